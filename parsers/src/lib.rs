@@ -1,0 +1,1 @@
+//! Finds HTTP requests in log lines.

@@ -1,0 +1,5 @@
+//! Findings that come from configuration.
+
+use super::Kind;
+
+pub static ALL: &[&Kind] = &[];

@@ -1,0 +1,127 @@
+//! Findings that come from watching traffic. `check` also predicts the path and protocol ones.
+
+use super::{Kind, Severity};
+
+pub static ALL: &[&Kind] = &[
+    &STATUS_MISMATCH,
+    &PATH_MISMATCH,
+    &PROTOCOL_MISMATCH,
+    &LB_FAILING,
+    &LB_SILENT,
+    &LB_FLAPPING,
+    &UNREADY_BUT_LB_HEALTHY,
+];
+
+pub static STATUS_MISMATCH: Kind = Kind {
+    code: "status-mismatch",
+    severity: Severity::Critical,
+    summary: "the load balancer's check fails while the readiness probe passes",
+    explanation: "Kubernetes calls the pod Ready, and the load balancer sends it no traffic. \
+With every pod in this state, an external GKE Ingress answers 502.
+
+The two grade differently. The kubelet accepts 200 to 399 and follows redirects on the same host. \
+Google accepts exactly 200. So the same 204 or 302 passes one and fails the other.",
+    remedy: "If the two ask for different paths, point the check at the readiness path: see `path-mismatch`.
+
+If they ask for the same path, no BackendConfig for that path can help. Make it answer 200 with no \
+login and no redirect, or give the check another path that does. Google's check cannot send extra \
+headers, and its Host header is an IP address.",
+};
+
+pub static PATH_MISMATCH: Kind = Kind {
+    code: "path-mismatch",
+    severity: Severity::Warning,
+    summary: "the load balancer checks a path that the readiness probe does not",
+    explanation: "GKE Ingress checks `/` unless a BackendConfig says otherwise, or it could copy the \
+readiness probe when it created the check. It never reads the probe again. GKE Gateway never reads it at all.
+
+Even while both pass, the load balancer does not see what readiness sees, and putting `/` behind a \
+login or a redirect will take the site down.",
+    remedy: "Set the path in a BackendConfig, which updates the existing check. Editing the probe does not.
+
+    apiVersion: cloud.google.com/v1
+    kind: BackendConfig
+    metadata:
+      name: NAME
+    spec:
+      healthCheck:
+        requestPath: /READINESS-PATH
+
+Then annotate the Service, not the Ingress:
+
+    kubectl annotate service SERVICE 'cloud.google.com/backend-config={\"default\":\"NAME\"}'
+
+Behind a Gateway, set `requestPath` in a HealthCheckPolicy instead. `probelens check` prints either with the real names.",
+};
+
+pub static PROTOCOL_MISMATCH: Kind = Kind {
+    code: "protocol-mismatch",
+    severity: Severity::Critical,
+    summary: "the load balancer speaks plain HTTP to a TLS port, or the reverse",
+    explanation: "GKE talks plain HTTP to a backend unless the Service's `cloud.google.com/app-protocols` \
+annotation says otherwise. That annotation is keyed by the port's name, so an entry for a port number is ignored.
+
+In traffic, it takes three protocol errors from a load balancer's range, or errors with a checker's \
+rhythm where the source is not known. From manifests it is a warning where it is only likely: plain \
+HTTP aimed at port 443 or 8443, or at a port named `https`.",
+    remedy: "Name the Service port, and give that name the protocol that the app speaks: HTTP, HTTPS or HTTP2.
+
+    kubectl annotate service SERVICE --overwrite 'cloud.google.com/app-protocols={\"PORT-NAME\":\"HTTPS\"}'
+
+HTTP2 always uses TLS, and the app must offer `h2` in ALPN. A BackendConfig's `healthCheck.type` \
+overrides the protocol of the check alone, so make sure that it agrees.",
+};
+
+pub static LB_FAILING: Kind = Kind {
+    code: "lb-failing",
+    severity: Severity::Critical,
+    summary: "the load balancer's check fails, and readiness fails too or cannot be seen",
+    explanation: "The pod gets no traffic from the load balancer. If its readiness probe fails too, the \
+checkers agree and the app is at fault. If no probe can be seen, there may be none for GKE to copy, \
+so it checks `/`.",
+    remedy:
+        "On a 5xx status or no answer, look at the app: `kubectl logs` and `kubectl describe pod`.
+
+On a 3xx or 4xx status the check most likely asks for the wrong path. Choose one that answers 200 \
+without a login, and set it as `path-mismatch` shows.",
+};
+
+pub static LB_SILENT: Kind = Kind {
+    code: "lb-silent",
+    severity: Severity::Critical,
+    summary: "the kubelet's probes arrive, and the load balancer's checks do not",
+    explanation:
+        "A check is expected because of `--expect-lb`, because it came before, or because the \
+pod is a Ready backend of a load balancer. Where none is expected this is only `info`. It is never \
+reported while the log itself has stalled.
+
+The usual causes are a missing firewall rule, a NetworkPolicy, a check aimed at another port, or a \
+protocol error that never reaches the access log.",
+    remedy: "Let Google's checkers reach the pod's port, or the nodePort if the Service has no NEG:
+
+    gcloud compute firewall-rules create allow-health-checks --network=NETWORK \\
+      --source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:PORT
+
+`probelens check` finds a NetworkPolicy or a wrong port, and `probelens probe` a protocol error.",
+};
+
+pub static LB_FLAPPING: Kind = Kind {
+    code: "lb-flapping",
+    severity: Severity::Warning,
+    summary: "the load balancer's check keeps changing between pass and fail",
+    explanation: "The result changed at least four times in ten minutes. The pod drops in and out of \
+rotation, so users see errors now and then. One failure, or one outage, is not flapping.",
+    remedy: "Check a cheap path that does not wait for a database or another service, and look for \
+restarts and CPU throttling. If the answers are only slow, raise `timeoutSec` and `checkIntervalSec` \
+together in a BackendConfig: the timeout may not exceed the interval.",
+};
+
+pub static UNREADY_BUT_LB_HEALTHY: Kind = Kind {
+    code: "unready-but-lb-healthy",
+    severity: Severity::Warning,
+    summary: "readiness has failed for over 2 minutes while the load balancer's check passes",
+    explanation: "A network endpoint group holds unready pods too, and only the load balancer's own check \
+takes one out of rotation. While that check passes, users can be sent to a pod that says it cannot serve them.",
+    remedy: "Point the check at the readiness path, as `path-mismatch` shows, so that both fail together. \
+Then find out why the pod is not ready: `kubectl describe pod`.",
+};

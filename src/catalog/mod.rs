@@ -1,0 +1,4 @@
+//! What probelens knows, as data: who checks, and what can be wrong.
+
+pub mod findings;
+pub mod probers;

@@ -1,0 +1,107 @@
+//! The health checkers, and how to recognise and grade each.
+
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+
+use ipnet::IpNet;
+
+use crate::observation::Outcome;
+
+#[derive(Debug)]
+pub struct Prober {
+    /// The name in JSON and metrics.
+    pub name: &'static str,
+    /// The name in reports.
+    pub label: &'static str,
+    /// What a sentence calls it.
+    pub title: &'static str,
+    pub role: Role,
+    /// How its user agent starts.
+    pub agent: &'static str,
+    /// The statuses that it accepts.
+    pub success: &'static [RangeInclusive<u16>],
+    /// Where its checks come from. Only a hint: users' requests can come from there too.
+    pub ranges: &'static [&'static str],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    LoadBalancer,
+    Kubelet,
+}
+
+pub static GOOGLE_HC: Prober = Prober {
+    name: "google-hc",
+    label: "GoogleHC",
+    title: "Google's health check",
+    role: Role::LoadBalancer,
+    agent: "GoogleHC/",
+    success: &[200..=200],
+    ranges: &["35.191.0.0/16", "130.211.0.0/22", "2600:2d00:1:b029::/64", "2600:2d00:1:1::/64"],
+};
+
+pub static KUBE_PROBE: Prober = Prober {
+    name: "kube-probe",
+    label: "kube-probe",
+    title: "the kubelet's probe",
+    role: Role::Kubelet,
+    agent: "kube-probe/",
+    success: &[200..=399],
+    ranges: &[],
+};
+
+static BUILT_IN: &[&Prober] = &[&GOOGLE_HC, &KUBE_PROBE];
+
+impl Prober {
+    /// Grades an outcome by this checker's own rule. `None` if the outcome is not known.
+    pub fn passes(&self, outcome: Outcome) -> Option<bool> {
+        match outcome {
+            Outcome::Status(status) => Some(self.success.iter().any(|ok| ok.contains(&status))),
+            Outcome::Grpc { serving } => Some(serving),
+            Outcome::Connected => Some(true),
+            Outcome::NoAnswer(_) | Outcome::Protocol(_) => Some(false),
+            Outcome::NotLogged => None,
+        }
+    }
+}
+
+impl PartialEq for Prober {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Prober {}
+
+/// The checkers that one invocation looks for.
+#[derive(Debug, Clone)]
+pub struct Probers {
+    all: Vec<&'static Prober>,
+    ranges: Vec<(IpNet, &'static Prober)>,
+}
+
+impl Probers {
+    /// The built-in checkers, with `lb_ranges` added to Google's.
+    pub fn new(lb_ranges: &[IpNet]) -> Self {
+        let all = BUILT_IN.to_vec();
+        let built_in = all.iter().flat_map(|&prober| {
+            prober.ranges.iter().filter_map(move |range| Some((range.parse().ok()?, prober)))
+        });
+        let ranges = lb_ranges.iter().map(|&range| (range, &GOOGLE_HC)).chain(built_in).collect();
+        Self { all, ranges }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'static Prober> + '_ {
+        self.all.iter().copied()
+    }
+
+    /// `agent` is the whole value of the user agent field.
+    pub fn by_agent(&self, agent: &[u8]) -> Option<&'static Prober> {
+        self.iter().find(|prober| agent.starts_with(prober.agent.as_bytes()))
+    }
+
+    pub fn by_address(&self, address: IpAddr) -> Option<&'static Prober> {
+        let address = address.to_canonical();
+        self.ranges.iter().find(|(range, _)| range.contains(&address)).map(|&(_, prober)| prober)
+    }
+}

@@ -1,0 +1,64 @@
+//! Standard output, standard error and the exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstyle::AnsiColor;
+use anyhow::Context;
+use serde::Serialize;
+
+use crate::text::printable;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// No finding above `info`.
+    Clean = 0,
+    Findings = 1,
+    /// Bad usage or unreadable input.
+    Trouble = 2,
+    /// No finding, but too little evidence.
+    Inconclusive = 3,
+}
+
+/// Prints a result. Its colours are kept only on a terminal, and a closed pipe is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+pub fn print_error(error: &anyhow::Error) {
+    print_aside("error", AnsiColor::Red, &format!("{error:#}"));
+}
+
+pub fn print_warning(message: &str) {
+    print_aside("warning", AnsiColor::Yellow, message);
+}
+
+fn print_aside(label: &str, colour: AnsiColor, message: &str) {
+    let style = colour.on_default().bold();
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    // With standard error gone, there is nowhere left to complain.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n"));
+}
+
+pub fn exit_code(result: anyhow::Result<Exit>) -> ExitCode {
+    let exit = result.unwrap_or_else(|error| {
+        print_error(&error);
+        Exit::Trouble
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,13 @@
+//! The probelens program. Its interface is the command line; see `ARCHITECTURE.md` for the design.
+
+#![allow(dead_code)]
+
+mod catalog;
+mod cli;
+mod logs;
+mod observation;
+mod text;
+mod verdict;
+mod wire;
+
+pub use cli::main;

@@ -1,0 +1,90 @@
+//! How a request ended.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::RequestPath;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    /// The HTTP status that was sent to the checker.
+    Status(u16),
+    /// The log shows the request but not its answer, so it neither passes nor fails.
+    NotLogged,
+    NoAnswer(Silence),
+    /// The two sides did not speak the same protocol.
+    Protocol(Mismatch),
+    /// A bare TCP check: the connection opened, and closed with nothing sent.
+    Connected,
+    /// The answer to `grpc.health.v1.Health/Check`.
+    Grpc {
+        serving: bool,
+    },
+}
+
+impl Outcome {
+    pub fn status(self) -> Option<u16> {
+        match self {
+            Self::Status(status) => Some(status),
+            Self::Grpc { .. } => Some(200),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = match *self {
+            Self::Status(status) => {
+                let known = http::StatusCode::from_u16(status).ok();
+                return match known.and_then(|code| code.canonical_reason()) {
+                    Some(reason) => write!(f, "{status} {reason}"),
+                    None => write!(f, "{status}"),
+                };
+            }
+            Self::NotLogged => "status not logged",
+            Self::NoAnswer(Silence::Refused) => "connection refused",
+            Self::NoAnswer(Silence::Closed) => "closed without an answer",
+            Self::NoAnswer(Silence::GaveUp) => "no answer in time",
+            Self::Protocol(Mismatch::PlainToTls) => "plain HTTP on a TLS port",
+            Self::Protocol(Mismatch::TlsToPlain) => "TLS on a plain HTTP port",
+            Self::Protocol(Mismatch::NoHttp2) => "HTTP/2 not negotiated",
+            Self::Connected => "TCP connection",
+            Self::Grpc { serving: true } => "SERVING",
+            Self::Grpc { serving: false } => "NOT_SERVING",
+        };
+        f.write_str(words)
+    }
+}
+
+/// Why a checker got no answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Silence {
+    /// The app did not accept the connection.
+    Refused,
+    /// The app closed the connection first.
+    Closed,
+    /// The checker closed the connection first.
+    GaveUp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mismatch {
+    PlainToTls,
+    TlsToPlain,
+    /// The checker offered only `h2` in its TLS handshake, and the app did not take it.
+    NoHttp2,
+}
+
+/// Something beside the status that says why a check failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Clue {
+    /// The same path again, over HTTPS.
+    RedirectToHttps,
+    /// Another path. `host` is set if the redirect leaves the host that was asked.
+    Redirect { host: Option<String>, path: RequestPath },
+    /// The app rejects the `Host` header that the checker sent.
+    HostRefused,
+}

@@ -1,0 +1,1 @@
+//! Evidence from the network: a proxy that listens in, and a client that asks as the checkers do.

@@ -1,0 +1,11 @@
+//! The real binary against real servers. `.ci/install` installs them.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stderr)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cluster;
+mod formats;
+mod nginx;
+mod wire;

@@ -1,0 +1,41 @@
+//! Plain HTTP requests to loopback.
+
+use std::time::Duration;
+
+pub const GOOGLE_HC: &str = "GoogleHC/1.0";
+pub const KUBE_PROBE: &str = "kube-probe/1.34";
+pub const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0";
+
+#[derive(Debug)]
+pub struct Response {
+    pub status: u16,
+    pub body: String,
+}
+
+pub fn client() -> ureq::Agent {
+    ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(None)
+        .timeout_global(Some(Duration::from_secs(60)))
+        .build()
+        .into()
+}
+
+/// `None` if there was no answer.
+pub fn try_get_as(agent: &str, port: u16, path: &str) -> Option<Response> {
+    let request = client().get(format!("http://127.0.0.1:{port}{path}"));
+    let mut response = request.header("User-Agent", agent).call().ok()?;
+    let body = response.body_mut().read_to_string().ok()?;
+    Some(Response { status: response.status().as_u16(), body })
+}
+
+#[track_caller]
+pub fn get_as(agent: &str, port: u16, path: &str) -> Response {
+    try_get_as(agent, port, path).expect("no answer")
+}
+
+#[track_caller]
+pub fn get(port: u16, path: &str) -> Response {
+    get_as(BROWSER, port, path)
+}

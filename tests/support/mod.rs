@@ -1,0 +1,42 @@
+//! What both suites need to drive the real binary.
+
+#![allow(dead_code, reason = "each suite uses its own part")]
+
+pub mod agent;
+pub mod command;
+pub mod http;
+pub mod metrics;
+pub mod process;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// Only a hung test ever waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A file of the repository, by its path from the root.
+pub fn repository_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn fixture(path: &str) -> String {
+    repository_file("tests/fixtures").join(path).display().to_string()
+}
+
+/// Polls until `condition` gives a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut condition: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = condition() {
+            return value;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
