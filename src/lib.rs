@@ -4,6 +4,7 @@
 
 mod catalog;
 mod cli;
+mod cluster;
 mod logs;
 mod observation;
 mod text;

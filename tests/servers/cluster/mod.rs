@@ -1,1 +1,5 @@
-//! Tests.
+//! Tests against a real API server.
+
+pub mod apiserver;
+mod harness;
+pub mod node;

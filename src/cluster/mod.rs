@@ -1,0 +1,3 @@
+//! Access to a cluster's API server.
+
+pub mod connect;

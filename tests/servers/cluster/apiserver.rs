@@ -1,0 +1,186 @@
+//! Real etcd and kube-apiserver on loopback, with RBAC and Pod Security on. No controller runs.
+
+#![allow(dead_code, reason = "each group of tests uses its own part")]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::command::{Finished, finish};
+use crate::support::process::{Process, free_port};
+use crate::support::{repository_file, wait_until};
+
+pub const ADMIN_TOKEN: &str = "admin-token";
+/// A user with no rights until a test binds a role to it.
+pub const LIMITED_USER: &str = "limited";
+const LIMITED_TOKEN: &str = "limited-token";
+
+pub struct ApiServer {
+    // In the order in which they must stop.
+    server: Option<Process>,
+    etcd: Process,
+    folder: TempDir,
+    etcd_port: u16,
+    pub port: u16,
+}
+
+impl ApiServer {
+    pub fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        let key = rcgen::KeyPair::generate().unwrap();
+        write("accounts.key", &key.serialize_pem());
+        write("accounts.pub", &key.public_key_pem());
+        let admin = format!("{ADMIN_TOKEN},admin,1,\"system:masters\"");
+        write("tokens.csv", &format!("{admin}\n{LIMITED_TOKEN},{LIMITED_USER},2\n"));
+
+        let etcd_port = free_port();
+        let url = format!("http://127.0.0.1:{etcd_port}");
+        let mut etcd = Command::new("etcd");
+        etcd.current_dir(&folder).args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--log-level=warn",
+        ]);
+        etcd.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
+        etcd.arg(format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()));
+        let etcd = Process::serve(&mut etcd, etcd_port);
+
+        let mut this = Self { server: None, etcd, folder, etcd_port, port: free_port() };
+        this.kubeconfig_for("admin", json!({"token": ADMIN_TOKEN}));
+        this.resume();
+        wait_until("the default namespace", || {
+            this.try_kubectl(&["get", "ns/default"], "").code == 0
+        });
+        this
+    }
+
+    /// Ends the API server at once, as an outage would. Its data stays.
+    pub fn stop(&mut self) {
+        let mut server = self.server.take().expect("a running server");
+        server.signal(Signal::KILL);
+        server.wait();
+    }
+
+    /// Starts the API server on the same data, port and certificate, and waits until it is ready.
+    pub fn resume(&mut self) {
+        let mut command = Command::new("kube-apiserver");
+        command.current_dir(&self.folder).args([
+            &format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_port),
+            &format!("--secure-port={}", self.port),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--cert-dir=certs",
+            "--service-account-key-file=accounts.pub",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-cluster-ip-range=10.0.0.0/16",
+            "--kubelet-preferred-address-types=InternalIP",
+            // It waits for a controller to make each namespace's account.
+            "--disable-admission-plugins=ServiceAccount",
+        ]);
+        let mut server = Process::serve(&mut command, self.port);
+        wait_until("the API server to be ready", || {
+            server.assert_running();
+            self.try_kubectl(&["get", "--raw=/readyz"], "").code == 0
+        });
+        self.server = Some(server);
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        self.resume();
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn admin_kubeconfig(&self) -> String {
+        self.file("admin.kubeconfig")
+    }
+
+    pub fn limited_kubeconfig(&self) -> String {
+        self.kubeconfig_for(LIMITED_USER, json!({"token": LIMITED_TOKEN}))
+    }
+
+    /// With a real token of a ServiceAccount, which must exist.
+    pub fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> String {
+        let token = self.kubectl(&["create", "token", name, "-n", namespace]);
+        self.kubeconfig_for(&format!("{namespace}-{name}"), json!({"token": token.trim()}))
+    }
+
+    /// Writes a kubeconfig whose one context is `name`, and gives its path.
+    pub fn kubeconfig_for(&self, name: &str, user: Value) -> String {
+        let cluster = json!({
+            "server": format!("https://127.0.0.1:{}", self.port),
+            "certificate-authority": self.file("certs/apiserver.crt"),
+        });
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": name,
+            "clusters": [{"name": "loopback", "cluster": cluster}],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": "loopback", "user": name}}],
+        });
+        let path = self.file(&format!("{name}.kubeconfig"));
+        std::fs::write(&path, config.to_string()).unwrap();
+        path
+    }
+
+    /// Runs kubectl as the admin.
+    pub fn try_kubectl(&self, args: &[&str], input: &str) -> Finished {
+        let mut command = Command::new("kubectl");
+        command.env("KUBECONFIG", self.admin_kubeconfig()).env("KUBECACHEDIR", self.file("cache"));
+        finish(command.args(args), input)
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.try_kubectl(args, "").success()
+    }
+
+    /// Applies YAML or JSON, and gives the server's warnings, such as Pod Security's.
+    #[track_caller]
+    pub fn apply(&self, manifests: &str) -> String {
+        let applied = self.try_kubectl(&["apply", "-f", "-"], manifests);
+        assert_eq!(applied.code, 0, "{}\n{manifests}", applied.stderr);
+        applied.stderr
+    }
+
+    /// Merges `status` into an object's, as its controller would. `object` is `KIND/NAME`.
+    #[track_caller]
+    pub fn set_status(&self, namespace: &str, object: &str, status: Value) {
+        let patch = json!({"status": status}).to_string();
+        let how = ["--subresource=status", "--type=merge", "-p", &patch];
+        self.kubectl(&[&["patch", object, "-n", namespace][..], &how].concat());
+    }
+
+    /// Applies CustomResourceDefinitions, and waits until they are served.
+    #[track_caller]
+    pub fn install_crds(&self, manifests: &str) {
+        self.apply(manifests);
+        let wait = ["wait", "--for=condition=Established", "crd", "--all", "--timeout=60s"];
+        // kubectl fails at once on a definition that has no conditions yet.
+        wait_until("the definitions to be served", || self.try_kubectl(&wait, "").code == 0);
+    }
+
+    fn file(&self, name: &str) -> String {
+        self.folder().join(name).display().to_string()
+    }
+}
+
+/// The text of a published schema. They are others' work, so they are not in the repository.
+#[track_caller]
+pub fn published_schema(file: &str) -> String {
+    let folder = std::env::var_os("PROBELENS_TEST_CRDS").map(PathBuf::from);
+    let path = folder.unwrap_or_else(|| repository_file("../shared/crds")).join(file);
+    std::fs::read_to_string(&path).unwrap_or_else(|error| {
+        panic!("cannot read {}: {error}. PROBELENS_TEST_CRDS names its folder", path.display())
+    })
+}
