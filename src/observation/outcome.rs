@@ -47,6 +47,8 @@ impl fmt::Display for Outcome {
             Self::NoAnswer(Silence::Refused) => "connection refused",
             Self::NoAnswer(Silence::Closed) => "closed without an answer",
             Self::NoAnswer(Silence::GaveUp) => "no answer in time",
+            Self::NoAnswer(Silence::NotHttp) => "an answer that is not HTTP",
+            Self::NoAnswer(Silence::RedirectLoop) => "too many redirects",
             Self::Protocol(Mismatch::PlainToTls) => "plain HTTP on a TLS port",
             Self::Protocol(Mismatch::TlsToPlain) => "TLS on a plain HTTP port",
             Self::Protocol(Mismatch::NoHttp2) => "HTTP/2 not negotiated",
@@ -67,6 +69,10 @@ pub enum Silence {
     Closed,
     /// The checker closed the connection first.
     GaveUp,
+    /// The app answered in some other protocol.
+    NotHttp,
+    /// The checker follows redirects, and they did not end.
+    RedirectLoop,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -74,7 +80,7 @@ pub enum Silence {
 pub enum Mismatch {
     PlainToTls,
     TlsToPlain,
-    /// The checker offered only `h2` in its TLS handshake, and the app did not take it.
+    /// The checker speaks only HTTP/2, and the app does not.
     NoHttp2,
 }
 
