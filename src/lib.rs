@@ -6,6 +6,7 @@ mod catalog;
 mod cli;
 mod cluster;
 mod logs;
+mod manifests;
 mod observation;
 mod text;
 mod verdict;

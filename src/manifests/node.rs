@@ -1,0 +1,215 @@
+//! A YAML or JSON value that knows where it was written.
+
+use std::fmt;
+use std::ops::Index;
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+/// Cheap to clone, so an alias costs no more than its name.
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub value: Value,
+    /// The line of its key, if it has one. Zero for what came from no file.
+    pub line: u32,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(Rc<str>),
+    List(Rc<[Node]>),
+    /// In the order written. No key occurs twice.
+    Map(Rc<[(Rc<str>, Node)]>),
+}
+
+/// The bytes of the source that hold a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+    pub style: Style,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Block,
+    Flow,
+    /// A scalar or an alias.
+    Atom,
+}
+
+/// A value that Kubernetes would refuse.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Invalid {
+    pub line: u32,
+    pub cause: String,
+}
+
+/// A port, by number or by name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(untagged)]
+pub enum Port {
+    Number(u16),
+    Name(String),
+}
+
+const NOWHERE: Span = Span { start: 0, end: 0, style: Style::Atom };
+const ABSENT: &Node = &Node { value: Value::Null, line: 0, span: NOWHERE };
+
+impl Node {
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.value, Value::Map(_))
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    pub fn as_int(&self) -> Option<i64> {
+        if let Value::Int(number) = self.value { Some(number) } else { None }
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self.value, Value::Bool(true))
+    }
+
+    /// A string as it is, nothing for null, and any other value as JSON.
+    pub fn text(&self) -> String {
+        match &self.value {
+            Value::Null => String::new(),
+            Value::Text(text) => text.to_string(),
+            _ => self.to_json().to_string(),
+        }
+    }
+
+    /// Empty unless this is a list.
+    pub fn items(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
+    /// Empty unless this is a mapping.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
+        let entries: &[_] = if let Value::Map(entries) = &self.value { entries } else { &[] };
+        entries.iter().map(|(key, node)| (&**key, node))
+    }
+
+    pub fn at(&self, keys: &[&str]) -> &Node {
+        keys.iter().fold(self, |node, &key| &node[key])
+    }
+
+    /// The field `key`, which must be a mapping if it is there.
+    pub fn map(&self, key: &str) -> Result<&Node, Invalid> {
+        let node = &self[key];
+        if node.is_map() || node.is_null() { Ok(node) } else { Err(node.must_be(key, "a mapping")) }
+    }
+
+    /// The field `key`, which must be a list of mappings if it is there.
+    pub fn list(&self, key: &str) -> Result<&[Node], Invalid> {
+        let node = &self[key];
+        if !matches!(node.value, Value::List(_) | Value::Null) {
+            return Err(node.must_be(key, "a list"));
+        }
+        match node.items().iter().find(|item| !item.is_map()) {
+            Some(item) => Err(item.must_be(key, "a list of mappings")),
+            None => Ok(node.items()),
+        }
+    }
+
+    /// The field `key`, which must be a port number if it is there. Zero means unset.
+    pub fn port_number(&self, key: &str) -> Result<Option<u16>, Invalid> {
+        let node = &self[key];
+        match node.as_int().map(u16::try_from) {
+            Some(Ok(number)) => Ok(Some(number).filter(|&number| number != 0)),
+            None if node.is_null() => Ok(None),
+            _ => Err(node.must_be(key, "a number from 1 to 65535")),
+        }
+    }
+
+    /// The field `key`, which must be a port's number or name if it is there.
+    pub fn port(&self, key: &str) -> Result<Option<Port>, Invalid> {
+        let is_name = |name: &str| {
+            name.contains(|c: char| c.is_ascii_alphabetic())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        };
+        match self[key].as_str() {
+            Some("") => Ok(None),
+            Some(name) if is_name(name) => Ok(Some(Port::Name(name.to_owned()))),
+            Some(_) => Err(self[key].must_be(key, "a port's number or name")),
+            None => Ok(self.port_number(key)?.map(Port::Number)),
+        }
+    }
+
+    pub fn lacks(&self, key: &str) -> Invalid {
+        Invalid { line: self.line, cause: format!("`{key}` is missing") }
+    }
+
+    pub fn must_be(&self, key: &str, what: &str) -> Invalid {
+        let hint = match self.as_str() {
+            Some(text) if text.contains("{{") || text.contains('$') => {
+                ". This looks like a template: render it first"
+            }
+            Some(text) if text.parse::<u16>().is_ok() => ". Take the quotes off",
+            _ => "",
+        };
+        Invalid { line: self.line, cause: format!("`{key}` must be {what}{hint}") }
+    }
+
+    pub fn to_json(&self) -> Json {
+        match &self.value {
+            Value::Null => Json::Null,
+            Value::Bool(value) => (*value).into(),
+            Value::Int(value) => (*value).into(),
+            Value::Float(value) => (*value).into(),
+            Value::Text(text) => (**text).into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(_) => self.entries().map(|(key, node)| (key, node.to_json())).collect(),
+        }
+    }
+}
+
+/// What is absent reads as null, so lookups can be chained.
+impl Index<&str> for Node {
+    type Output = Node;
+
+    fn index(&self, key: &str) -> &Node {
+        self.entries().find(|(name, _)| *name == key).map_or(ABSENT, |(_, node)| node)
+    }
+}
+
+impl From<Json> for Node {
+    fn from(json: Json) -> Self {
+        let value = match json {
+            Json::Null => Value::Null,
+            Json::Bool(value) => Value::Bool(value),
+            Json::Number(number) => match number.as_i64() {
+                Some(number) => Value::Int(number),
+                None => number.as_f64().map_or(Value::Null, Value::Float),
+            },
+            Json::String(text) => Value::Text(text.into()),
+            Json::Array(items) => Value::List(items.into_iter().map(Self::from).collect()),
+            Json::Object(map) => {
+                Value::Map(map.into_iter().map(|(key, json)| (key.into(), json.into())).collect())
+            }
+        };
+        Self { value, line: 0, span: NOWHERE }
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
