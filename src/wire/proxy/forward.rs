@@ -1,0 +1,137 @@
+//! Carries HTTP through hyper, to add the client to `X-Forwarded-For`.
+//!
+//! This is the only way in which the proxy changes a request. It is still one connection to one.
+
+use std::net::IpAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Version};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper::{client, server};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::socket::Socket;
+
+const FORWARDED_FOR: &str = "x-forwarded-for";
+/// hyper's defaults are lower than what Google's load balancer lets through.
+const MAX_HEAD_BYTES: u32 = 128 * 1024;
+const MAX_HEADERS: usize = 500;
+
+/// A fault on either side closes the other. The proxy makes up no error page of its own.
+pub async fn carry(
+    client: impl Socket,
+    app: impl Socket,
+    version: Version,
+    peer: IpAddr,
+    draining: &CancellationToken,
+) {
+    if version == Version::HTTP_2 {
+        carry_http2(client, app, peer, draining).await.ok();
+    } else {
+        carry_http1(client, app, peer, draining).await.ok();
+    }
+}
+
+async fn carry_http1(
+    client: impl Socket,
+    app: impl Socket,
+    peer: IpAddr,
+    draining: &CancellationToken,
+) -> hyper::Result<()> {
+    let (sender, to_app) = client::conn::http1::Builder::new()
+        .preserve_header_case(true)
+        .title_case_headers(true)
+        .max_headers(MAX_HEADERS)
+        .handshake(TokioIo::new(app))
+        .await?;
+    let (sender, tunnels) = (Arc::new(Mutex::new(sender)), TaskTracker::new());
+    let service = service_fn(|mut request: Request<Incoming>| {
+        let (sender, tunnels) = (sender.clone(), tunnels.clone());
+        async move {
+            add_peer(request.headers_mut(), peer);
+            let client = hyper::upgrade::on(&mut request);
+            let mut sender = sender.lock().await;
+            sender.ready().await?;
+            let mut response: Response<Incoming> = sender.send_request(request).await?;
+            if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                let app = hyper::upgrade::on(&mut response);
+                tunnels.spawn(async move {
+                    let (client, app) = (client.await.ok()?, app.await.ok()?);
+                    let (mut client, mut app) = (TokioIo::new(client), TokioIo::new(app));
+                    tokio::io::copy_bidirectional(&mut client, &mut app).await.ok()
+                });
+            }
+            hyper::Result::Ok(response)
+        }
+    });
+    let to_client = server::conn::http1::Builder::new()
+        .preserve_header_case(true)
+        .auto_date_header(false)
+        .header_read_timeout(None)
+        .max_headers(MAX_HEADERS)
+        .serve_connection(TokioIo::new(client), service)
+        .with_upgrades();
+    let result =
+        together(to_client, to_app.with_upgrades(), draining, |it| it.graceful_shutdown()).await;
+    tunnels.close();
+    tunnels.wait().await;
+    result
+}
+
+async fn carry_http2(
+    client: impl Socket,
+    app: impl Socket,
+    peer: IpAddr,
+    draining: &CancellationToken,
+) -> hyper::Result<()> {
+    let (sender, to_app) = client::conn::http2::Builder::new(TokioExecutor::new())
+        .max_header_list_size(MAX_HEAD_BYTES)
+        .handshake(TokioIo::new(app))
+        .await?;
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        add_peer(request.headers_mut(), peer);
+        sender.clone().send_request(request)
+    });
+    let to_client = server::conn::http2::Builder::new(TokioExecutor::new())
+        .auto_date_header(false)
+        .max_header_list_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(client), service);
+    together(to_client, to_app, draining, |it| it.graceful_shutdown()).await
+}
+
+/// Runs both connections. When the app's ends, or the proxy drains, the client's is wound up.
+async fn together<C: Future<Output = hyper::Result<()>>>(
+    to_client: C,
+    to_app: impl Future,
+    draining: &CancellationToken,
+    wind_up: impl Fn(Pin<&mut C>),
+) -> hyper::Result<()> {
+    // Dropped as soon as it ends, which is what fails a request that still waits for it.
+    let mut to_app = pin!(async { drop(to_app.await) });
+    let mut to_client = pin!(to_client);
+    let (mut app_is_open, mut is_winding_up) = (true, false);
+    loop {
+        tokio::select! {
+            biased;
+            result = &mut to_client => return result,
+            () = &mut to_app, if app_is_open => app_is_open = false,
+            () = draining.cancelled(), if !is_winding_up => {}
+        }
+        wind_up(to_client.as_mut());
+        is_winding_up = true;
+    }
+}
+
+fn add_peer(headers: &mut HeaderMap, peer: IpAddr) {
+    let peer = peer.to_string();
+    let earlier = headers.get_all(FORWARDED_FOR).iter().map(HeaderValue::as_bytes);
+    let list = earlier.chain([peer.as_bytes()]).collect::<Vec<_>>().join(&b", "[..]);
+    if let Ok(value) = HeaderValue::from_bytes(&list) {
+        headers.insert(FORWARDED_FOR, value);
+    }
+}

@@ -1,0 +1,193 @@
+//! Copies bytes both ways, and passes each kind of ending on as what it was.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::socket::{Socket, poll_read_with, until_sent};
+use super::tapped::Tapped;
+
+/// How long the bytes that came before a reset may take to leave.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+/// While draining, an idle connection is closed once it has been quiet for this long. Closing it
+/// straight after an answer would race with the next request.
+const QUIET: Duration = Duration::from_millis(500);
+
+pub async fn relay(client: Tapped<impl Socket>, app: impl Socket, draining: &CancellationToken) {
+    let mut link =
+        Link { client, app, up: Flow::default(), down: Flow::default(), is_clean: false };
+    let result = tokio::select! {
+        biased;
+        result = link.run() => result,
+        () = draining.cancelled() => Box::pin(link.run_until_idle()).await,
+    };
+    let Link { client, app, up, down, is_clean } = &mut link;
+    match result {
+        Ok(()) => *is_clean = true,
+        Err(Side::Client) => Box::pin(up.pass_last_words(client, app)).await,
+        Err(Side::App) => Box::pin(down.pass_last_words(app, client)).await,
+    }
+}
+
+struct Link<C: Socket, A: Socket> {
+    client: Tapped<C>,
+    app: A,
+    up: Flow,
+    down: Flow,
+    is_clean: bool,
+}
+
+/// Whose connection broke.
+enum Side {
+    Client,
+    App,
+}
+
+impl<C: Socket, A: Socket> Link<C, A> {
+    async fn run(&mut self) -> Result<(), Side> {
+        poll_fn(|cx| {
+            let up = self.up.poll(cx, &mut self.client, &mut self.app);
+            let up = up.map_err(|fault| fault.blame(Side::Client, Side::App, &mut self.down))?;
+            let down = self.down.poll(cx, &mut self.app, &mut self.client);
+            ready!(down.map_err(|fault| fault.blame(Side::App, Side::Client, &mut self.up)))?;
+            up.map(Ok)
+        })
+        .await
+    }
+
+    async fn run_until_idle(&mut self) -> Result<(), Side> {
+        loop {
+            let reads = (self.up.reads, self.down.reads);
+            if let Ok(result) = timeout(QUIET, self.run()).await {
+                return result;
+            }
+            if reads == (self.up.reads, self.down.reads) && self.client.is_idle() {
+                self.client.flush().await.ok();
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// A stream that was cut short must not look complete, so anything but a clean end is a reset.
+impl<C: Socket, A: Socket> Drop for Link<C, A> {
+    fn drop(&mut self) {
+        if !self.is_clean {
+            self.client.tcp().set_zero_linger().ok();
+            self.app.tcp().set_zero_linger().ok();
+        }
+    }
+}
+
+/// One direction.
+#[derive(Default)]
+struct Flow {
+    /// What the sink has not taken yet. Nothing more is read until it has.
+    backlog: Vec<u8>,
+    state: State,
+    reads: u64,
+    /// A write has used up the socket's one report of a reset, so its reads will end as if cleanly.
+    source_was_reset: bool,
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+enum State {
+    #[default]
+    Open,
+    Closing,
+    Done,
+}
+
+enum Fault {
+    Source,
+    Sink(ErrorKind),
+}
+
+impl Fault {
+    fn of_sink(error: io::Error) -> Self {
+        Self::Sink(error.kind())
+    }
+
+    fn blame(self, source: Side, sink: Side, from_sink: &mut Flow) -> Side {
+        let Self::Sink(kind) = self else { return source };
+        // A broken pipe is a reset that followed a proper close.
+        from_sink.source_was_reset = kind != ErrorKind::BrokenPipe;
+        sink
+    }
+}
+
+impl Flow {
+    fn poll(
+        &mut self,
+        cx: &mut Context,
+        source: &mut impl Socket,
+        sink: &mut impl Socket,
+    ) -> Poll<Result<(), Fault>> {
+        while self.state == State::Open {
+            if !self.backlog.is_empty() {
+                let taken = write_some(cx, sink, &self.backlog)?;
+                if taken < self.backlog.len() {
+                    self.backlog.drain(..taken);
+                    return Poll::Pending;
+                }
+                self.backlog = Vec::new();
+            }
+            ready!(Pin::new(&mut *sink).poll_flush(cx)).map_err(Fault::of_sink)?;
+            let read = poll_read_with(source, cx, |cx, bytes| {
+                self.backlog = bytes[write_some(cx, sink, bytes)?..].to_vec();
+                Ok(bytes.len())
+            });
+            let length = ready!(read);
+            self.reads += 1;
+            match length {
+                Ok(Ok(1..)) => {}
+                Ok(Err(fault)) => return Poll::Ready(Err(fault)),
+                Ok(Ok(0)) if !self.source_was_reset => self.state = State::Closing,
+                Err(error)
+                    if error.kind() == ErrorKind::UnexpectedEof && !self.source_was_reset =>
+                {
+                    sink.truncate();
+                    self.state = State::Done;
+                }
+                _ => {
+                    self.state = State::Done;
+                    return Poll::Ready(Err(Fault::Source));
+                }
+            }
+        }
+        if self.state == State::Closing {
+            // If the sink is gone, the other direction finds that out.
+            ready!(Pin::new(sink).poll_shutdown(cx)).ok();
+            self.state = State::Done;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Delivers what a broken source had already sent, such as a 413 before a reset.
+    async fn pass_last_words(&mut self, source: &mut impl Socket, sink: &mut impl Socket) {
+        let deliver = async {
+            poll_fn(|cx| self.poll(cx, source, sink)).await.ok();
+            until_sent(sink.tcp()).await
+        };
+        timeout(LAST_WORDS, deliver).await.ok();
+    }
+}
+
+/// Returns how much the sink took. If that is not all, the task is woken when it can take more.
+fn write_some(cx: &mut Context, sink: &mut impl Socket, bytes: &[u8]) -> Result<usize, Fault> {
+    let mut taken = 0;
+    while taken < bytes.len() {
+        match Pin::new(&mut *sink).poll_write(cx, &bytes[taken..]).map_err(Fault::of_sink)? {
+            Poll::Ready(0) => return Err(Fault::Sink(ErrorKind::WriteZero)),
+            Poll::Ready(written) => taken += written,
+            Poll::Pending => break,
+        }
+    }
+    Ok(taken)
+}

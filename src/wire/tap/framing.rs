@@ -1,0 +1,145 @@
+//! Finds where HTTP/1 messages begin and end, in bytes that arrive in any pieces.
+
+use std::borrow::Cow;
+
+use httparse::Header;
+
+use super::{Stop, hold, take_up_to};
+
+#[derive(Debug, Default)]
+pub struct Framer {
+    state: State,
+    /// The start of a head or a line whose end has not arrived.
+    held: Vec<u8>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+enum State {
+    #[default]
+    Head,
+    Sized(usize),
+    ChunkSize,
+    Chunk(usize),
+    ChunkEnd,
+    Trailers,
+    UntilClose,
+}
+
+pub enum Piece<'a> {
+    /// The caller must now call `expect`, or the next piece is another head.
+    Head(Cow<'a, [u8]>),
+    Body(&'a [u8]),
+    End,
+}
+
+/// How the end of a body is marked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Length {
+    Exact(usize),
+    Chunked,
+    UntilClose,
+}
+
+impl Length {
+    /// `None` if the headers do not say.
+    pub(super) fn of(headers: &[Header]) -> Result<Option<Self>, Stop> {
+        let mut length = None;
+        for header in headers {
+            if header.name.eq_ignore_ascii_case("transfer-encoding") {
+                let last = header.value.rsplit(|&byte| byte == b',').next().unwrap_or_default();
+                let is_chunked = last.trim_ascii().eq_ignore_ascii_case(b"chunked");
+                return Ok(Some(if is_chunked { Self::Chunked } else { Self::UntilClose }));
+            }
+            if header.name.eq_ignore_ascii_case("content-length") {
+                let digits = std::str::from_utf8(header.value).ok();
+                let bytes = digits.and_then(|digits| digits.trim().parse().ok());
+                length = Some(Self::Exact(bytes.ok_or(Stop::Lost)?));
+            }
+        }
+        Ok(length)
+    }
+}
+
+impl Framer {
+    pub fn expect(&mut self, length: Length) {
+        self.state = match length {
+            Length::Exact(bytes) => State::Sized(bytes),
+            Length::Chunked => State::ChunkSize,
+            Length::UntilClose => State::UntilClose,
+        };
+    }
+
+    pub fn is_between_messages(&self) -> bool {
+        self.state == State::Head && self.held.is_empty()
+    }
+
+    /// Takes the next piece off `input`. `None` once all of it is used up.
+    pub(super) fn next<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Piece<'a>>, Stop> {
+        loop {
+            match self.state {
+                State::Sized(0) => {
+                    self.state = State::Head;
+                    return Ok(Some(Piece::End));
+                }
+                State::Chunk(0) => self.state = State::ChunkEnd,
+                _ if input.is_empty() => return Ok(None),
+                State::Head => return Ok(self.head(input)?.map(Piece::Head)),
+                State::Sized(ref mut left) | State::Chunk(ref mut left) => {
+                    let body = take_up_to(input, *left);
+                    *left -= body.len();
+                    return Ok(Some(Piece::Body(body)));
+                }
+                State::UntilClose => return Ok(Some(Piece::Body(std::mem::take(input)))),
+                State::ChunkSize | State::ChunkEnd | State::Trailers => {
+                    let end = memchr::memchr(b'\n', input).map(|newline| newline + 1);
+                    if let Some(line) = self.complete(input, end)? {
+                        self.state = self.after_line(line.trim_ascii())?;
+                    }
+                }
+            }
+        }
+    }
+
+    fn after_line(&self, line: &[u8]) -> Result<State, Stop> {
+        match (self.state, line) {
+            (State::ChunkEnd, []) => Ok(State::ChunkSize),
+            (State::Trailers, []) => Ok(State::Sized(0)),
+            (State::Trailers, _) => Ok(State::Trailers),
+            (State::ChunkSize, _) => {
+                let digits = line.split(|&byte| byte == b';').next().unwrap_or_default();
+                let digits = std::str::from_utf8(digits).map_err(|_| Stop::Lost)?;
+                match usize::from_str_radix(digits.trim(), 16).map_err(|_| Stop::Lost)? {
+                    0 => Ok(State::Trailers),
+                    size => Ok(State::Chunk(size)),
+                }
+            }
+            _ => Err(Stop::Lost),
+        }
+    }
+
+    fn head<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Cow<'a, [u8]>>, Stop> {
+        if self.held.is_empty() {
+            *input = input.trim_ascii_start();
+        }
+        let ends_blank_line = |&newline: &usize| {
+            let mut before = input[..newline].iter().rev().chain(self.held.iter().rev());
+            matches!((before.next(), before.next()), (Some(b'\n'), _) | (Some(b'\r'), Some(b'\n')))
+        };
+        let end = memchr::memchr_iter(b'\n', input).find(ends_blank_line);
+        self.complete(input, end.map(|newline| newline + 1))
+    }
+
+    /// Joins `input` up to `end` to what is held. With no end, holds it all.
+    fn complete<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        end: Option<usize>,
+    ) -> Result<Option<Cow<'a, [u8]>>, Stop> {
+        let taken = take_up_to(input, end.unwrap_or(usize::MAX));
+        if end.is_some() && self.held.is_empty() {
+            return Ok(Some(Cow::Borrowed(taken)));
+        }
+        hold(&mut self.held, taken)?;
+        Ok(end.map(|_| Cow::Owned(std::mem::take(&mut self.held))))
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds out which protocol a connection speaks from the client's first bytes.
+
+use super::http1::Http1;
+use super::http2::{self, Http2};
+use super::tls::{self, Handshake};
+use super::{Layer, Notes, Reader, Stop};
+
+const PROXY_V1: &[u8] = b"PROXY ";
+const PROXY_V1_MAX_BYTES: usize = 107;
+const PROXY_V2: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
+const MAX_METHOD_BYTES: usize = 20;
+/// Room for the settings that an HTTP/2 server sends before it has heard anything.
+const MAX_GREETING_BYTES: usize = 512;
+
+#[derive(Debug, Default)]
+pub struct Opening {
+    client: Vec<u8>,
+    /// Bytes of a PROXY header that are still to come.
+    to_skip: usize,
+    greeting: Vec<u8>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Start {
+    TooShort,
+    ProxyHeader { length: usize },
+    Http1,
+    Http2,
+    Tls,
+    Other,
+}
+
+impl Opening {
+    pub fn is_empty(&self) -> bool {
+        self.client.is_empty()
+    }
+
+    pub fn app_sent(&mut self, bytes: &[u8]) {
+        let room = MAX_GREETING_BYTES - self.greeting.len();
+        self.greeting.extend(bytes.iter().take(room));
+    }
+
+    /// Once the protocol is known, gives its reader, which has read everything so far.
+    pub(super) fn client_sent(
+        &mut self,
+        bytes: &[u8],
+        notes: &mut Notes,
+    ) -> Result<Option<Box<dyn Reader>>, Stop> {
+        let earlier = std::mem::take(&mut self.client);
+        let joined;
+        let mut input = bytes;
+        if !earlier.is_empty() {
+            joined = [&earlier, bytes].concat();
+            input = &joined;
+        }
+        let mut reader: Box<dyn Reader> = loop {
+            self.to_skip -= super::take_up_to(&mut input, self.to_skip).len();
+            match start_of(input) {
+                Start::TooShort => {
+                    self.client = input.to_vec();
+                    return Ok(None);
+                }
+                Start::ProxyHeader { length } => self.to_skip = length,
+                Start::Http1 => break Box::<Http1>::default(),
+                Start::Http2 => {
+                    input = &input[http2::PREFACE.len()..];
+                    break Box::<Http2>::default();
+                }
+                Start::Tls => {
+                    notes.layer = Layer::Tls;
+                    break Box::<Handshake>::default();
+                }
+                Start::Other => return Err(Stop::Done),
+            }
+        };
+        reader.client_sent(input, notes)?;
+        if !self.greeting.is_empty() {
+            reader.app_sent(&self.greeting, notes)?;
+        }
+        if self.greeting.len() == MAX_GREETING_BYTES {
+            return Err(Stop::Done);
+        }
+        Ok(Some(reader))
+    }
+}
+
+/// Which major version of HTTP a client's first bytes open, if any.
+pub fn starts_like_http(bytes: &[u8]) -> Option<http::Version> {
+    match start_of(bytes) {
+        Start::Http1 => Some(http::Version::HTTP_11),
+        Start::Http2 => Some(http::Version::HTTP_2),
+        _ => None,
+    }
+}
+
+fn start_of(bytes: &[u8]) -> Start {
+    let could_become = |whole: &[u8]| bytes.len() < whole.len() && whole.starts_with(bytes);
+    if [http2::PREFACE, PROXY_V2, &tls::HANDSHAKE_START].into_iter().any(could_become) {
+        Start::TooShort
+    } else if bytes.starts_with(http2::PREFACE) {
+        Start::Http2
+    } else if bytes.starts_with(&tls::HANDSHAKE_START) {
+        Start::Tls
+    } else if let Some(rest) = bytes.strip_prefix(PROXY_V2) {
+        let [_, _, high, low, ..] = *rest else { return Start::TooShort };
+        let addresses = usize::from(u16::from_be_bytes([high, low]));
+        Start::ProxyHeader { length: PROXY_V2.len() + 4 + addresses }
+    } else if bytes.starts_with(PROXY_V1) {
+        match memchr::memchr(b'\n', bytes) {
+            Some(end) => Start::ProxyHeader { length: end + 1 },
+            None if bytes.len() < PROXY_V1_MAX_BYTES => Start::TooShort,
+            None => Start::Other,
+        }
+    } else {
+        start_of_request_line(bytes)
+    }
+}
+
+fn start_of_request_line(bytes: &[u8]) -> Start {
+    let is_method = |byte: &&u8| byte.is_ascii_uppercase() || **byte == b'-';
+    let method = bytes.iter().take(MAX_METHOD_BYTES).take_while(is_method).count();
+    match &bytes[method..] {
+        [] | [b' '] => Start::TooShort,
+        [b' ', b'/' | b'*' | b'h', ..] if method > 0 => Start::Http1,
+        _ => Start::Other,
+    }
+}
