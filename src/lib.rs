@@ -2,12 +2,18 @@
 
 #![allow(dead_code)]
 
+mod analysis;
 mod catalog;
 mod cli;
 mod cluster;
+mod export;
 mod logs;
 mod manifests;
+mod monitor;
+mod node;
 mod observation;
+mod report;
+mod tail;
 mod text;
 mod verdict;
 mod wire;

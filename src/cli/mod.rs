@@ -1,11 +1,17 @@
 //! The command line: a file for each command, and one for each group of flags that they share.
 
+mod analyze;
 mod check;
+mod completions;
+mod explain;
 mod inject;
 mod log_flags;
 mod output;
 mod parse;
 mod probe;
+mod progress;
+mod run;
+mod verdict_flags;
 
 use std::process::ExitCode;
 
@@ -23,19 +29,36 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Analyze(analyze::Args),
     Check(check::Args),
     Probe(probe::Args),
+    Run(run::Args),
     Inject(inject::Args),
     Parse(parse::Args),
+    Explain(explain::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Analyze(args) => analyze::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Check(args) => check::run(args),
         Command::Probe(args) => probe::run(args),
         Command::Inject(args) => inject::run(args),
         Command::Parse(args) => parse::run(args),
     };
     output::exit_code(result)
+}
+
+/// One thread, however many cores the node has.
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // After an error, a source may still be running.
+    runtime.shutdown_background();
+    result
 }

@@ -1,3 +1,23 @@
 //! Decides what the observations of one pod mean. Pure: no I/O, and time is an argument.
+//!
+//! `inference` says which requests are checks, `evidence` remembers them, `judge` applies the
+//! rules, `history` notes what changed, and `words` explains it. [`Tracker`] holds them together.
 
+mod assessment;
+mod evidence;
+mod history;
 mod inference;
+mod judge;
+mod judgement;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod tracker;
+mod words;
+
+pub use assessment::{Assessment, CheckRow, Diagnosis, ProberRow, Resolved};
+pub use evidence::{CodeCounts, DURATION_BUCKETS};
+pub use history::{Change, Period};
+pub use judgement::{Divergence, Doubt, Verdict};
+pub use rules::{PodFacts, Readiness, Rules, SourceState};
+pub use tracker::{LINE_ORDER_STEP, Tracker};

@@ -7,4 +7,5 @@ mod support;
 
 mod check;
 mod logs;
+mod node;
 mod wire;

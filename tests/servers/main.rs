@@ -7,5 +7,6 @@ mod support;
 
 mod cluster;
 mod formats;
+mod kubernetes;
 mod nginx;
 mod wire;

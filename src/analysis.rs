@@ -1,0 +1,94 @@
+//! From saved logs to a verdict on each pod in them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::logs::LogProfile;
+use crate::observation::{Observation, PodName};
+use crate::verdict::{Assessment, Rules, SourceState, Tracker};
+
+/// Lines can name any number of pods. Those past this limit are left out, and counted.
+pub const MAX_PODS: usize = 1024;
+
+/// Collects the observations of one invocation.
+#[derive(Debug)]
+pub struct Analysis {
+    rules: Arc<Rules>,
+    /// The pod of the lines that name none.
+    unnamed: PodName,
+    workload: Option<Arc<str>>,
+    trackers: BTreeMap<PodName, Tracker>,
+    /// Requests of pods past [`MAX_PODS`].
+    pub left_out: u64,
+}
+
+impl Analysis {
+    pub fn new(rules: Rules, unnamed: PodName, workload: Option<Arc<str>>) -> Self {
+        Self { rules: Arc::new(rules), unnamed, workload, trackers: BTreeMap::new(), left_out: 0 }
+    }
+
+    pub fn observe(&mut self, pod: Option<&PodName>, observation: Observation) {
+        let (pod, time) = (pod.unwrap_or(&self.unnamed), observation.time);
+        if let Some(tracker) = self.trackers.get_mut(pod) {
+            tracker.observe(observation, time);
+        } else if self.trackers.len() < MAX_PODS {
+            let mut tracker = self.tracker_for(pod);
+            tracker.observe(observation, time);
+            self.trackers.insert(pod.clone(), tracker);
+        } else {
+            self.left_out += 1;
+        }
+    }
+
+    /// At least one assessment, the worst first.
+    pub fn conclude(mut self, profile: LogProfile) -> Vec<Assessment> {
+        if self.trackers.is_empty() {
+            self.trackers.insert(self.unnamed.clone(), self.tracker_for(&self.unnamed));
+        }
+        let last_check = self.trackers.values().filter_map(Tracker::last_time).max();
+        let end = last_check.map(|last_check| end_of_evidence(last_check, profile.last_time));
+        let conclude = |mut tracker: Tracker| {
+            tracker.source = SourceState::from(profile);
+            tracker.conclude(end)
+        };
+        let mut assessments: Vec<_> = self.trackers.into_values().map(conclude).collect();
+        assessments.sort_by_key(Assessment::urgency);
+        assessments
+    }
+
+    fn tracker_for(&self, pod: &PodName) -> Tracker {
+        let mut tracker = Tracker::new(pod.or_in(self.unnamed.namespace()), self.rules.clone());
+        tracker.pod.workload.clone_from(&self.workload);
+        tracker
+    }
+}
+
+/// The last line ends the evidence, unless it only seems later because it is in another time zone.
+fn end_of_evidence(last_check: Timestamp, last_line: Option<Timestamp>) -> Timestamp {
+    let is_same_zone = |line: &Timestamp| zone_offset(*line, last_check).is_zero();
+    last_line.filter(is_same_zone).map_or(last_check, |line| line.max(last_check))
+}
+
+/// The zone offset that would make `stated` and `actual` nearly the same moment, or else zero.
+pub fn zone_offset(stated: Timestamp, actual: Timestamp) -> jiff::SignedDuration {
+    const ZONE_STEP: i64 = 30 * 60;
+    const TOLERANCE: i64 = 150;
+    const WIDEST_ZONE: i64 = 14 * 3600;
+    let difference = stated.as_second() - actual.as_second();
+    let offset = (difference + ZONE_STEP / 2).div_euclid(ZONE_STEP) * ZONE_STEP;
+    let is_zone = (difference - offset).abs() <= TOLERANCE && offset.abs() <= WIDEST_ZONE;
+    jiff::SignedDuration::from_secs(if is_zone { offset } else { 0 })
+}
+
+impl From<LogProfile> for SourceState {
+    fn from(profile: LogProfile) -> Self {
+        Self {
+            is_stalled: false,
+            has_requests_with_agent: profile.has_requests_with_agent,
+            has_requests_without_agent: profile.has_requests_without_agent,
+            way_out: profile.way_out,
+        }
+    }
+}

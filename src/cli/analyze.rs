@@ -1,0 +1,103 @@
+//! `probelens analyze`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use super::log_flags::LogFlags;
+use super::output::{self, Exit, Format};
+use super::progress::Progress;
+use super::verdict_flags::VerdictFlags;
+use crate::analysis::{Analysis, MAX_PODS};
+use crate::logs::{MAX_LINE_BYTES, ReadCounts, saved};
+use crate::observation::PodName;
+use crate::report::traffic;
+use crate::text::count_of;
+use crate::verdict::{Assessment, Doubt, Verdict};
+
+/// Give the verdict on logs that already exist
+///
+/// Exits 0 if the checkers agree, 1 on a finding, 2 on unreadable input, and 3 if there is too
+/// little evidence.
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Example:\n  kubectl logs deploy/web --prefix --since=10m | probelens analyze"
+)]
+pub struct Args {
+    /// Log files, folders of them, or - for standard input, which is the default
+    #[arg(value_name = "FILE|DIR|-")]
+    inputs: Vec<PathBuf>,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    #[command(flatten)]
+    verdict: VerdictFlags,
+
+    #[command(flatten)]
+    logs: LogFlags,
+}
+
+pub fn run(mut args: Args) -> anyhow::Result<Exit> {
+    if args.inputs.is_empty() {
+        if std::io::stdin().is_terminal() {
+            output::print_warning("reading the log from the terminal; paste it, then press Ctrl-D");
+        }
+        args.inputs.push("-".into());
+    }
+    let settings = args.logs.settings()?;
+    let mut analysis = Analysis::new(args.verdict.rules(), unnamed(&args), args.verdict.workload());
+
+    let mut progress = Progress::new();
+    let summary = saved::read(
+        &args.inputs,
+        &settings,
+        &mut |done, total| progress.show(done, total),
+        &mut |pod: Option<&PodName>, observation| analysis.observe(pod, observation),
+    );
+    drop(progress);
+
+    summary.errors.iter().for_each(output::print_error);
+    warn_of_losses(summary.counts, analysis.left_out);
+    if !summary.errors.is_empty() && summary.counts.lines == 0 {
+        return Ok(Exit::Trouble);
+    }
+    let exit = report(&analysis.conclude(summary.profile), args.format)?;
+    Ok(if summary.errors.is_empty() { exit } else { Exit::Trouble })
+}
+
+/// Prints assessments, and gives the exit status that they call for.
+pub fn report(targets: &[Assessment], format: Format) -> anyhow::Result<Exit> {
+    match format {
+        Format::Text => output::print(&traffic::text(targets))?,
+        Format::Json => output::print_json(&traffic::Json { targets })?,
+    }
+    // Pods that a rollout has replaced leave no doubt about the others.
+    let present = targets.iter().filter(|target| target.doubt != Some(Doubt::Stale));
+    Ok(match present.map(|target| target.verdict).max() {
+        Some(Verdict::Agree) => Exit::Clean,
+        Some(Verdict::Diverge | Verdict::Failing) => Exit::Findings,
+        Some(Verdict::Unknown) | None => Exit::Inconclusive,
+    })
+}
+
+/// Without a flag, the first input stands for the pod.
+fn unnamed(args: &Args) -> PodName {
+    let given = args.verdict.pod();
+    if !given.pod().is_empty() {
+        return given;
+    }
+    let file = args.inputs.first().and_then(|input| input.file_name()).filter(|&name| name != "-");
+    PodName::standing_for(given.namespace(), &file.map_or("stdin".into(), |f| f.to_string_lossy()))
+}
+
+fn warn_of_losses(counts: ReadCounts, left_out: u64) {
+    let losses = [
+        (counts.overlong_lines, "line", format!("longer than {} KiB", MAX_LINE_BYTES / 1024)),
+        (counts.invalid_lines, "line", "of binary data or invalid UTF-8".to_owned()),
+        (counts.not_understood, "line", "with a checker's name but no request".to_owned()),
+        (left_out, "request", format!("of pods beyond the first {MAX_PODS}")),
+    ];
+    for (count, noun, what) in losses.into_iter().filter(|&(count, ..)| count > 0) {
+        output::print_warning(&format!("skipped {} {what}", count_of(count, noun)));
+    }
+}

@@ -1,0 +1,42 @@
+//! A progress bar on standard error, for input that takes long enough to wonder.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+const QUIET_FOR: Duration = Duration::from_millis(300);
+
+/// Shows nothing unless standard error is a terminal, and leaves nothing behind.
+pub struct Progress {
+    started: Instant,
+    bar: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), bar: None }
+    }
+
+    pub fn show(&mut self, done: u64, total: Option<u64>) {
+        if self.started.elapsed() >= QUIET_FOR {
+            self.bar.get_or_insert_with(|| bar(total)).set_position(done);
+        }
+    }
+}
+
+fn bar(total: Option<u64>) -> ProgressBar {
+    let (bar, template) = match total {
+        Some(total) => (ProgressBar::new(total), "reading {bar:30} {bytes} of {total_bytes}"),
+        None => (ProgressBar::no_length(), "reading {bytes}"),
+    };
+    match ProgressStyle::with_template(template) {
+        Ok(style) => bar.with_style(style),
+        Err(_) => bar,
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,159 @@
+//! `probelens run`: wires the sources to the monitor, and the monitor to its exports.
+
+mod kubernetes_flags;
+mod proxy_flags;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use jiff::SignedDuration;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::Exit;
+use super::log_flags::LogFlags;
+use super::verdict_flags::VerdictFlags;
+use crate::export::server::{self, Listen};
+use crate::logs::LogSettings;
+use crate::monitor::Monitor;
+use crate::observation::PodName;
+use crate::tail::{self, LogPattern, Patterns};
+use crate::verdict::Rules;
+use kubernetes_flags::KubernetesFlags;
+use proxy_flags::ProxyFlags;
+
+/// Longer than the slowest usual interval, 120 s, since `run` can wait for more evidence.
+const FIRST_CHECK_WITHIN: SignedDuration = SignedDuration::from_secs(150);
+
+/// Watch a pod or a node, and export the verdict
+///
+/// Sources combine. Serves /metrics, /healthz, /status and a page at /.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  probelens run --log '/var/log/nginx/*.log'")]
+pub struct Args {
+    /// Follow the log files that match, through rotation (repeats)
+    #[arg(long, value_name = "GLOB", env = "PROBELENS_LOG", value_delimiter = ',')]
+    log: Vec<LogPattern>,
+
+    /// Where to serve: a port on every address, or ADDRESS:PORT
+    #[arg(long, value_name = "ADDRESS", env = "PROBELENS_LISTEN", default_value = "19400")]
+    listen: Listen,
+
+    #[command(flatten)]
+    kubernetes: KubernetesFlags,
+
+    #[command(flatten)]
+    proxy: ProxyFlags,
+
+    #[command(flatten)]
+    verdict: VerdictFlags,
+
+    #[command(flatten)]
+    logs: LogFlags,
+}
+
+/// What a source is started with.
+pub struct Wiring {
+    pub monitor: Arc<Monitor>,
+    pub settings: Arc<LogSettings>,
+    /// Cancelled on SIGTERM. Exit waits for the source's tasks to end.
+    pub stop: CancellationToken,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    ensure!(
+        !args.log.is_empty() || args.proxy.is_given() || args.kubernetes.is_given(),
+        "nothing to watch: give --log GLOB, --proxy LISTEN=UPSTREAM, --pod-logs DIR or --follow-pod"
+    );
+    start_logging();
+    super::block_on(async {
+        let stop = stop_on_signal()?;
+        let running = args.start(stop).await?;
+        tracing::info!("serving on http://{}", running.address);
+        running.finish().await;
+        tracing::info!("stopped");
+        Ok(Exit::Clean)
+    })
+}
+
+impl Args {
+    pub async fn start(self, stop: CancellationToken) -> anyhow::Result<Running> {
+        let rules = Rules { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
+        let monitor =
+            Arc::new(Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?);
+        let wiring = Wiring { monitor: monitor.clone(), settings: self.logs.settings()?, stop };
+
+        let mut sources = self.proxy.start(&wiring).await?;
+        sources.extend(self.kubernetes.start(&wiring).await?);
+        if !self.log.is_empty() {
+            let patterns = Patterns::new(self.log, wiring.settings, monitor.clone());
+            sources.push(tail::follow(patterns, wiring.stop.clone()));
+        }
+        // Last, so that whoever gets an answer here finds the sources started.
+        let listener = self.listen.bind().await;
+        let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
+        let address = listener.local_addr()?;
+        tokio::spawn(server::serve(listener, monitor.clone()));
+        Ok(Running { monitor, address, sources, stop: wiring.stop })
+    }
+}
+
+pub struct Running {
+    pub monitor: Arc<Monitor>,
+    pub address: SocketAddr,
+    sources: Vec<JoinHandle<()>>,
+    stop: CancellationToken,
+}
+
+impl Running {
+    /// Runs until the stop, and then until the sources have drained.
+    pub async fn finish(self) {
+        self.monitor.keep_time(&self.stop).await;
+        for source in self.sources {
+            if let Err(error) = source.await {
+                tracing::error!("a source failed: {error}");
+            }
+        }
+    }
+}
+
+/// In a pod, the host's name is the pod's.
+fn own_pod(flags: &VerdictFlags) -> PodName {
+    let given = flags.pod();
+    if given.is_real() {
+        return given;
+    }
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname");
+    let host = host.as_deref().map_or("local", str::trim);
+    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        PodName::new(given.namespace(), host)
+    } else {
+        PodName::standing_for(given.namespace(), host)
+    }
+}
+
+pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signal, stop) = (signal(kind).context("cannot handle signals")?, stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
+
+/// Only probelens's own messages: a library's may hold URLs or headers.
+fn start_logging() {
+    use tracing_subscriber::prelude::*;
+    let own =
+        tracing_subscriber::filter::Targets::new().with_target("probelens", tracing::Level::INFO);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr);
+    tracing_subscriber::registry().with(lines).with(own).init();
+}

@@ -1,0 +1,4 @@
+//! The ways out of a running monitor.
+
+pub mod metrics;
+pub mod server;

@@ -1,0 +1,168 @@
+//! The paths of one checker. A flood of forged paths neither grows it nor evicts the real ones.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::echo::is_echo;
+use super::{CodeCounts, Series, earlier};
+use crate::catalog::probers::{Prober, Role};
+use crate::observation::{Evidence, Observation, Outcome};
+
+/// Paths with a label of their own in metrics.
+const MAX_LABELLED: usize = 16;
+/// Further paths, counted as `other` until they prove themselves.
+const MAX_WAITING: usize = 8;
+
+/// How long a series is still shown after it has stopped being current.
+const KEPT_AFTER_EXPIRY: SignedDuration = SignedDuration::from_mins(10);
+
+/// Beside a check with a rhythm, requests this close together are someone's loop.
+const BURST: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(Debug)]
+pub struct Lane {
+    pub prober: &'static Prober,
+    series: Vec<Series>,
+    /// Requests for paths past the limit.
+    pub other: CodeCounts,
+    /// Series that were pushed out by others.
+    pub dropped: u64,
+    /// When an established check last came, and how long it may stay away. Never forgotten.
+    pub last_established: Option<(Timestamp, SignedDuration)>,
+}
+
+impl Lane {
+    pub fn new(prober: &'static Prober) -> Self {
+        let other = CodeCounts::default();
+        Self { prober, series: Vec::new(), other, dropped: 0, last_established: None }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Series> {
+        self.series.iter()
+    }
+
+    pub fn find(&self, observation: &Observation) -> Option<&Series> {
+        self.all().find(|series| series.holds(observation))
+    }
+
+    pub fn record(
+        &mut self,
+        evidence: Evidence,
+        observation: Observation,
+        at: Timestamp,
+        is_likely: bool,
+        window: SignedDuration,
+    ) {
+        let known = self.all().position(|series| series.holds(&observation));
+        let mut series = match known {
+            Some(index) => self.series.swap_remove(index),
+            None => Series::new(self.prober, evidence, &observation, at),
+        };
+        let code = observation.outcome.status();
+        series.is_likely |= is_likely;
+        series.record(evidence, observation, at, window);
+
+        if series.codes.is_none() && self.make_room_for(&series, window) {
+            series.codes = Some(CodeCounts::default());
+        }
+        series.codes.as_mut().unwrap_or(&mut self.other).add(code, 1);
+        if series.is_established() && self.last_established.is_none_or(|(last, _)| last <= at) {
+            self.last_established = Some((at, series.rhythm.lifetime(window)));
+        }
+        self.series.push(series);
+    }
+
+    /// The series that are not an inner container's view of another's requests.
+    pub fn distinct(&self, window: SignedDuration) -> impl Iterator<Item = &Series> {
+        self.all().filter(move |inner| {
+            !self.all().any(|outer| {
+                is_echo(inner, outer) && self.is_current(outer, inner.last_seen, window)
+            })
+        })
+    }
+
+    pub fn current(&self, now: Timestamp, window: SignedDuration) -> impl Iterator<Item = &Series> {
+        self.distinct(window).filter(move |series| self.is_current(series, now, window))
+    }
+
+    /// The current series, less those that anyone could have sent.
+    pub fn credible(&self, now: Timestamp, window: SignedDuration) -> Vec<&Series> {
+        let current: Vec<_> = self.current(now, window).collect();
+        let counts =
+            |series: &&Series| !is_stray(series, &current) && !is_ended_refusal(series, &current);
+        current.iter().copied().filter(counts).collect()
+    }
+
+    pub fn forget_expired(&mut self, now: Timestamp, window: SignedDuration) {
+        self.series.retain(|series| {
+            let kept = series.rhythm.lifetime(window).saturating_add(KEPT_AFTER_EXPIRY);
+            now.duration_since(series.last_seen) <= kept
+        });
+    }
+
+    pub fn set_clock_back(&mut self, by: SignedDuration) {
+        self.series.iter_mut().for_each(|series| series.set_clock_back(by));
+        self.last_established = self.last_established.map(|(at, life)| (earlier(at, by), life));
+    }
+
+    fn is_current(&self, series: &Series, now: Timestamp, window: SignedDuration) -> bool {
+        // A check keeps its interval when its path changes, so a successor lends its rhythm.
+        let successor = || {
+            self.all().find(|next| next.first_seen >= series.last_seen && next.rhythm.is_known())
+        };
+        let timed = if series.rhythm.is_known() { series } else { successor().unwrap_or(series) };
+        now.duration_since(series.last_seen) <= timed.rhythm.lifetime(window)
+    }
+
+    /// Frees a place for a series that has no label. True if that place has a label.
+    fn make_room_for(&mut self, newcomer: &Series, window: SignedDuration) -> bool {
+        let labelled = self.all().filter(|series| series.codes.is_some()).count();
+        if labelled < MAX_LABELLED {
+            return true;
+        }
+        let now = newcomer.last_seen;
+        let worth = |series: &Series| {
+            let is_live = now.duration_since(series.last_seen) <= series.rhythm.lifetime(window);
+            (is_live, series.is_established() || series.is_likely)
+        };
+        let weakest = |is_labelled: bool| {
+            let rivals = self.all().enumerate().filter(|(_, s)| s.codes.is_some() == is_labelled);
+            rivals.min_by_key(|(_, s)| (worth(s), s.is_likely, s.count, s.last_seen))
+        };
+        let (loser, wins_label) = match weakest(true) {
+            Some((index, rival)) if worth(rival) < worth(newcomer) => (Some(index), true),
+            _ if self.series.len() - labelled < MAX_WAITING => (None, false),
+            _ => (weakest(false).map(|(index, _)| index), false),
+        };
+        if let Some(index) = loser {
+            self.dropped += 1;
+            let codes = self.series.swap_remove(index).codes.unwrap_or_default();
+            codes.iter().for_each(|(code, count)| self.other.add(code, count));
+        }
+        wins_label
+    }
+}
+
+fn is_stray(series: &Series, current: &[&Series]) -> bool {
+    // A path says nothing against protocol errors, nor they against a path.
+    let mut established = current
+        .iter()
+        .filter(|other| other.is_established() && other.path.is_some() == series.path.is_some());
+    if series.is_established() {
+        return series.rhythm.span() < BURST && established.any(|other| other.rhythm.is_known());
+    }
+    // A slow readiness probe beside a quick liveness probe is no forgery: it has the same sender.
+    let is_kubelet = series.prober.role == Role::Kubelet;
+    let mut sources = established.map(|other| other.source).peekable();
+    sources.peek().is_some() && !(is_kubelet && sources.any(|source| source == series.source))
+}
+
+/// A connection that fails before its request has no path, so no later success would replace it.
+fn is_ended_refusal(series: &Series, current: &[&Series]) -> bool {
+    series.path.is_none()
+        && matches!(series.outcome, Outcome::NoAnswer(_))
+        && current.iter().any(|other| {
+            other.endpoint == series.endpoint
+                && other.last_seen > series.last_seen
+                && other.outcome.status().is_some()
+        })
+}

@@ -1,0 +1,165 @@
+//! One checker asking for one path, as seen from one place.
+
+use std::net::IpAddr;
+
+use http::Method;
+use jiff::{SignedDuration, Timestamp};
+
+use super::rhythm::{RECENT, Rhythm};
+use super::{CodeCounts, Durations, earlier};
+use crate::catalog::probers::Prober;
+use crate::observation::{Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Vantage};
+
+/// Anyone can send a checker's user agent once or twice.
+const SIGHTINGS_TO_ESTABLISH: u64 = 3;
+
+/// Two outages and two recoveries.
+const CHANGES_TO_FLAP: usize = 4;
+const FLAPPING_WITHIN: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Debug)]
+pub struct Series {
+    pub prober: &'static Prober,
+    pub path: Option<RequestPath>,
+    pub endpoint: Endpoint,
+    pub vantage: Vantage,
+
+    pub evidence: Evidence,
+    pub method: Option<Method>,
+    pub source: Option<IpAddr>,
+    /// The latest outcome that is known.
+    pub outcome: Outcome,
+    pub clue: Option<Clue>,
+
+    pub first_seen: Timestamp,
+    pub last_seen: Timestamp,
+    /// Since when it has come without expiring in between.
+    pub unbroken_since: Timestamp,
+    /// Since when it has passed, or failed, every time.
+    pub steady_since: Timestamp,
+    /// How many times in a row it has had its present result.
+    pub streak: u64,
+    pub rhythm: Rhythm,
+    /// The latest changes between pass and fail, oldest first.
+    changes: [Option<Timestamp>; CHANGES_TO_FLAP],
+
+    pub count: u64,
+    recent_count: u64,
+    /// `None` while it is counted under the path `other`.
+    pub codes: Option<CodeCounts>,
+    pub durations: Durations,
+    /// A real check is likely to ask for this path, so a flood must not push it out.
+    pub is_likely: bool,
+}
+
+impl Series {
+    /// An empty series that `observation` belongs to.
+    pub fn new(
+        prober: &'static Prober,
+        evidence: Evidence,
+        observation: &Observation,
+        at: Timestamp,
+    ) -> Self {
+        Self {
+            prober,
+            path: observation.path.clone(),
+            endpoint: observation.endpoint.clone(),
+            vantage: observation.vantage,
+            evidence,
+            method: None,
+            source: None,
+            outcome: observation.outcome,
+            clue: None,
+            first_seen: at,
+            last_seen: at,
+            unbroken_since: at,
+            steady_since: at,
+            streak: 0,
+            rhythm: Rhythm::default(),
+            changes: [None; CHANGES_TO_FLAP],
+            count: 0,
+            recent_count: 0,
+            codes: None,
+            durations: Durations::default(),
+            is_likely: false,
+        }
+    }
+
+    /// Protocol errors stand apart, since a server may log a plain 400 beside each.
+    pub fn holds(&self, observation: &Observation) -> bool {
+        self.path == observation.path
+            && self.vantage == observation.vantage
+            && self.endpoint == observation.endpoint
+            && self.is_protocol_error() == matches!(observation.outcome, Outcome::Protocol(_))
+    }
+
+    pub fn record(
+        &mut self,
+        evidence: Evidence,
+        observation: Observation,
+        at: Timestamp,
+        window: SignedDuration,
+    ) {
+        self.count += 1;
+        self.recent_count += 1;
+        self.evidence = self.evidence.min(evidence);
+        if let Some(duration) = observation.duration {
+            self.durations.add(duration);
+        }
+        if at < self.last_seen {
+            return;
+        }
+
+        let gap = at.duration_since(self.last_seen);
+        if gap > self.rhythm.lifetime(window) {
+            self.unbroken_since = at;
+        }
+        if gap > RECENT.max(window) {
+            self.recent_count = 1;
+        }
+        self.rhythm.add_gap(gap);
+        self.last_seen = at;
+        self.method = observation.method;
+        self.source = observation.source;
+
+        let Some(passes) = self.prober.passes(observation.outcome) else { return };
+        if self.passing() == Some(!passes) {
+            self.changes.rotate_left(1);
+            self.changes[CHANGES_TO_FLAP - 1] = Some(at);
+            (self.steady_since, self.streak) = (at, 0);
+        }
+        self.streak += 1;
+        (self.outcome, self.clue) = (observation.outcome, observation.clue);
+    }
+
+    pub fn passing(&self) -> Option<bool> {
+        self.prober.passes(self.outcome)
+    }
+
+    pub fn is_protocol_error(&self) -> bool {
+        matches!(self.outcome, Outcome::Protocol(_))
+    }
+
+    pub fn is_established(&self) -> bool {
+        self.recent_count >= SIGHTINGS_TO_ESTABLISH
+    }
+
+    /// Slow checks get longer than [`FLAPPING_WITHIN`], or they could never change often enough.
+    pub fn is_flapping(&self, window: SignedDuration) -> bool {
+        let slow = if self.rhythm.is_known() { self.rhythm.lifetime(window) * 2 } else { window };
+        let within = FLAPPING_WITHIN.max(slow);
+        self.changes[0].is_some_and(|oldest| self.last_seen.duration_since(oldest) <= within)
+    }
+
+    pub fn set_clock_back(&mut self, by: SignedDuration) {
+        let times = [
+            &mut self.first_seen,
+            &mut self.last_seen,
+            &mut self.unbroken_since,
+            &mut self.steady_since,
+        ];
+        for time in times.into_iter().chain(self.changes.iter_mut().flatten()) {
+            *time = earlier(*time, by);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Remembers when findings began and ended, and how the verdict went.
+
+use std::collections::VecDeque;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::judge::Situation;
+use super::judgement::{Fault, Judgement, Verdict};
+use super::{Diagnosis, Resolved};
+use crate::catalog::findings::Severity;
+use crate::catalog::findings::traffic::{LB_FAILING, LB_SILENT, STATUS_MISMATCH};
+
+const MAX_RESOLVED: usize = 8;
+const MAX_PERIODS: usize = 48;
+
+/// By now every probe of a pod has been seen. Before, a finding may only mean that one has not.
+const WARM_UP: SignedDuration = SignedDuration::from_secs(90);
+
+/// A finding above `info` has appeared or cleared.
+#[derive(Debug, Clone)]
+pub enum Change {
+    Appeared(Diagnosis),
+    Cleared(Diagnosis),
+}
+
+/// A verdict, which held until the next period began.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Period {
+    pub since: Timestamp,
+    pub verdict: Verdict,
+}
+
+#[derive(Debug)]
+struct Episode {
+    diagnosis: Diagnosis,
+    since: Timestamp,
+    /// When the evidence last showed it.
+    last_seen: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub struct History {
+    open: Vec<Episode>,
+    pub resolved: VecDeque<Resolved>,
+    pub timeline: VecDeque<Period>,
+}
+
+impl History {
+    /// Notes a judgement. `describe` is called only for a fault that is new.
+    pub fn note(
+        &mut self,
+        situation: &Situation<'_>,
+        judgement: &Judgement<'_>,
+        describe: impl Fn(&Fault<'_>) -> Diagnosis,
+    ) {
+        let now = situation.now;
+        if self.timeline.back().is_none_or(|period| period.verdict != judgement.verdict) {
+            let period = Period { since: now, verdict: judgement.verdict };
+            push_bounded(&mut self.timeline, period, MAX_PERIODS);
+        }
+
+        let faults = || judgement.faults.iter().filter(|fault| fault.severity > Severity::Info);
+        let has_ended = |episode: &mut Episode| !faults().any(|f| episode.diagnosis.is_of(f));
+        for episode in self.open.extract_if(.., has_ended) {
+            if !was_misjudged(&episode, situation, judgement) {
+                self.resolved.retain(|earlier| !earlier.diagnosis.is_same(&episode.diagnosis));
+                push_bounded(&mut self.resolved, resolve(episode, situation), MAX_RESOLVED);
+            }
+        }
+        for fault in faults() {
+            let last_seen = fault.check.map_or(now, |check| check.last_seen);
+            match self.open.iter_mut().find(|episode| episode.diagnosis.is_of(fault)) {
+                Some(episode) => episode.last_seen = last_seen,
+                None => {
+                    self.open.push(Episode { diagnosis: describe(fault), since: now, last_seen });
+                }
+            }
+        }
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Diagnosis> {
+        self.open.iter().map(|episode| &episode.diagnosis)
+    }
+
+    pub fn since(&self, fault: &Fault<'_>) -> Option<Timestamp> {
+        self.open.iter().find(|episode| episode.diagnosis.is_of(fault)).map(|open| open.since)
+    }
+}
+
+fn push_bounded<T>(items: &mut VecDeque<T>, item: T, limit: usize) {
+    if items.len() == limit {
+        items.pop_front();
+    }
+    items.push_back(item);
+}
+
+/// Whether a finding went because more became known, and not because anything changed.
+fn was_misjudged(episode: &Episode, situation: &Situation<'_>, judgement: &Judgement<'_>) -> bool {
+    let Diagnosis { finding, prober, lb_path, .. } = &episode.diagnosis;
+    if *finding.kind == LB_SILENT {
+        return situation.now.duration_since(episode.since) < WARM_UP;
+    }
+    let is_failure = |kind| [&LB_FAILING, &STATUS_MISMATCH].contains(&kind);
+    let still_fails = judgement.faults.iter().any(|fault| {
+        is_failure(fault.kind) && fault.prober == *prober && fault.lb_path() == lb_path.as_ref()
+    });
+    if is_failure(finding.kind) && still_fails {
+        return true;
+    }
+
+    let lanes = situation.sightings.lanes().iter().filter(|lane| lane.prober == *prober);
+    let Some(check) = lanes.flat_map(|lane| lane.all()).find(|check| check.path == *lb_path) else {
+        return false;
+    };
+    let began = situation.sightings.first_time().unwrap_or(situation.now);
+    let is_present = situation.lb.iter().any(|&present| std::ptr::eq(present, check));
+    if is_present {
+        check.steady_since <= episode.since && situation.now.duration_since(began) < WARM_UP
+    } else {
+        // A stray beside the real check, unless the real one only began after it.
+        !check.is_established() && situation.lb.iter().any(|real| real.first_seen < check.last_seen)
+    }
+}
+
+/// A path expires well after its last sighting, so the fix is dated by what changed first since.
+fn resolve(episode: Episode, situation: &Situation<'_>) -> Resolved {
+    let Episode { diagnosis, since, last_seen } = episode;
+    let checks = situation.lb.iter().chain(&situation.kubelet);
+    let first_change = checks.map(|check| check.steady_since).filter(|&at| at >= last_seen).min();
+    let resolved_at = (!situation.lb.is_empty()).then(|| first_change.unwrap_or(situation.now));
+    let diagnosis = Diagnosis { since: Some(since), ..diagnosis };
+    Resolved { diagnosis, last_seen: Some(last_seen), resolved_at }
+}

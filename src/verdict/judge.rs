@@ -1,0 +1,232 @@
+//! The rules: from the present checks to faults and a verdict.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::evidence::{Series, Sightings};
+use super::judgement::{Divergence, Doubt, Fault, Judgement, Verdict};
+use super::{PodFacts, Readiness, Rules, SourceState};
+use crate::catalog::findings::traffic::{
+    LB_FAILING, LB_FLAPPING, LB_SILENT, PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH,
+    UNREADY_BUT_LB_HEALTHY,
+};
+use crate::catalog::findings::{Kind, Severity};
+use crate::catalog::probers::{GOOGLE_HC, Prober, Role};
+use crate::observation::{Outcome, RequestPath, Silence};
+
+/// Readiness fails first whenever a pod drains, so only a lasting failure counts.
+const LASTING_UNREADINESS: SignedDuration = SignedDuration::from_mins(2);
+
+/// A flapping check that fails this often in a row is down as well.
+const FAILURES_BEYOND_FLAPPING: u64 = 3;
+
+/// Everything that is known of one pod at one moment.
+#[derive(Debug)]
+pub struct Situation<'a> {
+    pub now: Timestamp,
+    pub rules: &'a Rules,
+    pub pod: &'a PodFacts,
+    pub source: SourceState,
+    pub sightings: &'a Sightings,
+    pub lb: Vec<&'a Series>,
+    pub kubelet: Vec<&'a Series>,
+    /// Sorted. They are the kubelet's current paths if `paths_are_assumed`.
+    pub readiness_paths: Vec<&'a RequestPath>,
+    pub paths_are_assumed: bool,
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(
+        now: Timestamp,
+        rules: &'a Rules,
+        pod: &'a PodFacts,
+        source: SourceState,
+        sightings: &'a Sightings,
+    ) -> Self {
+        let mut present = sightings.present(now, rules.window);
+        present.sort_by_key(|&series| (series.prober.name, &series.path, &series.endpoint));
+        let (lb, kubelet): (Vec<_>, Vec<_>) =
+            present.into_iter().partition(|series| series.prober.role == Role::LoadBalancer);
+        let declared = declared_paths(rules, pod);
+        let mut readiness_paths: Vec<_> = match declared {
+            Some(paths) => paths.iter().collect(),
+            None => kubelet.iter().filter_map(|series| series.path.as_ref()).collect(),
+        };
+        readiness_paths.sort();
+        readiness_paths.dedup();
+        let paths_are_assumed = declared.is_none();
+        Self { now, rules, pod, source, sightings, lb, kubelet, readiness_paths, paths_are_assumed }
+    }
+
+    pub fn judge(&self) -> Judgement<'a> {
+        let mut faults: Vec<_> = self.lb.iter().flat_map(|&check| self.faults_of(check)).collect();
+        faults.extend(self.silence());
+        if self.rollout().is_some() {
+            faults.retain(|fault| *fault.kind == PATH_MISMATCH);
+        }
+        faults.sort_by_key(|f| (std::cmp::Reverse(f.severity), f.kind.code, f.prober.name));
+        faults.dedup_by(|a, b| (a.kind, a.prober, a.lb_path()) == (b.kind, b.prober, b.lb_path()));
+        let (ignored, faults): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| {
+            self.rules.ignored.contains(&fault.kind) || self.pod.ignored.contains(&fault.kind)
+        });
+
+        let (verdict, doubt) = if faults.iter().any(|fault| Divergence::of(fault.kind).is_some()) {
+            (Verdict::Diverge, None)
+        } else if faults.iter().any(|fault| fault.severity > Severity::Info) {
+            (Verdict::Failing, None)
+        } else {
+            self.doubt().map_or((Verdict::Agree, None), |doubt| (Verdict::Unknown, Some(doubt)))
+        };
+        Judgement { verdict, doubt, faults, ignored }
+    }
+
+    /// The kubelet's probe that speaks for readiness: the one on the check's path, or else the worst.
+    pub fn probe_for(&self, check: Option<&Series>) -> Option<&'a Series> {
+        let path = check.and_then(|check| check.path.as_ref());
+        let probes = self.kubelet.iter().copied().filter(|probe| {
+            probe.passing().is_some()
+                && probe.path.as_ref().is_none_or(|path| self.readiness_paths.contains(&path))
+        });
+        probes.min_by_key(|probe| {
+            let is_elsewhere = probe.path.is_some() && probe.path.as_ref() != path;
+            (is_elsewhere, probe.passing())
+        })
+    }
+
+    pub fn readiness(&self, check: Option<&Series>) -> Option<Readiness> {
+        self.pod.readiness.or_else(|| {
+            let probe = self.probe_for(check)?;
+            // A dead app logs no probes, so a pass from before it died proves nothing.
+            let is_outdated = check.is_some_and(|check| {
+                check.outcome == Outcome::NoAnswer(Silence::Refused)
+                    && probe.last_seen < check.steady_since
+            });
+            let is_ready = probe.passing().filter(|_| !is_outdated)?;
+            Some(Readiness { is_ready, since: probe.steady_since })
+        })
+    }
+
+    /// The load balancer that last had an established check, when that was, and its lifetime.
+    pub fn last_lb(&self) -> Option<(&'static Prober, Timestamp, SignedDuration)> {
+        let lanes = self.sightings.lanes().iter();
+        lanes
+            .filter(|lane| lane.prober.role == Role::LoadBalancer)
+            .filter_map(|lane| lane.last_established.map(|(at, life)| (lane.prober, at, life)))
+            .max_by_key(|&(_, at, _)| at)
+    }
+
+    pub fn expects_lb(&self) -> bool {
+        let is_unready = self.pod.readiness.is_some_and(|readiness| !readiness.is_ready);
+        self.rules.expect_lb || (self.pod.expects_lb && !is_unready)
+    }
+
+    /// How long the kubelet has been seen, without a break, since the last check.
+    pub fn kubelet_alone_for(&self) -> SignedDuration {
+        let last_check = self.last_lb().map_or(Timestamp::MIN, |(_, at, _)| at);
+        let alone =
+            |probe: &&Series| probe.last_seen.duration_since(probe.unbroken_since.max(last_check));
+        self.kubelet.iter().map(alone).max().unwrap_or_default()
+    }
+
+    fn faults_of(&self, check: &'a Series) -> impl Iterator<Item = Fault<'a>> + use<'a> {
+        let is_off_path = !self.readiness_paths.is_empty()
+            && check.path.as_ref().is_some_and(|path| !self.readiness_paths.contains(&path));
+        let is_flapping = check.is_flapping(self.rules.window);
+        let kinds = [
+            is_off_path.then_some(&PATH_MISMATCH),
+            is_flapping.then_some(&LB_FLAPPING),
+            self.outcome_fault(check, is_flapping),
+        ];
+        kinds.into_iter().flatten().map(move |kind| Fault {
+            kind,
+            severity: kind.severity,
+            prober: check.prober,
+            check: Some(check),
+        })
+    }
+
+    fn outcome_fault(&self, check: &Series, is_flapping: bool) -> Option<&'static Kind> {
+        if check.is_protocol_error() {
+            return Some(&PROTOCOL_MISMATCH);
+        }
+        let readiness = self.readiness(Some(check));
+        if check.passing()? {
+            let Readiness { is_ready, since } = readiness?;
+            let probe = self.probe_for(Some(check)).filter(|_| self.pod.readiness.is_none());
+            let until = probe.map_or(self.now, |probe| probe.last_seen);
+            let has_lasted = until.duration_since(since) > LASTING_UNREADINESS;
+            return (!is_ready && has_lasted).then_some(&UNREADY_BUT_LB_HEALTHY);
+        }
+        // Servers answer plain HTTP on a TLS port with 400, which is then the same fault.
+        let is_protocol_echo = check.outcome == Outcome::Status(400)
+            && self
+                .lb
+                .iter()
+                .any(|other| other.prober == check.prober && other.is_protocol_error());
+        if is_protocol_echo || (is_flapping && check.streak < FAILURES_BEYOND_FLAPPING) {
+            return None;
+        }
+        Some(if readiness.is_some_and(|r| r.is_ready) { &STATUS_MISMATCH } else { &LB_FAILING })
+    }
+
+    fn silence(&self) -> Option<Fault<'a>> {
+        if !self.lb.is_empty() || self.kubelet.is_empty() || self.source.is_stalled {
+            return None;
+        }
+        let alone_for = self.kubelet_alone_for();
+        let (prober, severity) = match self.last_lb() {
+            Some((prober, _, lifetime)) if alone_for > lifetime => (prober, Severity::Critical),
+            Some(_) => return None,
+            None => {
+                let patience = self.rules.first_check_within.min(self.rules.window);
+                let is_missed = self.expects_lb() && alone_for >= patience;
+                (&GOOGLE_HC, if is_missed { Severity::Critical } else { Severity::Info })
+            }
+        };
+        Some(Fault { kind: &LB_SILENT, severity, prober, check: None })
+    }
+
+    fn rollout(&self) -> Option<Doubt> {
+        let starting = self.pod.is_starting(self.now).then_some(Doubt::Starting);
+        self.pod.is_terminating.then_some(Doubt::Terminating).or(starting)
+    }
+
+    /// What keeps a pod with no fault from `agree`.
+    fn doubt(&self) -> Option<Doubt> {
+        if self.lb.is_empty() {
+            return Some(self.rollout().unwrap_or_else(|| self.why_no_check()));
+        }
+        let is_unready =
+            |check: &&Series| self.readiness(Some(check)).is_some_and(|ready| !ready.is_ready);
+        if self.lb.iter().any(|check| check.passing() == Some(false)) {
+            Some(self.rollout().unwrap_or(Doubt::Ignored))
+        } else if self.lb.iter().any(is_unready) {
+            Some(self.rollout().unwrap_or(Doubt::Unready))
+        } else if self.lb.iter().all(|check| check.path.is_none()) {
+            Some(Doubt::TcpOnly)
+        } else if self.readiness_paths.is_empty() {
+            Some(Doubt::NoReadinessPath)
+        } else {
+            self.lb.iter().any(|check| check.passing().is_none()).then_some(Doubt::NoStatus)
+        }
+    }
+
+    fn why_no_check(&self) -> Doubt {
+        if self.source.is_stalled {
+            Doubt::SourceStalled
+        } else if !self.kubelet.is_empty() {
+            Doubt::NoLoadBalancer
+        } else if self.sightings.last_time().is_some() {
+            Doubt::Stale
+        } else if self.source.has_requests_without_agent && !self.source.has_requests_with_agent {
+            Doubt::NoUserAgent
+        } else {
+            Doubt::NoChecks
+        }
+    }
+}
+
+/// The readiness paths that need no guessing.
+pub fn declared_paths<'a>(rules: &'a Rules, pod: &'a PodFacts) -> Option<&'a [RequestPath]> {
+    let given = Some(rules.readiness_paths.as_slice()).filter(|paths| !paths.is_empty());
+    given.or(pod.readiness_paths.as_deref())
+}

@@ -1,0 +1,74 @@
+//! What the verdict is told, beside the traffic.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::catalog::findings::Kind;
+use crate::observation::RequestPath;
+
+/// A pod this young is still rolling out.
+const START_UP: SignedDuration = SignedDuration::from_mins(2);
+
+/// The user's settings, the same for every pod.
+#[derive(Debug, Clone)]
+pub struct Rules {
+    /// Overrides the pod's spec. Empty if not given.
+    pub readiness_paths: Vec<RequestPath>,
+    pub expect_lb: bool,
+    /// How long a path stays current while its rhythm is unknown.
+    pub window: SignedDuration,
+    /// How long the kubelet must be seen alone before a check that never came is missed.
+    pub first_check_within: SignedDuration,
+    pub ignored: Vec<&'static Kind>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            readiness_paths: Vec::new(),
+            expect_lb: false,
+            window: SignedDuration::from_mins(5),
+            first_check_within: SignedDuration::from_secs(90),
+            ignored: Vec::new(),
+        }
+    }
+}
+
+/// What is known of a pod from Kubernetes. The default is to know nothing.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PodFacts {
+    pub workload: Option<Arc<str>>,
+    /// The paths of its HTTP readiness probes. Empty if its spec is known and has none.
+    pub readiness_paths: Option<Vec<RequestPath>>,
+    pub readiness: Option<Readiness>,
+    pub started: Option<Timestamp>,
+    pub is_terminating: bool,
+    /// A load balancer should be checking it.
+    pub expects_lb: bool,
+    /// The findings that its annotation accepts.
+    pub ignored: Vec<&'static Kind>,
+}
+
+impl PodFacts {
+    pub(super) fn is_starting(&self, now: Timestamp) -> bool {
+        self.started.is_some_and(|started| now.duration_since(started) < START_UP)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Readiness {
+    pub is_ready: bool,
+    pub since: Timestamp,
+}
+
+/// How the source of a pod's evidence is doing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct SourceState {
+    /// It is failing or far behind, so silence means nothing.
+    pub is_stalled: bool,
+    pub has_requests_with_agent: bool,
+    pub has_requests_without_agent: bool,
+    /// How to make this server log user agents.
+    pub way_out: Option<&'static str>,
+}

@@ -1,0 +1,153 @@
+//! Follows one pod through time.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::assessment::{check_rows, prober_rows};
+use super::evidence::Sightings;
+use super::history::{Change, History};
+use super::inference::{Check, Inference};
+use super::judge::{Situation, declared_paths};
+use super::{Assessment, Diagnosis, PodFacts, Rules, SourceState, words};
+use crate::catalog::probers::Role;
+use crate::observation::{Observation, PodName, Sender};
+
+/// Where a log has no times, each check counts as this much later than the one before.
+pub const LINE_ORDER_STEP: SignedDuration = SignedDuration::from_secs(5);
+
+#[derive(Debug)]
+pub struct Tracker {
+    name: PodName,
+    rules: Arc<Rules>,
+    pub pod: PodFacts,
+    pub source: SourceState,
+    inference: Inference,
+    sightings: Sightings,
+    history: History,
+    /// The findings that [`Self::advance`] has told of.
+    announced: Vec<Diagnosis>,
+    has_times: bool,
+}
+
+impl Tracker {
+    pub fn new(name: PodName, rules: Arc<Rules>) -> Self {
+        Self {
+            name,
+            rules,
+            pod: PodFacts::default(),
+            source: SourceState::default(),
+            inference: Inference::default(),
+            sightings: Sightings::default(),
+            history: History::default(),
+            announced: Vec::new(),
+            has_times: false,
+        }
+    }
+
+    /// Records a request that may be a check. Without a time, its order stands in for one.
+    pub fn observe(&mut self, observation: Observation, at: Option<Timestamp>) {
+        let mut believed = Vec::new();
+        let paths = declared_paths(&self.rules, &self.pod).unwrap_or_default();
+        self.inference.admit(observation, at, paths, &mut |check| believed.push(check));
+        for Check { sender, at, observation } in believed {
+            self.record(sender, observation, at);
+        }
+    }
+
+    /// Records a request that is certain to be a check.
+    pub fn record(&mut self, sender: Sender, observation: Observation, at: Option<Timestamp>) {
+        let last = self.sightings.last_time();
+        if at.is_some() && !self.has_times {
+            // Made-up times mean nothing beside real ones.
+            (self.has_times, self.history) = (true, History::default());
+        }
+        let step = if self.has_times { SignedDuration::ZERO } else { LINE_ORDER_STEP };
+        let at = at.or_else(|| last?.checked_add(step).ok()).unwrap_or(Timestamp::UNIX_EPOCH);
+        // The checks of one second are judged together, once it is over.
+        if let Some(last) = last.filter(|last| last.as_second() < at.as_second()) {
+            self.note_history(last);
+        }
+        let paths = declared_paths(&self.rules, &self.pod).unwrap_or_default();
+        self.sightings.record(sender, observation, at, paths, self.rules.window);
+    }
+
+    /// The time of the newest check, unless the evidence has only an order.
+    pub fn last_time(&self) -> Option<Timestamp> {
+        self.sightings.last_time().filter(|_| self.has_times)
+    }
+
+    /// Whether a load balancer checks this pod, or should.
+    pub fn is_load_balanced(&self) -> bool {
+        let mut lanes = self.sightings.lanes().iter();
+        self.pod.expects_lb
+            || lanes.any(|lane| {
+                lane.prober.role == Role::LoadBalancer
+                    && (lane.last_established.is_some() || lane.all().next().is_some())
+            })
+    }
+
+    /// Lets time pass, and tells each finding once when it appears and once when it clears.
+    pub fn advance(&mut self, now: Timestamp) -> Vec<Change> {
+        self.note_history(now);
+        self.sightings.forget_expired(now, self.rules.window);
+        let open = || self.history.open();
+        let cleared = self.announced.extract_if(.., |told| !open().any(|o| o.is_same(told)));
+        let mut changes: Vec<_> = cleared.map(Change::Cleared).collect();
+        for diagnosis in open() {
+            if !self.announced.iter().any(|told| told.is_same(diagnosis)) {
+                self.announced.push(diagnosis.clone());
+                changes.push(Change::Appeared(diagnosis.clone()));
+            }
+        }
+        changes
+    }
+
+    /// The verdict on evidence that is complete. It ends at `end`, or else at the newest check.
+    pub fn conclude(mut self, end: Option<Timestamp>) -> Assessment {
+        let last = self.sightings.last_time().unwrap_or(Timestamp::UNIX_EPOCH);
+        let end = end.filter(|_| self.has_times).map_or(last, |end| end.max(last));
+        self.note_history(last);
+        self.note_history(end);
+        let mut assessment = self.assess(end);
+        if !self.has_times {
+            assessment.forget_times();
+        }
+        assessment
+    }
+
+    pub fn assess(&self, now: Timestamp) -> Assessment {
+        let situation = Situation::new(now, &self.rules, &self.pod, self.source, &self.sightings);
+        let judgement = situation.judge();
+        let diagnose = |fault| Diagnosis {
+            since: self.history.since(fault),
+            ..words::diagnose(fault, &situation, &self.name)
+        };
+        let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
+        let resolved =
+            self.history.resolved.iter().filter(|earlier| {
+                !findings.iter().any(|finding| finding.is_same(&earlier.diagnosis))
+            });
+        Assessment {
+            name: self.name.clone(),
+            workload: self.pod.workload.clone(),
+            verdict: judgement.verdict,
+            doubt: judgement.doubt,
+            summary: words::summary(&judgement, &situation),
+            notes: words::notes(&judgement, &situation),
+            checks: check_rows(&situation),
+            resolved: resolved.cloned().collect(),
+            findings,
+            probers: prober_rows(&situation),
+            timeline: self.history.timeline.iter().copied().collect(),
+            at: Some(now),
+        }
+    }
+
+    fn note_history(&mut self, now: Timestamp) {
+        let situation = Situation::new(now, &self.rules, &self.pod, self.source, &self.sightings);
+        let judgement = situation.judge();
+        self.history
+            .note(&situation, &judgement, |fault| words::diagnose(fault, &situation, &self.name));
+    }
+}

@@ -1,0 +1,121 @@
+//! What was assumed, and what to try next.
+
+use super::{path_of, readiness_paths};
+use crate::catalog::findings::traffic::PATH_MISMATCH;
+use crate::observation::Evidence;
+use crate::text::duration;
+use crate::verdict::evidence::Series;
+use crate::verdict::judge::Situation;
+use crate::verdict::judgement::{Doubt, Fault, Judgement, Verdict};
+
+const LOOK_DIRECTLY: &str = "`probelens probe URL` asks the app directly, and `probelens check` \
+                             predicts the check from your manifests.";
+
+pub fn notes(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<String> {
+    let checks = situation.lb.iter().chain(&situation.kubelet);
+    let mut notes: Vec<_> = judgement.faults.iter().filter_map(|f| moved(f, situation)).collect();
+    notes.extend(judgement.doubt.and_then(|doubt| next_step(doubt, situation)));
+    notes.extend(checks.filter_map(|check| inferred(check)));
+    notes.extend(assumed(judgement, situation));
+    notes.extend(
+        judgement.ignored.iter().map(|f| format!("{} holds, and is ignored.", f.kind.code)),
+    );
+    if situation.sightings.went_backwards {
+        notes.push(
+            "The log's times go backwards. If it joins several pods, pass each alone.".into(),
+        );
+    }
+    if judgement.verdict == Verdict::Agree {
+        notes.push(
+            "This says nothing of checks that never arrive. If the backend is still UNHEALTHY, \
+             run `probelens check`."
+                .into(),
+        );
+    }
+    notes.dedup();
+    notes
+}
+
+/// Right after a fix, the old path is still current. Say so, lest someone undo the fix.
+fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<String> {
+    let old = fault.check?;
+    let new = situation.lb.iter().find(|new| {
+        new.prober == old.prober && new.first_seen > old.last_seen && new.passing() == Some(true)
+    })?;
+    Some(format!(
+        "The check seems to have moved to {}, where it passes. If so, the findings on {} clear by \
+         themselves after {} without it.",
+        path_of(new),
+        path_of(old),
+        duration(old.rhythm.lifetime(situation.rules.window)),
+    ))
+}
+
+fn inferred(check: &Series) -> Option<String> {
+    let how = match check.evidence {
+        Evidence::UserAgent => return None,
+        Evidence::Address => "by its address range and its rhythm",
+        Evidence::ReadinessPath => "by the readiness path and its rhythm",
+        Evidence::Rhythm => "by its rhythm alone",
+    };
+    Some(format!(
+        "{} on {} was recognised {how}, with no user agent.",
+        check.prober.label,
+        path_of(check)
+    ))
+}
+
+fn assumed(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Option<String> {
+    let compares_paths = judgement.verdict == Verdict::Agree
+        || judgement.faults.iter().any(|fault| *fault.kind == PATH_MISMATCH);
+    (situation.paths_are_assumed && compares_paths).then(|| {
+        format!(
+            "The readiness path is assumed to be {}, since liveness and startup probes look the \
+             same. Name it with --readiness-path.",
+            readiness_paths(situation, " or ")
+        )
+    })
+}
+
+fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
+    let way_out = situation.source.way_out.unwrap_or("Add the user agent to the log's format.");
+    Some(match doubt {
+        Doubt::NoUserAgent => {
+            format!("{way_out} Or give a longer log with --readiness-path. {LOOK_DIRECTLY}")
+        }
+        Doubt::NoChecks if situation.source.has_requests_with_agent => format!(
+            "Requests are logged, but none from a checker. The server may leave health checks out \
+             of its log. {LOOK_DIRECTLY}"
+        ),
+        Doubt::NoChecks => format!(
+            "No request was recognised. Turn the access log on, or see what is understood with \
+             `probelens parse --all`. {LOOK_DIRECTLY}"
+        ),
+        Doubt::Stale => format!("The app may have stopped, or stopped logging. {LOOK_DIRECTLY}"),
+        Doubt::NoLoadBalancer if situation.source.has_requests_without_agent => {
+            format!("Without user agents, a check can go unrecognised. {way_out}")
+        }
+        Doubt::NoLoadBalancer if situation.expects_lb() || situation.last_lb().is_some() => {
+            format!(
+                "A check is expected, but {} of probes is too little to call it silent.",
+                duration(situation.kubelet_alone_for())
+            )
+        }
+        Doubt::NoReadinessPath if situation.paths_are_assumed => {
+            "No kubelet probe was seen: it may be an exec or TCP probe, or use another port. Name \
+             its path with --readiness-path."
+                .into()
+        }
+        Doubt::NoReadinessPath => "The pod has no HTTP readiness probe to compare with.".into(),
+        Doubt::NoStatus => format!("Add the status to the log's format. {LOOK_DIRECTLY}"),
+        Doubt::TcpOnly => "A TCP check passes whenever the port is open, ready or not.".into(),
+        Doubt::Unready => {
+            "That is normal while a pod drains, and a finding after 2 minutes.".into()
+        }
+        Doubt::NoLoadBalancer
+        | Doubt::SourceStalled
+        | Doubt::Starting
+        | Doubt::Terminating
+        | Doubt::Ignored => return None,
+    })
+}
