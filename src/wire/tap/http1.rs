@@ -23,6 +23,8 @@ pub struct Http1 {
     refusal: Option<(Box<Request>, Answer)>,
     has_request: bool,
     has_answer: bool,
+    /// What it means that the app's first bytes were not HTTP. They can come before the request.
+    wrong_protocol: Option<Outcome>,
 }
 
 #[derive(Debug)]
@@ -40,12 +42,15 @@ impl Reader for Http1 {
                 self.read_request(&head, notes)?;
             }
         }
-        Ok(())
+        self.report_wrong_protocol(notes)
     }
 
     fn app_sent(&mut self, mut bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
         if !self.has_answer && self.answers.is_between_messages() {
-            self.check_first_bytes(bytes.trim_ascii_start(), notes)?;
+            self.wrong_protocol = self.wrong_protocol.or(wrong_protocol(bytes.trim_ascii_start()));
+            if self.wrong_protocol.is_some() {
+                return self.report_wrong_protocol(notes);
+            }
         }
         while let Some(piece) = self.answers.next(&mut bytes)? {
             match piece {
@@ -108,15 +113,8 @@ impl Http1 {
         Ok(())
     }
 
-    fn check_first_bytes(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
-        if bytes.iter().zip(ANSWER_START).all(|(got, want)| got == want) {
-            return Ok(());
-        }
-        let outcome = if bytes.first() == Some(&tls::ALERT) {
-            Outcome::Protocol(Mismatch::PlainToTls)
-        } else {
-            Outcome::NoAnswer(Silence::NotHttp)
-        };
+    fn report_wrong_protocol(&mut self, notes: &mut Notes) -> Result<(), Stop> {
+        let Some(outcome) = self.wrong_protocol.filter(|_| self.has_request) else { return Ok(()) };
         self.fail_pending(outcome, notes);
         Err(Stop::Done)
     }
@@ -172,5 +170,13 @@ impl Http1 {
         for request in self.pending.drain(..).filter_map(|pending| pending.request) {
             notes.ended(Some(*request), outcome);
         }
+    }
+}
+
+fn wrong_protocol(first_bytes: &[u8]) -> Option<Outcome> {
+    match first_bytes.first()? {
+        _ if first_bytes.iter().zip(ANSWER_START).all(|(got, want)| got == want) => None,
+        &tls::ALERT => Some(Outcome::Protocol(Mismatch::PlainToTls)),
+        _ => Some(Outcome::NoAnswer(Silence::NotHttp)),
     }
 }
