@@ -1,20 +1,95 @@
-//! The flags of `run` for proxy sources.
+//! The flags of `run` for the proxy.
 
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
 use tokio::task::JoinHandle;
 
 use super::Wiring;
+use crate::cli::probe::duration;
+use crate::monitor::{Feed, Monitor, SourceKind};
+use crate::observation::Observation;
+use crate::wire::proxy::{self, Audience, ClientAddress, Route, Settings, TlsFiles};
 
 #[derive(Debug, clap::Args)]
-pub struct ProxyFlags {}
+#[command(next_help_heading = "The proxy")]
+pub struct ProxyFlags {
+    /// Relay a port to the app and read the checks in passing, as in 8081=127.0.0.1:8080 (repeats)
+    #[arg(long, value_name = "LISTEN=UPSTREAM", env = "PROBELENS_PROXY", value_delimiter = ',')]
+    proxy: Vec<Route>,
+
+    /// Terminate TLS with this PEM certificate chain, to read the checks inside
+    #[arg(long, value_name = "FILE", env = "PROBELENS_PROXY_TLS_CERT")]
+    #[arg(requires_all = ["proxy", "proxy_tls_key"])]
+    proxy_tls_cert: Option<PathBuf>,
+
+    /// The certificate's PEM key
+    #[arg(long, value_name = "FILE", env = "PROBELENS_PROXY_TLS_KEY", requires = "proxy_tls_cert")]
+    proxy_tls_key: Option<PathBuf>,
+
+    /// Tell the app the client's address
+    #[arg(long, value_name = "HOW", env = "PROBELENS_PROXY_CLIENT_ADDRESS", requires = "proxy")]
+    proxy_client_address: Option<ClientAddress>,
+
+    /// Reset new connections while this many are open
+    #[arg(long, value_name = "COUNT", env = "PROBELENS_PROXY_MAX_CONNECTIONS")]
+    #[arg(default_value = "10000")]
+    proxy_max_connections: NonZeroUsize,
+
+    /// How long open connections have to finish after SIGTERM
+    #[arg(long, value_name = "DURATION", env = "PROBELENS_PROXY_DRAIN", default_value = "25s")]
+    #[arg(value_parser = duration)]
+    proxy_drain: Duration,
+
+    /// After SIGTERM, accept connections for as long as the app does, within --proxy-drain
+    #[arg(long, env = "PROBELENS_PROXY_OUTLIVE_APP", value_parser = BoolishValueParser::new())]
+    proxy_outlive_app: bool,
+}
 
 impl ProxyFlags {
     /// Whether they name a source.
     pub fn is_given(&self) -> bool {
-        false
+        !self.proxy.is_empty()
     }
 
-    /// Starts the sources. Their tasks end soon after `wiring.stop`.
-    pub async fn start(self, _wiring: &Wiring) -> anyhow::Result<Vec<JoinHandle<()>>> {
-        Ok(Vec::new())
+    /// Starts the proxy. Its task ends when it has drained, after `wiring.stop`.
+    pub async fn start(self, wiring: &Wiring) -> anyhow::Result<Vec<JoinHandle<()>>> {
+        if !self.is_given() {
+            return Ok(Vec::new());
+        }
+        let tls = self.proxy_tls_cert.zip(self.proxy_tls_key);
+        let settings = Settings {
+            routes: self.proxy,
+            probers: Arc::new(wiring.settings.probers.clone()),
+            tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
+            client_address: self.proxy_client_address,
+            max_connections: self.proxy_max_connections.get(),
+            drain: self.proxy_drain,
+            outlive_app: self.proxy_outlive_app,
+        };
+        let monitor = wiring.monitor.clone();
+        let audience = Box::new(ToMonitor { feed: Feed::start(&monitor), monitor });
+        let registry = &wiring.monitor.counters.registry;
+        let drained = proxy::start(settings, audience, registry, wiring.stop.clone())?;
+        Ok(vec![tokio::spawn(drained)])
+    }
+}
+
+struct ToMonitor {
+    feed: Feed,
+    monitor: Arc<Monitor>,
+}
+
+impl Audience for ToMonitor {
+    fn observe(&self, observation: Observation) {
+        self.feed.send(observation);
+    }
+
+    fn app_is_up(&self, route: &Route, is_up: bool) {
+        let trouble = (!is_up).then(|| format!("{route}: the app does not accept connections"));
+        self.monitor.report_source(SourceKind::Proxy, route.as_str(), trouble);
     }
 }

@@ -90,15 +90,15 @@ impl fmt::Display for Remark {
                 let (wrong, right) = if *tls { ("http", "https") } else { ("https", "http") };
                 write!(
                     f,
-                    "this port does not speak {wrong}. Tried {right} instead, where the load \
-                     balancer's check gets: {outcome}. The kubelet's probe was sent over {right}"
+                    "This port does not speak {wrong}. Tried {right} instead, where the load \
+                     balancer's check gets: {outcome}. The kubelet's probe was sent over {right}."
                 )
             }
             Self::OtherHost { host, outcome } => write!(
                 f,
-                "the app rejects an address as Host. With `Host: {host}` the same check gets {outcome}"
+                "The app rejects an address as Host. With `Host: {host}` the same check gets {outcome}."
             ),
-            Self::Followed(path) => write!(f, "the kubelet's probe followed a redirect to {path}"),
+            Self::Followed(path) => write!(f, "The kubelet's probe followed a redirect to {path}"),
         }
     }
 }

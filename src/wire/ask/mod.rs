@@ -11,7 +11,7 @@ use http::uri::{Authority, PathAndQuery};
 use http::{Method, Uri};
 
 use call::{Call, Failure};
-pub use compare::{Comparison, Remark, compare};
+pub use compare::compare;
 
 use super::answer::{Answer, Link};
 use super::request::{host_name, ip_address};

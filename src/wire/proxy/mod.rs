@@ -40,6 +40,7 @@ const SPARE_DESCRIPTORS: u64 = 128;
 #[derive(Debug)]
 pub struct Settings {
     pub routes: Vec<Route>,
+    pub probers: Arc<Probers>,
     /// Turns TLS termination on.
     pub tls: Option<TlsFiles>,
     pub client_address: Option<ClientAddress>,
@@ -65,11 +66,17 @@ pub enum ClientAddress {
     XForwardedFor,
 }
 
+/// Who is told what the proxy learns. It is called in the path of traffic, and must not block.
+pub trait Audience: Send + Sync {
+    fn observe(&self, observation: Observation);
+    /// Called at the start, and on each change.
+    fn app_is_up(&self, route: &Route, is_up: bool);
+}
+
 /// What the connections of all ports have in common.
 struct Shared {
     probers: Arc<Probers>,
-    /// Must not block.
-    report: Box<dyn Fn(Observation) + Send + Sync>,
+    audience: Box<dyn Audience>,
     terminator: Option<Terminator>,
     client_address: Option<ClientAddress>,
     max_connections: usize,
@@ -78,17 +85,16 @@ struct Shared {
 }
 
 /// Returns once every port is bound. The future ends when the proxy has drained, after `stop`.
-pub fn start<R: Fn(Observation) + Send + Sync + 'static>(
+pub fn start(
     settings: Settings,
-    probers: Arc<Probers>,
-    report: R,
+    audience: Box<dyn Audience>,
     registry: &Registry,
     stop: CancellationToken,
-) -> anyhow::Result<impl Future<Output = ()> + use<R>> {
+) -> anyhow::Result<impl Future<Output = ()> + use<>> {
     route::refuse_conflicts(&settings.routes)?;
     let shared = Arc::new(Shared {
-        probers,
-        report: Box::new(report),
+        probers: settings.probers.clone(),
+        audience,
         terminator: settings.tls.clone().map(Terminator::new).transpose()?,
         client_address: settings.client_address,
         max_connections: fit_descriptors(settings.max_connections),
@@ -126,8 +132,8 @@ async fn open(ports: &[Arc<Port>]) -> anyhow::Result<()> {
     for port in ports {
         let mut door = Door::bind(port.clone())?;
         port.look_for_app().await;
-        port.announce();
         door.adjust()?;
+        port.announce();
         tokio::spawn(door.serve());
         tokio::spawn(port.clone().watch_app());
     }

@@ -55,7 +55,7 @@ impl Port {
             Sighting::Speaks(layer) => self.witness().app_speaks(layer),
             Sighting::Exchange(exchange) => {
                 let observation = self.witness().observe(exchange, source);
-                observation.into_iter().for_each(&self.shared.report);
+                observation.into_iter().for_each(|it| self.shared.audience.observe(it));
                 if !self.app_is_up() {
                     self.changed.notify_one();
                 }
@@ -74,8 +74,7 @@ impl Port {
     }
 
     pub fn announce(&self) {
-        let state = if self.app_is_up() { "relaying" } else { "waiting for the app to listen" };
-        tracing::info!("{}: {state}", self.route);
+        self.shared.audience.app_is_up(&self.route, self.app_is_up());
     }
 
     /// Notices that the app is back, and that it is gone before a bare TCP check does.
@@ -88,10 +87,9 @@ impl Port {
                 self.look_for_app().await;
             }
             self.changed.notify_one();
-            match (std::mem::replace(&mut was_up, self.app_is_up()), was_up) {
-                (true, false) => tracing::warn!("{}: the app refuses connections", self.route),
-                (false, true) => self.announce(),
-                _ => {}
+            if was_up != self.app_is_up() {
+                was_up = !was_up;
+                self.announce();
             }
         }
     }

@@ -18,6 +18,12 @@ pub struct Route {
     text: String,
 }
 
+impl Route {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
 impl FromStr for Route {
     type Err = anyhow::Error;
 
