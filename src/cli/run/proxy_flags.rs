@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::Wiring;
@@ -71,7 +72,8 @@ impl ProxyFlags {
             outlive_app: self.proxy_outlive_app,
         };
         let monitor = wiring.monitor.clone();
-        let audience = Box::new(ToMonitor { feed: Feed::start(&monitor), monitor });
+        let (feed, runtime) = (Feed::start(&monitor), Handle::current());
+        let audience = Box::new(ToMonitor { feed, monitor, runtime });
         let registry = &wiring.monitor.counters.registry;
         let drained = proxy::start(settings, audience, registry, wiring.stop.clone())?;
         Ok(vec![tokio::spawn(drained)])
@@ -81,6 +83,8 @@ impl ProxyFlags {
 struct ToMonitor {
     feed: Feed,
     monitor: Arc<Monitor>,
+    /// Where the logging is done, so that a stuck standard error cannot hold up traffic.
+    runtime: Handle,
 }
 
 impl Audience for ToMonitor {
@@ -88,8 +92,15 @@ impl Audience for ToMonitor {
         self.feed.send(observation);
     }
 
-    fn app_is_up(&self, route: &Route, is_up: bool) {
-        let trouble = (!is_up).then(|| format!("{route}: the app does not accept connections"));
-        self.monitor.report_source(SourceKind::Proxy, route.as_str(), trouble);
+    fn report(&self, route: &Route, trouble: Option<String>) {
+        let (monitor, name) = (self.monitor.clone(), route.as_str().to_owned());
+        self.runtime.spawn(async move { monitor.report_source(SourceKind::Proxy, &name, trouble) });
+    }
+
+    fn passes_tls_unread(&self, route: &Route) {
+        let route = route.to_string();
+        self.runtime.spawn(async move {
+            tracing::info!("{route}: TLS passes unread; --proxy-tls-cert shows the checks inside");
+        });
     }
 }

@@ -35,6 +35,11 @@ pub fn fix(fault: &Fault<'_>, situation: &Situation<'_>, pod: &PodName) -> Fix {
         Some(Series { outcome: Outcome::Protocol(mismatch), .. }) => {
             advisor.for_protocol(*mismatch)
         }
+        Some(Series { outcome: Outcome::NoAnswer(Silence::NotHttp), .. }) => vec![say(
+            "aim the check at a port that serves HTTP. This one speaks something else, such as \
+             gRPC without TLS. In a BackendConfig that is healthCheck.port; behind a Gateway, a \
+             HealthCheckPolicy can also make the check one of type GRPC or TCP.",
+        )],
         Some(check) if *fault.kind == LB_FAILING && is_app_down(check) => advisor.look_at_app(),
         Some(check) => advisor.for_failure(check),
     })
@@ -49,6 +54,11 @@ fn is_app_down(check: &Series) -> bool {
         || matches!(check.outcome, Outcome::Grpc { .. })
 }
 
+/// Only `probe` sees both a redirect and the answer at its end.
+pub fn followed_redirect(probe: &Series) -> bool {
+    matches!((&probe.clue, probe.outcome), (Some(Clue::Redirect { .. }), Outcome::Status(200..300)))
+}
+
 struct Advisor<'a> {
     situation: &'a Situation<'a>,
     pod: &'a PodName,
@@ -61,8 +71,8 @@ impl Advisor<'_> {
         let is_on_readiness_path =
             check.path.as_ref().is_some_and(|path| self.situation.readiness_paths.contains(&path));
         let probe = self.situation.probe_for(Some(check));
-        let is_treated_apart = is_on_readiness_path
-            && probe.is_some_and(|probe| self.prober.passes(probe.outcome) == Some(true));
+        let is_treated_apart =
+            is_on_readiness_path && probe.is_some_and(|probe| self.would_pass(probe) == Some(true));
 
         let advice = match (check.outcome, &check.clue) {
             (_, Some(Clue::HostRefused)) => self.allow_host(path),
@@ -87,6 +97,11 @@ impl Advisor<'_> {
         vec![say(advice)]
     }
 
+    /// Whether the load balancer would pass where this probe asks.
+    fn would_pass(&self, probe: &Series) -> Option<bool> {
+        self.prober.passes(probe.outcome).map(|passes| passes && !followed_redirect(probe))
+    }
+
     fn allow_host(&self, path: &str) -> String {
         format!(
             "let the app answer {path} whatever the Host header is. {} sends an IP address as \
@@ -105,11 +120,15 @@ impl Advisor<'_> {
             steps.extend(self.set_path(UNKNOWN_PATH));
             return steps;
         };
-        let mut advice = match probe.filter(|p| self.prober.passes(p.outcome) == Some(false)) {
+        let mut advice = match probe.filter(|p| self.would_pass(p) == Some(false)) {
             Some(probe) => format!(
                 "first make {path} answer {ok}: it answers {} now, which would fail the check. \
                  Only then point the check at it.",
-                probe.outcome
+                if followed_redirect(probe) {
+                    "a redirect".into()
+                } else {
+                    probe.outcome.to_string()
+                }
             ),
             None => format!("point the check at {path}."),
         };
@@ -135,7 +154,7 @@ impl Advisor<'_> {
             (path, probes.find(|probe| probe.path.as_ref() == Some(path)))
         });
         with_probe.min_by_key(|(path, probe)| {
-            let would_fail = probe.is_some_and(|p| self.prober.passes(p.outcome) == Some(false));
+            let would_fail = probe.is_some_and(|p| self.would_pass(p) == Some(false));
             let name = path.as_str().to_ascii_lowercase();
             let is_other_probe = name.contains("live") || name.contains("start");
             (would_fail, !name.contains("read"), is_other_probe)

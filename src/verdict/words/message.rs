@@ -1,5 +1,6 @@
 //! One sentence on what is wrong.
 
+use super::fix::followed_redirect;
 use super::{accepted_statuses, path_of, readiness_paths};
 use crate::catalog::findings::Severity;
 use crate::catalog::findings::traffic::{
@@ -38,6 +39,9 @@ pub fn message(fault: &Fault<'_>, situation: &Situation<'_>) -> String {
             Some(probe) if probe.path == check.path && probe.outcome == check.outcome => {
                 format!("{}; the kubelet accepts that answer", failure(check))
             }
+            Some(probe) if probe.path == check.path && followed_redirect(probe) => {
+                format!("{}; the kubelet follows the redirect", failure(check))
+            }
             Some(probe) if probe.path == check.path => {
                 format!("{}; the kubelet gets {} there", failure(check), probe.outcome)
             }
@@ -66,7 +70,7 @@ fn failure(check: &Series) -> String {
         (Some(Clue::Redirect { host, path }), _) => {
             format!("redirects to {}{path}", printable(host.as_deref().unwrap_or_default()))
         }
-        (Some(Clue::HostRefused), _) => "refuses an IP address as Host".to_owned(),
+        (Some(Clue::HostRefused), _) => "refuses its Host header".to_owned(),
         (None, 300..=399) => "redirects".to_owned(),
         (None, 401 | 403) => "denies it access".to_owned(),
         (None, 404) => "does not exist".to_owned(),

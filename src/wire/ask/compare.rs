@@ -1,11 +1,12 @@
 //! Asks as both checkers, and asks again in other ways to find out why one of them fails.
 
 use std::fmt;
+use std::net::SocketAddr;
 
 use http::uri::Authority;
 
 use super::{Question, Reply};
-use crate::observation::{Clue, Mismatch, Observation, Outcome, RequestPath, Silence};
+use crate::observation::{Clue, Mismatch, Observation, Outcome, Silence};
 use crate::wire::request::ip_address;
 
 #[derive(Debug)]
@@ -19,7 +20,8 @@ pub struct Comparison {
 pub enum Remark {
     OtherScheme { tls: bool, outcome: Outcome },
     OtherHost { host: Authority, outcome: Outcome },
-    Followed(RequestPath),
+    Followed(String),
+    NothingListens(SocketAddr),
 }
 
 pub async fn compare(balancer: Question, mut kubelet: Question) -> Comparison {
@@ -31,6 +33,9 @@ pub async fn compare(balancer: Question, mut kubelet: Question) -> Comparison {
         remarks.push(remark);
     } else {
         remarks.extend(try_other_host(&balancer, &mut reply).await);
+    }
+    if reply.outcome == Outcome::NoAnswer(Silence::Refused) {
+        remarks.push(Remark::NothingListens(balancer.address));
     }
     let kubelet_reply = kubelet.ask().await;
     remarks.extend(kubelet_reply.followed_to.clone().map(Remark::Followed));
@@ -98,7 +103,11 @@ impl fmt::Display for Remark {
                 f,
                 "The app rejects an address as Host. With `Host: {host}` the same check gets {outcome}."
             ),
-            Self::Followed(path) => write!(f, "The kubelet's probe followed a redirect to {path}"),
+            Self::Followed(url) => write!(f, "The kubelet's probe followed a redirect to {url}"),
+            Self::NothingListens(address) => write!(
+                f,
+                "Nothing listens on {address}. If it is a port-forward, see that it is running."
+            ),
         }
     }
 }

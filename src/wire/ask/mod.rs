@@ -55,8 +55,8 @@ struct Reply {
     outcome: Outcome,
     clue: Option<Clue>,
     duration: Duration,
-    /// Where the redirects that were followed led.
-    followed_to: Option<RequestPath>,
+    /// Where the redirects that were followed led, as a URL without its query.
+    followed_to: Option<String>,
     /// The connection opened, and no TLS handshake came of it.
     failed_handshake: bool,
 }
@@ -112,11 +112,13 @@ impl Question {
         };
         let path = RequestPath::new(call.target.path());
         let host = host_name(call.host.as_bytes());
+        let clue = result.as_ref().ok().and_then(|it| it.clue(&path, host.as_deref(), call.tls));
+        let scheme = if call.tls { "https" } else { "http" };
         Reply {
             outcome: result.as_ref().map_or_else(|failure| failure.outcome, Answer::outcome),
-            clue: result.as_ref().ok().and_then(|it| it.clue(&path, host.as_deref(), call.tls)),
             duration: start.elapsed(),
-            followed_to: (redirects > 0).then_some(path),
+            followed_to: (redirects > 0).then(|| format!("{scheme}://{}{path}", call.address)),
+            clue: clue.or((redirects > 0).then_some(Clue::Redirect { host: None, path })),
             failed_handshake: result.is_err_and(|failure| failure.in_handshake),
         }
     }

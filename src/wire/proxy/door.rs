@@ -56,8 +56,12 @@ impl Door {
                 () = port.shared.draining.cancelled() => break,
                 () = port.changed.notified() => {
                     let result = self.adjust();
-                    if let (Err(error), false) = (&result, is_stuck) {
-                        tracing::warn!("{error:#}");
+                    match (&result, is_stuck) {
+                        (Err(error), _) => {
+                            port.shared.audience.report(&port.route, Some(format!("{error:#}")));
+                        }
+                        (Ok(()), true) => port.announce(),
+                        (Ok(()), false) => {}
                     }
                     is_stuck = result.is_err();
                 }

@@ -66,11 +66,14 @@ pub enum ClientAddress {
     XForwardedFor,
 }
 
-/// Who is told what the proxy learns. It is called in the path of traffic, and must not block.
+/// Who is told what the proxy learns. It is called in the path of traffic, and must not block,
+/// not even to log.
 pub trait Audience: Send + Sync {
     fn observe(&self, observation: Observation);
-    /// Called at the start, and on each change.
-    fn app_is_up(&self, route: &Route, is_up: bool);
+    /// What keeps a route from working, if anything. Called at the start, and on each change.
+    fn report(&self, route: &Route, trouble: Option<String>);
+    /// Called once, for a route whose checks may be hidden inside TLS.
+    fn passes_tls_unread(&self, route: &Route);
 }
 
 /// What the connections of all ports have in common.
@@ -105,6 +108,7 @@ pub fn start(
     let port = |route: &Route| Arc::new(Port::new(route.clone(), shared.clone(), &counters));
     let ports: Vec<_> = settings.routes.iter().map(port).collect();
 
+    let (stopping, outlives_app) = (stop.clone(), settings.outlive_app);
     let (started, has_started) = mpsc::channel();
     let finished = CancellationToken::new();
     let finish_on_exit = finished.clone().drop_guard();
@@ -125,7 +129,13 @@ pub fn start(
         .spawn(work)
         .context("cannot start the proxy")?;
     has_started.recv()??;
-    Ok(finished.cancelled_owned())
+    Ok(async move {
+        stopping.cancelled().await;
+        if outlives_app {
+            tracing::info!("the proxy goes on until the app stops listening");
+        }
+        finished.cancelled().await;
+    })
 }
 
 async fn open(ports: &[Arc<Port>]) -> anyhow::Result<()> {
@@ -150,7 +160,6 @@ async fn drain_on(
     stop.cancelled().await;
     let drain = async {
         if settings.outlive_app {
-            tracing::info!("the proxy goes on until the app stops listening");
             for port in ports {
                 port.until_app_is_gone().await;
             }

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::net::TcpStream;
@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::counters::{Counters, PortCounters};
 use super::{Route, Shared};
 use crate::wire::address::knock;
-use crate::wire::tap::Sighting;
+use crate::wire::tap::{Layer, Sighting};
 use crate::wire::witness::Witness;
 
 /// Long enough for three repeats of a SYN that an overloaded app has dropped.
@@ -27,6 +27,7 @@ pub struct Port {
     /// Rings when `should_accept` may have changed.
     pub changed: Notify,
     went_down: Notify,
+    tls_advice: Once,
     witness: Mutex<Witness>,
 }
 
@@ -38,6 +39,7 @@ impl Port {
             counters: counters.of_port(number),
             changed: Notify::new(),
             went_down: Notify::new(),
+            tls_advice: Once::new(),
             route,
             shared,
         }
@@ -52,7 +54,13 @@ impl Port {
     pub fn tell(&self, sighting: Sighting, source: IpAddr) {
         match sighting {
             Sighting::LostTrack => self.counters.lost_track.inc(),
-            Sighting::Speaks(layer) => self.witness().app_speaks(layer),
+            Sighting::Speaks(layer) => {
+                self.witness().app_speaks(layer);
+                if layer == Layer::Tls && self.shared.terminator.is_none() {
+                    self.tls_advice
+                        .call_once(|| self.shared.audience.passes_tls_unread(&self.route));
+                }
+            }
             Sighting::Exchange(exchange) => {
                 let observation = self.witness().observe(exchange, source);
                 observation.into_iter().for_each(|it| self.shared.audience.observe(it));
@@ -74,7 +82,8 @@ impl Port {
     }
 
     pub fn announce(&self) {
-        self.shared.audience.app_is_up(&self.route, self.app_is_up());
+        let trouble = || format!("{}: the app does not accept connections", self.route);
+        self.shared.audience.report(&self.route, (!self.app_is_up()).then(trouble));
     }
 
     /// Notices that the app is back, and that it is gone before a bare TCP check does.

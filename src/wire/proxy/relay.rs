@@ -19,19 +19,26 @@ const LAST_WORDS: Duration = Duration::from_secs(5);
 /// straight after an answer would race with the next request.
 const QUIET: Duration = Duration::from_millis(500);
 
-pub async fn relay(client: Tapped<impl Socket>, app: impl Socket, draining: &CancellationToken) {
+pub fn relay<'a>(
+    client: Tapped<impl Socket>,
+    app: impl Socket,
+    draining: &'a CancellationToken,
+) -> impl Future<Output = ()> + 'a {
+    // Made outside the future, which would otherwise keep room for both sockets twice.
     let mut link =
         Link { client, app, up: Flow::default(), down: Flow::default(), is_clean: false };
-    let result = tokio::select! {
-        biased;
-        result = link.run() => result,
-        () = draining.cancelled() => Box::pin(link.run_until_idle()).await,
-    };
-    let Link { client, app, up, down, is_clean } = &mut link;
-    match result {
-        Ok(()) => *is_clean = true,
-        Err(Side::Client) => Box::pin(up.pass_last_words(client, app)).await,
-        Err(Side::App) => Box::pin(down.pass_last_words(app, client)).await,
+    async move {
+        let result = tokio::select! {
+            biased;
+            result = link.run() => result,
+            () = draining.cancelled() => Box::pin(link.run_until_idle()).await,
+        };
+        let Link { client, app, up, down, is_clean } = &mut link;
+        match result {
+            Ok(()) => *is_clean = true,
+            Err(Side::Client) => Box::pin(up.pass_last_words(client, app)).await,
+            Err(Side::App) => Box::pin(down.pass_last_words(app, client)).await,
+        }
     }
 }
 

@@ -131,6 +131,16 @@ fn only_the_kubelet_follows_a_redirect_and_only_on_the_same_host() {
 }
 
 #[test]
+fn a_readiness_path_that_redirects_is_not_offered_as_the_fix() {
+    let app = App::start(|head| if head.contains("/ui") { OK.into() } else { redirect("/ui") });
+    let same_path = probe(&app.url("/ready"), &[]).stdout;
+    assert!(same_path.contains("the kubelet follows the redirect"), "{same_path}");
+    assert!(same_path.contains("make /ready answer 200"), "{same_path}");
+    let other_path = probe(&app.url("/"), &["--readiness-path", "/ready"]).stdout;
+    assert!(other_path.contains("first make /ready answer 200"), "{other_path}");
+}
+
+#[test]
 fn a_refused_host_is_proved_by_asking_under_a_name() {
     let app =
         App::start(
