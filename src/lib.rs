@@ -6,6 +6,7 @@ mod analysis;
 mod catalog;
 mod cli;
 mod cluster;
+mod demo;
 mod export;
 mod logs;
 mod manifests;

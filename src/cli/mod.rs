@@ -3,6 +3,7 @@
 mod analyze;
 mod check;
 mod completions;
+mod demo;
 mod explain;
 mod inject;
 mod log_flags;
@@ -36,6 +37,7 @@ enum Command {
     Inject(inject::Args),
     Parse(parse::Args),
     Explain(explain::Args),
+    Demo(demo::Args),
     Completions(completions::Args),
 }
 
@@ -43,6 +45,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Analyze(args) => analyze::run(args),
+        Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),

@@ -50,6 +50,12 @@ fn of_snapshot(snapshot: &Snapshot) -> Vec<MetricFamily> {
             each_pod(&passing),
         ),
         gauge(
+            "probelens_last_status_code",
+            "The HTTP status of the latest check, where it had one.",
+            f64::max,
+            each_pod(&last_statuses),
+        ),
+        gauge(
             "probelens_last_request_timestamp_seconds",
             "When the check last came.",
             f64::max,
@@ -106,6 +112,11 @@ fn requests(pod: &Assessment) -> Vec<(Labels, f64)> {
 fn passing(pod: &Assessment) -> Vec<(Labels, f64)> {
     let current = pod.checks.iter().filter(|check| check.current);
     current.filter_map(|check| Some((check_labels(check), f64::from(check.passing?)))).collect()
+}
+
+fn last_statuses(pod: &Assessment) -> Vec<(Labels, f64)> {
+    let current = pod.checks.iter().filter(|check| check.current);
+    current.filter_map(|check| Some((check_labels(check), f64::from(check.status?)))).collect()
 }
 
 fn last_requests(pod: &Assessment, skew: f64) -> Vec<(Labels, f64)> {

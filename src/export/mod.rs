@@ -1,4 +1,6 @@
 //! The ways out of a running monitor.
 
 pub mod metrics;
+pub mod otlp;
+mod page;
 pub mod server;

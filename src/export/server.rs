@@ -1,6 +1,7 @@
-//! Serves `/metrics`, `/healthz` and `/status`.
+//! Serves `/metrics`, `/healthz`, `/status` and the page at `/`.
 
 use std::convert::Infallible;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use prometheus::TextEncoder;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::metrics;
+use super::{metrics, page};
 use crate::monitor::Monitor;
 
 /// A new connection past this limit ends the oldest, so stalled clients cannot lock a scraper out.
@@ -111,6 +112,7 @@ fn respond<B>(request: &Request<B>, monitor: &Monitor) -> Response<Full<Bytes>> 
     let (content_type, body) = match request.uri().path() {
         // Always 200: a restart would not bring a missing log back, and could unready the pod.
         "/healthz" => (TEXT, Ok("ok\n".to_owned())),
+        "/" => return page_response(monitor),
         "/metrics" => {
             let text = TextEncoder::new().encode_to_string(&metrics::gather(monitor));
             (prometheus::TEXT_FORMAT, text.map_err(|error| error.to_string()))
@@ -125,6 +127,19 @@ fn respond<B>(request: &Request<B>, monitor: &Monitor) -> Response<Full<Bytes>> 
         Ok(body) => response(StatusCode::OK, content_type, body),
         Err(error) => response(StatusCode::INTERNAL_SERVER_ERROR, TEXT, error),
     }
+}
+
+/// Should escaping ever fail, the browser still runs no script but the page's own.
+fn page_response(monitor: &Monitor) -> Response<Full<Bytes>> {
+    let nonce = format!("{:016x}", RandomState::new().hash_one(()));
+    let policy = format!(
+        "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; \
+         connect-src 'self'; img-src data:; base-uri 'none'"
+    );
+    let html = page::render(&monitor.snapshot(), &nonce);
+    let mut response = response(StatusCode::OK, "text/html; charset=utf-8", html);
+    response.headers_mut().extend(policy.parse().map(|p| (header::CONTENT_SECURITY_POLICY, p)));
+    response
 }
 
 fn response(status: StatusCode, content_type: &'static str, body: String) -> Response<Full<Bytes>> {

@@ -11,10 +11,14 @@ use super::{Input, LoadError, load};
 pub fn read_file(path: &Path, namespace: Option<&str>) -> Input {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "<stdin>".into() } else { path.to_string_lossy() };
-    let source: io::Result<Box<dyn Read>> =
-        if is_stdin { Ok(Box::new(io::stdin())) } else { File::open(path).map(|file| Box::new(file) as _) };
+    let source: io::Result<Box<dyn Read>> = if is_stdin {
+        Ok(Box::new(io::stdin()))
+    } else {
+        File::open(path).map(|file| Box::new(file) as _)
+    };
     let mut bytes = Vec::new();
-    match source.and_then(|source| source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+    match source.and_then(|source| source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes))
+    {
         Ok(_) => load(&name, &bytes, namespace),
         Err(error) => Input { errors: vec![unreadable(path, error)], ..Input::default() },
     }
@@ -45,13 +49,15 @@ impl Found {
             );
             return self.errors.push(unreadable(folder, cause));
         }
-        if ["kustomization.yaml", "kustomization.yml"].iter().any(|name| folder.join(name).exists()) {
+        if ["kustomization.yaml", "kustomization.yml"].iter().any(|name| folder.join(name).exists())
+        {
             self.warnings.push(format!(
                 "{shown} is read without its kustomization. \
                  To apply it: `kubectl kustomize {shown} | probelens check -f -`"
             ));
         }
-        let mut entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        let mut entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>)
+        {
             Ok(entries) => entries,
             Err(error) => return self.errors.push(unreadable(folder, error)),
         };
@@ -63,7 +69,9 @@ impl Found {
             }
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 self.walk(&path);
-            } else if [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) && path.is_file() {
+            } else if [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end))
+                && path.is_file()
+            {
                 self.files.push(path);
             }
         }

@@ -87,7 +87,8 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
         return Err(format!("it is larger than {} MiB, which is the limit", MAX_INPUT_BYTES >> 20));
     }
     // PowerShell redirects output as UTF-16.
-    let mut decoder = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes);
+    let mut decoder =
+        DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes);
     let mut decoded = Vec::with_capacity(bytes.len());
     decoder.read_to_end(&mut decoded).map_err(|error| error.to_string())?;
     if decoded.contains(&0) {

@@ -152,7 +152,10 @@ impl Builder {
                 if self.aliased_size > MAX_ALIASED_SIZE {
                     return Err(self.over_limit(line, "aliases expand to more than 4 MB"));
                 }
-                self.finish(Built { depth: target.depth, ..leaf(target.node.value, target.size) }, 0)
+                self.finish(
+                    Built { depth: target.depth, ..leaf(target.node.value, target.size) },
+                    0,
+                )
             }
             Event::SequenceStart(style, anchor, _) => {
                 self.start(leaf(Value::List(Rc::default()), 1), style, anchor)
@@ -165,11 +168,17 @@ impl Builder {
         }
     }
 
-    fn start(&mut self, mut head: Built, style: StructureStyle, anchor: usize) -> Result<(), Invalid> {
+    fn start(
+        &mut self,
+        mut head: Built,
+        style: StructureStyle,
+        anchor: usize,
+    ) -> Result<(), Invalid> {
         if self.open.len() >= MAX_DEPTH {
             return Err(self.too_deep(head.node.line));
         }
-        head.node.span.style = if style == StructureStyle::Flow { Style::Flow } else { Style::Block };
+        head.node.span.style =
+            if style == StructureStyle::Flow { Style::Flow } else { Style::Block };
         self.open.push(Open { head, anchor, children: Vec::new() });
         Ok(())
     }
@@ -178,15 +187,19 @@ impl Builder {
         let Some(Open { mut head, anchor, children }) = self.open.pop() else { return Ok(()) };
         let span = &mut head.node.span;
         let content = children.iter().rfind(|child| !child.is_null()).or(children.last());
-        span.end = content.filter(|_| span.style == Style::Block).map_or(flow_end, |last| last.span.end);
-        head.node.value = if head.node.is_map() { mapping(children)? } else { Value::List(children.into()) };
+        span.end =
+            content.filter(|_| span.style == Style::Block).map_or(flow_end, |last| last.span.end);
+        head.node.value =
+            if head.node.is_map() { mapping(children)? } else { Value::List(children.into()) };
         self.finish(head, anchor)
     }
 
     fn finish(&mut self, built: Built, anchor: usize) -> Result<(), Invalid> {
         self.values += 1;
         if self.values > MAX_VALUES_IN_DOCUMENT {
-            return Err(self.over_limit(built.node.line, "a document holds more than 5 million values"));
+            return Err(
+                self.over_limit(built.node.line, "a document holds more than 5 million values")
+            );
         }
         if built.depth + self.open.len() > MAX_DEPTH {
             return Err(self.too_deep(built.node.line));
@@ -283,7 +296,10 @@ mod tests {
     #[test]
     fn scalars_mean_what_they_mean_to_kubectl() {
         let node = parse_value("[0644, 0x1f, 80, '80', yes, 1.5, 1.2.3, ~, !!str 7, 0-1]").unwrap();
-        assert_eq!(node.to_json(), json!([420, 31, 80, "80", true, 1.5, "1.2.3", null, "7", "0-1"]));
+        assert_eq!(
+            node.to_json(),
+            json!([420, 31, 80, "80", true, 1.5, "1.2.3", null, "7", "0-1"])
+        );
     }
 
     #[test]

@@ -80,7 +80,8 @@ impl PodSpec {
         let (metadata, spec) = (template.map("metadata")?, template.map("spec")?);
         let regular = spec.list("containers")?.iter().enumerate().map(|item| (item, false));
         let sidecars = spec.list("initContainers")?.iter().enumerate().map(|item| (item, true));
-        let sidecars = sidecars.filter(|((_, node), _)| node["restartPolicy"].as_str() == Some("Always"));
+        let sidecars =
+            sidecars.filter(|((_, node), _)| node["restartPolicy"].as_str() == Some("Always"));
         let nodes: Vec<_> = regular.chain(sidecars).collect();
         let originals = probes_before_istio(nodes.iter().map(|((_, node), _)| *node));
         let containers = nodes.into_iter().map(|((index, node), is_native_sidecar)| {
@@ -91,9 +92,16 @@ impl PodSpec {
                 line: node.line,
                 index,
                 is_native_sidecar,
-                ports: node.list("ports")?.iter().map(ContainerPort::read).collect::<Result<_, _>>()?,
+                ports: node
+                    .list("ports")?
+                    .iter()
+                    .map(ContainerPort::read)
+                    .collect::<Result<_, _>>()?,
                 readiness: probe("readinessProbe")?,
-                other_probes: probe("livenessProbe")?.into_iter().chain(probe("startupProbe")?).collect(),
+                other_probes: probe("livenessProbe")?
+                    .into_iter()
+                    .chain(probe("startupProbe")?)
+                    .collect(),
             })
         });
         Ok(Self {
@@ -112,14 +120,20 @@ impl PodSpec {
     pub fn port_number(&self, port: &Port) -> Option<u16> {
         match port {
             Port::Number(number) => Some(*number),
-            Port::Name(_) => self.ports().find(|declared| declared.is(port)).map(|port| port.number),
+            Port::Name(_) => {
+                self.ports().find(|declared| declared.is(port)).map(|port| port.number)
+            }
         }
     }
 
     /// Every probe of every container, each readiness probe before the others.
     pub fn probes(&self) -> impl Iterator<Item = (&Container, &Probe)> {
         self.containers.iter().flat_map(|container| {
-            container.readiness.iter().chain(&container.other_probes).map(move |probe| (container, probe))
+            container
+                .readiness
+                .iter()
+                .chain(&container.other_probes)
+                .map(move |probe| (container, probe))
         })
     }
 }
@@ -127,7 +141,8 @@ impl PodSpec {
 /// Istio keeps the probes that it replaced in a variable of its proxy, keyed by their new paths.
 fn probes_before_istio<'a>(containers: impl Iterator<Item = &'a Node>) -> Node {
     let mut variables = containers.flat_map(|container| container["env"].items());
-    let kept = variables.find(|variable| variable["name"].as_str() == Some("ISTIO_KUBE_APP_PROBERS"));
+    let kept =
+        variables.find(|variable| variable["name"].as_str() == Some("ISTIO_KUBE_APP_PROBERS"));
     let json = kept.and_then(|variable| serde_json::from_str(variable["value"].as_str()?).ok());
     Node::from(json.unwrap_or(serde_json::Value::Null))
 }
@@ -150,7 +165,9 @@ impl ContainerPort {
     fn read(node: &Node) -> Result<Self, Invalid> {
         Ok(Self {
             name: node["name"].text(),
-            number: node.port_number("containerPort")?.ok_or_else(|| node.lacks("containerPort"))?,
+            number: node
+                .port_number("containerPort")?
+                .ok_or_else(|| node.lacks("containerPort"))?,
             host_port: node.port_number("hostPort")?,
         })
     }
@@ -164,7 +181,11 @@ impl ContainerPort {
 }
 
 impl Probe {
-    fn read(container: &Node, field: &'static str, originals: &Node) -> Result<Option<Self>, Invalid> {
+    fn read(
+        container: &Node,
+        field: &'static str,
+        originals: &Node,
+    ) -> Result<Option<Self>, Invalid> {
         let written = container.map(field)?;
         let original = &originals[written["httpGet"]["path"].as_str().unwrap_or_default()];
         let source = if original.is_null() { written } else { original };

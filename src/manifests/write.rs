@@ -31,14 +31,20 @@ pub fn block(value: &Json, indent: usize) -> String {
 pub fn after_key(value: &Json, indent: usize) -> String {
     let is_nested = value.as_object().is_some_and(|map| !map.is_empty())
         || value.as_array().is_some_and(|items| !items.is_empty());
-    if is_nested { format!("\n{}", block(value, indent + 2)) } else { format!(" {}\n", flow(value)) }
+    if is_nested {
+        format!("\n{}", block(value, indent + 2))
+    } else {
+        format!(" {}\n", flow(value))
+    }
 }
 
 /// A value on one line.
 pub fn flow(value: &Json) -> String {
     match value {
         Json::String(text) => string(text),
-        Json::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
+        }
         Json::Object(map) => {
             let entry = |(key, value): (&String, _)| format!("{}: {}", string(key), flow(value));
             format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))

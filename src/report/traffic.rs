@@ -19,8 +19,13 @@ pub struct Json<'a> {
     pub targets: &'a [Assessment],
 }
 
-/// Replicas with the same story share one report.
 pub fn text(assessments: &[Assessment]) -> String {
+    let reports = stories(assessments).into_iter().map(|pods| report(pods[0], &pods[1..]));
+    reports.collect::<Vec<_>>().join("\n\n")
+}
+
+/// Groups the replicas that have the same story, so that it is told once. No group is empty.
+pub fn stories(assessments: &[Assessment]) -> Vec<Vec<&Assessment>> {
     let mut groups: Vec<Vec<&Assessment>> = Vec::new();
     for assessment in assessments {
         match groups.iter_mut().find(|group| has_same_story(group[0], assessment)) {
@@ -28,34 +33,40 @@ pub fn text(assessments: &[Assessment]) -> String {
             None => groups.push(vec![assessment]),
         }
     }
-    groups.iter().map(|group| report(group[0], &group[1..])).collect::<Vec<_>>().join("\n\n")
+    groups
 }
 
 fn has_same_story(one: &Assessment, other: &Assessment) -> bool {
     let findings =
         |a: &Assessment| a.findings.iter().map(|d| d.finding.clone()).collect::<Vec<_>>();
     (one.name.namespace(), &one.summary) == (other.name.namespace(), &other.summary)
+        && one.workload == other.workload
         && one.resolved.len() == other.resolved.len()
         && findings(one) == findings(other)
 }
 
 fn report(assessment: &Assessment, twins: &[&Assessment]) -> String {
-    let mut fixes: Vec<&Fix> = Vec::new();
-    for diagnosis in &assessment.findings {
-        if !fixes.contains(&&diagnosis.finding.fix) {
-            fixes.push(&diagnosis.finding.fix);
-        }
-    }
     let note = |note: &String| style::paragraph(DIM, "note:", note, "  ");
     let blocks = [
         headline(assessment) + &also(twins),
         checks(assessment),
         assessment.findings.iter().map(|diagnosis| style::finding(&diagnosis.finding)).collect(),
         assessment.resolved.iter().map(|earlier| resolved(earlier, assessment.at)).collect(),
-        fixes.into_iter().map(style::fix).collect::<Vec<_>>().join("\n"),
+        fixes(assessment).into_iter().map(style::fix).collect::<Vec<_>>().join("\n"),
         assessment.notes.iter().map(note).collect(),
     ];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Findings often share a fix, which is shown once.
+pub fn fixes(assessment: &Assessment) -> Vec<&Fix> {
+    let mut fixes = Vec::new();
+    for fix in assessment.findings.iter().map(|diagnosis| &diagnosis.finding.fix) {
+        if !fixes.contains(&fix) {
+            fixes.push(fix);
+        }
+    }
+    fixes
 }
 
 fn headline(assessment: &Assessment) -> String {
@@ -104,18 +115,23 @@ fn row(check: &CheckRow, now: Option<Timestamp>) -> Vec<(Style, String)> {
         None => (DOUBTFUL, "unknown"),
     };
     let plain = if check.current { PLAIN } else { DIM };
-    let mut seen = if check.count == 1 { "once".to_owned() } else { count_of(check.count, "time") };
-    if let Some(time) = check.last_seen {
-        seen += &format!(", {} {}", if check.count == 1 { "at" } else { "last" }, clock(time, now));
-    }
     vec![
         (plain, check.prober.label.to_owned()),
         (plain, request(check)),
         (plain, endpoint(check)),
         (plain, check.outcome.to_string()),
         (colour, verdict.to_owned()),
-        (plain, seen),
+        (plain, seen(check, now)),
     ]
+}
+
+/// "12 times, last 08:17:52".
+pub fn seen(check: &CheckRow, now: Option<Timestamp>) -> String {
+    let mut seen = if check.count == 1 { "once".to_owned() } else { count_of(check.count, "time") };
+    if let Some(time) = check.last_seen {
+        seen += &format!(", {} {}", if check.count == 1 { "at" } else { "last" }, clock(time, now));
+    }
+    seen
 }
 
 /// "GET /ready".
@@ -134,14 +150,19 @@ pub fn endpoint(check: &CheckRow) -> String {
 }
 
 fn resolved(resolved: &Resolved, now: Option<Timestamp>) -> String {
+    let (label, text) = history_line(resolved, now);
+    style::paragraph(GOOD, &label, &text, "  ")
+}
+
+/// A label such as `resolved[path-mismatch]:`, and when and what it was.
+pub fn history_line(resolved: &Resolved, now: Option<Timestamp>) -> (String, String) {
     let finding = &resolved.diagnosis.finding;
     let (label, when) = match (resolved.resolved_at, resolved.last_seen) {
         (Some(at), _) => ("resolved", format!("at {}", clock(at, now))),
         (None, Some(last)) => ("earlier", format!("last seen {}", clock(last, now))),
         (None, None) => ("resolved", "further down the log".to_owned()),
     };
-    let label = format!("{label}[{}]:", finding.kind.code);
-    style::paragraph(GOOD, &label, &format!("{when}. Until then, {}", finding.message), "  ")
+    (format!("{label}[{}]:", finding.kind.code), format!("{when}. Until then, {}", finding.message))
 }
 
 /// The time of day in UTC, with the date unless it is the day of `now`.

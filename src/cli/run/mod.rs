@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Exit;
 use super::log_flags::LogFlags;
 use super::verdict_flags::VerdictFlags;
+use crate::export::otlp;
 use crate::export::server::{self, Listen};
 use crate::logs::LogSettings;
 use crate::monitor::Monitor;
@@ -85,6 +86,7 @@ impl Args {
             Arc::new(Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?);
         let wiring = Wiring { monitor: monitor.clone(), settings: self.logs.settings()?, stop };
 
+        let exporter = otlp::Exporter::from_env(&monitor)?;
         let mut sources = self.proxy.start(&wiring).await?;
         sources.extend(self.kubernetes.start(&wiring).await?);
         if !self.log.is_empty() {
@@ -96,7 +98,7 @@ impl Args {
         let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
         tokio::spawn(server::serve(listener, monitor.clone()));
-        Ok(Running { monitor, address, sources, stop: wiring.stop })
+        Ok(Running { monitor, address, sources, exporter, stop: wiring.stop })
     }
 }
 
@@ -104,17 +106,26 @@ pub struct Running {
     pub monitor: Arc<Monitor>,
     pub address: SocketAddr,
     sources: Vec<JoinHandle<()>>,
+    exporter: Option<otlp::Exporter>,
     stop: CancellationToken,
 }
 
 impl Running {
-    /// Runs until the stop, and then until the sources have drained.
+    /// Runs until the stop, lets the sources drain, and exports what they saw last.
     pub async fn finish(self) {
-        self.monitor.keep_time(&self.stop).await;
+        let exporting = async {
+            if let Some(exporter) = &self.exporter {
+                self.stop.run_until_cancelled(exporter.export_forever()).await;
+            }
+        };
+        tokio::join!(self.monitor.keep_time(&self.stop), exporting);
         for source in self.sources {
             if let Err(error) = source.await {
                 tracing::error!("a source failed: {error}");
             }
+        }
+        if let Some(exporter) = self.exporter {
+            exporter.flush().await;
         }
     }
 }

@@ -1,0 +1,67 @@
+//! An app whose home page is behind a login, and which keeps an access log.
+
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+use http::{Request, Response, StatusCode, header};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tempfile::NamedTempFile;
+use tokio::net::TcpListener;
+
+#[derive(Debug)]
+pub struct App {
+    pub address: SocketAddr,
+    log: Arc<NamedTempFile>,
+}
+
+impl App {
+    pub async fn start() -> anyhow::Result<Self> {
+        // A container made from scratch has no /tmp.
+        let log = NamedTempFile::new().or_else(|_| NamedTempFile::new_in("/dev/shm"));
+        let log = Arc::new(log.context("no folder to write the demo's log in: set TMPDIR")?);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let app = Self { address: listener.local_addr()?, log: log.clone() };
+        tokio::spawn(async move {
+            while let Ok((stream, client)) = listener.accept().await {
+                let log = log.clone();
+                let service =
+                    service_fn(move |request| std::future::ready(answer(&request, client, &log)));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        Ok(app)
+    }
+
+    pub fn log(&self) -> &Path {
+        self.log.path()
+    }
+}
+
+fn answer<B>(
+    request: &Request<B>,
+    client: SocketAddr,
+    mut log: &NamedTempFile,
+) -> anyhow::Result<Response<String>> {
+    let path = request.uri().path();
+    let response = match path {
+        "/healthz" | "/login" => Response::builder().status(StatusCode::OK),
+        _ => Response::builder().status(StatusCode::FOUND).header(header::LOCATION, "/login"),
+    };
+    let response = response.body(String::new())?;
+    let agent = request.headers().get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
+    let line = format!(
+        "{} - - [{}] \"{} {path} HTTP/1.1\" {} 0 \"-\" \"{}\"\n",
+        client.ip(),
+        jiff::Timestamp::now().strftime("%d/%b/%Y:%H:%M:%S %z"),
+        request.method(),
+        response.status().as_u16(),
+        agent.unwrap_or("-"),
+    );
+    log.write_all(line.as_bytes())?;
+    Ok(response)
+}

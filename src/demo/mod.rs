@@ -1,0 +1,37 @@
+//! A small misconfigured app and its two checkers, on loopback.
+
+mod app;
+
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+
+pub use app::App;
+
+use crate::catalog::probers::Prober;
+use crate::wire::ask::ask;
+
+/// Much quicker than real checkers, so that the demo takes seconds.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Asks for one path again and again, until it is dropped.
+#[derive(Debug)]
+pub struct Checker(JoinHandle<()>);
+
+impl Checker {
+    pub fn start(prober: &'static Prober, app: &App, path: &str) -> anyhow::Result<Self> {
+        let url = format!("http://{}{path}", app.address).parse()?;
+        Ok(Self(tokio::spawn(async move {
+            // The answer is of no interest here: probelens must learn it from the app's log.
+            while ask(prober, &url).await.is_ok() {
+                tokio::time::sleep(CHECK_INTERVAL).await;
+            }
+        })))
+    }
+}
+
+impl Drop for Checker {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}

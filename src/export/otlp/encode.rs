@@ -1,0 +1,135 @@
+//! Turns Prometheus metric families into an OTLP request.
+//!
+//! The SDK's instruments cannot drop a series or take a finished histogram, so the messages are
+//! built directly from the one definition of the metrics.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+
+use opentelemetry::KeyValue;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::metrics::v1 as otlp;
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::transform::common::tonic::Attributes;
+use prometheus::proto::{Metric, MetricFamily, MetricType};
+
+const CUMULATIVE: i32 = otlp::AggregationTemporality::Cumulative as i32;
+
+/// Nanoseconds since the Unix epoch.
+pub type Nanos = u64;
+
+#[derive(Debug)]
+pub struct Encoder {
+    resource: Resource,
+    hasher: RandomState,
+    /// When each series of the last export began. One that expires and returns begins anew.
+    starts: HashMap<u64, Nanos>,
+    last_export: Nanos,
+}
+
+impl Encoder {
+    pub fn new(resource: &opentelemetry_sdk::Resource, now: Nanos) -> Self {
+        let pairs = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+        let resource = Resource { attributes: Attributes::from(pairs).0, ..Resource::default() };
+        Self { resource, hasher: RandomState::new(), starts: HashMap::new(), last_export: now }
+    }
+
+    pub fn encode(&mut self, families: &[MetricFamily], now: Nanos) -> ExportMetricsServiceRequest {
+        let known = std::mem::take(&mut self.starts);
+        let mut span_of = |family: &MetricFamily, metric: &Metric| {
+            let series = self.hasher.hash_one((
+                family.name(),
+                metric
+                    .get_label()
+                    .iter()
+                    .map(|label| (label.name(), label.value()))
+                    .collect::<Vec<_>>(),
+            ));
+            let start = known.get(&series).copied().unwrap_or(self.last_export);
+            self.starts.insert(series, start);
+            (start, now)
+        };
+        let metrics = families.iter().map(|family| encode(family, &mut span_of)).collect();
+        self.last_export = now;
+
+        let scope = InstrumentationScope {
+            name: "probelens".into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            ..InstrumentationScope::default()
+        };
+        let scope = otlp::ScopeMetrics { scope: Some(scope), metrics, ..Default::default() };
+        ExportMetricsServiceRequest {
+            resource_metrics: vec![otlp::ResourceMetrics {
+                resource: Some(self.resource.clone()),
+                scope_metrics: vec![scope],
+                ..Default::default()
+            }],
+        }
+    }
+}
+
+fn encode(
+    family: &MetricFamily,
+    span_of: &mut impl FnMut(&MetricFamily, &Metric) -> (Nanos, Nanos),
+) -> otlp::Metric {
+    let points = family.get_metric().iter().map(|metric| (metric, span_of(family, metric)));
+    let data = match family.get_field_type() {
+        MetricType::HISTOGRAM => otlp::metric::Data::Histogram(otlp::Histogram {
+            data_points: points.map(|(metric, span)| histogram(metric, span)).collect(),
+            aggregation_temporality: CUMULATIVE,
+        }),
+        MetricType::COUNTER => otlp::metric::Data::Sum(otlp::Sum {
+            data_points: points
+                .map(|(m, span)| number(m, m.get_counter().get_value(), span))
+                .collect(),
+            aggregation_temporality: CUMULATIVE,
+            is_monotonic: true,
+        }),
+        _ => otlp::metric::Data::Gauge(otlp::Gauge {
+            data_points: points
+                .map(|(m, span)| number(m, m.get_gauge().get_value(), span))
+                .collect(),
+        }),
+    };
+    // No unit is set, so that no converter adds a suffix and the alert rules fit both exports.
+    otlp::Metric {
+        name: family.name().into(),
+        description: family.help().into(),
+        data: Some(data),
+        ..Default::default()
+    }
+}
+
+fn number(metric: &Metric, value: f64, (start, now): (Nanos, Nanos)) -> otlp::NumberDataPoint {
+    otlp::NumberDataPoint {
+        attributes: attributes(metric).0,
+        start_time_unix_nano: start,
+        time_unix_nano: now,
+        value: Some(otlp::number_data_point::Value::AsDouble(value)),
+        ..Default::default()
+    }
+}
+
+fn histogram(metric: &Metric, (start, now): (Nanos, Nanos)) -> otlp::HistogramDataPoint {
+    let histogram = metric.get_histogram();
+    let (buckets, count) = (histogram.get_bucket(), histogram.get_sample_count());
+    // Prometheus's buckets are cumulative, and OTLP's are not.
+    let at_most = || buckets.iter().map(|bucket| bucket.cumulative_count());
+    let counts = at_most().chain([count]).zip([0].into_iter().chain(at_most()));
+    otlp::HistogramDataPoint {
+        attributes: attributes(metric).0,
+        start_time_unix_nano: start,
+        time_unix_nano: now,
+        count,
+        sum: Some(histogram.get_sample_sum()),
+        bucket_counts: counts.map(|(upper, lower)| upper.saturating_sub(lower)).collect(),
+        explicit_bounds: buckets.iter().map(|bucket| bucket.upper_bound()).collect(),
+        ..Default::default()
+    }
+}
+
+fn attributes(metric: &Metric) -> Attributes {
+    let labels = metric.get_label().iter();
+    labels.map(|label| KeyValue::new(label.name().to_owned(), label.value().to_owned())).into()
+}

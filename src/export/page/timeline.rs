@@ -1,0 +1,26 @@
+//! A bar of a pod's recent verdicts.
+
+use jiff::SignedDuration;
+use maud::{Markup, html};
+
+use crate::report::traffic::clock;
+use crate::verdict::Assessment;
+
+const SHOWN: SignedDuration = SignedDuration::from_mins(30);
+
+pub fn render(pod: &Assessment) -> Markup {
+    let Some((now, first)) = pod.at.zip(pod.timeline.first()) else { return html! {} };
+    let start = now.checked_sub(SHOWN).unwrap_or(now).max(first.since);
+    let ends = pod.timeline.iter().skip(1).map(|period| period.since).chain([now]);
+    html! {
+        div .timeline role="img" aria-label="Recent verdicts" {
+            @for (period, end) in pod.timeline.iter().zip(ends).filter(|&(_, end)| end > start) {
+                @let verdict: &str = period.verdict.into();
+                @let length = end.duration_since(period.since.max(start)).as_millis();
+                span class=(verdict) style={ "flex-grow:" (length) }
+                    title={ (verdict) " from " (clock(period.since, pod.at)) } {}
+            }
+        }
+        div .axis .quiet { span { (clock(start, pod.at)) } span { "now, " (clock(now, pod.at)) } }
+    }
+}
