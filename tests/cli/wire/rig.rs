@@ -88,7 +88,8 @@ impl Rig {
 }
 
 pub fn listen(port: u16) -> TcpListener {
-    let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    // A child that another test is starting may still hold the socket that found the port free.
+    let listener = wait_for("the port", || TcpListener::bind(("127.0.0.1", port)).ok());
     listener.set_nonblocking(true).unwrap();
     listener
 }
