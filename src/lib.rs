@@ -8,6 +8,7 @@ mod cli;
 mod cluster;
 mod demo;
 mod export;
+mod gke;
 mod logs;
 mod manifests;
 mod monitor;

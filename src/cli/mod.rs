@@ -14,6 +14,8 @@ mod progress;
 mod run;
 mod verdict_flags;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -43,7 +45,7 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::parse_from(arguments()).command {
         Command::Analyze(args) => analyze::run(args),
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(args),
@@ -55,6 +57,20 @@ pub fn main() -> ExitCode {
         Command::Parse(args) => parse::run(args),
     };
     output::exit_code(result)
+}
+
+/// Installed as `kubectl-probelens`, the program is a kubectl plugin whose default command is `check`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let program = arguments.first().and_then(|program| Path::new(program).file_stem());
+    if program.is_some_and(|program| program == "kubectl-probelens") {
+        arguments[0] = "kubectl probelens".into();
+        let first = arguments.get(1).and_then(|first| first.to_str()).unwrap_or_default();
+        if !Command::has_subcommand(first) && !["help", "-V", "--version"].contains(&first) {
+            arguments.insert(1, "check".into());
+        }
+    }
+    arguments
 }
 
 /// One thread, however many cores the node has.

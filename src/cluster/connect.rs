@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures_util::AsyncReadExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde::Deserialize;
@@ -111,10 +113,18 @@ impl Api {
         self.client.default_namespace()
     }
 
-    pub async fn get_text(&self, path: &str, query: &[(&str, &str)]) -> Result<String, ApiError> {
-        let answer = self.client.request_text(get_request(path, query)?);
+    /// Bytes, since a log need not be UTF-8.
+    pub async fn get_bytes(&self, path: &str, query: &[(&str, &str)]) -> Result<Vec<u8>, ApiError> {
+        let answer = async {
+            let mut body = pin!(self.client.request_stream(get_request(path, query)?).await?);
+            let mut bytes = Vec::new();
+            body.read_to_end(&mut bytes)
+                .await
+                .map_err(|error| ApiError::Unreachable(error.to_string()))?;
+            Ok(bytes)
+        };
         let late = |_| ApiError::Unreachable("no answer within a minute".to_owned());
-        Ok(tokio::time::timeout(REQUEST_TIMEOUT, answer).await.map_err(late)??)
+        tokio::time::timeout(REQUEST_TIMEOUT, answer).await.map_err(late)?
     }
 
     pub async fn get<T: DeserializeOwned>(
@@ -122,8 +132,8 @@ impl Api {
         path: &str,
         query: &[(&str, &str)],
     ) -> Result<T, ApiError> {
-        let text = self.get_text(path, query).await?;
-        serde_json::from_str(&text).map_err(|error| ApiError::Unreadable(error.to_string()))
+        let bytes = self.get_bytes(path, query).await?;
+        serde_json::from_slice(&bytes).map_err(|error| ApiError::Unreadable(error.to_string()))
     }
 
     /// Reads a list page by page.

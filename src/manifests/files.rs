@@ -10,7 +10,6 @@ use super::{Input, LoadError, load};
 /// Reads one file, or standard input for `-`.
 pub fn read_file(path: &Path, namespace: Option<&str>) -> Input {
     let is_stdin = path == Path::new("-");
-    let name = if is_stdin { "<stdin>".into() } else { path.to_string_lossy() };
     let source: io::Result<Box<dyn Read>> = if is_stdin {
         Ok(Box::new(io::stdin()))
     } else {
@@ -19,7 +18,7 @@ pub fn read_file(path: &Path, namespace: Option<&str>) -> Input {
     let mut bytes = Vec::new();
     match source.and_then(|source| source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes))
     {
-        Ok(_) => load(&name, &bytes, namespace),
+        Ok(_) => load(&name_of(path), &bytes, namespace),
         Err(error) => Input { errors: vec![unreadable(path, error)], ..Input::default() },
     }
 }
@@ -79,5 +78,9 @@ impl Found {
 }
 
 pub fn unreadable(path: &Path, cause: impl ToString) -> LoadError {
-    LoadError { file: path.to_string_lossy().into(), line: None, cause: cause.to_string() }
+    LoadError { file: name_of(path).into(), line: None, cause: cause.to_string() }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
 }

@@ -8,6 +8,6 @@ mod parse;
 pub mod workload;
 pub mod write;
 
-pub use node::{Invalid, Node, Port, Value};
+pub use node::{Invalid, Node, Port};
 pub use object::{Input, Labels, LoadError, Name, Object, Place, load};
 pub use parse::parse_value;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Serialize, Serializer};
@@ -23,13 +23,13 @@ pub struct Name {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Place {
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     pub line: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoadError {
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     pub line: Option<u32>,
     pub cause: String,
 }
@@ -43,7 +43,7 @@ pub struct Object {
     /// False where `default` is only assumed, so a fix must leave the namespace open too.
     pub has_namespace: bool,
     /// `None` for what came from a cluster.
-    pub file: Option<Rc<str>>,
+    pub file: Option<Arc<str>>,
     pub tree: Node,
 }
 
@@ -59,7 +59,7 @@ pub struct Input {
 
 /// Reads YAML or JSON. Objects with no namespace are in `namespace`, or else in `default`.
 pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
-    let file: Rc<str> = file.into();
+    let file: Arc<str> = file.into();
     let error = |line, cause| LoadError { file: file.clone(), line, cause };
     let mut input = match decode(bytes) {
         Ok(text) => Input { text, ..Input::default() },

@@ -126,6 +126,12 @@ impl PodSpec {
         }
     }
 
+    /// The container that declares a port, or else the first.
+    pub fn container_for(&self, port: &Port) -> Option<&Container> {
+        let declaring = self.containers.iter().find(|container| container.declared(port).is_some());
+        declaring.or(self.containers.first())
+    }
+
     /// Every probe of every container, each readiness probe before the others.
     pub fn probes(&self) -> impl Iterator<Item = (&Container, &Probe)> {
         self.containers.iter().flat_map(|container| {
@@ -181,6 +187,11 @@ impl ContainerPort {
 }
 
 impl Probe {
+    /// "readiness probe".
+    pub fn name(&self) -> String {
+        self.field.replace("Probe", " probe")
+    }
+
     fn read(
         container: &Node,
         field: &'static str,

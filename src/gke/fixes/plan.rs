@@ -1,0 +1,159 @@
+//! Adds remedies up, so that each object is changed once.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value as Json;
+
+use super::{Kubectl, Remedy, Source, slot, take};
+use crate::catalog::findings::{Fix, Step};
+use crate::manifests::{Object, write};
+
+/// What the cluster wrote, and applying a manifest should not.
+const SERVER_METADATA: [&str; 7] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "managedFields",
+    "selfLink",
+    "finalizers",
+];
+const CONTROLLER_ANNOTATIONS: [&str; 11] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/revision",
+    "cloud.google.com/neg-status",
+    "ingress.kubernetes.io/backends",
+    "ingress.kubernetes.io/url-map",
+    "ingress.kubernetes.io/forwarding-rule",
+    "ingress.kubernetes.io/target-proxy",
+    "ingress.kubernetes.io/https-forwarding-rule",
+    "ingress.kubernetes.io/https-target-proxy",
+    "ingress.kubernetes.io/ssl-cert",
+    "ingress.kubernetes.io/static-ip",
+];
+
+pub struct Plan<'a> {
+    advice: Vec<&'a Step>,
+    pub cautions: Vec<&'a str>,
+    /// In the order to apply them: what is referred to comes first.
+    drafts: Vec<Draft<'a>>,
+}
+
+struct Draft<'a> {
+    object: &'a Object,
+    is_new: bool,
+    before: Json,
+    after: Json,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(remedies: &[&'a Remedy]) -> Self {
+        let mut edits: Vec<_> = remedies.iter().flat_map(|remedy| &remedy.edits).collect();
+        // A copy must take over the repairs made to its original.
+        edits.sort_by_key(|edit| edit.source != Source::Existing);
+        let (mut drafts, mut places) = (Vec::<Draft>::new(), HashMap::new());
+        for edit in edits {
+            let object = &edit.object;
+            let key = |name: &'a str| (object.kind.as_str(), object.name.namespace.as_str(), name);
+            let place = places.get(&key(&object.name.name)).copied().unwrap_or_else(|| {
+                let before = as_manifest(object);
+                let mut after = before.clone();
+                if let Source::CopyOf(original) = &edit.source
+                    && let Some(&original) = places.get(&key(original))
+                {
+                    let original: &Draft = &drafts[original];
+                    after["spec"] = original.after["spec"].clone();
+                }
+                drafts.push(Draft {
+                    object,
+                    is_new: edit.source != Source::Existing,
+                    before,
+                    after,
+                });
+                drafts.len() - 1
+            });
+            places.insert(key(&object.name.name), place);
+            edit.change.apply(&mut drafts[place].after);
+        }
+        drafts.retain(|draft| draft.is_new || draft.before != draft.after);
+        let order = |kind: &str| {
+            ["Service", "Ingress", "HTTPRoute", "GRPCRoute"].iter().position(|late| *late == kind)
+        };
+        drafts.sort_by_key(|draft| order(&draft.object.kind));
+
+        let mut said = HashSet::new();
+        let advice = remedies.iter().flat_map(|remedy| &remedy.advice);
+        let advice = advice
+            .filter(|(Step::Say(text) | Step::Run(text) | Step::Yaml(text))| {
+                said.insert(text.as_str())
+            })
+            .collect();
+        let cautions = remedies.iter().filter_map(|remedy| remedy.caution.as_deref());
+        Self { advice, cautions: cautions.filter(|caution| said.insert(caution)).collect(), drafts }
+    }
+
+    /// Every changed object in full, ready for `kubectl apply`.
+    pub fn manifests(&self) -> String {
+        write::documents(self.drafts.iter().map(|draft| &draft.after))
+    }
+
+    /// For a report: GKE's own small objects as YAML, and a command for a change to any other.
+    pub fn fix(&self, kubectl: &Kubectl) -> Fix {
+        let mut steps = Vec::new();
+        let cautions = self.cautions.iter().map(|&caution| Step::Say(caution.to_owned()));
+        for step in self.advice.iter().map(|&step| step.clone()).chain(cautions) {
+            push_joined(&mut steps, step);
+        }
+        for draft in &self.drafts {
+            let is_settings =
+                matches!(draft.object.kind.as_str(), "BackendConfig" | "HealthCheckPolicy");
+            let step = match (draft.is_new, may_hold_secrets(&draft.after)) {
+                (true, true) => Step::Say(format!(
+                    "{} has settings that may be secret, so only `--print-fix` prints it. Apply it first.",
+                    draft.object
+                )),
+                (is_new, false) if is_new || is_settings => {
+                    Step::Yaml(write::block(&draft.after, 0))
+                }
+                _ => Step::Run(kubectl.change(draft.object, &draft.before, &draft.after)),
+            };
+            push_joined(&mut steps, step);
+        }
+        Fix(steps)
+    }
+}
+
+fn push_joined(steps: &mut Vec<Step>, step: Step) {
+    match (steps.last_mut(), step) {
+        (Some(Step::Say(last)), Step::Say(next)) => *last = format!("{last} {next}"),
+        (Some(Step::Yaml(last)), Step::Yaml(next)) => *last = format!("{last}---\n{next}"),
+        (Some(Step::Run(last)), Step::Run(next)) => *last = format!("{last}\n{next}"),
+        (_, step) => steps.push(step),
+    }
+}
+
+fn as_manifest(object: &Object) -> Json {
+    let mut json = object.tree.to_json();
+    take(&mut json, &["status"]);
+    for key in SERVER_METADATA {
+        take(&mut json, &["metadata", key]);
+    }
+    for key in CONTROLLER_ANNOTATIONS {
+        take(&mut json, &["metadata", "annotations", key]);
+    }
+    if object.has_namespace {
+        *slot(&mut json, &["metadata", "namespace"]) = object.name.namespace.as_str().into();
+    }
+    json
+}
+
+fn may_hold_secrets(json: &Json) -> bool {
+    match json {
+        Json::Object(map) => map.iter().any(|(key, value)| {
+            matches!(key.as_str(), "clientSecret" | "keyValue" | "customRequestHeaders")
+                || may_hold_secrets(value)
+        }),
+        Json::Array(items) => items.iter().any(may_hold_secrets),
+        _ => json.as_str().is_some_and(|text| text.contains('?')),
+    }
+}
