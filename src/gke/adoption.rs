@@ -58,6 +58,7 @@ impl<'a> Readiness<'a> {
     pub fn find(
         inventory: &Inventory,
         workloads: &[&'a Workload],
+        service: &str,
         target: &Port,
         protocol: Protocol,
     ) -> Option<Self> {
@@ -75,7 +76,8 @@ impl<'a> Readiness<'a> {
                 probed.serves(target) || !HELPERS.contains(&probed.container.name.as_str())
             };
             let rank = |probed: &Probed| {
-                (!probed.serves(target), !probed.asks(target), probed.http().is_none())
+                let is_namesake = probed.workload.owner_name == service;
+(!probed.serves(target), !probed.asks(target), probed.http().is_none(), !is_namesake)
             };
             newest_first.filter(of_the_app).min_by_key(rank).map(judge)
         })

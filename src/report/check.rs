@@ -162,7 +162,7 @@ impl Report<'_> {
         let rows: Vec<_> =
             self.diagnosis.backends.iter().filter(|one| !has_fault(one)).map(row).collect();
         let title = if self.diagnosis.faults().next().is_some() {
-            "Backends with no problem of their own:\n\n"
+            "Other backends:\n\n"
         } else {
             ""
         };

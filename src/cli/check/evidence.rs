@@ -84,10 +84,11 @@ pub fn attach_logs(
         chosen.iter().for_each(|&index| backends[index].traffic.extend(traffic.iter().cloned()));
         let backend = &backends[chosen[0]];
         let is_blank = backend.seen_checks().next().is_none();
-        if let Some(first) =
-            traffic.first().filter(|first| is_blank && first.verdict == Verdict::Unknown)
-        {
-            doubts.push(format!("The log for {} shows none of Google's checks: {}. `probelens analyze` says what to try.", backend.service, first.summary));
+        if is_blank && traffic.iter().all(|pod| pod.verdict == Verdict::Unknown) {
+            doubts.push(format!(
+                "The log for {} shows none of Google's checks. `probelens analyze` on it says why.",
+                backend.service
+            ));
         }
     }
     Ok(doubts)

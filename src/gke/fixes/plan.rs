@@ -1,6 +1,6 @@
 //! Adds remedies up, so that each object is changed once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value as Json;
 
@@ -33,8 +33,8 @@ const CONTROLLER_ANNOTATIONS: [&str; 11] = [
 ];
 
 pub struct Plan<'a> {
-    advice: Vec<&'a Step>,
-    pub cautions: Vec<&'a str>,
+    advice: Vec<Step>,
+    pub cautions: BTreeSet<&'a str>,
     /// In the order to apply them: what is referred to comes first.
     drafts: Vec<Draft<'a>>,
 }
@@ -82,14 +82,17 @@ impl<'a> Plan<'a> {
         drafts.sort_by_key(|draft| order(&draft.object.kind));
 
         let mut said = HashSet::new();
-        let advice = remedies.iter().flat_map(|remedy| &remedy.advice);
-        let advice = advice
-            .filter(|(Step::Say(text) | Step::Run(text) | Step::Yaml(text))| {
-                said.insert(text.as_str())
-            })
-            .collect();
-        let cautions = remedies.iter().filter_map(|remedy| remedy.caution.as_deref());
-        Self { advice, cautions: cautions.filter(|caution| said.insert(caution)).collect(), drafts }
+        let mut is_new = |step: &Step| {
+            let (Step::Say(text) | Step::Run(text) | Step::Yaml(text)) = step;
+            said.insert(text.clone())
+        };
+        // A paragraph for each remedy.
+        let advice = remedies.iter().flat_map(|remedy| {
+            let steps = remedy.advice.iter().cloned().chain(remedy.caution.clone().map(Step::Say));
+            joined(steps.filter(&mut is_new))
+        });
+        let cautions = remedies.iter().filter_map(|remedy| remedy.caution.as_deref()).collect();
+        Self { advice: advice.collect(), cautions, drafts }
     }
 
     /// Every changed object in full, ready for `kubectl apply`.
@@ -99,37 +102,32 @@ impl<'a> Plan<'a> {
 
     /// For a report: GKE's own small objects as YAML, and a command for a change to any other.
     pub fn fix(&self, kubectl: &Kubectl) -> Fix {
-        let mut steps = Vec::new();
-        let cautions = self.cautions.iter().map(|&caution| Step::Say(caution.to_owned()));
-        for step in self.advice.iter().map(|&step| step.clone()).chain(cautions) {
-            push_joined(&mut steps, step);
-        }
-        for draft in &self.drafts {
-            let is_settings =
-                matches!(draft.object.kind.as_str(), "BackendConfig" | "HealthCheckPolicy");
-            let step = match (draft.is_new, may_hold_secrets(&draft.after)) {
+        let step = |draft: &Draft| {
+            let is_settings = matches!(draft.object.kind.as_str(), "BackendConfig" | "HealthCheckPolicy");
+            match (draft.is_new, may_hold_secrets(&draft.after)) {
                 (true, true) => Step::Say(format!(
                     "{} has settings that may be secret, so only `--print-fix` prints it. Apply it first.",
                     draft.object
                 )),
-                (is_new, false) if is_new || is_settings => {
-                    Step::Yaml(write::block(&draft.after, 0))
-                }
+                (is_new, false) if is_new || is_settings => Step::Yaml(write::block(&draft.after, 0)),
                 _ => Step::Run(kubectl.change(draft.object, &draft.before, &draft.after)),
-            };
-            push_joined(&mut steps, step);
-        }
-        Fix(steps)
+            }
+        };
+        Fix([self.advice.clone(), joined(self.drafts.iter().map(step))].concat())
     }
 }
 
-fn push_joined(steps: &mut Vec<Step>, step: Step) {
-    match (steps.last_mut(), step) {
-        (Some(Step::Say(last)), Step::Say(next)) => *last = format!("{last} {next}"),
-        (Some(Step::Yaml(last)), Step::Yaml(next)) => *last = format!("{last}---\n{next}"),
-        (Some(Step::Run(last)), Step::Run(next)) => *last = format!("{last}\n{next}"),
-        (_, step) => steps.push(step),
-    }
+/// Makes one step of neighbours of the same sort.
+fn joined(steps: impl Iterator<Item = Step>) -> Vec<Step> {
+    steps.fold(Vec::new(), |mut steps, step| {
+        match (steps.last_mut(), step) {
+            (Some(Step::Say(last)), Step::Say(next)) => *last += &format!(" {next}"),
+            (Some(Step::Yaml(last)), Step::Yaml(next)) => *last += &format!("---\n{next}"),
+            (Some(Step::Run(last)), Step::Run(next)) => *last += &format!("\n{next}"),
+            (_, step) => steps.push(step),
+        }
+        steps
+    })
 }
 
 fn as_manifest(object: &Object) -> Json {

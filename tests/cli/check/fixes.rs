@@ -1,0 +1,72 @@
+//! A fix must work, and must leave the rest as it was.
+
+use super::scenarios::faulty;
+use super::setup::{SERVICE_PORT, Setup, findings, web};
+use super::{check, report, with_fix};
+
+#[test]
+fn every_printed_fix_clears_its_findings() {
+    for (Setup(manifests), _) in faulty() {
+        // Google's status on the Ingress is from before the fix.
+        let fixed = with_fix(&manifests, &[]).replace("UNHEALTHY", "Unknown");
+        let (code, report) = report(&fixed, &[]);
+        assert_eq!(code, 0, "{:?} in\n{fixed}", findings(&report));
+    }
+}
+
+#[test]
+fn an_existing_config_keeps_its_settings_and_secrets_stay_out_of_the_report() {
+    let spec = "{securityPolicy: {name: armor}, customRequestHeaders: {headers: ['X-Key: hunter2']}}";
+    let manifests = web().health_port().backend_config(spec).0;
+    let fix = check(&manifests, &["--print-fix"]).stdout;
+    assert!(fix.contains("name: armor") && fix.contains("hunter2") && !fix.contains("kind: Service"), "{fix}");
+    for flags in [&[][..], &["--format=json"]] {
+        let report = check(&manifests, flags).stdout;
+        assert!(report.contains("patch backendconfig own") && !report.contains("hunter2"), "{report}");
+    }
+}
+
+#[test]
+fn a_probes_query_is_never_shown_and_its_loss_is_told() {
+    let manifests = web().health_port().with("path: /ready", "path: '/ready?token=hunter2'").0;
+    for flags in [&[][..], &["--format=json"], &["--print-fix"]] {
+        let finished = check(&manifests, flags);
+        let all = finished.stdout + &finished.stderr;
+        assert!(all.contains("query is left out") && !all.contains("hunter2"), "{all}");
+    }
+}
+
+#[test]
+fn ports_that_share_a_config_get_a_copy_each() {
+    let admin = "{name: admin, image: a, readinessProbe: {httpGet: {path: /admin, port: 9000}}}";
+    let manifests = web()
+        .with("ports: [{name: app, containerPort: 8080}]", "")
+        .with("containers:", &format!("containers:\n        - {admin}"))
+        .add(SERVICE_PORT, "- {name: admin, port: 9000}")
+        .with("  rules:", "  defaultBackend: {service: {name: web, port: {name: admin}}}\n  rules:")
+        .backend_config("{iap: {enabled: true}}")
+        .0;
+    let fix = check(&manifests, &["--print-fix"]).stdout;
+    assert_eq!(fix.matches("iap:\n    enabled: true").count(), 2, "{fix}");
+    assert!(fix.contains(r#"{"default":"own","ports":{"web":"web-80-health-check","admin":"web-9000-health-check"}}"#));
+    let (code, report) = report(with_fix(&manifests, &[]), &[]);
+    let path = |index: usize| &report["backends"][index]["lb_check"]["path"];
+    assert_eq!((code, path(0).as_str(), path(1).as_str()), (0, Some("/ready"), Some("/admin")));
+}
+
+#[test]
+fn a_placeholder_that_is_left_in_is_a_finding() {
+    let manifests = web().probe("tcpSocket: {port: 8080}").0;
+    let printed = check(&manifests, &["--print-fix"]);
+    assert!(printed.stderr.contains("Only you know that path"));
+    let (_, report) = report(format!("{manifests}---\n{}", printed.stdout), &[]);
+    assert_eq!(findings(&report), ["critical invalid-health-check"]);
+}
+
+#[test]
+fn hostile_names_stay_text() {
+    let manifests = web().health_port().0.replace("name: web", r#"name: "w'$(id)\e[2J: b""#);
+    let report = check(&manifests, &[]).stdout;
+    assert!(!report.contains('\x1b') && report.contains(r"service 'w'\''$(id)\u{1b}[2J: b' "), "{report}");
+    assert_eq!(check(with_fix(&manifests, &[]), &[]).code, 0);
+}
