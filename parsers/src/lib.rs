@@ -1,1 +1,101 @@
 //! Finds HTTP requests in log lines.
+//!
+//! A line is first freed of its [`wrapper`], and then read by a [`Parser`]. There is a recogniser
+//! for each kind of shape, and none for a product: what products differ in, such as key names and
+//! error phrases, is data.
+
+mod block;
+mod colour;
+mod complaints;
+mod fields;
+mod json;
+mod keys;
+mod request;
+mod text;
+pub mod time;
+mod value;
+mod way_out;
+pub mod wrapper;
+
+pub use block::Block;
+pub use colour::without_colour;
+pub use complaints::{COMPLAINT_MARKS, Mismatch, ProtocolError};
+pub use keys::Role;
+pub use request::{Fingerprint, Request};
+pub use value::is_private;
+pub use way_out::way_out;
+
+use fields::Fields;
+use keys::Keys;
+
+/// How many times a message may be quoted inside another.
+const MAX_NESTING: u8 = 3;
+
+/// What one line says.
+#[derive(Debug, PartialEq)]
+pub enum Entry<'a> {
+    /// A request, or the start or end of one.
+    Request(Request<'a>),
+    ProtocolError(ProtocolError),
+    /// The server will refuse the next request because of its `Host` header.
+    HostRefused,
+}
+
+#[derive(Debug, Default)]
+pub struct Parser {
+    keys: Keys,
+    agents: Vec<String>,
+}
+
+impl Parser {
+    /// Names a key, or a dotted path of keys, that outranks the built-in names.
+    pub fn add_key(&mut self, role: Role, key: &str) {
+        self.keys.add(role, key);
+    }
+
+    /// Names how a user agent starts, so that it is known where a line does not label its fields.
+    pub fn add_agent(&mut self, start: &str) {
+        self.agents.push(start.to_owned());
+    }
+
+    /// Reads a line that has no wrapper and no colour codes.
+    pub fn read<'a>(&self, line: &'a str) -> Option<Entry<'a>> {
+        match self.request(line, 0) {
+            // A complaint's words prove nothing in a line whose client chose them.
+            Some(request) if request.target.is_some() && request.status.is_some() => {
+                Some(Entry::Request(request))
+            }
+            request => complaints::read(line, request.as_ref()).or(request.map(Entry::Request)),
+        }
+    }
+
+    fn request<'a>(&self, line: &'a str, nesting: u8) -> Option<Request<'a>> {
+        if nesting > MAX_NESTING {
+            return None;
+        }
+        let line = line.trim_ascii();
+        if let Some(request) = text::common::read(line) {
+            return Some(request);
+        }
+        let mut fields = Fields::new(self);
+        let mut prose = line;
+        if let Some(start) = json::find_object(line) {
+            json::scan(&line[start..], &mut |parents, key, value| {
+                fields.offer(parents, key, value)
+            });
+            prose = &line[..start];
+        }
+        let unlabelled = text::read(prose, &mut fields);
+        fields.into_request(unlabelled, nesting)
+    }
+
+    fn is_known_agent(&self, text: &str) -> bool {
+        self.agents.iter().any(|start| agent_starts_with(text.as_bytes(), start))
+    }
+}
+
+/// W3C logs write each space of a user agent as `+`.
+pub fn agent_starts_with(agent: &[u8], start: &str) -> bool {
+    agent.len() >= start.len()
+        && start.bytes().zip(agent).all(|(want, &got)| want == got || (want, got) == (b' ', b'+'))
+}

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
+use probelens_parsers::agent_starts_with;
 
 use crate::observation::Outcome;
 
@@ -50,7 +51,75 @@ pub static KUBE_PROBE: Prober = Prober {
     ranges: &[],
 };
 
-static BUILT_IN: &[&Prober] = &[&GOOGLE_HC, &KUBE_PROBE];
+/// A load balancer that is known only by its user agent, and by default accepts only 200.
+const OTHER: Prober = Prober {
+    name: "",
+    label: "",
+    title: "",
+    role: Role::LoadBalancer,
+    agent: "",
+    success: &[200..=200],
+    ranges: &[],
+};
+
+/// Uptime monitors are left out: no traffic depends on what they find.
+static BUILT_IN: &[&Prober] = &[
+    &GOOGLE_HC,
+    &KUBE_PROBE,
+    &Prober {
+        name: "aws-elb",
+        label: "ELB-HealthChecker",
+        title: "the AWS load balancer's health check",
+        agent: "ELB-HealthChecker/",
+        ..OTHER
+    },
+    &Prober {
+        name: "azure-lb",
+        label: "Azure Load Balancer",
+        title: "Azure Load Balancer's health probe",
+        agent: "Load Balancer Agent",
+        ranges: &["168.63.129.16/32"],
+        ..OTHER
+    },
+    &Prober {
+        name: "azure-front-door",
+        label: "Azure Front Door",
+        title: "Azure Front Door's health probe",
+        agent: "Edge Health Probe",
+        ..OTHER
+    },
+    &Prober {
+        name: "envoy-hc",
+        label: "Envoy/HC",
+        title: "Envoy's health check",
+        agent: "Envoy/HC",
+        ..OTHER
+    },
+    &Prober {
+        name: "consul",
+        label: "Consul",
+        title: "Consul's health check",
+        agent: "Consul Health Check",
+        success: &[200..=299],
+        ..OTHER
+    },
+    &Prober {
+        name: "cloudflare-lb",
+        label: "Cloudflare",
+        title: "Cloudflare Load Balancing's monitor",
+        agent: "Mozilla/5.0 (compatible; Cloudflare-Traffic-Manager/",
+        ..OTHER
+    },
+    // Its two products accept different statuses. The wider rule raises no false alarm.
+    &Prober {
+        name: "alibaba-slb",
+        label: "SLBHealthCheck",
+        title: "Alibaba Cloud's health check",
+        agent: "SLBHealthCheck",
+        success: &[200..=399],
+        ..OTHER
+    },
+];
 
 impl Prober {
     /// Grades an outcome by this checker's own rule. `None` if the outcome is not known.
@@ -91,13 +160,22 @@ impl Probers {
         Self { all, ranges }
     }
 
+    /// Adds a load balancer, which replaces any of the same name.
+    pub fn add(&mut self, prober: &'static Prober) {
+        self.all.retain(|&known| known != prober);
+        self.all.insert(0, prober);
+        for (_, owner) in self.ranges.iter_mut().filter(|(_, owner)| *owner == prober) {
+            *owner = prober;
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &'static Prober> + '_ {
         self.all.iter().copied()
     }
 
     /// `agent` is the whole value of the user agent field.
     pub fn by_agent(&self, agent: &[u8]) -> Option<&'static Prober> {
-        self.iter().find(|prober| agent.starts_with(prober.agent.as_bytes()))
+        self.iter().find(|prober| agent_starts_with(agent, prober.agent))
     }
 
     pub fn by_address(&self, address: IpAddr) -> Option<&'static Prober> {

@@ -1,10 +1,117 @@
 //! `probelens parse`.
 
-use super::Exit;
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use anyhow::Context;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::log_flags::LogFlags;
+use super::{Exit, output};
+use crate::logs::{ReadCounts, saved};
+use crate::observation::{Evidence, Mismatch, Observation, Outcome, PodName, RequestPath};
+use crate::text::count_of;
+
+/// Print one JSON line for each health check in a log
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Log files, folders of them, or - for standard input
+    #[arg(value_name = "FILE", default_value = "-")]
+    inputs: Vec<PathBuf>,
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+    /// Print the requests of every client, not only the checks
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    prober: Option<&'static str>,
+    evidence: Option<Evidence>,
+    method: Option<&'a str>,
+    path: Option<&'a RequestPath>,
+    status: Option<u16>,
+    source: Option<IpAddr>,
+    time: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mismatch: Option<Mismatch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pod: Option<String>,
+}
+
+impl<'a> Row<'a> {
+    fn new(pod: Option<&PodName>, observation: &'a Observation) -> Self {
+        Self {
+            prober: observation.sender.map(|sender| sender.prober.name),
+            evidence: observation.sender.map(|sender| sender.evidence),
+            method: observation.method.as_ref().map(http::Method::as_str),
+            path: observation.path.as_ref(),
+            status: observation.outcome.status(),
+            source: observation.source,
+            time: observation.time,
+            mismatch: match observation.outcome {
+                Outcome::Protocol(mismatch) => Some(mismatch),
+                _ => None,
+            },
+            pod: pod.map(PodName::to_string),
+        }
+    }
+
+    /// A protocol error that names no source may be a check's.
+    fn is_check(&self) -> bool {
+        self.prober.is_some() || self.mismatch.is_some() && self.source.is_none()
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let mut settings = args.log.unshared_settings();
+    if args.all {
+        settings.want_every_request();
+    }
+    let rows = RefCell::new(Vec::new());
+    let mut stdout = io::stdout().lock();
+    let mut written = Ok(());
+    // Rows go out after each read, so that a log that is being followed shows them at once.
+    let mut write_rows = || {
+        written = stdout.write_all(&rows.take()).and_then(|()| stdout.flush());
+        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let summary = saved::follow(
+        &args.inputs,
+        &Arc::new(settings),
+        &mut write_rows,
+        &mut |pod: Option<&PodName>, observation| {
+            let (row, mut rows) = (Row::new(pod, &observation), rows.borrow_mut());
+            if (args.all || row.is_check()) && serde_json::to_writer(&mut *rows, &row).is_ok() {
+                rows.push(b'\n');
+            }
+        },
+    );
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Exit::Clean),
+        result => result.context("cannot write to standard output")?,
+    }
+    warn_of_unread_lines(summary.counts);
+    summary.errors.iter().for_each(output::print_error);
+    Ok(if summary.errors.is_empty() { Exit::Clean } else { Exit::Trouble })
+}
+
+fn warn_of_unread_lines(counts: ReadCounts) {
+    for (count, what) in [
+        (counts.not_understood, "with a checker's name but no request that could be read"),
+        (counts.overlong_lines, "of over 256 KiB"),
+        (counts.invalid_lines, "of binary or invalid UTF-8"),
+    ] {
+        if count > 0 {
+            output::print_warning(&format!("skipped {} {what}", count_of(count, "line")));
+        }
+    }
 }

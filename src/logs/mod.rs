@@ -1,8 +1,20 @@
 //! Turns the bytes of a log into observations.
+//!
+//! `lines` cuts the bytes, `scan` picks the lines worth parsing, and each container's `stream`
+//! parses them. What they say of a request is put together by `join`, and counted once by `twins`.
 
+mod clock;
+mod join;
 mod lines;
 mod reader;
 pub mod saved;
+mod scan;
+mod settings;
+mod shapes;
+mod sighting;
+mod stream;
+mod twins;
 
 pub use lines::{LineBuffer, MAX_LINE_BYTES};
-pub use reader::{LogProfile, LogReader, LogSettings, ReadCounts, Sink};
+pub use reader::{LogProfile, LogReader, ReadCounts, Sink};
+pub use settings::LogSettings;

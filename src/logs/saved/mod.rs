@@ -44,3 +44,14 @@ pub fn read(
     reader.flush(sink);
     Summary { counts: reader.take_counts(), profile: reader.profile(), errors }
 }
+
+pub fn follow(
+    inputs: &[PathBuf],
+    settings: &Arc<LogSettings>,
+    after_read: &mut impl FnMut() -> std::ops::ControlFlow<()>,
+    sink: &mut impl Sink,
+) -> Summary {
+    let summary = read(inputs, settings, &mut |_, _| {}, sink);
+    let _ = after_read();
+    summary
+}

@@ -1,0 +1,155 @@
+//! Makes a request of labelled values, whichever syntax they came in.
+
+use std::borrow::Cow;
+
+use crate::json::{self, Raw};
+use crate::keys::{self, Keys, Role};
+use crate::time::{self, LogTime};
+use crate::{Fingerprint, Parser, Request, value, without_colour};
+
+/// The most trusted value so far for each role.
+pub struct Fields<'p, 'a> {
+    pub parser: &'p Parser,
+    ranks: [u8; Role::COUNT],
+    request: Request<'a>,
+    /// The key of the target, which tells one format from another.
+    target_key: &'a str,
+    forwarded_for: Option<&'a str>,
+    message: Option<Raw<'a>>,
+}
+
+impl<'p, 'a> Fields<'p, 'a> {
+    pub fn new(parser: &'p Parser) -> Self {
+        Self {
+            parser,
+            ranks: [u8::MAX; Role::COUNT],
+            request: Request::default(),
+            target_key: "",
+            forwarded_for: None,
+            message: None,
+        }
+    }
+
+    pub fn offer(&mut self, parents: &[&str], key: &'a str, raw: Raw<'a>) {
+        let meaning = self.parser.keys.meaning(parents, key);
+        self.offer_as(meaning, key, raw);
+    }
+
+    pub fn offer_as(&mut self, meaning: Option<keys::Meaning>, key: &'a str, raw: Raw<'a>) {
+        if value::is_blank(raw.0) {
+            return;
+        }
+        if self.request.duration.is_none() && raw.0.starts_with(|c: char| c.is_ascii_digit()) {
+            self.request.duration = match meaning {
+                Some((Role::Duration | Role::Time, _)) => value::duration(raw.0),
+                _ => None,
+            }
+            .or_else(|| value::duration_in(raw.0, keys::unit_of(key)?));
+        }
+        if let Some((role, rank)) = meaning {
+            if role == Role::Target && self.request.method.is_none() {
+                self.request.method = value::method(raw.0.split(' ').next().unwrap_or_default());
+            }
+            if rank < self.ranks[role as usize] && self.take(role, key, raw).is_some() {
+                self.ranks[role as usize] = rank;
+            }
+        }
+    }
+
+    /// Keeps a value if it looks like what its key says it is.
+    fn take(&mut self, role: Role, key: &'a str, raw: Raw<'a>) -> Option<()> {
+        let (request, text) = (&mut self.request, raw.0);
+        match role {
+            Role::Method => request.method = Some(value::method_in_any_case(text)?),
+            Role::Target => {
+                request.target = Some(match raw.unescaped() {
+                    Cow::Borrowed(text) => target(text)?.into(),
+                    Cow::Owned(text) => target(&text)?.to_owned().into(),
+                });
+                self.target_key = key;
+            }
+            Role::Status => request.status = Some(status(key, text)?),
+            Role::Agent => request.agent = Some(raw.unescaped()),
+            Role::Source => {
+                let first = text.split(',').next()?;
+                let address = value::address(first)?;
+                // `host` is more often the pod than the client, but no pod's address is public.
+                let is_host = key.rsplit('.').next()?.eq_ignore_ascii_case("host");
+                (!is_host || !value::is_private(address)).then_some(())?;
+                request.source = Some(address);
+                request.is_relayed |= first.len() < text.len();
+            }
+            Role::Time => request.time = Some(time::of_field(&raw.unescaped())?),
+            Role::Referer => request.is_relayed |= text.contains(':'),
+            Role::ForwardedFor => self.forwarded_for = Some(text),
+            Role::Id => request.id = Some(Fingerprint::of(text)),
+            Role::Thread => request.thread = Some(Fingerprint::of(text)),
+            Role::Message => self.message = Some(text.contains([' ', '{']).then_some(raw)?),
+            Role::Duration => {}
+        }
+        Some(())
+    }
+
+    /// `unlabelled` is what the rest of the line said. Labels outrank it.
+    pub fn into_request(self, unlabelled: Request<'a>, nesting: u8) -> Option<Request<'a>> {
+        let mut request = self.request;
+        request.shape = Fingerprint::of(self.target_key);
+        // A labelled path beside a whole request line is more likely a route or a file.
+        if unlabelled.target.is_some() && request.method.is_none() {
+            request.target = None;
+        }
+        let mut request = request.or(unlabelled);
+        let is_whole = request.method.is_some()
+            && request.target.is_some()
+            && request.status.is_some()
+            && request.agent.is_some();
+        if let Some(message) = self.message.filter(|_| !is_whole)
+            && let Some(inner) = read_message(self.parser, message, nesting)
+        {
+            request = request.or(inner);
+        }
+        request.is_relayed |=
+            self.forwarded_for.is_some_and(|text| value::is_forwarded(text, request.source));
+        let has_client = request.agent.is_some() || request.source.is_some();
+        let is_request = match (&request.target, request.status) {
+            (Some(_), _) if request.method.is_some() => true,
+            (Some(_), Some(_)) => has_client || request.duration.is_some(),
+            (Some(_), None) => request.agent.is_some(),
+            (None, status) => status.is_some_and(|status| status > 0),
+        };
+        is_request.then_some(request)
+    }
+}
+
+fn read_message<'a>(parser: &Parser, message: Raw<'a>, nesting: u8) -> Option<Request<'a>> {
+    match message.unescaped() {
+        Cow::Borrowed(text) => parser.request(text, nesting + 1),
+        Cow::Owned(text) => Some(parser.request(&without_colour(&text), nesting + 1)?.into_owned()),
+    }
+}
+
+fn target(text: &str) -> Option<&str> {
+    value::request_line(text).map(|(_, target)| target).or_else(|| value::target(text))
+}
+
+fn status(key: &str, text: &str) -> Option<u16> {
+    // Elsewhere, 0 is more likely gRPC's OK or an app's own code, or an answer not yet made.
+    if key == "response_code" && value::is_no_status(text) {
+        return Some(0);
+    }
+    value::status(text.split([' ', '.']).next()?)
+}
+
+pub fn time_of_object(line: &str) -> Option<LogTime> {
+    let (keys, mut best) = (Keys::default(), None);
+    json::scan(line, &mut |parents, key, raw| {
+        if raw.0.starts_with(|c: char| c.is_ascii_digit() || c == '[')
+            && let Some((Role::Time, rank)) = keys.meaning(parents, key)
+            && best.is_none_or(|(best, _)| rank < best)
+            && let Some(time) = time::of_field(&raw.unescaped())
+        {
+            best = Some((rank, time));
+        }
+    });
+    best.map(|(_, time)| time)
+}

@@ -1,0 +1,159 @@
+//! Walks JSON without building it. Lenient, so it also reads an object that was cut short, and
+//! the objects that Python, Ruby and Node print.
+
+use std::borrow::Cow;
+
+/// Deeper values are not read.
+const MAX_DEPTH: usize = 16;
+
+/// A scalar as it is written, without its quotes.
+#[derive(Debug, Clone, Copy)]
+pub struct Raw<'a>(pub &'a str);
+
+impl<'a> Raw<'a> {
+    pub fn unescaped(self) -> Cow<'a, str> {
+        if !self.0.contains('\\') {
+            return Cow::Borrowed(self.0);
+        }
+        let (mut plain, mut rest) = (String::with_capacity(self.0.len()), self.0);
+        while let Some((before, escape)) = rest.split_once('\\') {
+            plain.push_str(before);
+            let code = || u32::from_str_radix(escape.get(1..5)?, 16).ok();
+            let (character, length) = match escape.as_bytes().first() {
+                Some(b'n') => ('\n', 1),
+                Some(b'r') => ('\r', 1),
+                Some(b't') => ('\t', 1),
+                Some(&byte @ (b'"' | b'\'' | b'/' | b'\\')) => (char::from(byte), 1),
+                Some(b'u') if code().is_some() => {
+                    (code().and_then(char::from_u32).unwrap_or('?'), 5)
+                }
+                _ => ('\\', 0),
+            };
+            plain.push(character);
+            rest = &escape[length..];
+        }
+        Cow::Owned(plain + rest)
+    }
+}
+
+/// Where an object starts: at the start of the line, or after a prefix and outside its quotes.
+pub fn find_object(line: &str) -> Option<usize> {
+    let bytes = line.as_bytes();
+    memchr::memchr_iter(b'{', bytes).take(4).find(|&at| {
+        let inside = line[at + 1..].trim_ascii_start();
+        let name = inside.bytes().take_while(u8::is_ascii_alphanumeric).count();
+        let has_key = inside.starts_with(['"', '\'', ':']) || inside[name..].starts_with(": ");
+        has_key
+            && (at == 0 || b" \t:".contains(&bytes[at - 1]))
+            && memchr::memchr_iter(b'"', &bytes[..at]).count() % 2 == 0
+    })
+}
+
+/// Visits each scalar with the keys above it and its own. Of a list, only the first item is read.
+pub fn scan<'a>(text: &'a str, visit: &mut impl FnMut(&[&'a str], &'a str, Raw<'a>)) {
+    Scanner { rest: text, keys: [""; MAX_DEPTH] }.value(0, 0, true, visit);
+}
+
+/// The offset of the quote that ends a string, given the text after the one that opened it.
+pub fn closing_quote(text: &[u8], quote: u8) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr2(quote, b'\\', text.get(at..)?)?;
+        if text[at] == quote {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+struct Scanner<'a> {
+    rest: &'a str,
+    keys: [&'a str; MAX_DEPTH],
+}
+
+impl<'a> Scanner<'a> {
+    /// `None` ends the scan. `keys` of `self.keys` lead here, through `depth` objects and lists.
+    fn value(
+        &mut self,
+        keys: usize,
+        depth: usize,
+        is_wanted: bool,
+        visit: &mut impl FnMut(&[&'a str], &'a str, Raw<'a>),
+    ) -> Option<()> {
+        (depth < MAX_DEPTH).then_some(())?;
+        if self.eat("{") {
+            while !self.eat("}") {
+                self.eat(":");
+                self.keys[keys] = self.scalar(b":=,}")?;
+                (self.eat(":") || self.eat("=>")).then_some(())?;
+                self.value(keys + 1, depth + 1, is_wanted, visit)?;
+                self.eat(",");
+            }
+        } else if self.eat("[") {
+            let mut is_first = true;
+            while !self.eat("]") {
+                self.value(keys, depth + 1, is_wanted && is_first, visit)?;
+                self.eat(",");
+                is_first = false;
+            }
+        } else {
+            let scalar = self.scalar(b",}]")?;
+            if is_wanted && let Some((key, parents)) = self.keys[..keys].split_last() {
+                visit(parents, key, Raw(scalar));
+            }
+        }
+        Some(())
+    }
+
+    fn scalar(&mut self, ends: &[u8]) -> Option<&'a str> {
+        let text = self.rest.trim_ascii_start();
+        if let &[quote @ (b'"' | b'\''), ref inside @ ..] = text.as_bytes() {
+            let end = closing_quote(inside, quote)? + 1;
+            self.rest = &text[end + 1..];
+            return Some(&text[1..end]);
+        }
+        let end = text.bytes().position(|byte| ends.contains(&byte)).filter(|&end| end > 0)?;
+        self.rest = &text[end..];
+        Some(text[..end].trim_ascii_end())
+    }
+
+    fn eat(&mut self, mark: &str) -> bool {
+        self.rest.trim_ascii_start().strip_prefix(mark).map(|rest| self.rest = rest).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scalars(text: &str) -> Vec<String> {
+        let mut found = Vec::new();
+        scan(text, &mut |parents, key, raw| {
+            found.push(format!("{}.{key}={}", parents.join("."), raw.unescaped()));
+        });
+        found
+    }
+
+    #[test]
+    fn scalars_come_with_their_keys() {
+        let text = r#"{"a":{"b":["x\/\"\u0041","y"],"c":{}},"d":1}"#;
+        assert_eq!(scalars(text), [r#"a.b=x/"A"#, ".d=1"]);
+    }
+
+    #[test]
+    fn other_languages_objects_are_read() {
+        for text in ["{'a': 'x', 'b': 1}", r#"{:a=>"x", :b=>1}"#, "{ a: 'x', b: 1 }"] {
+            assert_eq!(scalars(text), [".a=x", ".b=1"], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_was_cut_is_not_read() {
+        assert_eq!(scalars(r#"{"a":"x","status":40"#), [".a=x"]);
+    }
+
+    #[test]
+    fn deep_nesting_ends_the_scan() {
+        assert!(scalars(&format!(r#"{{"a":{}"#, "[".repeat(100_000))).is_empty());
+    }
+}

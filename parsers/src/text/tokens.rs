@@ -1,0 +1,189 @@
+//! Cuts a line of text into words, quoted strings and labelled values.
+
+use crate::{json, value};
+
+/// The rest of a longer line is not read.
+const MAX_TOKENS: usize = 128;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Token<'a> {
+    pub text: &'a str,
+    /// The line from the start of `text`.
+    pub onwards: &'a str,
+    pub label: Option<&'a str>,
+    /// The label is joined to the text, as in `size=200`. `sent: 200` may be only prose.
+    pub is_bound: bool,
+    pub is_quoted: bool,
+    /// It is in brackets of any kind.
+    pub is_enclosed: bool,
+}
+
+pub fn split(line: &str) -> Vec<Token<'_>> {
+    let mut tokens = Vec::with_capacity(24);
+    let (bytes, mut at, mut depth) = (line.as_bytes(), 0, 0u32);
+    let mut next = Token::default();
+    while let Some(&byte) = bytes.get(at).filter(|_| tokens.len() < MAX_TOKENS) {
+        let rest = &line[at..];
+        let before = if at == 0 { b'\t' } else { bytes[at - 1] };
+        let (text, length) = match byte {
+            b' ' | b'\t' | b'\n' | b'\r' | b'|' | b',' | b';' | b')' | b']' | b'}' => {
+                depth = depth.saturating_sub(u32::from(b")]}".contains(&byte)));
+                if next.is_bound || byte != b' ' {
+                    next = Token::default();
+                }
+                at += 1;
+                continue;
+            }
+            b'[' if bracketed_address(rest).is_some() => {
+                whole(bracketed_address(rest).unwrap_or(rest))
+            }
+            b'(' | b'[' | b'{' => {
+                (depth, at) = (depth + 1, at + 1);
+                continue;
+            }
+            b'"' | b'\'' if let Some(end) = json::closing_quote(&bytes[at + 1..], byte) => {
+                next.is_quoted = true;
+                (&rest[1..=end], end + 2)
+            }
+            _ if value::is_target(rest) => whole(path(rest, before)),
+            _ => match label(rest).filter(|_| !(next.is_bound && before == b'=')) {
+                Some((name, is_bound)) => {
+                    let after = &rest[name.len() + 1..];
+                    (next.label, next.is_bound) = (Some(name), is_bound);
+                    // Between tabs, a value may hold spaces.
+                    if !(is_bound && before == b'\t' && line.contains('\t') && is_tabbed(line)) {
+                        at += name.len() + 1;
+                        continue;
+                    }
+                    let text = after.split('\t').next().unwrap_or(after);
+                    next.is_quoted = true;
+                    (text.trim_matches('"'), name.len() + 1 + text.len())
+                }
+                None => whole(word(rest)),
+            },
+        };
+        let onwards = if next.is_quoted { text } else { rest };
+        let text = if next.is_quoted { text } else { without_punctuation(text) };
+        if !text.is_empty() || next.is_quoted {
+            tokens.push(Token { text, onwards, is_enclosed: depth > 0, ..next });
+        }
+        next = Token::default();
+        at += length;
+    }
+    tokens
+}
+
+fn whole(text: &str) -> (&str, usize) {
+    (text, text.len())
+}
+
+/// Whether the line is labelled fields between tabs, rather than a prefix and a message.
+fn is_tabbed(line: &str) -> bool {
+    line.split('\t').take(3).filter(|field| label(field).is_some()).count() == 3
+}
+
+/// A name and `=` or `:`, and whether a value is joined to it.
+fn label(text: &str) -> Option<(&str, bool)> {
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.@".contains(byte);
+    let (name, rest) = text.split_at(text.bytes().take_while(is_name).count());
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '@').then_some(())?;
+    match rest.as_bytes() {
+        [b'=', ..] => Some((name, true)),
+        [b':', b':', ..] => None,
+        [b':', after @ ..]
+            if value::method(name).is_none() && value::address(word(text)).is_none() =>
+        {
+            Some((name, after.first().is_some_and(|byte| !byte.is_ascii_whitespace())))
+        }
+        _ => None,
+    }
+}
+
+/// `name:value`
+pub fn split_label(word: &str) -> Option<(&str, &str)> {
+    label(word).map(|(name, _)| (name, &word[name.len() + 1..]))
+}
+
+/// At least one character.
+fn word(text: &str) -> &str {
+    let bytes = text.as_bytes();
+    let ends = |at: usize| match bytes[at] {
+        b' ' | b'\t' | b'\n' | b'\r' | b'|' | b';' | b'"' => true,
+        b'(' | b')' | b'[' | b']' | b'{' | b'}' => true,
+        // The comma of `08:14:07,412` is part of the time.
+        b',' => {
+            !(at >= 6
+                && bytes[at - 3] == b':'
+                && bytes[at - 6] == b':'
+                && is_millis(&bytes[at + 1..]))
+        }
+        b'/' => bytes[at - 1] == b':' && value::method(&text[..at - 1]).is_some(),
+        _ => false,
+    };
+    &text[..(1..bytes.len()).find(|&at| ends(at)).unwrap_or(bytes.len())]
+}
+
+fn is_millis(text: &[u8]) -> bool {
+    text.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3 && text.get(3) != Some(&b'.')
+}
+
+/// A client chooses its path, so only a space or the delimiter before it ends one.
+fn path(text: &str, before: u8) -> &str {
+    let delimiter = match before {
+        b',' | b';' | b'|' => before,
+        b'[' => b']',
+        b'(' => b')',
+        _ => b' ',
+    };
+    let mut is_query = false;
+    let end = text.bytes().position(|byte| {
+        is_query |= byte == b'?';
+        byte.is_ascii_whitespace() || byte == delimiter || byte == b'"' || byte == b'|' && !is_query
+    });
+    &text[..end.unwrap_or(text.len())]
+}
+
+/// `[::1]:8080`
+fn bracketed_address(text: &str) -> Option<&str> {
+    let close = text.bytes().take(48).position(|byte| byte == b']')?;
+    let port = text[close + 1..].strip_prefix(':')?.bytes().take_while(u8::is_ascii_digit).count();
+    Some(&text[..close + 2 + port]).filter(|text| port > 0 && value::address(text).is_some())
+}
+
+fn without_punctuation(word: &str) -> &str {
+    if word.ends_with("::") {
+        return word;
+    }
+    let word = word.trim_end_matches([':', ',', ';']);
+    match word.as_bytes() {
+        [b'/', .., b'}'] if !word.contains('{') => &word[..word.len() - 1],
+        [b'/', .., b']'] if !word.contains('[') => &word[..word.len() - 1],
+        [b'/', .., b')'] if !word.contains('(') => &word[..word.len() - 1],
+        [b'0'..=b'9', .., b'.'] => &word[..word.len() - 1],
+        _ => word,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(line: &str) -> Vec<String> {
+        let show = |token: Token<'_>| format!("{}>{}", token.label.unwrap_or_default(), token.text);
+        split(line).into_iter().map(show).collect()
+    }
+
+    #[test]
+    fn labels_stay_with_their_values() {
+        assert_eq!(shown(r#"a=1 b= c="x y" d: 2 [e:3]"#), ["a>1", "c>x y", "d>2", "e>3"]);
+        assert_eq!(shown("a:1\tb:x y\tc:/"), ["a>1", "b>x y", "c>/"]);
+    }
+
+    #[test]
+    fn a_query_cannot_forge_a_field() {
+        assert_eq!(
+            shown("GET /?a=1,status=500|ua=x 200"),
+            [">GET", ">/?a=1,status=500|ua=x", ">200"]
+        );
+    }
+}

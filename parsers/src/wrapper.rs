@@ -1,0 +1,211 @@
+//! What runtimes, `kubectl`, stern, syslog and Cloud Logging put around an app's line.
+
+use std::borrow::Cow;
+
+use nom::branch::alt;
+use nom::bytes::complete::{tag, take_till, take_till1, take_while1};
+use nom::character::complete::{char, digit1, space1};
+use nom::combinator::{opt, value};
+use nom::sequence::{delimited, preceded, terminated};
+use nom::{IResult, Parser};
+
+use crate::time::{self, LogTime};
+use crate::{json, without_colour};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Unwrapped<'a> {
+    /// The app's own text.
+    pub content: Cow<'a, str>,
+    pub origin: Option<Origin<'a>>,
+    pub time: Option<LogTime>,
+    pub is_stderr: bool,
+    /// The app's line goes on in the next piece of the same output.
+    pub is_partial: bool,
+}
+
+/// The container that wrote a line. A part that the wrapper does not name is empty.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Origin<'a> {
+    pub namespace: &'a str,
+    pub pod: &'a str,
+    pub container: &'a str,
+}
+
+/// Every partial piece of a CRI line holds one of these.
+pub const PARTIAL_MARKS: &[&str] = &["ut P ", "rr P "];
+
+/// Words that follow a name like a pod's in lines that stern did not write.
+const LEVELS: [&str; 7] = ["info", "debug", "warn", "warning", "error", "trace", "notice"];
+
+pub fn unwrap(line: &str) -> Unwrapped<'_> {
+    let mut unwrapped = Unwrapped::default();
+    let mut rest = line;
+    if line.starts_with(|c: char| c == '[' || c.is_ascii_lowercase())
+        && let Some((after, origin)) = kubectl_prefix(line).ok().or_else(|| stern_prefix(line))
+    {
+        (rest, unwrapped.origin) = (after, Some(origin));
+    }
+    // RFC 3339, as CRI and `--timestamps` write it.
+    if rest.as_bytes().get(10) == Some(&b'T')
+        && let Some((time, after)) = time::leading(rest).filter(|(time, _)| time.has_zone)
+        && let Some(after) = after.strip_prefix(' ').or(after.is_empty().then_some(after))
+    {
+        (rest, unwrapped.time) = (after, Some(time));
+        if let Ok((after, (is_stderr, tags))) = cri_tags(rest) {
+            (rest, unwrapped.is_stderr) = (after, is_stderr);
+            unwrapped.is_partial = tags.starts_with('P');
+        }
+    } else if rest.starts_with(|c: char| c == '<' || c.is_ascii_uppercase())
+        && let Ok((after, ())) = syslog_header(rest)
+    {
+        rest = after;
+    }
+    unwrapped.content = Cow::Borrowed(rest);
+    if rest.starts_with('{') && !unwrapped.is_partial {
+        open_envelope(rest, &mut unwrapped);
+    }
+    unwrapped
+}
+
+/// `[pod/NAME/CONTAINER] `
+fn kubectl_prefix(input: &str) -> IResult<&str, Origin<'_>> {
+    delimited(tag("[pod/"), (name, preceded(char('/'), name)), (char(']'), opt(char(' '))))
+        .map(|(pod, container)| Origin { namespace: "", pod, container })
+        .parse(input)
+}
+
+/// `[NAMESPACE] POD CONTAINER `. Nothing marks it but the look of a controller's pod name.
+fn stern_prefix(input: &str) -> Option<(&str, Origin<'_>)> {
+    let word = |input| terminated(name, char(' ')).parse(input).ok();
+    let (rest, first) = word(input)?;
+    let (rest, second) = word(rest)?;
+    let (rest, origin) = if is_generated(second) && !is_generated(first) {
+        let (rest, container) = word(rest)?;
+        (rest, Origin { namespace: first, pod: second, container })
+    } else {
+        (rest, Origin { namespace: "", pod: first, container: second })
+    };
+    let is_container = origin.container.starts_with(|c: char| c.is_ascii_lowercase())
+        && !origin.container.contains('.')
+        && !LEVELS.contains(&origin.container);
+    (is_generated(origin.pod) && is_container).then_some((rest, origin))
+}
+
+/// Ends in a StatefulSet's ordinal, or in five of the characters that Kubernetes draws from.
+fn is_generated(pod: &str) -> bool {
+    pod.rsplit_once('-').is_some_and(|(_, suffix)| {
+        let is_drawn = |byte| b"bcdfghjklmnpqrstvwxz2456789".contains(&byte);
+        suffix.len() <= 3 && crate::value::is_integer(suffix)
+            || suffix.len() == 5 && suffix.bytes().all(is_drawn)
+            || pod.matches('-').count() >= 2 && suffix.len() == 5 && pod.contains(char::is_numeric)
+    })
+}
+
+fn name(input: &str) -> IResult<&str, &str> {
+    take_while1(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.')
+        .parse(input)
+}
+
+/// `stdout F `
+fn cri_tags(input: &str) -> IResult<&str, (bool, &str)> {
+    let output = alt((value(false, tag("stdout ")), value(true, tag("stderr "))));
+    let tags = nom::combinator::recognize((
+        alt((char('F'), char('P'))),
+        opt((char(':'), take_till(|c| c == ' '))),
+    ));
+    (output, terminated(tags, alt((tag(" "), nom::combinator::eof)))).parse(input)
+}
+
+/// `<134>Mar 11 08:14:07 HOST TAG: `, whose time has no year and whose host may be an address.
+fn syslog_header(input: &str) -> IResult<&str, ()> {
+    let word = || take_till1(|c| c == ' ');
+    let month = nom::combinator::verify(word(), |name: &str| {
+        time::month(name.as_bytes()).is_ok_and(|(rest, _)| rest.is_empty())
+    });
+    let tag_word = || nom::combinator::verify(word(), |word: &str| word.ends_with(':'));
+    let sender = alt((tag_word(), preceded((word(), space1), tag_word())));
+    let priority = opt(delimited(char('<'), digit1, char('>')));
+    value((), (priority, month, space1, digit1, space1, word(), space1, sender, char(' ')))
+        .parse(input)
+}
+
+/// Docker's `json-file`, Cloud Logging's entries, and Fluent Bit's records.
+fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
+    let is_docker = object.starts_with("{\"log\":");
+    if !is_docker && !object.contains("pod_name\"") && !object.contains("\"textPayload\"") {
+        return;
+    }
+    let (mut origin, mut payload, mut time, mut output) = (Origin::default(), None, None, None);
+    json::scan(object, &mut |parents, key, raw| match (parents, key) {
+        ([], "textPayload" | "log") if !raw.0.is_empty() => payload = Some(raw),
+        ([], "timestamp" | "time") => time = time::of_field(raw.0),
+        ([], "stream") => output = Some(raw.0),
+        _ => {
+            let label = match parents {
+                ["resource", "labels"] | ["kubernetes"] => Some(key),
+                _ => key.strip_prefix("resource.labels."),
+            };
+            match label {
+                Some("namespace_name") => origin.namespace = raw.0,
+                Some("pod_name") => origin.pod = raw.0,
+                Some("container_name") => origin.container = raw.0,
+                _ => {}
+            }
+        }
+    });
+    if !origin.pod.is_empty() {
+        unwrapped.origin = Some(origin);
+    }
+    unwrapped.time = unwrapped.time.or(time);
+    // With `httpRequest` beside it, the payload is only the message of a structured entry.
+    if let Some(payload) = payload.filter(|_| !object.contains("\"httpRequest")) {
+        let text = payload.unescaped();
+        unwrapped.is_stderr = output == Some("stderr");
+        unwrapped.is_partial = is_docker && output.is_some() && !text.ends_with('\n');
+        unwrapped.content = match text {
+            Cow::Borrowed(_) => text,
+            Cow::Owned(text) => {
+                without_colour(text.trim_end_matches(['\r', '\n'])).into_owned().into()
+            }
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrappers_name_the_container() {
+        let cloud = r#"{"resource":{"labels":{"namespace_name":"shop","pod_name":"web-0","container_name":"app"}},"textPayload":"x"}"#;
+        for (line, namespace) in [
+            ("[pod/web-0/app] 2025-03-11T08:14:07.4Z x", ""),
+            ("web-0 app x", ""),
+            ("shop web-0 app x", "shop"),
+            (cloud, "shop"),
+        ] {
+            let unwrapped = unwrap(line);
+            assert_eq!(
+                unwrapped.origin,
+                Some(Origin { namespace, pod: "web-0", container: "app" })
+            );
+            assert_eq!(unwrapped.content, "x");
+        }
+    }
+
+    #[test]
+    fn an_apps_own_words_name_no_pod() {
+        for line in ["worker-1 info GET /", "request started now", "web-0 - - [", "api-proxy got x"]
+        {
+            assert_eq!(unwrap(line), Unwrapped { content: line.into(), ..Unwrapped::default() });
+        }
+    }
+
+    #[test]
+    fn partial_pieces_are_marked() {
+        assert!(unwrap("2025-03-11T08:14:07Z stdout P x").is_partial);
+        assert!(unwrap(r#"{"log":"x","stream":"stdout"}"#).is_partial);
+        assert!(!unwrap(r#"{"log":"x\n","stream":"stdout"}"#).is_partial);
+        assert_eq!(unwrap("2025-03-11T08:14:07Z stdout F").content, "");
+    }
+}
