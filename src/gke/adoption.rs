@@ -77,7 +77,12 @@ impl<'a> Readiness<'a> {
             };
             let rank = |probed: &Probed| {
                 let is_namesake = probed.workload.owner_name == service;
-(!probed.serves(target), !probed.asks(target), probed.http().is_none(), !is_namesake)
+                (
+                    !probed.serves(target),
+                    !probed.asks(target),
+                    probed.http().is_none(),
+                    !is_namesake,
+                )
             };
             newest_first.filter(of_the_app).min_by_key(rank).map(judge)
         })

@@ -170,7 +170,13 @@ impl<'a> Joiner<'a> {
             shares_config: false,
             has_sibling_ports: false,
             protocol,
-            readiness: Readiness::find(self.inventory, &workloads, &backend.service.name, &port.target, protocol),
+            readiness: Readiness::find(
+                self.inventory,
+                &workloads,
+                &backend.service.name,
+                &port.target,
+                protocol,
+            ),
             workloads,
         })
     }

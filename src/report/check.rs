@@ -161,11 +161,8 @@ impl Report<'_> {
         };
         let rows: Vec<_> =
             self.diagnosis.backends.iter().filter(|one| !has_fault(one)).map(row).collect();
-        let title = if self.diagnosis.faults().next().is_some() {
-            "Other backends:\n\n"
-        } else {
-            ""
-        };
+        let title =
+            if self.diagnosis.faults().next().is_some() { "Other backends:\n\n" } else { "" };
         if rows.is_empty() {
             return String::new();
         }

@@ -103,13 +103,16 @@ impl<'a> Plan<'a> {
     /// For a report: GKE's own small objects as YAML, and a command for a change to any other.
     pub fn fix(&self, kubectl: &Kubectl) -> Fix {
         let step = |draft: &Draft| {
-            let is_settings = matches!(draft.object.kind.as_str(), "BackendConfig" | "HealthCheckPolicy");
+            let is_settings =
+                matches!(draft.object.kind.as_str(), "BackendConfig" | "HealthCheckPolicy");
             match (draft.is_new, may_hold_secrets(&draft.after)) {
                 (true, true) => Step::Say(format!(
                     "{} has settings that may be secret, so only `--print-fix` prints it. Apply it first.",
                     draft.object
                 )),
-                (is_new, false) if is_new || is_settings => Step::Yaml(write::block(&draft.after, 0)),
+                (is_new, false) if is_new || is_settings => {
+                    Step::Yaml(write::block(&draft.after, 0))
+                }
                 _ => Step::Run(kubectl.change(draft.object, &draft.before, &draft.after)),
             }
         };

@@ -111,7 +111,8 @@ pub fn speak(backend: &Resolved<'_>, port: Option<u16>, is_tls: bool) -> Remedy 
     let check = backend.check();
     let is_type_set = backend.overrides().is_some_and(|set| set.protocol.is_some());
     let check_type = if port == backend.checked_port() {
-        let follows_service = is_serving && !is_type_set;
+        // A HealthCheckPolicy must state the type.
+        let follows_service = is_serving && !is_type_set && !backend.is_behind_gateway;
         (!follows_service && check.protocol.is_tls() != is_tls).then_some(Protocol::over(is_tls))
     } else {
         // A check on another port must not change with the serving port.

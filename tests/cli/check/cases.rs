@@ -14,10 +14,14 @@ fn manifests(case: &str) -> String {
 fn auth_wall_looks_right_until_the_log_shows_a_stale_check() {
     let manifests = manifests("auth-wall");
     assert_eq!(check(&manifests, &[]).code, 0);
-    let [broken, fixed] = ["broken", "fixed"].map(|log| fixture(&format!("cases/auth-wall/{log}.log")));
+    let [broken, fixed] =
+        ["broken", "fixed"].map(|log| fixture(&format!("cases/auth-wall/{log}.log")));
     let (code, found) = report(&manifests, &["--logs", &broken]);
     assert_eq!(code, 1);
-    assert_eq!(findings(&found), ["critical stale-check", "critical status-mismatch", "warning path-mismatch"]);
+    assert_eq!(
+        findings(&found),
+        ["critical stale-check", "critical status-mismatch", "warning path-mismatch"]
+    );
     insta::assert_snapshot!(check(&manifests, &["--logs", &broken]).stdout);
 
     let (code, after) = report(with_fix(&manifests, &["--logs", &broken]), &["--logs", &fixed]);
@@ -32,16 +36,27 @@ fn tls_port_gets_a_named_port_a_protocol_and_its_own_pods() {
     let (code, after) = report(with_fix(&manifests, &[]), &[]);
     // The existing check would keep `/`, so adopting the probe is not enough.
     let want = json!({"protocol": "HTTPS", "path": "/health", "origin": "backend-config"});
-    assert_eq!((code, &after["backends"][0]["lb_check"], &after["backends"][1]["lb_check"]), (0, &want, &want));
+    assert_eq!(
+        (code, &after["backends"][0]["lb_check"], &after["backends"][1]["lb_check"]),
+        (0, &want, &want)
+    );
 }
 
 #[test]
 fn no_probe_names_the_unhealthy_backend_and_asks_for_a_path() {
-    let (manifests, logs) = (manifests("no-probe"), format!("store={}", fixture("cases/no-probe/store.log")));
+    let (manifests, logs) =
+        (manifests("no-probe"), format!("store={}", fixture("cases/no-probe/store.log")));
     let (code, found) = report(&manifests, &["--logs", &logs]);
     assert_eq!(code, 1);
-    assert_eq!(findings(&found), ["critical lb-failing", "info no-readiness-probe", "warning no-readiness-probe"]);
-    let decoded = found["ingresses"][0]["backends"].as_array().unwrap().iter().map(|one| &one["service"]);
-    assert_eq!(Vec::from_iter(decoded), ["default/store", "default/site", "kube-system/default-http-backend"]);
+    assert_eq!(
+        findings(&found),
+        ["critical lb-failing", "info no-readiness-probe", "warning no-readiness-probe"]
+    );
+    let decoded =
+        found["ingresses"][0]["backends"].as_array().unwrap().iter().map(|one| &one["service"]);
+    assert_eq!(
+        Vec::from_iter(decoded),
+        ["default/store", "default/site", "kube-system/default-http-backend"]
+    );
     insta::assert_snapshot!(check(&manifests, &["--logs", &logs]).stdout);
 }

@@ -7,22 +7,32 @@ use super::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 
 fn live_check(name: &str, block: serde_json::Value) -> String {
-    json!({"kind": "compute#healthCheck", "name": name, "type": "HTTP", "httpHealthCheck": block}).to_string()
+    json!({"kind": "compute#healthCheck", "name": name, "type": "HTTP", "httpHealthCheck": block})
+        .to_string()
 }
 
 #[test]
 fn the_live_check_is_compared_in_each_form_that_gcloud_prints() {
     let stale = live_check(CHECK_NAME, json!({"portSpecification": "USE_SERVING_PORT"}));
     let other = live_check("k8s1-01234567-shop-api-80-00000000", json!({"requestPath": "/ready"}));
-    let yaml = format!("httpHealthCheck:\n  requestPath: /\nkind: compute#healthCheck\nname: {CHECK_NAME}\ntype: HTTP\n");
+    let yaml = format!(
+        "httpHealthCheck:\n  requestPath: /\nkind: compute#healthCheck\nname: {CHECK_NAME}\ntype: HTTP\n"
+    );
     let wrapped = format!(r#"{{"kind": "compute#healthCheckList", "items": [{stale}]}}"#);
     for text in [&stale, &format!("[{other}, {stale}]"), &yaml, &wrapped] {
         let (_file, path) = file_with(text);
         for flag in ["--health-check", "-f"] {
-            assert_eq!(findings(&report(web().0, &[flag, &path]).1), ["critical stale-check"], "{text}");
+            assert_eq!(
+                findings(&report(web().0, &[flag, &path]).1),
+                ["critical stale-check"],
+                "{text}"
+            );
         }
     }
-    for (block, code) in [(json!({"requestPath": "/ready?a=b"}), 0), (json!({"requestPath": "/ready", "port": 81}), 1)] {
+    for (block, code) in [
+        (json!({"requestPath": "/ready?a=b"}), 0),
+        (json!({"requestPath": "/ready", "port": 81}), 1),
+    ] {
         let (_file, path) = file_with(&live_check(CHECK_NAME, block));
         assert_eq!(check(web().0, &["--health-check", &path]).code, code);
     }
@@ -38,7 +48,12 @@ fn silence_gets_the_firewall_command_for_the_real_port() {
         let (_, found) = report(&manifests, &["--logs", &log]);
         assert_eq!(findings(&found), ["critical lb-silent"]);
         let fix = found["backends"][0]["findings"][0]["fix"].as_str().unwrap();
-        assert!(fix.ends_with(&format!("--source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:{port}")), "{fix}");
+        assert!(
+            fix.ends_with(&format!(
+                "--source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:{port}"
+            )),
+            "{fix}"
+        );
     }
     // The checks may go to another port, or be left out of the log.
     assert_eq!(check(web().reported("HEALTHY").0, &["--logs", &log]).code, 3);
@@ -51,27 +66,45 @@ fn a_pod_behind_two_ports_is_not_blamed_for_the_others_check() {
         .with("  rules:", "  defaultBackend: {service: {name: web, port: {name: admin}}}\n  rules:")
         .health_check("requestPath: /admin")
         .with(r#"{"default":"own"}"#, r#"{"ports":{"admin":"own"}}"#);
-    let (_file, log) = file_with(&access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/ready", 200), (GOOGLE_HC, "/admin", 200)]));
+    let (_file, log) = file_with(&access_log(&[
+        (KUBE_PROBE, "/ready", 200),
+        (GOOGLE_HC, "/ready", 200),
+        (GOOGLE_HC, "/admin", 200),
+    ]));
     let (_, found) = report(manifests.0, &["--logs", &log]);
     assert_eq!(found["backends"][0]["findings"], json!([]));
 }
 
 #[test]
 fn a_path_that_would_fail_is_not_offered_without_a_warning() {
-    let (_file, log) = file_with(&access_log(&[(KUBE_PROBE, "/ready", 204), (GOOGLE_HC, "/", 404)]));
-    assert!(check(web().0, &["--logs", &log, "--print-fix"]).stderr.contains("First make /ready answer 200"));
+    let (_file, log) =
+        file_with(&access_log(&[(KUBE_PROBE, "/ready", 204), (GOOGLE_HC, "/", 404)]));
+    assert!(
+        check(web().0, &["--logs", &log, "--print-fix"])
+            .stderr
+            .contains("First make /ready answer 200")
+    );
 }
 
 #[test]
 fn logs_give_the_path_where_the_workload_is_not_in_the_input() {
-    let (_file, log) = file_with(&access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/", 404)]));
-    assert!(with_fix(&web().without("Deployment").0, &["--logs", &log]).contains("requestPath: /ready"));
+    let (_file, log) =
+        file_with(&access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/", 404)]));
+    assert!(
+        with_fix(&web().without("Deployment").0, &["--logs", &log]).contains("requestPath: /ready")
+    );
 }
 
 #[test]
 fn logs_must_name_a_service_where_there_are_several() {
-    let manifests = web().with("  rules:", "  defaultBackend: {service: {name: api, port: {number: 80}}}\n  rules:").0;
-    for (argument, want) in [("a.log", "say which Service"), ("db=a.log", "no backend is named db"), ("shop/web:80=a.log", "a.log")] {
+    let manifests = web()
+        .with("  rules:", "  defaultBackend: {service: {name: api, port: {number: 80}}}\n  rules:")
+        .0;
+    for (argument, want) in [
+        ("a.log", "say which Service"),
+        ("db=a.log", "no backend is named db"),
+        ("shop/web:80=a.log", "a.log"),
+    ] {
         let finished = check(&manifests, &["--logs", argument]);
         assert!(finished.code == 2 && finished.stderr.contains(want), "{finished:?}");
     }
@@ -81,7 +114,11 @@ fn logs_must_name_a_service_where_there_are_several() {
 fn an_unhealthy_backend_with_no_cause_is_no_all_clear() {
     let finished = check(web().reported("UNHEALTHY").0, &[]);
     assert_eq!(finished.code, 3);
-    assert!(finished.stdout.contains(&format!("gcloud compute health-checks describe {CHECK_NAME} --global")));
+    assert!(
+        finished
+            .stdout
+            .contains(&format!("gcloud compute health-checks describe {CHECK_NAME} --global"))
+    );
 }
 
 #[test]
@@ -91,7 +128,15 @@ fn names_that_fit_nothing_are_not_guessed() {
         CHECK_NAME: "Unknown",
         "k8s-be-31000--0123456789abcdef": "UNHEALTHY",
     });
-    let (_, found) = report(web().add(CLASS, &format!("ingress.kubernetes.io/backends: '{names}'")).0, &[]);
-    let services = found["ingresses"][0]["backends"].as_array().unwrap().iter().map(|one| one["service"].clone());
-    assert_eq!(Vec::from_iter(services), [json!("kube-system/default-http-backend"), json!("shop/web"), json!(null)]);
+    let (_, found) =
+        report(web().add(CLASS, &format!("ingress.kubernetes.io/backends: '{names}'")).0, &[]);
+    let services = found["ingresses"][0]["backends"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| one["service"].clone());
+    assert_eq!(
+        Vec::from_iter(services),
+        [json!("kube-system/default-http-backend"), json!("shop/web"), json!(null)]
+    );
 }

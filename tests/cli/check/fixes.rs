@@ -16,13 +16,20 @@ fn every_printed_fix_clears_its_findings() {
 
 #[test]
 fn an_existing_config_keeps_its_settings_and_secrets_stay_out_of_the_report() {
-    let spec = "{securityPolicy: {name: armor}, customRequestHeaders: {headers: ['X-Key: hunter2']}}";
+    let spec =
+        "{securityPolicy: {name: armor}, customRequestHeaders: {headers: ['X-Key: hunter2']}}";
     let manifests = web().health_port().backend_config(spec).0;
     let fix = check(&manifests, &["--print-fix"]).stdout;
-    assert!(fix.contains("name: armor") && fix.contains("hunter2") && !fix.contains("kind: Service"), "{fix}");
+    assert!(
+        fix.contains("name: armor") && fix.contains("hunter2") && !fix.contains("kind: Service"),
+        "{fix}"
+    );
     for flags in [&[][..], &["--format=json"]] {
         let report = check(&manifests, flags).stdout;
-        assert!(report.contains("patch backendconfig own") && !report.contains("hunter2"), "{report}");
+        assert!(
+            report.contains("patch backendconfig own") && !report.contains("hunter2"),
+            "{report}"
+        );
     }
 }
 
@@ -48,7 +55,9 @@ fn ports_that_share_a_config_get_a_copy_each() {
         .0;
     let fix = check(&manifests, &["--print-fix"]).stdout;
     assert_eq!(fix.matches("iap:\n    enabled: true").count(), 2, "{fix}");
-    assert!(fix.contains(r#"{"default":"own","ports":{"web":"web-80-health-check","admin":"web-9000-health-check"}}"#));
+    assert!(fix.contains(
+        r#"{"default":"own","ports":{"web":"web-80-health-check","admin":"web-9000-health-check"}}"#
+    ));
     let (code, report) = report(with_fix(&manifests, &[]), &[]);
     let path = |index: usize| &report["backends"][index]["lb_check"]["path"];
     assert_eq!((code, path(0).as_str(), path(1).as_str()), (0, Some("/ready"), Some("/admin")));
@@ -67,6 +76,9 @@ fn a_placeholder_that_is_left_in_is_a_finding() {
 fn hostile_names_stay_text() {
     let manifests = web().health_port().0.replace("name: web", r#"name: "w'$(id)\e[2J: b""#);
     let report = check(&manifests, &[]).stdout;
-    assert!(!report.contains('\x1b') && report.contains(r"service 'w'\''$(id)\u{1b}[2J: b' "), "{report}");
+    assert!(
+        !report.contains('\x1b') && report.contains(r"service 'w'\''$(id)\u{1b}[2J: b' "),
+        "{report}"
+    );
     assert_eq!(check(with_fix(&manifests, &[]), &[]).code, 0);
 }

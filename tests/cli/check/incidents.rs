@@ -19,17 +19,33 @@ fn reveals(Setup(manifests): Setup, seen: &[(&str, &str, u16)], want: &str, cure
 
 #[test]
 fn keycloak_moved_health_to_a_management_port() {
-    let setup = web().health_port().with("/ready", "/health/ready").with("Deployment", "StatefulSet");
-    reveals(setup, &[], "warning probe-not-adopted other-port", "requestPath: /health/ready\n    port: 9000");
+    let setup =
+        web().health_port().with("/ready", "/health/ready").with("Deployment", "StatefulSet");
+    reveals(
+        setup,
+        &[],
+        "warning probe-not-adopted other-port",
+        "requestPath: /health/ready\n    port: 9000",
+    );
 }
 
 #[test]
 fn istios_gateway_answers_for_health_on_its_status_port_only() {
-    let gateway = || web().with("name: app\n", "name: istio-proxy\n").probe("httpGet: {path: /healthz/ready, port: 15020}");
-    let gateway = || gateway().with(PORTS, "ports: [{containerPort: 8080}, {containerPort: 15020}]");
+    let gateway = || {
+        web()
+            .with("name: app\n", "name: istio-proxy\n")
+            .probe("httpGet: {path: /healthz/ready, port: 15020}")
+    };
+    let gateway =
+        || gateway().with(PORTS, "ports: [{containerPort: 8080}, {containerPort: 15020}]");
     reveals(gateway(), &[], "warning probe-not-adopted other-port", "port: 15020");
     let same_path = gateway().health_check("requestPath: /healthz/ready");
-    reveals(same_path, &[(GOOGLE_HC, "/healthz/ready", 404)], "critical lb-failing, critical wrong-check-port other-port", "port: 15020");
+    reveals(
+        same_path,
+        &[(GOOGLE_HC, "/healthz/ready", 404)],
+        "critical lb-failing, critical wrong-check-port other-port",
+        "port: 15020",
+    );
 }
 
 #[test]
@@ -40,7 +56,9 @@ fn vault_had_an_exec_probe() {
 
 #[test]
 fn a_tcp_probe_is_not_inherited_but_the_liveness_path_serves() {
-    let setup = web().probe("tcpSocket: {port: 8080}").add(PORTS, "livenessProbe: {httpGet: {path: /live, port: app}}");
+    let setup = web()
+        .probe("tcpSocket: {port: 8080}")
+        .add(PORTS, "livenessProbe: {httpGet: {path: /live, port: app}}");
     reveals(setup, &[], "warning probe-not-adopted not-http", "requestPath: /live");
 }
 
@@ -48,13 +66,19 @@ fn a_tcp_probe_is_not_inherited_but_the_liveness_path_serves() {
 fn jenkins_grafana_and_oauth2_proxy_put_the_root_behind_a_login() {
     for status in [403, 302] {
         let want = "critical lb-failing, warning no-readiness-probe";
-        reveals(web().no_probe().instance_group(), &[(GOOGLE_HC, "/", status)], want, "kind: BackendConfig");
+        reveals(
+            web().no_probe().instance_group(),
+            &[(GOOGLE_HC, "/", status)],
+            want,
+            "kind: BackendConfig",
+        );
     }
 }
 
 #[test]
 fn oauth2_proxy_as_a_sidecar_has_no_probe_of_its_own() {
-    let proxy = "containers:\n        - {name: proxy, image: oauth2-proxy, ports: [{containerPort: 4180}]}";
+    let proxy =
+        "containers:\n        - {name: proxy, image: oauth2-proxy, ports: [{containerPort: 4180}]}";
     let setup = web().with("containers:", proxy).with("targetPort: 8080", "targetPort: 4180");
     reveals(setup, &[], "warning probe-not-adopted other-port", "port: 8080");
 }
@@ -68,21 +92,31 @@ fn grafana_and_jupyterhub_were_behind_a_balancer_that_reads_no_probes() {
 
 #[test]
 fn weaviate_answered_204_which_no_manifest_can_fix() {
-    let (_file, log) = file_with(&access_log(&[(GOOGLE_HC, "/ready", 204), (KUBE_PROBE, "/ready", 204)]));
+    let (_file, log) =
+        file_with(&access_log(&[(GOOGLE_HC, "/ready", 204), (KUBE_PROBE, "/ready", 204)]));
     assert_eq!(findings(&report(web().0, &["--logs", &log]).1), ["critical status-mismatch"]);
     let printed = check(web().0, &["--logs", &log, "--print-fix"]);
-    assert!(printed.stdout.is_empty() && printed.stderr.contains("no manifest fixes status-mismatch"));
+    assert!(
+        printed.stdout.is_empty() && printed.stderr.contains("no manifest fixes status-mismatch")
+    );
 }
 
 #[test]
 fn grpc_with_mutual_tls_had_an_exec_probe() {
-    let setup = web().probe("exec: {command: [grpc_health_probe]}").annotate("app-protocols", r#"{"web":"HTTP2"}"#);
+    let setup = web()
+        .probe("exec: {command: [grpc_health_probe]}")
+        .annotate("app-protocols", r#"{"web":"HTTP2"}"#);
     reveals(setup, &[], "warning probe-not-adopted not-http", "kind: BackendConfig");
 }
 
 #[test]
 fn argo_cd_was_checked_over_tls_on_a_plain_port() {
-    reveals(web().health_check("type: HTTPS, requestPath: /ready"), &[], "critical protocol-mismatch", "type: HTTP\n");
+    reveals(
+        web().health_check("type: HTTPS, requestPath: /ready"),
+        &[],
+        "critical protocol-mismatch",
+        "type: HTTP\n",
+    );
 }
 
 #[test]
@@ -93,7 +127,12 @@ fn the_probe_came_after_the_check() {
 
 #[test]
 fn a_slow_probe_broke_the_sync() {
-    reveals(web().add(PROBE, "timeoutSeconds: 30"), &[], "critical timeout-exceeds-interval", "checkIntervalSec: 30");
+    reveals(
+        web().add(PROBE, "timeoutSeconds: 30"),
+        &[],
+        "critical timeout-exceeds-interval",
+        "checkIntervalSec: 30",
+    );
 }
 
 #[test]

@@ -14,7 +14,8 @@ fn broken() -> String {
 
 #[test]
 fn encodings_and_empty_documents_keep_the_line() {
-    let utf16: Vec<u8> = format!("\u{feff}{}", broken()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{}", broken()).encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (bytes, line) in [
         (broken().into_bytes(), 18),
         (format!("\u{feff}{}", broken().replace('\n', "\r\n")).into_bytes(), 18),
@@ -38,20 +39,50 @@ fn lists_are_read_in_yaml_and_json() {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     let stream: Vec<_> = objects.iter().map(ToString::to_string).collect();
     let tabbed = serde_json::to_string_pretty(&list).unwrap().replace("  ", "\t");
-    for text in [format!("apiVersion: v1\nitems:\n{items}kind: List\n"), list.to_string(), tabbed, stream.join("\n")] {
+    for text in [
+        format!("apiVersion: v1\nitems:\n{items}kind: List\n"),
+        list.to_string(),
+        tabbed,
+        stream.join("\n"),
+    ] {
         assert_eq!(findings(&report(&text, &[]).1), FOUND, "{text}");
     }
 }
 
 #[test]
 fn every_kind_of_workload_is_read() {
-    let pod = format!("metadata: {{name: web, namespace: shop, labels: {{app: web}}}}, spec: {{containers: [{{name: a, {PORTS}, readinessProbe: {{{PROBE}}}}}]}}");
+    let pod = format!(
+        "metadata: {{name: web, namespace: shop, labels: {{app: web}}}}, spec: {{containers: [{{name: a, {PORTS}, readinessProbe: {{{PROBE}}}}}]}}"
+    );
     let rest = || web().without("Deployment");
-    let kinds = ["apps/v1 StatefulSet", "apps/v1 DaemonSet", "apps/v1 ReplicaSet", "v1 ReplicationController", "batch/v1 Job", "argoproj.io/v1alpha1 Rollout"];
-    let plain = kinds.map(|kind| kind.split_once(' ').unwrap()).map(|(api, kind)| rest().and(api, kind, "web", &format!("{{template: {{{pod}}}}}")).0);
-    let cron = rest().and("batch/v1", "CronJob", "web", &format!("{{jobTemplate: {{spec: {{template: {{{pod}}}}}}}}}")).0;
-    for manifests in plain.into_iter().chain([cron, format!("{}---\n{{apiVersion: v1, kind: Pod, {pod}}}", rest().0)]) {
-        assert_eq!(report(&manifests, &[]).1["backends"][0]["lb_check"]["path"], "/ready", "{manifests}");
+    let kinds = [
+        "apps/v1 StatefulSet",
+        "apps/v1 DaemonSet",
+        "apps/v1 ReplicaSet",
+        "v1 ReplicationController",
+        "batch/v1 Job",
+        "argoproj.io/v1alpha1 Rollout",
+    ];
+    let plain = kinds
+        .map(|kind| kind.split_once(' ').unwrap())
+        .map(|(api, kind)| rest().and(api, kind, "web", &format!("{{template: {{{pod}}}}}")).0);
+    let cron = rest()
+        .and(
+            "batch/v1",
+            "CronJob",
+            "web",
+            &format!("{{jobTemplate: {{spec: {{template: {{{pod}}}}}}}}}"),
+        )
+        .0;
+    for manifests in plain
+        .into_iter()
+        .chain([cron, format!("{}---\n{{apiVersion: v1, kind: Pod, {pod}}}", rest().0)])
+    {
+        assert_eq!(
+            report(&manifests, &[]).1["backends"][0]["lb_check"]["path"],
+            "/ready",
+            "{manifests}"
+        );
     }
 }
 
@@ -70,7 +101,10 @@ fn a_namespace_is_assumed_only_for_the_report() {
     assert!(!check(&bare, &["--print-fix"]).stdout.contains("namespace"));
     let mixed = broken().replacen("  namespace: shop\n", "", 2);
     assert!(check(&mixed, &[]).success().contains("in the namespace default"));
-    assert_eq!(check(&mixed, &["-n", "shop", "--print-fix"]).stdout.matches("namespace: shop").count(), 2);
+    assert_eq!(
+        check(&mixed, &["-n", "shop", "--print-fix"]).stdout.matches("namespace: shop").count(),
+        2
+    );
 }
 
 #[test]
@@ -81,7 +115,9 @@ fn a_folder_is_searched_and_a_broken_file_costs_only_itself() {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     };
-    for (name, text) in ["a/app.yml", "a/b/service.YAML", "ingress.yaml"].into_iter().zip(broken().split("---\n")) {
+    for (name, text) in
+        ["a/app.yml", "a/b/service.YAML", "ingress.yaml"].into_iter().zip(broken().split("---\n"))
+    {
         write(name, text);
     }
     write("values.yaml", "replicas: 2\n");
@@ -96,7 +132,9 @@ fn a_folder_is_searched_and_a_broken_file_costs_only_itself() {
     write("chart/templates/a.yaml", "{{ x }}");
     let finished = run();
     assert!(finished.code == 2 && finished.stdout.contains("a/app.yml:18"), "{finished:?}");
-    assert!(finished.stderr.contains("bad.yaml:") && finished.stderr.contains("it is a Helm chart"));
+    assert!(
+        finished.stderr.contains("bad.yaml:") && finished.stderr.contains("it is a Helm chart")
+    );
 }
 
 #[test]
@@ -106,13 +144,25 @@ fn broken_input_is_refused_with_its_place_and_cause() {
         (format!("----\n{}", web().0), ":1: documents are separated"),
         (web().with("---\n", "").0, ":21: `kind` appears twice"),
         (web().with("name: web", "name: {{ .Release.Name }}").0, ":5: this is a template"),
-        (web().with("name: front", "name: a-{{ .Release.Name }}").0, ":37: Ingress shop/a-{{ .Release.Name }}: `name` must be a name. This looks like a template"),
+        (
+            web().with("name: front", "name: a-{{ .Release.Name }}").0,
+            ":37: Ingress shop/a-{{ .Release.Name }}: `name` must be a name. This looks like a template",
+        ),
         (format!("{{{{- if .Values.on }}}}\n{}", web().0), ":1: this is a template"),
         (web().with("      containers:", "\tcontainers:").0, ":14: YAML is indented with spaces"),
-        (web().with("port: 80,", "port: '80',").0, ":32: Service shop/web: `port` must be a number from 1 to 65535. Take the quotes off"),
-        (web().with("port: 80,", "port: 65536,").0, ":32: Service shop/web: `port` must be a number"),
+        (
+            web().with("port: 80,", "port: '80',").0,
+            ":32: Service shop/web: `port` must be a number from 1 to 65535. Take the quotes off",
+        ),
+        (
+            web().with("port: 80,", "port: 65536,").0,
+            ":32: Service shop/web: `port` must be a number",
+        ),
         (web().with("targetPort: 8080", "targetPort: $PORT").0, "This looks like a template"),
-        (web().with("    - {name: web", "    {name: web").0, ":31: Service shop/web: `ports` must be a list"),
+        (
+            web().with("    - {name: web", "    {name: web").0,
+            ":31: Service shop/web: `ports` must be a list",
+        ),
         (web().with("kind: Service\n", "").0, ":21: `kind` is missing"),
         (web().with("networking.k8s.io/v1", "v1").0, "`apiVersion` must be networking.k8s.io/v1"),
         (web().with("type: ClusterIP", "type: *nothing").0, ":29: not valid YAML"),
@@ -127,8 +177,11 @@ fn broken_input_is_refused_with_its_place_and_cause() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    let laughs: String = (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
-    let chain: String = (1..300).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
+    let laughs: String = (1..30)
+        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
+        .collect();
+    let chain: String =
+        (1..300).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
     for (text, want) in [
         (format!("a0: &a0 x\n{laughs}"), "aliases expand to more than 4 MB"),
         (format!("a0: &a0 x\n{chain}"), "nested more than 200 deep"),
@@ -143,9 +196,17 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn one_ingress_can_be_named() {
-    let other = "{ingressClassName: gce, defaultBackend: {service: {name: api, port: {number: 80}}}}";
+    let other =
+        "{ingressClassName: gce, defaultBackend: {service: {name: api, port: {number: 80}}}}";
     let manifests = web().and("networking.k8s.io/v1", "Ingress", "other", other).0;
-    assert_eq!(["ingress/front", "ing/other", "ingress/none", "file.yaml"].map(|name| check(&manifests, &[name]).code), [0, 1, 2, 2]);
+    assert_eq!(
+        ["ingress/front", "ing/other", "ingress/none", "file.yaml"].map(|name| check(
+            &manifests,
+            &[name]
+        )
+        .code),
+        [0, 1, 2, 2]
+    );
 }
 
 #[test]

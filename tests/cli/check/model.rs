@@ -22,9 +22,11 @@ fn each_mistake_gives_exactly_its_findings_each_with_a_place_and_a_fix() {
 #[test]
 fn correct_set_ups_have_no_findings() {
     let host_header = "httpGet: {path: ready, port: app, httpHeaders: [{name: Host, value: shop}]}";
-    let istio = || web().with("labels: {app: web", "labels: {app: web, sidecar.istio.io/inject: 'true'");
+    let istio =
+        || web().with("labels: {app: web", "labels: {app: web, sidecar.istio.io/inject: 'true'");
     let keeps_probes = "annotations: {sidecar.istio.io/rewriteAppHTTPProbers: 'false'}";
-    let helper = "containers:\n        - {name: sql, image: sql, readinessProbe: {exec: {command: [x]}}}";
+    let helper =
+        "containers:\n        - {name: sql, image: sql, readinessProbe: {exec: {command: [x]}}}";
     let local = || web().add("type: ClusterIP", "externalTrafficPolicy: Local");
     let probe = "HTTP /ready readiness-probe";
     let config = "HTTP /ready backend-config";
@@ -53,30 +55,82 @@ fn correct_set_ups_have_no_findings() {
         (web().network_policy("{}"), probe),
         (web().network_policy("{ports: [{port: app}]}"), probe),
         (web().network_policy("{ports: [{port: 8000, endPort: 9000}]}"), probe),
-        (web().network_policy("{from: [{ipBlock: {cidr: 35.191.0.0/17}}, {ipBlock: {cidr: 35.191.128.0/17}}]}"), probe),
-        (web().network_policy("{from: [{ipBlock: {cidr: 0.0.0.0/0, except: [10.0.0.0/8]}}]}"), probe),
+        (
+            web().network_policy(
+                "{from: [{ipBlock: {cidr: 35.191.0.0/17}}, {ipBlock: {cidr: 35.191.128.0/17}}]}",
+            ),
+            probe,
+        ),
+        (
+            web().network_policy("{from: [{ipBlock: {cidr: 0.0.0.0/0, except: [10.0.0.0/8]}}]}"),
+            probe,
+        ),
         (web().network_policy("").with("ingress: []", "policyTypes: [Egress]"), probe),
-        (web().network_policy("").with("podSelector: {", "podSelector: {matchExpressions: [{key: tier, operator: Exists}], "), probe),
-        (web().instance_group().network_policy("{from: [{ipBlock: {cidr: 10.128.0.0/20}}]}"), probe),
-        (web().tls_probe().annotate("app-protocols", r#"{"web":"HTTPS"}"#), "HTTPS /ready readiness-probe"),
-        (web().tls_probe().with("name: web, port: 80", "port: 80").annotate("app-protocols", r#"{"":"HTTP2"}"#), "HTTP2 /ready readiness-probe"),
+        (
+            web().network_policy("").with(
+                "podSelector: {",
+                "podSelector: {matchExpressions: [{key: tier, operator: Exists}], ",
+            ),
+            probe,
+        ),
+        (
+            web().instance_group().network_policy("{from: [{ipBlock: {cidr: 10.128.0.0/20}}]}"),
+            probe,
+        ),
+        (
+            web().tls_probe().annotate("app-protocols", r#"{"web":"HTTPS"}"#),
+            "HTTPS /ready readiness-probe",
+        ),
+        (
+            web()
+                .tls_probe()
+                .with("name: web, port: 80", "port: 80")
+                .annotate("app-protocols", r#"{"":"HTTP2"}"#),
+            "HTTP2 /ready readiness-probe",
+        ),
         (istio().health_check("requestPath: /ready"), config),
         (web().probe("exec: {command: [x]}").health_check("requestPath: /ready"), config),
         (web().no_probe().health_check("requestPath: '/ready?full=1'"), config),
         (web().health_port().health_check("requestPath: /ready, port: 9000, type: HTTP"), config),
-        (web().health_port().with("{name: app, containerPort: 8080}, ", "").health_check("requestPath: /ready, port: 9000"), config),
+        (
+            web()
+                .health_port()
+                .with("{name: app, containerPort: 8080}, ", "")
+                .health_check("requestPath: /ready, port: 9000"),
+            config,
+        ),
         (web().instance_group().health_check("requestPath: /ready, port: 30080"), config),
-        (web().health_check("requestPath: /ready").with("cloud.google.com/backend", "beta.cloud.google.com/backend"), config),
-        (web().health_check("requestPath: /ready").with(r#"{"default":"own"}"#, r#"{"default":"x","ports":{"80":"own"}}"#), config),
-        (web().health_port().annotate("app-protocols", r#"{"web":"HTTP2"}"#).health_check("requestPath: /ready, port: 9000, type: HTTP"), config),
-        (web().probe("httpGet: {port: 8080}").with(PORTS, "").with(NEG, "a: b").gateway(), "HTTP / default"),
+        (
+            web()
+                .health_check("requestPath: /ready")
+                .with("cloud.google.com/backend", "beta.cloud.google.com/backend"),
+            config,
+        ),
+        (
+            web()
+                .health_check("requestPath: /ready")
+                .with(r#"{"default":"own"}"#, r#"{"default":"x","ports":{"80":"own"}}"#),
+            config,
+        ),
+        (
+            web()
+                .health_port()
+                .annotate("app-protocols", r#"{"web":"HTTP2"}"#)
+                .health_check("requestPath: /ready, port: 9000, type: HTTP"),
+            config,
+        ),
+        (
+            web().probe("httpGet: {port: 8080}").with(PORTS, "").with(NEG, "a: b").gateway(),
+            "HTTP / default",
+        ),
         (web().http_policy("requestPath: /ready"), policy),
         (web().health_port().http_policy("requestPath: /ready, port: 9000"), policy),
         (web().policy("config: {type: TCP, tcpHealthCheck: {}}"), "TCP - health-check-policy"),
     ] {
         let (code, report) = report(&manifests, &[]);
         let check = &report["backends"][0]["lb_check"];
-        let words = ["protocol", "path", "origin"].map(|key| check[key].as_str().unwrap_or("-")).join(" ");
+        let words =
+            ["protocol", "path", "origin"].map(|key| check[key].as_str().unwrap_or("-")).join(" ");
         assert_eq!((code, findings(&report), words.as_str()), (0, vec![], want), "\n{manifests}");
     }
 }
@@ -88,14 +142,34 @@ fn what_files_cannot_show_is_only_info() {
     for (Setup(manifests), want, origin) in [
         (web().without("Service"), "info missing-service", "unknown"),
         (web().without("Deployment"), "info no-pods", "unknown"),
-        (config().without("BackendConfig").with(PORTS, ""), "info missing-backend-config", "unknown"),
+        (
+            config().without("BackendConfig").with(PORTS, ""),
+            "info missing-backend-config",
+            "unknown",
+        ),
         (config().without("Deployment"), "info no-pods, info timeout-exceeds-interval", "unknown"),
-        (web().add(CLASS, "networking.gke.io/v1beta1.FrontendConfig: tls"), "info missing-frontend-config", "readiness-probe"),
+        (
+            web().add(CLASS, "networking.gke.io/v1beta1.FrontendConfig: tls"),
+            "info missing-frontend-config",
+            "readiness-probe",
+        ),
         (unannotated(), "info wrong-service-type", "readiness-probe"),
-        (unannotated().with("ClusterIP", "NodePort").add(PROBE, "timeoutSeconds: 11"), "info timeout-exceeds-interval", "readiness-probe"),
+        (
+            unannotated().with("ClusterIP", "NodePort").add(PROBE, "timeoutSeconds: 11"),
+            "info timeout-exceeds-interval",
+            "readiness-probe",
+        ),
         (web().no_probe(), "info no-readiness-probe", "default"),
-        (web().probe("httpGet: {path: /, port: 8080}").with(PORTS, ""), "info probe-not-adopted port-undeclared", "default"),
-        (web().health_port().health_check("requestPath: /ready"), "info wrong-check-port other-port", "backend-config"),
+        (
+            web().probe("httpGet: {path: /, port: 8080}").with(PORTS, ""),
+            "info probe-not-adopted port-undeclared",
+            "default",
+        ),
+        (
+            web().health_port().health_check("requestPath: /ready"),
+            "info wrong-check-port other-port",
+            "backend-config",
+        ),
     ] {
         let (code, report) = report(&manifests, &[]);
         assert_eq!((code, findings(&report).join(", ").as_str()), (0, want), "\n{manifests}");
@@ -121,17 +195,24 @@ fn no_check_is_predicted_where_gke_would_make_none() {
 #[test]
 fn the_oldest_pod_decides_and_istios_rewrite_is_undone() {
     let pod = |name: &str, day: u8, containers: &str| {
-        let metadata = format!("{{name: {name}, namespace: shop, uid: x, labels: {{app: web}}, creationTimestamp: '2026-01-0{day}T00:00:00Z'}}");
-        format!("---\napiVersion: v1\nkind: Pod\nmetadata: {metadata}\nspec: {{containers: [{containers}]}}\n")
+        let metadata = format!(
+            "{{name: {name}, namespace: shop, uid: x, labels: {{app: web}}, creationTimestamp: '2026-01-0{day}T00:00:00Z'}}"
+        );
+        format!(
+            "---\napiVersion: v1\nkind: Pod\nmetadata: {metadata}\nspec: {{containers: [{containers}]}}\n"
+        )
     };
     let app = |probe: &str| format!("{{name: app, {PORTS}, readinessProbe: {{httpGet: {probe}}}}}");
     let rest = web().without("Deployment").0;
-    let pods = pod("a", 2, &app("{path: /new, port: 8080}")) + &pod("b", 1, &app("{path: /old, port: 8080}"));
+    let pods = pod("a", 2, &app("{path: /new, port: 8080}"))
+        + &pod("b", 1, &app("{path: /old, port: 8080}"));
     assert_eq!(report(rest.clone() + &pods, &[]).1["backends"][0]["lb_check"]["path"], "/old");
 
     let kept = r#"'{"/app-health/app/readyz":{"httpGet":{"path":"/ready","port":8080}}}'"#;
-    let proxy = format!("{{name: istio-proxy, env: [{{name: ISTIO_KUBE_APP_PROBERS, value: {kept}}}]}}");
-    let injected = rest + &pod("a", 1, &format!("{}, {proxy}", app("{path: /app-health/app/readyz, port: 15020}")));
+    let proxy =
+        format!("{{name: istio-proxy, env: [{{name: ISTIO_KUBE_APP_PROBERS, value: {kept}}}]}}");
+    let injected = rest
+        + &pod("a", 1, &format!("{}, {proxy}", app("{path: /app-health/app/readyz, port: 15020}")));
     assert_eq!(findings(&report(&injected, &[]).1), ["warning probe-not-adopted mesh-rewrite"]);
     assert!(check(&injected, &["--print-fix"]).stdout.contains("requestPath: /ready\n---"));
 }
@@ -155,7 +236,10 @@ fn other_controllers_are_named_and_not_judged() {
 fn findings_are_accepted_by_flag_or_annotation() {
     let broken = || web().health_port();
     let accept = "probelens.io/ignore: shared-selector, probe-not-adopted";
-    let on_workload = broken().add("namespace: shop", &format!("annotations: {{probelens.io/ignore: probe-not-adopted}}  # {accept}"));
+    let on_workload = broken().add(
+        "namespace: shop",
+        &format!("annotations: {{probelens.io/ignore: probe-not-adopted}}  # {accept}"),
+    );
     for (Setup(manifests), flags) in [
         (broken(), &["--ignore", "probe-not-adopted"][..]),
         (broken().add(NEG, accept), &[]),
@@ -165,6 +249,6 @@ fn findings_are_accepted_by_flag_or_annotation() {
         assert!(check(&manifests, flags).success().contains("1 finding accepted"));
     }
     let typo = check(broken().add(NEG, "probelens.io/ignore: probe-not-adoptd").0, &[]);
-    assert!(typo.code == 1 && typo.stdout.contains("did you mean"), "{typo:?}");
+    assert!(typo.code == 1 && typo.stdout.contains("`probe-not-adopted`?"), "{typo:?}");
     assert_eq!(check(broken().0, &["--ignore=shared-selector"]).code, 1);
 }

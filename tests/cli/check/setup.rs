@@ -34,12 +34,19 @@ impl Setup {
 
     pub fn and(self, api_version: &str, kind: &str, name: &str, spec: &str) -> Self {
         let metadata = format!("metadata: {{name: {name}, namespace: shop}}");
-        Self(format!("{}---\napiVersion: {api_version}\nkind: {kind}\n{metadata}\nspec: {spec}\n", self.0))
+        Self(format!(
+            "{}---\napiVersion: {api_version}\nkind: {kind}\n{metadata}\nspec: {spec}\n",
+            self.0
+        ))
     }
 
     #[track_caller]
     pub fn without(self, kind: &str) -> Self {
-        let kept: Vec<_> = self.0.split("---\n").filter(|one| !one.contains(&format!("\nkind: {kind}\n"))).collect();
+        let kept: Vec<_> = self
+            .0
+            .split("---\n")
+            .filter(|one| !one.contains(&format!("\nkind: {kind}\n")))
+            .collect();
         assert!(kept.len() < self.0.split("---\n").count(), "no {kind}");
         Self(kept.join("---\n"))
     }
@@ -58,7 +65,8 @@ impl Setup {
 
     /// Moves the readiness probe to a second port.
     pub fn health_port(self) -> Self {
-        self.with("8080}]", "8080}, {containerPort: 9000}]").probe("httpGet: {path: /ready, port: 9000}")
+        self.with("8080}]", "8080}, {containerPort: 9000}]")
+            .probe("httpGet: {path: /ready, port: 9000}")
     }
 
     /// Annotates the Service with `cloud.google.com/KEY`.
@@ -67,7 +75,12 @@ impl Setup {
     }
 
     pub fn backend_config(self, spec: &str) -> Self {
-        self.annotate("backend-config", r#"{"default":"own"}"#).and("cloud.google.com/v1", "BackendConfig", "own", spec)
+        self.annotate("backend-config", r#"{"default":"own"}"#).and(
+            "cloud.google.com/v1",
+            "BackendConfig",
+            "own",
+            spec,
+        )
     }
 
     pub fn health_check(self, fields: &str) -> Self {
@@ -91,11 +104,18 @@ impl Setup {
         let gateway = format!("{{gatewayClassName: gke-l7-global-external-managed, {listeners}}}");
         let route = "{parentRefs: [{name: edge}], rules: [{backendRefs: [{name: web, port: 80}]}]}";
         let api = "gateway.networking.k8s.io/v1";
-        self.without("Ingress").and(api, "Gateway", "edge", &gateway).and(api, "HTTPRoute", "front", route)
+        self.without("Ingress").and(api, "Gateway", "edge", &gateway).and(
+            api,
+            "HTTPRoute",
+            "front",
+            route,
+        )
     }
 
     pub fn policy(self, default: &str) -> Self {
-        let spec = format!("{{targetRef: {{group: '', kind: Service, name: web}}, default: {{{default}}}}}");
+        let spec = format!(
+            "{{targetRef: {{group: '', kind: Service, name: web}}, default: {{{default}}}}}"
+        );
         self.gateway().and("networking.gke.io/v1", "HealthCheckPolicy", "own", &spec)
     }
 
@@ -111,7 +131,8 @@ impl Setup {
     /// Adds a Deployment that the Service selects too.
     pub fn twin(self, name: &str, image: &str) -> Self {
         let twin = Self(web().0.split("---\n").next().unwrap().to_owned());
-        let twin = twin.with("name: web", &format!("name: {name}")).with("example.com/web:1", image);
+        let twin =
+            twin.with("name: web", &format!("name: {name}")).with("example.com/web:1", image);
         Self(format!("{}---\n{}", self.0, twin.0))
     }
 
@@ -129,7 +150,9 @@ pub const CHECK_NAME: &str = "k8s1-01234567-shop-web-80-444e726b";
 pub fn findings(report: &Value) -> Vec<String> {
     let lists = report["backends"].as_array().unwrap().iter().chain([report]);
     let all = lists.flat_map(|holder| holder["findings"].as_array().unwrap());
-    let words = |found: &Value| ["severity", "code", "reason"].map(|key| found[key].as_str().unwrap_or("")).join(" ");
+    let words = |found: &Value| {
+        ["severity", "code", "reason"].map(|key| found[key].as_str().unwrap_or("")).join(" ")
+    };
     let mut findings: Vec<_> = all.map(|found| words(found).trim().to_owned()).collect();
     findings.sort();
     findings
@@ -141,5 +164,8 @@ pub fn access_log(checks: &[(&str, &str, u16)]) -> String {
         let time = format!("11/Mar/2026:08:{:02}:{:02} +0000", second / 60, second % 60);
         format!("10.8.0.1 - - [{time}] \"GET {path} HTTP/1.1\" {status} 2 \"-\" \"{agent}\"\n")
     };
-    (0..180).step_by(10).flat_map(|second| checks.iter().map(move |check| line(second, check))).collect()
+    (0..180)
+        .step_by(10)
+        .flat_map(|second| checks.iter().map(move |check| line(second, check)))
+        .collect()
 }
