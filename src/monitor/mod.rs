@@ -96,6 +96,11 @@ impl Monitor {
         &self.own
     }
 
+    /// On the clock that a snapshot's times are from.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
     /// Records a request of a pod, or with `None` of the sidecar's own.
     pub fn observe(&self, pod: Option<&PodName>, observation: Observation, arrival: Arrival) {
         let now = self.clock.now();

@@ -1,0 +1,137 @@
+//! Decides which Events are due. Pure: time is an argument.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+/// What clears sooner than this, as while a pod shuts down, raises no Event.
+const SETTLE: SignedDuration = SignedDuration::from_secs(15);
+/// The API server drops an Event after an hour, so one that still holds is raised again.
+const REPEAT: SignedDuration = SignedDuration::from_mins(30);
+/// For a finding that comes back after the all-clear, and after a refusal.
+const REPEAT_SOON: SignedDuration = SignedDuration::from_mins(5);
+
+/// Over all pods: this many at once, and then one in each `PACE`.
+const BURST: i32 = 25;
+const PACE: SignedDuration = SignedDuration::from_secs(5);
+
+/// Something that is true of a pod now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Finding(&'static str),
+    Agreement,
+}
+
+#[derive(Debug, Default)]
+struct Account {
+    /// When each finding was last raised, and when it may be again.
+    raised: BTreeMap<&'static str, (Timestamp, Timestamp)>,
+    owes_all_clear: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    /// By the pod's uid.
+    accounts: BTreeMap<String, Account>,
+    /// When the Events raised so far would have been through, at `PACE`.
+    paid_until: Option<Timestamp>,
+}
+
+impl Ledger {
+    /// Forgets the pods that are gone.
+    pub fn retain(&mut self, exists: impl Fn(&str) -> bool) {
+        self.accounts.retain(|uid, _| exists(uid));
+    }
+
+    /// When to raise a topic that has held `since`. `None` for never.
+    pub fn due_at(&self, uid: &str, topic: Topic, since: Timestamp) -> Option<Timestamp> {
+        let account = self.accounts.get(uid);
+        let allowed = match topic {
+            Topic::Finding(code) => account.and_then(|a| a.raised.get(code)).map(|&(_, next)| next),
+            Topic::Agreement if account?.owes_all_clear => None,
+            Topic::Agreement => return None,
+        };
+        let paced = self.paid_until.map(|until| after(until, -PACE * (BURST - 1)));
+        Some(after(since, SETTLE)).max(allowed).max(paced)
+    }
+
+    /// Whether the pod has never had this Event. Those go before repeats.
+    pub fn is_news(&self, uid: &str, topic: Topic) -> bool {
+        let Topic::Finding(code) = topic else { return true };
+        self.accounts.get(uid).is_none_or(|account| !account.raised.contains_key(code))
+    }
+
+    /// Counts a request, whatever comes of it.
+    pub fn spend(&mut self, now: Timestamp) {
+        self.paid_until = Some(after(self.paid_until.map_or(now, |until| until.max(now)), PACE));
+    }
+
+    /// Notes the API server's answer to an Event.
+    pub fn note(&mut self, uid: &str, topic: Topic, was_accepted: bool, now: Timestamp) {
+        let account = self.accounts.entry(uid.to_owned()).or_default();
+        match topic {
+            Topic::Finding(code) => {
+                let wait = if was_accepted { REPEAT } else { REPEAT_SOON };
+                account.raised.insert(code, (now, after(now, wait)));
+                account.owes_all_clear |= was_accepted;
+            }
+            Topic::Agreement => {
+                account.owes_all_clear = false;
+                account.raised.values_mut().for_each(|(at, next)| *next = after(*at, REPEAT_SOON));
+            }
+        }
+    }
+}
+
+fn after(time: Timestamp, duration: SignedDuration) -> Timestamp {
+    time.checked_add(duration).unwrap_or(time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FINDING: Topic = Topic::Finding("status-mismatch");
+
+    /// The seconds at which Events are raised, given each pod's topic and when it began.
+    fn raised(seconds: i64, pods: usize, state: impl Fn(i64) -> (Topic, i64)) -> Vec<i64> {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let (mut ledger, mut times) = (Ledger::default(), Vec::new());
+        for second in 0..seconds {
+            let (topic, since) = state(second);
+            for uid in (0..pods).map(|pod| pod.to_string()) {
+                if ledger.due_at(&uid, topic, at(since)).is_some_and(|due| due <= at(second)) {
+                    ledger.spend(at(second));
+                    ledger.note(&uid, topic, true, at(second));
+                    times.push(second);
+                }
+            }
+        }
+        times
+    }
+
+    #[test]
+    fn a_lasting_finding_is_raised_again_before_its_event_expires() {
+        assert_eq!(raised(4000, 1, |_| (FINDING, 0)), [15, 1815, 3615]);
+    }
+
+    #[test]
+    fn agreement_and_a_brief_finding_raise_nothing() {
+        let brief = |second| if second < 10 { (FINDING, 0) } else { (Topic::Agreement, 10) };
+        assert!(raised(4000, 1, brief).is_empty());
+    }
+
+    #[test]
+    fn a_finding_that_comes_and_goes_is_raised_every_five_minutes_at_most() {
+        let changing =
+            |s: i64| (if s / 30 % 2 == 0 { FINDING } else { Topic::Agreement }, s / 30 * 30);
+        assert_eq!(raised(660, 1, changing), [15, 45, 315, 345, 615, 645]);
+    }
+
+    #[test]
+    fn a_whole_node_gets_a_burst_and_then_a_trickle() {
+        let times = raised(600, 110, |_| (FINDING, 0));
+        assert_eq!(times[..27], [&[15; 25][..], &[20, 25]].concat());
+        assert_eq!(times.len(), 110);
+    }
+}
