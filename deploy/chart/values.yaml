@@ -1,0 +1,54 @@
+image:
+  # No image is published. Build one and push it to your registry: see docs/deploy.md.
+  repository: probelens
+  # Empty for the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+agent:
+  # False installs only the monitoring objects, for a cluster that uses sidecars.
+  enabled: true
+  # Watch the node's pods for their workload, probes and readiness. False grants no rights at all.
+  watchPods: true
+  # Raise findings as Events on their pods. Needs watchPods.
+  events: true
+  # Empty for every namespace.
+  namespaces: []
+  excludeNamespaces: [kube-system]
+  # Any PROBELENS_* or OTEL_* variable, by name.
+  env: {}
+  # As in a container, such as a secretRef that holds OTEL_EXPORTER_OTLP_HEADERS.
+  envFrom: []
+  # Not root: group 0 is enough for logs of mode 0640. Set 0 where they are 0600.
+  runAsUser: 65532
+  # What `bench/run node` holds a full node to, with room to spare. No CPU limit: a throttled
+  # reader falls behind.
+  resources:
+    requests:
+      cpu: 20m
+      memory: 32Mi
+    limits:
+      memory: 128Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  priorityClassName: ""
+  podAnnotations: {}
+
+monitoring:
+  # Each is true, false, or auto: on if the cluster has that system's resource types.
+  prometheusOperator: auto
+  managedPrometheus: auto
+  # For the scrape and rule objects. kube-prometheus-stack wants `release: ITS-RELEASE-NAME`.
+  labels: {}
+  interval: 30s
+  alerts: true
+  # What to put before `docs/runbook.md` in each alert's runbook_url.
+  runbookBaseUrl: ""
+
+dashboard:
+  # A ConfigMap for Grafana's dashboard sidecar.
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

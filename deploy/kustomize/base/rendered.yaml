@@ -1,0 +1,134 @@
+# Made from the chart by deploy/generate. Do not edit.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: probelens
+  namespace: "probelens"
+  labels:
+    app.kubernetes.io/name: probelens
+    app.kubernetes.io/instance: "probelens"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: probelens
+  labels:
+    app.kubernetes.io/name: probelens
+    app.kubernetes.io/instance: "probelens"
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: probelens
+  labels:
+    app.kubernetes.io/name: probelens
+    app.kubernetes.io/instance: "probelens"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: probelens
+subjects:
+  - kind: ServiceAccount
+    name: probelens
+    namespace: "probelens"
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: probelens
+  namespace: "probelens"
+  labels:
+    app.kubernetes.io/name: probelens
+    app.kubernetes.io/instance: "probelens"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: probelens
+      app.kubernetes.io/instance: "probelens"
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: probelens
+        app.kubernetes.io/instance: "probelens"
+    spec:
+      serviceAccountName: probelens
+      automountServiceAccountToken: true
+      # A Service's variables could be taken for PROBELENS_* settings.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        # containerd's logs are root:root with mode 0640.
+        supplementalGroups: [0]
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: probelens
+          image: "probelens:0.1.0"
+          args:
+            - run
+            - --pod-logs=/var/log/pods
+            - --node-name=$(NODE_NAME)
+            - --exclude-namespace=kube-system
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: PROBELENS_TARGET_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: PROBELENS_TARGET_POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            # Adds to what envFrom sets. A reference to nothing has no `=`, and is ignored.
+            - name: OTEL_RESOURCE_ATTRIBUTES
+              value: "k8s.node.name=$(NODE_NAME),$(OTEL_RESOURCE_ATTRIBUTES)"
+          ports:
+            - name: probelens
+              containerPort: 19400
+          # It listens once it has read back the end of every log.
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: probelens
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: probelens
+            periodSeconds: 30
+            timeoutSeconds: 10
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 20m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: pod-logs
+              mountPath: /var/log/pods
+              readOnly: true
+      volumes:
+        - name: pod-logs
+          hostPath:
+            path: /var/log/pods
+            type: Directory
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists

@@ -1,0 +1,105 @@
+//! The files of `deploy/` and the release workflow, checked by their own tools.
+
+use std::fs;
+
+use serde_json::Value;
+
+use super::tool;
+use crate::support::command::{Finished, finish};
+use crate::support::repository_file;
+
+fn render(args: &[&str]) -> Finished {
+    finish(tool("helm").args(["template", "probelens", "deploy/chart"]).args(args), "")
+}
+
+fn text_of(file: &str) -> String {
+    fs::read_to_string(repository_file(file)).unwrap()
+}
+
+#[test]
+fn generated_files_match_their_sources() {
+    finish(tool("deploy/generate").arg("--check"), "").success();
+}
+
+#[test]
+fn versions_match_the_programs() {
+    let chart: Value = serde_saphyr::from_str(&text_of("deploy/chart/Chart.yaml")).unwrap();
+    assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
+    assert!(
+        text_of("deploy/Dockerfile")
+            .contains(concat!("FROM rust:", env!("CARGO_PKG_RUST_VERSION")))
+    );
+}
+
+#[test]
+fn the_chart_and_the_workflow_pass_their_linters() {
+    finish(tool("helm").args(["lint", "--strict", "deploy/chart"]), "").success();
+    finish(tool("actionlint").arg(".github/workflows/release.yaml"), "").success();
+}
+
+#[test]
+fn a_mistyped_value_is_refused() {
+    for (setting, name) in [
+        ("agent.event=false", "event"),
+        ("agent.namespaces={shop-*}", "namespaces"),
+        ("monitoring.interval=30", "interval"),
+        ("monitoring.managedPrometheus=yes", "managedPrometheus"),
+    ] {
+        let refused = render(&["--set", setting]);
+        assert!(refused.code != 0 && refused.stderr.contains(name), "{refused:?}");
+    }
+}
+
+#[test]
+fn both_kinds_of_rules_are_the_source_with_full_links() {
+    let source = text_of("deploy/alerts/rules.yaml");
+    let linked = source.replace("runbook_url: docs/", "runbook_url: https://git.test/main/docs/");
+    assert_ne!(linked, source);
+    let mut want: Value = serde_saphyr::from_str(&linked).unwrap();
+    for group in want["groups"].as_array_mut().unwrap() {
+        group.as_object_mut().unwrap().entry("interval").or_insert("30s".into());
+    }
+    let settings = "agent.enabled=false,monitoring.runbookBaseUrl=https://git.test/main/,\
+                    monitoring.prometheusOperator=true,monitoring.managedPrometheus=true";
+    let mut objects: Vec<Value> =
+        serde_saphyr::from_multiple(&render(&["--set", settings]).success()).unwrap();
+    objects.sort_by_key(|object| object["kind"].to_string());
+    let kinds: Vec<_> = objects.iter().map(|object| &object["kind"]).collect();
+    assert_eq!(kinds, ["ClusterPodMonitoring", "ClusterRules", "PodMonitor", "PrometheusRule"]);
+    assert_eq!([&objects[1]["spec"], &objects[3]["spec"]], [&want; 2]);
+}
+
+#[test]
+fn the_dashboard_arrives_whole() {
+    let rendered = render(&["--set", "agent.enabled=false,dashboard.enabled=true"]).success();
+    let config_map: Value = serde_saphyr::from_str(&rendered).unwrap();
+    let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    assert_eq!(
+        json(config_map["data"]["probelens.json"].as_str().unwrap()),
+        json(&text_of("grafana/probelens.json"))
+    );
+    assert_eq!(config_map["metadata"]["labels"]["grafana_dashboard"], "1");
+}
+
+#[test]
+fn the_release_archive_holds_a_working_plugin() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut pack = tool("deploy/pack-release");
+    let archive =
+        finish(pack.arg(env!("CARGO_BIN_EXE_probelens")).arg(folder.path()), "").success();
+    let unpack = ["--extract", "--strip-components=1", "--file", archive.trim()];
+    finish(tool("tar").args(unpack).current_dir(&folder), "").success();
+
+    let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
+    let help =
+        finish(tool("kubectl").env("PATH", path).args(["probelens", "--help"]), "").success();
+    assert!(help.contains("probelens"), "{help}");
+    for file in [
+        "LICENSE",
+        "completions/probelens.bash",
+        "completions/_probelens",
+        "completions/probelens.fish",
+    ] {
+        assert!(fs::metadata(folder.path().join(file)).unwrap().len() > 1000, "{file}");
+    }
+}
