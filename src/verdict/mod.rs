@@ -17,7 +17,7 @@ mod words;
 
 pub use assessment::{Assessment, CheckRow, Diagnosis, ProberRow, Resolved};
 pub use evidence::{CodeCounts, DURATION_BUCKETS};
-pub use history::{Change, Period};
+pub use history::Change;
 pub use judgement::{Divergence, Doubt, Verdict};
 pub use rules::{PodFacts, Readiness, Rules, SourceState};
 pub use tracker::{LINE_ORDER_STEP, Tracker};

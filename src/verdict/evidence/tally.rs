@@ -21,10 +21,6 @@ impl CodeCounts {
     pub fn iter(&self) -> impl Iterator<Item = (Option<u16>, u64)> + '_ {
         self.0.iter().copied()
     }
-
-    pub fn total(&self) -> u64 {
-        self.iter().map(|(_, count)| count).sum()
-    }
 }
 
 /// Upper bounds in seconds. 1, 5 and 15 are the default timeouts of the kubelet and of GKE.

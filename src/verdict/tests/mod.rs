@@ -1,0 +1,107 @@
+//! The rules of the verdict, on scripted traffic and a stepped clock.
+
+mod forgery;
+mod places;
+mod rules;
+mod time;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Assessment, Change, Doubt, PodFacts, Readiness, Rules, Tracker, Verdict};
+use crate::catalog::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober};
+use crate::observation::{Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage};
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(1_790_000_000 + second).unwrap()
+}
+
+fn check(prober: &'static Prober, path: &str, status: u16) -> Observation {
+    Observation {
+        sender: Some(Sender { prober, evidence: Evidence::UserAgent }),
+        path: Some(RequestPath::new(path)),
+        ..Observation::new(Vantage::Log, Outcome::Status(status))
+    }
+}
+
+#[derive(Default, Clone)]
+struct Scene {
+    rules: Rules,
+    pod: PodFacts,
+    traffic: Vec<(i64, Observation)>,
+}
+
+impl Scene {
+    fn every(mut self, step: usize, seconds: Range<i64>, request: Observation) -> Self {
+        self.traffic.extend(seconds.step_by(step).map(|second| (second, request.clone())));
+        self.traffic.sort_by_key(|&(second, _)| second);
+        self
+    }
+
+    fn lb(self, path: &str, status: u16, seconds: Range<i64>) -> Self {
+        self.every(5, seconds, check(&LB, path, status))
+    }
+
+    fn kubelet(self, path: &str, status: u16, seconds: Range<i64>) -> Self {
+        self.every(10, seconds, check(&KUBELET, path, status))
+    }
+
+    fn readiness_path(mut self, path: &str) -> Self {
+        self.rules.readiness_paths.push(RequestPath::new(path));
+        self
+    }
+
+    fn empty_tracker(&self) -> Tracker {
+        let mut tracker = Tracker::new(PodName::new("shop", "web-0"), Arc::new(self.rules.clone()));
+        tracker.pod = self.pod.clone();
+        tracker
+    }
+
+    fn tracker(&self) -> Tracker {
+        let mut tracker = self.empty_tracker();
+        for (second, request) in &self.traffic {
+            tracker.record(request.sender.unwrap(), request.clone(), Some(at(*second)));
+        }
+        tracker
+    }
+
+    fn conclude(&self) -> Assessment {
+        self.tracker().conclude(None)
+    }
+
+    /// What `run` would log, second by second.
+    fn changes(&self, until: i64) -> Vec<(i64, String)> {
+        let (mut tracker, mut told) = (self.empty_tracker(), Vec::new());
+        for now in 0..until {
+            for (_, request) in self.traffic.iter().filter(|&&(second, _)| second == now) {
+                tracker.record(request.sender.unwrap(), request.clone(), Some(at(now)));
+            }
+            told.extend(tracker.advance(at(now)).into_iter().map(|change| match change {
+                Change::Appeared(found) => (now, format!("+{}", found.finding.kind.code)),
+                Change::Cleared(found) => (now, format!("-{}", found.finding.kind.code)),
+            }));
+        }
+        told
+    }
+}
+
+fn codes(assessment: &Assessment) -> Vec<&'static str> {
+    assessment.findings.iter().map(|diagnosis| diagnosis.finding.kind.code).collect()
+}
+
+fn resolved_codes(assessment: &Assessment) -> Vec<&'static str> {
+    assessment.resolved.iter().map(|earlier| earlier.diagnosis.finding.kind.code).collect()
+}
+
+fn first_fix(assessment: &Assessment) -> String {
+    assessment.findings[0].finding.fix.to_string()
+}
+
+#[track_caller]
+fn assert_verdict(scene: &Scene, verdict: Verdict, findings: &[&str]) -> Assessment {
+    let assessment = scene.conclude();
+    assert_eq!((assessment.verdict, codes(&assessment).as_slice()), (verdict, findings));
+    assessment
+}

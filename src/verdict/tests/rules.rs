@@ -1,0 +1,153 @@
+use super::*;
+use crate::catalog::findings::Severity;
+use crate::catalog::findings::traffic::{PATH_MISMATCH, STATUS_MISMATCH};
+use crate::observation::Mismatch;
+
+#[test]
+fn one_line_from_each_checker_is_enough() {
+    for (lb, kubelet, verdict, findings) in [
+        (("/ok", 200), ("/ok", 200), Verdict::Agree, &[][..]),
+        (("/", 200), ("/ok", 200), Verdict::Diverge, &["path-mismatch"]),
+        (("/ok/", 200), ("/ok", 200), Verdict::Diverge, &["path-mismatch"]),
+        (("/OK", 200), ("/ok", 200), Verdict::Diverge, &["path-mismatch"]),
+        (("/ok?a", 200), ("/ok?b", 200), Verdict::Agree, &[]),
+        (("/", 403), ("/ok", 200), Verdict::Diverge, &["status-mismatch", "path-mismatch"]),
+        (("/ok", 204), ("/ok", 204), Verdict::Diverge, &["status-mismatch"]),
+        (("/ok", 302), ("/ok", 302), Verdict::Diverge, &["status-mismatch"]),
+        (("/ok", 503), ("/ok", 503), Verdict::Failing, &["lb-failing"]),
+        (("/ok", 200), ("/ok", 503), Verdict::Unknown, &[]),
+    ] {
+        let scene = Scene::default().kubelet(kubelet.0, kubelet.1, 0..1).lb(lb.0, lb.1, 2..3);
+        assert_verdict(&scene, verdict, findings);
+    }
+}
+
+#[test]
+fn a_check_alone_can_fail_but_cannot_agree() {
+    assert_verdict(&Scene::default().lb("/", 404, 0..60), Verdict::Failing, &["lb-failing"]);
+    let passing = Scene::default().lb("/", 200, 0..60);
+    assert_eq!(passing.conclude().doubt, Some(Doubt::NoReadinessPath));
+    assert_verdict(&passing.clone().readiness_path("/"), Verdict::Agree, &[]);
+    assert_verdict(&passing.readiness_path("/ready"), Verdict::Diverge, &["path-mismatch"]);
+}
+
+#[test]
+fn any_kubelet_path_is_assumed_to_be_readiness_until_one_is_named() {
+    let scene = Scene::default().kubelet("/live", 200, 0..60).kubelet("/ready", 200, 3..60);
+    let scene = scene.lb("/live", 200, 0..60);
+    let assumed = assert_verdict(&scene, Verdict::Agree, &[]);
+    assert!(assumed.notes.iter().any(|note| note.contains("assumed to be /live or /ready")));
+    assert_verdict(&scene.readiness_path("/ready"), Verdict::Diverge, &["path-mismatch"]);
+}
+
+#[test]
+fn readiness_is_the_result_on_the_checks_path_or_else_the_worst() {
+    let probes = Scene::default().kubelet("/a", 200, 0..60).kubelet("/b", 503, 0..60);
+    assert_verdict(&probes.clone().lb("/a", 500, 0..60), Verdict::Diverge, &["status-mismatch"]);
+    let elsewhere = probes.lb("/", 500, 0..60);
+    assert_verdict(&elsewhere, Verdict::Diverge, &["lb-failing", "path-mismatch"]);
+}
+
+#[test]
+fn the_ready_condition_outranks_the_probes_seen() {
+    let mut scene = Scene::default().kubelet("/ok", 200, 0..60).lb("/ok", 503, 0..60);
+    scene.pod.readiness = Some(Readiness { is_ready: false, since: at(0) });
+    assert_verdict(&scene, Verdict::Failing, &["lb-failing"]);
+}
+
+#[test]
+fn unreadiness_is_a_finding_only_after_two_minutes() {
+    let until = |end| Scene::default().kubelet("/ok", 503, 0..end).lb("/ok", 200, 0..end);
+    assert_eq!(until(125).conclude().doubt, Some(Doubt::Unready));
+    assert_verdict(&until(135), Verdict::Diverge, &["unready-but-lb-healthy"]);
+}
+
+#[test]
+fn silence_is_critical_only_where_a_check_is_expected() {
+    let severity = |scene: &Scene| scene.conclude().findings[0].finding.severity;
+    let mut alone = Scene::default().kubelet("/ok", 200, 0..300);
+    assert_verdict(&alone, Verdict::Unknown, &["lb-silent"]);
+    assert_eq!(severity(&alone), Severity::Info);
+    assert_verdict(&alone.clone().lb("/ok", 200, 0..60), Verdict::Failing, &["lb-silent"]);
+
+    alone.pod.expects_lb = true;
+    assert_eq!(severity(&alone), Severity::Critical);
+    alone.pod.readiness = Some(Readiness { is_ready: false, since: at(0) });
+    assert_eq!(severity(&alone), Severity::Info);
+    alone.rules.expect_lb = true;
+    assert_eq!(severity(&alone), Severity::Critical);
+    alone.traffic.truncate(3);
+    assert_eq!(severity(&alone), Severity::Info);
+}
+
+#[test]
+fn a_stalled_source_is_never_silence() {
+    let mut tracker = Scene::default().kubelet("/ok", 200, 0..300).lb("/ok", 200, 0..60).tracker();
+    tracker.source.is_stalled = true;
+    let assessment = tracker.conclude(None);
+    assert_eq!((assessment.doubt, codes(&assessment)), (Some(Doubt::SourceStalled), vec![]));
+}
+
+#[test]
+fn flapping_takes_more_than_one_outage_and_clears() {
+    let probes = Scene::default().kubelet("/ok", 200, 0..600);
+    let outage = probes.clone().lb("/ok", 200, 0..500).lb("/ok", 503, 500..550);
+    assert_verdict(&outage.lb("/ok", 200, 550..600), Verdict::Agree, &[]);
+
+    let flapping = probes.every(10, 0..600, check(&LB, "/ok", 200));
+    let until = |end| flapping.clone().every(10, 5..end, check(&LB, "/ok", 503));
+    assert_verdict(&until(600), Verdict::Failing, &["lb-flapping"]);
+    assert_verdict(&until(200), Verdict::Agree, &[]);
+}
+
+#[test]
+fn a_protocol_error_hides_the_400_that_is_logged_beside_it() {
+    let outcome = Outcome::Protocol(Mismatch::PlainToTls);
+    let error = Observation { path: None, outcome, ..check(&LB, "/", 0) };
+    let scene = Scene::default().kubelet("/ok", 200, 0..60).lb("/ok", 400, 0..60);
+    let found =
+        assert_verdict(&scene.every(5, 0..60, error), Verdict::Diverge, &["protocol-mismatch"]);
+    assert!(first_fix(&found).contains(r#"app-protocols={"PORT-NAME":"HTTPS"}"#));
+}
+
+#[test]
+fn a_rollout_is_not_a_fault() {
+    let mut scene = Scene::default().kubelet("/ok", 200, 0..100).lb("/ok", 503, 0..100);
+    scene.pod.started = Some(at(0));
+    assert_eq!(scene.conclude().doubt, Some(Doubt::Starting));
+    scene.pod.started = Some(at(-60));
+    assert_verdict(&scene, Verdict::Diverge, &["status-mismatch"]);
+    scene.pod.is_terminating = true;
+    assert_eq!(assert_verdict(&scene, Verdict::Unknown, &[]).doubt, Some(Doubt::Terminating));
+}
+
+#[test]
+fn an_ignored_failure_is_never_agreement() {
+    let with_status = |status| {
+        let mut scene = Scene::default().kubelet("/ok", 200, 0..60).lb("/", status, 0..60);
+        (scene.rules.ignored, scene.pod.ignored) = (vec![&PATH_MISMATCH], vec![&STATUS_MISMATCH]);
+        scene
+    };
+    assert_verdict(&with_status(200), Verdict::Agree, &[]);
+    assert_eq!(
+        assert_verdict(&with_status(403), Verdict::Unknown, &[]).doubt,
+        Some(Doubt::Ignored)
+    );
+}
+
+#[test]
+fn a_fix_offers_only_a_path_that_would_pass() {
+    let same_204 = Scene::default().kubelet("/ok", 204, 0..60).lb("/ok", 204, 0..60);
+    assert!(!first_fix(&same_204.conclude()).contains("BackendConfig"));
+
+    let other_204 = Scene::default().kubelet("/ok", 204, 0..60).lb("/", 404, 0..60);
+    assert!(first_fix(&other_204.conclude()).starts_with("first make /ok answer 200"));
+    let with_better = other_204.kubelet("/live", 200, 0..60).kubelet("/ready", 200, 0..60);
+    assert!(first_fix(&with_better.conclude()).contains("requestPath: /ready\n"));
+}
+
+#[test]
+fn a_hostile_path_stays_text_in_the_fix() {
+    let scene = Scene::default().kubelet("/a': {b}\n$(c)", 200, 0..60).lb("/", 404, 0..60);
+    assert!(first_fix(&scene.conclude()).contains("requestPath: \"/a':%20{b}%0A$(c)\"\n"));
+}

@@ -1,0 +1,120 @@
+use super::*;
+
+fn fixed_at_60() -> Scene {
+    Scene::default().kubelet("/ok", 200, 0..600).lb("/", 403, 0..60).lb("/ok", 200, 60..600)
+}
+
+#[test]
+fn after_a_fix_each_finding_clears_once() {
+    let told = |second, change: &str| (second, change.to_owned());
+    assert_eq!(
+        fixed_at_60().changes(600),
+        [
+            told(0, "+status-mismatch"),
+            told(0, "+path-mismatch"),
+            told(150, "-status-mismatch"),
+            told(150, "-path-mismatch"),
+        ]
+    );
+}
+
+#[test]
+fn a_fix_is_dated_by_the_first_good_check() {
+    let assessment = assert_verdict(&fixed_at_60(), Verdict::Agree, &[]);
+    assert_eq!(resolved_codes(&assessment), ["status-mismatch", "path-mismatch"]);
+    assert!(assessment.resolved.iter().all(|earlier| earlier.resolved_at == Some(at(60))));
+}
+
+#[test]
+fn right_after_a_fix_a_note_says_that_the_check_has_moved() {
+    let mut scene = fixed_at_60();
+    scene.traffic.retain(|&(second, _)| second < 100);
+    assert!(scene.conclude().notes[0].starts_with("The check seems to have moved to /ok"));
+}
+
+#[test]
+fn what_was_only_unknown_at_first_is_not_listed_as_resolved() {
+    let late_probe = Scene::default().lb("/", 403, 0..300).kubelet("/ok", 200, 8..300);
+    assert_eq!(resolved_codes(&late_probe.conclude()), [""; 0]);
+    let liveness_first = Scene::default().kubelet("/live", 200, 0..300).lb("/ok", 200, 1..300);
+    assert_eq!(resolved_codes(&liveness_first.kubelet("/ok", 200, 9..300).conclude()), [""; 0]);
+}
+
+#[test]
+fn a_check_every_two_minutes_does_not_flap() {
+    for probers in [&[0][..], &[0, 1, 2, 2, 3, 4, 5, 6, 7, 8], &[0, 14, 29]] {
+        let mut scene = Scene::default().kubelet("/ok", 200, 0..3600);
+        for &phase in probers {
+            scene = scene.every(120, phase..3600, check(&LB, "/", 200));
+        }
+        assert_eq!(scene.changes(3600), [(0, "+path-mismatch".to_owned())], "{probers:?}");
+    }
+}
+
+#[test]
+fn the_window_ends_a_path_whose_rhythm_is_unknown() {
+    let mut scene = Scene::default().kubelet("/ok", 200, 0..1).lb("/", 200, 0..1);
+    assert_eq!(scene.changes(400)[1].0, 301);
+    scene.rules.window = SignedDuration::from_secs(20);
+    assert_eq!(scene.changes(400)[1].0, 21);
+}
+
+#[test]
+fn a_log_that_stops_is_unknown_and_never_silent() {
+    let scene = Scene::default().kubelet("/ok", 200, 0..308).lb("/ok", 200, 0..300);
+    assert_eq!(scene.changes(1000), []);
+    assert_eq!(scene.tracker().conclude(Some(at(1000))).doubt, Some(Doubt::Stale));
+}
+
+#[test]
+fn a_log_flushed_once_a_minute_is_steady() {
+    let mut scene = Scene::default();
+    for _ in 0..6 {
+        scene = scene.every(60, 0..1800, check(&LB, "/ok", 200));
+        scene = scene.every(60, 0..1800, check(&KUBELET, "/ok", 200));
+    }
+    assert_eq!(scene.changes(1800), []);
+    assert_eq!(scene.tracker().conclude(Some(at(1799))).timeline.len(), 1);
+}
+
+#[test]
+fn a_clock_that_jumps_forward_is_no_silence() {
+    let scene = Scene::default().kubelet("/ok", 200, 0..300).lb("/ok", 200, 0..300);
+    assert_eq!(scene.kubelet("/ok", 200, 4000..4300).lb("/ok", 200, 4012..4300).changes(4300), []);
+}
+
+#[test]
+fn after_a_clock_is_set_back_the_later_lines_count() {
+    let mut scene = Scene::default().kubelet("/ok", 200, 0..7200).lb("/", 403, 0..7200);
+    let after = Scene::default().kubelet("/ok", 200, 3600..3900).lb("/ok", 200, 3601..3900);
+    scene.traffic.extend(after.traffic);
+    assert_verdict(&scene, Verdict::Agree, &[]);
+}
+
+#[test]
+fn an_older_file_read_last_changes_only_the_counts() {
+    let mut scene = Scene::default().kubelet("/ok", 200, 1000..1300).lb("/ok", 200, 1000..1300);
+    scene.traffic.extend(Scene::default().kubelet("/ok", 503, 0..300).lb("/", 403, 0..300).traffic);
+    let assessment = assert_verdict(&scene, Verdict::Agree, &[]);
+    assert_eq!(assessment.checks.iter().map(|check| check.count).collect::<Vec<_>>(), [60, 60, 60]);
+}
+
+#[test]
+fn without_times_the_order_of_lines_decides() {
+    let scene = fixed_at_60();
+    let mut tracker = scene.empty_tracker();
+    scene.traffic.into_iter().for_each(|(_, request)| tracker.observe(request, None));
+    let assessment = tracker.conclude(None);
+    assert_eq!(assessment.verdict, Verdict::Agree);
+    assert_eq!(resolved_codes(&assessment), ["status-mismatch", "path-mismatch"]);
+    assert!(assessment.checks.iter().all(|check| check.last_seen.is_none()));
+}
+
+#[test]
+fn expired_series_are_forgotten() {
+    let mut tracker = Scene::default().lb("/", 200, 0..60).tracker();
+    for (now, rows) in [(100, 1), (700, 1), (800, 0)] {
+        tracker.advance(at(now));
+        assert_eq!(tracker.assess(at(now)).checks.len(), rows, "at {now}");
+    }
+}
