@@ -5,7 +5,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod analyze;
 mod check;
+mod commands;
+mod faults;
 mod logs;
 mod node;
+mod otlp;
+mod run;
 mod wire;

@@ -5,8 +5,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod alerts;
+mod browser;
 mod cluster;
+mod dashboard;
 mod formats;
 mod kubernetes;
 mod nginx;
+mod page;
+mod prometheus;
 mod wire;

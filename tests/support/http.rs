@@ -1,5 +1,6 @@
 //! Plain HTTP requests to loopback.
 
+use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 pub const GOOGLE_HC: &str = "GoogleHC/1.0";
@@ -38,4 +39,17 @@ pub fn get_as(agent: &str, port: u16, path: &str) -> Response {
 #[track_caller]
 pub fn get(port: u16, path: &str) -> Response {
     get_as(BROWSER, port, path)
+}
+
+/// The head and body of a request that a test's own server has been sent.
+pub fn read_request(stream: impl Read) -> (String, Vec<u8>) {
+    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        assert_ne!(reader.read_line(&mut head).unwrap(), 0, "the request ends early");
+    }
+    let lower = head.to_lowercase();
+    let length = lower.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+    reader.read_exact(&mut body).unwrap();
+    (head, body)
 }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each suite uses its own part")]
 
+pub mod access_log;
 pub mod agent;
 pub mod command;
 pub mod http;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Only a hung test ever waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 /// A file of the repository, by its path from the root.
 pub fn repository_file(path: &str) -> PathBuf {

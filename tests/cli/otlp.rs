@@ -1,0 +1,174 @@
+//! The OTLP export. The collector is a stand-in that decodes with the official message types.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
+use opentelemetry_proto::tonic::metrics::v1::{ResourceMetrics, metric, number_data_point};
+use prost::Message;
+
+use crate::support::access_log::{AccessLog, checks};
+use crate::support::agent::Agent;
+use crate::support::metrics::{Metrics, Sample};
+use crate::support::{http, wait_for, wait_until};
+
+const OFTEN: (&str, &str) = ("OTEL_METRIC_EXPORT_INTERVAL", "100");
+
+struct Export {
+    head: String,
+    metrics: ResourceMetrics,
+}
+
+fn collector(scheme: &str) -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("{scheme}://{}", listener.local_addr().unwrap());
+    (listener, url)
+}
+
+fn accept(listener: &TcpListener) -> std::net::TcpStream {
+    let (stream, _) = wait_for("an export", || listener.accept().ok());
+    stream.set_nonblocking(false).unwrap();
+    stream
+}
+
+fn receive(mut stream: impl Read + Write) -> Export {
+    let (head, mut body) = http::read_request(&mut stream);
+    stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
+    if head.contains("content-encoding: gzip") {
+        let packed = std::mem::take(&mut body);
+        flate2::read::GzDecoder::new(packed.as_slice()).read_to_end(&mut body).unwrap();
+    }
+    let mut request = ExportMetricsServiceRequest::decode(body.as_slice()).unwrap();
+    Export { head, metrics: request.resource_metrics.remove(0) }
+}
+
+fn labels(attributes: &[KeyValue]) -> BTreeMap<String, String> {
+    let pair = |pair: &KeyValue| match pair.value.clone().unwrap().value.unwrap() {
+        any_value::Value::StringValue(text) => (pair.key.clone(), text),
+        other => panic!("{other:?}"),
+    };
+    attributes.iter().map(pair).collect()
+}
+
+/// The export as Prometheus would show it.
+fn samples(export: &Export) -> Metrics {
+    let mut samples = Vec::new();
+    for metric in &export.metrics.scope_metrics[0].metrics {
+        let mut push = |suffix: &str, labels, value| {
+            samples.push(Sample { name: metric.name.clone() + suffix, labels, value });
+        };
+        let numbers = match metric.data.as_ref().unwrap() {
+            metric::Data::Sum(sum) if metric.name.ends_with("_total") => &sum.data_points[..],
+            metric::Data::Gauge(gauge) if !metric.name.ends_with("_total") => &gauge.data_points,
+            metric::Data::Histogram(histogram) => {
+                for point in &histogram.data_points {
+                    let bounds = point.explicit_bounds.iter().map(f64::to_string);
+                    let mut at_most = 0;
+                    for (bound, count) in bounds.chain(["+Inf".into()]).zip(&point.bucket_counts) {
+                        let mut labels = labels(&point.attributes);
+                        labels.insert("le".into(), bound);
+                        at_most += count;
+                        push("_bucket", labels, at_most as f64);
+                    }
+                    push("_sum", labels(&point.attributes), point.sum.unwrap());
+                    push("_count", labels(&point.attributes), point.count as f64);
+                }
+                &[]
+            }
+            other => panic!("{}: {other:?}", metric.name),
+        };
+        for point in numbers {
+            let Some(number_data_point::Value::AsDouble(value)) = point.value else { panic!() };
+            push("", labels(&point.attributes), value);
+        }
+    }
+    Metrics(samples)
+}
+
+#[test]
+fn the_export_on_exit_equals_the_metrics_page() {
+    let ((listener, url), log) = (collector("http"), AccessLog::new());
+    log.append("");
+    let mut agent = Agent::with_env(
+        &["--log", &log.path(), "--target-namespace=shop", "--target-pod=web-0"],
+        &[
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", &url),
+            ("OTEL_METRIC_EXPORT_INTERVAL", "3600000"),
+            ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20hunter2"),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip"),
+            ("OTEL_RESOURCE_ATTRIBUTES", "k8s.node.name=node-1"),
+        ],
+    );
+    let timed = |ms| {
+        format!(
+            r#"{{"method":"GET","path":"/","status":302,"user_agent":"GoogleHC/1.0","duration_ms":{ms}}}"#
+        )
+    };
+    log.append(checks("/", 302) + &timed(3) + "\n" + &timed(700) + "\n");
+    agent.wait_for_count("probelens_lines_read_total", &[], 8);
+    let mut scraped = agent.metrics();
+    assert_eq!(scraped.sum("probelens_request_duration_seconds_count", &[]), 2.0);
+
+    agent.process.signal(rustix::process::Signal::TERM);
+    let export = receive(accept(&listener));
+    let mut pushed = samples(&export);
+    // These move between any two looks.
+    for sample in
+        scraped.0.iter_mut().chain(&mut pushed.0).filter(|s| s.name.starts_with("process_"))
+    {
+        sample.value = 0.0;
+    }
+    assert_eq!(pushed.0, scraped.0);
+
+    assert!(export.head.starts_with("POST /v1/metrics "), "{}", export.head);
+    assert!(export.head.contains("authorization: Bearer hunter2"), "{}", export.head);
+    let resource = labels(&export.metrics.resource.unwrap().attributes);
+    let named = ["service.name", "k8s.namespace.name", "k8s.pod.name", "k8s.node.name"];
+    assert_eq!(named.map(|key| resource[key].as_str()), ["probelens", "shop", "web-0", "node-1"]);
+    assert!(agent.process.wait().success() && !agent.process.output().contains("hunter2"));
+}
+
+#[test]
+fn over_tls_an_expired_series_stops() {
+    let ((listener, url), log) = (collector("https"), AccessLog::new());
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    std::fs::write(log.beside("ca.pem"), identity.cert.pem()).unwrap();
+    let key = identity.signing_key.serialize_der().try_into().unwrap();
+    let config = rustls::ServerConfig::builder().with_no_client_auth();
+    let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
+    let findings_in_next_export = || {
+        let tls = rustls::ServerConnection::new(config.clone()).unwrap();
+        let export = receive(rustls::StreamOwned::new(tls, accept(&listener)));
+        samples(&export).matching("probelens_finding", &[]).len()
+    };
+
+    log.append(checks("/ready", 503));
+    let trusted = ("OTEL_EXPORTER_OTLP_CERTIFICATE", log.beside("ca.pem"));
+    let env = [("OTEL_EXPORTER_OTLP_ENDPOINT", url.as_str()), (trusted.0, &trusted.1), OFTEN];
+    let _agent = Agent::with_env(&["--log", &log.path()], &env);
+    assert_eq!(findings_in_next_export(), 1);
+    log.append(checks("/ready", 200));
+    wait_until("the finding to leave the export", || findings_in_next_export() == 0);
+}
+
+#[test]
+fn a_collector_that_never_answers_costs_no_check() {
+    let ((_never_accepts, url), log) = (collector("http"), AccessLog::new());
+    let env = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", url.as_str()),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "50"),
+        OFTEN,
+    ];
+    let mut agent = Agent::with_env(&["--log", &log.path()], &env);
+    wait_until("failed exports", || {
+        agent.metrics().sum("probelens_otlp_failures_total", &[]) >= 3.0
+    });
+    log.append(checks("/ready", 200));
+    agent.wait_for_count("probelens_requests_total", &[], 6);
+    assert!(agent.process.terminate().success());
+    assert_eq!(agent.process.output().matches("cannot export").count(), 1);
+}

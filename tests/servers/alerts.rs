@@ -1,0 +1,137 @@
+//! From nginx's log to a webhook, through the real binary and the rules as they are shipped.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::nginx::Nginx;
+use crate::prometheus::{Alertmanager, Prometheus};
+use crate::support::access_log::{AccessLog, checks};
+use crate::support::agent::Agent;
+use crate::support::command::finish;
+use crate::support::http::{self, BROWSER, GOOGLE_HC, KUBE_PROBE};
+use crate::support::process::free_port;
+use crate::support::{repository_file, wait_for, wait_until};
+
+/// Sends both checkers' requests among users', and counts the rounds.
+struct Traffic {
+    port: u16,
+    rounds: u64,
+}
+
+impl Traffic {
+    fn round(&mut self, lb_path: &str) {
+        http::get_as(BROWSER, self.port, "/search?q=GoogleHC/1.0");
+        http::get_as(GOOGLE_HC, self.port, lb_path);
+        http::get_as("Googlebot/2.1", self.port, "/");
+        http::get_as(KUBE_PROBE, self.port, "/healthz");
+        self.rounds += 1;
+    }
+
+    /// Keeps going until the webhook hears of the path alert.
+    fn until_told(&mut self, lb_path: &str, webhook: &TcpListener) -> Value {
+        wait_for("the webhook", || {
+            self.round(lb_path);
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            let (mut stream, _) = webhook.accept().ok()?;
+            stream.set_nonblocking(false).unwrap();
+            let (_, body) = http::read_request(&mut stream);
+            stream.write_all(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n").unwrap();
+            let told: Value = serde_json::from_slice(&body).unwrap();
+            (told["groupLabels"]["alertname"] == "ProbelensPathMismatch").then_some(told)
+        })
+    }
+}
+
+fn logrotate(nginx: &Nginx, directives: &str) {
+    let config = nginx.folder().join("logrotate.conf");
+    let log = nginx.access_log();
+    std::fs::write(&config, format!("{} {{\nrotate 5\n{directives}\n}}\n", log.display())).unwrap();
+    let mut command = Command::new("logrotate");
+    command.arg("--force").arg("--state").arg(nginx.folder().join("state")).arg(config);
+    finish(&mut command, "").success();
+}
+
+#[test]
+fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
+    let port = free_port();
+    let nginx = Nginx::start(
+        port,
+        &format!(
+            "server {{ listen 127.0.0.1:{port};
+               location / {{ return 302 /login; }} location = /healthz {{ return 200; }} }}"
+        ),
+    );
+    let log = nginx.access_log().display().to_string();
+    let names = ["--target-namespace=shop", "--target-workload=web", "--target-pod=web-0"];
+    let agent = Agent::start(&[&["--log", &log, "--window=20s"], &names[..]].concat());
+    let webhook = TcpListener::bind("127.0.0.1:0").unwrap();
+    webhook.set_nonblocking(true).unwrap();
+    let alertmanager = Alertmanager::start(webhook.local_addr().unwrap().port());
+    let prometheus = Prometheus::start(&[agent.port], &[alertmanager.port]);
+
+    let mut traffic = Traffic { port, rounds: 0 };
+    let reopen = format!("create\npostrotate\nkill -USR1 {}\nendscript", nginx.process.id());
+    for directives in [&reopen, &format!("compress\n{reopen}"), "copytruncate"] {
+        (0..20).for_each(|_| traffic.round("/"));
+        // nginx logs after it answers, and copytruncate itself loses what is written meanwhile.
+        agent.wait_for_count("probelens_lines_read_total", &[], traffic.rounds * 4);
+        if directives != "copytruncate" {
+            traffic.round("/");
+        }
+        logrotate(&nginx, directives);
+    }
+
+    let fired = traffic.until_told("/", &webhook);
+    let broken_rounds = traffic.rounds;
+    assert_eq!(
+        (&fired["status"], fired["alerts"].as_array().unwrap().len()),
+        (&"firing".into(), 1)
+    );
+    assert_eq!(fired["commonAnnotations"]["summary"], "GoogleHC path ≠ probe path");
+    assert_eq!(
+        fired["commonAnnotations"]["description"],
+        "shop/web: google-hc checks /, and the readiness probe /healthz. Pods affected: 1."
+    );
+
+    assert_eq!(traffic.until_told("/healthz", &webhook)["status"], "resolved");
+    let counted = |selector: &str| {
+        prometheus.query(&format!("probelens_requests_total{{{selector}}}"))[0].1 as u64
+    };
+    wait_until("the last scrape", || counted(r#"prober="kube-probe""#) >= traffic.rounds);
+    assert_eq!(counted(r#"prober="kube-probe", path="/healthz", code="200""#), traffic.rounds);
+    assert_eq!(counted(r#"prober="google-hc", path="/", code="302""#), broken_rounds);
+    assert_eq!(
+        counted(r#"prober="google-hc", path="/healthz", code="200""#),
+        traffic.rounds - broken_rounds
+    );
+    assert_eq!(prometheus.query("probelens_requests_total").len(), 3);
+    assert_eq!(prometheus.query("ALERTS"), []);
+}
+
+#[test]
+fn every_alert_fires_stays_quiet_and_resolves_under_promtool() {
+    let tests = repository_file("deploy/alerts/rules.test.yaml");
+    finish(Command::new("promtool").args(["test", "rules"]).arg(&tests), "").success();
+
+    let read = |path| std::fs::read_to_string(repository_file(path)).unwrap();
+    let (rules, runbook) =
+        (read("deploy/alerts/rules.yaml"), read("docs/runbook.md").to_lowercase());
+    let values = |key| rules.lines().filter_map(move |line| Some(line.split_once(key)?.1));
+    assert_eq!(values("- alert: ").count(), values("runbook_url: docs/runbook.md#").count());
+    for (alert, anchor) in values("- alert: ").zip(values("runbook_url: docs/runbook.md#")) {
+        assert!(read("deploy/alerts/rules.test.yaml").contains(&format!("alertname: {alert}\n")));
+        assert!(runbook.contains(&format!("\n## {anchor}\n")), "{alert} has no runbook entry");
+    }
+}
+
+#[test]
+fn the_metrics_pass_promtools_lint() {
+    let log = AccessLog::new();
+    log.append(checks("/", 302));
+    let agent = Agent::start(&["--log", &log.path()]);
+    let metrics = http::get(agent.port, "/metrics").body;
+    finish(Command::new("promtool").args(["check", "metrics"]), metrics).success();
+}

@@ -1,0 +1,77 @@
+//! Real Prometheus with the shipped rules, and real Alertmanager.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::process::{Process, free_port};
+use crate::support::{http, repository_file, wait_until};
+
+pub struct Prometheus {
+    port: u16,
+    _process: Process,
+    _folder: TempDir,
+}
+
+impl Prometheus {
+    /// Scrapes loopback ports every second.
+    pub fn start(targets: &[u16], alertmanagers: &[u16]) -> Self {
+        let addresses = |ports: &[u16]| json!([{"targets": ports.iter().map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>()}]);
+        let config = json!({
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [repository_file("deploy/alerts/rules.yaml")],
+            "scrape_configs": [{"job_name": "probelens", "static_configs": addresses(targets)}],
+            "alerting": {"alertmanagers": [{"static_configs": addresses(alertmanagers)}]},
+        });
+        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+        std::fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
+        let mut command = Command::new("prometheus");
+        command
+            .current_dir(&folder)
+            .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
+        let process =
+            Process::serve(command.arg(format!("--web.listen-address=127.0.0.1:{port}")), port);
+        wait_until("Prometheus to be ready", || http::get(port, "/-/ready").status == 200);
+        Self { port, _process: process, _folder: folder }
+    }
+
+    /// The series of an instant query, each as its labels and its value.
+    pub fn query(&self, query: &str) -> Vec<(Value, f64)> {
+        let url = format!("http://127.0.0.1:{}/api/v1/query", self.port);
+        let mut response = http::client().post(url).send_form([("query", query)]).unwrap();
+        let body: Value = serde_json::from_reader(response.body_mut().as_reader()).unwrap();
+        assert_eq!(body["status"], "success", "{query}: {body}");
+        let series = body["data"]["result"].as_array().unwrap().iter();
+        series
+            .map(|s| (s["metric"].clone(), s["value"][1].as_str().unwrap().parse().unwrap()))
+            .collect()
+    }
+}
+
+pub struct Alertmanager {
+    pub port: u16,
+    _process: Process,
+    _folder: TempDir,
+}
+
+impl Alertmanager {
+    pub fn start(webhook_port: u16) -> Self {
+        let webhook =
+            json!({"url": format!("http://127.0.0.1:{webhook_port}/"), "send_resolved": true});
+        let config = json!({
+            "route": {"receiver": "hook", "group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"},
+            "receivers": [{"name": "hook", "webhook_configs": [webhook]}],
+        });
+        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+        std::fs::write(folder.path().join("alertmanager.yml"), config.to_string()).unwrap();
+        let mut command = Command::new("prometheus-alertmanager");
+        command.current_dir(&folder).args([
+            "--config.file=alertmanager.yml",
+            "--storage.path=data",
+            "--cluster.listen-address=",
+            &format!("--web.listen-address=127.0.0.1:{port}"),
+        ]);
+        Self { port, _process: Process::serve(&mut command, port), _folder: folder }
+    }
+}
