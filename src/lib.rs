@@ -17,6 +17,7 @@ mod observation;
 mod report;
 mod tail;
 mod text;
+mod tls;
 mod verdict;
 mod wire;
 

@@ -138,6 +138,7 @@ fn over_tls_an_expired_series_stops() {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     std::fs::write(log.beside("ca.pem"), identity.cert.pem()).unwrap();
     let key = identity.signing_key.serialize_der().try_into().unwrap();
+    #[expect(deprecated, reason = "only one provider is built in")]
     let config = rustls::ServerConfig::builder().with_no_client_auth();
     let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
     let findings_in_next_export = || {
