@@ -86,6 +86,7 @@ impl From<LogProfile> for SourceState {
     fn from(profile: LogProfile) -> Self {
         Self {
             is_stalled: false,
+            has_log: true,
             has_requests_with_agent: profile.has_requests_with_agent,
             has_requests_without_agent: profile.has_requests_without_agent,
             way_out: profile.way_out,

@@ -67,6 +67,8 @@ pub struct Readiness {
 pub struct SourceState {
     /// It is failing or far behind, so silence means nothing.
     pub is_stalled: bool,
+    /// There is a log to give advice about, and not only the proxy.
+    pub has_log: bool,
     pub has_requests_with_agent: bool,
     pub has_requests_without_agent: bool,
     /// How to make this server log user agents.

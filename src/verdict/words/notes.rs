@@ -83,6 +83,11 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
         Doubt::NoUserAgent => {
             format!("{way_out} Or give a longer log with --readiness-path. {LOOK_DIRECTLY}")
         }
+        Doubt::NoChecks if !situation.source.has_log => {
+            "No check has passed through the proxy. Point the Service's targetPort and the probes \
+             at its port. HTTPS checks show only with --proxy-tls-cert."
+                .into()
+        }
         Doubt::NoChecks if situation.source.has_requests_with_agent => format!(
             "Requests are logged, but none from a checker. The server may leave health checks out \
              of its log. {LOOK_DIRECTLY}"
