@@ -79,7 +79,10 @@ fn of_snapshot(snapshot: &Snapshot) -> Vec<MetricFamily> {
             "probelens_series_dropped_total",
             "Paths pushed out by others, past the limit on paths.",
             each_pod(&|pod| {
-                vec![(Vec::new(), pod.probers.iter().map(|row| row.dropped_series as f64).sum())]
+                vec![(
+                    Vec::new(),
+                    pod.probers.iter().map(|row| row.dropped_series).sum::<u64>() as f64,
+                )]
             }),
         ),
         gauge(
