@@ -162,7 +162,7 @@ pub fn history_line(resolved: &Resolved, now: Option<Timestamp>) -> (String, Str
         (None, Some(last)) => ("earlier", format!("last seen {}", clock(last, now))),
         (None, None) => ("resolved", "further down the log".to_owned()),
     };
-    (format!("{label}[{}]:", finding.kind.code), format!("{when}. Until then, {}", finding.message))
+    (format!("{label}[{}]:", finding.kind.code), format!("{when}. It was: {}", finding.message))
 }
 
 /// The time of day in UTC, with the date unless it is the day of `now`.

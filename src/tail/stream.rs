@@ -59,7 +59,7 @@ pub struct Stream {
     reader: LogReader,
     /// Oldest first. The last is at `path`, unless that is missing.
     files: Vec<OpenFile>,
-    /// When the file at `path` was last known to be open.
+    /// When every file made so far was last known to have been opened.
     last_in_step: Option<SystemTime>,
     /// What fails, and from when that counts as trouble.
     failure: Option<(io::Error, Instant)>,
@@ -164,6 +164,8 @@ impl Stream {
         let metadata = self.path.metadata().inspect_err(|error| {
             if error.kind() == io::ErrorKind::NotFound {
                 self.start = Start::Beginning;
+                self.open_missed_rotations(None, now);
+                self.last_in_step = Some(checked_at);
             }
         })?;
         let position = |files: &[OpenFile], id| files.iter().position(|file| file.identity == id);
@@ -176,7 +178,7 @@ impl Stream {
                     read_back(&mut file, &mut self.reader, sampler, scratch, output)?;
                     (self.start, self.unflushed_since) = (Start::Beginning, Some(now));
                 }
-                self.open_missed_rotations(file.identity, now);
+                self.open_missed_rotations(Some(file.identity), now);
                 position(&self.files, file.identity).unwrap_or_else(|| {
                     self.files.push(file);
                     self.files.len() - 1
@@ -191,12 +193,12 @@ impl Stream {
     }
 
     /// Opens the files that were made and rotated away again between two polls.
-    fn open_missed_rotations(&mut self, successor: Identity, now: Instant) {
+    fn open_missed_rotations(&mut self, successor: Option<Identity>, now: Instant) {
         let Some(since) = self.last_in_step.map(|time| time - FILE_CLOCK_TICK) else { return };
         for (path, metadata) in rotations_of(&self.path) {
             if metadata.created().is_ok_and(|created| created >= since)
                 && let Ok(file) = OpenFile::open(&path, now)
-                && file.identity != successor
+                && Some(file.identity) != successor
                 && !self.has_open(file.identity)
             {
                 self.files.push(file);

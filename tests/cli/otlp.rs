@@ -105,7 +105,7 @@ fn the_export_on_exit_equals_the_metrics_page() {
     );
     let timed = |ms| {
         format!(
-            r#"{{"method":"GET","path":"/","status":302,"user_agent":"GoogleHC/1.0","duration_ms":{ms}}}"#
+            r#"{{"method":"GET","path":"/timed","status":302,"user_agent":"GoogleHC/1.0","duration_ms":{ms}}}"#
         )
     };
     log.append(checks("/", 302) + &timed(3) + "\n" + &timed(700) + "\n");
