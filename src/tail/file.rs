@@ -70,7 +70,12 @@ impl OpenFile {
         Ok(&bytes[hole..])
     }
 
-    /// Whether `other`, which may be this file, has what was last read, at the same place.
+    /// False once it has been truncated or rewritten.
+    pub fn is_intact(&self) -> bool {
+        self.is_continued_by(self)
+    }
+
+    /// Whether `other` has what was last read, at the same place.
     pub fn is_continued_by(&self, other: &Self) -> bool {
         let mut found = [0; FINGERPRINT_BYTES];
         let found = &mut found[..self.fingerprint.len()];

@@ -136,18 +136,11 @@ impl Source for Patterns {
             is_stalled |= trouble.is_some();
             monitor.report_source(SourceKind::Log, &pattern.text, trouble);
         }
-        let profile = self.streams.values().map(Stream::profile).fold(LogProfile::default(), merge);
+        let mut profile = LogProfile::default();
+        self.streams.values().for_each(|stream| profile += stream.profile());
         monitor.update_own(|tracker| {
             tracker.source = SourceState { is_stalled, ..SourceState::from(profile) };
         });
         self.streams.values().any(Stream::is_behind)
     }
-}
-
-fn merge(one: LogProfile, other: LogProfile) -> LogProfile {
-    let mut both = one;
-    both.has_requests_with_agent |= other.has_requests_with_agent;
-    both.has_requests_without_agent |= other.has_requests_without_agent;
-    both.way_out = one.way_out.or(other.way_out);
-    both
 }

@@ -102,6 +102,7 @@ impl Stream {
 
     /// Reads up to the budget of what is new.
     pub fn poll(&mut self, now: Instant, scratch: &mut [u8], output: &mut impl Output) {
+        self.recover_from_truncation(now);
         let opened = self.open_successor(now, scratch, output);
         let read = self.read_files(now, scratch, output);
         self.failure = opened.and(read).err().map(|error| {
@@ -160,7 +161,7 @@ impl Stream {
         scratch: &mut [u8],
         output: &mut impl Output,
     ) -> io::Result<()> {
-        let checked_at = SystemTime::now();
+        let checked_at = SystemTime::now() - FILE_CLOCK_TICK;
         let metadata = self.path.metadata().inspect_err(|error| {
             if error.kind() == io::ErrorKind::NotFound {
                 self.start = Start::Beginning;
@@ -194,7 +195,7 @@ impl Stream {
 
     /// Opens the files that were made and rotated away again between two polls.
     fn open_missed_rotations(&mut self, successor: Option<Identity>, now: Instant) {
-        let Some(since) = self.last_in_step.map(|time| time - FILE_CLOCK_TICK) else { return };
+        let Some(since) = self.last_in_step else { return };
         for (path, metadata) in rotations_of(&self.path) {
             if metadata.created().is_ok_and(|created| created >= since)
                 && let Ok(file) = OpenFile::open(&path, now)
@@ -212,7 +213,6 @@ impl Stream {
         scratch: &mut [u8],
         output: &mut impl Output,
     ) -> io::Result<()> {
-        self.recover_from_truncation(now);
         let (mut budget, mut index, mut result) = (BUDGET_BYTES, 0, Ok(()));
         self.unread_bytes = 0;
         while index < self.files.len() {
@@ -241,12 +241,18 @@ impl Stream {
 
     /// After copytruncate, what was not yet read is in the copy, which is known by its content.
     fn recover_from_truncation(&mut self, now: Instant) {
-        let Some(file) = self.files.last_mut().filter(|file| !file.is_continued_by(file)) else {
+        let Some((file, older)) = self.files.split_last_mut() else { return };
+        if file.is_intact() {
             return;
+        }
+        let since = self.last_in_step;
+        let is_known = |copy: &OpenFile| {
+            older.iter().any(|known| known.identity == copy.identity && known.is_intact())
         };
-        let newest_first = rotations_of(&self.path).into_iter().rev();
-        let mut copies = newest_first.filter_map(|(path, _)| OpenFile::open(&path, now).ok());
-        let mut copy = copies.find(|copy| file.is_continued_by(copy));
+        let mut copy = (rotations_of(&self.path).into_iter().rev())
+            .filter(|(_, metadata)| metadata.modified().ok() >= since)
+            .filter_map(|(path, _)| OpenFile::open(&path, now).ok())
+            .find(|copy| file.is_continued_by(copy) && !is_known(copy));
         file.hand_over_to(copy.as_mut());
         if let Some(copy) = copy {
             self.files.insert(self.files.len() - 1, copy);
@@ -264,6 +270,10 @@ fn read_file(
 ) -> io::Result<(u64, Duration)> {
     let metadata = file.metadata()?;
     let linger = if metadata.nlink() == 0 { DELETED_LINGER } else { ROTATED_LINGER };
+    // The next copytruncate may write its copy over this one, with lines that were read already.
+    if file.offset < metadata.len() && !file.is_intact() {
+        return Ok((0, linger));
+    }
     while file.offset < metadata.len() && *budget > 0 {
         let before = file.offset;
         let bytes = file.read(scratch)?;

@@ -65,6 +65,9 @@ fn copytruncate_is_noticed_even_when_the_file_has_grown_again() {
     file.set_len(0).unwrap();
     write(&mut file, 3..8);
     assert_eq!(rig.poll(), [2, 3, 4, 5, 6, 7]);
+
+    fs::copy(rig.path(""), rig.path(".1")).unwrap();
+    assert_eq!(rig.poll(), NOTHING);
 }
 
 #[test]
