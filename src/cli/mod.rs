@@ -35,7 +35,7 @@ enum Command {
     Analyze(analyze::Args),
     Check(check::Args),
     Probe(probe::Args),
-    Run(run::Args),
+    Run(Box<run::Args>),
     Inject(inject::Args),
     Parse(parse::Args),
     Explain(explain::Args),
@@ -48,7 +48,7 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Analyze(args) => analyze::run(args),
         Command::Demo(args) => demo::run(&args),
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(*args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Check(args) => check::run(args),

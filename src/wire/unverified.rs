@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::ring;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
 pub fn client_config() -> Result<ClientConfig, Error> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, as the docs say")]
-    let provider = ring::default_provider();
+    let provider = crate::tls::provider();
     let schemes = provider.signature_verification_algorithms.supported_schemes();
-    Ok(ClientConfig::builder_with_provider(Arc::new(provider))
+    Ok(ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(AnyCertificate { schemes }))

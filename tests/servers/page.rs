@@ -10,7 +10,7 @@ use crate::support::agent::Agent;
 fn the_page_shows_the_worst_first_copies_the_fix_and_keeps_up() {
     let log = AccessLog::new();
     log.append(
-        of_pod("api-0", &checks("/ready", 200)) + &of_pod("web-0", &checks("/&lt;b&gt;'", 302)),
+        of_pod("api-0", &checks("/ready", 200)) + &of_pod("web-0", &checks("/&lt'&amp", 302)),
     );
     let markup = "<img src=//example.invalid onerror=alert(1)>";
     let mut agent = Agent::start(&["--log", &log.path(), "--target-workload", markup]);
@@ -23,7 +23,7 @@ fn the_page_shows_the_worst_first_copies_the_fix_and_keeps_up() {
     assert_eq!(browser.eval(&texts(".badge")), json!(["diverge", "agree"]));
     assert_eq!(
         browser.eval(&texts(".diverge .check code")),
-        json!(["GET /&lt;b&gt;'", "GET /ready"])
+        json!(["GET /&lt'&amp", "GET /ready"])
     );
     assert_eq!(browser.eval(&texts(".diverge h2 .quiet")), json!([format!("of {markup}")]));
     assert_eq!(browser.eval("document.images.length"), 0);
