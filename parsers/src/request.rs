@@ -68,3 +68,9 @@ impl Fingerprint {
         Self(bytes.as_ref().iter().fold(self.0, step))
     }
 }
+
+impl From<Fingerprint> for u64 {
+    fn from(fingerprint: Fingerprint) -> Self {
+        fingerprint.0
+    }
+}

@@ -1,0 +1,143 @@
+use super::*;
+use crate::catalog::probers::Probers;
+use crate::observation::{Mismatch, Vantage};
+
+const ERROR: Outcome = Outcome::Protocol(Mismatch::PlainToTls);
+const OK: Outcome = Outcome::Status(200);
+
+/// Seconds, source, path and outcome. An empty source or path is none.
+type Request = (f64, String, String, Outcome);
+
+fn every(
+    period: f64,
+    from: f64,
+    count: u32,
+    source: &str,
+    path: &str,
+    outcome: Outcome,
+) -> Vec<Request> {
+    (0..count)
+        .map(|n| (from + period * f64::from(n), source.into(), path.into(), outcome))
+        .collect()
+}
+
+/// Users' requests through Google's front ends, at random moments.
+fn users(seed: u64, rate: f64, count: u32, path: impl Fn(u32) -> String) -> Vec<Request> {
+    let (mut state, mut now) = (seed, 0.0);
+    let mut random = move || {
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        ((state >> 11) + 1) as f64 / (1u64 << 53) as f64
+    };
+    let request = |n| {
+        now -= random().ln() / rate;
+        (now, format!("35.191.9.{}", (random() * 250.0) as u8), path(n), OK)
+    };
+    (0..count).map(request).collect()
+}
+
+fn probers_on(path: &str, count: u32) -> Vec<Request> {
+    let prober = |n| {
+        every(15.0, f64::from(n * n), count, &format!("35.191.0.{n}"), path, Outcome::Status(302))
+    };
+    (1..=3).flat_map(prober).collect()
+}
+
+/// What is believed and how often, with times cut to whole seconds, or with no times.
+fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> Vec<String> {
+    let mut requests = requests.concat();
+    requests.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let readiness: Vec<_> = readiness.iter().map(RequestPath::new).collect();
+    let (probers, mut inference) = (Probers::new(&[]), Inference::default());
+    let mut counts = std::collections::BTreeMap::<String, u32>::new();
+    for (seconds, source, path, outcome) in requests {
+        let source = source.parse().ok();
+        let prober = source.and_then(|source| probers.by_address(source));
+        let observation = Observation {
+            sender: prober.map(|prober| Sender { prober, evidence: Evidence::Address }),
+            path: (!path.is_empty()).then(|| RequestPath::new(path)),
+            source,
+            ..Observation::new(Vantage::Log, outcome)
+        };
+        let at = has_times.then(|| Timestamp::from_second(1_790_000_000 + seconds as i64).unwrap());
+        inference.admit(
+            observation,
+            at,
+            &readiness,
+            &mut |Check { sender, observation, .. }| {
+                let path = observation.path.as_ref().map_or("-", RequestPath::as_str);
+                *counts
+                    .entry(format!("{} {:?} {path}", sender.prober.name, sender.evidence))
+                    .or_default() += 1;
+            },
+        );
+    }
+    counts.into_iter().map(|(what, count)| format!("{what} {count}")).collect()
+}
+
+#[test]
+fn both_checkers_are_found_with_or_without_times() {
+    let requests = [probers_on("/", 4), every(10.0, 0.0, 6, "10.0.2.1", "/healthz", OK)];
+    for has_times in [true, false] {
+        assert_eq!(
+            believed(&requests, &[], has_times),
+            ["google-hc Address / 12", "kube-probe Rhythm /healthz 6"]
+        );
+    }
+}
+
+#[test]
+fn users_on_a_popular_path_are_not_checks() {
+    for (seed, rate) in (1..).zip([0.05, 0.2, 0.5, 1.0, 3.0, 20.0]) {
+        for has_times in [true, false] {
+            let requests = [users(seed, rate, 3000, |_| "/".into())];
+            assert_eq!(believed(&requests, &[], has_times), [""; 0], "{rate} a second");
+        }
+    }
+}
+
+#[test]
+fn a_flood_of_paths_hides_no_checker() {
+    let flood = users(1, 200.0, 60_000, |n| format!("/health{}", n / 2));
+    let requests = [flood, probers_on("/", 20), every(10.0, 0.0, 30, "10.0.2.1", "/x", OK)];
+    let want = ["google-hc Address / 60", "kube-probe ReadinessPath /x 30"];
+    assert_eq!(believed(&requests, &["/x"], true), want);
+}
+
+#[test]
+fn scrapers_pollers_and_monitors_are_not_checks() {
+    let requests = [
+        every(15.0, 0.0, 40, "10.0.2.1", "/metrics", OK),
+        every(5.0, 0.0, 40, "10.0.3.7", "/api/jobs", OK),
+        every(5.0, 0.0, 40, "35.191.0.9", "/api/inbox", OK),
+        every(10.0, 0.0, 40, "203.0.113.1", "/healthz", OK),
+    ];
+    assert_eq!(believed(&requests, &[], true), [""; 0]);
+}
+
+#[test]
+fn checks_through_node_ports_are_told_by_their_rhythm() {
+    let node = |n: u8| every(60.0, 20.0 * f64::from(n), 4, &format!("10.132.0.2{n}"), "/", OK);
+    assert_eq!(believed(&[node(0), node(1), node(2)], &[], true), ["google-hc Rhythm / 12"]);
+}
+
+#[test]
+fn protocol_errors_need_a_range_or_a_rhythm() {
+    let errors = |period, count, source| {
+        believed(&[every(period, 0.0, count, source, "", ERROR)], &[], true)
+    };
+    assert_eq!(errors(0.0, 3, "35.191.0.1"), ["google-hc Address - 3"]);
+    assert_eq!(errors(15.0, 5, ""), ["google-hc Rhythm - 5"]);
+    for (period, count, source) in
+        [(1.0, 2, "35.191.0.1"), (0.01, 50, ""), (15.0, 9, "203.0.113.9"), (15.0, 9, "10.0.3.7")]
+    {
+        assert_eq!(errors(period, count, source), [""; 0], "{source}");
+    }
+}
+
+#[test]
+fn a_bare_connection_is_believed_only_of_a_range() {
+    let from = |source| believed(&[every(10.0, 0.0, 9, source, "", Outcome::Connected)], &[], true);
+    assert_eq!(from("35.191.0.1"), ["google-hc Address - 9"]);
+    assert_eq!(from("10.0.2.1"), [""; 0]);
+}
