@@ -13,7 +13,7 @@ use crate::catalog::findings::{self, Kind};
 use crate::cluster::connect::{Access, Api};
 use crate::cluster::{pod_logs, survey};
 use crate::gke::fixes::{Kubectl, Plan};
-use crate::gke::{Diagnosis, Inventory, Topology, diagnose};
+use crate::gke::{Inventory, Topology, diagnose};
 use crate::report::check::Report;
 use evidence::ForService;
 
@@ -148,7 +148,7 @@ async fn check(args: &Args, source: &Source) -> anyhow::Result<Exit> {
         is_inconclusive,
     };
     match args.format {
-        _ if args.print_fix => print_fix(&diagnosis, &report.notes)?,
+        _ if args.print_fix => print_fix(&report)?,
         Format::Text => output::print(&report.text())?,
         Format::Json => output::print_json(&report.json())?,
     }
@@ -188,7 +188,8 @@ fn kubectl(args: &Args) -> Kubectl {
 }
 
 /// Leaves out the fixes for `info`, since they would change what works.
-fn print_fix(diagnosis: &Diagnosis<'_>, notes: &[String]) -> anyhow::Result<()> {
+fn print_fix(report: &Report<'_>) -> anyhow::Result<()> {
+    let Report { diagnosis, notes, kubectl, .. } = report;
     for problem in diagnosis.faults().filter(|problem| problem.remedy.edits.is_empty()) {
         let code = problem.kind.code;
         output::print_warning(&format!(
@@ -202,6 +203,11 @@ fn print_fix(diagnosis: &Diagnosis<'_>, notes: &[String]) -> anyhow::Result<()> 
         .map(String::as_str)
         .chain(plan.cautions.iter().copied())
         .for_each(output::print_warning);
+    for (object, command) in plan.removals(kubectl) {
+        output::print_warning(&format!(
+            "{object} loses a field, which `kubectl apply` removes only if it set it. This always works:\n{command}"
+        ));
+    }
     output::print(&plan.manifests())
 }
 

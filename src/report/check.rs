@@ -2,6 +2,7 @@
 
 mod facts;
 mod json;
+mod notes;
 
 use std::cmp::Reverse;
 
@@ -13,9 +14,6 @@ use crate::gke::fixes::{Kubectl, Plan};
 use crate::gke::objects::Event;
 use crate::gke::{Diagnosis, Examined, Health, IngressStatus, Origin, Problem, Topology};
 use crate::text::count_of;
-
-/// Further Ingresses of other controllers are only counted.
-const MAX_FOREIGN_NAMED: usize = 3;
 
 pub struct Report<'a> {
     pub topology: &'a Topology<'a>,
@@ -186,63 +184,6 @@ impl Report<'_> {
         });
         let of_ingresses = self.diagnosis.problems.iter().filter(|problem| !problem.is_fault());
         of_backends.chain(of_ingresses.map(|problem| finding(problem, ""))).collect()
-    }
-
-    fn all_notes(&self) -> Vec<String> {
-        let (diagnosis, foreign) = (self.diagnosis, &self.topology.foreign);
-        let mut notes = self.notes.clone();
-        notes.extend(diagnosis.notes.iter().cloned());
-        notes.extend(foreign.iter().take(MAX_FOREIGN_NAMED).map(|(frontend, why)| {
-            format!("{} is not GKE's, so it is not checked: {why}.", frontend.object)
-        }));
-        if let Some(more @ 1..) = foreign.len().checked_sub(MAX_FOREIGN_NAMED) {
-            notes.push(format!("The same goes for {more} more."));
-        }
-        let faulty = || {
-            diagnosis
-                .backends
-                .iter()
-                .filter(|one| has_fault(one))
-                .flat_map(|one| &one.backend.uses)
-                .map(|(frontend, _)| *frontend)
-        };
-        let inventory = self.topology.inventory;
-        if let Some(gateway) = faulty()
-            .flat_map(|route| route.gateways())
-            .find(|name| !inventory.gateway_classes.contains_key(name))
-        {
-            notes.push(format!(
-                "The Gateway {gateway} was not seen, and is taken to be one of GKE's."
-            ));
-        }
-        if diagnosis.ingresses.is_empty() && faulty().any(|ingress| ingress.gets_default_backend())
-        {
-            notes.push(
-                "Google shows one more backend than the Ingress names. That is GKE's default backend, \
-                 kube-system/default-http-backend, and it is healthy whatever your app does."
-                    .to_owned(),
-            );
-        }
-        let rests_on_probe = |one: &Examined| {
-            one.check.as_ref().is_some_and(|check| check.origin == Origin::ReadinessProbe)
-                && one.backend.passes() != Some(true)
-                && one.backend.live_check.is_none()
-                && one.backend.seen_checks().next().is_none()
-        };
-        if diagnosis.backends.iter().any(rests_on_probe) {
-            notes.push(
-                "GKE copies a probe only when it creates the check, so an older check may still ask for /. \
-                 Compare with --logs or --health-check."
-                    .to_owned(),
-            );
-        }
-        if diagnosis.accepted > 0 {
-            notes.push(format!(
-                "{} accepted, by --ignore or an annotation.",
-                count_of(diagnosis.accepted as u64, "finding")
-            ));
-        }
-        notes
     }
 }
 

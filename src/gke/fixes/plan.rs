@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use super::{Kubectl, Remedy, Source, slot, take};
 use crate::catalog::findings::{Fix, Step};
@@ -100,17 +100,28 @@ impl<'a> Plan<'a> {
         write::documents(self.drafts.iter().map(|draft| &draft.after))
     }
 
+    /// The objects that lose a field, which `kubectl apply` removes only if it set it, each with a command that always does.
+    pub fn removals(&self, kubectl: &Kubectl) -> impl Iterator<Item = (&'a Object, String)> {
+        let losing = self
+            .drafts
+            .iter()
+            .filter(|draft| !draft.is_new && removes_a_field(&draft.before, &draft.after));
+        losing
+            .map(|draft| (draft.object, kubectl.change(draft.object, &draft.before, &draft.after)))
+    }
+
     /// For a report: GKE's own small objects as YAML, and a command for a change to any other.
     pub fn fix(&self, kubectl: &Kubectl) -> Fix {
         let step = |draft: &Draft| {
             let is_settings =
                 matches!(draft.object.kind.as_str(), "BackendConfig" | "HealthCheckPolicy");
+            let can_be_applied = is_settings && !removes_a_field(&draft.before, &draft.after);
             match (draft.is_new, may_hold_secrets(&draft.after)) {
                 (true, true) => Step::Say(format!(
                     "{} has settings that may be secret, so only `--print-fix` prints it. Apply it first.",
                     draft.object
                 )),
-                (is_new, false) if is_new || is_settings => {
+                (is_new, false) if is_new || can_be_applied => {
                     Step::Yaml(write::block(&draft.after, 0))
                 }
                 _ => Step::Run(kubectl.change(draft.object, &draft.before, &draft.after)),
@@ -142,10 +153,19 @@ fn as_manifest(object: &Object) -> Json {
     for key in CONTROLLER_ANNOTATIONS {
         take(&mut json, &["metadata", "annotations", key]);
     }
+    if json["metadata"]["annotations"].as_object().is_some_and(Map::is_empty) {
+        take(&mut json, &["metadata", "annotations"]);
+    }
     if object.has_namespace {
         *slot(&mut json, &["metadata", "namespace"]) = object.name.namespace.as_str().into();
     }
     json
+}
+
+/// A list needs no such care, since `kubectl apply` replaces it or merges it by key.
+fn removes_a_field(before: &Json, after: &Json) -> bool {
+    let mut fields = before.as_object().into_iter().flatten().filter(|_| after.is_object());
+    fields.any(|(key, old)| after.get(key).is_none_or(|new| removes_a_field(old, new)))
 }
 
 fn may_hold_secrets(json: &Json) -> bool {

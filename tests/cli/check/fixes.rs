@@ -82,3 +82,12 @@ fn hostile_names_stay_text() {
     );
     assert_eq!(check(with_fix(&manifests, &[]), &[]).code, 0);
 }
+
+#[test]
+fn a_removal_is_a_command_since_apply_may_not_make_it() {
+    let manifests = web().health_check("port: 80").0;
+    let command =
+        r#"patch backendconfig own --type=merge -p '{"spec":{"healthCheck":{"port":null}}}'"#;
+    assert!(check(&manifests, &[]).stdout.contains(command));
+    assert!(check(&manifests, &["--print-fix"]).stderr.contains(command));
+}

@@ -1,0 +1,67 @@
+//! The API server takes every fix, and the steps in a report do what `--print-fix` does.
+
+use std::process::Command;
+
+use super::gke;
+use crate::cluster::scenarios::faulty;
+use crate::cluster::setup::{Setup, web};
+use crate::support::command::{Finished, finish, probelens_with_input};
+
+const KINDS: &str = "deployments,services,ingresses,networkpolicies,backendconfigs,healthcheckpolicies,gateways,httproutes";
+
+fn check(manifests: &str, flags: &[&str]) -> Finished {
+    probelens_with_input(&[&["check", "-f", "-"], flags].concat(), manifests)
+}
+
+#[test]
+fn every_printed_object_passes_the_published_schemas() {
+    let api = gke();
+    let validate = |manifests: &str| {
+        api.try_kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", "-"], manifests)
+    };
+    for Setup(invalid) in [web().health_check("path: /"), web().http_policy("requestPath: /")] {
+        assert_eq!(validate(&invalid).code, 1, "the schemas must bite");
+    }
+    let fixes: Vec<_> = faulty()
+        .into_iter()
+        .map(|(Setup(manifests), _)| check(&manifests, &["--print-fix"]).stdout)
+        .collect();
+    let validated = validate(&fixes.join("---\n"));
+    assert_eq!(validated.code, 0, "{}", validated.stderr);
+    assert!(validated.stdout.lines().count() >= fixes.len());
+}
+
+#[test]
+fn pasting_the_steps_of_a_report_clears_its_findings() {
+    let api = gke();
+    let mut pasted = 0;
+    for (Setup(manifests), findings) in faulty() {
+        // The server refuses some of these mistakes itself.
+        if api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0 {
+            let report = check(&manifests, &[]).stdout.replace("/YOUR-HEALTH-PATH", "/healthz");
+            for block in report.split("\n\n") {
+                if block.starts_with("  apiVersion:") {
+                    api.apply(block);
+                } else if block.starts_with("  kubectl ") {
+                    let mut shell = Command::new("sh");
+                    shell
+                        .env("KUBECONFIG", api.admin_kubeconfig())
+                        .env("KUBECACHEDIR", api.folder().join("cache"));
+                    finish(shell.arg("-e"), block).success();
+                }
+            }
+            let after = api
+                .kubectl(&["get", KINDS, "-n", "shop", "-o", "yaml"])
+                .replace("UNHEALTHY", "Unknown");
+            let again = check(&after, &[]);
+            assert_eq!(
+                again.code, 0,
+                "{findings}\n{report}\nleft\n{}{}",
+                again.stdout, again.stderr
+            );
+            pasted += 1;
+        }
+        api.kubectl(&["delete", KINDS, "-n", "shop", "--all", "--wait=false"]);
+    }
+    assert!(pasted > faulty().len() * 3 / 4, "only {pasted} were tried");
+}
