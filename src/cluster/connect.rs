@@ -56,13 +56,6 @@ impl From<kube::Error> for ApiError {
     }
 }
 
-/// Every object of a list, and the version that a watch goes on from.
-#[derive(Debug)]
-pub struct Listing<T> {
-    pub items: Vec<T>,
-    pub resource_version: String,
-}
-
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(default)]
@@ -71,9 +64,8 @@ struct Page<T> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 struct PageMetadata {
-    resource_version: String,
     r#continue: String,
 }
 
@@ -141,7 +133,7 @@ impl Api {
         &self,
         path: &str,
         query: &[(&str, &str)],
-    ) -> Result<Listing<T>, ApiError> {
+    ) -> Result<Vec<T>, ApiError> {
         let (limit, mut token, mut items) = (PAGE_SIZE.to_string(), String::new(), Vec::new());
         loop {
             let paging = [("limit", limit.as_str()), ("continue", token.as_str())];
@@ -149,7 +141,7 @@ impl Api {
             items.extend(page.items.into_iter().flatten());
             token = page.metadata.r#continue;
             if token.is_empty() {
-                return Ok(Listing { items, resource_version: page.metadata.resource_version });
+                return Ok(items);
             }
         }
     }

@@ -220,7 +220,7 @@ impl Query {
             return Ok(vec![api.get(&format!("{path}/{}", escape(name)), &[]).await?]);
         }
         let selector = if *kind == "Event" { "involvedObject.kind!=Pod" } else { "" };
-        Ok(api.list(&path, &[("fieldSelector", selector)]).await?.items)
+        api.list(&path, &[("fieldSelector", selector)]).await
     }
 }
 

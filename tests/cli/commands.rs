@@ -55,7 +55,8 @@ fn a_closed_pipe_ends_a_command_quietly() {
 #[test]
 fn every_flag_of_run_has_a_variable() {
     let help = probelens(&["run", "--help"]).success();
-    let flags = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+    let flags =
+        help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
     let variables: Vec<_> =
         flags.map(|flag| format!("PROBELENS_{}", flag.to_uppercase().replace('-', "_"))).collect();
     assert!(variables.len() > 10, "{help}");

@@ -53,8 +53,13 @@ fn certain(
         probed.probe.name(),
         words(Protocol::over(http.is_tls)),
     );
-    let problem =
-        Problem::new(&PROTOCOL_MISMATCH, &backend.service.object, backend.port.line, message);
+    let (object, line) = match backend.settings() {
+        Some(set) if spoken != backend.protocol && set.overrides.protocol == Some(spoken) => {
+            (&set.object, set.overrides.lines.protocol)
+        }
+        _ => (&backend.service.object, backend.port.line),
+    };
+    let problem = Problem::new(&PROTOCOL_MISMATCH, object, line, message);
     Some(problem.fix(speak(backend, port, http.is_tls)))
 }
 

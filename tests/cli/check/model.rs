@@ -20,6 +20,17 @@ fn each_mistake_gives_exactly_its_findings_each_with_a_place_and_a_fix() {
 }
 
 #[test]
+fn a_wrong_protocol_is_placed_where_it_was_set() {
+    for (Setup(manifests), written) in
+        [(web().health_check("type: HTTPS"), "type: HTTPS"), (web().tls_probe(), "targetPort")]
+    {
+        let (_, report) = report(&manifests, &[]);
+        let line = report["backends"][0]["findings"][0]["line"].as_u64().unwrap() as usize;
+        assert!(manifests.lines().nth(line - 1).unwrap().contains(written), "{report}");
+    }
+}
+
+#[test]
 fn correct_set_ups_have_no_findings() {
     let host_header = "httpGet: {path: ready, port: app, httpHeaders: [{name: Host, value: shop}]}";
     let istio =
