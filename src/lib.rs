@@ -1,13 +1,13 @@
 //! The probelens program. Its interface is the command line; see `ARCHITECTURE.md` for the design.
 
-#![allow(dead_code)]
-
 mod analysis;
 mod catalog;
 mod cli;
 mod cluster;
 mod demo;
 mod export;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gke;
 mod logs;
 mod manifests;

@@ -1,0 +1,117 @@
+//! What `fuzz/run` feeds with arbitrary bytes. Each function panics if a promise is broken.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::analysis::Analysis;
+use crate::catalog::probers::Probers;
+use crate::gke::fixes::{Kubectl, Plan};
+use crate::gke::{Inventory, Topology, diagnose};
+use crate::logs::{LineBuffer, LogReader, LogSettings};
+use crate::manifests;
+use crate::observation::{Observation, PodName};
+use crate::report;
+use crate::verdict::Rules;
+use crate::wire::tap::{Layer, Sighting, Tap};
+
+/// A log gets a report that is safe for a terminal, and where it is cut changes nothing.
+pub fn logs(bytes: &[u8]) {
+    thread_local! {
+        static SETTINGS: Arc<LogSettings> = Arc::new(LogSettings::new(Probers::new(&[])));
+    }
+    let read = |piece: usize| {
+        let mut reader = LogReader::new(SETTINGS.with(Arc::clone), None);
+        let (mut buffer, mut seen) = (LineBuffer::default(), Vec::new());
+        let mut sink = |pod: Option<&PodName>, one: Observation| seen.push((pod.cloned(), one));
+        bytes.chunks(piece).for_each(|piece| reader.feed(&mut buffer, piece, &mut sink));
+        reader.end_file(&mut buffer, &mut sink);
+        reader.flush(&mut sink);
+        (seen, reader.profile())
+    };
+    let (seen, profile) = read(usize::MAX);
+    assert_eq!(read(bytes.len() % 61 + 1).0, seen);
+
+    let mut analysis = Analysis::new(Rules::default(), PodName::standing_for("", "log"), None);
+    seen.into_iter().for_each(|(pod, observation)| analysis.observe(pod.as_ref(), observation));
+    assert_is_safe_to_print(&report::traffic::text(&analysis.conclude(profile)));
+}
+
+/// Steps are separated by 0xFE, and each begins with a letter that says what happens.
+pub fn tap(script: &[u8]) {
+    let mut now = Instant::now();
+    let mut tap = Tap::new(Arc::new(Probers::new(&[])), Layer::Plain, now);
+    for step in script.split(|&byte| byte == 0xFE) {
+        match step {
+            [b'c', bytes @ ..] if !bytes.is_empty() => tap.client_sent(bytes, now),
+            [b'a', bytes @ ..] if !bytes.is_empty() => tap.app_sent(bytes, now),
+            [b'C', ..] => tap.client_closed(now),
+            [b'A', ..] => tap.app_closed(),
+            [b'R', ..] => tap.app_refused(),
+            _ => now += Duration::from_millis(300),
+        }
+    }
+    tap.finish(now);
+    for sighting in tap.sightings() {
+        let Sighting::Exchange(exchange) = sighting else { continue };
+        let path = exchange.request.as_ref().map_or("", |request| request.path.as_str());
+        assert!(path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'?'), "{path:?}");
+    }
+}
+
+/// Manifests get a report that is safe for a terminal, and a fix that can be read back.
+pub fn manifests(bytes: &[u8]) {
+    let mut inventory = Inventory::default();
+    for object in manifests::load("input", bytes, None).objects {
+        let _ = inventory.add(object);
+    }
+    let (topology, kubectl) = (Topology::new(&inventory), Kubectl { flags: Vec::new() });
+    let diagnosis = diagnose(&topology, &[], &kubectl);
+    let report = report::check::Report {
+        topology: &topology,
+        diagnosis: &diagnosis,
+        kubectl: &kubectl,
+        source: "the input",
+        notes: Vec::new(),
+        is_inconclusive: diagnosis.is_inconclusive(&topology),
+    };
+    assert_is_safe_to_print(&report.text());
+    assert!(serde_json::to_string(&report.json()).is_ok());
+
+    let remedies = Vec::from_iter(diagnosis.faults().map(|problem| &problem.remedy));
+    let fix = Plan::new(&remedies).manifests();
+    let errors = manifests::load("fix", fix.as_bytes(), None).errors;
+    assert!(errors.is_empty(), "{errors:?} in\n{fix}");
+}
+
+/// The only escape sequences allowed are the colours that a report sets itself.
+fn assert_is_safe_to_print(report: &str) {
+    let is_colour = |sequence: &str| {
+        let code = sequence.strip_prefix('[').unwrap_or_default();
+        code.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('m')
+    };
+    assert!(report.split('\x1b').skip(1).all(is_colour), "{report:?}");
+    assert!(!report.contains(|c: char| c.is_control() && !"\n\x1b".contains(c)), "{report:?}");
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    fn replay(target: &str, run: fn(&[u8])) {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/cases").join(target);
+        let cases: Vec<_> = folder.read_dir().unwrap().map(|case| case.unwrap().path()).collect();
+        assert!(!cases.is_empty());
+        for case in cases {
+            let bytes = fs::read(&case).unwrap();
+            assert!(std::panic::catch_unwind(|| run(&bytes)).is_ok(), "{}", case.display());
+        }
+    }
+
+    #[test]
+    fn every_saved_case_passes() {
+        replay("logs", super::logs);
+        replay("tap", super::tap);
+        replay("manifests", super::manifests);
+    }
+}
