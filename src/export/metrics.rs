@@ -134,8 +134,7 @@ fn divergence(pod: &Assessment) -> Vec<(Labels, f64)> {
     let samples = |&ProberRow { prober, .. }| {
         Divergence::ALL.map(|(divergence, kind)| {
             let holds = pod.findings.iter().any(|diagnosis| {
-                diagnosis.prober == prober
-                    && Divergence::of(diagnosis.finding.kind) == Some(divergence)
+                diagnosis.prober == prober && diagnosis.divergence == Some(divergence)
             });
             (vec![("prober", prober.name.into()), ("kind", kind.into())], f64::from(holds))
         })

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::evidence::{CodeCounts, Durations, Lane, Series};
 use super::history::Period;
 use super::judge::Situation;
-use super::judgement::{Doubt, Fault, Verdict};
+use super::judgement::{Divergence, Doubt, Fault, Verdict};
 use crate::catalog::findings::{Finding, Severity};
 use crate::catalog::probers::{Prober, Role};
 use crate::observation::{Evidence, Outcome, PodName, RequestPath};
@@ -76,6 +76,8 @@ pub struct ProberRow {
 pub struct Diagnosis {
     #[serde(flatten)]
     pub finding: Finding,
+    #[serde(skip)]
+    pub divergence: Option<Divergence>,
     #[serde(serialize_with = "by_name")]
     pub prober: &'static Prober,
     pub lb_path: Option<RequestPath>,

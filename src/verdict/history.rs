@@ -69,7 +69,7 @@ impl History {
             }
         }
         for fault in faults() {
-            let last_seen = fault.check.map_or(now, |check| check.last_seen);
+            let last_seen = fault.check().map_or(now, |check| check.last_seen);
             match self.open.iter_mut().find(|episode| episode.diagnosis.is_of(fault)) {
                 Some(episode) => episode.last_seen = last_seen,
                 None => {

@@ -1,20 +1,14 @@
-//! The rules: from the present checks to faults and a verdict.
+//! From the present checks to faults and a verdict.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::{Series, Sightings};
-use super::judgement::{Divergence, Doubt, Fault, Judgement, Verdict};
-use super::{PodFacts, Readiness, Rules, SourceState};
-use crate::catalog::findings::traffic::{
-    LB_FAILING, LB_FLAPPING, LB_SILENT, PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH,
-    UNREADY_BUT_LB_HEALTHY,
-};
-use crate::catalog::findings::{Kind, Severity};
-use crate::catalog::probers::{GOOGLE_HC, Prober, Role};
+use super::judgement::{Doubt, Judgement, Verdict};
+use super::{PodFacts, Readiness, Rules, SourceState, findings};
+use crate::catalog::findings::Severity;
+use crate::catalog::findings::traffic::PATH_MISMATCH;
+use crate::catalog::probers::{Prober, Role};
 use crate::observation::{Outcome, RequestPath, Silence};
-
-/// Readiness fails first whenever a pod drains, so only a lasting failure counts.
-const LASTING_UNREADINESS: SignedDuration = SignedDuration::from_mins(2);
 
 /// A flapping check that fails this often in a row is down as well.
 const FAILURES_BEYOND_FLAPPING: u64 = 3;
@@ -58,8 +52,7 @@ impl<'a> Situation<'a> {
     }
 
     pub fn judge(&self) -> Judgement<'a> {
-        let mut faults: Vec<_> = self.lb.iter().flat_map(|&check| self.faults_of(check)).collect();
-        faults.extend(self.silence());
+        let mut faults = findings::faults(self);
         if self.rollout().is_some() {
             faults.retain(|fault| *fault.kind == PATH_MISMATCH);
         }
@@ -69,7 +62,7 @@ impl<'a> Situation<'a> {
             self.rules.ignored.contains(&fault.kind) || self.pod.ignored.contains(&fault.kind)
         });
 
-        let (verdict, doubt) = if faults.iter().any(|fault| Divergence::of(fault.kind).is_some()) {
+        let (verdict, doubt) = if faults.iter().any(|fault| fault.divergence().is_some()) {
             (Verdict::Diverge, None)
         } else if faults.iter().any(|fault| fault.severity > Severity::Info) {
             (Verdict::Failing, None)
@@ -127,62 +120,24 @@ impl<'a> Situation<'a> {
         self.kubelet.iter().map(alone).max().unwrap_or_default()
     }
 
-    fn faults_of(&self, check: &'a Series) -> impl Iterator<Item = Fault<'a>> + use<'a> {
-        let is_off_path = !self.readiness_paths.is_empty()
-            && check.path.as_ref().is_some_and(|path| !self.readiness_paths.contains(&path));
-        let is_flapping = check.is_flapping(self.rules.window);
-        let kinds = [
-            is_off_path.then_some(&PATH_MISMATCH),
-            is_flapping.then_some(&LB_FLAPPING),
-            self.outcome_fault(check, is_flapping),
-        ];
-        kinds.into_iter().flatten().map(move |kind| Fault {
-            kind,
-            severity: kind.severity,
-            prober: check.prober,
-            check: Some(check),
-        })
+    pub fn is_ready_beside(&self, check: &Series) -> bool {
+        self.readiness(Some(check)).is_some_and(|readiness| readiness.is_ready)
     }
 
-    fn outcome_fault(&self, check: &Series, is_flapping: bool) -> Option<&'static Kind> {
-        if check.is_protocol_error() {
-            return Some(&PROTOCOL_MISMATCH);
-        }
-        let readiness = self.readiness(Some(check));
-        if check.passing()? {
-            let Readiness { is_ready, since } = readiness?;
-            let probe = self.probe_for(Some(check)).filter(|_| self.pod.readiness.is_none());
-            let until = probe.map_or(self.now, |probe| probe.last_seen);
-            let has_lasted = until.duration_since(since) > LASTING_UNREADINESS;
-            return (!is_ready && has_lasted).then_some(&UNREADY_BUT_LB_HEALTHY);
-        }
+    /// Whether a check fails, and neither a wrong protocol nor flapping accounts for it.
+    pub fn is_down(&self, check: &Series) -> bool {
         // Servers answer plain HTTP on a TLS port with 400, which is then the same fault.
-        let is_protocol_echo = check.outcome == Outcome::Status(400)
-            && self
-                .lb
-                .iter()
-                .any(|other| other.prober == check.prober && other.is_protocol_error());
-        if is_protocol_echo || (is_flapping && check.streak < FAILURES_BEYOND_FLAPPING) {
-            return None;
-        }
-        Some(if readiness.is_some_and(|r| r.is_ready) { &STATUS_MISMATCH } else { &LB_FAILING })
-    }
-
-    fn silence(&self) -> Option<Fault<'a>> {
-        if !self.lb.is_empty() || self.kubelet.is_empty() || self.source.is_stalled {
-            return None;
-        }
-        let alone_for = self.kubelet_alone_for();
-        let (prober, severity) = match self.last_lb() {
-            Some((prober, _, lifetime)) if alone_for > lifetime => (prober, Severity::Critical),
-            Some(_) => return None,
-            None => {
-                let patience = self.rules.first_check_within.min(self.rules.window);
-                let is_missed = self.expects_lb() && alone_for >= patience;
-                (&GOOGLE_HC, if is_missed { Severity::Critical } else { Severity::Info })
-            }
+        let is_protocol_echo = || {
+            check.outcome == Outcome::Status(400)
+                && self
+                    .lb
+                    .iter()
+                    .any(|other| other.prober == check.prober && other.is_protocol_error())
         };
-        Some(Fault { kind: &LB_SILENT, severity, prober, check: None })
+        check.passing() == Some(false)
+            && !check.is_protocol_error()
+            && !is_protocol_echo()
+            && (check.streak >= FAILURES_BEYOND_FLAPPING || !check.is_flapping(self.rules.window))
     }
 
     fn rollout(&self) -> Option<Doubt> {

@@ -3,9 +3,7 @@
 use serde::Serialize;
 
 use super::evidence::Series;
-use crate::catalog::findings::traffic::{
-    PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH, UNREADY_BUT_LB_HEALTHY,
-};
+use super::findings::Rule;
 use crate::catalog::findings::{Kind, Severity};
 use crate::catalog::probers::Prober;
 use crate::observation::RequestPath;
@@ -78,15 +76,6 @@ pub enum Divergence {
 impl Divergence {
     pub const ALL: [(Self, &'static str); 3] =
         [(Self::Path, "path"), (Self::Status, "status"), (Self::Protocol, "protocol")];
-
-    pub fn of(kind: &Kind) -> Option<Self> {
-        match kind {
-            _ if *kind == PATH_MISMATCH => Some(Self::Path),
-            _ if *kind == STATUS_MISMATCH || *kind == UNREADY_BUT_LB_HEALTHY => Some(Self::Status),
-            _ if *kind == PROTOCOL_MISMATCH => Some(Self::Protocol),
-            _ => None,
-        }
-    }
 }
 
 /// A finding before it is put into words.
@@ -95,13 +84,17 @@ pub struct Fault<'a> {
     pub kind: &'static Kind,
     pub severity: Severity,
     pub prober: &'static Prober,
-    /// The check at fault. Only `lb-silent` has none.
-    pub check: Option<&'a Series>,
+    /// The rule, and the check that breaks it. Only `lb-silent` has none.
+    pub breach: Option<(&'static Rule, &'a Series)>,
 }
 
-impl Fault<'_> {
+impl<'a> Fault<'a> {
+    pub fn check(&self) -> Option<&'a Series> {
+        self.breach.map(|(_, check)| check)
+    }
+
     pub fn lb_path(&self) -> Option<&RequestPath> {
-        self.check?.path.as_ref()
+        self.check()?.path.as_ref()
     }
 }
 

@@ -1,10 +1,11 @@
 //! Decides what the observations of one pod mean. Pure: no I/O, and time is an argument.
 //!
-//! `inference` says which requests are checks, `evidence` remembers them, `judge` applies the
-//! rules, `history` notes what changed, and `words` explains it. [`Tracker`] holds them together.
+//! `inference` says which requests are checks, `evidence` remembers them, `judge` looks for
+//! `findings`, `history` notes what changed, and `words` explains it. [`Tracker`] holds them together.
 
 mod assessment;
 mod evidence;
+mod findings;
 mod history;
 mod inference;
 mod judge;

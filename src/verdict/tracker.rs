@@ -9,6 +9,7 @@ use super::evidence::Sightings;
 use super::history::{Change, History};
 use super::inference::{Check, Inference};
 use super::judge::{Situation, declared_paths};
+use super::judgement::Fault;
 use super::{Assessment, Diagnosis, PodFacts, Rules, SourceState, words};
 use crate::catalog::probers::Role;
 use crate::observation::{Observation, PodName, Sender};
@@ -119,9 +120,9 @@ impl Tracker {
     pub fn assess(&self, now: Timestamp) -> Assessment {
         let situation = Situation::new(now, &self.rules, &self.pod, self.source, &self.sightings);
         let judgement = situation.judge();
-        let diagnose = |fault| Diagnosis {
+        let diagnose = |fault: &Fault<'_>| Diagnosis {
             since: self.history.since(fault),
-            ..words::diagnose(fault, &situation, &self.name)
+            ..fault.diagnose(&situation, &self.name)
         };
         let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
         let resolved =
@@ -147,7 +148,6 @@ impl Tracker {
     fn note_history(&mut self, now: Timestamp) {
         let situation = Situation::new(now, &self.rules, &self.pod, self.source, &self.sightings);
         let judgement = situation.judge();
-        self.history
-            .note(&situation, &judgement, |fault| words::diagnose(fault, &situation, &self.name));
+        self.history.note(&situation, &judgement, |fault| fault.diagnose(&situation, &self.name));
     }
 }

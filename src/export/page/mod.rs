@@ -111,10 +111,15 @@ fn checker(pod: &Assessment, role: Role, title: &str) -> Markup {
                     Some(false) => "fails",
                     None => "unclear",
                 };
+                @let place = endpoint(check);
                 div .check {
                     code { (request(check)) }
                     b class=(result) { (check.outcome) " · " (result) }
-                    span .quiet { (check.prober.label) " " (endpoint(check)) " · " (seen(check, pod.at)) }
+                    span .quiet {
+                        (check.prober.label)
+                        @if !place.is_empty() { " at " (place) }
+                        " · " (seen(check, pod.at))
+                    }
                 }
             }
             @if checks.is_empty() { p .quiet { "Nothing seen lately" } }

@@ -151,3 +151,13 @@ fn a_hostile_path_stays_text_in_the_fix() {
     let scene = Scene::default().kubelet("/a': {b}\n$(c)", 200, 0..60).lb("/", 404, 0..60);
     assert!(first_fix(&scene.conclude()).contains("requestPath: \"/a':%20{b}%0A$(c)\"\n"));
 }
+
+#[test]
+fn the_fixes_of_two_unnamed_apps_do_not_replace_each_other() {
+    for (path, name) in
+        [("/ready", "health-check-ready"), ("/-/API_v1/up", "health-check-api-v1-up")]
+    {
+        let fix = first_fix(&Scene::default().lb("/", 302, 0..60).readiness_path(path).conclude());
+        assert!(fix.contains(&format!("  name: {name}\n")), "{fix}");
+    }
+}

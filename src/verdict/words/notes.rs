@@ -38,7 +38,7 @@ pub fn notes(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<String
 
 /// Right after a fix, the old path is still current. Say so, lest someone undo the fix.
 fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<String> {
-    let old = fault.check?;
+    let old = fault.check()?;
     let new = situation.lb.iter().find(|new| {
         new.prober == old.prober && new.first_seen > old.last_seen && new.passing() == Some(true)
     })?;

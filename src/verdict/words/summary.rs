@@ -1,20 +1,16 @@
 //! The verdict in one sentence.
 
 use super::readiness_paths;
-use crate::catalog::findings::traffic::{
-    LB_FLAPPING, LB_SILENT, PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH,
-    UNREADY_BUT_LB_HEALTHY,
-};
 use crate::catalog::probers::GOOGLE_HC;
 use crate::verdict::judge::Situation;
-use crate::verdict::judgement::{Doubt, Fault, Judgement};
+use crate::verdict::judgement::{Doubt, Judgement};
 
 pub fn summary(judgement: &Judgement<'_>, situation: &Situation<'_>) -> String {
     if let Some(doubt) = judgement.doubt {
         return format!("cannot tell: {}", why_not(doubt));
     }
     if let Some(worst) = judgement.faults.first() {
-        return headline(worst);
+        return worst.headline();
     }
     let check = situation.lb.first().map_or(GOOGLE_HC.title, |check| check.prober.title);
     if !judgement.ignored.is_empty() {
@@ -23,25 +19,6 @@ pub fn summary(judgement: &Judgement<'_>, situation: &Situation<'_>) -> String {
     match situation.readiness_paths.len() {
         1 => format!("the checkers agree: {check} passes on {}", readiness_paths(situation, "")),
         _ => format!("the checkers agree: {check} passes on a path that the kubelet probes"),
-    }
-}
-
-fn headline(fault: &Fault<'_>) -> String {
-    let check = fault.prober.title;
-    match fault.kind {
-        kind if *kind == STATUS_MISMATCH => {
-            format!("this pod fails {check}, but passes its readiness probe")
-        }
-        kind if *kind == PATH_MISMATCH => {
-            format!("{check} and the readiness probe ask for different paths")
-        }
-        kind if *kind == PROTOCOL_MISMATCH => format!("{check} speaks the wrong protocol"),
-        kind if *kind == UNREADY_BUT_LB_HEALTHY => {
-            format!("this pod passes {check}, but fails its readiness probe")
-        }
-        kind if *kind == LB_FLAPPING => format!("this pod passes {check} only some of the time"),
-        kind if *kind == LB_SILENT => format!("{check} does not reach this pod"),
-        _ => format!("this pod fails {check}"),
     }
 }
 
