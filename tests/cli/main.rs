@@ -10,6 +10,7 @@ mod check;
 mod commands;
 mod faults;
 mod logs;
+mod manual;
 mod node;
 mod otlp;
 mod run;

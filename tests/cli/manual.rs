@@ -1,0 +1,55 @@
+//! The manual keeps up with the program.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::support::command::{binary, finish, probelens};
+use crate::support::repository_file;
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = repository_file("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.chain(["README.md", "ARCHITECTURE.md"].map(repository_file));
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let readme = fs::read_to_string(repository_file("README.md")).unwrap();
+    let (_, example) = readme.split_once("$ probelens ").unwrap();
+    let (arguments, shown) = example.split_once("  ...\n").unwrap().0.split_once('\n').unwrap();
+    let real = finish(binary().args(arguments.split(' ')).current_dir(repository_file("")), "");
+    assert!(shown.lines().count() > 10 && real.stdout.starts_with(shown), "{}", real.stdout);
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor_of = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+            };
+            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{page:?}: {link}");
+        }
+    }
+}
+
+#[test]
+fn every_flag_is_in_the_manual() {
+    let manual: String = pages().into_iter().map(|(_, text)| text).collect();
+    for command in ["analyze", "check", "demo", "inject", "parse", "probe", "run"] {
+        let help = probelens(&[command, "--help"]).success();
+        let flags = help.lines().filter_map(|line| line.strip_prefix("      --"));
+        for flag in flags.filter_map(|rest| rest.split([' ', '[']).next()) {
+            assert!(manual.contains(&format!("--{flag}")), "{command} --{flag}");
+        }
+    }
+}
