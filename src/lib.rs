@@ -9,6 +9,7 @@ mod export;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gke;
+mod inject;
 mod logs;
 mod manifests;
 mod monitor;

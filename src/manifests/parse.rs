@@ -56,7 +56,7 @@ fn count_line_breaks(text: &str) -> u32 {
 }
 
 /// Cuts before each `---`, or between the values of a JSON stream.
-fn document_ranges(text: &str) -> Vec<Range<usize>> {
+pub fn document_ranges(text: &str) -> Vec<Range<usize>> {
     let mut cuts = vec![0];
     if text.trim_start().starts_with(['{', '[']) {
         let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();

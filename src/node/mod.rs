@@ -14,15 +14,32 @@ pub use link::Link;
 use crate::verdict::SourceState;
 
 /// The container's name in the chart and in `inject`. Its log names checkers, so it is never read.
-const OWN_CONTAINER: &str = "probelens";
+pub const OWN_CONTAINER: &str = "probelens";
+
+/// A pod with no stream yet still gets advice about logs, and not about the proxy.
+fn awaiting_logs() -> SourceState {
+    SourceState { has_log: true, ..SourceState::default() }
+}
 
 /// The state of a pod's logs as a whole, from that of each container's.
 fn combined(states: impl Iterator<Item = SourceState>) -> SourceState {
-    states.fold(SourceState::default(), |mut all, one| {
+    states.fold(awaiting_logs(), |mut all, one| {
         all.is_stalled |= one.is_stalled;
         all.has_requests_with_agent |= one.has_requests_with_agent;
         all.has_requests_without_agent |= one.has_requests_without_agent;
         all.way_out = all.way_out.or(one.way_out);
         all
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_has_a_log_with_or_without_streams() {
+        let stalled = SourceState { is_stalled: true, ..awaiting_logs() };
+        assert!(combined([].into_iter()).has_log);
+        assert_eq!(combined([stalled, awaiting_logs()].into_iter()), stalled);
+    }
 }

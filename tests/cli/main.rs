@@ -9,6 +9,7 @@ mod analyze;
 mod check;
 mod commands;
 mod faults;
+mod inject;
 mod logs;
 mod manual;
 mod node;

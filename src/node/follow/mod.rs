@@ -11,9 +11,9 @@ use tokio::sync::watch::{Receiver, Sender};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::combined;
 use super::link::{Backoff, Link};
 use super::pods::Roster;
+use super::{awaiting_logs, combined};
 use crate::cluster::connect::{ApiError, escape};
 use crate::logs::{LineBuffer, LogReader, LogSettings};
 use crate::monitor::{Monitor, SourceKind};
@@ -41,7 +41,8 @@ pub async fn follow_own_pod(
     monitor: Arc<Monitor>,
 ) {
     let (states, mut followers) = (Sender::new(States::new()), JoinSet::new());
-    monitor.update_own(|tracker| tracker.source.is_stalled = true);
+    monitor
+        .update_own(|tracker| tracker.source = SourceState { is_stalled: true, ..awaiting_logs() });
     loop {
         for (pod, record) in &roster.borrow_and_update().pods {
             for (container, &has_log) in &record.containers {

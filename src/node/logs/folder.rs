@@ -72,7 +72,10 @@ impl PodFolder {
     /// Makes the pod a target, or keeps its facts up to date.
     pub fn update(&mut self, roster: &Roster, monitor: &Monitor) {
         let facts = self.record(roster).map_or(&self.guess, |record| &record.facts);
-        monitor.update(&self.pod, Listing::OnNode, |tracker| tracker.pod.clone_from(facts));
+        monitor.update(&self.pod, Listing::OnNode, |tracker| {
+            tracker.pod.clone_from(facts);
+            tracker.source.has_log = true;
+        });
         self.containers.get_or_insert_with(|| Containers::new(self.start));
     }
 

@@ -6,8 +6,8 @@ mod fixes;
 mod incidents;
 mod input;
 mod model;
-mod scenarios;
-mod setup;
+pub mod scenarios;
+pub mod setup;
 
 use serde_json::Value;
 

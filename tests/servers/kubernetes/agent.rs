@@ -115,6 +115,8 @@ fn a_full_node_is_counted_exactly_through_rotation_restarts_deletions_and_an_out
         "mute unknown no-checks": 1, "web agree": 100,
     });
     assert_eq!(json!(verdicts), want);
+    let status = agent.status().to_string();
+    assert!(!status.contains("through the proxy"), "a silent log got the proxy's advice");
     let mut events = vec![
         "login-0 Warning PathMismatch",
         "login-0 Warning StatusMismatch",

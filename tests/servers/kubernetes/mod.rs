@@ -2,6 +2,9 @@
 
 mod agent;
 mod files;
+mod inject;
+#[path = "../../cli/inject/output.rs"]
+mod injected;
 mod install;
 #[path = "../../cli/node/kubelet.rs"]
 mod kubelet;

@@ -1,0 +1,130 @@
+//! `--mode proxy`: puts the sidecar between the Services and the app.
+//!
+//! No Service changes. The name that its targetPort gives moves to a port of the proxy, so during a
+//! rollout each pod, old or new, says for itself where traffic goes. The proxy is an ordinary
+//! container with a copy of the readiness probe, because GKE reads a probe only from the ordinary
+//! container that declares the port.
+
+mod model;
+mod network_policy;
+mod ports;
+mod two_steps;
+
+use std::collections::BTreeSet;
+
+use anyhow::{bail, ensure};
+
+pub use ports::give_ports_back;
+
+use super::Options;
+use super::sidecar::{Sidecar, from_field};
+use super::workload::Workload;
+use crate::gke::{Resolved, Topology};
+use crate::manifests::{Input, Port};
+use ports::Route;
+
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+
+pub fn put_in_front<'a>(
+    input: &Input,
+    workloads: Vec<Workload<'a>>,
+    options: &Options,
+    warnings: &mut Vec<String>,
+) -> anyhow::Result<Vec<(Workload<'a>, Sidecar)>> {
+    let bare = workloads.iter().map(|one| (one.object, one.with_template(one.template.clone())));
+    let bare: Vec<_> = bare.collect();
+    let inventory = model::inventory(input, &bare)?;
+    let before = Topology::new(&inventory);
+
+    let (mut plans, mut refusals) = (Vec::new(), Vec::new());
+    for mut workload in workloads {
+        let backends = backends_of(&before, &workload);
+        let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
+        for backend in &backends {
+            match &backend.port.target {
+                Port::Name(name) => drop(names.insert(name.as_str())),
+                Port::Number(number) if numbers.insert((&backend.service.object.name, number)) => {
+                    refusals.push(two_steps::to_name(*number, backend, &workload));
+                }
+                Port::Number(_) => {}
+            }
+        }
+        if backends.is_empty() {
+            let why = "no load-balanced Service in the input leads to a port of it";
+            warnings.push(format!("{} gets no sidecar: {why}", workload.object));
+            continue;
+        }
+        let (routes, mut sidecar) = ports::take_over(&mut workload, &names)?;
+        add_flags(&mut sidecar, &workload, &routes);
+        warnings.extend(routes.iter().flat_map(|route| of_new_port(&before, &workload, route)));
+        warnings.extend(backends.iter().filter_map(|backend| of_unseen_check(backend)));
+        if backends.iter().all(|backend| check_goes_past(backend)) {
+            sidecar.args.push("--ignore=lb-silent".to_owned());
+        }
+        plans.push((workload, sidecar));
+    }
+    ensure!(refusals.is_empty(), "{}", refusals.join("\n\n"));
+    if plans.is_empty() && !bare.is_empty() {
+        bail!(
+            "the proxy has no port to take over. The input must hold the workload's Service, \
+             with a targetPort that names a port of the workload"
+        );
+    }
+
+    let injected = plans.iter().map(|(one, sidecar)| (one.object, sidecar.added_to(one, options)));
+    let after = model::inventory(input, &bare.iter().cloned().chain(injected).collect::<Vec<_>>())?;
+    model::ensure_same_checks(&before, &Topology::new(&after))?;
+    Ok(plans)
+}
+
+fn backends_of<'a>(topology: &'a Topology<'_>, workload: &Workload<'_>) -> Vec<&'a Resolved<'a>> {
+    let leads_here = |backend: &&Resolved| {
+        let service = backend.service;
+        !service.selector.is_empty()
+            && workload.is_selected_by(&service.object.name.namespace, &service.selector)
+            && workload.pod.port_number(&backend.port.target).is_some()
+    };
+    topology.backends.iter().filter_map(|one| one.resolved.as_ref()).filter(leads_here).collect()
+}
+
+fn add_flags(sidecar: &mut Sidecar, workload: &Workload<'_>, routes: &[Route]) {
+    // Not localhost: an app may trust that, or listen on the pod's address only.
+    let flag = |route: &Route| format!("--proxy={}=$(POD_IP):{}", route.proxy_port, route.app_port);
+    sidecar.args.extend(routes.iter().map(flag));
+    sidecar.env.push(from_field("POD_IP", "status.podIP"));
+    let grace = workload.template["spec"]["terminationGracePeriodSeconds"].as_i64();
+    let drain = grace.unwrap_or(DEFAULT_GRACE_SECONDS).clamp(2, 24 * 3600) - 1;
+    sidecar.args.extend(["--proxy-outlive-app".to_owned(), format!("--proxy-drain={drain}s")]);
+}
+
+fn of_new_port(topology: &Topology<'_>, workload: &Workload<'_>, route: &Route) -> Vec<String> {
+    let Route { name, app_port, proxy_port } = route;
+    let general = format!(
+        "{}: the port {name} is now the proxy's {proxy_port}, not {app_port}. A firewall rule of \
+         your own, or a policy that is not in the input, must admit it",
+        workload.object
+    );
+    let policies = topology.inventory.network_policies.values();
+    let blocking = policies.filter_map(|policy| network_policy::warning(policy, workload, route));
+    [general].into_iter().chain(blocking).collect()
+}
+
+/// A check that names the app's port by number stays there. One that names a nodePort follows.
+fn check_goes_past(backend: &Resolved<'_>) -> bool {
+    !backend.checks_serving_port() || backend.fixed_port() == backend.serving_port()
+}
+
+fn of_unseen_check(backend: &Resolved<'_>) -> Option<String> {
+    let subject = format!("{}: the check of port {}", backend.service.object, backend.port.number);
+    if check_goes_past(backend) {
+        Some(format!(
+            "{subject} is fixed to port {} by its {}, so it goes past the proxy unseen",
+            backend.fixed_port()?,
+            backend.settings_kind()
+        ))
+    } else {
+        backend.check().protocol.is_tls().then(|| {
+            format!("{subject} is inside TLS, so the proxy sees only its protocol errors. See --proxy-tls-cert of `run`")
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! Finds the NetworkPolicies that let traffic reach the app's port, and will not let it reach the proxy's.
+
+use super::ports::Route;
+use crate::gke::objects::NetworkPolicy;
+use crate::inject::workload::Workload;
+use crate::manifests::Node;
+use crate::manifests::workload::labels_of;
+
+pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -> Option<String> {
+    let (object, Route { name, app_port, proxy_port }) = (&policy.object, route);
+    let guards_pod = policy.limits_ingress
+        && workload.is_selected_by(&object.name.namespace, &policy.match_labels)
+        && policy.expressions_match(&workload.pod.labels);
+    // A client's rule names the pod's port too, not the Service's.
+    let may_be_pod = |peer: &Node| {
+        let is_across = !peer["namespaceSelector"].is_null();
+        let namespace = &if is_across { workload.object } else { object }.name.namespace;
+        peer["ipBlock"].is_null()
+            && workload.is_selected_by(namespace, &labels_of(&peer["podSelector"]["matchLabels"]))
+    };
+    let leads_to_pod =
+        |rule: &&Node| rule["to"].items().is_empty() || rule["to"].items().iter().any(may_be_pod);
+    let spec = &object.tree["spec"];
+    let inward = spec["ingress"].items().iter().filter(|_| guards_pod);
+    let outward = spec["egress"].items().iter().filter(leads_to_pod);
+
+    let left_behind = inward.chain(outward).find_map(|rule| {
+        let ports = || rule["ports"].items().iter().filter(|port| is_tcp(port));
+        let follows = |port: &Node| {
+            port["port"].is_null()
+                || port["port"].as_str() == Some(name)
+                || covers(port, *proxy_port)
+        };
+        ports().find(|port| covers(port, *app_port)).filter(|_| !ports().any(follows))
+    })?;
+    Some(format!(
+        "{}: {object} admits port {app_port} but not {proxy_port}, so it will block traffic to the \
+         new pods of {}. Add `port: {name}` to it first, which suits old and new pods alike",
+        object.place(left_behind.line)?,
+        workload.object
+    ))
+}
+
+fn is_tcp(port: &Node) -> bool {
+    port["protocol"].as_str().is_none_or(|protocol| protocol == "TCP")
+}
+
+fn covers(port: &Node, number: u16) -> bool {
+    let range = |first| first..=port["endPort"].as_int().unwrap_or(first);
+    port["port"].as_int().is_some_and(|first| range(first).contains(&number.into()))
+}

@@ -1,0 +1,121 @@
+//! The sidecar that only observes, and the rights of each mode.
+
+use serde_json::{Value, json};
+
+use super::output::{IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar, start, template};
+use super::{container, named, with_pod_field};
+use crate::support::http;
+
+#[test]
+fn every_kind_gets_a_native_sidecar_with_no_probes() {
+    let rollout = named().with("apps/v1", "argoproj.io/v1alpha1").with("Deployment", "Rollout");
+    for mode in &MODES[..2] {
+        let output = inject(format!("{WORKLOADS}---\n{}", rollout.0), &[mode]).success();
+        let mut kinds = Vec::new();
+        for workload in objects(&output).iter().filter(|object| !template(object).is_null()) {
+            let (pod, container) = (template(workload), sidecar(workload).unwrap());
+            assert_eq!(pod["spec"]["initContainers"].as_array().unwrap().last(), Some(container));
+            assert_eq!([&container["restartPolicy"], &container["image"]], ["Always", IMAGE]);
+            assert!(container.as_object().unwrap().keys().all(|key| !key.ends_with("Probe")));
+            assert_eq!(pod["metadata"]["labels"]["probelens.io/sidecar"], "true");
+            kinds.push(workload["kind"].as_str().unwrap().to_owned());
+        }
+        let want = "Deployment StatefulSet DaemonSet ReplicaSet ReplicationController Pod Job CronJob Rollout";
+        assert_eq!(kinds.join(" "), want);
+    }
+}
+
+#[test]
+fn the_log_api_sidecar_stays_up_with_no_api_server() {
+    let mut agent = start(&container(&named(), &[]), "web-0", &[], &[]);
+    let target = agent.wait_for_verdict("unknown");
+    assert_eq!([&target["name"], &target["reason"]], ["shop/web-0", "source-stalled"]);
+    assert_eq!(http::get(agent.port, "/healthz").status, 200);
+    assert!(agent.process.terminate().success());
+}
+
+#[test]
+fn each_mode_gets_only_the_rights_that_it_needs() {
+    let setup = with_pod_field(named(), "serviceAccountName: shop");
+    for (flags, want) in [
+        ("--mode=log-api", "get pods, get pods/log, create events"),
+        ("--mode=log-api --events=false", "get pods, get pods/log"),
+        ("--mode=file", "get pods, create events"),
+        ("--mode=proxy", "get pods, create events"),
+        ("--mode=file --events=false", ""),
+        ("--mode=proxy --events=false", ""),
+    ] {
+        let finished = inject(&setup.0, &flags.split(' ').collect::<Vec<_>>());
+        let warns =
+            finished.stderr.contains("ServiceAccount shop, and so the app, can now read the logs");
+        assert_eq!(warns, flags.contains("log-api"), "{finished:?}");
+        assert_eq!(finished.stdout.contains("serviceAccountToken"), !want.is_empty());
+        let all = objects(&finished.stdout);
+        let rules = all
+            .iter()
+            .filter(|one| one["kind"] == "Role")
+            .flat_map(|role| role["rules"].as_array());
+        let words = |rule: &Value| {
+            ["verbs", "resources"].map(|key| rule[key][0].as_str().unwrap()).join(" ")
+        };
+        assert_eq!(rules.flatten().map(words).collect::<Vec<_>>().join(", "), want);
+    }
+    let binding = object(&inject(&setup.0, &[]).success(), "RoleBinding");
+    assert_eq!(
+        binding["subjects"],
+        json!([{"kind": "ServiceAccount", "name": "shop", "namespace": "shop"}])
+    );
+    assert!(inject(named().0, &[]).stderr.contains("every pod that names no other account"));
+}
+
+#[test]
+fn a_workload_that_it_would_harm_is_left_as_it_is() {
+    let field = |field| with_pod_field(named(), field);
+    let owner = "ownerReferences: [{kind: Deployment, name: web, controller: true}]";
+    for (setup, want) in [
+        (field("hostNetwork: true"), "hostNetwork"),
+        (field("nodeSelector: {kubernetes.io/os: windows}"), "Linux only"),
+        (field("restartPolicy: Never"), "from completing"),
+        (named().with("- name: app", "- name: probelens"), "did not add"),
+        (
+            named().add("namespace: shop", "annotations: {probelens.io/inject: 'false'}"),
+            "no workload",
+        ),
+        (named().with("Deployment", "ReplicaSet").add("namespace: shop", owner), "no workload"),
+    ] {
+        let finished = inject(&setup.0, &["--plain-container"]);
+        assert!(finished.stderr.contains(want), "{finished:?}");
+        assert_eq!(finished.success(), setup.0);
+    }
+}
+
+#[test]
+fn a_plain_container_comes_after_the_app_and_avoids_its_ports() {
+    let output = inject(named().with("8080}]", "19400}]").0, &["--plain-container"]).success();
+    let container = &object(&output, "Deployment")["spec"]["template"]["spec"]["containers"][1];
+    assert!(container["restartPolicy"].is_null());
+    assert_eq!(container["ports"], json!([{"name": "probelens", "containerPort": 19401}]));
+    assert!(container["args"].as_array().unwrap().contains(&json!("--listen=19401")));
+}
+
+#[test]
+fn a_pod_keeps_its_class_of_service_and_meets_its_quota() {
+    let beside = |app: &str| {
+        container(&named().add("image:", &format!("resources: {app}")), &[])["resources"].take()
+    };
+    let limits = "limits: {cpu: 1, memory: 1Gi}";
+    for requests in ["{}", "{cpu: 1000m, memory: 1024Mi}"] {
+        let guaranteed = beside(&format!("{{{limits}, requests: {requests}}}"));
+        assert!(
+            guaranteed["requests"] == guaranteed["limits"]
+                && guaranteed["limits"]["cpu"].is_string()
+        );
+    }
+    let burstable = beside(&format!("{{{limits}, requests: {{cpu: 0.5}}}}"));
+    assert!(burstable["requests"] != burstable["limits"] && burstable["limits"]["cpu"].is_string());
+    assert!(beside("{}")["limits"]["cpu"].is_null());
+    assert!(
+        container(&with_pod_field(named(), &format!("resources: {{{limits}}}")), &[])["resources"]
+            .is_null()
+    );
+}

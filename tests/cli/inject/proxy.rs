@@ -1,0 +1,206 @@
+//! `--mode proxy`.
+
+use std::io::Write;
+use std::net::TcpListener;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::output::{WORKLOADS, inject, object, sidecar, start};
+use super::{container, named, refusal};
+use crate::check::scenarios::faulty;
+use crate::check::setup::{PORTS, Setup, findings, web};
+use crate::support::agent::codes;
+use crate::support::command::probelens_with_input;
+use crate::support::http::{self, GOOGLE_HC, KUBE_PROBE};
+use crate::support::process::free_port;
+use crate::support::{fixture, wait_until};
+
+const PROXY: &[&str] = &["--mode=proxy"];
+
+/// Each backend's check, and the findings.
+fn prediction(manifests: &str) -> (Vec<Value>, Vec<String>) {
+    let report = probelens_with_input(&["check", "-f", "-", "--format=json"], manifests).json();
+    let backends = report["backends"].as_array().unwrap().iter();
+    (backends.map(|one| one["lb_check"].clone()).collect(), findings(&report))
+}
+
+/// A second container, whose port is a backend too.
+fn with_admin(probe: &str) -> Setup {
+    let admin = format!(
+        "{{name: admin, image: a, ports: [{{name: admin, containerPort: 9000}}], {probe}}}"
+    );
+    named()
+        .with("      containers:", &format!("      containers:\n        - {admin}"))
+        .add("targetPort: app", "- {name: admin, port: 90, targetPort: admin}")
+        .rule("{http: {paths: [{path: /, backend: {service: {name: web, port: {number: 90}}}}]}}")
+}
+
+#[test]
+fn the_check_and_the_findings_stay_as_they_were() {
+    let auth_wall = std::fs::read_to_string(fixture("cases/auth-wall/manifests.yaml")).unwrap();
+    let with = |more: &str| named().probe(&format!("httpGet: {{path: /ready, port: app, {more}}}"));
+    for (setup, want) in [
+        (Setup(auth_wall), "/ping readiness-probe"),
+        (named(), "/ready readiness-probe"),
+        (with("httpHeaders: [{name: Host, value: shop.test}]"), "/ready readiness-probe"),
+        (
+            with("scheme: HTTPS").annotate("app-protocols", r#"{"web":"HTTPS"}"#),
+            "/ready readiness-probe",
+        ),
+        (with("httpHeaders: [{name: A, value: b}]"), "/ default"),
+        (with("host: 10.0.0.1"), "/ default"),
+        (named().probe("grpc: {port: 8080}"), "/ default"),
+        (named().probe("exec: {command: [ok]}"), "/ default"),
+        (named().no_probe(), "/ default"),
+        (named().health_port(), "/ default"),
+        (named().health_check("requestPath: /lb"), "/lb backend-config"),
+        (named().http_policy("requestPath: /ready"), "/ready health-check-policy"),
+    ] {
+        let output = inject(&setup.0, PROXY).success();
+        assert!(sidecar(&object(&output, "Deployment")).is_some());
+        let (before, after) = (prediction(&setup.0), prediction(&output));
+        assert_eq!(before, after, "{output}");
+        assert_eq!(["path", "origin"].map(|key| after.0[0][key].as_str().unwrap()).join(" "), want);
+    }
+}
+
+#[test]
+fn the_check_stays_in_every_faulty_set_up_that_takes_the_proxy() {
+    let mut compared = 0;
+    for (setup, _) in faulty() {
+        let manifests = setup.0.replace("targetPort: 8080", "targetPort: app");
+        let finished = inject(&manifests, PROXY);
+        if finished.code == 0 {
+            assert_eq!(
+                prediction(&manifests).0,
+                prediction(&finished.stdout).0,
+                "{}",
+                finished.stdout
+            );
+            compared += 1;
+        } else {
+            assert!(finished.stderr.contains("targetPort"), "{}\n{manifests}", finished.stderr);
+        }
+    }
+    assert!(compared > faulty().len() / 2, "{compared}");
+}
+
+#[test]
+fn two_probes_that_gke_copies_cannot_both_be_kept() {
+    let setup = with_admin("readinessProbe: {httpGet: {path: /up, port: admin}}");
+    assert!(
+        refusal(&setup.0, PROXY).contains("would change the check that GKE derives for port 80")
+    );
+    let pinned = setup.health_check("requestPath: /ready, checkIntervalSec: 10, timeoutSec: 1");
+    for Setup(kept) in [pinned, with_admin("readinessProbe: {tcpSocket: {port: admin}}")] {
+        assert_eq!(prediction(&kept).0, prediction(&inject(&kept, PROXY).success()).0);
+    }
+}
+
+#[test]
+fn the_apps_own_probes_and_hooks_go_on_asking_it() {
+    let deployment = object(&inject(WORKLOADS, PROXY).success(), "Deployment");
+    let [app, proxy] = [0, 1].map(|at| &deployment["spec"]["template"]["spec"]["containers"][at]);
+    assert_eq!(app["ports"], json!([{"name": "direct-8080", "containerPort": 8080}]));
+    for handler in
+        ["readinessProbe/httpGet", "livenessProbe/tcpSocket", "lifecycle/preStop/httpGet"]
+    {
+        assert_eq!(app.pointer(&format!("/{handler}/port")).unwrap(), "direct-8080");
+    }
+    let probe = json!({"httpGet": {"path": "/ready", "port": "http"}, "periodSeconds": 5});
+    assert_eq!(proxy["readinessProbe"], probe);
+    assert!(proxy["args"].as_array().unwrap().contains(&json!("--proxy-drain=59s")));
+}
+
+#[test]
+fn a_numbered_target_port_is_refused_with_the_two_steps() {
+    let unnamed = web().with(PORTS, "ports: [{containerPort: 8080}]");
+    insta::assert_snapshot!(refusal(&unnamed.0, PROXY));
+    let followed = unnamed
+        .with("[{containerPort: 8080}]", "[{name: http, containerPort: 8080}]")
+        .with("targetPort: 8080", "targetPort: http");
+    assert_eq!(container(&followed, PROXY)["ports"][0]["name"], "http");
+
+    assert!(refusal(&web().without("Ingress").0, PROXY).contains("targetPort: app"));
+    assert!(
+        refusal(&named().without("Service").0, PROXY).contains("must hold the workload's Service")
+    );
+    // No load balancer uses this one.
+    let inner =
+        named().and("v1", "Service", "inner", "{selector: {app: web}, ports: [{port: 8080}]}");
+    assert_eq!(inject(inner.0, PROXY).code, 0);
+}
+
+#[test]
+fn a_network_policy_that_names_the_old_port_gets_a_warning() {
+    let client = |to: &str| {
+        let egress = format!(
+            "[{{to: [{{podSelector: {{matchLabels: {{app: {to}}}}}}}], ports: [{{port: 8080}}]}}]"
+        );
+        let spec = format!("{{podSelector: {{}}, policyTypes: [Egress], egress: {egress}}}");
+        named().and("networking.k8s.io/v1", "NetworkPolicy", "guard", &spec)
+    };
+    let ports = |ports: &str| named().network_policy(&format!("{{ports: [{ports}]}}"));
+    for (setup, warns) in [
+        (ports("{port: 8080}"), true),
+        (ports("{port: 8000, endPort: 9000}"), true),
+        (client("web"), true),
+        (client("db"), false),
+        (ports("{port: app}"), false),
+        (ports("{port: 8080}, {port: app}"), false),
+        (ports("{port: 8080, protocol: UDP}"), false),
+        (
+            ports("{port: 8080}").with(
+                "podSelector: {matchLabels: {app: web",
+                "podSelector: {matchLabels: {app: db",
+            ),
+            false,
+        ),
+    ] {
+        let finished = inject(&setup.0, PROXY);
+        let warning = "NetworkPolicy shop/guard admits port 8080 but not 19401";
+        assert_eq!((finished.code, finished.stderr.contains(warning)), (0, warns), "{}", setup.0);
+    }
+}
+
+#[test]
+fn a_check_on_a_fixed_port_is_not_taken_for_a_silent_one() {
+    let finished = inject(named().health_check("port: 8080").0, PROXY);
+    assert!(finished.stderr.contains("goes past the proxy unseen"), "{finished:?}");
+    assert!(finished.stdout.contains("--ignore=lb-silent"));
+    let on_nodes = web().instance_group().with("targetPort: 8080", "targetPort: app");
+    for seen in [named(), on_nodes.health_check("port: 30080")] {
+        assert!(!inject(seen.0, PROXY).success().contains("--ignore"));
+    }
+}
+
+#[test]
+fn the_injected_proxy_dials_the_pods_address_and_outlives_the_app() {
+    let (app_port, port) = (free_port(), free_port());
+    let app = TcpListener::bind(("127.0.0.2", app_port)).unwrap();
+    let listener = socket2::Socket::from(app.try_clone().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in app.incoming().map_while(Result::ok) {
+            let status =
+                if http::read_request(&stream).0.starts_with("GET /ready ") { 200 } else { 403 };
+            write!(stream, "HTTP/1.1 {status} X\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                .unwrap();
+        }
+    });
+    let setup = Setup(named().0.replace("8080", &app_port.to_string()));
+    let moves = [("=19401=", &*format!("=127.0.0.1:{port}="))];
+    let mut agent = start(&container(&setup, PROXY), "web-0", &moves, &[]);
+    assert_eq!(http::get_as(KUBE_PROBE, port, "/ready").status, 200);
+    assert_eq!(http::get_as(GOOGLE_HC, port, "/").status, 403);
+    wait_until("both findings", || {
+        codes(&agent.wait_for_verdict("diverge")["findings"])
+            == ["path-mismatch", "status-mismatch"]
+    });
+
+    agent.process.signal(Signal::TERM);
+    wait_until("the signal to arrive", || agent.process.output().contains("until the app stops"));
+    assert_eq!(http::get(port, "/ready").status, 200);
+    listener.shutdown(std::net::Shutdown::Both).unwrap();
+    assert!(agent.process.wait().success());
+}

@@ -1,0 +1,135 @@
+//! What `inject` prints, under Pod Security `restricted` and with only the rights that it adds.
+
+use serde_json::{Value, json};
+
+use super::injected::{MODES, WORKLOADS, inject, objects, sidecar, start, template};
+use super::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
+use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
+use crate::cluster::apiserver::ApiServer;
+use crate::cluster::node::Node;
+use crate::support::agent::Agent;
+use crate::support::http::{GOOGLE_HC, get_as};
+use crate::support::process::free_port;
+use crate::support::wait_until;
+
+fn create_restricted(api: &ApiServer, namespace: &str) {
+    let labels = json!({
+        "pod-security.kubernetes.io/enforce": "restricted",
+        "pod-security.kubernetes.io/warn": "restricted",
+    });
+    let metadata = json!({"name": namespace, "labels": labels});
+    api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string());
+}
+
+#[track_caller]
+fn apply_with_no_warning(api: &ApiServer, namespace: &str, manifests: &str) {
+    let applied =
+        api.try_kubectl(&["apply", "--validate=strict", "-n", namespace, "-f", "-"], manifests);
+    assert_eq!((applied.code, &*applied.stderr), (0, ""), "{manifests}");
+}
+
+#[test]
+fn every_kind_is_accepted_in_every_mode() {
+    let api = ApiServer::start();
+    let more = ["--plain-container", "--events=false"];
+    for (index, flag) in MODES.into_iter().chain(more).enumerate() {
+        let (namespace, output) = (format!("shop-{index}"), inject(WORKLOADS, &[flag]).success());
+        create_restricted(&api, &namespace);
+        apply_with_no_warning(&api, &namespace, &output);
+        // Only pods are refused outright, and no controller runs to make them.
+        let pod = |workload: &Value| {
+            let (metadata, spec) = (json!({"generateName": "pod-"}), &template(workload)["spec"]);
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+                .to_string()
+        };
+        let pods: Vec<_> =
+            objects(&output).iter().filter(|one| sidecar(one).is_some()).map(pod).collect();
+        assert!(pods.len() >= 6);
+        let create = |pods: &str| api.try_kubectl(&["create", "-n", &namespace, "-f", "-"], pods);
+        create(&pods.concat()).success();
+        let loosened = pods[0]
+            .replace(r#""runAsNonRoot":true,"runAsUser""#, r#""runAsNonRoot":false,"runAsUser""#);
+        assert!(create(&loosened).stderr.contains("violates PodSecurity"));
+    }
+
+    // A running Deployment, as kubectl prints it, goes through every mode.
+    create_restricted(&api, "live");
+    apply_with_no_warning(&api, "live", WORKLOADS);
+    for (mode, format) in [(MODES[0], "-oyaml"), (MODES[2], "-ojson"), (MODES[1], "-oyaml")] {
+        let finished =
+            inject(api.kubectl(&["get", "-n", "live", "deploy,service", format]), &[mode]);
+        assert!(!finished.stderr.contains("written anew"), "{finished:?}");
+        apply_with_no_warning(&api, "live", &finished.success());
+        let pod = get(&api, "-n live deploy/web")["spec"]["template"]["spec"].take();
+        let count = |list: &str| pod[list].as_array().unwrap().len();
+        assert_eq!(count("containers") + count("initContainers"), 3);
+        let name = if mode == MODES[2] { "direct-8080" } else { "http" };
+        assert_eq!(pod["containers"][0]["ports"][0]["name"], name);
+    }
+}
+
+/// Injects and applies a Deployment with an account of its own, and runs its pod's sidecar.
+fn deploy(api: &ApiServer, name: &str, mode: &str, moves: &[(&str, &str)]) -> Agent {
+    let documents: Vec<_> = WORKLOADS.split("---\n").take(3).collect();
+    let manifests = documents.join("---\n").replace(": web", &format!(": {name}"));
+    apply_with_no_warning(
+        api,
+        "shop",
+        &inject(manifests.replace("/ready", "/healthz"), &[mode]).success(),
+    );
+    let deployment = get(api, &format!("-n shop deploy/{name}"));
+    let mut pod = backend(name, "0");
+    pod["spec"] = template(&deployment)["spec"].clone();
+    pod["spec"]["nodeName"] = json!("node-1");
+    pod["spec"]["readinessGates"] = backend(name, "0")["spec"]["readinessGates"].take();
+    run_pods(api, &[pod]);
+    let kubeconfig = api.service_account_kubeconfig("shop", name);
+    start(
+        sidecar(&deployment).unwrap(),
+        &format!("{name}-0"),
+        moves,
+        &[("KUBECONFIG", &kubeconfig)],
+    )
+}
+
+#[test]
+fn each_sidecar_works_with_the_rights_that_it_was_given() {
+    let api = ApiServer::start();
+    let node = Node::start(&api, "node-1");
+    create_restricted(&api, "shop");
+    let folder = tempfile::tempdir().unwrap();
+    let log = ContainerLog::create(folder.path(), "files", BEHIND_LOGIN).with_past();
+    for time in past() {
+        round(time, BEHIND_LOGIN)
+            .iter()
+            .for_each(|line| node.log_at("shop/follow-0/app", time, line));
+    }
+    let log_folder = log.pod_folder.join("app");
+    let files =
+        deploy(&api, "files", MODES[1], &[("/var/log/nginx", log_folder.to_str().unwrap())]);
+    let follow = deploy(&api, "follow", MODES[0], &[]);
+    // The other sidecar's page stands in for the app.
+    let port = free_port();
+    let route = format!("127.0.0.1:{port}=127.0.0.1:{}", files.port);
+    let proxy = deploy(&api, "proxy", MODES[2], &[("19401=127.0.0.2:8080", &route)]);
+    get_as(GOOGLE_HC, port, "/status");
+
+    for (agent, workload) in [(&files, "files"), (&follow, "follow")] {
+        agent.wait_for_count(REQUESTS, &[GOOGLE, ("target_workload", workload)], PAST_ROUNDS);
+    }
+    expect_events(
+        &api,
+        &[
+            "files-0 Warning PathMismatch",
+            "files-0 Warning StatusMismatch",
+            "follow-0 Warning PathMismatch",
+            "follow-0 Warning StatusMismatch",
+            "proxy-0 Warning PathMismatch",
+        ],
+    );
+    for agent in [files, follow, proxy] {
+        wait_until("every source to work", || {
+            agent.status()["sources"].as_array().unwrap().iter().all(|one| one["error"].is_null())
+        });
+    }
+}
