@@ -24,11 +24,22 @@ pub struct ApiServer {
     etcd: Process,
     folder: TempDir,
     etcd_port: u16,
+    disabled_plugins: &'static str,
     pub port: u16,
 }
 
 impl ApiServer {
+    /// Pods need no ServiceAccount, since no controller makes each namespace's.
     pub fn start() -> Self {
+        Self::start_without("ServiceAccount")
+    }
+
+    /// Pods get an account and its token, as in a real cluster. The test must create the account.
+    pub fn start_with_accounts() -> Self {
+        Self::start_without("")
+    }
+
+    fn start_without(disabled_plugins: &'static str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
         let key = rcgen::KeyPair::generate().unwrap();
@@ -49,7 +60,8 @@ impl ApiServer {
         etcd.arg(format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()));
         let etcd = Process::serve(&mut etcd, etcd_port);
 
-        let mut this = Self { server: None, etcd, folder, etcd_port, port: free_port() };
+        let mut this =
+            Self { server: None, etcd, folder, etcd_port, disabled_plugins, port: free_port() };
         this.kubeconfig_for("admin", json!({"token": ADMIN_TOKEN}));
         this.resume();
         wait_until("the default namespace", || {
@@ -82,8 +94,7 @@ impl ApiServer {
             "--authorization-mode=RBAC",
             "--service-cluster-ip-range=10.0.0.0/16",
             "--kubelet-preferred-address-types=InternalIP",
-            // It waits for a controller to make each namespace's account.
-            "--disable-admission-plugins=ServiceAccount",
+            &format!("--disable-admission-plugins={}", self.disabled_plugins),
         ]);
         let mut server = Process::serve(&mut command, self.port);
         wait_until("the API server to be ready", || {

@@ -19,6 +19,7 @@ fn create_restricted(api: &ApiServer, namespace: &str) {
     });
     let metadata = json!({"name": namespace, "labels": labels});
     api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string());
+    api.kubectl(&["create", "serviceaccount", "default", "-n", namespace]);
 }
 
 #[track_caller]
@@ -30,7 +31,7 @@ fn apply_with_no_warning(api: &ApiServer, namespace: &str, manifests: &str) {
 
 #[test]
 fn every_kind_is_accepted_in_every_mode() {
-    let api = ApiServer::start();
+    let api = ApiServer::start_with_accounts();
     let more = ["--plain-container", "--events=false"];
     for (index, flag) in MODES.into_iter().chain(more).enumerate() {
         let (namespace, output) = (format!("shop-{index}"), inject(WORKLOADS, &[flag]).success());
@@ -94,7 +95,7 @@ fn deploy(api: &ApiServer, name: &str, mode: &str, moves: &[(&str, &str)]) -> Ag
 
 #[test]
 fn each_sidecar_works_with_the_rights_that_it_was_given() {
-    let api = ApiServer::start();
+    let api = ApiServer::start_with_accounts();
     let node = Node::start(&api, "node-1");
     create_restricted(&api, "shop");
     let folder = tempfile::tempdir().unwrap();
