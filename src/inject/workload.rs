@@ -29,6 +29,9 @@ impl<'a> Workload<'a> {
         let Some(path) = template_path(object).filter(|_| !is_derived(object)) else {
             return Ok(None);
         };
+        if object.name.name.is_empty() {
+            return Err(object.error(object.tree.lacks("metadata.name")));
+        }
         let node = object.tree.at(path);
         let mut pod = validated(node).map_err(|invalid| object.error(invalid))?;
         let mut template = node.to_json();

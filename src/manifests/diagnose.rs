@@ -39,6 +39,8 @@ fn mistake_within(line: &str) -> Option<&'static str> {
         Some("YAML is indented with spaces, and this line has a tab")
     } else if indentation.contains('\u{a0}') {
         Some("this line is indented with no-break spaces, as text pasted from a web page can be")
+    } else if line.contains(":\u{a0}") || line.trim_start().starts_with("-\u{a0}") {
+        Some("this line has a no-break space where YAML needs a plain one")
     } else if line.trim() == "---" && !indentation.is_empty() {
         Some("`---` separates documents only at the start of a line")
     } else {

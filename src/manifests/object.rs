@@ -112,10 +112,40 @@ fn flatten(node: &Node, implied_kind: &str, found: &mut Vec<(String, Node)>) {
     }
 }
 
+/// Kubernetes refuses `kind: service`. Taken for some other kind, it would go unread in silence.
+fn misspelt(kind: &str) -> Option<&'static str> {
+    const READ: [&str; 18] = [
+        "Pod",
+        "Deployment",
+        "StatefulSet",
+        "DaemonSet",
+        "ReplicaSet",
+        "ReplicationController",
+        "Job",
+        "CronJob",
+        "Service",
+        "Ingress",
+        "BackendConfig",
+        "FrontendConfig",
+        "Gateway",
+        "HTTPRoute",
+        "GRPCRoute",
+        "HealthCheckPolicy",
+        "NetworkPolicy",
+        "Namespace",
+    ];
+    let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
+    let meant = READ.into_iter().find(|known| known.eq_ignore_ascii_case(letters));
+    meant.filter(|meant| *meant != kind).or((!kind.is_ascii()).then_some("in ASCII letters"))
+}
+
 impl Object {
     pub fn new(kind: &str, tree: Node, namespace: Option<&str>) -> Result<Self, Invalid> {
         if kind.is_empty() {
             return Err(tree.lacks("kind"));
+        }
+        if let Some(meant) = misspelt(kind) {
+            return Err(tree["kind"].must_be("kind", meant));
         }
         let metadata = tree.map("metadata")?;
         let name = ["name", "generateName"].into_iter().find(|key| !metadata[key].is_null());

@@ -101,6 +101,11 @@ fn the_default_image_is_the_charts_and_comes_with_a_warning() {
 fn bad_input_gives_its_place_and_no_manifests() {
     for (manifests, want) in [
         (String::new(), "holds no Kubernetes objects"),
+        (named().with("kind: Service", "kind: service").0, "<stdin>:22: `kind` must be Service"),
+        (named().with("Deployment", "Deployment.").0, "<stdin>:3: `kind` must be Deployment"),
+        (named().with("Deployment", "\u{ff24}eployment").0, "`kind` must be in ASCII letters"),
+        (named().with("kind: ", "kind:\u{a0}").0, "<stdin>:3: this line has a no-break space"),
+        (named().with("  name: web\n", "").0, "`metadata.name` is missing"),
         (named().0 + "---\na: [\n", "<stdin>:51: not valid YAML"),
         (
             named().add("image:", "volumeMounts: none").0,
