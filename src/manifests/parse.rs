@@ -138,8 +138,10 @@ impl Builder {
         let leaf = |value, size| Built { node: Node { value, line, span }, size, depth: 0 };
         match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let is_text = style != ScalarStyle::Plain
-                    || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"))
+                let is = |name| tag.as_ref().is_some_and(|tag| tag.is_yaml_core_schema_tag(name));
+                let has_type = ["int", "float", "bool", "null"].into_iter().any(is);
+                let is_text = (style != ScalarStyle::Plain && !has_type)
+                    || is("str")
                     || self.open.last().is_some_and(Open::awaits_key);
                 let typed = if is_text { None } else { typed_scalar(&text) };
                 let value = typed.unwrap_or_else(|| Value::Text((*text).into()));
@@ -300,6 +302,8 @@ mod tests {
             node.to_json(),
             json!([420, 31, 80, "80", true, 1.5, "1.2.3", null, "7", "0-1"])
         );
+        let tagged = parse_value("[!!int '80', !!bool \"true\", !!null '']").unwrap();
+        assert_eq!(tagged.to_json(), json!([80, true, null]));
     }
 
     #[test]
