@@ -25,7 +25,7 @@ impl Block {
         }
         let role = field(line).and_then(|(key, value)| {
             let (role, _) = parser.keys.meaning(&[], key)?;
-            (role == Role::Agent || !value.contains(' ')).then_some(role)
+            (matches!(role, Role::Agent | Role::Status) || !value.contains(' ')).then_some(role)
         });
         let opens = matches!(role, Some(Role::Method | Role::Target | Role::Status | Role::Agent));
         if (opens || self.is_open() && role.is_some())
@@ -47,9 +47,11 @@ impl Block {
     }
 }
 
-/// `key: value`, with either part in quotes.
+/// `key: value` or `key value`, with either part in quotes.
 fn field(line: &str) -> Option<(&str, &str)> {
-    let (key, value) = line.trim_ascii().trim_end_matches(',').split_once(": ")?;
+    let line = line.trim_ascii().trim_end_matches(',');
+    let is_key = |(key, _): &(&str, &str)| key.bytes().all(|byte| byte.is_ascii_lowercase());
+    let (key, value) = line.split_once(": ").or_else(|| line.split_once(' ').filter(is_key))?;
     let key = key.trim_matches(['"', '\'']);
     (!key.contains(' ')).then_some((key, value.trim_matches(['"', '\'', ' '])))
 }

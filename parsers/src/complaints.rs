@@ -37,6 +37,8 @@ const PLAIN_TO_TLS: &[&str] = &[
     "OPENSSL_internal:HTTP_REQUEST",                  // BoringSSL
     "ERR_SSL_HTTP_REQUEST",                           // Node
     "not an SSL/TLS record: 474554",                  // Netty; the digits spell GET
+    "plaintext http traffic on an https channel",     // Elasticsearch
+    "SSLError: HTTP connection?", // Puma
     "Unrecognized SSL message, plaintext connection", // Java
     "Cannot determine the frame size or a corrupted frame", // .NET
 ];
@@ -70,8 +72,10 @@ pub const COMPLAINT_MARKS: &[&str] = &[
     "TTP_",
     "SSL ",
     "SSL/",
+    "SSLError: HTTP",
     "d:http request",
     "pted frame",
+    "xt http traffic",
     r"x16\",
     r"u0016",
     "0x16",

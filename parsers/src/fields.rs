@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::guesses::Guesses;
 use crate::json::{self, Raw};
 use crate::keys::{self, Keys, Role};
 use crate::time::{self, LogTime};
@@ -16,6 +17,9 @@ pub struct Fields<'p, 'a> {
     target_key: &'a str,
     forwarded_for: Option<&'a str>,
     message: Option<Raw<'a>>,
+    /// Even with a blank value, it settles where the user agent is.
+    has_agent_key: bool,
+    guesses: Guesses<'a>,
 }
 
 impl<'p, 'a> Fields<'p, 'a> {
@@ -27,15 +31,24 @@ impl<'p, 'a> Fields<'p, 'a> {
             target_key: "",
             forwarded_for: None,
             message: None,
+            has_agent_key: false,
+            guesses: Guesses::default(),
         }
     }
 
     pub fn offer(&mut self, parents: &[&str], key: &'a str, raw: Raw<'a>) {
         let meaning = self.parser.keys.meaning(parents, key);
-        self.offer_as(meaning, key, raw);
+        self.offer_as(meaning, parents, key, raw);
     }
 
-    pub fn offer_as(&mut self, meaning: Option<keys::Meaning>, key: &'a str, raw: Raw<'a>) {
+    pub fn offer_as(
+        &mut self,
+        meaning: Option<keys::Meaning>,
+        parents: &[&str],
+        key: &'a str,
+        raw: Raw<'a>,
+    ) {
+        self.has_agent_key |= matches!(meaning, Some((Role::Agent, _)));
         if value::is_blank(raw.0) {
             return;
         }
@@ -46,13 +59,19 @@ impl<'p, 'a> Fields<'p, 'a> {
             }
             .or_else(|| value::duration_in(raw.0, keys::unit_of(key)?));
         }
-        if let Some((role, rank)) = meaning {
-            if role == Role::Target && self.request.method.is_none() {
-                self.request.method = value::method(raw.0.split(' ').next().unwrap_or_default());
-            }
-            if rank < self.ranks[role as usize] && self.take(role, key, raw).is_some() {
-                self.ranks[role as usize] = rank;
-            }
+        let Some((role, rank)) = meaning else {
+            return self.guesses.offer(self.parser, parents, key, raw);
+        };
+        if role == Role::Target && self.request.method.is_none() {
+            self.request.method = value::method(raw.0.split(' ').next().unwrap_or_default());
+        }
+        if rank >= self.ranks[role as usize] {
+            return;
+        }
+        if self.take(role, key, raw).is_some() {
+            self.ranks[role as usize] = rank;
+        } else if matches!(role, Role::Target | Role::Message) {
+            self.guesses.offer(self.parser, parents, key, raw);
         }
     }
 
@@ -69,10 +88,14 @@ impl<'p, 'a> Fields<'p, 'a> {
                 self.target_key = key;
             }
             Role::Status => request.status = Some(status(key, text)?),
-            Role::Agent => request.agent = Some(raw.unescaped()),
+            Role::Agent => {
+                // To nginx, `ua` is the upstream's address.
+                text.starts_with(|c: char| !c.is_ascii_digit()).then_some(())?;
+                request.agent = Some(raw.unescaped());
+            }
             Role::Source => {
                 let first = text.split(',').next()?;
-                let address = value::address(first)?;
+                let address = value::address(first.strip_prefix("socket://").unwrap_or(first))?;
                 // `host` is more often the pod than the client, but no pod's address is public.
                 let is_host = key.rsplit('.').next()?.eq_ignore_ascii_case("host");
                 (!is_host || !value::is_private(address)).then_some(())?;
@@ -108,8 +131,25 @@ impl<'p, 'a> Fields<'p, 'a> {
         {
             request = request.or(inner);
         }
-        request.is_relayed |=
-            self.forwarded_for.is_some_and(|text| value::is_forwarded(text, request.source));
+        if request.target.is_none()
+            && let Some(message) = self.guesses.message
+            && let Some(inner) = read_message(self.parser, message, nesting)
+        {
+            request = request.or(inner);
+        }
+        if request.status.is_some() {
+            request.method = request.method.or(self.guesses.method);
+            if request.target.is_none() && request.method.is_some() {
+                request.target = self.guesses.path().map(Raw::unescaped);
+            }
+        }
+        if request.agent.is_none() && request.method.is_some() && !self.has_agent_key {
+            request.agent = self.guesses.agent.map(Raw::unescaped);
+        }
+        if let Some(text) = self.forwarded_for {
+            request.is_relayed |= value::is_forwarded(text, request.source);
+            request.source = request.source.or_else(|| value::address(text));
+        }
         let has_client = request.agent.is_some() || request.source.is_some();
         let is_request = match (&request.target, request.status) {
             (Some(_), _) if request.method.is_some() => true,

@@ -1,5 +1,5 @@
 //! Walks JSON without building it. Lenient, so it also reads an object that was cut short, and
-//! the objects that Python, Ruby and Node print.
+//! the objects that Python, Ruby, Node and Clojure print.
 
 use std::borrow::Cow;
 
@@ -83,9 +83,9 @@ impl<'a> Scanner<'a> {
         (depth < MAX_DEPTH).then_some(())?;
         if self.eat("{") {
             while !self.eat("}") {
-                self.eat(":");
-                self.keys[keys] = self.scalar(b":=,}")?;
-                (self.eat(":") || self.eat("=>")).then_some(())?;
+                let is_symbol = self.eat(":");
+                self.keys[keys] = self.scalar(if is_symbol { b"=,} " } else { b":=,}" })?;
+                (self.eat(":") || self.eat("=>") || is_symbol).then_some(())?;
                 self.value(keys + 1, depth + 1, is_wanted, visit)?;
                 self.eat(",");
             }
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn other_languages_objects_are_read() {
-        for text in ["{'a': 'x', 'b': 1}", r#"{:a=>"x", :b=>1}"#, "{ a: 'x', b: 1 }"] {
+        for text in ["{'a': 'x', 'b': 1}", r#"{:a=>"x", :b=>1}"#, "{ a: 'x', b: 1 }", "{:a :x, :b 1}"] {
             assert_eq!(scalars(text), [".a=x", ".b=1"], "{text}");
         }
     }

@@ -3,7 +3,10 @@
 //! Names are compared in lower case, without punctuation, and without a prefix from [`PREFIXES`].
 
 use std::collections::HashMap;
+use std::hash::BuildHasherDefault;
 use std::sync::LazyLock;
+
+use crate::Fingerprint;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -33,21 +36,21 @@ const NAMES: &[(Role, &str)] = &[
         Role::Target,
         "originalurl originaluri urlpath urloriginal uri uristem uripath path pathname rawpath \
          fullpath pathinfo url urlfull fullurl target line firstline request req endpoint route \
-         envoyoriginalpath",
+         envoyoriginalpath envoyoriginpath",
     ),
     (
         Role::Status,
         "downstreamstatus responsestatuscode responsestatus responsecode resstatuscode resstatus \
          respstatuscode respstatus respcode rescode statuscode scstatus status finalstatus code \
-         response resp",
+         response resp sc s",
     ),
     (Role::Agent, "useragentoriginal useragent clientuseragent useragentstring ua agent browser"),
     (
         Role::Source,
         "downstreamremoteaddress remoteaddr remoteaddress remoteip remoteipaddress peeraddr \
          peeraddress peerip netpeerip netsockpeeraddr networkpeeraddress clientaddr clientaddress \
-         clientip clienthost sourceaddress sourceip sourceaddr srcip srcaddr remotehost remote \
-         client peer cip ipaddress ipaddr ip realip src source from addr address host",
+         clientip clienthost sourceaddress sourceip sourceips sourceaddr srcip srcaddr remotehost remote \
+         client peer cip callerip userip connectingip ipaddress ipaddr ip realip src source from addr address host h",
     ),
     (
         Role::Time,
@@ -57,9 +60,9 @@ const NAMES: &[(Role, &str)] = &[
     (Role::Referer, "referer referrer ref"),
     (Role::ForwardedFor, "forwardedfor xff"),
     (Role::Duration, "duration latency elapsed elapsedtime responsetime took timetaken dur"),
-    (Role::Id, "requestid reqid correlationid rid traceid"),
+    (Role::Id, "requestid reqid correlationid correlation rid traceid"),
     (Role::Thread, "threadname thread"),
-    (Role::Message, "message msg m renderedmessage event log text body"),
+    (Role::Message, "message msg m renderedmessage shortmessage event log text content body"),
 ];
 
 const PREFIXES: [&str; 8] = ["http", "requested", "request", "req", "headers", "header", "cs", "x"];
@@ -70,14 +73,21 @@ const FIXED_UNITS: [(&str, f64); 2] = [("request_time", 1.0), ("event.duration",
 /// What lies under these keys is about something else, or was written by the client.
 const FOREIGN: &str = "upstream upstreams origin backend service tries destination server local \
     query querystring params parameters args body form cookies payload resource labels kubernetes \
-    route user err error exception file process host db config outgoing outbound";
+    route user err error exception file process host db config outgoing outbound q search \
+    stack stacktrace caller redirect location script filename";
 
 const MAX_NAME_BYTES: usize = 48;
+
+/// Puts a vendor's name behind every plain one.
+const VENDOR_RANKS: u8 = 100;
 
 /// Lower ranks are more trusted.
 pub(crate) type Meaning = (Role, u8);
 
-static MEANINGS: LazyLock<HashMap<&[u8], Meaning>> = LazyLock::new(|| {
+/// The table is fixed, so no input can make its names collide, and a cheap hash will do.
+type Meanings = HashMap<&'static [u8], Meaning, BuildHasherDefault<Fingerprint>>;
+
+static MEANINGS: LazyLock<Meanings> = LazyLock::new(|| {
     let ranked = |&(role, names): &(Role, &'static str)| {
         names.split_whitespace().zip(1..).map(move |(name, rank)| (name.as_bytes(), (role, rank)))
     };
@@ -96,38 +106,65 @@ impl Keys {
     }
 
     pub fn meaning(&self, parents: &[&str], key: &str) -> Option<Meaning> {
-        let upwards =
-            || std::iter::once(&key).chain(parents.iter().rev()).flat_map(|k| k.rsplit('.'));
+        let upwards = || parts(key).chain(parents.iter().rev().flat_map(|parent| parts(parent)));
         let is_at = |path: &str| {
             let mut keys = upwards();
-            path.rsplit('.').all(|want| keys.next() == Some(want))
+            parts(path).all(|want| keys.next() == Some(want))
         };
         if let Some(&(role, _)) = self.named.iter().find(|(_, path)| is_at(path)) {
             return Some((role, 0));
         }
         let mut keys = upwards();
-        let (leaf, parent) = (keys.next()?, keys.next());
-        let joined = parent.and_then(|parent| look_up(&[parent, leaf]));
-        let meaning = joined.or_else(|| look_up(&[leaf]))?;
-        upwards().skip(1).all(|parent| admits(parent, meaning.0)).then_some(meaning)
+        let leaf = keys.next()?;
+        let Some(parent) = keys.next() else {
+            return look_up(&[leaf]).or_else(|| after_vendor(leaf));
+        };
+        let meaning = look_up(&[parent, leaf]).or_else(|| look_up(&[leaf]))?;
+        (admits(parent, meaning.0) && keys.all(|above| admits(above, meaning.0))).then_some(meaning)
     }
 }
 
-fn admits(parent: &str, role: Role) -> bool {
-    let is_headers =
-        parent.len() >= 7 && parent.as_bytes()[parent.len() - 7..].eq_ignore_ascii_case(b"headers");
-    if is_headers {
+/// `ibm_userAgent`. The change of style shows where the name starts.
+fn after_vendor(key: &[u8]) -> Option<Meaning> {
+    let (vendor, name) = key.split_at(key.iter().position(|&byte| byte == b'_')?);
+    (name.iter().any(u8::is_ascii_uppercase) && !is_foreign_name(vendor)).then_some(())?;
+    look_up(&[name]).map(|(role, rank)| (role, rank + VENDOR_RANKS))
+}
+
+/// The names in a dotted key, last first.
+fn parts(key: &str) -> impl Iterator<Item = &[u8]> {
+    key.as_bytes().rsplit(|&byte| byte == b'.')
+}
+
+fn admits(parent: &[u8], role: Role) -> bool {
+    if is_headers(parent) {
         return matches!(role, Role::Agent | Role::Referer | Role::ForwardedFor);
     }
-    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| FOREIGN.split_whitespace().collect());
-    !NAMES.iter().any(|name| name.eq_ignore_ascii_case(parent))
+    !is_foreign_name(parent)
 }
 
-fn look_up(parts: &[&str]) -> Option<Meaning> {
+pub(crate) fn is_headers(key: &[u8]) -> bool {
+    key.last_chunk::<7>().is_some_and(|end| end.eq_ignore_ascii_case(b"headers"))
+}
+
+/// Whether an unknown key, or any above it, says that its value is not this request's own.
+pub(crate) fn is_foreign(parents: &[&str], key: &str) -> bool {
+    parents.iter().flat_map(|parent| parts(parent)).any(|p| is_headers(p) || is_foreign_name(p))
+        || key.as_bytes().split(|byte| b"_-.".contains(byte)).any(is_foreign_name)
+}
+
+fn is_foreign_name(key: &[u8]) -> bool {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| FOREIGN.split_whitespace().collect());
+    NAMES.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(key))
+}
+
+fn look_up(parts: &[&[u8]]) -> Option<Meaning> {
     let (mut buffer, mut length) = ([0; MAX_NAME_BYTES], 0);
-    for byte in parts.iter().flat_map(|part| part.bytes()).filter(u8::is_ascii_alphanumeric) {
-        *buffer.get_mut(length)? = byte.to_ascii_lowercase();
-        length += 1;
+    for part in parts {
+        for byte in part.iter().filter(|byte| byte.is_ascii_alphanumeric()) {
+            *buffer.get_mut(length)? = byte.to_ascii_lowercase();
+            length += 1;
+        }
     }
     let mut name = &buffer[..length];
     loop {
@@ -148,7 +185,7 @@ pub(crate) fn unit_of(key: &str) -> Option<f64> {
     key.ends_with('s').then_some(())?;
     let (name, unit) = key.split_at(key.rfind(|c: char| !c.is_ascii_lowercase())?);
     let unit = crate::value::unit(&unit.trim_start_matches(['_', '-', '.']).to_ascii_lowercase())?;
-    let is_duration = matches!(look_up(&[name]), Some((Role::Duration, _)))
+    let is_duration = matches!(look_up(&[name.as_bytes()]), Some((Role::Duration, _)))
         || matches!(name, "time" | "request_time" | "requestTime");
     is_duration.then_some(unit)
 }

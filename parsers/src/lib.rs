@@ -8,6 +8,7 @@ mod block;
 mod colour;
 mod complaints;
 mod fields;
+mod guesses;
 mod json;
 mod keys;
 mod request;

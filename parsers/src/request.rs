@@ -1,6 +1,7 @@
 //! What a line says of a request.
 
 use std::borrow::Cow;
+use std::hash::Hasher;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -66,6 +67,16 @@ impl Fingerprint {
     pub fn and(self, bytes: impl AsRef<[u8]>) -> Self {
         let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         Self(bytes.as_ref().iter().fold(self.0, step))
+    }
+}
+
+impl Hasher for Fingerprint {
+    fn write(&mut self, bytes: &[u8]) {
+        *self = self.and(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
     }
 }
 

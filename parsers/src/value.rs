@@ -7,11 +7,13 @@ const METHODS: [&str; 9] =
     ["GET", "POST", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS", "CONNECT", "PROPFIND"];
 
 pub fn method(text: &str) -> Option<&'static str> {
-    METHODS.into_iter().find(|&method| method == text)
+    // Most words are ruled out by their first letter, with no comparison.
+    text.as_bytes().first().filter(|first| first.is_ascii_uppercase())?;
+    METHODS.iter().copied().find(|&method| method == text)
 }
 
 pub fn method_in_any_case(text: &str) -> Option<&'static str> {
-    METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(text))
+    METHODS.iter().copied().find(|method| method.eq_ignore_ascii_case(text))
 }
 
 /// Any three digits that could be a status.
@@ -53,6 +55,12 @@ pub fn is_target(text: &str) -> bool {
 
 /// A target, or the path of a URL that has no scheme.
 pub fn target(text: &str) -> Option<&str> {
+    // Jetty writes `//host:port/path`.
+    if let Some((host, _)) = text.strip_prefix("//").and_then(|rest| rest.split_once('/'))
+        && (address(host).is_some() || host.rsplit_once(':').is_some_and(|(_, p)| is_integer(p)))
+    {
+        return Some(&text[2 + host.len()..]);
+    }
     if is_target(text) {
         return Some(text);
     }
@@ -87,7 +95,7 @@ pub fn address(text: &str) -> Option<IpAddr> {
         Some(rest) => rest.split_once(']')?.0.parse().ok()?,
         None => text.parse().ok().or_else(|| text.rsplit_once(':')?.0.parse().ok())?,
     };
-    Some(address.to_canonical())
+    Some(address.to_canonical()).filter(|address| !address.is_unspecified())
 }
 
 fn leading_ipv4(text: &str) -> Option<(Ipv4Addr, &str)> {

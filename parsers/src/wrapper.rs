@@ -129,26 +129,33 @@ fn syslog_header(input: &str) -> IResult<&str, ()> {
         .parse(input)
 }
 
-/// Docker's `json-file`, Cloud Logging's entries, and Fluent Bit's records.
+/// Docker's `json-file`, Cloud Logging's entries, and the records of Fluent Bit, stern and Loki.
 fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
     let is_docker = object.starts_with("{\"log\":");
-    if !is_docker && !object.contains("pod_name\"") && !object.contains("\"textPayload\"") {
+    let is_stern = object.starts_with("{\"message\":") && object.contains("\"containerName\":");
+    let is_loki = object.starts_with("{\"labels\":") && object.contains("\"line\":");
+    let is_known = is_docker || is_stern || is_loki;
+    if !is_known && !object.contains("pod_name\"") && !object.contains("\"textPayload\"") {
         return;
     }
     let (mut origin, mut payload, mut time, mut output) = (Origin::default(), None, None, None);
     json::scan(object, &mut |parents, key, raw| match (parents, key) {
         ([], "textPayload" | "log") if !raw.0.is_empty() => payload = Some(raw),
+        ([], "message") if is_stern => payload = Some(raw),
+        ([], "line") if is_loki => payload = Some(raw),
         ([], "timestamp" | "time") => time = time::of_field(raw.0),
         ([], "stream") => output = Some(raw.0),
         _ => {
             let label = match parents {
                 ["resource", "labels"] | ["kubernetes"] => Some(key),
+                [] if is_stern => Some(key),
+                ["labels"] if is_loki => Some(key),
                 _ => key.strip_prefix("resource.labels."),
             };
             match label {
-                Some("namespace_name") => origin.namespace = raw.0,
-                Some("pod_name") => origin.pod = raw.0,
-                Some("container_name") => origin.container = raw.0,
+                Some("namespace_name" | "namespace") => origin.namespace = raw.0,
+                Some("pod_name" | "podName" | "pod") => origin.pod = raw.0,
+                Some("container_name" | "containerName" | "container") => origin.container = raw.0,
                 _ => {}
             }
         }

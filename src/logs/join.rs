@@ -12,12 +12,25 @@ const MAX_WAIT_LINES: u64 = 500;
 /// After this many starts in a row that nothing ended, the log is taken to have no endings.
 const PATIENCE: u8 = 8;
 
+/// Some logs give every request the same id, so one that comes again later is another request's.
+const SAME_ID_SECONDS: i64 = 4;
+
 #[derive(Debug)]
 struct Open {
     sighting: Sighting,
     line: u64,
     /// It overlaps another, and only their order could tell their endings apart.
     is_ambiguous: bool,
+    /// It has the id of the request that has just ended, and is another only if it ends too.
+    is_echo: bool,
+}
+
+impl Open {
+    fn give_up(self, emit: &mut impl FnMut(Sighting)) {
+        if !self.is_echo {
+            emit(self.sighting);
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -53,22 +66,22 @@ impl Joiner {
 
     pub fn flush(&mut self, emit: &mut impl FnMut(Sighting)) {
         self.owed = 0;
-        self.open.drain(..).for_each(|open| emit(open.sighting));
+        self.open.drain(..).for_each(|open| open.give_up(emit));
     }
 
     fn start(&mut self, sighting: Sighting, line: u64, emit: &mut impl FnMut(Sighting)) {
         // An app may repeat a request's fields on each line that it writes while serving it.
         if sighting.id.is_some() {
             let is_same = |open: &&mut Open| {
-                open.sighting.id == sighting.id && open.sighting.path == sighting.path
+                open.sighting.id == sighting.id
+                    && open.sighting.path == sighting.path
+                    && open.sighting.is_within(&sighting, SAME_ID_SECONDS)
             };
             if let Some(open) = self.open.iter_mut().find(is_same) {
                 return open.sighting.absorb(sighting);
             }
-            if sighting.id == self.last_id {
-                return;
-            }
         }
+        let is_echo = sighting.id.is_some() && sighting.id == self.last_id;
         if self.unanswered >= PATIENCE {
             self.flush(emit);
             return emit(sighting);
@@ -83,7 +96,7 @@ impl Joiner {
         } else if self.open.len() == MAX_OPEN {
             self.give_up(0, emit);
         }
-        self.open.push_back(Open { sighting, line, is_ambiguous: self.owed > 0 });
+        self.open.push_back(Open { sighting, line, is_ambiguous: self.owed > 0, is_echo });
     }
 
     /// A line with both path and status needs no start, but a start may know more of the client.
@@ -134,7 +147,7 @@ impl Joiner {
             // No status is better than another request's.
             self.owed = self.owed.saturating_sub(1).max(others);
             while let Some(at) = self.open.iter().position(|open| same_key(open).is_none()) {
-                self.open.remove(at).into_iter().for_each(|open| emit(open.sighting));
+                self.open.remove(at).into_iter().for_each(|open| open.give_up(emit));
             }
             None
         });
@@ -146,7 +159,9 @@ impl Joiner {
     }
 
     fn give_up(&mut self, at: usize, emit: &mut impl FnMut(Sighting)) {
-        self.unanswered = self.unanswered.saturating_add(1);
-        self.open.remove(at).into_iter().for_each(|open| emit(open.sighting));
+        if let Some(open) = self.open.remove(at) {
+            self.unanswered = self.unanswered.saturating_add(u8::from(!open.is_echo));
+            open.give_up(emit);
+        }
     }
 }

@@ -13,6 +13,8 @@ mod settings;
 mod shapes;
 mod sighting;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod twins;
 
 pub use lines::{LineBuffer, MAX_LINE_BYTES};

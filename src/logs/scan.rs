@@ -9,12 +9,16 @@ use probelens_parsers::wrapper::PARTIAL_MARKS;
 use crate::catalog::probers::Probers;
 
 /// The line at each multiple of this offset is parsed whatever it holds, so that a change of
-/// format is noticed. It is also the size at which runtimes split a line, so no piece is missed.
-const SAMPLE_BYTES: u64 = 16 * 1024;
+/// format is noticed.
+const SAMPLE_BYTES: u64 = 8 * PIECE_BYTES;
+
+/// Runtimes split a line at this size. Docker's pieces have no mark, so they are found by length.
+const PIECE_BYTES: u64 = 16 * 1024;
 
 /// The usual paths of checks, which give away a format with no user agent at its first check.
 /// A mark of under four bytes would slow the search for all the others.
-const PATH_MARKS: &[&str] = &["/health", "/ready", "/ping", "T / ", ":\"/\""];
+const PATH_MARKS: &[&str] =
+    &["/health", "_health", "/ready", "/live", "/ping", "rtbeat", "tuator/", "T / ", ":\"/\""];
 
 const METHOD_MARKS: &[&str] = &["GET", "HEAD", "\"get\"", "=get", "\"Get\"", " get /"];
 
@@ -60,12 +64,19 @@ impl Searchers {
             Pace::EveryLine => &None,
         };
         let Some(searcher) = searcher else { return Some(0..end_of_line(0)?) };
-        let sample = (offset.next_multiple_of(SAMPLE_BYTES) - offset) as usize;
+        let line_at = |at: usize| {
+            let start = memchr::memrchr(b'\n', &lines[..at]).map_or(0, |newline| newline + 1);
+            Some(start..end_of_line(at)?)
+        };
+        let first_multiple = |of: u64| (offset.next_multiple_of(of) - offset) as usize;
+        let limit = first_multiple(SAMPLE_BYTES).min(lines.len());
         // A mark that spans the limit is in the sampled line.
-        let found = searcher.find(&lines[..sample.min(lines.len())]);
-        let at = found.map(|found| found.start()).or((sample < lines.len()).then_some(sample))?;
-        let start = memchr::memrchr(b'\n', &lines[..at]).map_or(0, |newline| newline + 1);
-        Some(start..end_of_line(at)?)
+        let at = searcher.find(&lines[..limit]).map_or(limit, |found| found.start());
+        (first_multiple(PIECE_BYTES)..at)
+            .step_by(PIECE_BYTES as usize)
+            .filter_map(line_at)
+            .find(|line| line.len() >= PIECE_BYTES as usize)
+            .or_else(|| line_at(at))
     }
 }
 
@@ -75,4 +86,16 @@ fn mark_of(agent: &str) -> &str {
     let words = agent.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_');
     let longest = words.max_by_key(|word| word.len()).filter(|word| !word.is_empty());
     RARE_PARTS.into_iter().find(|part| agent.contains(part)).or(longest).unwrap_or(agent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With that many, the library uses 16 buckets rather than 8, and is nearly twice as fast.
+    #[test]
+    fn a_skim_has_between_33_and_64_marks() {
+        let marks = Searchers::new(&Probers::new(&[])).skim.unwrap().patterns_len();
+        assert!((33..=64).contains(&marks), "{marks}");
+    }
 }

@@ -85,6 +85,13 @@ impl Sighting {
         matches!(self.outcome, Outcome::Protocol(_))
     }
 
+    /// Also true where the two times cannot be compared.
+    pub fn is_within(&self, other: &Self, seconds: i64) -> bool {
+        self.time.zip(other.time).is_none_or(|(a, b)| {
+            a.has_zone != b.has_zone || (a.at.as_second() - b.at.as_second()).abs() <= seconds
+        })
+    }
+
     /// Adds what another line says of the same request.
     pub fn absorb(&mut self, other: Self) {
         if self.client == Client::Unnamed {

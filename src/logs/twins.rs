@@ -110,10 +110,7 @@ impl Recent {
                 .source
                 .zip(second.source)
                 .is_none_or(|(a, b)| a == b || a.is_loopback() != b.is_loopback())
-            && first.time.zip(second.time).is_none_or(|(a, b)| {
-                a.has_zone != b.has_zone
-                    || (a.at.as_second() - b.at.as_second()).abs() <= MAX_DELAY_SECONDS
-            })
+            && first.is_within(second, MAX_DELAY_SECONDS)
     }
 
     fn merge(&mut self, second: Sighting, emit: &mut impl FnMut(Sighting)) {

@@ -4,8 +4,11 @@ use super::Around;
 use super::tokens::Token;
 use crate::{Parser, value};
 
-pub fn find<'a>(around: &Around<'_, 'a>, parser: &Parser) -> Option<&'a str> {
-    let fields = around.all().filter(|token| !token.is_bound);
+/// A line that `may_be_prose` can mention a checker, so there only quotes or a label make a field.
+pub fn find<'a>(around: &Around<'_, 'a>, may_be_prose: bool, parser: &Parser) -> Option<&'a str> {
+    let fields = around.all().filter(|token| {
+        !token.is_bound && (!may_be_prose || token.is_quoted || token.label.is_some())
+    });
     let is_known = |token: &&Token<'_>| parser.is_known_agent(token.onwards);
     // A browser's name outranks a checker's, which may be in a referer or any other header.
     let foreign = fields.clone().find(|token| {

@@ -3,10 +3,10 @@
 
 mod agent;
 pub mod common;
+mod source;
 mod status;
 pub mod tokens;
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use tokens::Token;
@@ -16,7 +16,7 @@ use crate::json::Raw;
 use crate::{Fingerprint, Request, Role, time, value};
 
 /// Lines with these name a request that this server did not answer, or did not answer here.
-const NOT_ACCESS_LINES: [&str; 9] = [
+const NOT_ACCESS_LINES: &[&str] = &[
     ", server: ",             // nginx's error log
     "[GIN-debug]",            // a table of routes
     "HTTP Request: GET http", // httpx
@@ -26,10 +26,11 @@ const NOT_ACCESS_LINES: [&str; 9] = [
     "Start processing HTTP request",
     " outbound|", // Istio
     "Route GET:",
+    "Matched: (", // Rocket
 ];
 
 /// How many tokens may stand between a method and its path.
-const MAX_GAP: usize = 2;
+const MAX_GAP: usize = 3;
 
 /// What tells one text format from another, and does not change from line to line.
 #[derive(Default)]
@@ -69,12 +70,12 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
         let meaning = fields.parser.keys.meaning(&[], label);
         match meaning.map(|(role, _)| role) {
             Some(Role::Agent) if !value::is_blank(token.text) => {
-                fields.offer_as(meaning, label, Raw(token.onwards));
+                fields.offer_as(meaning, &[], label, Raw(token.onwards));
             }
             Some(Role::Time) if !token.is_quoted && time::leading(token.onwards).is_some() => {
-                fields.offer_as(meaning, label, Raw(token.onwards));
+                fields.offer_as(meaning, &[], label, Raw(token.onwards));
             }
-            _ => fields.offer_as(meaning, label, Raw(token.text)),
+            _ => fields.offer_as(meaning, &[], label, Raw(token.text)),
         }
         // What a client wrote, or what is read again as a line of its own, has no place here.
         if let Some((Role::Agent | Role::Referer | Role::Message, _)) = meaning
@@ -89,7 +90,10 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
         let duration = status.and_then(|_| duration(&tokens));
         return Request { status, time, duration, thread: thread(&tokens), ..Request::default() };
     };
-    let source = source(&around);
+    let source = source::find(&around);
+    let status = status::of_request(&around);
+    let may_be_prose =
+        status.is_none() && source.is_none() && !around.all().any(|t| t.text.starts_with("HTTP/"));
     let duration = duration(around.after).or_else(|| duration(around.before));
     let layout = Layout {
         quoted: tokens.iter().filter(|token| token.is_quoted && token.label.is_none()).count(),
@@ -104,8 +108,8 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
     Request {
         method: Some(method),
         target: Some(target.into()),
-        status: status::of_request(&around),
-        agent: agent::find(&around, fields.parser).map(Into::into),
+        status,
+        agent: agent::find(&around, may_be_prose, fields.parser).map(Into::into),
         source,
         is_relayed,
         time,
@@ -136,7 +140,7 @@ fn find_request<'t, 'a>(
         {
             return Some((method, target, around(at, at)));
         }
-        let method = value::method(token.text)?;
+        let method = value::method(token.text).or_else(|| lower_case_method(tokens, at))?;
         let following = tokens.iter().enumerate().skip(at + 1).take(MAX_GAP + 1);
         for (last, next) in following {
             let target = if last == at + 1 { value::target(next.text) } else { Some(next.text) };
@@ -150,37 +154,13 @@ fn find_request<'t, 'a>(
     })
 }
 
-fn source(around: &Around<'_, '_>) -> Option<IpAddr> {
-    let address = |token: &Token<'_>| value::address(token.text);
-    let followed_by = |tokens: &[Token<'_>],
-                       is_it: fn(&Token<'_>, &Token<'_>) -> Option<IpAddr>| {
-        tokens.windows(2).find_map(|pair| is_it(&pair[0], &pair[1]))
-    };
-    let introduced = followed_by(around.after, |word, next| {
-        matches!(word.text, "from" | "for").then(|| value::address(next.text))?
+/// `get /path`, unless it is part of a sentence such as `failed to get /path`.
+fn lower_case_method(tokens: &[Token<'_>], at: usize) -> Option<&'static str> {
+    let method = value::method_in_any_case(tokens[at].text)?;
+    let follows_word = tokens[..at].last().is_some_and(|previous| {
+        !previous.is_enclosed && previous.text.bytes().all(|byte| byte.is_ascii_alphabetic())
     });
-    // In the common format's relatives, a virtual host may precede the client, but `-` follows it.
-    let before_dash = || {
-        followed_by(around.before, |token, next| {
-            (next.text == "-").then(|| value::address(token.text))?
-        })
-    };
-    let is_unlabelled = |token: &&Token<'_>| !token.is_bound || token.onwards.contains(" [");
-    let first_before = || around.before.iter().filter(is_unlabelled).find_map(address);
-    // Proxies quote the addresses that are not the client's, and put the client's last.
-    let last_after = || {
-        around
-            .after
-            .iter()
-            .rev()
-            .filter(|token| !token.is_quoted && !token.is_bound)
-            .find_map(address)
-    };
-    introduced
-        .or_else(|| status::w3c_fields(around).and_then(|fields| address(&fields[0])))
-        .or_else(before_dash)
-        .or_else(first_before)
-        .or_else(last_after)
+    (!follows_word && tokens.get(at + 1)?.text.starts_with('/')).then_some(method)
 }
 
 fn duration(tokens: &[Token<'_>]) -> Option<Duration> {

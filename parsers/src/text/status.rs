@@ -66,9 +66,8 @@ pub fn of_request(around: &Around<'_, '_>) -> Option<u16> {
     let leading = || numbers(before).filter(|number| number.status.is_some());
     let bare_leading = leading().find(|number| !number.token.is_enclosed);
     let is_beside = |number: &Number<'_, '_>| {
-        before[number.at + 1..]
-            .iter()
-            .all(|token| token.text == "-" || value::method(token.text).is_some())
+        let next = before[number.at + 1..].iter().find(|token| token.text != "-");
+        next.is_none_or(|token| value::method(token.text).is_some())
     };
     if let Some(number) = leading().find(|number| !number.token.is_enclosed && is_beside(number)) {
         return number.status;
@@ -92,13 +91,21 @@ pub fn of_request(around: &Around<'_, '_>) -> Option<u16> {
 
 /// The status in a line such as `Completed 200 OK in 2ms`, which ends a request that it does not name.
 pub fn of_ending(tokens: &[Token<'_>]) -> Option<u16> {
-    let word = tokens
-        .iter()
-        .position(|token| is_ending_word(token.text) || token.label.is_some_and(is_ending_word))?;
+    let leads_up = |token: &Token<'_>| {
+        is_ending_word(token.text)
+            || token.label.is_some_and(is_ending_word)
+            || token.text.starts_with("HTTP/")
+    };
+    let Some(word) = tokens.iter().position(leads_up) else {
+        // `[tag] 200 OK`
+        let number = numbers(&tokens[tokens.iter().position(|t| !t.is_enclosed)?..]).next()?;
+        return number.status.filter(|_| number.at == 0 && number.is_announced);
+    };
     let near = &tokens[word..];
-    let number = numbers(near).next().filter(|number| number.at <= 3)?;
+    let number = numbers(near).next().filter(|number| number.at <= 4)?;
     let counts_things = near.get(number.at + 1).is_some_and(|next| {
-        next.text != "in" && next.text.bytes().all(|byte| byte.is_ascii_lowercase())
+        !matches!(next.text, "in" | "status")
+            && next.text.bytes().all(|byte| byte.is_ascii_lowercase())
     });
     number.status.filter(|_| !counts_things)
 }
@@ -129,7 +136,10 @@ struct Number<'t, 'a> {
 
 fn numbers<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = Number<'t, 'a>> {
     tokens.iter().enumerate().filter_map(|(at, token)| {
-        (!token.is_bound && value::is_integer(token.text)).then_some(())?;
+        let digits = without_cache_result(token.text);
+        // `INFO:tornado.access:200`, where the label is only a logger's name.
+        let is_free = !token.is_bound || token.label.is_some_and(|name| name.ends_with(".access"));
+        (is_free && value::is_integer(digits)).then_some(())?;
         let previous = at.checked_sub(1).map(|at| &tokens[at]).filter(|token| !token.is_quoted);
         let previous = token.label.or(previous.map(|token| token.text)).unwrap_or_default();
         let next =
@@ -139,13 +149,19 @@ fn numbers<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = Number<'t, '
             word.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
                 && OTHER_NUMBERS.iter().any(|other| word.contains(other))
         };
-        let status = value::usual_status(token.text);
+        let status = value::usual_status(digits);
         let reason = next.split('_').next().unwrap_or(next);
         let is_announced = status.is_some()
             && (is_ending_word(previous)
                 || REASONS.iter().any(|known| known.eq_ignore_ascii_case(reason)));
         (!is_other).then_some(Number { at, token, status, is_announced })
     })
+}
+
+/// `TCP_MISS/200`
+fn without_cache_result(text: &str) -> &str {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '_');
+    rest.strip_prefix('/').filter(|code| code.len() == 3 && rest.len() < text.len()).unwrap_or(text)
 }
 
 fn sent(text: &str) -> Option<u16> {

@@ -22,6 +22,8 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::with_capacity(24);
     let (bytes, mut at, mut depth) = (line.as_bytes(), 0, 0u32);
     let mut next = Token::default();
+    // The last label followed a comma with no space, so a comma ends its value too.
+    let mut is_in_list = false;
     while let Some(&byte) = bytes.get(at).filter(|_| tokens.len() < MAX_TOKENS) {
         let rest = &line[at..];
         let before = if at == 0 { b'\t' } else { bytes[at - 1] };
@@ -41,15 +43,25 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
                 (depth, at) = (depth + 1, at + 1);
                 continue;
             }
-            b'"' | b'\'' if let Some(end) = json::closing_quote(&bytes[at + 1..], byte) => {
+            b'"' | b'\''
+                if !before.is_ascii_alphanumeric()
+                    && let Some(end) = json::closing_quote(&bytes[at + 1..], byte)
+                    && (next.label.is_some() || !holds_several_fields(&rest[1..=end])) =>
+            {
                 next.is_quoted = true;
                 (&rest[1..=end], end + 2)
             }
-            _ if value::is_target(rest) => whole(path(rest, before)),
+            // Its partner was cut off, or what they enclose is read word by word.
+            b'"' => {
+                at += 1;
+                continue;
+            }
+            _ if value::is_target(rest) => whole(path(rest, if is_in_list && before == b'=' { b',' } else { before })),
             _ => match label(rest).filter(|_| !(next.is_bound && before == b'=')) {
                 Some((name, is_bound)) => {
                     let after = &rest[name.len() + 1..];
                     (next.label, next.is_bound) = (Some(name), is_bound);
+                    is_in_list = before == b',';
                     // Between tabs, a value may hold spaces.
                     if !(is_bound && before == b'\t' && line.contains('\t') && is_tabbed(line)) {
                         at += name.len() + 1;
@@ -75,6 +87,14 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
 
 fn whole(text: &str) -> (&str, usize) {
     (text, text.len())
+}
+
+/// Quoted text that starts as a request line does, and holds more than one.
+fn holds_several_fields(text: &str) -> bool {
+    let mut words = text.split_ascii_whitespace();
+    words.next().and_then(value::method).is_some()
+        && (words.next().and_then(value::target).is_none()
+            || words.next().is_some_and(|word| word.starts_with("HTTP/")) && words.next().is_some())
 }
 
 /// Whether the line is labelled fields between tabs, rather than a prefix and a message.

@@ -10,7 +10,15 @@ const MAX_LINES_ABOVE: usize = 8;
 /// A longer row has a quote that never closes.
 const MAX_ROW_BYTES: usize = 1024 * 1024;
 
-const COLUMNS: [&str; 3] = ["textPayload", "jsonPayload", "httpRequest"];
+/// How the names of the columns that hold a request start,
+const PAYLOADS: [&str; 3] = ["textPayload", "jsonPayload.", "httpRequest."];
+/// and the other names that must be exact.
+const LABELS: [&str; 4] = [
+    "timestamp",
+    "resource.labels.namespace_name",
+    "resource.labels.pod_name",
+    "resource.labels.container_name",
+];
 
 pub struct Download {
     start: usize,
@@ -40,8 +48,9 @@ pub fn recognise(head: &[u8]) -> io::Result<Option<Download>> {
         if is_list || start == 0 && line.trim_ascii_end() == b"{" {
             return Ok(Some(Download { start, form: Form::Json }));
         }
-        if let Some(delimiter) =
-            b",;\t|".iter().copied().find(|&delimiter| is_header(line, delimiter))
+        let count = |delimiter: &u8| memchr::memchr_iter(*delimiter, line).count();
+        if let Some(delimiter) = b"|\t;,".iter().copied().max_by_key(count)
+            && is_header(line, delimiter)
         {
             return Ok(Some(Download { start, form: Form::Csv { delimiter } }));
         }
@@ -53,9 +62,27 @@ pub fn recognise(head: &[u8]) -> io::Result<Option<Download>> {
 fn is_header(line: &[u8], delimiter: u8) -> bool {
     let line = String::from_utf8_lossy(line);
     let names = || line.split(char::from(delimiter)).map(|name| name.trim().trim_matches('"'));
-    let is_known =
-        |name: &str| COLUMNS.iter().any(|&column| name.split('.').next() == Some(column));
-    names().any(is_known) && !names().any(|name| name.contains([':', '"']))
+    let is_known = |name| PAYLOADS.iter().any(|payload| rest_after(payload, name).is_some());
+    names().any(is_known) && !names().any(|name| name.contains([':', '"', '=', '/']))
+}
+
+/// Cloud Logging's own spelling of a name that a spreadsheet has changed.
+fn column(name: &str) -> String {
+    let respelt = |known: &&str| match rest_after(known, name)? {
+        "" => Some(known.trim_end_matches('.').to_owned()),
+        rest => known.ends_with('.').then(|| format!("{known}{rest}")),
+    };
+    PAYLOADS.iter().chain(&LABELS).find_map(respelt).unwrap_or_else(|| name.to_owned())
+}
+
+/// What follows `known` in `name`, whatever their case and punctuation.
+fn rest_after<'a>(known: &str, name: &'a str) -> Option<&'a str> {
+    let is_mark = |c: char| !c.is_ascii_alphanumeric();
+    let mut rest = name;
+    for letter in known.chars().filter(|&c| !is_mark(c)) {
+        rest = rest.trim_start_matches(is_mark).strip_prefix(|c: char| c.eq_ignore_ascii_case(&letter))?;
+    }
+    (rest.is_empty() || rest.starts_with(is_mark)).then(|| rest.trim_start_matches(is_mark))
 }
 
 impl Download {
@@ -69,11 +96,12 @@ impl Download {
         let mut rows = csv::ReaderBuilder::new()
             .delimiter(delimiter)
             .flexible(true)
+            .trim(csv::Trim::All)
             .from_reader(Limited { text, row_bytes: row_bytes.clone() });
         let names = rows
             .byte_headers()?
             .iter()
-            .map(|name| String::from_utf8_lossy(name).trim().to_owned())
+            .map(|name| column(&String::from_utf8_lossy(name)))
             .collect();
         Ok(Box::new(Rows { rows, names, row_bytes, ready: Cursor::default() }))
     }

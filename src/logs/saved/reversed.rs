@@ -1,9 +1,6 @@
 //! Turns a log that is newest first the right way round, in bounded memory.
 
-use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
-use std::os::unix::fs::OpenOptionsExt;
 
 use crate::logs::MAX_LINE_BYTES;
 
@@ -16,21 +13,14 @@ pub fn lines_of(mut text: impl Read) -> io::Result<Box<dyn Read>> {
     if length < MAX_IN_MEMORY {
         return Ok(Box::new(Reversed::new(Cursor::new(start), length)));
     }
-    let mut file = unnamed_file().map_err(|error| {
+    // Logs hold secrets, so the file has no name.
+    let mut file = tempfile::tempfile().map_err(|error| {
         io::Error::other(format!(
             "it is newest first, and no temporary file could be made: {error}"
         ))
     })?;
     let length = io::copy(&mut start.as_slice().chain(text), &mut file)?;
     Ok(Box::new(Reversed::new(file, length)))
-}
-
-/// Logs hold secrets, so the file has no name by the time that it holds any.
-fn unnamed_file() -> io::Result<File> {
-    let path = std::env::temp_dir().join(format!("probelens-{:x}", RandomState::new().hash_one(0)));
-    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
-    fs::remove_file(path)?;
-    Ok(file)
 }
 
 struct Reversed<R> {

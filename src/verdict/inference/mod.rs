@@ -47,6 +47,8 @@ pub struct Inference {
     beat: u32,
     /// The last kind of request from a load balancer's range, and how often it has come in a row.
     run_in_range: (u64, u64),
+    /// The last request from such a range that was believed, and its kind.
+    last_check: Option<(u64, Sighting)>,
 }
 
 impl Inference {
@@ -83,6 +85,7 @@ impl Inference {
             is_readiness_path,
             is_other_path: !is_readiness_path && !readiness_paths.is_empty(),
             is_alone_in_range: self.run_in_range.1 >= 6,
+            last_check: self.last_check.filter(|&(kind, _)| kind == key).map(|(_, check)| check),
         };
         let (sighting, turn) = (Sighting::new(&observation, at, self.beat), self.turn);
         let Some(track) = self.track(key, observation, is_readiness_path) else { return };
@@ -90,11 +93,18 @@ impl Inference {
         track.push(sighting);
         let proof = proof::prove(track, &known);
         if let Some((sender, _)) = proof {
-            track.proved = Some((sender, track.trials));
+            (track.proved, track.is_likely) = (Some((sender, track.trials)), true);
+            track.proofs += 1;
         }
-        if let Some((sender, places)) = proof.or_else(|| proof::excuse(track)) {
-            track.release(&places, sender, believe);
-            self.beat = self.beat.wrapping_add(u32::from(sender.prober.role == Role::Kubelet));
+        let Some((sender, places)) = proof.or_else(|| proof::excuse(track, &known)) else { return };
+        track.release(&places, sender, believe);
+        if track.latest.sender.is_some() {
+            self.last_check = Some((key, sighting));
+        } else if sender.prober.role == Role::Kubelet {
+            let path = track.latest.path.clone();
+            self.beat = self.beat.wrapping_add(1);
+            let on_same_path = self.tracks.iter_mut().filter(|track| track.latest.path == path);
+            on_same_path.for_each(|track| track.is_likely = true);
         }
     }
 

@@ -23,6 +23,12 @@ const LONGEST_MEAN_GAP_SECONDS: f64 = 30.0;
 /// A proven track is believed through a stumble of this many sightings.
 const GRACE: u64 = 8;
 
+/// Luck can prove a track once or twice, but not this often.
+const SURE_PROOFS: u64 = 6;
+
+/// A proof releases the sightings before it too, so in a rush of users one try in this many will do.
+const TRIES_IN_A_RUSH: u64 = 7;
+
 /// What is known of the pod.
 pub struct Known {
     pub is_readiness_path: bool,
@@ -30,6 +36,8 @@ pub struct Known {
     pub is_other_path: bool,
     /// Nothing else has come from the load balancer's range lately, so it sends no users here.
     pub is_alone_in_range: bool,
+    /// The latest sighting that was believed of a load balancer's range, if it was of this track.
+    pub last_check: Option<Sighting>,
 }
 
 /// Who sent the sightings at these places.
@@ -39,8 +47,7 @@ pub fn prove(track: &Track, known: &Known) -> Option<Proof> {
     let last = track.sightings.back()?;
     match (track.latest.sender, last.outcome) {
         (Some(sender), Outcome::Protocol(_) | Outcome::Connected) => repeated(track, last, sender),
-        (Some(sender), _) if last.at.is_some() => from_range(track, last).map(|run| (sender, run)),
-        (Some(sender), _) => from_range_untimed(track, last, known).map(|run| (sender, run)),
+        (Some(sender), _) => from_range(track, last, known).map(|run| (sender, run)),
         (None, _) if track.latest.path.is_none() => from_hidden_source(track, last),
         (None, _) if last.at.is_some() => {
             from_kubelet(track, last, known).or_else(|| from_hidden_range(track, last, known))
@@ -50,16 +57,29 @@ pub fn prove(track: &Track, known: &Known) -> Option<Proof> {
 }
 
 /// A restart or a slow answer breaks a rhythm, and must not look like silence.
-pub fn excuse(track: &Track) -> Option<Proof> {
+pub fn excuse(track: &Track, known: &Known) -> Option<Proof> {
     let (sender, trials) = track.proved?;
     let (last, place) = (track.sightings.back()?, track.sightings.len() - 1);
+    let is_stumble = track.trials - trials <= GRACE;
+    let is_sure = track.proofs >= SURE_PROOFS;
     let is_familiar = |earlier: &Sighting| {
-        let is_same_source = earlier.source == last.source;
-        let is_same_sender = is_same_source || track.latest.sender.is_some();
-        earlier.is_released && earlier.outcome == last.outcome && is_same_sender
+        earlier.is_released && (earlier.source, earlier.outcome) == (last.source, last.outcome)
     };
-    (track.trials - trials <= GRACE && track.sightings.iter().any(is_familiar))
+    // Users of the check's own path can drown its rhythm. But they come only while it passes, so
+    // now and then one of them stands for it.
+    let stands_in = known.last_check.is_some_and(|check| {
+        check.outcome == last.outcome
+            && last.is_long_after(&check)
+            && (is_stumble || is_sure && sender.prober.passes(last.outcome) == Some(true))
+    });
+    (stands_in || is_stumble && track.sightings.iter().any(is_familiar))
         .then(|| (sender, vec![place]))
+}
+
+/// Luck has more chances in a busy track, and users come from a load balancer's range.
+fn proof_needed(track: &Track) -> f64 {
+    let least = if track.latest.sender.is_some() { 7.5 } else { 3.5 };
+    least + 1.5 * (track.trials.min(1_000_000) as f64).ln()
 }
 
 fn sender(prober: &'static Prober, evidence: Evidence) -> Sender {
@@ -74,9 +94,7 @@ fn beat(
 ) -> Option<(Rhythm, Vec<usize>)> {
     let mut places = track.select(|sighting| sighting.at.is_some() && wanted(sighting));
     let times: Vec<_> = places.iter().filter_map(|&at| track.sightings[at].seconds()).collect();
-    // Luck has more chances in a busy track, so that needs more proof.
-    let proof = 1.7 * (track.trials.min(20_000) as f64).ln();
-    let rhythm = rhythm::find(&times, max_phases, proof)?;
+    let rhythm = rhythm::find(&times, max_phases, proof_needed(track))?;
     Some((rhythm, places.split_off(places.len() - rhythm.length)))
 }
 
@@ -91,50 +109,45 @@ fn repeated(track: &Track, last: &Sighting, sender: Sender) -> Option<Proof> {
     (places.len() >= ENOUGH_ERRORS).then_some((sender, places))
 }
 
-fn from_range(track: &Track, last: &Sighting) -> Option<Vec<usize>> {
-    let own = beat(track, 2, |earlier| earlier.source == last.source).map(|(_, run)| run);
-    if !track.is_likely {
-        // An open tab can poll any path, but not from several addresses that each keep time.
-        let keeps_time = |source| beat(track, 2, |earlier| earlier.source == source).is_some();
-        let own = own?;
-        let mut others: Vec<_> = track.sightings.iter().map(|earlier| earlier.source).collect();
-        others.sort_unstable();
-        others.dedup();
-        return (others.into_iter().filter(|&source| keeps_time(source)).count() >= 3)
-            .then_some(own);
-    }
-    let together = |wanted: &dyn Fn(&Sighting) -> bool| {
-        let (rhythm, run) = beat(track, MAX_PHASES, wanted)?;
-        (rhythm.period / rhythm.phases as f64 <= LONGEST_MEAN_GAP_SECONDS).then_some(run)
+fn from_range(track: &Track, last: &Sighting, known: &Known) -> Option<Vec<usize>> {
+    // Open tabs can poll any path, but are seldom all that a load balancer sends.
+    (track.is_likely || known.is_alone_in_range).then_some(())?;
+    (track.trials.is_multiple_of(TRIES_IN_A_RUSH) || !track.is_in_a_rush()).then_some(())?;
+    let run = match last.at {
+        Some(_) => in_time(track, last)?,
+        None => in_turn(track, last).or_else(|| between_probes(track, known))?,
     };
-    together(&|_| true).or(own).or_else(|| together(&|earlier| earlier.outcome == last.outcome))
+    // One tab may come through many front ends, but not through each again and again.
+    (track.is_likely || (3..=run.len() / 2).contains(&track.count_sources(&run))).then_some(run)
 }
 
-fn from_range_untimed(track: &Track, last: &Sighting, known: &Known) -> Option<Vec<usize>> {
-    let mut all = track.select(|_| true);
-    (track.is_likely && all.len() >= 6).then_some(())?;
-    let sources: Vec<_> = track.sightings.iter().map(|sighting| sighting.source).collect();
-    if let Some(length) =
-        rhythm::turns(&sources).filter(|&length| length as u64 * 4 >= track.trials.min(96))
-    {
-        return Some(all.split_off(all.len() - length));
-    }
-    // Otherwise there must be as many between each two of the kubelet's probes.
-    let first = track.sightings.front()?.beat;
-    let mut counts =
-        vec![
-            0;
-            (last.beat.checked_sub(first)? as usize).checked_sub(1).filter(|&beats| beats < 1000)?
-        ];
-    for sighting in track.sightings.iter().filter(|sighting| sighting.beat > first) {
-        counts
-            .get_mut((sighting.beat - first - 1) as usize)
-            .into_iter()
-            .for_each(|count| *count += 1);
-    }
-    let is_even = counts.iter().max()? - counts.iter().min()? <= 1;
-    let is_for_checkers = known.is_alone_in_range || path_is(track, is_health_path);
-    (is_even && is_for_checkers && counts.len() >= 5).then_some(all)
+/// The probers together, among users who get another answer; or else one prober alone.
+fn in_time(track: &Track, last: &Sighting) -> Option<Vec<usize>> {
+    beat(track, MAX_PHASES, |earlier| earlier.outcome == last.outcome)
+        .filter(|(rhythm, _)| rhythm.period / rhythm.phases as f64 <= LONGEST_MEAN_GAP_SECONDS)
+        .or_else(|| beat(track, 2, |earlier| earlier.source == last.source))
+        .map(|(_, run)| run)
+}
+
+fn in_turn(track: &Track, last: &Sighting) -> Option<Vec<usize>> {
+    let among = |mut places: Vec<usize>| {
+        let sources: Vec<_> = places.iter().map(|&at| track.sightings[at].source).collect();
+        let length = rhythm::turns(&sources, proof_needed(track))?;
+        Some(places.split_off(places.len() - length))
+    };
+    among(track.select(|_| true)).or_else(|| among(track.select(|s| s.outcome == last.outcome)))
+}
+
+/// As many between each two of the kubelet's probes, on a path that users have no use for.
+fn between_probes(track: &Track, known: &Known) -> Option<Vec<usize>> {
+    (path_is(track, is_health_path) || known.is_readiness_path && !path_is(track, |p| p == "/"))
+        .then_some(())?;
+    let beats: Vec<_> = track.sightings.iter().map(|sighting| sighting.beat).collect();
+    let counts: Vec<_> = beats.chunk_by(PartialEq::eq).map(<[_]>::len).collect();
+    let [_, whole @ .., _] = &counts[..] else { return None };
+    let skips_none = beats.last()?.wrapping_sub(*beats.first()?) as usize == counts.len() - 1;
+    let is_even = whole.iter().max()? - whole.iter().min()? <= 1;
+    (skips_none && is_even && whole.len() >= 6).then(|| track.select(|_| true))
 }
 
 /// Protocol errors that name no source, or that come through several nodes' addresses.

@@ -3,6 +3,8 @@
 //! Several probers that share one interval make gaps that repeat: each gap equals the one that came
 //! a round earlier. Users' requests do that only by luck, and the odds of that luck are known.
 
+use std::f64::consts::PI;
+
 /// Google's probers, times the proxies of one load balancer.
 pub const MAX_PHASES: usize = 20;
 
@@ -11,6 +13,10 @@ const LONGEST_PERIOD: f64 = 330.0;
 
 /// How much a gap can differ from the round before, in seconds, when clocks count whole seconds.
 const COARSE_JITTER: f64 = 1.0;
+
+/// Evidence is the logarithm of odds. No single gap proves a rhythm, and a bad start ends the search.
+const MOST_FROM_ONE_GAP: f64 = 6.0;
+const HOPELESS: f64 = -6.0;
 
 /// The latest sightings that keep one beat.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,7 +27,8 @@ pub struct Rhythm {
     pub period: f64,
 }
 
-/// `times` are seconds, oldest first. Chance must give the rhythm less often than once in e^`proof`.
+/// `times` are seconds, oldest first. A checker must explain the rhythm e^`proof` times better than
+/// chance does, so chance passes less often than once in that many tries.
 pub fn find(times: &[f64], max_phases: usize, proof: f64) -> Option<Rhythm> {
     let last = times.len().checked_sub(1)?;
     let is_coarse = times.iter().rev().take(4).all(|time| time.fract() == 0.0);
@@ -30,38 +37,60 @@ pub fn find(times: &[f64], max_phases: usize, proof: f64) -> Option<Rhythm> {
         let period = times[last] - times[last - phases];
         (SHORTEST_PERIOD..=LONGEST_PERIOD).contains(&period).then_some(())?;
         let jitter = if is_coarse { COARSE_JITTER } else { (period * 0.1).clamp(0.1, 1.0) };
-        let rate = phases as f64 / period;
-        let (mut matches, mut evidence) = (0, 0.0);
-        for at in (phases + 1..=last).rev() {
-            let error = (gap(at) - gap(at - phases)).abs();
-            let drift = (times[at - 1] - times[at - 1 - phases] - period).abs();
-            if error > 2.0 * jitter || drift > 2.0 * jitter {
+        let error = |at: usize| (gap(at) - gap(at - phases)).abs();
+        let drift = |at: usize| (times[at - 1] - times[at - 1 - phases] - period).abs();
+        let places = (phases + 1..=last).rev();
+        let kept =
+            places.clone().take_while(|&at| error(at).max(drift(at)) <= 2.0 * jitter).count();
+        (kept > phases).then_some(())?;
+        let rate = (kept + phases) as f64 / (times[last] - times[last - kept - phases]);
+        let odds = if is_coarse { odds_in_whole_seconds } else { odds };
+        let (mut evidence, mut best) = (0.0, None);
+        for (matches, at) in (1..=kept).zip(places) {
+            evidence +=
+                odds(error(at), gap(at - phases).max(0.0), rate).ln().min(MOST_FROM_ONE_GAP);
+            if evidence < HOPELESS {
                 break;
             }
-            // The chance that a random gap comes as close. Its surprise averages under 1.
-            let reach = error + if is_coarse { 0.5 } else { 0.025 };
-            let near = (-rate * (gap(at - phases) - reach).max(0.0)).exp();
-            let chance = near - (-rate * (gap(at - phases) + reach)).exp();
-            evidence += -chance.max(1e-3).ln() - if error == 0.0 { 0.6 } else { 1.0 };
-            matches += 1;
+            if matches > phases && evidence >= best.map_or(proof, |(most, _)| most) {
+                best = Some((evidence, matches));
+            }
         }
-        (matches > phases && evidence >= proof).then_some(Rhythm {
-            length: matches + phases + 1,
-            phases,
-            period,
-        })
+        best.map(|(_, matches)| Rhythm { length: matches + phases + 1, phases, period })
     })
 }
 
-/// How many of the latest sources take turns, if at least two do for three rounds. This is all the
-/// rhythm that a log with no times can show.
-pub fn turns<T: PartialEq>(sources: &[T]) -> Option<usize> {
-    (2..=MAX_PHASES.min(sources.len() / 3)).find_map(|round| {
-        let repeats =
-            (round..sources.len()).rev().take_while(|&at| sources[at] == sources[at - round]);
-        let length = repeats.count() + round;
-        let last_round = &sources[sources.len() - round..];
-        let is_varied = last_round.iter().any(|source| *source != last_round[0]);
-        (length >= 3 * round && is_varied).then_some(length)
+/// How much likelier a checker is to miss its gap by `error` than users at `rate` are to leave `gap`.
+fn odds(error: f64, gap: f64, rate: f64) -> f64 {
+    let spread = |scale: f64| scale / (PI * (scale * scale + error * error));
+    // Lines are written when the answer is, and that takes a quick app or a slow one.
+    (spread(0.01) + spread(0.2)) / 2.0 / (rate * (-rate * gap).exp())
+}
+
+fn odds_in_whole_seconds(error: f64, gap: f64, rate: f64) -> f64 {
+    let checker = [0.7, 0.14].get(error as usize).unwrap_or(&0.01);
+    let any_in_a_second = 1.0 - (-rate).exp();
+    let users = if gap < 1.0 {
+        1.0 - any_in_a_second / rate
+    } else {
+        any_in_a_second.powi(2) / rate * (-rate * (gap - 1.0)).exp()
+    };
+    checker / users
+}
+
+/// How many of the latest sources come once in each round. This is all the rhythm that a log with
+/// no times can show. Probers that start together may swap places, which is weaker evidence.
+pub fn turns<T: PartialEq>(sources: &[T], proof: f64) -> Option<usize> {
+    let is_repeat = |round: &[T], at: usize| round[..at].contains(&round[at]);
+    (2..=MAX_PHASES.min(sources.len() / 3)).find_map(|size| {
+        let latest = sources.rchunks_exact(size).next()?;
+        (0..size).all(|at| !is_repeat(latest, at)).then_some(())?;
+        let earlier = || sources.rchunks_exact(size).skip(1);
+        let in_order = earlier().take_while(|&round| round == latest).count();
+        let in_any = earlier().take_while(|round| latest.iter().all(|s| round.contains(s))).count();
+        let for_order = size as f64 * (size as f64).ln();
+        let for_any = for_order - (2..=size).map(|n| (n as f64).ln()).sum::<f64>();
+        let evidence = (in_order as f64 * for_order).max(in_any as f64 * for_any);
+        (in_any >= 2 && evidence >= proof).then_some((in_any + 1) * size)
     })
 }

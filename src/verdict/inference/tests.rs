@@ -23,6 +23,7 @@ fn every(
 
 /// Users' requests through Google's front ends, at random moments.
 fn users(seed: u64, rate: f64, count: u32, path: impl Fn(u32) -> String) -> Vec<Request> {
+    let front_ends = [2.0, 3.0, 20.0, 250.0][seed as usize % 4];
     let (mut state, mut now) = (seed, 0.0);
     let mut random = move || {
         state =
@@ -31,7 +32,7 @@ fn users(seed: u64, rate: f64, count: u32, path: impl Fn(u32) -> String) -> Vec<
     };
     let request = |n| {
         now -= random().ln() / rate;
-        (now, format!("35.191.9.{}", (random() * 250.0) as u8), path(n), OK)
+        (now, format!("35.191.9.{}", (random() * front_ends) as u8), path(n), OK)
     };
     (0..count).map(request).collect()
 }
@@ -77,20 +78,20 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
 
 #[test]
 fn both_checkers_are_found_with_or_without_times() {
-    let requests = [probers_on("/", 4), every(10.0, 0.0, 6, "10.0.2.1", "/healthz", OK)];
+    let requests = [probers_on("/", 5), every(10.0, 0.0, 6, "10.0.2.1", "/healthz", OK)];
     for has_times in [true, false] {
         assert_eq!(
             believed(&requests, &[], has_times),
-            ["google-hc Address / 12", "kube-probe Rhythm /healthz 6"]
+            ["google-hc Address / 15", "kube-probe Rhythm /healthz 6"]
         );
     }
 }
 
 #[test]
 fn users_on_a_popular_path_are_not_checks() {
-    for (seed, rate) in (1..).zip([0.05, 0.2, 0.5, 1.0, 3.0, 20.0]) {
+    for (seed, rate) in (1..25).zip([0.02, 0.2, 1.0, 3.0, 20.0].into_iter().cycle()) {
         for has_times in [true, false] {
-            let requests = [users(seed, rate, 3000, |_| "/".into())];
+            let requests = [users(seed, rate, 1000, |_| "/".into())];
             assert_eq!(believed(&requests, &[], has_times), [""; 0], "{rate} a second");
         }
     }
@@ -140,4 +141,22 @@ fn a_bare_connection_is_believed_only_of_a_range() {
     let from = |source| believed(&[every(10.0, 0.0, 9, source, "", Outcome::Connected)], &[], true);
     assert_eq!(from("35.191.0.1"), ["google-hc Address - 9"]);
     assert_eq!(from("10.0.2.1"), [""; 0]);
+}
+
+#[test]
+fn probers_that_swap_places_are_found_with_no_times() {
+    let mut requests = Vec::new();
+    for (round, prober) in (0..12u32).flat_map(|round| (0..5).map(move |prober| (round, prober))) {
+        let moment = f64::from(15 * round) + f64::from((prober * (round % 4 + 1)) % 5) / 10.0;
+        requests.push((moment, format!("35.191.0.{prober}"), "/".into(), OK));
+    }
+    assert_eq!(believed(&[requests], &[], false), ["google-hc Address / 60"]);
+}
+
+#[test]
+fn any_path_is_believed_only_where_the_load_balancer_sends_nothing_else() {
+    let checks = probers_on("/login", 12);
+    assert_eq!(believed(std::slice::from_ref(&checks), &[], true), ["google-hc Address /login 36"]);
+    let among_users = [checks, users(3, 2.0, 400, |n| format!("/{n}"))];
+    assert_eq!(believed(&among_users, &[], true), [""; 0]);
 }

@@ -11,7 +11,15 @@ use crate::observation::{Observation, Outcome, Sender};
 
 /// Past this many, the oldest sighting is forgotten.
 const MAX_SIGHTINGS: usize = 96;
-const MAX_SIGHTINGS_OF_UNLIKELY: usize = 32;
+const MAX_SIGHTINGS_OF_UNLIKELY: usize = 64;
+
+/// A third of the silence that ends a path, in seconds and in the kubelet's probes.
+const LONG_SECONDS: f64 = 30.0;
+const LONG_BEATS: u32 = 3;
+
+/// This many sightings in this time are a rush.
+const RUSH: usize = 16;
+const RUSH_SECONDS: f64 = 10.0;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Sighting {
@@ -34,6 +42,13 @@ impl Sighting {
     pub fn seconds(&self) -> Option<f64> {
         self.at.map(|at| at.as_duration().as_secs_f64())
     }
+
+    pub fn is_long_after(&self, earlier: &Self) -> bool {
+        match self.seconds().zip(earlier.seconds()) {
+            Some((now, then)) => now - then >= LONG_SECONDS,
+            None => self.beat.wrapping_sub(earlier.beat) >= LONG_BEATS,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -50,21 +65,45 @@ pub struct Track {
     pub last_turn: u64,
     /// Who it last proved to be from, and its `trials` then.
     pub proved: Option<(Sender, u64)>,
+    pub proofs: u64,
 }
 
 impl Track {
     pub fn new(key: u64, latest: Observation, is_likely: bool) -> Self {
         let sightings = VecDeque::with_capacity(1);
-        Self { key, latest, sightings, is_likely, trials: 0, last_turn: 0, proved: None }
+        Self { key, latest, sightings, is_likely, trials: 0, last_turn: 0, proved: None, proofs: 0 }
     }
 
     pub fn push(&mut self, sighting: Sighting) {
         let limit = if self.is_likely { MAX_SIGHTINGS } else { MAX_SIGHTINGS_OF_UNLIKELY };
-        while self.sightings.len() >= limit {
-            self.sightings.pop_front();
+        if self.sightings.len() >= limit {
+            // Users must not push out the checks that get another answer than they do.
+            let crowd = self.commonest_outcome().filter(|_| self.latest.sender.is_some());
+            let oldest = self.sightings.iter().position(|earlier| Some(earlier.outcome) == crowd);
+            self.sightings.remove(oldest.unwrap_or(0));
         }
         self.sightings.push_back(sighting);
         self.trials += 1;
+    }
+
+    /// An outcome that two thirds of the sightings share. A few samples will find one so common.
+    fn commonest_outcome(&self) -> Option<Outcome> {
+        let outcomes = || self.sightings.iter().map(|sighting| sighting.outcome);
+        outcomes().rev().step_by(13).find(|&sample| {
+            outcomes().filter(|&outcome| outcome == sample).count() * 3 > self.sightings.len() * 2
+        })
+    }
+
+    /// Whether the latest sightings are alike, unproved, and too many for a checker.
+    pub fn is_in_a_rush(&self) -> bool {
+        let (Some(last), Some(from)) =
+            (self.sightings.back(), self.sightings.len().checked_sub(RUSH))
+        else {
+            return false;
+        };
+        let span = last.seconds().zip(self.sightings[from].seconds()).map(|(now, then)| now - then);
+        span.is_some_and(|span| span < RUSH_SECONDS)
+            && self.sightings.range(from..).all(|s| s.outcome == last.outcome && !s.is_released)
     }
 
     /// The places of the sightings that `wanted` picks, oldest first.

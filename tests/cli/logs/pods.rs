@@ -1,0 +1,81 @@
+//! Wrappers and file names that say which pod wrote a line.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::traffic::{Request, Traffic, combined, common};
+use super::{checks, targets, verdict};
+
+const WANT: [&str; 2] = ["web-0 diverge path-mismatch status-mismatch 60,30", "web-1 agree 60,30"];
+
+fn pods() -> [(&'static str, Traffic); 2] {
+    let fixed = Traffic { lb: Some(("/healthz", 200)), ..Traffic::default() };
+    [("web-0", Traffic::default()), ("web-1", fixed)]
+}
+
+fn shown(targets: &[Value], namespace: &str) -> Vec<String> {
+    let show = |target: &Value| {
+        let pod = target["name"].as_str().unwrap().strip_prefix(namespace).unwrap();
+        format!("{pod} {} {}", verdict(target), checks(target, &["count"]).join(","))
+    };
+    targets.iter().map(show).collect()
+}
+
+/// The pods' lines take turns.
+fn merged(format: impl Fn(&str, &Request) -> String) -> String {
+    let [a, b] = pods().map(|(pod, traffic)| traffic.log(|request| format(pod, request)));
+    a.lines().zip(b.lines()).map(|(a, b)| format!("{a}\n{b}\n")).collect()
+}
+
+#[test]
+fn each_pod_that_a_wrapper_names_is_a_target() {
+    type Wrapper = fn(&str, String) -> String;
+    let wrappers: [(&str, Wrapper); 7] = [
+        ("", |pod, line| format!("[pod/{pod}/web] {line}")),
+        ("", |pod, line| format!("\x1b[32m{pod}\x1b[0m \x1b[36mweb\x1b[0m {line}")),
+        ("shop/", |pod, line| format!("shop {pod} web {line}")),
+        ("shop/", |pod, line| {
+            json!({"message": line, "namespace": "shop", "podName": pod, "containerName": "web"})
+                .to_string()
+        }),
+        ("shop/", |pod, line| {
+            json!({"labels": {"namespace": "shop", "pod": pod}, "line": line}).to_string()
+        }),
+        ("shop/", |pod, line| {
+            let labels = json!({"namespace_name": "shop", "pod_name": pod});
+            json!({"resource": {"labels": labels}, "textPayload": line}).to_string()
+        }),
+        ("shop/", |pod, line| {
+            json!({"log": line, "kubernetes": {"namespace_name": "shop", "pod_name": pod}})
+                .to_string()
+        }),
+    ];
+    for (namespace, wrap) in wrappers {
+        let log = merged(|pod, request| wrap(pod, combined(request)));
+        assert_eq!(shown(&targets(&[], &log), namespace), WANT, "{:?}", log.lines().next());
+    }
+}
+
+#[test]
+fn pods_with_no_user_agents_keep_their_own_rhythms() {
+    let log = merged(|pod, request| format!("[pod/{pod}/web] {}", common(request)));
+    let verdicts: Vec<_> = targets(&[], log).iter().map(verdict).collect();
+    assert_eq!(verdicts, ["diverge path-mismatch status-mismatch", "agree"]);
+}
+
+#[test]
+fn the_kubelets_folders_name_the_pods_and_split_lines_are_joined() {
+    let root = tempfile::tempdir().unwrap();
+    for (pod, traffic) in pods() {
+        let folder = root.path().join(format!("shop_{pod}_0a1b/web"));
+        fs::create_dir_all(&folder).unwrap();
+        let in_pieces = |request: &Request| {
+            let (line, at) = (combined(request), request.at);
+            let (start, end) = line.split_at(line.len() - 9);
+            format!("{at} stdout P {start}\n{at} stderr F between\n{at} stdout F {end}")
+        };
+        fs::write(folder.join("0.log"), traffic.log(in_pieces)).unwrap();
+    }
+    assert_eq!(shown(&targets(&[root.path().to_str().unwrap()], ""), "shop/"), WANT);
+}
