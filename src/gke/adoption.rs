@@ -2,13 +2,30 @@
 
 use super::inventory::Inventory;
 use super::objects::{Protocol, Workload};
-use crate::manifests::Port;
 use crate::manifests::workload::{Container, HttpGet, Probe};
+use crate::manifests::{Node, Port};
 use crate::observation::RequestPath;
 
-/// Helpers that are added to pods. Their probes say nothing of the app.
-const HELPERS: [&str; 5] =
-    ["istio-proxy", "linkerd-proxy", "cloud-sql-proxy", "cloudsql-proxy", "probelens"];
+/// Parts of the names of helpers that are added to pods. Their probes say nothing of the app.
+const HELPERS: &[&str] = &[
+    "collector",
+    "datadog",
+    "exporter",
+    "filebeat",
+    "fluent",
+    "istio-proxy",
+    "jaeger",
+    "linkerd-proxy",
+    "memcached",
+    "metrics",
+    "otel",
+    "pgbouncer",
+    "probelens",
+    "redis",
+    "reloader",
+    "sql-proxy",
+    "vault-agent",
+];
 
 /// One probe, with where it is.
 #[derive(Debug, Clone, Copy)]
@@ -73,7 +90,9 @@ impl<'a> Readiness<'a> {
             let newest_first =
                 workloads.iter().rev().flat_map(|workload| Probed::readiness_of(workload));
             let of_the_app = |probed: &Probed| {
-                probed.serves(target) || !HELPERS.contains(&probed.container.name.as_str())
+                probed.serves(target)
+                    || probed.asks(target)
+                    || !is_helper(probed.workload, probed.container)
             };
             let rank = |probed: &Probed| {
                 let is_namesake = probed.workload.owner_name == service;
@@ -110,7 +129,32 @@ impl<'a> Probed<'a> {
         self.container.probed_port(self.probe)
     }
 
-    fn serves(&self, target: &Port) -> bool {
+    /// The keys that lead to it in its workload.
+    pub fn keys(&self) -> Vec<String> {
+        let list = if self.container.is_native_sidecar { "initContainers" } else { "containers" };
+        let within =
+            ["spec", list, &self.container.index.to_string(), self.probe.field].map(String::from);
+        self.workload.template_path.iter().map(|&key| key.to_owned()).chain(within).collect()
+    }
+
+    /// The value of its `Host` header.
+    pub fn host(&self) -> Option<String> {
+        let headers = self.written()["httpGet"]["httpHeaders"].items();
+        let host = headers.iter().find(|header| header["name"].text().eq_ignore_ascii_case("host"));
+        host.map(|header| header["value"].text())
+    }
+
+    pub fn grpc_service(&self) -> Option<String> {
+        self.written()["grpc"]["service"].as_str().filter(|name| !name.is_empty()).map(String::from)
+    }
+
+    fn written(&self) -> &'a Node {
+        self.keys().iter().fold(&self.workload.object.tree, |node, key| {
+            key.parse().ok().and_then(|index: usize| node.items().get(index)).unwrap_or(&node[key])
+        })
+    }
+
+    pub fn serves(&self, target: &Port) -> bool {
         self.container.declared(target).is_some()
     }
 
@@ -146,6 +190,17 @@ impl<'a> Probed<'a> {
             && keeps_probes.is_none_or(|value| value != "false")
             && has_istio(inventory, self.workload)
     }
+}
+
+/// Only whole words count, so that `hotel` is no `otel`. A pod's only container is its app.
+pub fn is_helper(workload: &Workload, container: &Container) -> bool {
+    let name = format!(
+        "-{}-",
+        container.name.replace("cloudsql", "cloud-sql").replace("fluentd", "fluent")
+    );
+    workload.spec.containers.len() > 1
+        && container.name != workload.owner_name
+        && HELPERS.iter().any(|helper| name.contains(&format!("-{helper}-")))
 }
 
 pub fn has_istio(inventory: &Inventory, workload: &Workload) -> bool {

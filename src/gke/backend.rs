@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::adoption::{Probed, Readiness};
+use super::adoption::{Probed, Readiness, is_helper};
 use super::inventory::Inventory;
 use super::names::{Health, Identity, Reported};
 use super::objects::{
@@ -46,8 +46,10 @@ pub struct Resolved<'a> {
     /// For each workload, the NetworkPolicies that limit what reaches it.
     pub network_policies: Vec<Vec<&'a NetworkPolicy>>,
     pub config: Config<'a>,
-    /// Another backend uses the same BackendConfig.
+    /// A change to its settings would also change a check that needs other ones.
     pub shares_config: bool,
+    /// Settings that no Service uses, and that may have been meant for this one.
+    pub unattached: Option<&'a Settings>,
     /// Another port of the Service is a backend too.
     pub has_sibling_ports: bool,
     /// What the load balancer speaks to the pods for users' requests.
@@ -104,7 +106,12 @@ impl<'a> Backend<'a> {
     }
 
     pub fn is_regional(&self) -> bool {
-        self.uses.iter().any(|(frontend, _)| frontend.needs_neg())
+        let class_of = |gateway| self.resolved.as_ref()?.inventory.gateway_classes.get(gateway);
+        self.uses.iter().any(|(frontend, _)| {
+            let mut classes = frontend.gateways().iter().filter_map(class_of);
+            frontend.needs_neg()
+                || classes.any(|class| class.contains("rilb") || class.contains("regional"))
+        })
     }
 
     pub fn workloads(&self) -> &[&'a Workload] {
@@ -139,6 +146,10 @@ impl<'a> Backend<'a> {
     /// Whether GKE would give this backend's health check that name.
     pub fn has_check_named(&self, name: &str) -> bool {
         let Port::Number(port) = self.port else { return false };
+        // Other clusters of the project can have a Service of the same name.
+        if let Some(reported) = &self.reported {
+            return reported.name == name;
+        }
         let node_port = self.resolved.as_ref().and_then(|resolved| resolved.port.node_port);
         match Identity::in_name(name) {
             Some(Identity::NodePort(named)) => !self.is_behind_gateway && node_port == Some(named),
@@ -150,7 +161,9 @@ impl<'a> Backend<'a> {
             // Gateway's names are not documented, but are seen to hold these parts.
             None => {
                 let Name { namespace, name: service } = &self.service;
-                self.is_behind_gateway && name.contains(&format!("-{namespace}-{service}-{port}-"))
+                let parts = name.splitn(3, '-').nth(2).unwrap_or_default();
+                self.is_behind_gateway
+                    && parts.starts_with(&format!("{namespace}-{service}-{port}-"))
             }
         }
     }
@@ -166,11 +179,31 @@ impl<'a> Resolved<'a> {
         if self.is_behind_gateway { "HealthCheckPolicy" } else { "BackendConfig" }
     }
 
+    /// A sentence to add to a message, or nothing.
+    pub fn unattached_hint(&self) -> String {
+        let Some(Settings { object, .. }) = self.unattached else { return String::new() };
+        let state = if self.is_behind_gateway {
+            "targets no Service that was seen"
+        } else {
+            "is named by no Service's annotation"
+        };
+        format!(". {object} {state}: if it was meant for this one, attach that instead")
+    }
+
     /// The pods that get traffic: one that lacks a named target port is no endpoint.
     pub fn endpoints(&self) -> impl Iterator<Item = &'a Workload> {
         let is_endpoint =
             |pod: &&Workload| !pod.is_gone && pod.spec.port_number(&self.port.target).is_some();
         self.workloads.iter().copied().filter(is_endpoint)
+    }
+
+    /// The pods that NetworkPolicies apply to, each with its policies.
+    pub fn guarded_pods(&self) -> impl Iterator<Item = (&'a Workload, &[&'a NetworkPolicy])> {
+        let all =
+            self.workloads.iter().copied().zip(self.network_policies.iter().map(Vec::as_slice));
+        all.filter(|(pod, policies)| {
+            !(policies.is_empty() || pod.is_gone || pod.spec.uses_host_network)
+        })
     }
 
     /// The number of a Service port's target.
@@ -185,6 +218,30 @@ impl<'a> Resolved<'a> {
 
     pub fn serving_port(&self) -> Option<u16> {
         self.pod_port(self.port)
+    }
+
+    /// The port that the Service probably means: the only one that is declared, and the one that is probed.
+    pub fn likely_target(&self) -> Option<u16> {
+        let Port::Number(target) = self.port.target else { return None };
+        let probed = self.readiness?.probed;
+        let mut declared = probed.workload.spec.ports();
+        let (only, None) = (declared.next()?, declared.next()) else { return None };
+        let is_probed_at_target =
+            Probed::all_of(probed.workload).any(|other| other.port() == Some(target));
+        let is_for_management = ["health", "metric", "admin", "manage", "status", "probe"]
+            .iter()
+            .any(|word| only.name.contains(word));
+        let mut containers = probed.workload.spec.containers.iter();
+        let may_be_served_unlisted =
+            containers.any(|other| other.ports.is_empty() && !is_helper(probed.workload, other));
+        let is_likely = only.number != target
+            && !may_be_served_unlisted
+            && probed.port() == Some(only.number)
+            && !is_probed_at_target
+            && !is_for_management
+            && self.service.ports.len() == 1
+            && self.fixed_port().is_none();
+        is_likely.then_some(only.number)
     }
 
     pub fn fixed_port(&self) -> Option<u16> {

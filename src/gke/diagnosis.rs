@@ -1,22 +1,20 @@
-//! Applies the rules to every backend and Ingress, and sets aside the findings that are accepted.
+//! Applies the rules to every backend and Ingress.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use serde::Serialize;
-
+use super::accepted::Filter;
 use super::backend::Backend;
+use super::decode::{IngressStatus, decode};
 use super::fixes::Kubectl;
-use super::names::{Health, Identity, Statuses, default_backend};
-use super::objects::{Event, Frontend};
+use super::names::Health;
+use super::objects::Event;
 use super::prediction::{Check, Origin};
 use super::problem::Problem;
 use super::rules::{self, Context};
 use super::topology::Topology;
-use crate::catalog::findings::{Kind, by_code};
-use crate::manifests::{Name, Object, Port};
-
-const IGNORE: &str = "probelens.io/ignore";
+use crate::catalog::findings::Kind;
+use crate::catalog::findings::traffic::LB_SILENT;
 
 #[derive(Debug)]
 pub struct Diagnosis<'a> {
@@ -39,20 +37,11 @@ pub struct Examined<'a> {
     pub problems: Vec<Problem>,
 }
 
-/// An Ingress's annotation of backends, decoded.
-#[derive(Debug, Serialize)]
-pub struct IngressStatus {
-    pub name: Name,
-    pub backends: Vec<Decoded>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Decoded {
-    pub name: String,
-    pub health: Health,
-    /// `None` where the name fits no Service port that is known.
-    pub service: Option<Name>,
-    pub port: Option<Port>,
+impl Examined<'_> {
+    /// Whether its log shows that no check arrives.
+    pub fn is_silent(&self) -> bool {
+        self.problems.iter().any(|problem| *problem.kind == LB_SILENT)
+    }
 }
 
 impl Diagnosis<'_> {
@@ -70,20 +59,21 @@ impl Diagnosis<'_> {
                 && examined.check.as_ref().is_some_and(|check| check.origin == Origin::Unknown)
                 && !inventory.unread_kinds.is_empty()
         };
-        let is_unexplained = |examined: &Examined| {
-            examined.backend.health() == Some(Health::Unhealthy)
-                && examined.backend.passes() == Some(false)
-                && self.accepted == 0
-        };
         (topology.frontends.is_empty()
             && (topology.foreign.is_empty() || inventory.unread_kinds.contains("Ingress")))
-            || self.backends.iter().any(|examined| is_hidden(examined) || is_unexplained(examined))
+            || self.backends.iter().any(is_hidden)
+            || self.backends.iter().flat_map(|one| &one.problems).any(Problem::is_unexplained)
+            || self.has_sync_error()
+            || self.has_failing_default_backend()
     }
-}
 
-impl Decoded {
-    pub fn is_default_backend(&self) -> bool {
-        self.service == Some(default_backend().0)
+    pub fn has_sync_error(&self) -> bool {
+        self.events.iter().any(|event| ["Sync", "Translate"].contains(&event.reason.as_str()))
+    }
+
+    pub fn has_failing_default_backend(&self) -> bool {
+        let mut all = self.ingresses.iter().flat_map(|ingress| &ingress.backends);
+        all.any(|one| one.is_default_backend() && one.health == Health::Unhealthy)
     }
 }
 
@@ -129,77 +119,6 @@ pub fn diagnose<'a>(
         accepted: filter.accepted,
         notes: filter.notes,
     }
-}
-
-struct Filter<'a> {
-    ignored: &'a [&'static Kind],
-    accepted: usize,
-    notes: BTreeSet<String>,
-}
-
-impl Filter<'_> {
-    /// Reads the annotation of an object, or of its pod template.
-    fn accepted_by(&mut self, object: &Object) -> Vec<&'static Kind> {
-        let on_template = object.tree.at(&["spec", "template", "metadata", "annotations"]);
-        let text = [object.annotations(), on_template]
-            .map(|annotations| annotations[IGNORE].text())
-            .join(",");
-        let codes = text.split(',').map(str::trim).filter(|code| !code.is_empty());
-        let mut note = |code, error| {
-            self.notes.insert(format!("{object} accepts `{code}` in {IGNORE}: {error}."))
-        };
-        codes.filter_map(|code| by_code(code).map_err(|error| note(code, error)).ok()).collect()
-    }
-
-    fn apply(&mut self, mut problems: Vec<Problem>, accepted: &[&'static Kind]) -> Vec<Problem> {
-        let before = problems.len();
-        problems.retain(|problem| {
-            let own = self.accepted_by(&problem.object);
-            ![self.ignored, accepted, &own].iter().any(|kinds| kinds.contains(&problem.kind))
-        });
-        self.accepted += before - problems.len();
-        problems.sort_by_key(|problem| Reverse(problem.severity));
-        problems
-    }
-}
-
-fn decode(topology: &Topology<'_>, ingress: &Frontend, statuses: &Statuses) -> IngressStatus {
-    let services = &topology.inventory.services;
-    let mut known = HashMap::new();
-    let mut identify = |service: &Name, port: &Port| {
-        let found = services.get(service).and_then(|service| service.port(port));
-        let number = found.map(|port| port.number).or(if let Port::Number(number) = port {
-            Some(*number)
-        } else {
-            None
-        })?;
-        let reported = statuses.find(service, number, found.and_then(|port| port.node_port))?;
-        known.insert(reported.name.as_str(), (service.clone(), Port::Number(number)));
-        Some(())
-    };
-    let unidentified = ingress
-        .backends
-        .iter()
-        .filter(|one| !one.is_replaced && identify(&one.service, &one.port).is_none());
-    let is_all_identified = unidentified.count() == 0;
-    let (default, default_port) = default_backend();
-    let is_default_found = identify(&default, &Port::Number(default_port)).is_some();
-    // Its nodePort is seldom in the input, but it is the one name that is left over.
-    let left: Vec<_> =
-        statuses.entries.iter().filter(|entry| !known.contains_key(entry.name.as_str())).collect();
-    if let [only] = left[..]
-        && matches!(only.identity, Some(Identity::NodePort(_)))
-        && is_all_identified
-        && !is_default_found
-        && ingress.gets_default_backend()
-    {
-        known.insert(&only.name, (default, Port::Number(default_port)));
-    }
-    let backends = statuses.entries.iter().map(|entry| {
-        let (service, port) = known.remove(entry.name.as_str()).unzip();
-        Decoded { name: entry.name.clone(), health: entry.health, service, port }
-    });
-    IngressStatus { name: ingress.object.name.clone(), backends: backends.collect() }
 }
 
 fn events<'a>(topology: &'a Topology<'a>) -> Vec<&'a Event> {

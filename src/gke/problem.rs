@@ -4,6 +4,9 @@ use super::fixes::{Kubectl, Plan, Remedy};
 use crate::catalog::findings::{Finding, Kind, Severity};
 use crate::manifests::{Object, Place};
 
+/// The reason of a failure whose cause was not found.
+pub const UNEXPLAINED: &str = "unexplained";
+
 #[derive(Debug, Clone)]
 pub struct Problem {
     pub kind: &'static Kind,
@@ -52,6 +55,10 @@ impl Problem {
 
     pub fn is_fault(&self) -> bool {
         self.severity > Severity::Info
+    }
+
+    pub fn is_unexplained(&self) -> bool {
+        self.reason == Some(UNEXPLAINED)
     }
 
     pub fn finding(&self, kubectl: &Kubectl) -> Finding {

@@ -8,6 +8,7 @@ use super::backend::{Backend, Config, Mode, Resolved};
 use super::inventory::{Inventory, WorkloadIndex};
 use super::names::{Identity, Statuses};
 use super::objects::{Frontend, NetworkPolicy, Protocol, Service, ServicePort, Settings, Workload};
+use super::sharing;
 use crate::manifests::{Name, Port};
 use crate::observation::RequestPath;
 
@@ -68,7 +69,7 @@ impl<'a> Topology<'a> {
         let mut backends: Vec<_> = backends.into_values().collect();
         let joiner = Joiner::new(inventory);
         backends.iter_mut().for_each(|backend| backend.resolved = joiner.resolve(backend));
-        mark_sharing(&mut backends);
+        sharing::mark(inventory, &mut backends);
         Self { inventory, frontends, foreign, paths_at: predicted_paths(&backends), backends }
     }
 
@@ -90,23 +91,6 @@ fn predicted_paths<'a>(backends: &[Backend<'a>]) -> HashMap<&'a Name, Vec<Reques
         }
     }
     paths
-}
-
-/// A fix for one backend must leave the others' checks as they are.
-fn mark_sharing(backends: &mut [Backend<'_>]) {
-    let (mut configs, mut services) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
-    let behind_ingress = backends.iter_mut().filter_map(|backend| backend.resolved.as_mut());
-    let behind_ingress: Vec<_> =
-        behind_ingress.filter(|resolved| !resolved.is_behind_gateway).collect();
-    for resolved in &behind_ingress {
-        *configs.entry(resolved.settings().map(|settings| &settings.object.name)).or_default() += 1;
-        *services.entry(&resolved.service.object.name).or_default() += 1;
-    }
-    for resolved in behind_ingress {
-        let config = resolved.settings().map(|settings| &settings.object.name);
-        resolved.shares_config = config.is_some() && configs.get(&config) > Some(&1);
-        resolved.has_sibling_ports = services.get(&resolved.service.object.name) > Some(&1);
-    }
 }
 
 struct Joiner<'a> {
@@ -168,6 +152,7 @@ impl<'a> Joiner<'a> {
             network_policies: workloads.iter().copied().map(policies_of).collect(),
             config,
             shares_config: false,
+            unattached: None,
             has_sibling_ports: false,
             protocol,
             readiness: Readiness::find(

@@ -70,6 +70,15 @@ impl Report<'_> {
             // The section's own heading is the answer.
             (1, _) if backends.len() == 1 => return String::new(),
             (0, _) if self.diagnosis.faults().next().is_some() => return String::new(),
+            (0, _)
+                if backends.is_empty()
+                    && self.topology.inventory.unread_kinds.contains("Ingress") =>
+            {
+                (
+                    DOUBTFUL,
+                    format!("Cannot tell: the Ingresses in {} could not be listed", self.source),
+                )
+            }
             (0, _) if backends.is_empty() => (
                 DOUBTFUL,
                 format!(
@@ -112,6 +121,7 @@ impl Report<'_> {
         for examined in ports.iter().filter(|examined| has_fault(examined)) {
             let answer = match (examined.backend.passes(), &examined.check, urgency(examined).1) {
                 (Some(false), ..) => "this backend fails Google's health check",
+                _ if examined.is_silent() => "Google's health check does not reach this backend",
                 (_, None, _) => "GKE will make no health check for this backend",
                 (_, _, Some(Severity::Critical)) => {
                     "this backend's health check is not set up as it is meant"
@@ -175,7 +185,7 @@ impl Report<'_> {
             examined.problems.iter().map(|problem| {
                 let text = finding(problem, &format!("{}: ", facts::name(examined)));
                 // Here the next step is the whole point.
-                if problem.reason == Some("unexplained") {
+                if problem.is_unexplained() {
                     format!("{text}\n{}\n", self.fix(&[problem]))
                 } else {
                     text

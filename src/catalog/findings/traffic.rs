@@ -25,7 +25,7 @@ Google accepts exactly 200. So the same 204 or 302 passes one and fails the othe
 
 If they ask for the same path, no BackendConfig for that path can help. Make it answer 200 with no \
 login and no redirect, or give the check another path that does. Google's check cannot send extra \
-headers, and its Host header is an IP address.",
+headers, and its Host header is an IP address unless a HealthCheckPolicy or a copied probe sets it.",
 };
 
 pub static PATH_MISMATCH: Kind = Kind {

@@ -126,7 +126,7 @@ pub fn attach_live_checks(
 ) -> anyhow::Result<Vec<String>> {
     let (backends, mut notes) = (&mut topology.backends, Vec::new());
     let among_manifests = &topology.inventory.live_checks;
-    if !among_manifests.is_empty() && !attach_by_name(backends, among_manifests) {
+    if !among_manifests.is_empty() && !attach_by_name(backends, among_manifests, &mut notes) {
         notes.push("No health check in the input has a backend's name. Give it as --health-check SERVICE=FILE.".to_owned());
     }
     for file in given {
@@ -139,7 +139,7 @@ pub fn attach_live_checks(
             !checks.is_empty(),
             "{shown} is not the output of `gcloud compute health-checks describe`"
         );
-        if file.service.is_none() && attach_by_name(backends, &checks) {
+        if file.service.is_none() && attach_by_name(backends, &checks, &mut notes) {
             continue;
         }
         let chosen = file.choose(backends, "--health-check")?;
@@ -148,8 +148,11 @@ pub fn attach_live_checks(
                 backends[index].live_check = Some(check.clone())
             }
             _ if file.service.is_some()
-                && attach_by_name(&mut backends[chosen[0]..=chosen[chosen.len() - 1]], &checks) => {
-            }
+                && attach_by_name(
+                    &mut backends[chosen[0]..=chosen[chosen.len() - 1]],
+                    &checks,
+                    &mut notes,
+                ) => {}
             _ => bail!(
                 "no health check in {shown} has a backend's name. To use one anyway, give it alone as --health-check SERVICE:PORT=FILE"
             ),
@@ -158,12 +161,28 @@ pub fn attach_live_checks(
     Ok(notes)
 }
 
-fn attach_by_name(backends: &mut [Backend<'_>], checks: &[LiveCheck]) -> bool {
-    let mut is_any_attached = false;
+/// True if any name fits. Where several fit one backend, none is used.
+fn attach_by_name(
+    backends: &mut [Backend<'_>],
+    checks: &[LiveCheck],
+    notes: &mut Vec<String>,
+) -> bool {
+    let mut does_any_fit = false;
     for backend in backends {
-        if let Some(check) = checks.iter().find(|check| backend.has_check_named(check.name())) {
-            (backend.live_check, is_any_attached) = (Some(check.clone()), true);
+        let fitting =
+            Vec::from_iter(checks.iter().filter(|check| backend.has_check_named(check.name())));
+        does_any_fit |= !fitting.is_empty();
+        match fitting[..] {
+            [] => {}
+            [check] => backend.live_check = Some(check.clone()),
+            [one, other, ..] => notes.push(format!(
+                "Both {} and {} could be the check of {}:{}, so neither is compared. Give only this cluster's.",
+                one.name(),
+                other.name(),
+                backend.service,
+                backend.port
+            )),
         }
     }
-    is_any_attached
+    does_any_fit
 }

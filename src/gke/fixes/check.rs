@@ -3,11 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use super::{Change, Remedy, Source, free_name, new_object, service, slot, take};
-use crate::gke::adoption::Probed;
-use crate::gke::backend::{Config, Mode, Resolved};
-use crate::gke::objects::{PATH_PLACEHOLDER, Protocol};
+use crate::gke::backend::{Config, Resolved};
+use crate::gke::objects::Protocol;
 use crate::gke::prediction::Timing;
-use crate::manifests::Port;
 
 /// The fields to set. The others are kept.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +14,16 @@ pub struct Wanted {
     pub port: Option<CheckPort>,
     pub protocol: Option<Protocol>,
     pub timing: Option<Timing>,
+    /// Only a HealthCheckPolicy has these two.
+    pub host: Option<String>,
+    pub grpc_service: Option<String>,
+}
+
+impl Wanted {
+    /// The right timing does no harm to others that share the settings.
+    fn is_only_timing(&self) -> bool {
+        self.path.is_none() && self.port.is_none() && self.protocol.is_none()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,121 +40,12 @@ pub fn set(backend: &Resolved<'_>, wanted: Wanted) -> Remedy {
     }
 }
 
-/// Points the check at the probe that says most about readiness, or else at a placeholder.
-pub fn aim_at_readiness(backend: &Resolved<'_>) -> Remedy {
-    let readiness = backend
-        .readiness
-        .map(|readiness| readiness.probed)
-        .filter(|probed| probed.http().is_some());
-    let mut others = backend.workloads.iter().rev().flat_map(|workload| Probed::all_of(workload));
-    let on_serving_port =
-        |probed: &Probed| probed.http().is_some() && probed.port() == backend.serving_port();
-    match readiness.or_else(|| others.find(on_serving_port)) {
-        Some(probed) => aim_at(backend, probed),
-        None => {
-            let advice = format!(
-                "Give the check a path that answers 200 without a login, in a {}.",
-                backend.settings_kind()
-            );
-            let caution =
-                format!("Only you know that path: put it in place of {PATH_PLACEHOLDER}.");
-            Remedy::say(advice).and(set_path(backend, PATH_PLACEHOLDER)).caution(caution)
-        }
-    }
-}
-
 pub fn set_path(backend: &Resolved<'_>, path: &str) -> Remedy {
     set(backend, Wanted { path: Some(path.to_owned()), ..Wanted::default() })
 }
 
-pub fn aim_at(backend: &Resolved<'_>, probed: Probed<'_>) -> Remedy {
-    let (Some(http), Some(path)) = (probed.http(), probed.path()) else { return Remedy::default() };
-    let mut wanted = Wanted { path: Some(path.to_string()), ..Wanted::default() };
-    let mut more = Remedy::default();
-    let mut place = path.to_string();
-    // Where the target port looks wrong, a check that passed elsewhere would only hide that.
-    let port = probed.port().filter(|_| likely_target(backend).is_none());
-    if let Some(port) = port.filter(|&port| Some(port) != backend.checked_port()) {
-        let (check_port, switch) = reach(backend, port);
-        (wanted.port, more) = (Some(check_port), switch);
-        place += &format!(" on port {port}");
-        if http.is_tls != backend.check().protocol.is_tls() {
-            let is_serving =
-                check_port == CheckPort::Serving && http.is_tls == backend.protocol.is_tls();
-            wanted.protocol =
-                Some(if is_serving { backend.protocol } else { Protocol::over(http.is_tls) });
-        }
-    }
-    let mut advice = format!("Point the check at {place} with a {}.", backend.settings_kind());
-    if probed.probe.field != "readinessProbe" {
-        advice += &format!(" That is the path of the {}.", probed.probe.name());
-    } else if !backend.is_behind_gateway && backend.overrides().is_none_or(|set| set.path.is_none())
-    {
-        advice += " Editing the probe will not do it: GKE reads the probe only when it creates the check.";
-    }
-    let mut remedy = Remedy::say(advice).and(more).and(set(backend, wanted));
-    if http
-        .header_names
-        .iter()
-        .any(|name| !["accept", "user-agent"].contains(&&*name.to_lowercase()))
-    {
-        remedy = remedy.then_say(format!(
-            "The check will not send the probe's headers, so {path} must answer 200 without them."
-        ));
-    }
-    if http.target.contains('?') {
-        remedy = remedy.caution(format!(
-            "The probe's query is left out, since queries can hold secrets: add it to {path} if the app needs it."
-        ));
-    }
-    remedy
-}
-
-/// The port that the Service probably means: the only one that is declared, and the one that is probed.
-pub fn likely_target(backend: &Resolved<'_>) -> Option<u16> {
-    let Port::Number(target) = backend.port.target else { return None };
-    let probed = backend.readiness?.probed;
-    let mut declared = probed.workload.spec.ports();
-    let (only, None) = (declared.next()?, declared.next()) else { return None };
-    let is_probed_at_target =
-        Probed::all_of(probed.workload).any(|other| other.port() == Some(target));
-    let is_for_management = ["health", "metric", "admin", "manage", "status", "probe"]
-        .iter()
-        .any(|word| only.name.contains(word));
-    let is_likely = only.number != target
-        && probed.port() == Some(only.number)
-        && !is_probed_at_target
-        && !is_for_management
-        && backend.service.ports.len() == 1
-        && backend.fixed_port().is_none();
-    is_likely.then_some(only.number)
-}
-
-/// How a check gets to a port of the pod. Through nodes, that takes a nodePort.
-pub fn reach(backend: &Resolved<'_>, pod_port: u16) -> (CheckPort, Remedy) {
-    if Some(pod_port) == backend.serving_port() {
-        return (CheckPort::Serving, Remedy::default());
-    }
-    let mut exposing =
-        backend.service.ports.iter().filter(|port| backend.pod_port(port) == Some(pod_port));
-    match (backend.mode, exposing.find_map(|port| port.node_port)) {
-        (Mode::Neg, _) => (CheckPort::Fixed(pod_port), Remedy::default()),
-        (Mode::InstanceGroup, Some(node_port)) => (
-            CheckPort::Fixed(node_port),
-            Remedy::say(format!(
-                "The check goes through nodes, so it names the nodePort, {node_port}."
-            )),
-        ),
-        _ => {
-            let advice = "A check reaches a port of the pod only through a NEG, which needs a VPC-native cluster.";
-            (CheckPort::Fixed(pod_port), Remedy::say(advice).and(service::use_negs(backend)))
-        }
-    }
-}
-
 fn set_in_backend_config(backend: &Resolved<'_>, wanted: Wanted) -> Remedy {
-    // The right timing does no harm to others that share the object.
-    let is_for_all = wanted.path.is_none() && wanted.port.is_none() && wanted.protocol.is_none();
+    let is_for_all = wanted.is_only_timing();
     let change = Change::new(move |config| {
         let check = slot(config, &["spec", "healthCheck"]);
         set_timing(check, wanted.timing);
@@ -189,6 +88,12 @@ fn set_in_backend_config(backend: &Resolved<'_>, wanted: Wanted) -> Remedy {
 }
 
 fn set_in_policy(backend: &Resolved<'_>, wanted: Wanted) -> Remedy {
+    if backend.shares_config && !wanted.is_only_timing() {
+        return Remedy::say(
+            "One policy holds for every port of a Service, and another port needs a different check. \
+             So first give this port a Service of its own, and name that in the route.",
+        );
+    }
     let before = backend.check().protocol;
     let change = Change::new(move |policy| {
         set_timing(slot(policy, &["spec", "default"]), wanted.timing);
@@ -205,6 +110,12 @@ fn set_in_policy(backend: &Resolved<'_>, wanted: Wanted) -> Remedy {
             take(&mut request, &["portName"]);
         }
         set_field(&mut request, "requestPath", wanted.path.clone());
+        set_field(&mut request, "host", wanted.host.clone());
+        set_field(&mut request, "grpcServiceName", wanted.grpc_service.clone());
+        if !protocol.has_paths() {
+            take(&mut request, &["requestPath"]);
+            take(&mut request, &["host"]);
+        }
         set_field(config, &protocol.block(), Some(request));
     });
     if let Some(policy) = backend.settings() {

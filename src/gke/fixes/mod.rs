@@ -1,8 +1,10 @@
 //! Fixes, as changes to the user's own objects. Nothing here touches a cluster.
 
+pub mod aim;
 mod change;
 pub mod check;
 mod kubectl;
+pub mod network;
 mod plan;
 pub mod service;
 

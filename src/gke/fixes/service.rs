@@ -73,7 +73,7 @@ pub fn set_protocol(backend: &Resolved<'_>, protocol: Protocol) -> Remedy {
     } else {
         (
             port.name.clone(),
-            Remedy::say(format!("Give the port {} {protocol} in app-protocols.", port.name)),
+            Remedy::say(format!("In app-protocols, set the port `{}` to {protocol}.", port.name)),
         )
     };
     let mut useless_keys = vec![String::new(), port.number.to_string(), port.target.to_string()];

@@ -1,17 +1,16 @@
-//! Adds what the logs and Google's own status show, with fixes that use the real names.
+//! Adds what the logs show, with fixes that use the real names.
 
-use super::{Case, network, protocol};
-use crate::catalog::findings::traffic::{LB_FAILING, LB_SILENT, PATH_MISMATCH, PROTOCOL_MISMATCH};
+use super::{Case, protocol};
+use crate::catalog::findings::traffic::{LB_SILENT, PATH_MISMATCH, PROTOCOL_MISMATCH};
 use crate::catalog::findings::{Severity, Step};
 use crate::catalog::probers::GOOGLE_HC;
 use crate::gke::backend::Backend;
-use crate::gke::fixes::Remedy;
-use crate::gke::fixes::check::{aim_at_readiness, set_path};
-use crate::gke::names::Health;
+use crate::gke::fixes::aim::aim_at_readiness;
+use crate::gke::fixes::check::set_path;
+use crate::gke::fixes::{Remedy, network};
 use crate::gke::problem::Problem;
 use crate::manifests::Object;
 use crate::observation::{Mismatch, Outcome, RequestPath};
-use crate::text::shell_word;
 use crate::verdict::{Assessment, Diagnosis};
 
 pub fn add(problems: &mut Vec<Problem>, case: &Case<'_>) {
@@ -29,9 +28,6 @@ pub fn add(problems: &mut Vec<Problem>, case: &Case<'_>) {
             problem.remedy = remedy;
         }
         keep_worse(problems, problem);
-    }
-    if !problems.iter().any(Problem::is_fault) {
-        problems.extend(unexplained(case));
     }
 }
 
@@ -115,38 +111,4 @@ fn remedy(case: &Case<'_>, assessment: &Assessment, diagnosis: &Diagnosis) -> Op
         )),
         None => remedy,
     })
-}
-
-/// Google calls it unhealthy and nothing says why. That is never an all-clear.
-fn unexplained(case: &Case<'_>) -> Option<Problem> {
-    let (backend, service) = (case.resolved, &case.resolved.service.object);
-    let reported = case.backend.reported.as_ref();
-    let reported = reported
-        .filter(|reported| reported.health == Health::Unhealthy && !case.is_known_to_pass())?;
-    let has_no_ready_pod = backend.endpoints().map(|pod| pod.is_ready).max() == Some(Some(false));
-    let (message, remedy) = if let Some(pod) =
-        backend.endpoints().last().filter(|_| has_no_ready_pod)
-    {
-        let describe =
-            case.context.kubectl.command(service, &["describe", "pod", &pod.object.name.name]);
-        let remedy = Remedy::say("The app itself is failing, so start there:").then_run(describe);
-        ("Google reports this backend UNHEALTHY, and none of its pods is Ready either", remedy)
-    } else {
-        let mut remedy = Remedy::default();
-        if case.backend.live_check.is_none() {
-            let scope = if case.backend.is_regional() { "--region=REGION" } else { "--global" };
-            let name = shell_word(&reported.name);
-            remedy = Remedy::say("The live check may be older than the probe. Save it, and run this again with `--health-check check.json`:")
-                .then_run(format!("gcloud compute health-checks describe {name} {scope} --format=json > check.json"));
-        }
-        let advice = "`probelens probe URL` shows whether the checked path answers exactly 200. If it does, suspect the firewall.";
-        (
-            "Google reports this backend UNHEALTHY, and its configuration shows no cause",
-            remedy.then_say(advice),
-        )
-    };
-    // In a file, the annotation is a record of the past.
-    let problem =
-        Problem::new(&LB_FAILING, service, backend.port.line, message).reason("unexplained");
-    Some(problem.only_info_if(!backend.inventory.is_from_cluster).fix(remedy))
 }

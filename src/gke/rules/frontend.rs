@@ -173,17 +173,19 @@ fn misplaced(
         .backends
         .iter()
         .filter_map(|backend| context.inventory.services.get(&backend.service));
-    let lacking: Vec<_> =
+    let mut lacking: Vec<_> =
         services.filter(|service| family.read(&service.object).is_none()).collect();
+    lacking.sort_by_key(|service| &service.object.name);
+    lacking.dedup_by_key(|service| &service.object.name);
     let path = ["metadata", "annotations", annotation.key];
-    let advice =
-        if lacking.is_empty() { "Remove it from the Ingress." } else { "Move it to the Services." };
-    let remedy = lacking.iter().fold(
-        Remedy::say(advice).edit(object, Change::remove(&path)),
-        |remedy, service| {
-            remedy.edit(&service.object, Change::set(&path, annotation.node.text().into()))
-        },
-    );
+    let remove = |advice| Remedy::say(advice).edit(object, Change::remove(&path));
+    let remedy = match lacking[..] {
+        [] => remove("Remove it from the Ingress."),
+        [service] => remove("Move it to the Service.")
+            .edit(&service.object, Change::set(&path, annotation.node.text().into())),
+        // On a Service that it was not meant for, it could break a check that works.
+        _ => Remedy::say("Move it to the Services that it was meant for. Only you know which."),
+    };
     let message = format!(
         "the annotation {} has no effect on {object}. GKE reads it on Services",
         annotation.key

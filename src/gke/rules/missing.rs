@@ -108,7 +108,9 @@ pub fn config(case: &Case<'_>) -> Option<Problem> {
     let Config::Missing(name) = &case.resolved.config else { return None };
     let service = &case.resolved.service.object;
     let line = BACKEND_CONFIG.read(service)?.node.line;
-    let problem = |message: String| Problem::new(&MISSING_BACKEND_CONFIG, service, line, message);
+    let hint = case.resolved.unattached_hint();
+    let problem =
+        |message: String| Problem::new(&MISSING_BACKEND_CONFIG, service, line, message + &hint);
     if !case.context.inventory.has_every("BackendConfig") {
         let message =
             format!("the BackendConfig {name} is not in the input, so what it sets is unknown");

@@ -11,6 +11,7 @@ mod protocol;
 mod selector;
 mod settings;
 mod stale;
+mod unexplained;
 
 use std::collections::{HashMap, HashSet};
 
@@ -106,6 +107,14 @@ impl Case<'_> {
 }
 
 pub fn of_backend(context: &Context<'_>, backend: &Backend<'_>) -> Vec<Problem> {
+    let mut problems = causes(context, backend);
+    if !problems.iter().any(Problem::is_fault) {
+        problems.extend(unexplained::problem(context, backend));
+    }
+    problems
+}
+
+fn causes(context: &Context<'_>, backend: &Backend<'_>) -> Vec<Problem> {
     let Some(resolved) = &backend.resolved else {
         let mut problems = missing::service_or_port(context, backend);
         evidence::add_without_model(&mut problems, backend);
@@ -118,6 +127,7 @@ pub fn of_backend(context: &Context<'_>, backend: &Backend<'_>) -> Vec<Problem> 
     problems.extend(missing::config(&case));
     problems.extend(missing::pods(&case));
     problems.extend(settings::flaws(&case));
+    problems.extend(settings::bare_port(&case));
     problems.extend(port::of_target(&case));
     if case.is_check_clear() && is_as_meant {
         let wrong_port = port::of_check(&case);

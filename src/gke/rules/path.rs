@@ -8,9 +8,12 @@ use crate::catalog::findings::config::{
 use crate::catalog::findings::traffic::PATH_MISMATCH;
 use crate::gke::adoption::{Probed, Refusal};
 use crate::gke::annotations::BACKEND_CONFIG;
-use crate::gke::fixes::check::{aim_at, aim_at_readiness};
+use crate::gke::fixes::Remedy;
+use crate::gke::fixes::aim::{aim_at, aim_at_readiness};
+use crate::gke::objects::Settings;
 use crate::gke::prediction::Origin;
 use crate::gke::problem::Problem;
+use crate::manifests::workload::HttpGet;
 use crate::observation::RequestPath;
 
 pub fn predicted(case: &Case<'_>) -> Option<Problem> {
@@ -23,8 +26,9 @@ pub fn predicted(case: &Case<'_>) -> Option<Problem> {
     let Some(readiness) = backend.readiness else { return no_probe(case) };
     let probed = readiness.probed;
     let is_same_request = probed.path() == Some(path) && probed.port() == backend.checked_port();
+    let has_no_better_path = probed.http().is_none() && case.is_known_to_pass();
     let problem = |kind, message: String| {
-        let message = message + unused_settings(case);
+        let message = message + &unused_settings(case);
         Problem::new(kind, &probed.workload.object, probed.probe.line, message)
             .fix(aim_at_readiness(backend))
     };
@@ -40,10 +44,12 @@ pub fn predicted(case: &Case<'_>) -> Option<Problem> {
         let message = format!(
             "the readiness probe {asks}, but a Gateway never reads probes. With no HealthCheckPolicy it checks /"
         );
-        return (!is_same_request).then(|| problem(&GATEWAY_DEFAULT_CHECK, message));
+        return (!is_same_request)
+            .then(|| problem(&GATEWAY_DEFAULT_CHECK, message).only_info_if(has_no_better_path));
     }
     let refusal = readiness.refusal?;
-    let is_harmless = is_same_request && !matches!(refusal, Refusal::HasHost | Refusal::HasHeaders);
+    let is_harmless = has_no_better_path
+        || (is_same_request && !matches!(refusal, Refusal::HasHost | Refusal::HasHeaders));
     let message = format!(
         "GKE does not copy the readiness probe, and checks / instead: {}",
         why(case, probed, refusal)
@@ -91,16 +97,16 @@ fn why(case: &Case<'_>, probed: Probed<'_>, refusal: Refusal) -> String {
 }
 
 /// Settings of the wrong kind for this load balancer are a common reason to expect another path.
-fn unused_settings(case: &Case<'_>) -> &'static str {
+fn unused_settings(case: &Case<'_>) -> String {
     let service = &case.resolved.service.object;
     match case.resolved.is_behind_gateway {
         true if BACKEND_CONFIG.read(service).is_some() => {
-            ". A BackendConfig has no effect behind a Gateway"
+            ". A BackendConfig has no effect behind a Gateway".to_owned()
         }
         false if case.context.policy_targets.contains(&service.name) => {
-            ". A HealthCheckPolicy has no effect behind an Ingress"
+            ". A HealthCheckPolicy has no effect behind an Ingress".to_owned()
         }
-        _ => "",
+        _ => case.resolved.unattached_hint(),
     }
 }
 
@@ -128,8 +134,8 @@ fn set_by_hand(case: &Case<'_>, path: &RequestPath) -> Option<Problem> {
     let on_port: Vec<_> = probes
         .filter(|probed| probed.http().is_some() && probed.port() == backend.checked_port())
         .collect();
-    if on_port.iter().any(|probed| probed.path().as_ref() == Some(path)) {
-        return None;
+    if let Some(probed) = on_port.iter().find(|probed| probed.path().as_ref() == Some(path)) {
+        return other_query(case, probed.http()?, path);
     }
     let probed =
         on_port.first().copied().or(backend.readiness.map(|readiness| readiness.probed))?;
@@ -155,4 +161,21 @@ fn set_by_hand(case: &Case<'_>, path: &RequestPath) -> Option<Problem> {
         Problem::new(&PATH_MISMATCH, object, lines.path, message)
     };
     Some(problem.fix(aim_at(backend, probed)))
+}
+
+/// Paths compare without their query, yet a query can decide the answer. Neither is shown.
+fn other_query(case: &Case<'_>, probe: &HttpGet, path: &RequestPath) -> Option<Problem> {
+    let Settings { object, overrides, .. } = case.resolved.settings()?;
+    let (_, query) = probe.target.split_once('?')?;
+    let is_the_same = overrides.path.as_ref()?.split_once('?').is_some_and(|(_, set)| set == query);
+    let message = format!(
+        "both checkers ask for {path}, but the readiness probe has a query that {object} does not"
+    );
+    let advice = format!(
+        "If {path} needs that query to answer 200, add it to requestPath, or check a path that needs none."
+    );
+    let problem =
+        Problem::new(&PATH_MISMATCH, object, overrides.lines.path, message).reason("query");
+    (!is_the_same && !case.is_known_to_pass())
+        .then(|| problem.only_info_if(!case.is_known_to_fail()).fix(Remedy::say(advice)))
 }

@@ -8,7 +8,7 @@ use crate::catalog::findings::config::WRONG_CHECK_PORT;
 use crate::gke::adoption::{Probed, has_istio};
 use crate::gke::backend::{Mode, NODE_PORTS, Resolved};
 use crate::gke::fixes::check::{self, CheckPort, Wanted};
-use crate::gke::fixes::{Remedy, service};
+use crate::gke::fixes::{Remedy, aim, service};
 use crate::gke::problem::Problem;
 use crate::manifests::Port;
 
@@ -39,7 +39,7 @@ pub fn of_target(case: &Case<'_>) -> Option<Problem> {
         );
         return Some(problem(message).fix(remedy));
     }
-    let meant = check::likely_target(backend).filter(|_| !case.is_known_to_pass())?;
+    let meant = backend.likely_target().filter(|_| !case.is_known_to_pass())?;
     let message = format!(
         "the Service's targetPort is {target}, but {owner} declares and probes only port {meant}. Likely nothing listens on {target}"
     );
@@ -86,7 +86,7 @@ fn correct(backend: &Resolved<'_>, port: u16) -> Remedy {
         .or(probed.and_then(|probed| probed.port()))
         .or(through.and_then(|other| backend.pod_port(other)));
     let (wanted, more) =
-        meant.map_or((CheckPort::Serving, Remedy::default()), |meant| check::reach(backend, meant));
+        meant.map_or((CheckPort::Serving, Remedy::default()), |meant| aim::reach(backend, meant));
     let advice = match wanted {
         CheckPort::Serving => {
             "Leave the port out, so that the check follows the serving port.".to_owned()

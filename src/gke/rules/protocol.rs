@@ -6,7 +6,7 @@ use crate::catalog::findings::traffic::PROTOCOL_MISMATCH;
 use crate::gke::adoption::Probed;
 use crate::gke::backend::Resolved;
 use crate::gke::fixes::check::{self, Wanted};
-use crate::gke::fixes::{Change, Remedy, service};
+use crate::gke::fixes::{Change, Remedy, aim, service};
 use crate::gke::objects::Protocol;
 use crate::gke::prediction::Origin;
 use crate::gke::problem::Problem;
@@ -133,7 +133,7 @@ pub fn speak(backend: &Resolved<'_>, port: Option<u16>, is_tls: bool) -> Remedy 
         backend.readiness.map(|readiness| readiness.probed).filter(|probed| probed.port() == port);
     match readiness.filter(|probed| check.origin == Origin::Default && probed.path() != check.path)
     {
-        Some(probed) => remedy.and(check::aim_at(backend, probed)),
+        Some(probed) => remedy.and(aim::aim_at(backend, probed)),
         None => remedy,
     }
 }
@@ -145,12 +145,9 @@ fn probes_over_tls(on_port: Probed<'_>) -> Remedy {
     }
     let plain = Probed::all_of(workload)
         .filter(|probed| probed.http().is_some() && probed.port() == on_port.port());
-    plain.fold(Remedy::default(), |remedy, Probed { container, probe, .. }| {
-        let list = if container.is_native_sidecar { "initContainers" } else { "containers" };
-        let index = container.index.to_string();
-        let path =
-            [workload.template_path, &["spec", list, &index, probe.field, "httpGet", "scheme"]]
-                .concat();
+    plain.fold(Remedy::default(), |remedy, probed| {
+        let keys = probed.keys();
+        let path = Vec::from_iter(keys.iter().map(String::as_str).chain(["httpGet", "scheme"]));
         remedy.edit(&workload.object, Change::set(&path, "HTTPS".into()))
     })
 }

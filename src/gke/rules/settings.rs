@@ -1,9 +1,10 @@
 //! A BackendConfig or HealthCheckPolicy that Google would refuse, or that does not say what was meant.
 
 use super::Case;
+use crate::catalog::findings::Severity;
 use crate::catalog::findings::config::{INVALID_HEALTH_CHECK, TIMEOUT_EXCEEDS_INTERVAL};
 use crate::gke::fixes::Remedy;
-use crate::gke::fixes::check::{self, Wanted};
+use crate::gke::fixes::check::{self, CheckPort, Wanted};
 use crate::gke::prediction::Timing;
 use crate::gke::problem::Problem;
 
@@ -20,6 +21,24 @@ pub fn flaws(case: &Case<'_>) -> Vec<Problem> {
         .fix(Remedy::say(&flaw.advice).edit(object, flaw.repair.clone()))
     });
     problems.collect()
+}
+
+/// Google's guide gives `port` alone, and the published schema refuses that.
+pub fn bare_port(case: &Case<'_>) -> Option<Problem> {
+    let backend = case.resolved;
+    let (policy, port) = (backend.settings()?, backend.fixed_port()?);
+    let request =
+        policy.object.tree.at(&["spec", "default", "config", &policy.overrides.protocol?.block()]);
+    (backend.is_behind_gateway && request["portSpecification"].is_null()).then(|| {
+        let message = format!(
+            "{} sets `port` without `portSpecification`, which its published schema refuses",
+            policy.object
+        );
+        let wanted = Wanted { port: Some(CheckPort::Fixed(port)), ..Wanted::default() };
+        Problem::new(&INVALID_HEALTH_CHECK, &policy.object, policy.overrides.lines.port, message)
+            .severity(Severity::Info)
+            .fix(Remedy::say("Set it to USE_FIXED_PORT.").and(check::set(backend, wanted)))
+    })
 }
 
 pub fn timing(case: &Case<'_>) -> Option<Problem> {

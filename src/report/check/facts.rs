@@ -34,7 +34,8 @@ pub fn of(examined: &Examined<'_>) -> String {
         plain("predicted check", format!("{}, {origin}", predicted(examined, check)))
     }));
     facts.extend(backend.live_check.as_ref().map(|live| {
-        plain("live check", words(live.protocol, live.path.as_ref(), live.fixed_port))
+        let request = words(live.protocol, live.path.as_ref(), live.fixed_port);
+        plain("live check", format!("{request}, in {}", live.name()))
     }));
     facts.extend(
         backend.resolved.as_ref().and_then(readiness).map(|probe| plain("readiness probe", probe)),
@@ -59,7 +60,7 @@ pub fn origin(origin: Origin) -> &'static str {
         Origin::ReadinessProbe => "the readiness probe",
         Origin::BackendConfig => "the BackendConfig",
         Origin::HealthCheckPolicy => "the HealthCheckPolicy",
-        Origin::Unknown => "unknown; this is the default",
+        Origin::Unknown => "unknown; the input lacks a part",
     }
 }
 

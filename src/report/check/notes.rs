@@ -48,7 +48,21 @@ impl Report<'_> {
         {
             notes.push(
                 "Google shows one more backend than the Ingress names. That is GKE's default backend, \
-                 kube-system/default-http-backend, and it is healthy whatever your app does."
+                 kube-system/default-http-backend, and its health says nothing of your app."
+                    .to_owned(),
+            );
+        }
+        if diagnosis.has_failing_default_backend() {
+            notes.push(
+                "GKE's own default backend is UNHEALTHY, which no setting of your app causes. Look at \
+                 the firewall, and at the pod l7-default-backend in kube-system."
+                    .to_owned(),
+            );
+        }
+        if diagnosis.has_sync_error() {
+            notes.push(
+                "While GKE cannot sync, the live checks may differ from these. An event also outlasts \
+                 its cause, so look at its time."
                     .to_owned(),
             );
         }
@@ -56,6 +70,7 @@ impl Report<'_> {
             one.check.as_ref().is_some_and(|check| check.origin == Origin::ReadinessProbe)
                 && one.backend.passes() != Some(true)
                 && one.backend.live_check.is_none()
+                && !one.is_silent()
                 && one.backend.seen_checks().next().is_none()
         };
         if diagnosis.backends.iter().any(rests_on_probe) {

@@ -6,6 +6,7 @@ mod fixes;
 mod incidents;
 mod input;
 mod model;
+mod neighbours;
 pub mod scenarios;
 pub mod setup;
 

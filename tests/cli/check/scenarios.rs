@@ -118,6 +118,10 @@ fn policies() -> Vec<Scenario> {
         (web().gateway(), "warning gateway-default-check"),
         (web().gateway().without("Gateway"), "warning gateway-default-check"),
         (web().health_port().gateway(), "warning gateway-default-check"),
+        (
+            web().probe("grpc: {port: 8080, service: web}").gateway(),
+            "warning gateway-default-check",
+        ),
         (web().health_check("requestPath: /ready").gateway(), "warning gateway-default-check"),
         (web().tls_probe().gateway(), "critical protocol-mismatch, warning gateway-default-check"),
         (web().tls_probe().policy(ready), "critical protocol-mismatch"),
