@@ -42,15 +42,22 @@ impl Analysis {
         }
     }
 
+    /// Makes a pod a target even if no check reached it.
+    pub fn include(&mut self, pod: &PodName) {
+        if self.trackers.len() < MAX_PODS && !self.trackers.contains_key(pod) {
+            self.trackers.insert(pod.clone(), self.tracker_for(pod));
+        }
+    }
+
     /// At least one assessment, the worst first.
     pub fn conclude(mut self, profile: LogProfile) -> Vec<Assessment> {
         if self.trackers.is_empty() {
             self.trackers.insert(self.unnamed.clone(), self.tracker_for(&self.unnamed));
         }
         let last_check = self.trackers.values().filter_map(Tracker::last_time).max();
-        let end = last_check.map(|last_check| end_of_evidence(last_check, profile.last_time));
+        let end = last_check.map(|last_check| end_of_evidence(last_check, profile));
         let conclude = |mut tracker: Tracker| {
-            tracker.source = SourceState::from(profile);
+            tracker.set_log_state(SourceState::from(profile));
             tracker.conclude(end)
         };
         let mut assessments: Vec<_> = self.trackers.into_values().map(conclude).collect();
@@ -66,9 +73,10 @@ impl Analysis {
 }
 
 /// The last line ends the evidence, unless it only seems later because it is in another time zone.
-fn end_of_evidence(last_check: Timestamp, last_line: Option<Timestamp>) -> Timestamp {
-    let is_same_zone = |line: &Timestamp| zone_offset(*line, last_check).is_zero();
-    last_line.filter(is_same_zone).map_or(last_check, |line| line.max(last_check))
+fn end_of_evidence(last_check: Timestamp, log: LogProfile) -> Timestamp {
+    let is_same_zone =
+        |line: &Timestamp| !log.lacks_zone || zone_offset(*line, last_check).is_zero();
+    log.last_time.filter(is_same_zone).map_or(last_check, |line| line.max(last_check))
 }
 
 /// The zone offset that would make `stated` and `actual` nearly the same moment, or else zero.
@@ -87,6 +95,7 @@ impl From<LogProfile> for SourceState {
         Self {
             is_stalled: false,
             has_log: true,
+            has_unread_tls: false,
             has_requests_with_agent: profile.has_requests_with_agent,
             has_requests_without_agent: profile.has_requests_without_agent,
             way_out: profile.way_out,

@@ -38,7 +38,7 @@ const PLAIN_TO_TLS: &[&str] = &[
     "ERR_SSL_HTTP_REQUEST",                           // Node
     "not an SSL/TLS record: 474554",                  // Netty; the digits spell GET
     "plaintext http traffic on an https channel",     // Elasticsearch
-    "SSLError: HTTP connection?", // Puma
+    "SSLError: HTTP connection?",                     // Puma
     "Unrecognized SSL message, plaintext connection", // Java
     "Cannot determine the frame size or a corrupted frame", // .NET
 ];

@@ -154,7 +154,10 @@ impl<'p, 'a> Fields<'p, 'a> {
         let is_request = match (&request.target, request.status) {
             (Some(_), _) if request.method.is_some() => true,
             (Some(_), Some(_)) => has_client || request.duration.is_some(),
-            (Some(_), None) => request.agent.is_some(),
+            // Settings that an app prints at its start have names in capitals.
+            (Some(_), None) => {
+                request.agent.is_some() && self.target_key.contains(char::is_lowercase)
+            }
             (None, status) => status.is_some_and(|status| status > 0),
         };
         is_request.then_some(request)

@@ -142,7 +142,9 @@ mod tests {
 
     #[test]
     fn other_languages_objects_are_read() {
-        for text in ["{'a': 'x', 'b': 1}", r#"{:a=>"x", :b=>1}"#, "{ a: 'x', b: 1 }", "{:a :x, :b 1}"] {
+        for text in
+            ["{'a': 'x', 'b': 1}", r#"{:a=>"x", :b=>1}"#, "{ a: 'x', b: 1 }", "{:a :x, :b 1}"]
+        {
             assert_eq!(scalars(text), [".a=x", ".b=1"], "{text}");
         }
     }

@@ -132,6 +132,14 @@ impl Prober {
             Outcome::NotLogged => None,
         }
     }
+
+    pub fn sends_from(&self, address: IpAddr) -> bool {
+        self.networks().any(|range| range.contains(&address.to_canonical()))
+    }
+
+    fn networks(&self) -> impl Iterator<Item = IpNet> {
+        self.ranges.iter().filter_map(|range| range.parse().ok())
+    }
 }
 
 impl PartialEq for Prober {
@@ -153,9 +161,8 @@ impl Probers {
     /// The built-in checkers, with `lb_ranges` added to Google's.
     pub fn new(lb_ranges: &[IpNet]) -> Self {
         let all = BUILT_IN.to_vec();
-        let built_in = all.iter().flat_map(|&prober| {
-            prober.ranges.iter().filter_map(move |range| Some((range.parse().ok()?, prober)))
-        });
+        let built_in =
+            all.iter().flat_map(|&prober| prober.networks().map(move |range| (range, prober)));
         let ranges = lb_ranges.iter().map(|&range| (range, &GOOGLE_HC)).chain(built_in).collect();
         Self { all, ranges }
     }

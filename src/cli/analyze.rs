@@ -55,6 +55,7 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
         &mut |pod: Option<&PodName>, observation| analysis.observe(pod, observation),
     );
     drop(progress);
+    summary.pods.iter().for_each(|pod| analysis.include(pod));
 
     summary.errors.iter().for_each(output::print_error);
     warn_of_losses(summary.counts, analysis.left_out);

@@ -16,7 +16,8 @@ use crate::wire::ask::{self, Question};
 
 /// Ask a running app as Google would and as the kubelet would, and compare
 ///
-/// Exits 0 if the checkers agree, 1 on a finding, and 2 on a bad URL.
+/// Exits 0 if the checkers agree, 1 on a finding, 2 on a bad URL, and 3 if only the kubelet's
+/// probe fails.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  kubectl port-forward deploy/web 8080 &\n  \
                         probelens probe http://localhost:8080/ --readiness-path /ready")]

@@ -115,7 +115,8 @@ async fn read(api: &Api, settings: &Arc<LogSettings>, pod: &Workload) -> Result<
 fn judge(pod: &Workload, log: &PodLog, expects_checks: bool) -> Assessment {
     let Name { namespace, name } = &pod.object.name;
     let mut tracker = Tracker::new(PodName::new(namespace, name), Arc::new(Rules::default()));
-    tracker.source = log.profile.into();
+    tracker.set_log_state(log.profile.into());
+    let expects_lb = expects_checks && pod.is_ready == Some(true);
     tracker.pod = PodFacts {
         readiness_paths: Some(pod.readiness_paths().collect()),
         readiness: pod
@@ -123,7 +124,8 @@ fn judge(pod: &Workload, log: &PodLog, expects_checks: bool) -> Assessment {
             .zip(pod.readiness_changed)
             .map(|(is_ready, since)| Readiness { is_ready, since }),
         started: pod.created,
-        expects_lb: expects_checks && pod.is_ready == Some(true),
+        expects_lb,
+        expects_google: expects_lb,
         ..PodFacts::default()
     };
     for observation in &log.observations {

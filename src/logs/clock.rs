@@ -1,6 +1,5 @@
 //! Finds when a log ends.
 
-use jiff::Timestamp;
 use probelens_parsers::time::{self, LogTime};
 use probelens_parsers::{without_colour, wrapper};
 
@@ -34,13 +33,13 @@ impl Clock {
         self.tail = tail.filter(|&(_, following)| following < TAIL_LINES);
     }
 
-    pub fn end(&self) -> Option<Timestamp> {
+    pub fn end(&self) -> Option<LogTime> {
         // A time with no zone may be hours from one that has a zone.
         let is_comparable = |time: &LogTime| {
             self.newest_request.is_none_or(|request| request.has_zone == time.has_zone)
         };
         let tail = self.tail.map(|(time, _)| time).filter(is_comparable);
-        tail.into_iter().chain(self.newest_request).map(|time| time.at).max()
+        tail.into_iter().chain(self.newest_request).max_by_key(|time| time.at)
     }
 }
 

@@ -49,6 +49,8 @@ pub struct LogProfile {
     pub way_out: Option<&'static str>,
     /// The time of the newest line, of any kind.
     pub last_time: Option<Timestamp>,
+    /// Its times state no zone, so they may be local.
+    pub lacks_zone: bool,
 }
 
 impl AddAssign for ReadCounts {
@@ -67,6 +69,7 @@ impl AddAssign for LogProfile {
         self.has_requests_without_agent |= other.has_requests_without_agent;
         self.way_out = self.way_out.or(other.way_out);
         self.last_time = self.last_time.max(other.last_time);
+        self.lacks_zone |= other.lacks_zone;
     }
 }
 
@@ -124,9 +127,19 @@ impl LogReader {
     }
 
     pub fn profile(&self) -> LogProfile {
-        let mut profile = LogProfile { last_time: self.clock.end(), ..LogProfile::default() };
+        let end = self.clock.end();
+        let mut profile = LogProfile {
+            last_time: end.map(|time| time.at),
+            lacks_zone: end.is_some_and(|time| !time.has_zone),
+            ..LogProfile::default()
+        };
         self.named.values().chain([&self.own]).for_each(|stream| stream.add_to(&mut profile));
         profile
+    }
+
+    /// The pods that lines have named, and that have logged a request of any client.
+    pub fn serving_pods(&self) -> impl Iterator<Item = &PodName> {
+        self.named.values().filter_map(Stream::serving_pod)
     }
 
     fn read(&mut self, piece: Piece<'_>, sink: &mut impl Sink) {

@@ -120,6 +120,10 @@ impl Stream {
         self.outlet.with_twins(cx, |twins, mut emit| twins.flush(&mut emit));
     }
 
+    pub fn serving_pod(&self) -> Option<&PodName> {
+        self.outlet.pod.as_ref().filter(|_| self.outlet.shapes.has_any_with_agent())
+    }
+
     pub fn add_to(&self, profile: &mut LogProfile) {
         let shapes = &self.outlet.shapes;
         profile.has_requests_with_agent |= shapes.has_any_with_agent();

@@ -78,9 +78,8 @@ impl Patterns {
     fn discover(&mut self, listed: &BTreeSet<&PathBuf>) -> bool {
         self.streams.retain(|path, stream| stream.is_open() || listed.contains(path));
         for &path in listed {
-            if self.streams.contains_key(path)
-                || self.streams.keys().any(|log| is_rotation_of(path, log))
-            {
+            let mut logs = self.streams.keys().chain(listed.iter().copied().take(MAX_STREAMS));
+            if self.streams.contains_key(path) || logs.any(|log| is_rotation_of(path, log)) {
                 continue;
             }
             if self.streams.len() >= MAX_STREAMS {
@@ -139,7 +138,7 @@ impl Source for Patterns {
         let mut profile = LogProfile::default();
         self.streams.values().for_each(|stream| profile += stream.profile());
         monitor.update_own(|tracker| {
-            tracker.source = SourceState { is_stalled, ..SourceState::from(profile) };
+            tracker.set_log_state(SourceState { is_stalled, ..SourceState::from(profile) });
         });
         self.streams.values().any(Stream::is_behind)
     }

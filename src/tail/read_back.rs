@@ -2,7 +2,7 @@
 
 use std::io;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::file::OpenFile;
 use super::stream::{Arrival, Output};
@@ -44,9 +44,11 @@ pub fn read_back(
         };
 
     read_last(SAMPLE_BYTES, &mut sampler, &mut |_, _| {})?;
-    if let Some(last_line) = sampler.profile().last_time {
+    let sample = sampler.profile();
+    if let Some(last_line) = sample.last_time {
         // Many logs give local time and no zone. The file's own time shows the offset.
-        let offset = zone_offset(last_line, written);
+        let offset =
+            if sample.lacks_zone { zone_offset(last_line, written) } else { SignedDuration::ZERO };
         return read_last(READ_BACK_BYTES, reader, &mut |pod, observation| {
             let stated = observation.time.and_then(|time| time.checked_sub(offset).ok());
             output(pod, observation, Arrival::Earlier(stated.unwrap_or(written)));

@@ -157,11 +157,11 @@ pub(super) fn check_rows(situation: &Situation<'_>) -> Vec<CheckRow> {
 }
 
 pub(super) fn prober_rows(situation: &Situation<'_>) -> Vec<ProberRow> {
-    let row = |lane: &Lane| {
-        let mut durations = Durations::default();
-        lane.distinct(situation.rules.window).for_each(|series| durations.merge(&series.durations));
-        let (other_paths, dropped_series) = (lane.other.clone(), lane.dropped);
-        ProberRow { prober: lane.prober, other_paths, dropped_series, durations }
+    let row = |lane: &Lane| ProberRow {
+        prober: lane.prober,
+        other_paths: lane.other.clone(),
+        dropped_series: lane.dropped,
+        durations: lane.durations,
     };
     situation.sightings.lanes().iter().map(row).collect()
 }

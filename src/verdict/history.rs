@@ -128,7 +128,10 @@ fn resolve(episode: Episode, situation: &Situation<'_>) -> Resolved {
     let Episode { diagnosis, since, last_seen } = episode;
     let checks = situation.lb.iter().chain(&situation.kubelet);
     let first_change = checks.map(|check| check.steady_since).filter(|&at| at >= last_seen).min();
-    let resolved_at = (!situation.lb.is_empty()).then(|| first_change.unwrap_or(situation.now));
+    // Checkers change over one by one, so the new path may have begun before the old one ended.
+    let has_successor = situation.lb.iter().any(|check| check.first_seen > since);
+    let fallback = if has_successor { last_seen } else { situation.now };
+    let resolved_at = (!situation.lb.is_empty()).then(|| first_change.unwrap_or(fallback));
     let diagnosis = Diagnosis { since: Some(since), ..diagnosis };
     Resolved { diagnosis, last_seen: Some(last_seen), resolved_at }
 }

@@ -2,13 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::evidence::{Series, Sightings};
+use super::evidence::{Lane, Series, Sightings};
 use super::judgement::{Doubt, Judgement, Verdict};
 use super::{PodFacts, Readiness, Rules, SourceState, findings};
 use crate::catalog::findings::Severity;
 use crate::catalog::findings::traffic::PATH_MISMATCH;
-use crate::catalog::probers::{Prober, Role};
-use crate::observation::{Outcome, RequestPath, Silence};
+use crate::catalog::probers::Role;
+use crate::observation::{Outcome, RequestPath, Silence, Vantage};
 
 /// A flapping check that fails this often in a row is down as well.
 const FAILURES_BEYOND_FLAPPING: u64 = 3;
@@ -98,13 +98,14 @@ impl<'a> Situation<'a> {
         })
     }
 
-    /// The load balancer that last had an established check, when that was, and its lifetime.
-    pub fn last_lb(&self) -> Option<(&'static Prober, Timestamp, SignedDuration)> {
+    /// The lane of the load balancer that last had an established check.
+    pub fn last_lb(&self) -> Option<&'a Lane> {
         let lanes = self.sightings.lanes().iter();
         lanes
-            .filter(|lane| lane.prober.role == Role::LoadBalancer)
-            .filter_map(|lane| lane.last_established.map(|(at, life)| (lane.prober, at, life)))
-            .max_by_key(|&(_, at, _)| at)
+            .filter(|lane| {
+                lane.prober.role == Role::LoadBalancer && lane.last_established.is_some()
+            })
+            .max_by_key(|lane| lane.last_established)
     }
 
     pub fn expects_lb(&self) -> bool {
@@ -112,12 +113,19 @@ impl<'a> Situation<'a> {
         self.rules.expect_lb || (self.pod.expects_lb && !is_unready)
     }
 
-    /// How long the kubelet has been seen, without a break, since the last check.
-    pub fn kubelet_alone_for(&self) -> SignedDuration {
-        let last_check = self.last_lb().map_or(Timestamp::MIN, |(_, at, _)| at);
+    /// How long the kubelet has been seen, without a break, since that lane's last check.
+    pub fn kubelet_alone_for(&self, lane: Option<&Lane>) -> SignedDuration {
+        let last_check =
+            lane.and_then(|lane| lane.last_established).map_or(Timestamp::MIN, |(at, _)| at);
         let alone =
             |probe: &&Series| probe.last_seen.duration_since(probe.unbroken_since.max(last_check));
         self.kubelet.iter().map(alone).max().unwrap_or_default()
+    }
+
+    /// Whether checks could be passing the proxy inside TLS, with no log to show them.
+    pub fn may_be_hidden_by_tls(&self) -> bool {
+        self.source.has_unread_tls
+            && self.kubelet.iter().all(|probe| probe.vantage == Vantage::Wire)
     }
 
     pub fn is_ready_beside(&self, check: &Series) -> bool {
@@ -152,7 +160,9 @@ impl<'a> Situation<'a> {
         }
         let is_unready =
             |check: &&Series| self.readiness(Some(check)).is_some_and(|ready| !ready.is_ready);
-        if self.lb.iter().any(|check| check.passing() == Some(false)) {
+        if self.sightings.mixes_pods() {
+            Some(Doubt::MixedPods)
+        } else if self.lb.iter().any(|check| check.passing() == Some(false)) {
             Some(self.rollout().unwrap_or(Doubt::Ignored))
         } else if self.lb.iter().any(is_unready) {
             Some(self.rollout().unwrap_or(Doubt::Unready))
@@ -168,6 +178,8 @@ impl<'a> Situation<'a> {
     fn why_no_check(&self) -> Doubt {
         if self.source.is_stalled {
             Doubt::SourceStalled
+        } else if self.may_be_hidden_by_tls() {
+            Doubt::TlsUnread
         } else if !self.kubelet.is_empty() {
             Doubt::NoLoadBalancer
         } else if self.sightings.last_time().is_some() {

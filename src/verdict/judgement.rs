@@ -44,6 +44,8 @@ pub enum Doubt {
     Terminating,
     Unready,
     Ignored,
+    MixedPods,
+    TlsUnread,
 }
 
 impl From<Doubt> for &'static str {
@@ -61,6 +63,8 @@ impl From<Doubt> for &'static str {
             Doubt::Terminating => "terminating",
             Doubt::Unready => "unready",
             Doubt::Ignored => "ignored",
+            Doubt::MixedPods => "mixed-pods",
+            Doubt::TlsUnread => "tls-unread",
         }
     }
 }

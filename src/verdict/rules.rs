@@ -46,6 +46,8 @@ pub struct PodFacts {
     pub is_terminating: bool,
     /// A load balancer should be checking it.
     pub expects_lb: bool,
+    /// That load balancer is Google's, so no other's check will do.
+    pub expects_google: bool,
     /// The findings that its annotation accepts.
     pub ignored: Vec<&'static Kind>,
 }
@@ -69,6 +71,8 @@ pub struct SourceState {
     pub is_stalled: bool,
     /// There is a log to give advice about, and not only the proxy.
     pub has_log: bool,
+    /// The proxy relays TLS that it cannot read.
+    pub has_unread_tls: bool,
     pub has_requests_with_agent: bool,
     pub has_requests_without_agent: bool,
     /// How to make this server log user agents.

@@ -22,7 +22,7 @@ pub struct Tracker {
     name: PodName,
     rules: Arc<Rules>,
     pub pod: PodFacts,
-    pub source: SourceState,
+    source: SourceState,
     inference: Inference,
     sightings: Sightings,
     history: History,
@@ -44,6 +44,15 @@ impl Tracker {
             announced: Vec::new(),
             has_times: false,
         }
+    }
+
+    /// Says how the pod's logs are doing. What the proxy has said stands.
+    pub fn set_log_state(&mut self, state: SourceState) {
+        self.source = SourceState { has_unread_tls: self.source.has_unread_tls, ..state };
+    }
+
+    pub fn note_unread_tls(&mut self) {
+        self.source.has_unread_tls = true;
     }
 
     /// Records a request that may be a check. Without a time, its order stands in for one.

@@ -95,13 +95,14 @@ fn pods_are_never_mixed_and_replicas_share_a_report() {
 #[test]
 fn a_last_line_in_another_time_zone_does_not_make_the_checks_stale() {
     let log = std::fs::read_to_string(fixture("cases/no-probe/store.log")).unwrap();
-    let ending_at = |time: &str| {
+    let ending_at = |time: &str, zone: &str| {
         let last = format!(
             "10.0.0.1 - - [11/Mar/2026:{time} +0000] \"GET / HTTP/1.1\" 200 2 \"-\" \"curl\"\n"
         );
-        probelens_with_input(&["analyze"], log.clone() + &last).code
+        probelens_with_input(&["analyze"], (log.clone() + &last).replace(" +0000", zone)).code
     };
-    assert_eq!((ending_at("17:17:45"), ending_at("08:30:00")), (1, 3));
+    assert_eq!((ending_at("17:17:45", ""), ending_at("08:30:00", "")), (1, 3));
+    assert_eq!(ending_at("17:17:45", " +0000"), 3, "a stated zone is believed");
 }
 
 #[test]

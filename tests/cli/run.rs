@@ -82,10 +82,14 @@ fn a_glob_that_matches_rotated_files_and_links_counts_each_line_once() {
         log.append(checks("/ready", 200));
         agent.wait_for_count(REQUESTS, LB, round * 3);
     }
-    fs::copy(log.path(), log.beside("access.log.2")).unwrap();
-    fs::write(log.path(), line(GOOGLE_HC, "/last", 200)).unwrap();
-    agent.wait_for_count(REQUESTS, &[("path", "/last")], 1);
-    assert_eq!(agent.metrics().sum(REQUESTS, LB), 13.0);
+    for (copy, path) in
+        [("access.log.2", "/a"), ("access.1.log", "/b"), ("access-20260312.log", "/c")]
+    {
+        fs::copy(log.path(), log.beside(copy)).unwrap();
+        fs::write(log.path(), line(GOOGLE_HC, path, 200)).unwrap();
+        agent.wait_for_count(REQUESTS, &[("path", path)], 1);
+    }
+    assert_eq!(agent.metrics().sum(REQUESTS, LB), 15.0);
 }
 
 #[test]

@@ -145,7 +145,7 @@ groups:
       - alert: ProbelensBlind
         expr: |
           count by (cluster, target_namespace, target_workload) (
-            probelens_target_verdict{verdict="unknown", reason=~"no-checks|no-user-agent|stale"}
+            probelens_target_verdict{verdict="unknown", reason=~"no-checks|no-user-agent|stale|tls-unread"}
           )
           ==
           count by (cluster, target_namespace, target_workload) (probelens_target_verdict)

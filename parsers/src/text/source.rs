@@ -16,7 +16,8 @@ pub fn find(around: &Around<'_, '_>) -> Option<IpAddr> {
     let before = around.before.iter().enumerate();
     let before = before.filter(|(_, token)| !token.is_bound || token.onwards.contains(" ["));
     // In the common format's relatives, two blanks follow the client.
-    let has_blanks = |at: usize| matches!(&around.before[at + 1..], [a, b, ..] if [a.text, b.text] == ["-"; 2]);
+    let has_blanks =
+        |at: usize| matches!(&around.before[at + 1..], [a, b, ..] if [a.text, b.text] == ["-"; 2]);
     // Proxies quote the addresses that are not the client's, and put the client's last.
     let after = around.after.iter().rev().filter(|token| !token.is_quoted && !token.is_bound);
     introduced

@@ -56,7 +56,9 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
                 at += 1;
                 continue;
             }
-            _ if value::is_target(rest) => whole(path(rest, if is_in_list && before == b'=' { b',' } else { before })),
+            _ if value::is_target(rest) => {
+                whole(path(rest, if is_in_list && before == b'=' { b',' } else { before }))
+            }
             _ => match label(rest).filter(|_| !(next.is_bound && before == b'=')) {
                 Some((name, is_bound)) => {
                     let after = &rest[name.len() + 1..];

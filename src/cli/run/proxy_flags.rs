@@ -13,6 +13,7 @@ use super::Wiring;
 use crate::cli::probe::duration;
 use crate::monitor::{Feed, Monitor, SourceKind};
 use crate::observation::Observation;
+use crate::verdict::Tracker;
 use crate::wire::proxy::{self, Audience, ClientAddress, Route, Settings, TlsFiles};
 
 #[derive(Debug, clap::Args)]
@@ -98,8 +99,9 @@ impl Audience for ToMonitor {
     }
 
     fn passes_tls_unread(&self, route: &Route) {
-        let route = route.to_string();
+        let (monitor, route) = (self.monitor.clone(), route.to_string());
         self.runtime.spawn(async move {
+            monitor.update_own(Tracker::note_unread_tls);
             tracing::info!("{route}: TLS passes unread; --proxy-tls-cert shows the checks inside");
         });
     }

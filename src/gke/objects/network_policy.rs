@@ -73,12 +73,6 @@ impl NetworkPolicy {
             move |rule: &&Rule| rule.ports.as_ref().is_none_or(|ports| ports.iter().any(covers));
         self.rules.iter().filter(is_for_port).flat_map(|rule| &rule.blocks)
     }
-
-    /// Whether a rule names this port, by number.
-    pub fn names_port(&self, port: u16) -> bool {
-        let mut ranges = self.rules.iter().flat_map(|rule| rule.ports.iter().flatten());
-        ranges.any(|range| range.first == Some(Port::Number(port)))
-    }
 }
 
 impl Rule {

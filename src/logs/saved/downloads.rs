@@ -80,7 +80,9 @@ fn rest_after<'a>(known: &str, name: &'a str) -> Option<&'a str> {
     let is_mark = |c: char| !c.is_ascii_alphanumeric();
     let mut rest = name;
     for letter in known.chars().filter(|&c| !is_mark(c)) {
-        rest = rest.trim_start_matches(is_mark).strip_prefix(|c: char| c.eq_ignore_ascii_case(&letter))?;
+        rest = rest
+            .trim_start_matches(is_mark)
+            .strip_prefix(|c: char| c.eq_ignore_ascii_case(&letter))?;
     }
     (rest.is_empty() || rest.starts_with(is_mark)).then(|| rest.trim_start_matches(is_mark))
 }

@@ -5,7 +5,7 @@ mod files;
 mod open;
 mod reversed;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -27,6 +27,8 @@ const MAX_OPEN_FILES: usize = 32;
 pub struct Summary {
     pub counts: ReadCounts,
     pub profile: LogProfile,
+    /// The named pods that logged a request, whether or not it was a check.
+    pub pods: BTreeSet<PodName>,
     /// Inputs that could not be read, each with its name and the cause. The others were read.
     pub errors: Vec<anyhow::Error>,
 }
@@ -82,7 +84,10 @@ fn read_all(
                 if sources[place].has_ended {
                     let mut source = sources.remove(place);
                     summary.counts += source.reader.take_counts();
-                    summary.profile += source.reader.profile();
+                    let profile = source.reader.profile();
+                    let own = source.input.pod.iter().filter(|_| profile.has_requests_with_agent);
+                    summary.pods.extend(source.reader.serving_pods().chain(own).cloned());
+                    summary.profile += profile;
                     continue;
                 }
                 let is_alone = sources.len() == 1;

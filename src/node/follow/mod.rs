@@ -41,8 +41,9 @@ pub async fn follow_own_pod(
     monitor: Arc<Monitor>,
 ) {
     let (states, mut followers) = (Sender::new(States::new()), JoinSet::new());
-    monitor
-        .update_own(|tracker| tracker.source = SourceState { is_stalled: true, ..awaiting_logs() });
+    monitor.update_own(|tracker| {
+        tracker.set_log_state(SourceState { is_stalled: true, ..awaiting_logs() })
+    });
     loop {
         for (pod, record) in &roster.borrow_and_update().pods {
             for (container, &has_log) in &record.containers {
@@ -161,7 +162,8 @@ impl Follower {
         let state = SourceState { is_stalled, ..self.reader.profile().into() };
         self.states.send_modify(|states| {
             states.insert(self.container.clone(), state);
-            self.monitor.update_own(|tracker| tracker.source = combined(states.values().copied()));
+            self.monitor
+                .update_own(|tracker| tracker.set_log_state(combined(states.values().copied())));
         });
     }
 }

@@ -10,6 +10,7 @@ use super::containers::Containers;
 use super::layout::pod_of;
 use crate::logs::LogSettings;
 use crate::monitor::{Listing, Monitor};
+use crate::node::awaiting_logs;
 use crate::node::pods::{PodRecord, Roster, workload_from_name};
 use crate::observation::PodName;
 use crate::tail::Start;
@@ -74,7 +75,9 @@ impl PodFolder {
         let facts = self.record(roster).map_or(&self.guess, |record| &record.facts);
         monitor.update(&self.pod, Listing::OnNode, |tracker| {
             tracker.pod.clone_from(facts);
-            tracker.source.has_log = true;
+            if self.containers.is_none() {
+                tracker.set_log_state(awaiting_logs());
+            }
         });
         self.containers.get_or_insert_with(|| Containers::new(self.start));
     }
@@ -102,7 +105,7 @@ impl PodFolder {
         let Some(containers) = &mut self.containers else { return false };
         let is_behind = containers.read(&self.pod, monitor, now, scratch);
         let state = containers.state(now);
-        monitor.update(&self.pod, Listing::OnNode, |tracker| tracker.source = state);
+        monitor.update(&self.pod, Listing::OnNode, |tracker| tracker.set_log_state(state));
         is_behind
     }
 

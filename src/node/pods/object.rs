@@ -187,6 +187,7 @@ impl Pod {
                 started: self.started(),
                 is_terminating: deletion_timestamp.is_some(),
                 expects_lb,
+                expects_google: expects_lb && has_gate,
                 ignored,
             },
         }

@@ -127,13 +127,13 @@ fn reading_back_is_bounded_and_starts_on_a_whole_line() {
 #[test]
 fn reading_back_corrects_a_local_time_by_the_files_own() {
     let logged: Timestamp = "2026-03-11T08:14:07Z".parse().unwrap();
-    for minutes in [-9 * 60, 5 * 60 + 30] {
+    for (minutes, zone) in [(-9 * 60, ""), (5 * 60 + 30, ""), (60, " +0000")] {
         let mut rig = Rig::new(Start::NearEnd);
         let (mut file, really) = (rig.open(), logged + SignedDuration::from_mins(minutes));
-        write(&mut file, [0]);
+        file.write_all(line(0).replace(" +0000", zone).as_bytes()).unwrap();
         file.set_modified((really + SignedDuration::from_secs(3)).into()).unwrap();
         rig.poll();
-        assert_eq!(rig.arrivals, [Arrival::Earlier(really)]);
+        assert_eq!(rig.arrivals, [Arrival::Earlier(if zone.is_empty() { really } else { logged })]);
     }
 }
 

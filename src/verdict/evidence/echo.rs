@@ -16,16 +16,18 @@ pub fn is_echo(inner: &Series, outer: &Series) -> bool {
     // The kubelet may probe each container by itself. A load balancer enters at one place, and
     // what is passed on from there may even have its path rewritten.
     let is_lb = inner.prober.role == Role::LoadBalancer;
-    let was_passed_on = is_from_own_pod(inner) && is_lb;
+    let was_passed_on = inner.is_from_own_pod() && is_lb;
 
     if inner.vantage != outer.vantage {
-        return outer.vantage == Vantage::Wire && (same_path || was_passed_on);
+        // Only the wire can tell a forged check. One on a port with no proxy keeps its own source.
+        let came_directly = || inner.source.is_some_and(|source| inner.prober.sends_from(source));
+        return outer.vantage == Vantage::Wire && (same_path || is_lb && !came_directly());
     }
     if inner.endpoint.container == outer.endpoint.container {
         return false;
     }
-    if is_from_own_pod(inner) != is_from_own_pod(outer) {
-        return was_passed_on || (is_from_own_pod(inner) && same_path);
+    if inner.is_from_own_pod() != outer.is_from_own_pod() {
+        return was_passed_on || (inner.is_from_own_pod() && same_path);
     }
     let same_answer = inner.outcome == outer.outcome;
     same_path
@@ -34,12 +36,6 @@ pub fn is_echo(inner: &Series, outer: &Series) -> bool {
             (false, true) => false,
             _ => is_lb && same_answer && outer.endpoint < inner.endpoint,
         }
-}
-
-fn is_from_own_pod(series: &Series) -> bool {
-    // Istio's proxy connects from 127.0.0.6 or ::6.
-    const ISTIO_V6: std::net::Ipv6Addr = std::net::Ipv6Addr::from_bits(6);
-    series.source.is_some_and(|source| source.to_canonical().is_loopback() || source == ISTIO_V6)
 }
 
 fn has_proxy_name(series: &Series) -> bool {

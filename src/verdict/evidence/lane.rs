@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::echo::is_echo;
-use super::{CodeCounts, Series, earlier};
+use super::{CodeCounts, Durations, Series, earlier};
 use crate::catalog::probers::{Prober, Role};
 use crate::observation::{Evidence, Observation, Outcome};
 
@@ -18,6 +18,9 @@ const KEPT_AFTER_EXPIRY: SignedDuration = SignedDuration::from_mins(10);
 /// Beside a check with a rhythm, requests this close together are someone's loop.
 const BURST: SignedDuration = SignedDuration::from_secs(2);
 
+/// A pod's probes all begin within this time of each other.
+const PROBES_BEGIN_WITHIN: SignedDuration = SignedDuration::from_secs(90);
+
 #[derive(Debug)]
 pub struct Lane {
     pub prober: &'static Prober,
@@ -26,14 +29,25 @@ pub struct Lane {
     pub other: CodeCounts,
     /// Series that were pushed out by others.
     pub dropped: u64,
+    /// Kept here, so that the histogram does not fall when a series ends.
+    pub durations: Durations,
+    /// Whether a check has ever come for long enough to show its rhythm.
+    pub has_had_rhythm: bool,
     /// When an established check last came, and how long it may stay away. Never forgotten.
     pub last_established: Option<(Timestamp, SignedDuration)>,
 }
 
 impl Lane {
     pub fn new(prober: &'static Prober) -> Self {
-        let other = CodeCounts::default();
-        Self { prober, series: Vec::new(), other, dropped: 0, last_established: None }
+        Self {
+            prober,
+            series: Vec::new(),
+            other: CodeCounts::default(),
+            dropped: 0,
+            durations: Durations::default(),
+            has_had_rhythm: false,
+            last_established: None,
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Series> {
@@ -57,9 +71,12 @@ impl Lane {
             Some(index) => self.series.swap_remove(index),
             None => Series::new(self.prober, evidence, &observation, at),
         };
-        let code = observation.outcome.status();
+        let (code, duration) = (observation.outcome.status(), observation.duration);
         series.is_likely |= is_likely;
         series.record(evidence, observation, at, window);
+        if let Some(duration) = duration.filter(|_| !self.is_repeated_by(&series, window)) {
+            self.durations.add(duration);
+        }
 
         if series.codes.is_none() && self.make_room_for(&series, window) {
             series.codes = Some(CodeCounts::default());
@@ -67,17 +84,14 @@ impl Lane {
         series.codes.as_mut().unwrap_or(&mut self.other).add(code, 1);
         if series.is_established() && self.last_established.is_none_or(|(last, _)| last <= at) {
             self.last_established = Some((at, series.rhythm.lifetime(window)));
+            self.has_had_rhythm |= series.rhythm.is_known();
         }
         self.series.push(series);
     }
 
     /// The series that are not an inner container's view of another's requests.
     pub fn distinct(&self, window: SignedDuration) -> impl Iterator<Item = &Series> {
-        self.all().filter(move |inner| {
-            !self.all().any(|outer| {
-                is_echo(inner, outer) && self.is_current(outer, inner.last_seen, window)
-            })
-        })
+        self.all().filter(move |series| !self.is_repeated_by(series, window))
     }
 
     pub fn current(&self, now: Timestamp, window: SignedDuration) -> impl Iterator<Item = &Series> {
@@ -102,6 +116,11 @@ impl Lane {
     pub fn set_clock_back(&mut self, by: SignedDuration) {
         self.series.iter_mut().for_each(|series| series.set_clock_back(by));
         self.last_established = self.last_established.map(|(at, life)| (earlier(at, by), life));
+    }
+
+    fn is_repeated_by(&self, inner: &Series, window: SignedDuration) -> bool {
+        self.all()
+            .any(|outer| is_echo(inner, outer) && self.is_current(outer, inner.last_seen, window))
     }
 
     fn is_current(&self, series: &Series, now: Timestamp, window: SignedDuration) -> bool {
@@ -150,10 +169,18 @@ fn is_stray(series: &Series, current: &[&Series]) -> bool {
     if series.is_established() {
         return series.rhythm.span() < BURST && established.any(|other| other.rhythm.is_known());
     }
-    // A slow readiness probe beside a quick liveness probe is no forgery: it has the same sender.
-    let is_kubelet = series.prober.role == Role::Kubelet;
-    let mut sources = established.map(|other| other.source).peekable();
-    sources.peek().is_some() && !(is_kubelet && sources.any(|source| source == series.source))
+    let mut established = established.peekable();
+    established.peek().is_some() && !established.any(|other| is_second_probe(series, other))
+}
+
+/// A slow readiness probe beside a quick liveness probe is no forgery. It has the same sender, or,
+/// where the sender is hidden, begins at about the same time.
+fn is_second_probe(series: &Series, first: &Series) -> bool {
+    let shows_sender = series.source.is_some() && !series.is_from_own_pod();
+    series.prober.role == Role::Kubelet
+        && series.source == first.source
+        && (shows_sender
+            || series.first_seen.duration_since(first.first_seen) <= PROBES_BEGIN_WITHIN)
 }
 
 /// A connection that fails before its request has no path, so no later success would replace it.

@@ -18,6 +18,9 @@ use crate::observation::{Observation, RequestPath, Sender};
 /// Lines of one log are never further out of order than this, unless its clock was set back.
 const DISORDER: SignedDuration = SignedDuration::from_mins(2);
 
+/// Some servers log a request's start, so a slow check's line can be this late.
+const SLOWEST_ANSWER: SignedDuration = SignedDuration::from_secs(20);
+
 #[derive(Debug, Default)]
 pub struct Sightings {
     /// One for each checker seen, so the catalogue bounds them.
@@ -25,6 +28,8 @@ pub struct Sightings {
     /// The times of the first check recorded, and of the newest.
     span: Option<(Timestamp, Timestamp)>,
     pub went_backwards: bool,
+    /// The end of a stretch that the log went through twice, once with a failing check.
+    disputed_end: Option<Timestamp>,
 }
 
 impl Sightings {
@@ -37,6 +42,9 @@ impl Sightings {
         window: SignedDuration,
     ) {
         let index = self.lane_index(sender);
+        if self.is_disputed_by(&self.lanes[index], &observation, at) {
+            self.disputed_end = self.last_time();
+        }
         if let Some(series) = self.lanes[index].find(&observation)
             && series.last_seen.duration_since(at) > DISORDER
         {
@@ -66,6 +74,13 @@ impl Sightings {
         self.span.map(|(_, last)| last)
     }
 
+    /// Whether the log seems to be two pods' in a row, of which one fails. Logs that were fetched
+    /// together end together; a clock that was set back only passes through that moment.
+    pub fn mixes_pods(&self) -> bool {
+        let ends = self.disputed_end.zip(self.last_time());
+        ends.is_some_and(|(first, second)| first.duration_since(second).abs() <= DISORDER)
+    }
+
     /// The series that a verdict at `now` rests on.
     ///
     /// A path is silent only while other checks arrive. When all stop together, they all expire
@@ -75,11 +90,36 @@ impl Sightings {
         if !self.lanes.iter().any(|lane| lane.current(now, window).next().is_some()) {
             return Vec::new();
         }
-        self.lanes.iter().flat_map(|lane| lane.credible(last, window)).collect()
+        let mut present: Vec<_> =
+            self.lanes.iter().flat_map(|lane| lane.credible(last, window)).collect();
+        // Another load balancer's name is as easy to forge as another path.
+        let is_real =
+            |series: &Series| is_check(series) && series.path.is_some() && series.is_established();
+        if present.iter().any(|series| is_real(series)) {
+            present.retain(|series| !is_check(series) || series.path.is_none() || is_real(series));
+        }
+        present
     }
 
     pub fn forget_expired(&mut self, now: Timestamp, window: SignedDuration) {
         self.lanes.iter_mut().for_each(|lane| lane.forget_expired(now, window));
+    }
+
+    fn is_disputed_by(&self, lane: &Lane, observation: &Observation, at: Timestamp) -> bool {
+        let is_told_again = lane.find(observation).is_some_and(|series| {
+            series.last_seen.duration_since(at) > SLOWEST_ANSWER
+                && series.first_seen.duration_since(at) <= SLOWEST_ANSWER
+        });
+        let ends_failing = |series: &Series| {
+            is_check(series)
+                && series.passing() == Some(false)
+                && self
+                    .last_time()
+                    .is_some_and(|last| last.duration_since(series.last_seen) <= SLOWEST_ANSWER)
+        };
+        let fails = lane.prober.role == Role::LoadBalancer
+            && lane.prober.passes(observation.outcome) == Some(false);
+        is_told_again && (fails || self.lanes.iter().flat_map(Lane::all).any(ends_failing))
     }
 
     fn lane_index(&mut self, sender: Sender) -> usize {
@@ -99,6 +139,10 @@ impl Sightings {
         self.span = self.span.map(|(first, last)| (earlier(first, by), earlier(last, by)));
         self.lanes.iter_mut().for_each(|lane| lane.set_clock_back(by));
     }
+}
+
+fn is_check(series: &Series) -> bool {
+    series.prober.role == Role::LoadBalancer
 }
 
 fn earlier(time: Timestamp, by: SignedDuration) -> Timestamp {

@@ -19,13 +19,22 @@ pub struct Rhythm {
     stretch: SignedDuration,
     longest: SignedDuration,
     longest_before: SignedDuration,
+    /// The span when a gap last outlasted the path's lifetime.
+    span_at_pause: Option<SignedDuration>,
 }
 
 impl Rhythm {
-    pub fn add_gap(&mut self, gap: SignedDuration) {
+    pub fn add_gap(&mut self, gap: SignedDuration, window: SignedDuration) {
         if gap > RECENT {
             *self = Self::default();
             return;
+        }
+        // One long pause is a restart. A second, soon after, is a slower interval.
+        if self.is_known() && gap > self.lifetime(window) {
+            let before = self.span_at_pause.replace(self.span);
+            if before.is_none_or(|before| self.span - before >= gap) {
+                return;
+            }
         }
         if self.stretch >= RECENT {
             self.longest_before = std::mem::take(&mut self.longest);

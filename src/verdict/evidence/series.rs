@@ -1,12 +1,12 @@
 //! One checker asking for one path, as seen from one place.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 
 use super::rhythm::{RECENT, Rhythm};
-use super::{CodeCounts, Durations, earlier};
+use super::{CodeCounts, earlier};
 use crate::catalog::probers::Prober;
 use crate::observation::{Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Vantage};
 
@@ -16,6 +16,9 @@ const SIGHTINGS_TO_ESTABLISH: u64 = 3;
 /// Two outages and two recoveries.
 const CHANGES_TO_FLAP: usize = 4;
 const FLAPPING_WITHIN: SignedDuration = SignedDuration::from_mins(5);
+/// Outages that are each too short for an alert, but keep coming.
+const CHANGES_TO_FLAP_SLOWLY: usize = 6;
+const SLOW_FLAPPING_WITHIN: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(Debug)]
 pub struct Series {
@@ -30,6 +33,8 @@ pub struct Series {
     /// The latest outcome that is known.
     pub outcome: Outcome,
     pub clue: Option<Clue>,
+    /// How it last failed, and for which source.
+    pub last_failure: Option<(Outcome, Option<IpAddr>)>,
 
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
@@ -40,14 +45,13 @@ pub struct Series {
     /// How many times in a row it has had its present result.
     pub streak: u64,
     pub rhythm: Rhythm,
-    /// The latest changes between pass and fail, oldest first.
-    changes: [Option<Timestamp>; CHANGES_TO_FLAP],
+    /// The latest changes between pass and fail, newest first.
+    changes: [Option<Timestamp>; CHANGES_TO_FLAP_SLOWLY],
 
     pub count: u64,
     recent_count: u64,
     /// `None` while it is counted under the path `other`.
     pub codes: Option<CodeCounts>,
-    pub durations: Durations,
     /// A real check is likely to ask for this path, so a flood must not push it out.
     pub is_likely: bool,
 }
@@ -70,17 +74,17 @@ impl Series {
             source: None,
             outcome: observation.outcome,
             clue: None,
+            last_failure: None,
             first_seen: at,
             last_seen: at,
             unbroken_since: at,
             steady_since: at,
             streak: 0,
             rhythm: Rhythm::default(),
-            changes: [None; CHANGES_TO_FLAP],
+            changes: [None; CHANGES_TO_FLAP_SLOWLY],
             count: 0,
             recent_count: 0,
             codes: None,
-            durations: Durations::default(),
             is_likely: false,
         }
     }
@@ -103,9 +107,6 @@ impl Series {
         self.count += 1;
         self.recent_count += 1;
         self.evidence = self.evidence.min(evidence);
-        if let Some(duration) = observation.duration {
-            self.durations.add(duration);
-        }
         if at < self.last_seen {
             return;
         }
@@ -117,16 +118,19 @@ impl Series {
         if gap > RECENT.max(window) {
             self.recent_count = 1;
         }
-        self.rhythm.add_gap(gap);
+        self.rhythm.add_gap(gap, window);
         self.last_seen = at;
         self.method = observation.method;
         self.source = observation.source;
 
         let Some(passes) = self.prober.passes(observation.outcome) else { return };
         if self.passing() == Some(!passes) {
-            self.changes.rotate_left(1);
-            self.changes[CHANGES_TO_FLAP - 1] = Some(at);
+            self.changes.rotate_right(1);
+            self.changes[0] = Some(at);
             (self.steady_since, self.streak) = (at, 0);
+        }
+        if !passes {
+            self.last_failure = Some((observation.outcome, observation.source));
         }
         self.streak += 1;
         (self.outcome, self.clue) = (observation.outcome, observation.clue);
@@ -148,7 +152,18 @@ impl Series {
     pub fn is_flapping(&self, window: SignedDuration) -> bool {
         let slow = if self.rhythm.is_known() { self.rhythm.lifetime(window) * 2 } else { window };
         let within = FLAPPING_WITHIN.max(slow);
-        self.changes[0].is_some_and(|oldest| self.last_seen.duration_since(oldest) <= within)
+        let has_changed = |times: usize, within| {
+            self.changes[times - 1].is_some_and(|at| self.last_seen.duration_since(at) <= within)
+        };
+        has_changed(CHANGES_TO_FLAP, within)
+            || has_changed(CHANGES_TO_FLAP_SLOWLY, SLOW_FLAPPING_WITHIN) && has_changed(1, within)
+    }
+
+    /// Whether it comes from a proxy in the same pod, which hides the real sender.
+    pub fn is_from_own_pod(&self) -> bool {
+        // Istio's proxy connects from 127.0.0.6 or ::6.
+        const ISTIO_V6: Ipv6Addr = Ipv6Addr::from_bits(6);
+        self.source.is_some_and(|source| source.to_canonical().is_loopback() || source == ISTIO_V6)
     }
 
     pub fn set_clock_back(&mut self, by: SignedDuration) {

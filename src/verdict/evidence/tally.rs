@@ -43,10 +43,4 @@ impl Durations {
         self.count += 1;
         self.seconds += seconds;
     }
-
-    pub fn merge(&mut self, other: &Self) {
-        self.at_most.iter_mut().zip(other.at_most).for_each(|(count, more)| *count += more);
-        self.count += other.count;
-        self.seconds += other.seconds;
-    }
 }

@@ -2,27 +2,49 @@
 
 use crate::catalog::findings::traffic::LB_SILENT;
 use crate::catalog::findings::{Severity, Step};
-use crate::catalog::probers::GOOGLE_HC;
+use crate::catalog::probers::{GOOGLE_HC, Prober};
 use crate::text::duration;
+use crate::verdict::evidence::Lane;
 use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Fault;
 use crate::verdict::words::{Advisor, say};
 
 pub fn fault<'a>(situation: &Situation<'a>) -> Option<Fault<'a>> {
-    if !situation.lb.is_empty() || situation.kubelet.is_empty() || situation.source.is_stalled {
+    if situation.kubelet.is_empty()
+        || situation.source.is_stalled
+        || situation.may_be_hidden_by_tls()
+    {
         return None;
     }
-    let alone_for = situation.kubelet_alone_for();
-    let (prober, severity) = match situation.last_lb() {
-        Some((prober, _, lifetime)) if alone_for > lifetime => (prober, Severity::Critical),
-        Some(_) => return None,
+    let lane = match (situation.lb.is_empty(), lane_of(&GOOGLE_HC, situation)) {
+        _ if situation.lb.iter().any(|check| *check.prober == GOOGLE_HC) => return None,
+        // Beside Consul's or a mesh's checks, Google's can still be missing.
+        (_, Some(google)) if google.has_had_rhythm => Some(google),
+        (_, google) if situation.pod.expects_google && situation.expects_lb() => google,
+        (true, _) => situation.last_lb(),
+        (false, _) => return None,
+    };
+    let alone_for = situation.kubelet_alone_for(lane);
+    let severity = match lane.and_then(|lane| lane.last_established) {
+        Some((_, lifetime)) => (alone_for > lifetime).then_some(Severity::Critical)?,
         None => {
             let patience = situation.rules.first_check_within.min(situation.rules.window);
             let is_missed = situation.expects_lb() && alone_for >= patience;
-            (&GOOGLE_HC, if is_missed { Severity::Critical } else { Severity::Info })
+            if is_missed {
+                Severity::Critical
+            } else {
+                situation.lb.is_empty().then_some(Severity::Info)?
+            }
         }
     };
+    let prober = lane.map_or(&GOOGLE_HC, |lane| lane.prober);
     Some(Fault { kind: &LB_SILENT, severity, prober, breach: None })
+}
+
+/// That load balancer's lane, if its check has ever been established.
+fn lane_of<'a>(prober: &Prober, situation: &Situation<'a>) -> Option<&'a Lane> {
+    let mut lanes = situation.sightings.lanes().iter();
+    lanes.find(|lane| lane.prober == prober && lane.last_established.is_some())
 }
 
 pub fn headline(check: &str) -> String {
@@ -33,10 +55,10 @@ pub fn message(fault: &Fault<'_>, situation: &Situation<'_>) -> String {
     let lb = fault.prober.label;
     if fault.severity == Severity::Info {
         "the kubelet's probes arrive, and no load balancer's check does".to_owned()
-    } else if situation.last_lb().is_some() {
+    } else if lane_of(fault.prober, situation).is_some() {
         format!("{lb} has stopped arriving, while the kubelet's probes go on")
     } else {
-        let watched = duration(situation.kubelet_alone_for());
+        let watched = duration(situation.kubelet_alone_for(None));
         format!("{lb} is expected, and has not arrived in {watched} of the kubelet's probes")
     }
 }

@@ -7,10 +7,11 @@ mod rhythm;
 mod tests;
 mod track;
 
+use http::Method;
 use jiff::Timestamp;
 use probelens_parsers::Fingerprint;
 
-use crate::catalog::probers::Role;
+use crate::catalog::probers::{GOOGLE_HC, KUBE_PROBE, Role};
 use crate::observation::{Evidence, Observation, Outcome, RequestPath, Sender};
 use proof::Known;
 use track::{Sighting, Track};
@@ -61,6 +62,9 @@ impl Inference {
         readiness_paths: &[RequestPath],
         believe: &mut impl FnMut(Check),
     ) {
+        if has_impossible_method(&observation) {
+            return;
+        }
         let is_error = matches!(observation.outcome, Outcome::Protocol(_));
         if let Some(sender) = observation.sender
             && sender.evidence == Evidence::UserAgent
@@ -174,6 +178,16 @@ fn claim_of(track: &Track) -> u8 {
     u8::from(track.is_likely)
         + 2 * u8::from(is_root || is_from_node)
         + 4 * u8::from(track.proved.is_some())
+}
+
+/// Google and the kubelet post only to gRPC's health service. Other checkers can be told to post.
+fn has_impossible_method(observation: &Observation) -> bool {
+    let Observation { sender, method, path, .. } = observation;
+    sender.is_some_and(|sender| [&GOOGLE_HC, &KUBE_PROBE].contains(&sender.prober))
+        && [Method::POST, Method::PUT, Method::PATCH, Method::DELETE]
+            .iter()
+            .any(|it| Some(it) == method.as_ref())
+        && path.as_ref().is_some_and(|path| !path.as_str().starts_with("/grpc.health."))
 }
 
 fn may_be_check(observation: &Observation) -> bool {

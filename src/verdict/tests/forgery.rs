@@ -57,3 +57,37 @@ fn a_real_check_that_begins_during_a_flood_gets_its_label() {
     let real = &assert_verdict(&scene, Verdict::Agree, &[]).checks[0];
     assert_eq!((real.count, real.codes.is_some()), (40, true));
 }
+
+#[test]
+fn another_load_balancers_name_counts_from_its_third_sighting() {
+    let times =
+        |count: i64| healthy().every(10, 300 - 10 * count..300, check(consul(), "/ok", 403));
+    assert_verdict(&times(2), Verdict::Agree, &[]);
+    assert_verdict(&times(3), Verdict::Diverge, &["status-mismatch"]);
+}
+
+#[test]
+fn behind_a_mesh_a_late_probe_is_not_trusted_for_its_source() {
+    let probe =
+        |path| Observation { source: "127.0.0.6".parse().ok(), ..check(&KUBELET, path, 200) };
+    let scene = Scene::default().lb("/", 200, 0..200).every(10, 0..200, probe("/live"));
+    assert_verdict(
+        &scene.clone().every(1, 190..191, probe("/")),
+        Verdict::Diverge,
+        &["path-mismatch"],
+    );
+    assert_verdict(&scene.every(120, 60..200, probe("/")), Verdict::Agree, &[]);
+}
+
+#[test]
+fn google_posts_only_to_the_grpc_health_service() {
+    let mut tracker = Scene::default().empty_tracker();
+    for path in ["/login", "/grpc.health.v1.Health/Check"] {
+        tracker.observe(
+            Observation { method: Some(http::Method::POST), ..check(&LB, path, 200) },
+            Some(at(0)),
+        );
+    }
+    let paths: Vec<_> = tracker.conclude(None).checks.into_iter().map(|check| check.path).collect();
+    assert_eq!(paths, [Some(RequestPath::new("/grpc.health.v1.Health/Check"))]);
+}

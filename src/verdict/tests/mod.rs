@@ -11,7 +11,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Assessment, Change, Doubt, PodFacts, Readiness, Rules, Tracker, Verdict};
-use crate::catalog::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober};
+use crate::catalog::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober, Probers};
 use crate::observation::{Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage};
 
 fn at(second: i64) -> Timestamp {
@@ -24,6 +24,10 @@ fn check(prober: &'static Prober, path: &str, status: u16) -> Observation {
         path: Some(RequestPath::new(path)),
         ..Observation::new(Vantage::Log, Outcome::Status(status))
     }
+}
+
+fn consul() -> &'static Prober {
+    Probers::new(&[]).by_agent(b"Consul Health Check").unwrap()
 }
 
 #[derive(Default, Clone)]

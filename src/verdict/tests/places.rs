@@ -54,3 +54,31 @@ fn a_dead_app_is_failing_until_it_answers_again() {
     assert_verdict(&down, Verdict::Failing, &["lb-failing"]);
     assert_verdict(&down.every(5, 90..91, on_wire(check(&LB, "/ok", 200))), Verdict::Agree, &[]);
 }
+
+#[test]
+fn a_check_that_only_the_log_shows_is_forged_unless_it_came_from_google() {
+    let scene = Scene::default().kubelet("/ok", 200, 0..60).every(
+        5,
+        0..60,
+        on_wire(check(&LB, "/ok", 200)),
+    );
+    let from =
+        |source| scene.clone().every(5, 0..60, logged_by("app", source, check(&LB, "/admin", 200)));
+    assert_verdict(&from("10.4.0.7"), Verdict::Agree, &[]);
+    assert_verdict(&from("35.191.0.1"), Verdict::Diverge, &["path-mismatch"]);
+}
+
+#[test]
+fn tls_that_passes_unread_is_no_silence_unless_a_log_shows_the_probes() {
+    let judge = |probe| {
+        let mut scene = Scene::default().every(10, 0..300, probe);
+        scene.rules.expect_lb = true;
+        let mut tracker = scene.tracker();
+        tracker.note_unread_tls();
+        tracker.set_log_state(Default::default());
+        let assessment = tracker.conclude(None);
+        (assessment.doubt, codes(&assessment))
+    };
+    assert_eq!(judge(on_wire(check(&KUBELET, "/ok", 200))), (Some(Doubt::TlsUnread), vec![]));
+    assert_eq!(judge(check(&KUBELET, "/ok", 200)), (None, vec!["lb-silent"]));
+}

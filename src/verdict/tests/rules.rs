@@ -2,6 +2,7 @@ use super::*;
 use crate::catalog::findings::Severity;
 use crate::catalog::findings::traffic::{PATH_MISMATCH, STATUS_MISMATCH};
 use crate::observation::Mismatch;
+use crate::verdict::SourceState;
 
 #[test]
 fn one_line_from_each_checker_is_enough() {
@@ -83,7 +84,7 @@ fn silence_is_critical_only_where_a_check_is_expected() {
 #[test]
 fn a_stalled_source_is_never_silence() {
     let mut tracker = Scene::default().kubelet("/ok", 200, 0..300).lb("/ok", 200, 0..60).tracker();
-    tracker.source.is_stalled = true;
+    tracker.set_log_state(SourceState { is_stalled: true, ..SourceState::default() });
     let assessment = tracker.conclude(None);
     assert_eq!((assessment.doubt, codes(&assessment)), (Some(Doubt::SourceStalled), vec![]));
 }
@@ -160,4 +161,57 @@ fn the_fixes_of_two_unnamed_apps_do_not_replace_each_other() {
         let fix = first_fix(&Scene::default().lb("/", 302, 0..60).readiness_path(path).conclude());
         assert!(fix.contains(&format!("  name: {name}\n")), "{fix}");
     }
+}
+
+#[test]
+fn another_checker_does_not_hide_googles_silence() {
+    let mut scene =
+        Scene::default().kubelet("/ok", 200, 0..400).every(10, 0..400, check(consul(), "/ok", 200));
+    assert_verdict(&scene, Verdict::Agree, &[]);
+    assert_verdict(&scene.clone().lb("/ok", 200, 0..15), Verdict::Agree, &[]);
+    let stopped =
+        assert_verdict(&scene.clone().lb("/ok", 200, 0..60), Verdict::Failing, &["lb-silent"]);
+    assert!(stopped.findings[0].finding.message.starts_with("GoogleHC has stopped"));
+    (scene.pod.expects_lb, scene.pod.expects_google) = (true, true);
+    assert_verdict(&scene, Verdict::Failing, &["lb-silent"]);
+}
+
+#[test]
+fn outages_too_short_for_an_alert_are_flapping_if_they_keep_coming() {
+    let until = |outages: i64, end| {
+        let cycle = |scene: Scene, start| {
+            scene.lb("/ok", 503, start..start + 120).lb("/ok", 200, start + 120..start + 240)
+        };
+        let scene = (0..outages).map(|n| n * 240).fold(Scene::default(), cycle);
+        scene.lb("/ok", 200, outages * 240..end).kubelet("/ok", 200, 0..end)
+    };
+    assert_verdict(&until(3, 720), Verdict::Agree, &[]);
+    assert_verdict(&until(4, 960), Verdict::Failing, &["lb-flapping"]);
+    assert_verdict(&until(4, 1200), Verdict::Agree, &[]);
+}
+
+#[test]
+fn flapping_names_the_failure_and_who_gets_it() {
+    let denied = Observation { source: "130.211.0.5".parse().ok(), ..check(&LB, "/ok", 403) };
+    let scene =
+        Scene::default().kubelet("/ok", 200, 0..99).lb("/ok", 200, 0..99).every(10, 1..99, denied);
+    let found = assert_verdict(&scene, Verdict::Failing, &["lb-flapping"]);
+    assert!(found.findings[0].finding.message.ends_with("403 Forbidden, for 130.211.0.5"));
+    assert!(first_fix(&found).contains("130.211.0.0/22"));
+}
+
+#[test]
+fn a_fix_offers_neither_the_liveness_path_nor_a_login_page() {
+    for (readiness, other) in [("/readyz", "/livez"), ("/health", "/login")] {
+        let scene = Scene::default().kubelet(readiness, 302, 0..60).kubelet(other, 200, 0..60);
+        let fix = first_fix(&scene.lb("/", 404, 0..60).conclude());
+        assert!(fix.starts_with(&format!("first make {readiness} answer 200")), "{fix}");
+    }
+}
+
+#[test]
+fn a_failing_probe_beside_an_agreeing_one_is_mentioned() {
+    let scene = Scene::default().kubelet("/live", 200, 0..60).kubelet("/ready", 503, 0..60);
+    let notes = assert_verdict(&scene.lb("/live", 200, 0..60), Verdict::Agree, &[]).notes;
+    assert!(notes.iter().any(|note| note.contains("503 Service Unavailable from /ready")));
 }

@@ -118,3 +118,51 @@ fn expired_series_are_forgotten() {
         assert_eq!(tracker.assess(at(now)).checks.len(), rows, "at {now}");
     }
 }
+
+#[test]
+fn the_histogram_outlives_its_series() {
+    let timed =
+        Observation { duration: Some(std::time::Duration::from_millis(3)), ..check(&LB, "/", 200) };
+    let mut tracker = Scene::default().every(5, 0..60, timed).tracker();
+    tracker.advance(at(800));
+    let assessment = tracker.assess(at(800));
+    assert_eq!((assessment.checks.len(), assessment.probers[0].durations.count), (0, 12));
+}
+
+#[test]
+fn one_restart_is_no_rhythm_but_a_slower_interval_is() {
+    let restarted = Scene::default().kubelet("/ok", 200, 0..100).lb("/ok", 200, 0..100);
+    let restarted = restarted.kubelet("/ok", 200, 400..700).lb("/ok", 200, 400..500);
+    assert_verdict(&restarted, Verdict::Failing, &["lb-silent"]);
+
+    let slowed = Scene::default().kubelet("/ok", 200, 0..3600).lb("/ok", 200, 0..100);
+    let changes = slowed.every(120, 215..3600, check(&LB, "/ok", 200)).changes(3600);
+    assert!(changes.iter().all(|&(second, _)| second <= 335), "{changes:?}");
+}
+
+#[test]
+fn a_fix_that_reaches_the_checkers_one_by_one_is_noted_and_dated() {
+    let until = |end| {
+        Scene::default().kubelet("/ok", 200, 0..end).lb("/", 403, 0..80).lb("/ok", 200, 61..end)
+    };
+    assert!(until(120).conclude().notes[0].starts_with("The check seems to have moved to /ok"));
+    assert_eq!(until(600).conclude().resolved[0].resolved_at, Some(at(75)));
+}
+
+#[test]
+fn two_pods_in_a_row_never_agree_if_one_fails() {
+    for seconds in [60, 600] {
+        let pod = |status, start| {
+            Scene::default().kubelet("/ok", 200, start..seconds).lb("/ok", status, start..seconds)
+        };
+        for (first, second, agrees) in [(200, 200, true), (403, 200, false), (200, 403, false)] {
+            let mut scene = pod(first, 2);
+            scene.traffic.extend(pod(second, 0).traffic);
+            assert_eq!(
+                scene.conclude().verdict == Verdict::Agree,
+                agrees,
+                "{seconds} {first} {second}"
+            );
+        }
+    }
+}

@@ -18,6 +18,9 @@ const PATH_ANNOTATIONS: [(&str, &str, &str); 2] = [
     ),
 ];
 
+/// Parts of the paths of other probes, and of pages that a probe is redirected to.
+const NOT_READINESS: [&str; 6] = ["live", "start", "login", "signin", "sign_in", "auth"];
+
 /// Stands for a path that only the user knows.
 const UNKNOWN_PATH: &str = "/YOUR-HEALTH-PATH";
 
@@ -130,7 +133,7 @@ impl Advisor<'_> {
         [vec![say(advice)], self.set_path(path.as_str())].concat()
     }
 
-    /// Among assumed paths, one that would pass, and then one that is named like readiness.
+    /// Among assumed paths, one that is named like readiness, and then one that would pass.
     fn best_readiness_path(&self) -> Option<(&RequestPath, Option<&Series>)> {
         let with_probe = self.situation.readiness_paths.iter().map(|&path| {
             let mut probes = self.situation.kubelet.iter().copied();
@@ -139,8 +142,8 @@ impl Advisor<'_> {
         with_probe.min_by_key(|(path, probe)| {
             let would_fail = probe.is_some_and(|p| self.would_pass(p) == Some(false));
             let name = path.as_str().to_ascii_lowercase();
-            let is_other_probe = name.contains("live") || name.contains("start");
-            (would_fail, !name.contains("read"), is_other_probe)
+            let is_other = NOT_READINESS.iter().any(|word| name.contains(word));
+            (!name.contains("read"), is_other, would_fail)
         })
     }
 

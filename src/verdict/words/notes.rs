@@ -2,9 +2,10 @@
 
 use super::{path_of, readiness_paths};
 use crate::catalog::findings::traffic::PATH_MISMATCH;
-use crate::observation::Evidence;
+use crate::catalog::probers::Role;
+use crate::observation::{Evidence, Outcome, Silence};
 use crate::text::duration;
-use crate::verdict::evidence::Series;
+use crate::verdict::evidence::{Lane, Series};
 use crate::verdict::judge::Situation;
 use crate::verdict::judgement::{Doubt, Fault, Judgement, Verdict};
 
@@ -20,7 +21,8 @@ pub fn notes(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<String
     notes.extend(
         judgement.ignored.iter().map(|f| format!("{} holds, and is ignored.", f.kind.code)),
     );
-    if situation.sightings.went_backwards {
+    notes.extend(failing_beside(judgement, situation));
+    if situation.sightings.went_backwards && judgement.doubt != Some(Doubt::MixedPods) {
         notes.push(
             "The log's times go backwards. If it joins several pods, pass each alone.".into(),
         );
@@ -39,15 +41,21 @@ pub fn notes(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<String
 /// Right after a fix, the old path is still current. Say so, lest someone undo the fix.
 fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<String> {
     let old = fault.check()?;
-    let new = situation.lb.iter().find(|new| {
-        new.prober == old.prober && new.first_seen > old.last_seen && new.passing() == Some(true)
-    })?;
+    let lifetime = old.rhythm.lifetime(situation.rules.window);
+    // Checkers change over one by one, so the two paths can overlap.
+    let has_replaced = |new: &Series| {
+        new.first_seen > old.last_seen
+            || new.first_seen > old.first_seen
+                && new.last_seen.duration_since(old.last_seen) > lifetime / 3
+    };
+    let mut others = situation.lb.iter().filter(|new| new.prober == old.prober);
+    let new = others.find(|new| has_replaced(new) && new.passing() == Some(true))?;
     Some(format!(
         "The check seems to have moved to {}, where it passes. If so, the findings on {} clear by \
          themselves after {} without it.",
         path_of(new),
         path_of(old),
-        duration(old.rhythm.lifetime(situation.rules.window)),
+        duration(lifetime),
     ))
 }
 
@@ -77,15 +85,33 @@ fn assumed(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Option<Strin
     })
 }
 
+/// The check may be on the liveness path, which would hide a failing readiness probe.
+fn failing_beside(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Option<String> {
+    let probe = situation.kubelet.iter().find(|probe| probe.passing() == Some(false))?;
+    (situation.paths_are_assumed && judgement.verdict == Verdict::Agree).then(|| {
+        format!(
+            "The kubelet gets {} from {}. If that is the readiness probe, this pod is unready and \
+             still passes the check.",
+            probe.outcome,
+            path_of(probe)
+        )
+    })
+}
+
 fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
     let way_out = situation.source.way_out.unwrap_or("Add the user agent to the log's format.");
+    let mut seen = situation.sightings.lanes().iter().flat_map(Lane::all);
+    let has_seen_kubelet =
+        seen.any(|series| series.prober.role == Role::Kubelet && series.path.is_some());
+    let is_probe_slow =
+        situation.kubelet.iter().any(|probe| probe.outcome == Outcome::NoAnswer(Silence::GaveUp));
     Some(match doubt {
         Doubt::NoUserAgent => {
             format!("{way_out} Or give a longer log with --readiness-path. {LOOK_DIRECTLY}")
         }
         Doubt::NoChecks if !situation.source.has_log => {
-            "No check has passed through the proxy. Point the Service's targetPort and the probes \
-             at its port. HTTPS checks show only with --proxy-tls-cert."
+            "No check has passed through the proxy. It refuses them until the app listens. If the \
+             app is up, point the Service's targetPort and the probes at the proxy's port."
                 .into()
         }
         Doubt::NoChecks if situation.source.has_requests_with_agent => format!(
@@ -96,6 +122,8 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
             "No request was recognised. Turn the access log on, or see what is understood with \
              `probelens parse --all`. {LOOK_DIRECTLY}"
         ),
+        Doubt::TlsUnread => "Give the proxy the app's certificate, with --proxy-tls-cert.".into(),
+        Doubt::MixedPods => "Pass each pod's log alone, or use `kubectl logs --prefix`.".into(),
         Doubt::Stale => format!("The app may have stopped, or stopped logging. {LOOK_DIRECTLY}"),
         Doubt::NoLoadBalancer if situation.source.has_requests_without_agent => {
             format!("Without user agents, a check can go unrecognised. {way_out}")
@@ -103,8 +131,11 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
         Doubt::NoLoadBalancer if situation.expects_lb() || situation.last_lb().is_some() => {
             format!(
                 "A check is expected, but {} of probes is too little to call it silent.",
-                duration(situation.kubelet_alone_for())
+                duration(situation.kubelet_alone_for(situation.last_lb()))
             )
+        }
+        Doubt::NoReadinessPath if situation.paths_are_assumed && has_seen_kubelet => {
+            "The kubelet's probes have stopped, as they do when a pod terminates.".into()
         }
         Doubt::NoReadinessPath if situation.paths_are_assumed => {
             "No kubelet probe was seen: it may be an exec or TCP probe, or use another port. Name \
@@ -114,6 +145,10 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
         Doubt::NoReadinessPath => "The pod has no HTTP readiness probe to compare with.".into(),
         Doubt::NoStatus => format!("Add the status to the log's format. {LOOK_DIRECTLY}"),
         Doubt::TcpOnly => "A TCP check passes whenever the port is open, ready or not.".into(),
+        Doubt::Unready if is_probe_slow => {
+            "The app answers too slowly for the kubelet, whose timeoutSeconds is 1 by default."
+                .into()
+        }
         Doubt::Unready => {
             "That is normal while a pod drains, and a finding after 2 minutes.".into()
         }

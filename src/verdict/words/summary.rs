@@ -36,5 +36,7 @@ fn why_not(doubt: Doubt) -> &'static str {
         Doubt::Terminating => "the pod is terminating",
         Doubt::Unready => "the check passes, but readiness does not",
         Doubt::Ignored => "the check fails, and its findings are ignored",
+        Doubt::MixedPods => "the log seems to hold several pods, and one of them fails the check",
+        Doubt::TlsUnread => "checks may be passing the proxy inside TLS",
     }
 }

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use http::uri::Authority;
 
 use super::{Question, Reply};
-use crate::observation::{Clue, Mismatch, Observation, Outcome, Silence};
+use crate::observation::{Clue, Mismatch, Observation, Outcome, RequestPath, Silence};
 use crate::wire::request::ip_address;
 
 #[derive(Debug)]
@@ -20,6 +20,7 @@ pub struct Comparison {
 pub enum Remark {
     OtherScheme { tls: bool, outcome: Outcome },
     OtherHost { host: Authority, outcome: Outcome },
+    OtherPath { path: RequestPath, outcome: Outcome },
     Followed(String),
     NothingListens(SocketAddr),
 }
@@ -39,6 +40,9 @@ pub async fn compare(balancer: Question, mut kubelet: Question) -> Comparison {
     }
     let kubelet_reply = kubelet.ask().await;
     remarks.extend(kubelet_reply.followed_to.clone().map(Remark::Followed));
+    if kubelet.tls == balancer.tls && matches!(kubelet_reply.outcome, Outcome::Status(200)) {
+        remarks.extend(try_readiness_path(&balancer, &kubelet).await);
+    }
     let observations = [balancer.observation(&reply), kubelet.observation(&kubelet_reply)];
     Comparison { observations, remarks }
 }
@@ -88,6 +92,17 @@ async fn try_other_host(question: &Question, reply: &mut Reply) -> Option<Remark
     Some(Remark::OtherHost { host, outcome })
 }
 
+/// The fix will point the check at the readiness path, so see that it would pass there.
+async fn try_readiness_path(balancer: &Question, kubelet: &Question) -> Option<Remark> {
+    if balancer.target.path() == kubelet.target.path() {
+        return None;
+    }
+    let outcome =
+        Question { target: kubelet.target.clone(), ..balancer.clone() }.ask().await.outcome;
+    let path = RequestPath::new(kubelet.target.path());
+    (balancer.prober.passes(outcome) == Some(false)).then_some(Remark::OtherPath { path, outcome })
+}
+
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -102,6 +117,11 @@ impl fmt::Display for Remark {
             Self::OtherHost { host, outcome } => write!(
                 f,
                 "The app rejects an address as Host. With `Host: {host}` the same check gets {outcome}."
+            ),
+            Self::OtherPath { path, outcome } => write!(
+                f,
+                "Moving the check is not enough: asked as the load balancer, {path} gives {outcome}. \
+                 Make it answer 200 to that checker first."
             ),
             Self::Followed(url) => write!(f, "The kubelet's probe followed a redirect to {url}"),
             Self::NothingListens(address) => write!(

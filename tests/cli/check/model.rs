@@ -135,7 +135,12 @@ fn correct_set_ups_have_no_findings() {
             "HTTP / default",
         ),
         (web().http_policy("requestPath: /ready"), policy),
-        (web().health_port().http_policy("requestPath: /ready, port: 9000, portSpecification: USE_FIXED_PORT"), policy),
+        (
+            web()
+                .health_port()
+                .http_policy("requestPath: /ready, port: 9000, portSpecification: USE_FIXED_PORT"),
+            policy,
+        ),
         (web().policy("config: {type: TCP, tcpHealthCheck: {}}"), "TCP - health-check-policy"),
     ] {
         let (code, report) = report(&manifests, &[]);

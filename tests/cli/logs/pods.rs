@@ -79,3 +79,12 @@ fn the_kubelets_folders_name_the_pods_and_split_lines_are_joined() {
     }
     assert_eq!(shown(&targets(&[root.path().to_str().unwrap()], ""), "shop/"), WANT);
 }
+
+#[test]
+fn a_pod_that_serves_users_and_shows_no_check_is_not_left_out() {
+    let fixed = Traffic { lb: Some(("/healthz", 200)), ..Traffic::default() };
+    let log = fixed.log(|request| format!("[pod/web-1/web] {}", combined(request)))
+        + "[pod/web-2/web] 10.0.0.1 - - [11/Mar/2026:08:14:07 +0000] \"GET /a HTTP/1.1\" 200 2 \"-\" \"curl/8\"\n"
+        + "[pod/worker-0/job] started\n";
+    assert_eq!(shown(&targets(&[], log), ""), ["web-2 unknown no-checks ", "web-1 agree 60,30"]);
+}

@@ -94,8 +94,7 @@ fn cloud_loggings_downloads_are_read() {
     let retyped = ["Http Request Status", "RESOURCE.LABELS.POD_NAME", " Text Payload"];
     let csv = |delimiter, columns: [&str; 3]| {
         let mut csv = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
-        csv.write_record(columns)
-            .unwrap();
+        csv.write_record(columns).unwrap();
         log.lines().rev().for_each(|line| csv.write_record(["", "web-0", line]).unwrap());
         csv.into_inner().unwrap()
     };

@@ -191,3 +191,18 @@ fn a_bad_url_is_refused_without_being_shown() {
         );
     }
 }
+
+#[test]
+fn a_readiness_path_that_would_fail_the_check_too_is_not_offered_without_a_word() {
+    for (allowed, warns) in [("kube-probe", true), ("/ready", false)] {
+        let app = App::start(move |head| {
+            answer(if head.contains(allowed) { "200 OK" } else { "403 No" }, "")
+        });
+        let report = probe(&app.url("/"), &["--readiness-path", "/ready"]).stdout;
+        assert_eq!(
+            report.contains("asked as the load balancer, /ready gives 403"),
+            warns,
+            "{report}"
+        );
+    }
+}

@@ -163,7 +163,7 @@ spec:
         summary: probelens sees no health checks
       expr: |
         count by (cluster, target_namespace, target_workload) (
-          probelens_target_verdict{verdict="unknown", reason=~"no-checks|no-user-agent|stale"}
+          probelens_target_verdict{verdict="unknown", reason=~"no-checks|no-user-agent|stale|tls-unread"}
         )
         ==
         count by (cluster, target_namespace, target_workload) (probelens_target_verdict)
