@@ -1,7 +1,7 @@
 image:
   # No image is published. Build one and push it to your registry: see docs/deploy.md.
   repository: probelens
-  # Empty for the chart's appVersion.
+  # A tag, or a digest as sha256:... Empty for the chart's appVersion.
   tag: ""
   pullSecrets: []
 
@@ -15,7 +15,7 @@ agent:
   # Empty for every namespace.
   namespaces: []
   excludeNamespaces: [kube-system]
-  # Any PROBELENS_* or OTEL_* variable, by name.
+  # Any PROBELENS_* or OTEL_* variable, by name, except PROBELENS_LISTEN.
   env: {}
   # As in a container, such as a secretRef that holds OTEL_EXPORTER_OTLP_HEADERS.
   envFrom: []
@@ -31,6 +31,7 @@ agent:
       memory: 128Mi
   nodeSelector:
     kubernetes.io/os: linux
+  affinity: {}
   tolerations:
     - operator: Exists
   priorityClassName: ""

@@ -85,13 +85,30 @@ impl Sidecar {
     }
 }
 
-/// Each mount of the app's containers, with its container and its path.
+/// The mounts that a container can write logs to, the app's first, with their container and path.
 fn mounts<'a>(workload: &'a Workload<'_>) -> impl Iterator<Item = (&'a Json, &'a Json, &'a Path)> {
-    items(&workload.template["spec"]["containers"]).iter().flat_map(|app| {
-        let with_path =
-            move |mount: &'a Json| Some((app, mount, Path::new(mount["mountPath"].as_str()?)));
-        items(&app["volumeMounts"]).iter().filter_map(with_path)
+    let mut containers =
+        Vec::from_iter(items(&workload.template["spec"]["containers"]).iter().enumerate());
+    let app = workload.app().map(|app| app.index);
+    containers.sort_by_key(|&(index, _)| Some(index) != app);
+    containers.into_iter().flat_map(move |(index, container)| {
+        let is_written = move |mount: &&Json| {
+            let is = |kind| is_of_kind(workload, mount, kind);
+            // Another container that mounts the node's folder is a log shipper.
+            mount["readOnly"] != true
+                && !["configMap", "secret", "projected", "downwardAPI"].into_iter().any(is)
+                && (Some(index) == app || !is("hostPath"))
+        };
+        let with_path = move |mount: &'a Json| {
+            Some((container, mount, Path::new(mount["mountPath"].as_str()?)))
+        };
+        items(&container["volumeMounts"]).iter().filter(is_written).filter_map(with_path)
     })
+}
+
+fn is_of_kind(workload: &Workload<'_>, mount: &Json, kind: &str) -> bool {
+    let mut volumes = items(&workload.template["spec"]["volumes"]).iter();
+    volumes.any(|volume| volume["name"] == mount["name"] && !volume[kind].is_null())
 }
 
 fn mount_for<'a>(workload: &'a Workload<'_>, glob: &LogGlob) -> Option<(&'a Json, &'a Json)> {
@@ -105,11 +122,8 @@ fn is_for_logs(folder: &Path) -> bool {
 }
 
 fn guess(workload: &Workload<'_>, warnings: &mut Vec<String>) -> Vec<LogGlob> {
-    let volumes = items(&workload.template["spec"]["volumes"]);
     // A folder of the node holds other pods' logs.
-    let is_own = |mount: &Json| {
-        volumes.iter().all(|volume| volume["name"] != mount["name"] || volume["hostPath"].is_null())
-    };
+    let is_own = |mount| !is_of_kind(workload, mount, "hostPath");
     let found = mounts(workload).find(|(_, mount, path)| is_for_logs(path) && is_own(mount));
     let glob = found.and_then(|(.., path)| path.join("*.log").to_str()?.parse().ok());
     let glob = glob.unwrap_or_else(|| LogGlob(FALLBACK.to_owned()));
@@ -130,9 +144,8 @@ fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> anyhow::Result<Str
         glob.0,
         folder.display()
     );
-    let ordinary = workload.pod.containers.iter().filter(|app| !app.is_native_sidecar);
-    let app = ordinary.min_by_key(|app| (app.readiness.is_none(), app.ports.is_empty()));
-    let (index, app) = app.map_or((0, ""), |app| (app.index, app.name.as_str()));
+    let (index, app) =
+        workload.app().map_or((0, String::new()), |app| (app.index, app.name.clone()));
     let name =
         format!("{VOLUME_PREFIX}logs-{}", items(&workload.template["spec"]["volumes"]).len());
     let mount = json!({"name": name, "mountPath": folder.to_string_lossy()});

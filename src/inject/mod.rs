@@ -7,6 +7,7 @@ mod log_files;
 mod proxy;
 mod resources;
 mod rights;
+mod side_effects;
 mod sidecar;
 mod workload;
 
@@ -48,15 +49,17 @@ pub struct Injected {
 }
 
 pub fn inject(input: &Input, options: &Options) -> anyhow::Result<Injected> {
-    let (mut workloads, mut warnings) = (Vec::new(), Vec::new());
+    let (mut workloads, mut warnings, mut stripped) = (Vec::new(), Vec::new(), Vec::new());
     for object in &input.objects {
         let Some(workload) = Workload::read(object)? else { continue };
+        stripped.extend(workload.earlier.is_some().then(|| (object, sidecar::unmarked(&workload))));
         match workload.obstacle(options) {
+            _ if workload.is_opted_out => {}
             Some(why) => warnings.push(format!("{object} gets no sidecar: {why}")),
             None => workloads.push(workload),
         }
     }
-    if workloads.is_empty() && warnings.is_empty() {
+    if workloads.is_empty() && warnings.is_empty() && stripped.is_empty() {
         warnings.push("the input holds no workload to add a sidecar to".to_owned());
     }
 
@@ -65,11 +68,17 @@ pub fn inject(input: &Input, options: &Options) -> anyhow::Result<Injected> {
         Mode::File => log_files::share(workloads, &options.logs, &mut warnings)?,
         Mode::Proxy => proxy::put_in_front(input, workloads, options, &mut warnings)?,
     };
-    let rights = rights::grant(input, plans.iter().map(|(one, _)| one), options, &mut warnings);
+    let planned = || plans.iter().map(|(workload, _)| workload);
+    stripped.retain(|(object, _)| !planned().any(|one| std::ptr::eq(one.object, *object)));
+    warnings.extend(stripped.iter().map(|(object, _)| format!("{object} loses its sidecar")));
+    warnings.extend(planned().flat_map(|one| side_effects::warnings(input, one, options)));
+    let rights = rights::grant(input, planned(), options, &mut warnings);
+    let revoked = Vec::from_iter(stripped.iter().filter_map(|(one, _)| rights::revoke(input, one)));
     let sidecars = plans.len();
     let add = |(workload, sidecar): &(Workload<'_>, Sidecar)| sidecar.added_to(workload, options);
     let mut changed: Vec<(&Object, Json)> =
         plans.iter().map(|plan| (plan.0.object, add(plan))).chain(rights.changed).collect();
+    changed.extend(stripped.into_iter().chain(revoked));
     changed.sort_by_key(|(object, _)| object.tree.span.start);
 
     let rewritten = rewrite(input, &changed, &rights.added);

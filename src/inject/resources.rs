@@ -11,21 +11,29 @@ pub fn beside(pod_spec: &Json, mode: Mode) -> Option<Json> {
     // makes its pod unready.
     let (requests, most_cpu, most_memory) = match mode {
         Mode::Proxy => (json!({"cpu": "50m", "memory": "32Mi"}), "500m", "256Mi"),
-        _ => (json!({"cpu": "5m", "memory": "16Mi"}), "100m", "64Mi"),
+        _ => (json!({"cpu": "5m", "memory": "16Mi"}), "25m", "64Mi"),
     };
-    let containers = ["containers", "initContainers"].map(|list| items(&pod_spec[list]));
-    let all = || containers.into_iter().flatten().map(|container| &container["resources"]);
     // A quota may demand it of every container.
-    let limits_cpu = all().all(|resources| !resources["limits"]["cpu"].is_null());
+    let limits_cpu =
+        each_container(pod_spec).all(|resources| !resources["limits"]["cpu"].is_null());
     let limits = if limits_cpu {
         json!({"cpu": most_cpu, "memory": most_memory})
     } else {
         json!({"memory": most_memory})
     };
     // One container that asks for less than its limits would cost the pod its class of service.
-    let requests = if all().all(is_guaranteed) { limits.clone() } else { requests };
+    let requests = if is_guaranteed_pod(pod_spec) { limits.clone() } else { requests };
     let is_shared = pod_spec["resources"].as_object().is_some_and(|set| !set.is_empty());
     (!is_shared).then(|| json!({"requests": requests, "limits": limits}))
+}
+
+pub fn is_guaranteed_pod(pod_spec: &Json) -> bool {
+    each_container(pod_spec).all(is_guaranteed)
+}
+
+fn each_container(pod_spec: &Json) -> impl Iterator<Item = &Json> {
+    let containers = ["containers", "initContainers"].map(|list| items(&pod_spec[list]));
+    containers.into_iter().flatten().map(|container| &container["resources"])
 }
 
 fn is_guaranteed(resources: &Json) -> bool {

@@ -33,8 +33,7 @@ pub fn grant<'a, 'b>(
     let (mut accounts, mut done) = (BTreeSet::new(), HashSet::new());
     for workload in workloads {
         let beside = workload.object;
-        let name = format!("probelens-{}-{}", beside.kind.to_lowercase(), workload.name());
-        let name = beside.name.sibling(&name);
+        let name = role_name(beside);
         if !done.insert(name.clone()) {
             continue;
         }
@@ -67,6 +66,23 @@ pub fn grant<'a, 'b>(
     }
     warnings.extend(accounts.iter().filter_map(|account| warning(account, options)));
     rights
+}
+
+/// Empties the Role, since `kubectl apply` would not delete one that was left out.
+pub fn revoke<'a>(input: &'a Input, workload: &Object) -> Option<(&'a Object, Json)> {
+    let name = role_name(workload);
+    let role = input
+        .objects
+        .iter()
+        .find(|one| one.group == GROUP && one.kind == "Role" && one.name == name)?;
+    let mut emptied = role.tree.to_json();
+    *slot(&mut emptied, &["rules"]) = json!([]);
+    Some((role, emptied))
+}
+
+fn role_name(workload: &Object) -> Name {
+    let (kind, name) = (workload.kind.to_lowercase(), workload.name.name.trim_end_matches('-'));
+    workload.name.sibling(&format!("probelens-{kind}-{name}"))
 }
 
 fn rules(options: &Options) -> Vec<Json> {

@@ -126,8 +126,23 @@ fn token() -> (Json, Json) {
     )
 }
 
-pub fn is_injected(template: &Json) -> bool {
-    !template["metadata"]["annotations"][MARK].is_null()
+/// The container that an earlier run added to a pod's template.
+pub fn injected(template: &Json) -> Option<&Json> {
+    let lists = ["containers", "initContainers"].map(|list| items(&template["spec"][list]));
+    let found = lists.into_iter().flatten().find(|container| container["name"] == OWN_CONTAINER);
+    found.filter(|_| !template["metadata"]["annotations"][MARK].is_null())
+}
+
+/// The whole object of a workload that has lost its sidecar, and gets no other.
+pub fn unmarked(workload: &Workload<'_>) -> Json {
+    let mut template = workload.template.clone();
+    for (list, key) in [("labels", LABEL), ("annotations", MARK)] {
+        take(&mut template, &["metadata", list, key]);
+        if template["metadata"][list].as_object().is_some_and(|left| left.is_empty()) {
+            take(&mut template, &["metadata", list]);
+        }
+    }
+    workload.with_template(template)
 }
 
 /// Takes the container out of a pod's template, with its volumes.

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::{Options, proxy, sidecar};
 use crate::gke::fixes::slot;
-use crate::manifests::workload::{PodSpec, template_path};
+use crate::manifests::workload::{Container, PodSpec, template_path};
 use crate::manifests::{Invalid, Labels, LoadError, Node, Object};
 use crate::node::OWN_CONTAINER;
 
@@ -20,6 +20,9 @@ pub struct Workload<'a> {
     pub template: Json,
     /// The template before any change.
     pub pod: PodSpec,
+    /// The sidecar that an earlier run gave it.
+    pub earlier: Option<Json>,
+    pub is_opted_out: bool,
     template_path: &'static [&'static str],
 }
 
@@ -36,15 +39,15 @@ impl<'a> Workload<'a> {
         let mut pod = validated(node).map_err(|invalid| object.error(invalid))?;
         let mut template = node.to_json();
         let annotations = [object.annotations(), &node["metadata"]["annotations"]];
-        if annotations.iter().any(|annotations| annotations[OPT_OUT].text() == "false") {
-            return Ok(None);
-        }
-        if sidecar::is_injected(&template) {
+        let is_opted_out =
+            annotations.iter().any(|annotations| annotations[OPT_OUT].text() == "false");
+        let earlier = sidecar::injected(&template).cloned();
+        if earlier.is_some() {
             proxy::give_ports_back(&mut template);
             sidecar::remove(&mut template);
             pod = PodSpec::read(&template.clone().into()).map_err(|error| object.error(error))?;
         }
-        Ok(Some(Self { object, template, pod, template_path: path }))
+        Ok(Some(Self { object, template, pod, earlier, is_opted_out, template_path: path }))
     }
 
     /// Why a sidecar would do harm here, or could not run.
@@ -53,6 +56,8 @@ impl<'a> Workload<'a> {
         let systems = [&spec["os"]["name"], &spec["nodeSelector"]["kubernetes.io/os"]];
         if self.pod.containers.iter().any(|container| container.name == OWN_CONTAINER) {
             Some("it has a container named probelens that inject did not add")
+        } else if !self.object.annotations()["helm.sh/hook"].is_null() {
+            Some("it is a Helm hook, which can run before the sidecar's rights exist")
         } else if self.pod.uses_host_network {
             Some("with hostNetwork, the sidecar's port could clash on the node. Use the DaemonSet")
         } else if systems.iter().any(|system| *system == "windows") {
@@ -75,6 +80,18 @@ impl<'a> Workload<'a> {
             && selector.iter().all(|(key, value)| self.pod.labels.get(key) == Some(value))
     }
 
+    /// The container that most likely serves requests.
+    pub fn app(&self) -> Option<&Container> {
+        let ordinary = self.pod.containers.iter().filter(|app| !app.is_native_sidecar);
+        ordinary.min_by_key(|app| (app.readiness.is_none(), app.ports.is_empty()))
+    }
+
+    /// Its namespace if `other` may end up there, as one that names none does.
+    pub fn namespace_of<'b>(&'b self, other: &'b Object) -> &'b str {
+        let is_sure = other.has_namespace && self.object.has_namespace;
+        &if is_sure { other } else { self.object }.name.namespace
+    }
+
     /// The ports from `first` on that the pod neither declares nor probes.
     pub fn free_ports(&self, first: u16) -> impl Iterator<Item = u16> + use<> {
         let probed =
@@ -91,11 +108,11 @@ impl<'a> Workload<'a> {
     }
 }
 
-/// A pod that runs cannot be changed, and what a controller owns follows its owner.
+/// A pod or a Job that runs cannot be changed, and what a controller owns follows its owner.
 pub fn is_derived(object: &Object) -> bool {
     let mut owners = object.tree["metadata"]["ownerReferences"].items().iter();
     let is_made = matches!(object.kind.as_str(), "Pod" | "ReplicaSet" | "Job");
-    (object.kind == "Pod" && object.is_live())
+    (matches!(object.kind.as_str(), "Pod" | "Job") && object.is_live())
         || (is_made && owners.any(|owner| owner["controller"].is_true()))
 }
 

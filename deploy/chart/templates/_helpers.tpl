@@ -8,7 +8,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
 {{- define "probelens.monitoringLabels" -}}
-{{- merge (include "probelens.labels" . | fromYaml) .Values.monitoring.labels | toYaml -}}
+{{- merge (include "probelens.labels" . | fromYaml) (.Values.monitoring.labels | default dict) | toYaml -}}
 {{- end -}}
 
 {{/* Each of these two is empty for "no". */}}

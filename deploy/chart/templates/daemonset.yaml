@@ -1,5 +1,7 @@
 {{- if .Values.agent.enabled }}
 {{- $agent := .Values.agent }}
+{{- $env := $agent.env | default dict }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -37,7 +39,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: probelens
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ .Values.image.repository }}{{ ternary "@" ":" (hasPrefix "sha256:" $tag) }}{{ $tag }}"
           args:
             - run
             - --pod-logs=/var/log/pods
@@ -64,8 +66,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             # Adds to what envFrom sets. A reference to nothing has no `=`, and is ignored.
             - name: OTEL_RESOURCE_ATTRIBUTES
-              value: {{ printf "k8s.node.name=$(NODE_NAME),%s" (get $agent.env "OTEL_RESOURCE_ATTRIBUTES" | default "$(OTEL_RESOURCE_ATTRIBUTES)") | quote }}
-            {{- range $name, $value := omit $agent.env "OTEL_RESOURCE_ATTRIBUTES" }}
+              value: {{ printf "k8s.node.name=$(NODE_NAME),%s" (get $env "OTEL_RESOURCE_ATTRIBUTES" | default "$(OTEL_RESOURCE_ATTRIBUTES)") | quote }}
+            {{- range $name, $value := omit $env "OTEL_RESOURCE_ATTRIBUTES" }}
             - name: {{ $name | quote }}
               {{- /* toJson keeps a large number out of exponent form. */}}
               value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
@@ -116,6 +118,10 @@ spec:
       {{- end }}
       {{- with $agent.nodeSelector }}
       nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $agent.affinity }}
+      affinity:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- with $agent.tolerations }}

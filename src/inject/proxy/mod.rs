@@ -5,6 +5,7 @@
 //! container with a copy of the readiness probe, because GKE reads a probe only from the ordinary
 //! container that declares the port.
 
+mod hazards;
 mod model;
 mod network_policy;
 mod ports;
@@ -21,6 +22,7 @@ use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
 use crate::gke::{Resolved, Topology};
 use crate::manifests::{Input, Port};
+use hazards::{check_goes_past, of_blocked_old_port, of_new_port, of_unseen_check};
 use ports::Route;
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
@@ -33,7 +35,13 @@ pub fn put_in_front<'a>(
 ) -> anyhow::Result<Vec<(Workload<'a>, Sidecar)>> {
     let bare = workloads.iter().map(|one| (one.object, one.with_template(one.template.clone())));
     let bare: Vec<_> = bare.collect();
-    let inventory = model::inventory(input, &bare)?;
+    let (inventory, is_supposed) = model::inventory(input, &bare)?;
+    if is_supposed && !inventory.services.is_empty() {
+        warnings.push(
+            "the input has no GKE Ingress or route, so every Service is taken to be load-balanced. \
+             Keep the proxy from a workload with the annotation probelens.io/inject: \"false\"".to_owned(),
+        );
+    }
     let before = Topology::new(&inventory);
 
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
@@ -56,7 +64,10 @@ pub fn put_in_front<'a>(
         }
         let (routes, mut sidecar) = ports::take_over(&mut workload, &names)?;
         add_flags(&mut sidecar, &workload, &routes);
-        warnings.extend(routes.iter().flat_map(|route| of_new_port(&before, &workload, route)));
+        for route in &routes {
+            warnings.extend(of_new_port(&before, &workload, route));
+            refusals.extend(of_blocked_old_port(&before, &workload, &backends, route));
+        }
         warnings.extend(backends.iter().filter_map(|backend| of_unseen_check(backend)));
         if backends.iter().all(|backend| check_goes_past(backend)) {
             sidecar.args.push("--ignore=lb-silent".to_owned());
@@ -67,12 +78,13 @@ pub fn put_in_front<'a>(
     if plans.is_empty() && !bare.is_empty() {
         bail!(
             "the proxy has no port to take over. The input must hold the workload's Service, \
-             with a targetPort that names a port of the workload"
+             in the same namespace, with a targetPort that names a port of the workload"
         );
     }
 
     let injected = plans.iter().map(|(one, sidecar)| (one.object, sidecar.added_to(one, options)));
-    let after = model::inventory(input, &bare.iter().cloned().chain(injected).collect::<Vec<_>>())?;
+    let (after, _) =
+        model::inventory(input, &bare.iter().cloned().chain(injected).collect::<Vec<_>>())?;
     model::ensure_same_checks(&before, &Topology::new(&after))?;
     Ok(plans)
 }
@@ -95,36 +107,4 @@ fn add_flags(sidecar: &mut Sidecar, workload: &Workload<'_>, routes: &[Route]) {
     let grace = workload.template["spec"]["terminationGracePeriodSeconds"].as_i64();
     let drain = grace.unwrap_or(DEFAULT_GRACE_SECONDS).clamp(2, 24 * 3600) - 1;
     sidecar.args.extend(["--proxy-outlive-app".to_owned(), format!("--proxy-drain={drain}s")]);
-}
-
-fn of_new_port(topology: &Topology<'_>, workload: &Workload<'_>, route: &Route) -> Vec<String> {
-    let Route { name, app_port, proxy_port } = route;
-    let general = format!(
-        "{}: the port {name} is now the proxy's {proxy_port}, not {app_port}. A firewall rule of \
-         your own, or a policy that is not in the input, must admit it",
-        workload.object
-    );
-    let policies = topology.inventory.network_policies.values();
-    let blocking = policies.filter_map(|policy| network_policy::warning(policy, workload, route));
-    [general].into_iter().chain(blocking).collect()
-}
-
-/// A check that names the app's port by number stays there. One that names a nodePort follows.
-fn check_goes_past(backend: &Resolved<'_>) -> bool {
-    !backend.checks_serving_port() || backend.fixed_port() == backend.serving_port()
-}
-
-fn of_unseen_check(backend: &Resolved<'_>) -> Option<String> {
-    let subject = format!("{}: the check of port {}", backend.service.object, backend.port.number);
-    if check_goes_past(backend) {
-        Some(format!(
-            "{subject} is fixed to port {} by its {}, so it goes past the proxy unseen",
-            backend.fixed_port()?,
-            backend.settings_kind()
-        ))
-    } else {
-        backend.check().protocol.is_tls().then(|| {
-            format!("{subject} is inside TLS, so the proxy sees only its protocol errors. See --proxy-tls-cert of `run`")
-        })
-    }
 }

@@ -12,8 +12,12 @@ use crate::inject::workload::is_derived;
 use crate::manifests::{Input, LoadError, Object};
 
 /// The input with some of its objects replaced; of two replacements the later counts.
-/// Where it has no Ingress or route of GKE's, any Service port may have one elsewhere.
-pub fn inventory(input: &Input, replaced: &[(&Object, Json)]) -> Result<Inventory, LoadError> {
+/// Where it has no Ingress or route of GKE's, any Service port may have one elsewhere, and the
+/// flag is true.
+pub fn inventory(
+    input: &Input,
+    replaced: &[(&Object, Json)],
+) -> Result<(Inventory, bool), LoadError> {
     let replaced: HashMap<_, _> =
         replaced.iter().map(|(object, json)| (object.tree.span.start, json)).collect();
     let mut inventory = Inventory::default();
@@ -22,11 +26,13 @@ pub fn inventory(input: &Input, replaced: &[(&Object, Json)]) -> Result<Inventor
         inventory
             .add(Object { tree: tree.unwrap_or_else(|| object.tree.clone()), ..object.clone() })?;
     }
-    if inventory.frontends.values().all(|frontend| inventory.why_foreign(frontend).is_some()) {
+    let is_supposed =
+        inventory.frontends.values().all(|frontend| inventory.why_foreign(frontend).is_some());
+    if is_supposed {
         let supposed: Vec<_> = inventory.services.values().flat_map(ingresses_for).collect();
         supposed.into_iter().try_for_each(|ingress| inventory.add(ingress))?;
     }
-    Ok(inventory)
+    Ok((inventory, is_supposed))
 }
 
 fn ingresses_for(service: &Service) -> impl Iterator<Item = Object> {

@@ -1,4 +1,4 @@
-//! Finds the NetworkPolicies that let traffic reach the app's port, and will not let it reach the proxy's.
+//! Finds the NetworkPolicies that will block traffic once a port's name has moved to the proxy.
 
 use super::ports::Route;
 use crate::gke::objects::NetworkPolicy;
@@ -8,23 +8,18 @@ use crate::manifests::workload::labels_of;
 
 pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -> Option<String> {
     let (object, Route { name, app_port, proxy_port }) = (&policy.object, route);
-    let guards_pod = policy.limits_ingress
-        && workload.is_selected_by(&object.name.namespace, &policy.match_labels)
-        && policy.expressions_match(&workload.pod.labels);
     // A client's rule names the pod's port too, not the Service's.
     let may_be_pod = |peer: &Node| {
         let is_across = !peer["namespaceSelector"].is_null();
-        let namespace = &if is_across { workload.object } else { object }.name.namespace;
+        let namespace = workload.namespace_of(if is_across { workload.object } else { object });
         peer["ipBlock"].is_null()
             && workload.is_selected_by(namespace, &labels_of(&peer["podSelector"]["matchLabels"]))
     };
     let leads_to_pod =
         |rule: &&Node| rule["to"].items().is_empty() || rule["to"].items().iter().any(may_be_pod);
-    let spec = &object.tree["spec"];
-    let inward = spec["ingress"].items().iter().filter(|_| guards_pod);
-    let outward = spec["egress"].items().iter().filter(leads_to_pod);
+    let outward = object.tree["spec"]["egress"].items().iter().filter(leads_to_pod);
 
-    let left_behind = inward.chain(outward).find_map(|rule| {
+    let left_behind = inward_rules(policy, workload).chain(outward).find_map(|rule| {
         let ports = || rule["ports"].items().iter().filter(|port| is_tcp(port));
         let follows = |port: &Node| {
             port["port"].is_null()
@@ -39,6 +34,36 @@ pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -
         object.place(left_behind.line)?,
         workload.object
     ))
+}
+
+/// For a port that `user` goes on asking by number, after its name has moved to the proxy.
+pub fn refusal(
+    policy: &NetworkPolicy,
+    workload: &Workload<'_>,
+    route: &Route,
+    user: &str,
+) -> Option<String> {
+    let (object, Route { name, app_port, .. }) = (&policy.object, route);
+    let by_name_only = inward_rules(policy, workload).find_map(|rule| {
+        let ports = || rule["ports"].items().iter().filter(|port| is_tcp(port));
+        let stays = |port: &Node| port["port"].is_null() || covers(port, *app_port);
+        ports().find(|port| port["port"].as_str() == Some(name)).filter(|_| !ports().any(stays))
+    })?;
+    Some(format!(
+        "{}: {object} admits port {app_port} only as {name}, and that name would move to the \
+         proxy. It would then block {user}. Add `port: {app_port}` to it, and inject again",
+        object.place(by_name_only.line)?
+    ))
+}
+
+fn inward_rules<'a>(
+    policy: &'a NetworkPolicy,
+    workload: &Workload<'_>,
+) -> impl Iterator<Item = &'a Node> + use<'a> {
+    let guards_pod = policy.limits_ingress
+        && workload.is_selected_by(workload.namespace_of(&policy.object), &policy.match_labels)
+        && policy.expressions_match(&workload.pod.labels);
+    policy.object.tree["spec"]["ingress"].items().iter().filter(move |_| guards_pod)
 }
 
 fn is_tcp(port: &Node) -> bool {

@@ -26,12 +26,18 @@ pub fn to_name(number: u16, backend: &Resolved<'_>, workload: &Workload<'_>) -> 
             app.map_or("", |app| &app.name)
         )
     };
+    let is_new = app.and_then(|app| app.declared(&port)).is_none();
+    let caution = if is_new {
+        "\nDeclaring the port can change the check that GKE derives: run `probelens check` after step 1."
+    } else {
+        ""
+    };
     let place = service.place(backend.port.line).map(|place| format!("{place}: "));
     format!(
         "{}{service} sends port {} to the pods' port {number} by number. The proxy needs a named \
          targetPort, since old and new pods share the Service during a rollout. Take two steps, \
          and then inject again:\n  1. {first}\n  2. In {service}, use the name, and apply it:\n       \
-         targetPort: {name}",
+         targetPort: {name}{caution}",
         place.unwrap_or_default(),
         backend.port.number
     )

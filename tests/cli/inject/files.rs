@@ -63,3 +63,17 @@ fn no_new_volume_hides_the_apps_own_files() {
         assert!(error.contains(want), "{error}");
     }
 }
+
+#[test]
+fn a_log_shippers_mount_and_a_config_map_are_not_where_the_app_logs() {
+    let shipper = "{name: ship, image: s, securityContext: {runAsUser: 2000}, volumeMounts: [{name: node, mountPath: /var/log}]}";
+    let setup = with_pod_field(named(), "volumes: [{name: node, hostPath: {path: /var/log}}, {name: settings, configMap: {name: c}}]")
+        .add("image:", "volumeMounts: [{name: settings, mountPath: /app/log/log4j2.xml}]")
+        .with("      containers:", &format!("      containers:\n        - {shipper}"));
+    let found = container(&setup, &["--mode=file", "--events=false"]);
+    assert_eq!(
+        found["volumeMounts"],
+        json!([{"name": "probelens-logs-2", "mountPath": "/var/log/app", "readOnly": true}])
+    );
+    assert_eq!(found["securityContext"]["runAsUser"], 65532);
+}

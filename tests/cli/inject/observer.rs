@@ -119,3 +119,47 @@ fn a_pod_keeps_its_class_of_service_and_meets_its_quota() {
             .is_null()
     );
 }
+
+#[test]
+fn opting_out_takes_the_sidecar_and_its_rights_away_again() {
+    let opt_out = |text: &str| {
+        let kind = "kind: Deployment\nmetadata:\n";
+        assert!(text.contains(kind));
+        text.replace(kind, &format!("{kind}  annotations: {{probelens.io/inject: 'false'}}\n"))
+    };
+    for mode in MODES {
+        let finished = inject(opt_out(&inject(named().0, &[mode]).success()), &[mode]);
+        assert!(finished.stderr.contains("Deployment shop/web loses its sidecar"), "{finished:?}");
+        let output = finished.success();
+        assert_eq!(object(&output, "Deployment"), object(&opt_out(&named().0), "Deployment"));
+        assert_eq!(object(&output, "Role")["rules"], json!([]));
+    }
+}
+
+#[test]
+fn a_second_run_names_the_edits_that_it_undoes() {
+    for mode in MODES {
+        let once = inject(named().0, &[mode]).success();
+        assert!(!inject(&once, &[mode]).stderr.contains("without your"));
+        let edited = once.replace("--target-workload=web", "--window=1m").replace("Mi", "Gi");
+        assert!(inject(edited, &[mode]).stderr.contains("without your --window, resources"));
+    }
+}
+
+#[test]
+fn an_autoscaler_that_would_count_the_sidecar_gets_a_warning() {
+    let scaled = |name: &str, kind: &str| {
+        let spec = format!(
+            "{{scaleTargetRef: {{kind: Deployment, name: {name}}}, metrics: [{{type: {kind}}}]}}"
+        );
+        named().and("autoscaling/v2", "HorizontalPodAutoscaler", "scaler", &spec)
+    };
+    for (setup, warns) in [
+        (scaled("web", "Resource"), true),
+        (scaled("web", "ContainerResource"), false),
+        (scaled("other", "Resource"), false),
+        (named().add("image:", "resources: {limits: {cpu: 1, memory: 1Gi}}"), true),
+    ] {
+        assert_eq!(inject(&setup.0, &[]).stderr.contains("scaling up"), warns, "{}", setup.0);
+    }
+}

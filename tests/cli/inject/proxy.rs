@@ -204,3 +204,21 @@ fn the_injected_proxy_dials_the_pods_address_and_outlives_the_app() {
     listener.shutdown(std::net::Shutdown::Both).unwrap();
     assert!(agent.process.wait().success());
 }
+
+#[test]
+fn a_port_that_a_policy_admits_only_by_name_must_not_still_be_asked_by_number() {
+    let inner = |setup: Setup| {
+        setup.and("v1", "Service", "inner", "{selector: {app: web}, ports: [{port: 8080}]}")
+    };
+    let guarded = |ports: &str| named().network_policy(&format!("{{ports: [{ports}]}}"));
+    let checked = guarded("{port: app}").health_check("port: 8080");
+    assert!(refusal(&checked.0, PROXY).contains("block the load balancer's check"));
+    assert!(refusal(&inner(guarded("{port: app}")).0, PROXY).contains("block Service shop/inner"));
+    assert_eq!(inject(inner(guarded("{port: app}, {port: 8080}")).0, PROXY).code, 0);
+}
+
+#[test]
+fn a_guess_at_the_backends_is_told() {
+    let warns = |setup: Setup| inject(setup.0, PROXY).stderr.contains("every Service is taken");
+    assert_eq!((warns(named()), warns(named().without("Ingress"))), (false, true));
+}

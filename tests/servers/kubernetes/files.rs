@@ -42,12 +42,20 @@ fn a_mistyped_value_is_refused() {
     for (setting, name) in [
         ("agent.event=false", "event"),
         ("agent.namespaces={shop-*}", "namespaces"),
+        ("agent.runAsUser=null", "runAsUser"),
+        ("agent.env.PROBELENS_LISTEN=9000", "PROBELENS_LISTEN"),
         ("monitoring.interval=30", "interval"),
         ("monitoring.managedPrometheus=yes", "managedPrometheus"),
     ] {
         let refused = render(&["--set", setting]);
         assert!(refused.code != 0 && refused.stderr.contains(name), "{refused:?}");
     }
+}
+
+#[test]
+fn emptied_values_and_a_digest_render() {
+    let settings = "agent.env=null,monitoring.labels=null,monitoring.prometheusOperator=true,image.tag=sha256:0a";
+    assert!(render(&["--set", settings]).success().contains("image: \"probelens@sha256:0a\""));
 }
 
 #[test]

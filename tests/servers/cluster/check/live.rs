@@ -96,6 +96,8 @@ message: 'Error syncing to GCP: quota exceeded'\ninvolvedObject: {kind: Ingress,
 
     api.apply(&fix);
     log_checks(&node, 7..12, &[(GOOGLE_HC, "/ready", 200), (KUBE_PROBE, "/ready", 200)]);
+    assert_eq!(report(&admin, &["-n", "shop"]).0, 3, "no all-clear beside a sync error");
+    api.kubectl(&["delete", "event", "front.1", "-n", "shop"]);
     let (code, after) = report(&admin, &["-n", "shop"]);
     assert_eq!(
         (code, after["backends"][0]["lb_check"]["origin"].as_str()),
