@@ -49,6 +49,12 @@ pub fn find_object(line: &str) -> Option<usize> {
     })
 }
 
+/// What follows an object of tags, such as `{ip: 10.0.0.1}`, that `text` starts with.
+pub fn after_flat_object(text: &str) -> Option<&str> {
+    let (inside, rest) = text.get(1..)?.split_once('}')?;
+    (!inside.contains(['{', '"'])).then_some(rest)
+}
+
 /// Visits each scalar with the keys above it and its own. Of a list, only the first item is read.
 pub fn scan<'a>(text: &'a str, visit: &mut impl FnMut(&[&'a str], &'a str, Raw<'a>)) {
     Scanner { rest: text, keys: [""; MAX_DEPTH] }.value(0, 0, true, visit);

@@ -81,9 +81,11 @@ impl Parser {
         let mut fields = Fields::new(self);
         let mut prose = line;
         if let Some(start) = json::find_object(line) {
-            json::scan(&line[start..], &mut |parents, key, value| {
-                fields.offer(parents, key, value)
-            });
+            let rest = json::after_flat_object(&line[start..]);
+            let second = rest.and_then(|rest| Some(&rest[json::find_object(rest)?..]));
+            for object in [&line[start..]].into_iter().chain(second) {
+                json::scan(object, &mut |parents, key, value| fields.offer(parents, key, value));
+            }
             prose = &line[..start];
         }
         let unlabelled = text::read(prose, &mut fields);

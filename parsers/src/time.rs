@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take};
 use nom::character::complete::{char, digit1, one_of, space1};
-use nom::combinator::{map_opt, opt, value};
+use nom::combinator::{consumed, map_opt, opt, value, verify};
 use nom::error::{Error, ErrorKind};
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
@@ -32,7 +32,7 @@ pub(crate) fn leading(text: &str) -> Option<(LogTime, &str)> {
     let separator = alt((tag(" - "), tag("T"), tag(" "), tag(":"), tag("\t"), tag(", "), tag("_")));
     let date_first = (alt((day_first, year_first, month_first)), preceded(separator, clock));
     let (rest, ((date, clock), offset)) =
-        (alt((date_first, year_last)), opt(zone)).parse(text.as_bytes()).ok()?;
+        (alt((date_first, year_last, american)), opt(zone)).parse(text.as_bytes()).ok()?;
     let ((year, month, day), (hour, minute, second, nanos)) = (date, clock);
     // Each of these has two digits.
     let [month, day, hour, minute, second] = [month, day, hour, minute, second].map(|n| n as i8);
@@ -59,6 +59,16 @@ pub fn of_line(line: &str) -> Option<LogTime> {
         .filter(|&at| bytes[at].is_ascii_digit() || bytes[at].is_ascii_uppercase())
         .find_map(|at| leading(line.get(at..)?))
         .map(|(time, _)| time)
+}
+
+/// The second of the day of a line that may have no date. It shows only the order of the lines.
+pub fn second_of_day(line: &[u8]) -> Option<i64> {
+    (0..line.len().min(LEADING_BYTES))
+        .filter(|&at| at == 0 || b" \t[\"=|(".contains(&line[at - 1]))
+        .find_map(|at| clock(&line[at..]).ok())
+        .map(|(_, (hour, minute, second, _))| {
+            [hour, minute, second].into_iter().fold(0, |sum, n| sum * 60 + i64::from(n))
+        })
 }
 
 /// Seconds, or thousandths, millionths or billionths of them, told apart by their digits.
@@ -98,6 +108,15 @@ fn month_first(input: &[u8]) -> Parsed<'_, Date> {
 fn year_last(input: &[u8]) -> Parsed<'_, (Date, Clock)> {
     (month, preceded(space1, short_number), preceded(space1, clock), preceded(space1, digits::<4>))
         .map(|(month, day, clock, year)| ((year, month, day), clock))
+        .parse(input)
+}
+
+/// `03/11/2025, 8:14:07 AM`. Without the half of the day, the day could as well come first.
+fn american(input: &[u8]) -> Parsed<'_, (Date, Clock)> {
+    let date = (short_number, preceded(char('/'), short_number), preceded(char('/'), digits::<4>));
+    let clock = verify(consumed(clock), |(text, _): &(&[u8], _)| text.ends_with(b"M"));
+    (date, opt(char(',')), char(' '), clock)
+        .map(|((month, day, year), _, _, (_, clock))| ((year, month, day), clock))
         .parse(input)
 }
 
@@ -163,6 +182,7 @@ mod tests {
             ("2025/03/11 - 20:14:07", false),
             ("Mar 11 20:14:07 2025", false),
             ("Mar 11, 2025 8:14:07 PM", false),
+            ("03/11/2025, 8:14:07 PM", false),
             ("1741724047", true),
             ("1741724047000", true),
         ] {

@@ -54,6 +54,8 @@ pub fn unwrap(line: &str) -> Unwrapped<'_> {
         if let Ok((after, (is_stderr, tags))) = cri_tags(rest) {
             (rest, unwrapped.is_stderr) = (after, is_stderr);
             unwrapped.is_partial = tags.starts_with('P');
+        } else if let Some((after, origin)) = loki_labels(rest) {
+            (rest, unwrapped.origin) = (after, Some(origin));
         }
     } else if rest.starts_with(|c: char| c == '<' || c.is_ascii_uppercase())
         && let Ok((after, ())) = syslog_header(rest)
@@ -89,6 +91,20 @@ fn stern_prefix(input: &str) -> Option<(&str, Origin<'_>)> {
         && !origin.container.contains('.')
         && !LEVELS.contains(&origin.container);
     (is_generated(origin.pod) && is_container).then_some((rest, origin))
+}
+
+/// `{container="app", pod="web-0"} `, as logcli prints it.
+fn loki_labels(input: &str) -> Option<(&str, Origin<'_>)> {
+    let inside =
+        input.strip_prefix('{').filter(|inside| inside.starts_with(char::is_alphabetic))?;
+    let (labels, rest) = inside.split_once("\"} ")?;
+    let label = |name| {
+        let mut pairs = labels.split("\", ").filter_map(|pair| pair.split_once("=\""));
+        pairs.find(|&(key, _)| key == name).map(|(_, value)| value)
+    };
+    let [namespace, container] =
+        ["namespace", "container"].map(|name| label(name).unwrap_or_default());
+    Some((rest.trim_start(), Origin { namespace, pod: label("pod")?, container }))
 }
 
 /// Ends in a StatefulSet's ordinal, or in five of the characters that Kubernetes draws from.
@@ -190,6 +206,7 @@ mod tests {
             ("web-0 app x", ""),
             ("shop web-0 app x", "shop"),
             (cloud, "shop"),
+            (r#"2025-03-11T08:14:07Z {container="app", pod="web-0"}  x"#, ""),
         ] {
             let unwrapped = unwrap(line);
             assert_eq!(

@@ -15,6 +15,9 @@ const PATIENCE: u8 = 8;
 /// Some logs give every request the same id, so one that comes again later is another request's.
 const SAME_ID_SECONDS: i64 = 4;
 
+/// After this many requests in a row that seem alone, an ending that is owed is taken to be lost.
+const TURNS_TO_FORGIVE: u8 = 16;
+
 #[derive(Debug)]
 struct Open {
     sighting: Sighting,
@@ -39,6 +42,7 @@ pub struct Joiner {
     unanswered: u8,
     /// Endings that are still to come, of requests that were given up as ambiguous.
     owed: usize,
+    turns_alone: u8,
     last_id: Option<probelens_parsers::Fingerprint>,
     relies_on_order: bool,
 }
@@ -145,7 +149,12 @@ impl Joiner {
                 return first;
             }
             // No status is better than another request's.
-            self.owed = self.owed.saturating_sub(1).max(others);
+            self.turns_alone =
+                if first.is_some() && others == 0 { self.turns_alone + 1 } else { 0 };
+            self.owed = (self.owed + others + usize::from(first.is_some())).saturating_sub(1);
+            if self.turns_alone == TURNS_TO_FORGIVE {
+                (self.owed, self.turns_alone) = (0, 0);
+            }
             while let Some(at) = self.open.iter().position(|open| same_key(open).is_none()) {
                 self.open.remove(at).into_iter().for_each(|open| open.give_up(emit));
             }

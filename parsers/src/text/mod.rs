@@ -27,6 +27,8 @@ const NOT_ACCESS_LINES: &[&str] = &[
     " outbound|", // Istio
     "Route GET:",
     "Matched: (", // Rocket
+    "curl -",
+    "$http_", // nginx's configuration
 ];
 
 /// How many tokens may stand between a method and its path.
@@ -61,7 +63,8 @@ impl<'a> Around<'_, 'a> {
 
 /// Gives the labelled values to `fields`, and returns what the others say.
 pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
-    if line.is_empty() || NOT_ACCESS_LINES.iter().any(|mark| line.contains(mark)) {
+    if line.is_empty() || is_metric(line) || NOT_ACCESS_LINES.iter().any(|mark| line.contains(mark))
+    {
         return Request::default();
     }
     let mut tokens = tokens::split(line);
@@ -118,6 +121,12 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
         thread: thread(around.before),
         shape: layout.shape(),
     }
+}
+
+/// `requests_total{path="/"} 812`, as Prometheus scrapes it.
+fn is_metric(line: &str) -> bool {
+    line.trim_start_matches(|c: char| c.is_ascii_lowercase() || c == '_').starts_with('{')
+        && line.rsplit_once("} ").is_some_and(|(_, sample)| sample.parse::<f64>().is_ok())
 }
 
 fn time_at(token: &Token<'_>) -> Option<time::LogTime> {

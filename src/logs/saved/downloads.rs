@@ -37,10 +37,13 @@ pub fn recognise(head: &[u8]) -> io::Result<Option<Download>> {
     let mut start = 0;
     for line in head.split_inclusive(|&byte| byte == b'\n').take(MAX_LINES_ABOVE) {
         let rest = &head[start..];
-        if line.trim_ascii() == b"---" && memchr::memmem::find(rest, b"\nlogName: ").is_some() {
+        if line.trim_ascii() == b"---" && memchr::memmem::find(rest, b"\ninsertId: ").is_some() {
             return Err(io::Error::other(
                 "it is gcloud's YAML: run gcloud again with --format=json",
             ));
+        }
+        if let Some(list) = entries_of_response(rest) {
+            return Ok(Some(Download { start: head.len() - list.len(), form: Form::Json }));
         }
         let is_list =
             rest.strip_prefix(b"[").and_then(|rest| rest.trim_ascii_start().strip_prefix(b"{"));
@@ -57,6 +60,12 @@ pub fn recognise(head: &[u8]) -> io::Result<Option<Download>> {
         start += line.len();
     }
     Ok(None)
+}
+
+/// Cloud Logging's API puts the list under one key.
+fn entries_of_response(text: &[u8]) -> Option<&[u8]> {
+    let mut parts = ["{", "\"entries\"", ":", "["].into_iter();
+    parts.try_fold(text, |rest, part| rest.trim_ascii_start().strip_prefix(part.as_bytes()))
 }
 
 fn is_header(line: &[u8], delimiter: u8) -> bool {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use probelens_parsers::time::second_of_day;
 
 use super::files::Input;
 use super::{downloads, reversed};
@@ -83,12 +84,14 @@ pub fn open(input: &Input, patience: Patience, done: Arc<AtomicU64>) -> io::Resu
 
 /// How many more times the clock goes forward than back. Jitter within a second is no step.
 fn steps_forward(head: &[u8]) -> i32 {
-    let times = head.split(|&byte| byte == b'\n').filter_map(time_of);
-    // Times with a zone and times without may be hours apart.
-    let (mut last, mut steps) = ([None; 2], 0i32);
-    for time in times {
-        let second = time.at.as_second();
-        match last[usize::from(time.has_zone)].replace(second).map(|last| second.cmp(&last)) {
+    // Times with a zone, times without, and times with no date can only be compared among themselves.
+    let kind_and_second = |line| match time_of(line) {
+        Some(time) => Some((usize::from(time.has_zone), time.at.as_second())),
+        None => Some((2, second_of_day(line)?)),
+    };
+    let (mut last, mut steps) = ([None; 3], 0i32);
+    for (kind, second) in head.split(|&byte| byte == b'\n').filter_map(kind_and_second) {
+        match last[kind].replace(second).map(|last| second.cmp(&last)) {
             Some(Greater) => steps += 1,
             Some(Less) => steps -= 1,
             _ => {}

@@ -167,10 +167,25 @@ fn is_stray(series: &Series, current: &[&Series]) -> bool {
         .iter()
         .filter(|other| other.is_established() && other.path.is_some() == series.path.is_some());
     if series.is_established() {
-        return series.rhythm.span() < BURST && established.any(|other| other.rhythm.is_known());
+        let is_burst = series.rhythm.span() < BURST;
+        return established
+            .any(|other| other.rhythm.is_known() && (is_burst || is_poller(series, other)));
     }
     let mut established = established.peekable();
     established.peek().is_some() && !established.any(|other| is_second_probe(series, other))
+}
+
+/// With no user agent, an open tab or an uptime monitor is as steady as a check. Beside the real
+/// one, it comes from fewer addresses, or less often.
+fn is_poller(series: &Series, check: &Series) -> bool {
+    let is_slower =
+        series.rhythm.longest_gap() >= check.rhythm.longest_gap() * 2 && series.count < check.count;
+    series.evidence == Evidence::Address
+        && series.path.is_some()
+        && series.path != check.path
+        && check.has_several_sources
+        && check.last_seen >= series.first_seen
+        && (!series.has_several_sources || is_slower && check.is_likely)
 }
 
 /// A slow readiness probe beside a quick liveness probe is no forgery. It has the same sender, or,

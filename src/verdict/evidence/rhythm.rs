@@ -54,11 +54,15 @@ impl Rhythm {
         self.span >= SHORTEST_TELLING_SPAN
     }
 
+    pub fn longest_gap(&self) -> SignedDuration {
+        self.longest.max(self.longest_before)
+    }
+
     /// How long the path stays current after its last sighting.
     pub fn lifetime(&self, window: SignedDuration) -> SignedDuration {
         if !self.is_known() {
             return window;
         }
-        (self.longest.max(self.longest_before) * 3).max(SHORTEST_LIFETIME.min(window))
+        (self.longest_gap() * 3).max(SHORTEST_LIFETIME.min(window))
     }
 }

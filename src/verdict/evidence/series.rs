@@ -30,7 +30,8 @@ pub struct Series {
     pub evidence: Evidence,
     pub method: Option<Method>,
     pub source: Option<IpAddr>,
-    /// The latest outcome that is known.
+    pub has_several_sources: bool,
+    /// The latest outcome that is known, while it is current.
     pub outcome: Outcome,
     pub clue: Option<Clue>,
     /// How it last failed, and for which source.
@@ -38,6 +39,7 @@ pub struct Series {
 
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
+    last_answered: Timestamp,
     /// Since when it has come without expiring in between.
     pub unbroken_since: Timestamp,
     /// Since when it has passed, or failed, every time.
@@ -72,11 +74,13 @@ impl Series {
             evidence,
             method: None,
             source: None,
+            has_several_sources: false,
             outcome: observation.outcome,
             clue: None,
             last_failure: None,
             first_seen: at,
             last_seen: at,
+            last_answered: at,
             unbroken_since: at,
             steady_since: at,
             streak: 0,
@@ -121,9 +125,17 @@ impl Series {
         self.rhythm.add_gap(gap, window);
         self.last_seen = at;
         self.method = observation.method;
+        self.has_several_sources |= self.count > 1 && self.source != observation.source;
         self.source = observation.source;
 
-        let Some(passes) = self.prober.passes(observation.outcome) else { return };
+        let Some(passes) = self.prober.passes(observation.outcome) else {
+            // An old answer says nothing of requests that now hang.
+            if at.duration_since(self.last_answered) > self.rhythm.lifetime(window) {
+                self.outcome = observation.outcome;
+            }
+            return;
+        };
+        self.last_answered = at;
         if self.passing() == Some(!passes) {
             self.changes.rotate_right(1);
             self.changes[0] = Some(at);
@@ -170,6 +182,7 @@ impl Series {
         let times = [
             &mut self.first_seen,
             &mut self.last_seen,
+            &mut self.last_answered,
             &mut self.unbroken_since,
             &mut self.steady_since,
         ];

@@ -123,9 +123,12 @@ fn from_range(track: &Track, last: &Sighting, known: &Known) -> Option<Vec<usize
 
 /// The probers together, among users who get another answer; or else one prober alone.
 fn in_time(track: &Track, last: &Sighting) -> Option<Vec<usize>> {
+    let is_frequent = |(rhythm, _): &(Rhythm, _)| {
+        rhythm.period / rhythm.phases as f64 <= LONGEST_MEAN_GAP_SECONDS
+    };
     beat(track, MAX_PHASES, |earlier| earlier.outcome == last.outcome)
-        .filter(|(rhythm, _)| rhythm.period / rhythm.phases as f64 <= LONGEST_MEAN_GAP_SECONDS)
-        .or_else(|| beat(track, 2, |earlier| earlier.source == last.source))
+        .filter(is_frequent)
+        .or_else(|| beat(track, 2, |earlier| earlier.source == last.source).filter(is_frequent))
         .map(|(_, run)| run)
 }
 

@@ -98,6 +98,10 @@ fn failing_beside(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Optio
     })
 }
 
+fn name_the_path(situation: &Situation<'_>) -> &'static str {
+    if situation.paths_are_assumed { "Giving --readiness-path can help. " } else { "" }
+}
+
 fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
     let way_out = situation.source.way_out.unwrap_or("Add the user agent to the log's format.");
     let mut seen = situation.sightings.lanes().iter().flat_map(Lane::all);
@@ -107,7 +111,7 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
         situation.kubelet.iter().any(|probe| probe.outcome == Outcome::NoAnswer(Silence::GaveUp));
     Some(match doubt {
         Doubt::NoUserAgent => {
-            format!("{way_out} Or give a longer log with --readiness-path. {LOOK_DIRECTLY}")
+            format!("{way_out} {}{LOOK_DIRECTLY}", name_the_path(situation))
         }
         Doubt::NoChecks if !situation.source.has_log => {
             "No check has passed through the proxy. It refuses them until the app listens. If the \
@@ -126,7 +130,10 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
         Doubt::MixedPods => "Pass each pod's log alone, or use `kubectl logs --prefix`.".into(),
         Doubt::Stale => format!("The app may have stopped, or stopped logging. {LOOK_DIRECTLY}"),
         Doubt::NoLoadBalancer if situation.source.has_requests_without_agent => {
-            format!("Without user agents, a check can go unrecognised. {way_out}")
+            format!(
+                "Without user agents, a check can go unrecognised. {}{way_out}",
+                name_the_path(situation)
+            )
         }
         Doubt::NoLoadBalancer if situation.expects_lb() || situation.last_lb().is_some() => {
             format!(
@@ -143,6 +150,9 @@ fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
                 .into()
         }
         Doubt::NoReadinessPath => "The pod has no HTTP readiness probe to compare with.".into(),
+        Doubt::NoStatus if situation.lb.iter().any(|check| check.streak > 0) => format!(
+            "It was answered earlier. The app may hang, or be too busy for its lines to be paired. {LOOK_DIRECTLY}"
+        ),
         Doubt::NoStatus => format!("Add the status to the log's format. {LOOK_DIRECTLY}"),
         Doubt::TcpOnly => "A TCP check passes whenever the port is open, ready or not.".into(),
         Doubt::Unready if is_probe_slow => {

@@ -26,11 +26,13 @@ fn why_not(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::SourceStalled => "the evidence cannot be read just now",
         Doubt::NoChecks => "no health check was seen",
-        Doubt::NoUserAgent => "the log has no user agents, and nothing in it recurs like a check",
+        Doubt::NoUserAgent => {
+            "the log has no user agents, and too little else to tell the checkers by"
+        }
         Doubt::Stale => "health checks were seen, but none lately",
         Doubt::NoLoadBalancer => "only the kubelet's probes were seen",
         Doubt::NoReadinessPath => "the check does not fail, but no readiness path is known",
-        Doubt::NoStatus => "the paths agree, but the log has no statuses",
+        Doubt::NoStatus => "the paths agree, but the log shows no answer to the check",
         Doubt::TcpOnly => "the load balancer only opens a TCP connection",
         Doubt::Starting => "the pod is less than 2 minutes old",
         Doubt::Terminating => "the pod is terminating",

@@ -83,6 +83,18 @@ fn a_long_log_is_turned_round_too() {
 }
 
 #[test]
+fn a_time_with_no_date_still_shows_the_order() {
+    let log = |status, from: u32| {
+        let line = |second: u32| {
+            format!("I0312 08:{from}:{second:02}.1 1 a.go:1] GET / {status} \"GoogleHC/1.0\"\n")
+        };
+        (0..60).step_by(5).map(line).collect::<String>()
+    };
+    let broken = log(200, 14) + &log(503, 15);
+    assert_eq!(verdict(&target(&[], newest_first(&broken))), "failing lb-failing");
+}
+
+#[test]
 fn cloud_loggings_downloads_are_read() {
     let log = clean();
     let entry = |line: &str| {
@@ -100,6 +112,7 @@ fn cloud_loggings_downloads_are_read() {
     };
     for (form, saved, name) in [
         ("a JSON array", format!("{entries:#}").into_bytes(), "shop/web-0"),
+        ("the API's answer", format!("{:#}", json!({"entries": entries})).into(), "shop/web-0"),
         ("on one line", entries.to_string().into_bytes(), "shop/web-0"),
         ("below a prompt", format!("$ gcloud logging read\n{entries:#}\n").into(), "shop/web-0"),
         ("CSV", csv(b',', columns), "web-0"),

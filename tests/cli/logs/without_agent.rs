@@ -1,7 +1,7 @@
 //! Logs with no user agent.
 
 use super::traffic::{Format, Request, Traffic, at, combined, common};
-use super::{checks, target, verdict};
+use super::{checks, parse, target, values, verdict};
 use crate::support::http::{BROWSER, GOOGLE_HC};
 
 const DIVERGES: &str = "diverge path-mismatch status-mismatch";
@@ -152,4 +152,64 @@ fn an_app_and_its_proxy_in_one_log_count_once() {
 fn a_client_that_sends_no_agent_to_a_log_that_has_them_is_no_checker() {
     let format = |request: &Request| combined(request).replace("GoogleHC/1.0", "-");
     assert_eq!(checks(&target(&[], Traffic::default().log(format)), &["prober"]), ["kube-probe"]);
+}
+
+#[test]
+fn an_open_tab_or_a_monitor_is_not_the_check() {
+    let with_poller = |lb, period: usize, path: &str, status| {
+        let line =
+            |request: &Request| format!("{} {}", request.at.as_millisecond(), common(request));
+        let poll = |second| {
+            let (source, path) = ("35.191.40.1".into(), path.into());
+            line(&Request { at: at(f64::from(second)), source, path, status, agent: BROWSER })
+        };
+        let log = Traffic { lb, seconds: 900, ..quiet() }.log(line);
+        let mut lines =
+            Vec::from_iter(log.lines().map(String::from).chain((7..900).step_by(period).map(poll)));
+        lines.sort();
+        let log: String =
+            lines.iter().flat_map(|line| [line.split_once(' ').unwrap().1, "\n"]).collect();
+        verdict(&target(&[], log))
+    };
+    for (period, path, status) in [(30, "/", 304), (60, "/", 302), (5, "/api/status", 401)] {
+        assert_eq!(with_poller(Some(("/healthz", 200)), period, path, status), "agree", "{path}");
+    }
+    assert_eq!(with_poller(None, 60, "/healthz", 200), "unknown no-load-balancer lb-silent");
+}
+
+#[test]
+fn checks_that_no_longer_end_do_not_go_on_passing() {
+    let log = Traffic { lb: Some(("/healthz", 200)), seconds: 600, ..quiet() }.log(|request| {
+        let lines = WITH_TIMES[4].1(request);
+        let hangs = request.agent == GOOGLE_HC && request.at > at(300.0);
+        if hangs { lines.lines().next().unwrap().to_owned() } else { lines }
+    });
+    assert_eq!(verdict(&target(&[], log)), "unknown no-status");
+}
+
+#[test]
+fn overlapping_requests_never_get_each_others_status() {
+    let start =
+        |path| format!("Started GET \"{path}\" for 10.0.0.1 at 2026-03-11 08:14:07 +0000\n");
+    let end = |status| format!("Completed {status} X in 1ms\n");
+    let lines = [
+        start("/a"),
+        start("/b"),
+        end(200),
+        start("/c"),
+        start("/d"),
+        end(200),
+        end(200),
+        start("/check"),
+        end(401),
+        end(200),
+        start("/alone"),
+        end(204),
+    ];
+    let rows = parse(&["--all"], lines.concat());
+    let answered = rows.iter().filter(|row| !row["status"].is_null());
+    assert_eq!(
+        Vec::from_iter(answered.map(|row| values(row, &["path", "status"]))),
+        ["/alone 204"]
+    );
 }
