@@ -39,9 +39,10 @@ jobs:
         run: cargo test --locked
       - name: Build
         run: |
-          binary=$(deploy/build-static)
+          binary=$(deploy/build-static archive)
           test "$("$binary" --version)" = "probelens ${GITHUB_REF_NAME#v}"
           deploy/pack-release "$binary" dist
+          binary=$(deploy/build-static image)
           sudo deploy/test-image "$binary" "dist/probelens-${GITHUB_REF_NAME#v}-image-$ARCH.tar"
       - uses: actions/upload-artifact@v4
         with:

@@ -40,9 +40,13 @@ def milliseconds(cost: Cost) -> str:
 def beside_ripgrep(probelens: Path) -> Iterator[Row]:
     for shape in ("nginx", "json", "cri"):
         log, counts = measure.made_log(shape, LINES)
-        ripgrep = measure.cost(["rg", "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log], 9)
+        ripgrep, ours = measure.costs_in_turn(
+            ["rg", "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log],
+            [probelens, "analyze", "--format=json", log],
+            runs=15,
+        )
         expect("ripgrep's count", int(ripgrep.stdout), LINES - counts["user"])
-        ours = checked(probelens, log, counts)
+        expect_result(ours, "diverge", counts)
         ratio = ours.cpu_seconds / ripgrep.cpu_seconds
         figure = f"{ratio:.2f}× ripgrep's CPU ({milliseconds(ours)})"
         yield Row(f"`analyze`, {shape}", figure, "at most 2×", ratio <= 2)

@@ -145,7 +145,7 @@ impl LogReader {
     fn read(&mut self, piece: Piece<'_>, sink: &mut impl Sink) {
         match piece {
             Piece::Lines(lines) => {
-                self.counts.lines += memchr::memchr_iter(b'\n', lines).count() as u64;
+                self.counts.lines += bytecount::count(lines, b'\n') as u64;
                 self.scan(lines, sink);
                 self.clock.see_lines(lines);
             }

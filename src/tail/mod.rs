@@ -17,27 +17,27 @@ use tokio_util::sync::CancellationToken;
 pub use patterns::{LogPattern, Patterns};
 pub use stream::{Arrival, Start, Stream};
 
-/// A line reaches its metric within this time.
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
-
 /// One buffer serves every file. This size stays in the CPU's cache between copy and search.
 const READ_BYTES: usize = 128 * 1024;
 
 /// Some logs, read a fair share at a time.
 pub trait Source: Send + 'static {
+    /// A line reaches its metric within this time.
+    const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
     /// Reads what is new into `scratch`. True if more is waiting.
     fn poll(&mut self, now: Instant, scratch: &mut [u8]) -> bool;
 }
 
 /// Reads back what is there, then follows it on a blocking thread until `stop`.
-pub fn follow(mut source: impl Source, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
+pub fn follow<S: Source>(mut source: S, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
     let mut scratch = vec![0; READ_BYTES];
     let mut is_behind = source.poll(Instant::now(), &mut scratch);
     tokio::task::spawn_blocking(move || {
         // A last poll follows the stop, so that what is exported on exit is complete.
         while !stop.is_cancelled() {
             if !is_behind {
-                std::thread::sleep(POLL_INTERVAL);
+                std::thread::sleep(S::POLL_INTERVAL);
             }
             is_behind = source.poll(Instant::now(), &mut scratch);
         }

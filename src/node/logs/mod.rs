@@ -133,6 +133,9 @@ impl PodLogs {
 }
 
 impl Source for PodLogs {
+    /// Most of a node's cost is in looking at each file, not in reading it.
+    const POLL_INTERVAL: Duration = Duration::from_millis(600);
+
     fn poll(&mut self, now: Instant, scratch: &mut [u8]) -> bool {
         if self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL) {
             self.last_scan = Some(now);
