@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 from typing import TypeVar
 
-import queries
 from grafana_foundation_sdk.builders import (
     common,
     dashboard,
@@ -23,6 +22,8 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+import queries
 from queries import of_probelens, own, rate
 
 Panel = TypeVar("Panel", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)

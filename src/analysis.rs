@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::logs::LogProfile;
+use crate::logs::{LogProfile, zone_offset};
 use crate::observation::{Observation, PodName};
-use crate::verdict::{Assessment, Rules, SourceState, Tracker};
-
-/// Lines can name any number of pods. Those past this limit are left out, and counted.
-pub const MAX_PODS: usize = 1024;
+use crate::verdict::{Assessment, MAX_PODS, Rules, SourceState, Tracker};
 
 /// Collects the observations of one invocation.
 #[derive(Debug)]
@@ -77,17 +74,6 @@ fn end_of_evidence(last_check: Timestamp, log: LogProfile) -> Timestamp {
     let is_same_zone =
         |line: &Timestamp| !log.lacks_zone || zone_offset(*line, last_check).is_zero();
     log.last_time.filter(is_same_zone).map_or(last_check, |line| line.max(last_check))
-}
-
-/// The zone offset that would make `stated` and `actual` nearly the same moment, or else zero.
-pub fn zone_offset(stated: Timestamp, actual: Timestamp) -> jiff::SignedDuration {
-    const ZONE_STEP: i64 = 30 * 60;
-    const TOLERANCE: i64 = 150;
-    const WIDEST_ZONE: i64 = 14 * 3600;
-    let difference = stated.as_second() - actual.as_second();
-    let offset = (difference + ZONE_STEP / 2).div_euclid(ZONE_STEP) * ZONE_STEP;
-    let is_zone = (difference - offset).abs() <= TOLERANCE && offset.abs() <= WIDEST_ZONE;
-    jiff::SignedDuration::from_secs(if is_zone { offset } else { 0 })
 }
 
 impl From<LogProfile> for SourceState {

@@ -95,7 +95,9 @@ def abuse(probelens: Path) -> Iterator[Row]:
         cost = analyze(probelens, Path(log.name), 1)
     (target,) = json.loads(cost.stdout)["targets"]
     expect("the verdict", target["verdict"], "agree")
-    expect("the real checks", [c["count"] for c in target["checks"] if c["path"] == "/ready"], [4, 4])
+    expect(
+        "the real checks", [c["count"] for c in target["checks"] if c["path"] == "/ready"], [4, 4]
+    )
     work = "`analyze`, 500,000 forged paths and a 200 MB line"
     yield Row(work, f"{cost.peak_mib:.1f} MiB", "under 16 MiB", cost.peak_mib < 16)
 

@@ -45,7 +45,7 @@ pub fn find_object(line: &str) -> Option<usize> {
         let has_key = inside.starts_with(['"', '\'', ':']) || inside[name..].starts_with(": ");
         has_key
             && (at == 0 || b" \t:".contains(&bytes[at - 1]))
-            && memchr::memchr_iter(b'"', &bytes[..at]).count() % 2 == 0
+            && memchr::memchr_iter(b'"', &bytes[..at]).count().is_multiple_of(2)
     })
 }
 

@@ -142,6 +142,11 @@ impl Prober {
     }
 }
 
+/// The IPv4 ranges, which a firewall rule or a NetworkPolicy must admit.
+pub fn google_ranges() -> impl Iterator<Item = IpNet> {
+    GOOGLE_HC.networks().filter(|range| range.addr().is_ipv4())
+}
+
 impl PartialEq for Prober {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name

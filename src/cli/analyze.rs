@@ -2,17 +2,18 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::log_flags::LogFlags;
 use super::output::{self, Exit, Format};
 use super::progress::Progress;
 use super::verdict_flags::VerdictFlags;
-use crate::analysis::{Analysis, MAX_PODS};
-use crate::logs::{MAX_LINE_BYTES, ReadCounts, saved};
+use crate::analysis::Analysis;
+use crate::logs::saved;
 use crate::observation::PodName;
 use crate::report::traffic;
 use crate::text::count_of;
-use crate::verdict::{Assessment, Doubt, Verdict};
+use crate::verdict::{Assessment, Doubt, MAX_PODS, Verdict};
 
 /// Give the verdict on logs that already exist
 ///
@@ -44,7 +45,7 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
         }
         args.inputs.push("-".into());
     }
-    let settings = args.logs.settings()?;
+    let settings = Arc::new(args.logs.settings());
     let mut analysis = Analysis::new(args.verdict.rules(), unnamed(&args), args.verdict.workload());
 
     let mut progress = Progress::new();
@@ -58,7 +59,11 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     summary.pods.iter().for_each(|pod| analysis.include(pod));
 
     summary.errors.iter().for_each(output::print_error);
-    warn_of_losses(summary.counts, analysis.left_out);
+    output::warn_of_skipped(summary.counts);
+    if analysis.left_out > 0 {
+        let requests = count_of(analysis.left_out, "request");
+        output::print_warning(&format!("skipped {requests} of pods beyond the first {MAX_PODS}"));
+    }
     if !summary.errors.is_empty() && summary.counts.lines == 0 {
         return Ok(Exit::Trouble);
     }
@@ -89,16 +94,4 @@ fn unnamed(args: &Args) -> PodName {
     }
     let file = args.inputs.first().and_then(|input| input.file_name()).filter(|&name| name != "-");
     PodName::standing_for(given.namespace(), &file.map_or("stdin".into(), |f| f.to_string_lossy()))
-}
-
-fn warn_of_losses(counts: ReadCounts, left_out: u64) {
-    let losses = [
-        (counts.overlong_lines, "line", format!("longer than {} KiB", MAX_LINE_BYTES / 1024)),
-        (counts.invalid_lines, "line", "of binary data or invalid UTF-8".to_owned()),
-        (counts.not_understood, "line", "with a checker's name but no request".to_owned()),
-        (left_out, "request", format!("of pods beyond the first {MAX_PODS}")),
-    ];
-    for (count, noun, what) in losses.into_iter().filter(|&(count, ..)| count > 0) {
-        output::print_warning(&format!("skipped {} {what}", count_of(count, noun)));
-    }
 }

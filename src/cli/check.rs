@@ -127,7 +127,7 @@ async fn from_cluster(args: &Args) -> anyhow::Result<Source> {
 async fn check(args: &Args, source: &Source) -> anyhow::Result<Exit> {
     let mut topology = Topology::new(&source.inventory);
     narrow(&mut topology, &args.frontends, source)?;
-    let settings = args.log_flags.settings()?;
+    let settings = std::sync::Arc::new(args.log_flags.settings());
     let mut notes = source.notes.clone();
     notes.extend(evidence::attach_live_checks(&mut topology, &args.health_check)?);
     let doubts = evidence::attach_logs(&mut topology.backends, &args.logs, &settings)?;

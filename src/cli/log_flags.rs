@@ -1,7 +1,6 @@
 //! The flags that say how to recognise checkers in a log.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use ipnet::IpNet;
 use probelens_parsers::Role as Field;
@@ -39,11 +38,7 @@ pub struct LogFlags {
 }
 
 impl LogFlags {
-    pub fn settings(&self) -> anyhow::Result<Arc<LogSettings>> {
-        Ok(Arc::new(self.unshared_settings()))
-    }
-
-    pub fn unshared_settings(&self) -> LogSettings {
+    pub fn settings(&self) -> LogSettings {
         let mut probers = Probers::new(&self.lb_range);
         self.prober.iter().for_each(|prober| probers.add(prober));
         let mut settings = LogSettings::new(probers);

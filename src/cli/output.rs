@@ -7,7 +7,8 @@ use anstyle::AnsiColor;
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::text::printable;
+use crate::logs::{MAX_LINE_BYTES, ReadCounts};
+use crate::text::{count_of, printable, printable_json};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -37,7 +38,19 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 }
 
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
-    print(&(serde_json::to_string_pretty(value)? + "\n"))
+    print(&(printable_json(&serde_json::to_string_pretty(value)?) + "\n"))
+}
+
+pub fn warn_of_skipped(counts: ReadCounts) {
+    for (count, what) in [
+        (counts.overlong_lines, &*format!("longer than {} KiB", MAX_LINE_BYTES / 1024)),
+        (counts.invalid_lines, "of binary data or invalid UTF-8"),
+        (counts.not_understood, "with a checker's name but no request"),
+    ] {
+        if count > 0 {
+            print_warning(&format!("skipped {} {what}", count_of(count, "line")));
+        }
+    }
 }
 
 pub fn print_error(error: &anyhow::Error) {

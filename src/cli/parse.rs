@@ -13,9 +13,8 @@ use serde::Serialize;
 
 use super::log_flags::LogFlags;
 use super::{Exit, output};
-use crate::logs::{ReadCounts, saved};
+use crate::logs::saved;
 use crate::observation::{Evidence, Mismatch, Observation, Outcome, PodName, RequestPath};
-use crate::text::count_of;
 
 /// Print one JSON line for each health check in a log
 #[derive(Debug, clap::Args)]
@@ -72,7 +71,7 @@ impl<'a> Row<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let mut settings = args.log.unshared_settings();
+    let mut settings = args.log.settings();
     if args.all {
         settings.want_every_request();
     }
@@ -99,19 +98,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Exit::Clean),
         result => result.context("cannot write to standard output")?,
     }
-    warn_of_unread_lines(summary.counts);
+    output::warn_of_skipped(summary.counts);
     summary.errors.iter().for_each(output::print_error);
     Ok(if summary.errors.is_empty() { Exit::Clean } else { Exit::Trouble })
-}
-
-fn warn_of_unread_lines(counts: ReadCounts) {
-    for (count, what) in [
-        (counts.not_understood, "with a checker's name but no request that could be read"),
-        (counts.overlong_lines, "of over 256 KiB"),
-        (counts.invalid_lines, "of binary or invalid UTF-8"),
-    ] {
-        if count > 0 {
-            output::print_warning(&format!("skipped {} {what}", count_of(count, "line")));
-        }
-    }
 }

@@ -7,6 +7,7 @@ use futures_util::{StreamExt, stream};
 
 use super::connect::{Api, ApiError, escape};
 use super::survey::CONCURRENCY;
+use crate::catalog::kubernetes::OWN_CONTAINER;
 use crate::gke::objects::Workload;
 use crate::gke::{Backend, Health};
 use crate::logs::{LineBuffer, LogProfile, LogReader, LogSettings};
@@ -87,7 +88,7 @@ async fn read(api: &Api, settings: &Arc<LogSettings>, pod: &Workload) -> Result<
     let path = format!("/api/v1/namespaces/{}/pods/{}/log", escape(namespace), escape(name));
     let mut log = PodLog::default();
     for container in
-        pod.spec.containers.iter().filter(|one| one.name != "probelens").take(MAX_CONTAINERS)
+        pod.spec.containers.iter().filter(|one| one.name != OWN_CONTAINER).take(MAX_CONTAINERS)
     {
         let bytes = match api
             .get_bytes(&path, &[&RECENT[..], &[("container", &container.name)]].concat())
@@ -97,16 +98,17 @@ async fn read(api: &Api, settings: &Arc<LogSettings>, pod: &Workload) -> Result<
             Err(ApiError::Refused { code: 400, .. } | ApiError::NotFound(_)) => continue,
             other => other?,
         };
-        let mut reader = LogReader::new(settings.clone(), Some(container.name.as_str().into()));
+        let mut reader = LogReader::of_container(
+            settings.clone(),
+            &PodName::new(namespace, name),
+            container.name.as_str().into(),
+        );
         let (mut buffer, mut sink) =
             (LineBuffer::default(), |_: Option<&PodName>, seen| log.observations.push(seen));
         reader.feed(&mut buffer, &bytes, &mut sink);
         reader.end_file(&mut buffer, &mut sink);
         reader.flush(&mut sink);
-        let (all, one) = (&mut log.profile, reader.profile());
-        all.has_requests_with_agent |= one.has_requests_with_agent;
-        all.has_requests_without_agent |= one.has_requests_without_agent;
-        all.way_out = all.way_out.or(one.way_out);
+        log.profile += reader.profile();
     }
     log.observations.sort_by_key(|observation| observation.time);
     Ok(log)

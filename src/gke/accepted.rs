@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 
 use super::problem::Problem;
 use crate::catalog::findings::{Kind, by_code};
+use crate::catalog::kubernetes::IGNORE_ANNOTATION;
 use crate::manifests::Object;
-
-const IGNORE: &str = "probelens.io/ignore";
 
 pub struct Filter<'a> {
     pub ignored: &'a [&'static Kind],
@@ -20,11 +19,11 @@ impl Filter<'_> {
     pub fn accepted_by(&mut self, object: &Object) -> Vec<&'static Kind> {
         let on_template = object.tree.at(&["spec", "template", "metadata", "annotations"]);
         let text = [object.annotations(), on_template]
-            .map(|annotations| annotations[IGNORE].text())
+            .map(|annotations| annotations[IGNORE_ANNOTATION].text())
             .join(",");
         let codes = text.split(',').map(str::trim).filter(|code| !code.is_empty());
         let mut note = |code, error| {
-            self.notes.insert(format!("{object} accepts `{code}` in {IGNORE}: {error}."))
+            self.notes.insert(format!("{object} accepts `{code}` in {IGNORE_ANNOTATION}: {error}."))
         };
         codes.filter_map(|code| by_code(code).map_err(|error| note(code, error)).ok()).collect()
     }

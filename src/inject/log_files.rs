@@ -8,7 +8,6 @@ use serde_json::{Value as Json, json};
 
 use super::sidecar::{Sidecar, VOLUME_PREFIX};
 use super::workload::{Workload, items, push};
-use crate::tail::LogPattern;
 
 /// For an app that mounts no folder of logs.
 const FALLBACK: &str = "/var/log/app/*.log";
@@ -21,7 +20,7 @@ impl FromStr for LogGlob {
 
     /// A pattern that `run` refuses would keep the pod from starting.
     fn from_str(text: &str) -> Result<Self, String> {
-        text.parse::<LogPattern>().map_err(|error| error.to_string())?;
+        text.parse::<glob::Pattern>().map_err(|error| error.to_string())?;
         let is_direct = !Path::new(text).components().any(|part| part == Component::ParentDir);
         if !text.starts_with('/') || text.ends_with('/') || !is_direct {
             return Err("expected the full path of files, such as /var/log/nginx/*.log".to_owned());

@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::workload::{Workload, items, items_mut, push};
 use super::{Mode, Options, resources};
+use crate::catalog::kubernetes::OWN_CONTAINER;
 use crate::gke::fixes::{slot, take};
-use crate::node::OWN_CONTAINER;
 use crate::observation::RequestPath;
 
 /// The chart's scrape objects select this label, and the port that has the container's name.
@@ -102,7 +102,12 @@ impl Sidecar {
 fn readiness_flags(workload: &Workload<'_>) -> impl Iterator<Item = String> {
     let probes =
         workload.pod.containers.iter().filter_map(|app| app.readiness.as_ref()?.http.as_ref());
-    probes.map(|http| format!("--readiness-path={}", RequestPath::new(&http.target)))
+    let mut paths = Vec::from_iter(probes.map(|http| RequestPath::new(&http.target)));
+    // The flag would split such a path in two. With no flag, the kubelet's paths are assumed.
+    if paths.iter().any(|path| path.as_str().contains(',')) {
+        paths.clear();
+    }
+    paths.into_iter().map(|path| format!("--readiness-path={path}"))
 }
 
 pub fn from_field(variable: &str, field: &str) -> Json {

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use super::{Options, proxy, sidecar};
+use crate::catalog::kubernetes::OWN_CONTAINER;
 use crate::gke::fixes::slot;
 use crate::manifests::workload::{Container, PodSpec, template_path};
 use crate::manifests::{Invalid, Labels, LoadError, Node, Object};
-use crate::node::OWN_CONTAINER;
 
 const OPT_OUT: &str = "probelens.io/inject";
 

@@ -1,5 +1,6 @@
-//! Finds when a log ends.
+//! Finds when a log ends, and in which zone.
 
+use jiff::{SignedDuration, Timestamp};
 use probelens_parsers::time::{self, LogTime};
 use probelens_parsers::{without_colour, wrapper};
 
@@ -48,4 +49,15 @@ pub fn time_of(line: &[u8]) -> Option<LogTime> {
     let line = without_colour(std::str::from_utf8(line).ok()?);
     let unwrapped = wrapper::unwrap(&line);
     unwrapped.time.or_else(|| time::of_line(&unwrapped.content))
+}
+
+/// The zone offset that would make `stated` and `actual` nearly the same moment, or else zero.
+pub fn zone_offset(stated: Timestamp, actual: Timestamp) -> SignedDuration {
+    const ZONE_STEP: i64 = 30 * 60;
+    const TOLERANCE: i64 = 150;
+    const WIDEST_ZONE: i64 = 14 * 3600;
+    let difference = stated.as_second() - actual.as_second();
+    let offset = (difference + ZONE_STEP / 2).div_euclid(ZONE_STEP) * ZONE_STEP;
+    let is_zone = (difference - offset).abs() <= TOLERANCE && offset.abs() <= WIDEST_ZONE;
+    SignedDuration::from_secs(if is_zone { offset } else { 0 })
 }

@@ -17,6 +17,7 @@ mod stream;
 mod tests;
 mod twins;
 
+pub use clock::zone_offset;
 pub use lines::{LineBuffer, MAX_LINE_BYTES};
 pub use reader::{LogProfile, LogReader, ReadCounts, Sink};
 pub use settings::LogSettings;

@@ -19,6 +19,9 @@ use crate::text::printable;
 /// Past this many named containers, what is known of each is dropped and learnt again.
 const MAX_STREAMS: usize = 512;
 
+/// The same goes for when their unfinished lines come to this much.
+const MAX_PIECE_BYTES: usize = 4 * MAX_LINE_BYTES;
+
 /// The longest name that Kubernetes allows a container.
 const MAX_CONTAINER_CHARS: usize = 63;
 
@@ -80,6 +83,8 @@ pub struct LogReader {
     /// The lines whose wrapper names no container.
     own: Stream,
     named: BTreeMap<Fingerprint, Stream>,
+    /// The pod whose container writes this log, where Kubernetes has said so.
+    writer: Option<PodName>,
     /// The bytes of whole lines so far. Choices go by this, and never by where a read ended.
     offset: u64,
     pace: Pace,
@@ -94,11 +99,23 @@ impl LogReader {
             settings,
             own: Stream::new(None, container),
             named: BTreeMap::new(),
+            writer: None,
             offset: 0,
             pace: Pace::EveryLine,
             clock: Clock::default(),
             counts: ReadCounts::default(),
         }
+    }
+
+    /// For a container's own output. A log shipper prints other pods' lines, and no pod may speak
+    /// for another.
+    pub fn of_container(settings: Arc<LogSettings>, pod: &PodName, container: Arc<str>) -> Self {
+        Self { writer: Some(pod.clone()), ..Self::new(settings, Some(container)) }
+    }
+
+    /// A reader of the same log that has read nothing.
+    pub fn fresh(&self) -> Self {
+        Self { writer: self.writer.clone(), ..Self::new(self.settings.clone(), None) }
     }
 
     /// Reads bytes that may be cut anywhere. Each open file of the stream has its own `buffer`.
@@ -194,13 +211,18 @@ impl LogReader {
         let line =
             without_colour(line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}'));
         let line = wrapper::unwrap(&line);
-        if self.named.len() > MAX_STREAMS {
+        let held = || self.named.values().map(Stream::held_bytes).sum::<usize>();
+        if self.named.len() > MAX_STREAMS || line.is_partial && held() > MAX_PIECE_BYTES {
+            self.counts.skipped_bytes += held() as u64;
             self.flush(sink);
             self.named.clear();
         }
-        let stream = match line.origin {
-            None => &mut self.own,
-            Some(origin) => self.named.entry(key_of(origin)).or_insert_with(|| stream_of(origin)),
+        let stream = match (line.origin, &self.writer) {
+            (Some(origin), Some(writer)) if origin.pod != writer.pod() => return,
+            (None, _) | (_, Some(_)) => &mut self.own,
+            (Some(origin), None) => {
+                self.named.entry(key_of(origin)).or_insert_with(|| stream_of(origin))
+            }
         };
         let (settings, offset) = (&*self.settings, self.offset);
         let time =

@@ -120,6 +120,12 @@ impl Stream {
         self.outlet.with_twins(cx, |twins, mut emit| twins.flush(&mut emit));
     }
 
+    /// The bytes of lines that wait for a further piece.
+    pub fn held_bytes(&self) -> usize {
+        let length = |pieces: &Pieces| if let Pieces::Text(text) = pieces { text.len() } else { 0 };
+        self.pieces.iter().flatten().map(length).sum()
+    }
+
     pub fn serving_pod(&self) -> Option<&PodName> {
         self.outlet.pod.as_ref().filter(|_| self.outlet.shapes.has_any_with_agent())
     }

@@ -149,3 +149,24 @@ fn a_line_cut_short_anywhere_shows_no_query() {
         }
     }
 }
+
+#[test]
+fn a_container_speaks_only_for_its_own_pod() {
+    let mut reader =
+        LogReader::of_container(settings(false), &PodName::new("shop", "web-0"), "app".into());
+    let line = |pod: &str| format!("[pod/{pod}/app] GET /{pod} 200 \"GoogleHC/1.0\"\n");
+    let (log, mut paths) = (line("web-1") + &line("web-0"), Vec::new());
+    let mut sink =
+        |_: Option<&PodName>, seen: Observation| paths.push(seen.path.unwrap().to_string());
+    reader.feed(&mut LineBuffer::default(), log.as_bytes(), &mut sink);
+    assert_eq!(paths, ["/web-0"]);
+}
+
+#[test]
+fn unfinished_lines_of_many_pods_are_given_up_and_counted() {
+    let piece =
+        |n| format!("[pod/web-{n}/app] 2026-03-11T08:14:07Z stdout P {}\n", "x".repeat(15_000));
+    let log: String = (0..400).map(piece).collect();
+    let (_, counts, _) = read(log.as_bytes(), &[usize::MAX], false);
+    assert!(counts.skipped_bytes >= 400 * 15_000 - 1_100_000, "{counts:?}");
+}

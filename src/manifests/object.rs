@@ -52,7 +52,6 @@ pub struct Object {
 pub struct Input {
     /// The text that the nodes' spans refer to.
     pub text: String,
-    pub documents: Vec<Node>,
     pub objects: Vec<Object>,
     pub errors: Vec<LoadError>,
 }
@@ -67,10 +66,7 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
     };
     for document in parse(&input.text) {
         let mut trees = Vec::new();
-        let found = document.map(|document| {
-            flatten(&document, "", &mut trees);
-            input.documents.push(document);
-        });
+        let found = document.map(|document| flatten(&document, "", &mut trees));
         let objects = trees.into_iter().map(|(kind, tree)| Object::new(&kind, tree, namespace));
         for object in found.err().map(Err).into_iter().chain(objects) {
             match object {
@@ -139,6 +135,14 @@ fn misspelt(kind: &str) -> Option<&'static str> {
     meant.filter(|meant| *meant != kind).or((!kind.is_ascii()).then_some("in ASCII letters"))
 }
 
+/// In a command that is printed for pasting, a name that starts with a dash would be a flag.
+fn refuse_flags(tree: &Node) -> Result<(), Invalid> {
+    let named = [&tree["metadata"]].into_iter().chain(tree["metadata"]["ownerReferences"].items());
+    let mut names = named.flat_map(|one| [&one["name"], &one["kind"]]).chain([&tree["kind"]]);
+    let flag = names.find(|name| name.as_str().is_some_and(|name| name.starts_with('-')));
+    flag.map_or(Ok(()), |name| Err(name.must_be("a name", "one that does not start with a dash")))
+}
+
 impl Object {
     pub fn new(kind: &str, tree: Node, namespace: Option<&str>) -> Result<Self, Invalid> {
         if kind.is_empty() {
@@ -148,6 +152,7 @@ impl Object {
             return Err(tree["kind"].must_be("kind", meant));
         }
         let metadata = tree.map("metadata")?;
+        refuse_flags(&tree)?;
         let name = ["name", "generateName"].into_iter().find(|key| !metadata[key].is_null());
         let stated = Some(metadata["namespace"].text()).filter(|stated| !stated.is_empty());
         let namespace = stated.or(namespace.map(str::to_owned));

@@ -1,6 +1,7 @@
 //! A pod, or the template of whatever makes pods.
 
 use super::{Invalid, Labels, Node, Object, Port};
+use crate::catalog::kubernetes::ISTIO_PROBES;
 
 /// The keys that lead to an object's pod template, if it is a workload.
 pub fn template_path(object: &Object) -> Option<&'static [&'static str]> {
@@ -144,11 +145,9 @@ impl PodSpec {
     }
 }
 
-/// Istio keeps the probes that it replaced in a variable of its proxy, keyed by their new paths.
 fn probes_before_istio<'a>(containers: impl Iterator<Item = &'a Node>) -> Node {
     let mut variables = containers.flat_map(|container| container["env"].items());
-    let kept =
-        variables.find(|variable| variable["name"].as_str() == Some("ISTIO_KUBE_APP_PROBERS"));
+    let kept = variables.find(|variable| variable["name"].as_str() == Some(ISTIO_PROBES));
     let json = kept.and_then(|variable| serde_json::from_str(variable["value"].as_str()?).ok());
     Node::from(json.unwrap_or(serde_json::Value::Null))
 }

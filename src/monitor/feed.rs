@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 
 use super::Monitor;
+use crate::observation::Arrival;
 use crate::observation::Observation;
-use crate::tail::Arrival;
 
 /// Observations past this many waiting are dropped, and counted.
 const MAX_WAITING: usize = 4096;

@@ -19,10 +19,10 @@ pub use counters::Counters;
 pub use feed::Feed;
 pub use sources::{SourceKind, SourceStatus};
 
-use crate::analysis::MAX_PODS;
 use crate::catalog::findings::Severity;
+use crate::observation::Arrival;
 use crate::observation::{Observation, PodName};
-use crate::tail::Arrival;
+use crate::verdict::MAX_PODS;
 use crate::verdict::{Assessment, Change, Rules, Tracker};
 
 /// Findings are logged and announced this often. Exports always see the present.

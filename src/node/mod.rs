@@ -13,9 +13,6 @@ pub use link::Link;
 
 use crate::verdict::SourceState;
 
-/// The container's name in the chart and in `inject`. Its log names checkers, so it is never read.
-pub const OWN_CONTAINER: &str = "probelens";
-
 /// A pod with no stream yet still gets advice about logs, and not about the proxy.
 fn awaiting_logs() -> SourceState {
     SourceState { has_log: true, ..SourceState::default() }

@@ -53,6 +53,13 @@ impl Observation {
     }
 }
 
+/// When `run` takes an observation to have happened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    Now,
+    Earlier(Timestamp),
+}
+
 /// Who is thought to have sent a request, and why.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sender {

@@ -1,6 +1,6 @@
 //! The parts that every report is made of.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
@@ -81,7 +81,7 @@ pub fn table(header: &[&str], rows: &[Vec<(Style, String)>]) -> String {
         for &(column, column_width) in &columns {
             let cell = row.get(column).filter(|cell| !cell.1.is_empty());
             if let Some((style, content)) = cell {
-                let _ = write!(text, "{:padding$}{}", "", paint(*style, content));
+                text += &(" ".repeat(padding) + &paint(*style, content));
                 padding = 0;
             }
             padding += column_width - cell.map_or(0, width) + 3;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 pub use patterns::{LogPattern, Patterns};
-pub use stream::{Arrival, Start, Stream};
+pub use stream::{Start, Stream};
 
 /// One buffer serves every file. This size stays in the CPU's cache between copy and search.
 const READ_BYTES: usize = 128 * 1024;

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::file::Identity;
 use super::rotated::{is_plain, is_rotation_of};
 use super::{Source, Start, Stream};
-use crate::logs::{LogProfile, LogSettings};
+use crate::logs::{LogProfile, LogReader, LogSettings};
 use crate::monitor::{Monitor, SourceKind};
 use crate::text::printable;
 use crate::verdict::SourceState;
@@ -91,7 +91,11 @@ impl Patterns {
                 identity.is_some() && self.streams.keys().any(|log| identity_at(log) == identity)
             };
             if !is_alias() {
-                let mut stream = Stream::new(path.clone(), self.start, self.settings.clone(), None);
+                let mut stream = Stream::new(
+                    path.clone(),
+                    self.start,
+                    LogReader::new(self.settings.clone(), None),
+                );
                 if let Some(identity) = identity {
                     self.streams.values_mut().for_each(|other| stream.take_from(other, identity));
                 }

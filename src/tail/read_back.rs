@@ -5,10 +5,9 @@ use std::io;
 use jiff::{SignedDuration, Timestamp};
 
 use super::file::OpenFile;
-use super::stream::{Arrival, Output};
-use crate::analysis::zone_offset;
-use crate::logs::LogReader;
-use crate::observation::{Evidence, Observation, PodName};
+use super::stream::Output;
+use crate::logs::{LogReader, zone_offset};
+use crate::observation::{Arrival, Evidence, Observation, PodName};
 use crate::verdict::LINE_ORDER_STEP;
 
 /// About two minutes of a log with 200 lines a second.
@@ -17,11 +16,9 @@ const READ_BACK_BYTES: u64 = 4 * 1024 * 1024;
 /// Enough to learn the log's clock from, and all that is read of a log with no times.
 const SAMPLE_BYTES: u64 = 64 * 1024;
 
-/// `sampler` is a fresh reader, for a first look that must not be counted.
 pub fn read_back(
     file: &mut OpenFile,
     reader: &mut LogReader,
-    mut sampler: LogReader,
     scratch: &mut [u8],
     output: &mut impl Output,
 ) -> io::Result<()> {
@@ -43,6 +40,8 @@ pub fn read_back(
             io::Result::Ok(())
         };
 
+    // This first look must not be counted.
+    let mut sampler = reader.fresh();
     read_last(SAMPLE_BYTES, &mut sampler, &mut |_, _| {})?;
     let sample = sampler.profile();
     if let Some(last_line) = sample.last_time {

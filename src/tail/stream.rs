@@ -3,16 +3,13 @@
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
-
-use jiff::Timestamp;
 
 use super::file::{Identity, OpenFile};
 use super::read_back::read_back;
 use super::rotated::rotations_of;
-use crate::logs::{LogProfile, LogReader, LogSettings, ReadCounts};
-use crate::observation::{Observation, PodName};
+use crate::logs::{LogProfile, LogReader, ReadCounts};
+use crate::observation::{Arrival, Observation, PodName};
 use crate::text::printable;
 
 /// What one poll reads at most, so that a noisy log cannot starve the others.
@@ -41,12 +38,6 @@ pub enum Start {
     Beginning,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
-    Now,
-    Earlier(Timestamp),
-}
-
 pub trait Output: FnMut(Option<&PodName>, Observation, Arrival) {}
 
 impl<F: FnMut(Option<&PodName>, Observation, Arrival)> Output for F {}
@@ -55,7 +46,6 @@ impl<F: FnMut(Option<&PodName>, Observation, Arrival)> Output for F {}
 pub struct Stream {
     path: PathBuf,
     start: Start,
-    settings: Arc<LogSettings>,
     reader: LogReader,
     /// Oldest first. The last is at `path`, unless that is missing.
     files: Vec<OpenFile>,
@@ -70,17 +60,11 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(
-        path: PathBuf,
-        start: Start,
-        settings: Arc<LogSettings>,
-        container: Option<Arc<str>>,
-    ) -> Self {
+    pub fn new(path: PathBuf, start: Start, reader: LogReader) -> Self {
         Self {
             path,
             start,
-            reader: LogReader::new(settings.clone(), container),
-            settings,
+            reader,
             files: Vec::new(),
             last_in_step: None,
             failure: None,
@@ -175,8 +159,7 @@ impl Stream {
             None => {
                 let mut file = OpenFile::open(&self.path, now)?;
                 if self.start == Start::NearEnd {
-                    let sampler = LogReader::new(self.settings.clone(), None);
-                    read_back(&mut file, &mut self.reader, sampler, scratch, output)?;
+                    read_back(&mut file, &mut self.reader, scratch, output)?;
                     (self.start, self.unflushed_since) = (Start::Beginning, Some(now));
                 }
                 self.open_missed_rotations(Some(file.identity), now);

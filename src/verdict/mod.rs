@@ -21,4 +21,4 @@ pub use evidence::{CodeCounts, DURATION_BUCKETS};
 pub use history::Change;
 pub use judgement::{Divergence, Doubt, Verdict};
 pub use rules::{PodFacts, Readiness, Rules, SourceState};
-pub use tracker::{LINE_ORDER_STEP, Tracker};
+pub use tracker::{LINE_ORDER_STEP, MAX_PODS, Tracker};

@@ -14,6 +14,9 @@ use super::{Assessment, Diagnosis, PodFacts, Rules, SourceState, words};
 use crate::catalog::probers::Role;
 use crate::observation::{Observation, PodName, Sender};
 
+/// Lines can name any number of pods. Those past this limit get no tracker, and are counted.
+pub const MAX_PODS: usize = 1024;
+
 /// Where a log has no times, each check counts as this much later than the one before.
 pub const LINE_ORDER_STEP: SignedDuration = SignedDuration::from_secs(5);
 

@@ -4,6 +4,10 @@ use crate::{json, value};
 
 /// The rest of a longer line is not read.
 const MAX_TOKENS: usize = 128;
+/// Labels and stray quotes make no token, yet each can search the rest of the line.
+const MAX_STEPS: usize = 3 * MAX_TOKENS;
+/// No address with its port is longer.
+const MAX_ADDRESS_BYTES: usize = 64;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Token<'a> {
@@ -24,7 +28,10 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
     let mut next = Token::default();
     // The last label followed a comma with no space, so a comma ends its value too.
     let mut is_in_list = false;
-    while let Some(&byte) = bytes.get(at).filter(|_| tokens.len() < MAX_TOKENS) {
+    let (mut steps, has_tabbed_fields) = (0, line.contains('\t') && is_tabbed(line));
+    while let Some(&byte) = bytes.get(at).filter(|_| tokens.len() < MAX_TOKENS && steps < MAX_STEPS)
+    {
+        steps += usize::from(!b" \t|,;()[]{}".contains(&byte));
         let rest = &line[at..];
         let before = if at == 0 { b'\t' } else { bytes[at - 1] };
         let (text, length) = match byte {
@@ -65,7 +72,7 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
                     (next.label, next.is_bound) = (Some(name), is_bound);
                     is_in_list = before == b',';
                     // Between tabs, a value may hold spaces.
-                    if !(is_bound && before == b'\t' && line.contains('\t') && is_tabbed(line)) {
+                    if !(is_bound && before == b'\t' && has_tabbed_fields) {
                         at += name.len() + 1;
                         continue;
                     }
@@ -113,7 +120,9 @@ fn label(text: &str) -> Option<(&str, bool)> {
         [b'=', ..] => Some((name, true)),
         [b':', b':', ..] => None,
         [b':', after @ ..]
-            if value::method(name).is_none() && value::address(word(text)).is_none() =>
+            if value::method(name).is_none()
+                && value::address(word(&text[..text.floor_char_boundary(MAX_ADDRESS_BYTES)]))
+                    .is_none() =>
         {
             Some((name, after.first().is_some_and(|byte| !byte.is_ascii_whitespace())))
         }
@@ -199,6 +208,12 @@ mod tests {
     fn labels_stay_with_their_values() {
         assert_eq!(shown(r#"a=1 b= c="x y" d: 2 [e:3]"#), ["a>1", "c>x y", "d>2", "e>3"]);
         assert_eq!(shown("a:1\tb:x y\tc:/"), ["a>1", "b>x y", "c>/"]);
+    }
+
+    #[test]
+    fn labels_count_towards_the_limit() {
+        assert_eq!(shown(&format!("{} x", "z:".repeat(MAX_STEPS - 1))), [">x"]);
+        assert_eq!(shown(&format!("{} x", "z:".repeat(MAX_STEPS))), [""; 0]);
     }
 
     #[test]

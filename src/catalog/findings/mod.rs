@@ -7,6 +7,9 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+/// Stands in a fix for a path that only the user knows.
+pub const PATH_PLACEHOLDER: &str = "/YOUR-HEALTH-PATH";
+
 /// A kind of finding. `explain` and the runbook are made from these.
 #[derive(Debug)]
 pub struct Kind {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 
 use crate::analysis::Analysis;
+use crate::cli::output;
 use crate::cli::progress::Progress;
 use crate::gke::objects::LiveCheck;
 use crate::gke::{Backend, Topology};
@@ -116,6 +117,8 @@ fn judge(
         &mut |done, total| progress.show(done, total),
         &mut |pod: Option<&PodName>, observation| analysis.observe(pod, observation),
     );
+    drop(progress);
+    output::warn_of_skipped(summary.counts);
     summary.errors.into_iter().next().map_or_else(|| Ok(analysis.conclude(summary.profile)), Err)
 }
 

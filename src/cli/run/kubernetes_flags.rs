@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::watch::{self, Receiver};
 use tokio::task::JoinHandle;
 
@@ -95,9 +94,6 @@ impl KubernetesFlags {
                 stop.run_until_cancelled(listed).await;
                 rosters.push(roster);
             }
-            // A full node has more logs than the usual soft limit on open files.
-            let limit = getrlimit(Resource::Nofile);
-            setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
             tasks.push(tail::follow(logs, stop.clone()));
         }
         if !rosters.is_empty() && self.events != Some(false) {

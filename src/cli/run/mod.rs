@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::SignedDuration;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -69,6 +70,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         "nothing to watch: give --log GLOB, --proxy LISTEN=UPSTREAM, --pod-logs DIR or --follow-pod"
     );
     start_logging();
+    // A full node's logs, or a proxy's connections, are more than the usual soft limit allows.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
     super::block_on(async {
         let stop = stop_on_signal()?;
         let running = args.start(stop).await?;
@@ -84,7 +88,8 @@ impl Args {
         let rules = Rules { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
         let monitor =
             Arc::new(Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?);
-        let wiring = Wiring { monitor: monitor.clone(), settings: self.logs.settings()?, stop };
+        let wiring =
+            Wiring { monitor: monitor.clone(), settings: Arc::new(self.logs.settings()), stop };
 
         let exporter = otlp::Exporter::from_env(&monitor)?;
         let mut sources = self.proxy.start(&wiring).await?;

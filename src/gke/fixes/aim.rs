@@ -2,9 +2,10 @@
 
 use super::check::{CheckPort, Wanted, set, set_path};
 use super::{Remedy, network, service};
+use crate::catalog::findings::PATH_PLACEHOLDER;
 use crate::gke::adoption::Probed;
 use crate::gke::backend::{Mode, Resolved};
-use crate::gke::objects::{PATH_PLACEHOLDER, Protocol};
+use crate::gke::objects::Protocol;
 
 /// Points the check at the probe that says most about the serving container, or else at a placeholder.
 pub fn aim_at_readiness(backend: &Resolved<'_>) -> Remedy {

@@ -4,17 +4,13 @@ use ipnet::IpNet;
 use serde_json::{Value as Json, json};
 
 use super::{Change, Remedy, Source, free_name, new_object, slot};
-use crate::catalog::probers::GOOGLE_HC;
+use crate::catalog::probers::google_ranges;
 use crate::gke::backend::Resolved;
 use crate::gke::objects::{NetworkPolicy, Workload};
 use crate::text::shell_word;
 
-/// The ranges that GKE opens. Checks come from the first, and users' traffic from either.
-pub fn google_ranges() -> impl Iterator<Item = IpNet> {
-    GOOGLE_HC.ranges.iter().filter_map(|range| range.parse().ok()).take(2)
-}
-
 pub fn admits_google(workload: &Workload, policies: &[&NetworkPolicy], port: u16) -> bool {
+    // Checks come from the first range, and users' traffic from either.
     google_ranges().take(1).all(|checkers| {
         let overlaps = |range: &IpNet| range.contains(&checkers) || checkers.contains(range);
         let blocks = policies.iter().flat_map(|policy| policy.admitted(&workload.spec, port));

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value as Json;
 
-use super::settings::{Flaw, PATH_PLACEHOLDER};
+use super::settings::Flaw;
+use crate::catalog::findings::PATH_PLACEHOLDER;
 use crate::gke::fixes::Change;
 use crate::manifests::Node;
 use crate::observation::RequestPath;

@@ -16,5 +16,5 @@ pub use frontend::{BackendRef, Class, FRONTEND_CONFIG, Frontend, INGRESS_CLASS};
 pub use live_check::LiveCheck;
 pub use network_policy::NetworkPolicy;
 pub use service::{Service, ServicePort};
-pub use settings::{Overrides, PATH_PLACEHOLDER, Protocol, Settings};
+pub use settings::{Overrides, Protocol, Settings};
 pub use workload::Workload;

@@ -7,9 +7,6 @@ use serde::Serialize;
 use crate::gke::fixes::Change;
 use crate::manifests::{Node, Object};
 
-/// Stands in a fix for a path that only the user knows.
-pub const PATH_PLACEHOLDER: &str = "/YOUR-HEALTH-PATH";
-
 #[derive(Debug)]
 pub struct Settings {
     pub object: Object,

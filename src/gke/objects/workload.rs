@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 
+use crate::catalog::kubernetes::{self, NEG_GATE};
 use crate::manifests::workload::PodSpec;
 use crate::manifests::{Invalid, Node, Object};
 use crate::observation::RequestPath;
-
-const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
 
 #[derive(Debug)]
 pub struct Workload {
@@ -18,7 +17,7 @@ pub struct Workload {
     pub owner_name: String,
     pub spec: PodSpec,
     pub created: Option<Timestamp>,
-    /// Known only of a pod that has run.
+    /// Known only of a pod that has run. A readiness gate does not count.
     pub is_ready: Option<bool>,
     pub readiness_changed: Option<Timestamp>,
     /// It has ended or is being deleted, so it gets no traffic.
@@ -34,6 +33,8 @@ impl Workload {
         let condition = |name| {
             status["conditions"].items().iter().find(|item| item["type"].as_str() == Some(name))
         };
+        let has_gate = !object.tree["spec"]["readinessGates"].items().is_empty();
+        let ready = condition(kubernetes::readiness_condition(has_gate)).or(condition("Ready"));
         let (owner_kind, owner_name) = owner(&object, metadata);
         let is_old_revision =
             object.kind == "ReplicaSet" && object.tree["spec"]["replicas"].as_int() == Some(0);
@@ -43,8 +44,8 @@ impl Workload {
             owner_name,
             spec,
             created: metadata["creationTimestamp"].text().parse().ok(),
-            is_ready: condition("Ready").map(|ready| ready["status"].text() == "True"),
-            readiness_changed: condition("Ready")
+            is_ready: ready.map(|ready| ready["status"].text() == "True"),
+            readiness_changed: ready
                 .and_then(|ready| ready["lastTransitionTime"].text().parse().ok()),
             is_gone: is_old_revision
                 || !metadata["deletionTimestamp"].is_null()
@@ -64,8 +65,10 @@ impl Workload {
     }
 
     pub fn readiness_paths(&self) -> impl Iterator<Item = RequestPath> {
-        let probes =
-            self.spec.containers.iter().filter_map(|container| container.readiness.as_ref());
+        let all = || self.spec.containers.iter();
+        let has_app = !all().all(|one| kubernetes::is_plumbing(&one.name));
+        let apps = all().filter(move |one| !(has_app && kubernetes::is_plumbing(&one.name)));
+        let probes = apps.filter_map(|container| container.readiness.as_ref());
         probes.filter_map(|probe| probe.http.as_ref()).map(|http| RequestPath::new(&http.target))
     }
 
@@ -80,11 +83,10 @@ fn owner(object: &Object, metadata: &Node) -> (String, String) {
     else {
         return (object.kind.clone(), object.name.name.clone());
     };
-    // A ReplicaSet is named after its own owner, with a hash.
     let name = owner["name"].text();
     let hashes = [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
     let grandparent = hashes.into_iter().find_map(|(kind, label)| {
-        let stem = name.strip_suffix(metadata["labels"][label].as_str()?)?.strip_suffix('-')?;
+        let stem = kubernetes::without_hash(&name, metadata["labels"][label].as_str()?)?;
         Some((kind.to_owned(), stem.to_owned()))
     });
     grandparent.unwrap_or((owner["kind"].text(), name))

@@ -4,8 +4,9 @@ use ipnet::IpNet;
 
 use super::Case;
 use crate::catalog::findings::config::{LOCAL_TRAFFIC_POLICY, NETWORK_POLICY_BLOCKS};
+use crate::catalog::probers::google_ranges;
 use crate::gke::backend::Mode;
-use crate::gke::fixes::network::{admit_google, admits_google, google_ranges};
+use crate::gke::fixes::network::{admit_google, admits_google};
 use crate::gke::fixes::{Change, Remedy, service};
 use crate::gke::objects::{NetworkPolicy, Workload};
 use crate::gke::problem::Problem;

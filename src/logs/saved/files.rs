@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use crate::catalog::kubernetes::{log_folder, run_of_log};
 use crate::observation::PodName;
 use crate::text::printable;
 
@@ -100,11 +101,9 @@ fn origin(path: &Path) -> Option<(PodName, Arc<str>)> {
         return named(namespace, pod, container);
     }
     // NAMESPACE_POD_UID/CONTAINER/RESTARTS.log
-    name.split_once(".log")?.0.parse::<u32>().ok()?;
+    run_of_log(name)?;
     let container = upwards.next()?;
-    let [namespace, pod, _uid] = upwards.next()?.split('_').collect::<Vec<_>>()[..] else {
-        return None;
-    };
+    let [namespace, pod, _uid] = log_folder(upwards.next()?)?;
     named(namespace, pod, container)
 }
 

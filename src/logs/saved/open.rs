@@ -79,7 +79,12 @@ pub fn open(input: &Input, patience: Patience, done: Arc<AtomicU64>) -> io::Resu
         }
         steps = steps_forward(&text.head);
     }
-    if steps < 0 { reversed::lines_of(text.whole()) } else { Ok(Box::new(text.whole())) }
+    // A live pipe must not be held back for one line out of order.
+    if steps <= if patience == Patience::OneRead { -SURE_STEPS } else { -1 } {
+        reversed::lines_of(text.whole())
+    } else {
+        Ok(Box::new(text.whole()))
+    }
 }
 
 /// How many more times the clock goes forward than back. Jitter within a second is no step.

@@ -17,8 +17,8 @@ use super::{awaiting_logs, combined};
 use crate::cluster::connect::{ApiError, escape};
 use crate::logs::{LineBuffer, LogReader, LogSettings};
 use crate::monitor::{Monitor, SourceKind};
+use crate::observation::Arrival;
 use crate::observation::PodName;
-use crate::tail::Arrival;
 use crate::text::printable;
 use crate::verdict::SourceState;
 use cursor::{Batch, Cursor};
@@ -52,7 +52,7 @@ pub async fn follow_own_pod(
                         pod: pod.clone(),
                         container: container.clone(),
                         cursor: Cursor::default(),
-                        reader: LogReader::new(settings.clone(), Some(container.clone())),
+                        reader: LogReader::of_container(settings.clone(), pod, container.clone()),
                         last_arrival: Arrival::Now,
                         states: states.clone(),
                         monitor: monitor.clone(),

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::layout::{runs, subfolders};
-use crate::logs::LogSettings;
+use crate::catalog::kubernetes::OWN_CONTAINER;
+use crate::logs::{LogReader, LogSettings};
 use crate::monitor::Monitor;
-use crate::node::{OWN_CONTAINER, combined};
+use crate::node::combined;
 use crate::observation::PodName;
 use crate::tail::{Start, Stream};
 use crate::text::printable;
@@ -44,16 +45,21 @@ impl Containers {
     }
 
     /// Looks for new containers, and for new runs of the known ones.
-    pub fn scan(&mut self, folder: &Path, settings: &Arc<LogSettings>) {
+    pub fn scan(&mut self, pod: &PodName, folder: &Path, settings: &Arc<LogSettings>) {
         // What is not found was removed just now.
-        let failure = self.try_scan(folder, settings).err();
+        let failure = self.try_scan(pod, folder, settings).err();
         let failure = failure.filter(|error| error.kind() != io::ErrorKind::NotFound);
         self.failure = failure
             .map(|error| format!("cannot read {}: {error}", printable(&folder.to_string_lossy())));
         self.by_name.retain(|_, container| container.has_log || container.stream.is_open());
     }
 
-    fn try_scan(&mut self, folder: &Path, settings: &Arc<LogSettings>) -> io::Result<()> {
+    fn try_scan(
+        &mut self,
+        pod: &PodName,
+        folder: &Path,
+        settings: &Arc<LogSettings>,
+    ) -> io::Result<()> {
         self.by_name.values_mut().for_each(|container| container.has_log = false);
         let names = subfolders(folder)?;
         self.has_sidecar |= names.contains(OWN_CONTAINER);
@@ -69,8 +75,8 @@ impl Containers {
             } else if let Some(&run) =
                 if self.start == Start::NearEnd { runs.last() } else { runs.first() }
             {
-                let label = Some(printable(name).into());
-                let stream = Stream::new(log_of(run), self.start, settings.clone(), label);
+                let reader = LogReader::of_container(settings.clone(), pod, printable(name).into());
+                let stream = Stream::new(log_of(run), self.start, reader);
                 let container = Container { stream, run, next_log: None, has_log: true };
                 self.by_name.insert(name.clone(), container);
             }
@@ -91,11 +97,8 @@ impl Containers {
         scratch: &mut [u8],
     ) -> bool {
         for Container { stream, next_log, .. } in self.by_name.values_mut() {
-            stream.poll(now, scratch, &mut |named, observation, arrival| {
-                // A log shipper prints other pods' lines, and no pod may speak for another.
-                if named.is_none_or(|named| named.pod() == pod.pod()) {
-                    monitor.observe(Some(pod), observation, arrival);
-                }
+            stream.poll(now, scratch, &mut |_, observation, arrival| {
+                monitor.observe(Some(pod), observation, arrival);
             });
             monitor.counters.add(stream.take_counts());
             if let Some(log) = next_log.take() {

@@ -85,7 +85,7 @@ impl PodFolder {
     /// Looks for new logs. A pod with a sidecar is left to that, or each fault would be told twice.
     pub fn scan(&mut self, settings: &Arc<LogSettings>, monitor: &Monitor) {
         let Some(containers) = &mut self.containers else { return };
-        containers.scan(&self.path, settings);
+        containers.scan(&self.pod, &self.path, settings);
         self.has_sidecar = containers.has_sidecar;
         if self.has_sidecar {
             self.leave(monitor);

@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use crate::catalog::kubernetes::{log_folder, run_of_log};
 use crate::observation::PodName;
 
-/// The pod and the uid that a folder is named for. Neither part of a pod's name can hold a `_`.
+/// The pod and the uid that a folder is named for.
 pub fn pod_of(folder: &str) -> Option<(PodName, &str)> {
-    let mut parts = folder.split('_');
-    let (namespace, pod, uid) = (parts.next()?, parts.next()?, parts.next()?);
-    let is_valid = parts.next().is_none() && ![namespace, pod, uid].contains(&"");
-    is_valid.then(|| (PodName::new(namespace, pod), uid))
+    log_folder(folder).map(|[namespace, pod, uid]| (PodName::new(namespace, pod), uid))
 }
 
 pub fn subfolders(folder: &Path) -> io::Result<BTreeSet<String>> {
@@ -28,8 +26,8 @@ pub fn subfolders(folder: &Path) -> io::Result<BTreeSet<String>> {
 /// The runs of a container that have a log. A rotated file counts, as it is all there is for a
 /// moment in every rotation.
 pub fn runs(container: &Path) -> io::Result<BTreeSet<u32>> {
-    let run_of = |name: &str| name.split_once(".log")?.0.parse::<u32>().ok();
-    let names = container.read_dir()?.map(|entry| Ok(entry?.file_name().to_str().and_then(run_of)));
+    let names =
+        container.read_dir()?.map(|entry| Ok(entry?.file_name().to_str().and_then(run_of_log)));
     names.filter_map(Result::transpose).collect()
 }
 

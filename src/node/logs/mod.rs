@@ -14,12 +14,12 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch::Receiver;
 
 use super::pods::Roster;
-use crate::analysis::MAX_PODS;
 use crate::logs::LogSettings;
 use crate::monitor::{Monitor, SourceKind};
 use crate::observation::PodName;
 use crate::tail::{Source, Start};
 use crate::text::printable;
+use crate::verdict::MAX_PODS;
 use folder::PodFolder;
 
 /// How often to look for new pods and containers. A new log is read from its first line.

@@ -18,8 +18,6 @@ pub use workload::workload_from_name;
 use crate::observation::PodName;
 use crate::verdict::PodFacts;
 
-const IGNORE_ANNOTATION: &str = "probelens.io/ignore";
-
 #[derive(Debug, Default)]
 pub struct PodRecord {
     /// As in the name of the pod's log folder.

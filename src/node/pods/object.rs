@@ -5,18 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{IGNORE_ANNOTATION, PodRecord};
+use super::PodRecord;
 use crate::catalog::findings;
-use crate::node::OWN_CONTAINER;
+use crate::catalog::kubernetes::{self, IGNORE_ANNOTATION, ISTIO_PROBES, NEG_GATE, OWN_CONTAINER};
 use crate::observation::{PodName, RequestPath};
 use crate::text::printable;
 use crate::verdict::{PodFacts, Readiness};
-
-const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
-
-/// Their probes say nothing of the path that the app should be checked on.
-const HELPER_CONTAINERS: [&str; 4] =
-    ["istio-proxy", "linkerd-proxy", "cloud-sql-proxy", "cloudsql-proxy"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -199,7 +193,7 @@ impl Pod {
         let owner = owner_references.iter().find(|owner| owner.controller && owner.kind != "Node");
         let Some(owner) = owner else { return name };
         let hash = labels.deployment_hash.as_ref().or(labels.rollout_hash.as_ref());
-        let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
+        let deployment = hash.and_then(|hash| kubernetes::without_hash(&owner.name, hash));
         deployment.unwrap_or(&owner.name)
     }
 
@@ -216,13 +210,13 @@ impl Pod {
     }
 
     fn readiness_paths(&self) -> Vec<RequestPath> {
-        let is_helper = |container: &Container| HELPER_CONTAINERS.contains(&&*container.name);
+        let is_helper = |container: &Container| kubernetes::is_plumbing(&container.name);
         // A mesh's gateway has nothing but its proxy.
         let has_app = !self.app_containers().all(is_helper);
         // Istio points each probe at its own agent, which then asks the app for the first path.
         let mut variables = self.app_containers().flat_map(|container| &container.env);
         let originals: BTreeMap<String, Probe> = variables
-            .find(|variable| variable.name == "ISTIO_KUBE_APP_PROBERS")
+            .find(|variable| variable.name == ISTIO_PROBES)
             .and_then(|variable| serde_json::from_str(&variable.value).ok())
             .unwrap_or_default();
         let path_of = |container: &Container| {
@@ -233,10 +227,8 @@ impl Pod {
         self.app_containers().filter(|c| !(has_app && is_helper(c))).filter_map(path_of).collect()
     }
 
-    /// Not `Ready` where there is a gate: a load balancer's holds it back until the check passes,
-    /// which would hide the very fault.
     fn readiness(&self) -> Option<Readiness> {
-        let wanted = if self.spec.readiness_gates.is_empty() { "Ready" } else { "ContainersReady" };
+        let wanted = kubernetes::readiness_condition(!self.spec.readiness_gates.is_empty());
         let condition =
             self.status.conditions.iter().find(|condition| condition.r#type == wanted)?;
         let since = condition.last_transition_time.or(self.metadata.creation_timestamp)?;

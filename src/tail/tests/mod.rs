@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::{Arrival, Start, Stream};
+use super::{Start, Stream};
 use crate::catalog::probers::Probers;
-use crate::logs::LogSettings;
+use crate::logs::{LogReader, LogSettings};
+use crate::observation::Arrival;
 
 /// A check whose path is its number.
 fn line(number: u32) -> String {
@@ -37,7 +38,8 @@ impl Rig {
     fn new(start: Start) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let settings = Arc::new(LogSettings::new(Probers::new(&[])));
-        let stream = Stream::new(folder.path().join("access.log"), start, settings, None);
+        let stream =
+            Stream::new(folder.path().join("access.log"), start, LogReader::new(settings, None));
         Self { folder, stream, now: Instant::now(), seen: Vec::new(), arrivals: Vec::new() }
     }
 

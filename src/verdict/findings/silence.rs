@@ -2,7 +2,7 @@
 
 use crate::catalog::findings::traffic::LB_SILENT;
 use crate::catalog::findings::{Severity, Step};
-use crate::catalog::probers::{GOOGLE_HC, Prober};
+use crate::catalog::probers::{GOOGLE_HC, Prober, google_ranges};
 use crate::text::duration;
 use crate::verdict::evidence::Lane;
 use crate::verdict::judge::Situation;
@@ -83,11 +83,11 @@ pub fn fix(severity: Severity, advisor: &Advisor<'_>) -> Vec<Step> {
         say(
             "let Google's checkers reach the pod's port, or the nodePort if the Service has no NEG:",
         ),
-        Step::Run(
+        Step::Run(format!(
             "gcloud compute firewall-rules create allow-health-checks --network=NETWORK \\\n  \
-             --source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:PORT"
-                .into(),
-        ),
+             --source-ranges={} --allow=tcp:PORT",
+            Vec::from_iter(google_ranges().map(|range| range.to_string())).join(",")
+        )),
         say("If the firewall is open, `probelens check` finds a NetworkPolicy or a wrong port, \
              and `probelens probe URL` a protocol error that leaves no log line."),
     ]

@@ -1,7 +1,7 @@
 //! The steps that fixes share. A path is offered only where it would pass.
 
 use super::{accepted_statuses, path_of};
-use crate::catalog::findings::Step;
+use crate::catalog::findings::{PATH_PLACEHOLDER, Step};
 use crate::catalog::probers::{GOOGLE_HC, Prober};
 use crate::observation::{Clue, Outcome, PodName, RequestPath, Silence};
 use crate::text::{shell_word, yaml_string};
@@ -20,9 +20,6 @@ const PATH_ANNOTATIONS: [(&str, &str, &str); 2] = [
 
 /// Parts of the paths of other probes, and of pages that a probe is redirected to.
 const NOT_READINESS: [&str; 6] = ["live", "start", "login", "signin", "sign_in", "auth"];
-
-/// Stands for a path that only the user knows.
-const UNKNOWN_PATH: &str = "/YOUR-HEALTH-PATH";
 
 pub fn say(text: impl Into<String>) -> Step {
     Step::Say(text.into())
@@ -101,9 +98,9 @@ impl Advisor<'_> {
         let Some((path, probe)) = self.best_readiness_path() else {
             let mut steps = vec![say(format!(
                 "give the check a path that answers {ok} without a login. Only you know which: \
-                 put it in place of {UNKNOWN_PATH}."
+                 put it in place of {PATH_PLACEHOLDER}."
             ))];
-            steps.extend(self.set_path(UNKNOWN_PATH));
+            steps.extend(self.set_path(PATH_PLACEHOLDER));
             return steps;
         };
         let mut advice = match probe.filter(|p| self.would_pass(p) == Some(false)) {
@@ -209,7 +206,7 @@ fn config_name(workload: Option<&str>, path: &str) -> String {
     if let Some(workload) = workload.filter(|name| is_dns_label(name)) {
         return format!("{workload}-health-check");
     }
-    let path = if path == UNKNOWN_PATH { String::new() } else { path.to_ascii_lowercase() };
+    let path = if path == PATH_PLACEHOLDER { String::new() } else { path.to_ascii_lowercase() };
     let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     Vec::from_iter(["health-check"].into_iter().chain(words)).join("-")
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use prometheus::Registry;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -177,10 +177,8 @@ async fn drain_on(
     }
 }
 
-/// Raises the limit on open files as far as allowed, and returns how many connections fit in it.
+/// How many connections fit in the limit on open files.
 fn fit_descriptors(wanted: usize) -> usize {
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
     let Some(files) = getrlimit(Resource::Nofile).current else { return wanted };
     let fit = (files - SPARE_DESCRIPTORS.min(files / 2)) / 2;
     let fit = usize::try_from(fit).unwrap_or(usize::MAX);

@@ -10,6 +10,9 @@ use super::huffman;
 const DEFAULT_TABLE_BYTES: usize = 4096;
 /// What browsers ask for. A larger table makes the tap stop reading.
 const MAX_TABLE_BYTES: usize = 64 * 1024;
+/// Two bytes can stand for a whole entry, so a small block could otherwise cost much work.
+const MAX_NAME_BYTES: usize = 256;
+const MAX_DECODED_BYTES: usize = 128 * 1024;
 const ENTRY_OVERHEAD: usize = 32;
 
 #[rustfmt::skip]
@@ -66,12 +69,16 @@ impl Default for Decoder {
 impl Decoder {
     /// Calls `on` with each name and value. After `None`, the decoder is of no further use.
     pub fn decode(&mut self, mut block: &[u8], mut on: impl FnMut(&[u8], &[u8])) -> Option<()> {
-        let mut literal = Field::default();
+        let (mut literal, mut decoded) = (Field::default(), 0);
+        let mut on = |name: &[u8], value: &[u8]| {
+            decoded += name.len() + value.len();
+            (name.len() <= MAX_NAME_BYTES && decoded <= MAX_DECODED_BYTES).then(|| on(name, value))
+        };
         while let Some(&first) = block.first() {
             match first {
                 0x80.. => {
                     let (name, value) = self.entry(integer(&mut block, 7)?)?;
-                    on(name, value);
+                    on(name, value)?;
                 }
                 0x20..0x40 => {
                     self.capacity = integer(&mut block, 5).filter(|&it| it <= MAX_TABLE_BYTES)?;
@@ -81,7 +88,7 @@ impl Decoder {
                     let is_kept = first >= 0x40;
                     self.read_literal(&mut block, if is_kept { 6 } else { 4 }, &mut literal)?;
                     let (name, value) = literal.parts();
-                    on(name, value);
+                    on(name, value)?;
                     if is_kept {
                         self.used += literal.size();
                         self.table.push_front(literal.clone());
@@ -173,6 +180,16 @@ mod tests {
     fn a_table_past_the_limit_is_refused() {
         assert_eq!(decode(&mut Decoder::default(), &[0x3f, 0xe1, 0xff, 0x03]), Some(vec![]));
         assert_eq!(decode(&mut Decoder::default(), &[0x3f, 0xe2, 0xff, 0x03]), None);
+    }
+
+    #[test]
+    fn a_block_that_stands_for_too_much_is_refused() {
+        let read = |name: usize, repeats: usize| {
+            let (name, value) = (vec![b'n'; name], [b'v'; 2000]);
+            let fields = std::iter::repeat_n((&name[..], &value[..]), repeats);
+            decode(&mut Decoder::default(), &loona_hpack::Encoder::new().encode(fields)).is_some()
+        };
+        assert_eq!([read(256, 50), read(257, 1), read(1, 70)], [true, false, false]);
     }
 
     proptest! {

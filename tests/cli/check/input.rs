@@ -214,3 +214,30 @@ fn with_no_cluster_the_error_points_to_files() {
     let finished = finish(binary().arg("check"), "");
     assert!(finished.code == 2 && finished.stderr.contains("give -f"), "{finished:?}");
 }
+
+#[test]
+fn a_name_can_be_no_flag_and_no_terminal_control_and_of_any_length() {
+    let named = |name: &str| broken().replace("name: web", &format!("name: \"{name}\""));
+    let dashed = check(named("--kubeconfig=x"), &[]);
+    assert!(dashed.code == 2 && dashed.stderr.contains("start with a dash"), "{dashed:?}");
+    let json = check(named("a\\u009b"), &["--format=json"]).stdout;
+    assert!(json.contains("a\\u009b") && !json.contains('\u{9b}'), "{json}");
+    assert_eq!(check(named(&"a".repeat(70_000)), &[]).code, 1);
+}
+
+#[test]
+fn a_pod_that_only_its_gate_holds_back_is_not_blamed() {
+    let pod = |containers: &str| {
+        let conditions = format!(
+            "[{{type: Ready, status: 'False'}}, {{type: ContainersReady, status: '{containers}'}}]"
+        );
+        let pod = format!(
+            "apiVersion: v1\nkind: Pod\nmetadata: {{name: web-0, namespace: shop, labels: {{app: web}}}}\n\
+             spec: {{readinessGates: [{{conditionType: g}}], containers: [{{name: app, {PORTS}, readinessProbe: {{{PROBE}}}}}]}}\n\
+             status: {{phase: Running, conditions: {conditions}}}\n"
+        );
+        check(format!("{}---\n{pod}", web().without("Deployment").0), &[]).stdout
+    };
+    assert!(pod("False").contains("none of its pods is Ready"));
+    assert!(!pod("True").contains("none of its pods is Ready"));
+}

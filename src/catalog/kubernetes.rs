@@ -1,0 +1,35 @@
+//! The names and habits of Kubernetes by which `check`, `inject` and `run` must read a pod alike.
+
+/// The container's name in the chart and in `inject`. Its log names checkers, so it is never read.
+pub const OWN_CONTAINER: &str = "probelens";
+pub const IGNORE_ANNOTATION: &str = "probelens.io/ignore";
+pub const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
+/// Istio keeps the probes that it replaced in this variable, keyed by their new paths.
+pub const ISTIO_PROBES: &str = "ISTIO_KUBE_APP_PROBERS";
+
+/// Whether a container's probe says nothing of the path that the app should be checked on.
+pub fn is_plumbing(container: &str) -> bool {
+    ["istio-proxy", "linkerd-proxy", "cloud-sql-proxy", "cloudsql-proxy"].contains(&container)
+}
+
+/// Not `Ready` where there is a gate: a load balancer's holds it back until the check passes,
+/// which would hide the very fault.
+pub fn readiness_condition(has_gate: bool) -> &'static str {
+    if has_gate { "ContainersReady" } else { "Ready" }
+}
+
+/// A ReplicaSet is named after its Deployment or Rollout, with the hash that its pods carry.
+pub fn without_hash<'a>(replica_set: &'a str, hash: &str) -> Option<&'a str> {
+    replica_set.strip_suffix(hash)?.strip_suffix('-')
+}
+
+/// The namespace, pod and uid that the kubelet names a log folder for. No part can hold a `_`.
+pub fn log_folder(name: &str) -> Option<[&str; 3]> {
+    let parts: [&str; 3] = Vec::from_iter(name.split('_')).try_into().ok()?;
+    (!parts.contains(&"")).then_some(parts)
+}
+
+/// Which run of its container the kubelet's log file is of, rotated or not.
+pub fn run_of_log(file: &str) -> Option<u32> {
+    file.split_once(".log")?.0.parse().ok()
+}
