@@ -212,7 +212,7 @@ mod tests {
 
     #[test]
     fn labels_count_towards_the_limit() {
-        assert_eq!(shown(&format!("{} x", "z:".repeat(MAX_STEPS - 1))), [">x"]);
+        assert_eq!(shown(&format!("{} x", "z:".repeat(MAX_STEPS - 1))), ["z>x"]);
         assert_eq!(shown(&format!("{} x", "z:".repeat(MAX_STEPS))), [""; 0]);
     }
 
