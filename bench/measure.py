@@ -70,7 +70,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def memory_mib(pid: int, field: str = "VmHWM") -> float:
-    """The peak resident memory of a running process, or with VmRSS the present."""
+    """The peak resident memory of a running process, or another field of its status."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 

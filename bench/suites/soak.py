@@ -28,14 +28,15 @@ def run(probelens: Path) -> Iterator[Row]:
             if second % ROTATE_EVERY == ROTATE_EVERY - 1:
                 if second >= WARM_UP_SECONDS:
                     descriptors = len(os.listdir(f"/proc/{running.pid}/fd"))
-                    samples.append((memory_mib(running.pid, "VmRSS"), descriptors))
+                    # Not the program's own pages, which the kernel takes back as it likes.
+                    samples.append((memory_mib(running.pid, "RssAnon"), descriptors))
                 running.log.replace(running.log.with_suffix(".log.1"))
             time.sleep(max(0, started + second + 1 - time.monotonic()))
         expect("the real checks", running.requests('path="/ready"'), 2 * SECONDS)
         expect("the verdict", running.verdict(), "agree")
 
     memory, open_files = zip(*samples, strict=True)
-    figure = f"{min(memory):.1f} to {max(memory):.1f} MiB"
-    yield Row("20-minute soak, memory", figure, "flat", max(memory) - min(memory) <= 0.5)
+    figure = f"{min(memory):.2f} to {max(memory):.2f} MiB"
+    yield Row("20-minute soak, heap and stacks", figure, "flat", max(memory) - min(memory) <= 0.5)
     figure = f"{min(open_files)} to {max(open_files)}"
     yield Row("20-minute soak, descriptors", figure, "flat", max(open_files) - min(open_files) <= 2)

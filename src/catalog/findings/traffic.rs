@@ -109,8 +109,9 @@ pub static LB_FLAPPING: Kind = Kind {
     code: "lb-flapping",
     severity: Severity::Warning,
     summary: "the load balancer's check keeps changing between pass and fail",
-    explanation: "The result changed at least four times in five minutes, or in six intervals of a slow check. The pod drops in and out of \
-rotation, so users see errors now and then. One failure, or one outage, is not flapping.",
+    explanation: "The result changed four times in five minutes, or six times in thirty. A slow \
+check gets longer. The pod drops in and out of rotation, so users see errors now and then. \
+One failure, or one outage, is not flapping.",
     remedy: "Check a cheap path that does not wait for a database or another service, and look for \
 restarts and CPU throttling. If the answers are only slow, raise `timeoutSec` and `checkIntervalSec` \
 together in a BackendConfig: the timeout may not exceed the interval.",
