@@ -15,7 +15,7 @@ use super::{LogProfile, LogSettings, MAX_LINE_BYTES, ReadCounts, Sink};
 use crate::observation::{Outcome, PodName};
 
 /// A log is searched for requests with no user agent for this long at its start,
-const WARM_UP_BYTES: u64 = 256 * 1024;
+const WARM_UP_BYTES: u64 = 64 * 1024;
 /// and for this long after each one.
 const DOUBT_BYTES: u64 = 32 * 1024 * 1024;
 
