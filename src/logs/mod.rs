@@ -6,6 +6,7 @@
 mod clock;
 mod join;
 mod lines;
+mod read_buffer;
 mod reader;
 pub mod saved;
 mod scan;
@@ -19,5 +20,6 @@ mod twins;
 
 pub use clock::zone_offset;
 pub use lines::{LineBuffer, MAX_LINE_BYTES};
+pub use read_buffer::ReadBuffer;
 pub use reader::{LogProfile, LogReader, ReadCounts, Sink};
 pub use settings::LogSettings;

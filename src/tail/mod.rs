@@ -14,11 +14,9 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::logs::ReadBuffer;
 pub use patterns::{LogPattern, Patterns};
 pub use stream::{Start, Stream};
-
-/// One buffer serves every file. This size stays in the CPU's cache between copy and search.
-const READ_BYTES: usize = 128 * 1024;
 
 /// Some logs, read a fair share at a time.
 pub trait Source: Send + 'static {
@@ -31,15 +29,15 @@ pub trait Source: Send + 'static {
 
 /// Reads back what is there, then follows it on a blocking thread until `stop`.
 pub fn follow<S: Source>(mut source: S, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
-    let mut scratch = vec![0; READ_BYTES];
-    let mut is_behind = source.poll(Instant::now(), &mut scratch);
+    let mut scratch = ReadBuffer::default();
+    let mut is_behind = source.poll(Instant::now(), scratch.bytes());
     tokio::task::spawn_blocking(move || {
         // A last poll follows the stop, so that what is exported on exit is complete.
         while !stop.is_cancelled() {
             if !is_behind {
                 std::thread::sleep(S::POLL_INTERVAL);
             }
-            is_behind = source.poll(Instant::now(), &mut scratch);
+            is_behind = source.poll(Instant::now(), scratch.bytes());
         }
     })
 }

@@ -12,13 +12,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{LineBuffer, LogProfile, LogReader, LogSettings, ReadCounts, Sink};
+use super::{LineBuffer, LogProfile, LogReader, LogSettings, ReadBuffer, ReadCounts, Sink};
 use crate::observation::{Observation, PodName};
 use files::Input;
 use open::Patience;
-
-/// Small enough to stay in the processor's cache between the passes over it.
-const READ_BYTES: usize = 128 * 1024;
 
 /// A pod's files are merged by time in groups of this many.
 const MAX_OPEN_FILES: usize = 32;
@@ -69,7 +66,7 @@ fn read_all(
     let mut summary = Summary::default();
     let inputs = files::list(paths, &mut summary.errors);
     let total = inputs.iter().map(|input| input.size).sum();
-    let (done, mut buffer) = (Arc::new(AtomicU64::new(0)), vec![0; READ_BYTES]);
+    let (done, mut buffer) = (Arc::new(AtomicU64::new(0)), ReadBuffer::default());
     for group in inputs.chunk_by(|a, b| a.pod == b.pod).flat_map(|pod| pod.chunks(MAX_OPEN_FILES)) {
         let mut sources = Vec::new();
         for input in group {
@@ -91,7 +88,7 @@ fn read_all(
                     continue;
                 }
                 let is_alone = sources.len() == 1;
-                if let Err(error) = sources[place].advance(&mut buffer, is_alone, sink) {
+                if let Err(error) = sources[place].advance(buffer.bytes(), is_alone, sink) {
                     summary.errors.push(sources[place].input.failure(error));
                 }
                 if report(done.load(Ordering::Relaxed), total).is_break() {

@@ -81,7 +81,7 @@ message: 'Error syncing to GCP: quota exceeded'\ninvolvedObject: {kind: Ingress,
             "-n",
             "shop",
             "-o",
-            "jsonpath={..resourceVersion}",
+            "jsonpath={.items[*].metadata.resourceVersion}",
         ])
     };
     let before = versions();
