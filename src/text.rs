@@ -23,12 +23,17 @@ pub fn printable_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
         if character != '\n' && is_unprintable(character) {
-            shown.push_str(&format!("\\u{:04x}", u32::from(character)));
+            shown.push_str(&unicode_escape(character));
         } else {
             shown.push(character);
         }
     }
     shown
+}
+
+/// As JSON and YAML both spell it.
+fn unicode_escape(character: char) -> String {
+    format!("\\u{:04x}", u32::from(character))
 }
 
 fn is_unprintable(character: char) -> bool {
@@ -58,7 +63,7 @@ pub fn yaml_string(text: &str) -> String {
         match character {
             '"' | '\\' => quoted.extend(['\\', character]),
             _ if is_unprintable(character) => {
-                quoted.push_str(&format!("\\u{:04x}", u32::from(character)));
+                quoted.push_str(&unicode_escape(character));
             }
             _ => quoted.push(character),
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value as Json, json};
 
-use super::workload::Workload;
+use super::workload::{Workload, name_of};
 use super::{Mode, Options};
 use crate::gke::fixes::slot;
 use crate::manifests::{Input, Name, Object};
@@ -81,7 +81,7 @@ pub fn revoke<'a>(input: &'a Input, workload: &Object) -> Option<(&'a Object, Js
 }
 
 fn role_name(workload: &Object) -> Name {
-    let (kind, name) = (workload.kind.to_lowercase(), workload.name.name.trim_end_matches('-'));
+    let (kind, name) = (workload.kind.to_lowercase(), name_of(workload));
     workload.name.sibling(&format!("probelens-{kind}-{name}"))
 }
 

@@ -4,7 +4,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::workload::{Workload, items, items_mut, push};
+use super::workload::{Workload, items, items_mut, name_of, push};
 use super::{Mode, Options, resources};
 use crate::catalog::kubernetes::OWN_CONTAINER;
 use crate::gke::fixes::{slot, take};
@@ -57,7 +57,7 @@ impl Sidecar {
     fn container(&self, workload: &Workload<'_>, options: &Options) -> Json {
         let port = workload.free_ports(STATUS_PORT).next().unwrap_or(STATUS_PORT);
         let mut args = [&["run".to_owned()], &self.args[..]].concat();
-        args.push(format!("--target-workload={}", workload.name()));
+        args.push(format!("--target-workload={}", name_of(workload.object)));
         args.extend((port != STATUS_PORT).then(|| format!("--listen={port}")));
         match (options.mode, options.raises_events) {
             (Mode::LogApi, true) => {}

@@ -71,10 +71,6 @@ impl<'a> Workload<'a> {
         }
     }
 
-    pub fn name(&self) -> &str {
-        self.object.name.name.trim_end_matches('-')
-    }
-
     pub fn is_selected_by(&self, namespace: &str, selector: &Labels) -> bool {
         namespace == self.object.name.namespace
             && selector.iter().all(|(key, value)| self.pod.labels.get(key) == Some(value))
@@ -106,6 +102,11 @@ impl<'a> Workload<'a> {
         *slot(&mut object, self.template_path) = template;
         object
     }
+}
+
+/// A `generateName` ends in a dash.
+pub fn name_of(workload: &Object) -> &str {
+    workload.name.name.trim_end_matches('-')
 }
 
 /// A pod or a Job that runs cannot be changed, and what a controller owns follows its owner.

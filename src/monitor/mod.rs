@@ -20,10 +20,8 @@ pub use feed::Feed;
 pub use sources::{SourceKind, SourceStatus};
 
 use crate::catalog::findings::Severity;
-use crate::observation::Arrival;
-use crate::observation::{Observation, PodName};
-use crate::verdict::MAX_PODS;
-use crate::verdict::{Assessment, Change, Rules, Tracker};
+use crate::observation::{Arrival, Observation, PodName};
+use crate::verdict::{Assessment, Change, MAX_PODS, Rules, Tracker};
 
 /// Findings are logged and announced this often. Exports always see the present.
 const TICK: Duration = Duration::from_secs(1);

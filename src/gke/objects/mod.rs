@@ -14,7 +14,7 @@ mod workload;
 pub use event::Event;
 pub use frontend::{BackendRef, Class, FRONTEND_CONFIG, Frontend, INGRESS_CLASS};
 pub use live_check::LiveCheck;
-pub use network_policy::NetworkPolicy;
+pub use network_policy::{NetworkPolicy, tcp_ports};
 pub use service::{Service, ServicePort};
 pub use settings::{Overrides, Protocol, Settings};
 pub use workload::Workload;

@@ -75,11 +75,16 @@ impl NetworkPolicy {
     }
 }
 
+/// The entries of a rule's `ports` that are for TCP, which is the default.
+pub fn tcp_ports(rule: &Node) -> impl Iterator<Item = &Node> {
+    let is_tcp = |port: &&Node| port["protocol"].as_str().is_none_or(|name| name == "TCP");
+    rule["ports"].items().iter().filter(is_tcp)
+}
+
 impl Rule {
     fn read(node: &Node) -> Result<Self, Invalid> {
         let (ports, peers) = (node.list("ports")?, node.list("from")?);
-        let is_tcp = |port: &&Node| port["protocol"].as_str().is_none_or(|name| name == "TCP");
-        let ranges = ports.iter().filter(is_tcp).map(|port| {
+        let ranges = tcp_ports(node).map(|port| {
             Ok(PortRange { first: port.port("port")?, last: port.port_number("endPort")? })
         });
         let range = |node: &Node| {

@@ -1,7 +1,7 @@
 //! Finds the NetworkPolicies that will block traffic once a port's name has moved to the proxy.
 
 use super::ports::Route;
-use crate::gke::objects::NetworkPolicy;
+use crate::gke::objects::{NetworkPolicy, tcp_ports};
 use crate::inject::workload::Workload;
 use crate::manifests::Node;
 use crate::manifests::workload::labels_of;
@@ -20,13 +20,14 @@ pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -
     let outward = object.tree["spec"]["egress"].items().iter().filter(leads_to_pod);
 
     let left_behind = inward_rules(policy, workload).chain(outward).find_map(|rule| {
-        let ports = || rule["ports"].items().iter().filter(|port| is_tcp(port));
         let follows = |port: &Node| {
             port["port"].is_null()
                 || port["port"].as_str() == Some(name)
                 || covers(port, *proxy_port)
         };
-        ports().find(|port| covers(port, *app_port)).filter(|_| !ports().any(follows))
+        tcp_ports(rule)
+            .find(|port| covers(port, *app_port))
+            .filter(|_| !tcp_ports(rule).any(follows))
     })?;
     Some(format!(
         "{}: {object} admits port {app_port} but not {proxy_port}, so it will block traffic to the \
@@ -45,9 +46,10 @@ pub fn refusal(
 ) -> Option<String> {
     let (object, Route { name, app_port, .. }) = (&policy.object, route);
     let by_name_only = inward_rules(policy, workload).find_map(|rule| {
-        let ports = || rule["ports"].items().iter().filter(|port| is_tcp(port));
         let stays = |port: &Node| port["port"].is_null() || covers(port, *app_port);
-        ports().find(|port| port["port"].as_str() == Some(name)).filter(|_| !ports().any(stays))
+        tcp_ports(rule)
+            .find(|port| port["port"].as_str() == Some(name))
+            .filter(|_| !tcp_ports(rule).any(stays))
     })?;
     Some(format!(
         "{}: {object} admits port {app_port} only as {name}, and that name would move to the \
@@ -64,10 +66,6 @@ fn inward_rules<'a>(
         && workload.is_selected_by(workload.namespace_of(&policy.object), &policy.match_labels)
         && policy.expressions_match(&workload.pod.labels);
     policy.object.tree["spec"]["ingress"].items().iter().filter(move |_| guards_pod)
-}
-
-fn is_tcp(port: &Node) -> bool {
-    port["protocol"].as_str().is_none_or(|protocol| protocol == "TCP")
 }
 
 fn covers(port: &Node, number: u16) -> bool {

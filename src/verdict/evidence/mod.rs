@@ -13,7 +13,7 @@ pub use series::Series;
 pub use tally::{CodeCounts, DURATION_BUCKETS, Durations};
 
 use crate::catalog::probers::Role;
-use crate::observation::{Observation, RequestPath, Sender};
+use crate::observation::{Observation, Outcome, RequestPath, Sender};
 
 /// Lines of one log are never further out of order than this, unless its clock was set back.
 const DISORDER: SignedDuration = SignedDuration::from_mins(2);
@@ -42,10 +42,11 @@ impl Sightings {
         window: SignedDuration,
     ) {
         let index = self.lane_index(sender);
-        if self.is_disputed_by(&self.lanes[index], &observation, at) {
+        let known = self.lanes[index].find(&observation);
+        if known.is_some_and(|series| self.is_disputed(series, observation.outcome, at)) {
             self.disputed_end = self.last_time();
         }
-        if let Some(series) = self.lanes[index].find(&observation)
+        if let Some(series) = known
             && series.last_seen.duration_since(at) > DISORDER
         {
             self.went_backwards = true;
@@ -105,11 +106,9 @@ impl Sightings {
         self.lanes.iter_mut().for_each(|lane| lane.forget_expired(now, window));
     }
 
-    fn is_disputed_by(&self, lane: &Lane, observation: &Observation, at: Timestamp) -> bool {
-        let is_told_again = lane.find(observation).is_some_and(|series| {
-            series.last_seen.duration_since(at) > SLOWEST_ANSWER
-                && series.first_seen.duration_since(at) <= SLOWEST_ANSWER
-        });
+    fn is_disputed(&self, known: &Series, outcome: Outcome, at: Timestamp) -> bool {
+        let is_told_again = known.last_seen.duration_since(at) > SLOWEST_ANSWER
+            && known.first_seen.duration_since(at) <= SLOWEST_ANSWER;
         let ends_failing = |series: &Series| {
             is_check(series)
                 && series.passing() == Some(false)
@@ -117,8 +116,7 @@ impl Sightings {
                     .last_time()
                     .is_some_and(|last| last.duration_since(series.last_seen) <= SLOWEST_ANSWER)
         };
-        let fails = lane.prober.role == Role::LoadBalancer
-            && lane.prober.passes(observation.outcome) == Some(false);
+        let fails = is_check(known) && known.prober.passes(outcome) == Some(false);
         is_told_again && (fails || self.lanes.iter().flat_map(Lane::all).any(ends_failing))
     }
 
