@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::analysis::Analysis;
-use crate::catalog::probers::Probers;
-use crate::gke::fixes::{Kubectl, Plan};
-use crate::gke::{Inventory, Topology, diagnose};
-use crate::logs::{LineBuffer, LogReader, LogSettings};
-use crate::manifests;
-use crate::observation::{Observation, PodName};
-use crate::report;
-use crate::verdict::Rules;
-use crate::wire::tap::{Layer, Sighting, Tap};
+use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
+use crate::decode::tap::{Layer, Sighting, Tap};
+use crate::k8s as manifests;
+use crate::lb::gke::fixes::{Kubectl, Plan};
+use crate::lb::gke::{Inventory, Topology, diagnose};
+use crate::model::observation::{Observation, PodName};
+use crate::model::probers::Probers;
+use crate::render;
+use crate::verdict::VerdictConfig;
+use crate::verdict::analysis::Analysis;
 
 /// A log gets a report that is safe for a terminal, and where it is cut changes nothing.
 pub fn logs(bytes: &[u8]) {
@@ -31,9 +31,10 @@ pub fn logs(bytes: &[u8]) {
     let (seen, profile) = read(usize::MAX);
     assert_eq!(read(bytes.len() % 61 + 1).0, seen);
 
-    let mut analysis = Analysis::new(Rules::default(), PodName::standing_for("", "log"), None);
+    let mut analysis =
+        Analysis::new(VerdictConfig::default(), PodName::standing_for("", "log"), None);
     seen.into_iter().for_each(|(pod, observation)| analysis.observe(pod.as_ref(), observation));
-    assert_is_safe_to_print(&report::traffic::text(&analysis.conclude(profile)));
+    assert_is_safe_to_print(&render::traffic::text(&analysis.conclude(profile)));
 }
 
 /// Steps are separated by 0xFE, and each begins with a letter that says what happens.
@@ -66,7 +67,7 @@ pub fn manifests(bytes: &[u8]) {
     }
     let (topology, kubectl) = (Topology::new(&inventory), Kubectl { flags: Vec::new() });
     let diagnosis = diagnose(&topology, &[], &kubectl);
-    let report = report::check::Report {
+    let report = render::check::Report {
         topology: &topology,
         diagnosis: &diagnosis,
         kubectl: &kubectl,

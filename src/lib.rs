@@ -1,25 +1,20 @@
 //! The probelens program. Its interface is the command line; see `ARCHITECTURE.md` for the design.
 
-mod analysis;
-mod catalog;
 mod cli;
-mod cluster;
+mod clients;
+mod daemon;
+mod decode;
 mod demo;
 mod export;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod gke;
 mod inject;
-mod logs;
-mod manifests;
-mod monitor;
-mod node;
-mod observation;
-mod report;
-mod tail;
-mod text;
-mod tls;
+mod k8s;
+mod lb;
+mod model;
+mod render;
+mod sources;
 mod verdict;
-mod wire;
+mod yaml;
 
 pub use cli::main;

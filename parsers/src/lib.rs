@@ -14,8 +14,8 @@ mod keys;
 mod request;
 mod text;
 pub mod time;
+mod user_agent_hint;
 mod value;
-mod way_out;
 pub mod wrapper;
 
 pub use block::Block;
@@ -23,8 +23,8 @@ pub use colour::without_colour;
 pub use complaints::{COMPLAINT_MARKS, Mismatch, ProtocolError};
 pub use keys::Role;
 pub use request::{Fingerprint, Request};
+pub use user_agent_hint::user_agent_hint;
 pub use value::is_private;
-pub use way_out::way_out;
 
 use fields::Fields;
 use keys::Keys;

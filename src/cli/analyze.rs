@@ -8,12 +8,12 @@ use super::log_flags::LogFlags;
 use super::output::{self, Exit, Format};
 use super::progress::Progress;
 use super::verdict_flags::VerdictFlags;
-use crate::analysis::Analysis;
-use crate::logs::saved;
-use crate::observation::PodName;
-use crate::report::traffic;
-use crate::text::count_of;
-use crate::verdict::{Assessment, Doubt, MAX_PODS, Verdict};
+use crate::model::observation::PodName;
+use crate::model::text::count_of;
+use crate::render::traffic;
+use crate::sources::saved;
+use crate::verdict::analysis::Analysis;
+use crate::verdict::{Assessment, MAX_PODS, UnknownReason, Verdict};
 
 /// Give the verdict on logs that already exist
 ///
@@ -78,7 +78,7 @@ pub fn report(targets: &[Assessment], format: Format) -> anyhow::Result<Exit> {
         Format::Json => output::print_json(&traffic::Json { targets })?,
     }
     // Pods that a rollout has replaced leave no doubt about the others.
-    let present = targets.iter().filter(|target| target.doubt != Some(Doubt::Stale));
+    let present = targets.iter().filter(|target| target.doubt != Some(UnknownReason::Stale));
     Ok(match present.map(|target| target.verdict).max() {
         Some(Verdict::Agree) => Exit::Clean,
         Some(Verdict::Diverge | Verdict::Failing) => Exit::Findings,

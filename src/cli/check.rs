@@ -9,12 +9,12 @@ use anyhow::{Context, bail};
 
 use super::log_flags::LogFlags;
 use super::output::{self, Exit, Format};
-use crate::catalog::findings::{self, Kind};
-use crate::cluster::connect::{Access, Api};
-use crate::cluster::{pod_logs, survey};
-use crate::gke::fixes::{Kubectl, Plan};
-use crate::gke::{Inventory, Topology, diagnose};
-use crate::report::check::Report;
+use crate::clients::kubernetes::{Access, Api};
+use crate::lb::gke::fixes::{Kubectl, Plan};
+use crate::lb::gke::{Inventory, Topology, diagnose};
+use crate::model::findings::{self, Kind};
+use crate::render::check::Report;
+use crate::sources::{pod_logs, survey};
 use evidence::ForService;
 
 /// Say why a GKE backend is unhealthy, from manifests or the cluster, and print the fix

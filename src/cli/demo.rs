@@ -7,11 +7,11 @@ use clap::{Args as _, FromArgMatches};
 
 use super::output::{self, Exit};
 use super::run::{self, Running};
-use crate::catalog::probers::{GOOGLE_HC, KUBE_PROBE};
+use crate::daemon::Monitor;
 use crate::demo::{App, Checker};
-use crate::monitor::Monitor;
-use crate::report::style::{self, DIM};
-use crate::report::traffic;
+use crate::model::probers::{GOOGLE_HC, KUBE_PROBE};
+use crate::render::style::{self, DIM};
+use crate::render::traffic;
 use crate::verdict::{Assessment, Verdict};
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,8 +1,8 @@
 //! `probelens explain`.
 
 use super::output::{self, Exit};
-use crate::catalog::findings::{self, Kind};
-use crate::report::runbook;
+use crate::model::findings::{self, Kind};
+use crate::render::runbook;
 
 /// Print the runbook entry of a finding, or list the findings
 #[derive(Debug, clap::Args)]

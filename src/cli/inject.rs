@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 
 use super::output::{self, Exit};
 use crate::inject::{LogGlob, Mode, Options, inject};
-use crate::manifests::files;
+use crate::sources::manifests as files;
 
 /// The chart's.
 const DEFAULT_IMAGE: &str = concat!("probelens:", env!("CARGO_PKG_VERSION"));

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use ipnet::IpNet;
 use probelens_parsers::Role as Field;
 
-use crate::catalog::probers::{KUBE_PROBE, Prober, Probers, Role};
-use crate::logs::LogSettings;
+use crate::decode::logs::LogSettings;
+use crate::model::probers::{KUBE_PROBE, Prober, Probers, Role};
 
 const FIELDS: [(&str, Field); 6] = [
     ("method", Field::Method),

@@ -7,8 +7,8 @@ use anstyle::AnsiColor;
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::logs::{MAX_LINE_BYTES, ReadCounts};
-use crate::text::{count_of, printable, printable_json};
+use crate::decode::logs::{MAX_LINE_BYTES, ReadCounts};
+use crate::model::text::{count_of, printable, printable_json};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

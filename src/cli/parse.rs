@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use super::log_flags::LogFlags;
 use super::{Exit, output};
-use crate::logs::saved;
-use crate::observation::{Evidence, Mismatch, Observation, Outcome, PodName, RequestPath};
+use crate::model::observation::{Evidence, Mismatch, Observation, Outcome, PodName, RequestPath};
+use crate::sources::saved;
 
 /// Print one JSON line for each health check in a log
 #[derive(Debug, clap::Args)]

@@ -9,10 +9,10 @@ use http::uri::Authority;
 use jiff::SignedDuration;
 
 use super::output::{Exit, Format};
-use crate::catalog::probers::{GOOGLE_HC, KUBE_PROBE};
-use crate::observation::{PodName, RequestPath};
-use crate::verdict::{Assessment, Rules, Tracker};
-use crate::wire::ask::{self, Question};
+use crate::model::observation::{PodName, RequestPath};
+use crate::model::probers::{GOOGLE_HC, KUBE_PROBE};
+use crate::sources::probe::{self, Question};
+use crate::verdict::{Assessment, Tracker, VerdictConfig};
 
 /// Ask a running app as Google would and as the kubelet would, and compare
 ///
@@ -73,8 +73,9 @@ async fn assess(args: &Args) -> anyhow::Result<Assessment> {
 
     let readiness_paths = vec![RequestPath::new(kubelet.target.path())];
     let name = PodName::standing_for("", url.authority().map_or("", Authority::as_str));
-    let mut tracker = Tracker::new(name, Arc::new(Rules { readiness_paths, ..Rules::default() }));
-    let comparison = ask::compare(balancer, kubelet).await;
+    let mut tracker =
+        Tracker::new(name, Arc::new(VerdictConfig { readiness_paths, ..VerdictConfig::default() }));
+    let comparison = probe::compare(balancer, kubelet).await;
     for observation in comparison.observations {
         if let Some(sender) = observation.sender {
             tracker.record(sender, observation, None);

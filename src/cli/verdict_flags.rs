@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::catalog::findings::{self, Kind};
-use crate::observation::{PodName, RequestPath};
-use crate::text::printable;
-use crate::verdict::Rules;
+use crate::model::findings::{self, Kind};
+use crate::model::observation::{PodName, RequestPath};
+use crate::model::text::printable;
+use crate::verdict::VerdictConfig;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The verdict")]
@@ -45,13 +45,13 @@ pub struct VerdictFlags {
 }
 
 impl VerdictFlags {
-    pub fn rules(&self) -> Rules {
-        Rules {
+    pub fn rules(&self) -> VerdictConfig {
+        VerdictConfig {
             readiness_paths: self.readiness_path.iter().map(RequestPath::new).collect(),
             expect_lb: self.expect_lb,
             window: self.window,
             ignored: self.ignore.clone(),
-            ..Rules::default()
+            ..VerdictConfig::default()
         }
     }
 

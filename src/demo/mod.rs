@@ -8,8 +8,8 @@ use tokio::task::JoinHandle;
 
 pub use app::App;
 
-use crate::catalog::probers::Prober;
-use crate::wire::ask::ask;
+use crate::model::probers::Prober;
+use crate::sources::probe::ask;
 
 /// Much quicker than real checkers, so that the demo takes seconds.
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);

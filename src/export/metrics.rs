@@ -8,10 +8,10 @@ use prometheus::proto::{
     Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
 };
 
-use crate::catalog::findings::Severity;
-use crate::catalog::probers::Role;
-use crate::monitor::{Monitor, Snapshot};
-use crate::observation::RequestPath;
+use crate::daemon::{Monitor, Snapshot};
+use crate::model::findings::Severity;
+use crate::model::observation::RequestPath;
+use crate::model::probers::Role;
 use crate::verdict::{Assessment, CheckRow, CodeCounts, DURATION_BUCKETS, Divergence, ProberRow};
 
 type Labels = Vec<(&'static str, String)>;

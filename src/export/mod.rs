@@ -1,5 +1,6 @@
 //! The ways out of a running monitor.
 
+pub mod events;
 pub mod metrics;
 pub mod otlp;
 mod page;

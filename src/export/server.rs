@@ -18,7 +18,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::{metrics, page};
-use crate::monitor::Monitor;
+use crate::daemon::Monitor;
 
 /// A new connection past this limit ends the oldest, so stalled clients cannot lock a scraper out.
 const MAX_CONNECTIONS: usize = 16;

@@ -15,8 +15,8 @@ use serde_json::Value as Json;
 
 pub use log_files::LogGlob;
 
-use crate::manifests::edit::rewrite;
-use crate::manifests::{Input, Object};
+use crate::k8s::rewrite::rewrite;
+use crate::k8s::{Input, Object};
 use sidecar::Sidecar;
 use workload::Workload;
 

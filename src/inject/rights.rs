@@ -8,8 +8,8 @@ use serde_json::{Value as Json, json};
 
 use super::workload::{Workload, name_of};
 use super::{Mode, Options};
-use crate::gke::fixes::slot;
-use crate::manifests::{Input, Name, Object};
+use crate::k8s::{Input, Name, Object};
+use crate::lb::gke::fixes::slot;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -106,7 +106,7 @@ fn account_of(workload: &Workload<'_>) -> Name {
 
 fn warning(account: &Name, options: &Options) -> Option<String> {
     let is_default = account.name == "default";
-    let (what, way_out) = match options.mode {
+    let (what, user_agent_hint) = match options.mode {
         Mode::LogApi => {
             ("logs and spec", "The DaemonSet and the other modes need no right to logs")
         }
@@ -115,7 +115,7 @@ fn warning(account: &Name, options: &Options) -> Option<String> {
     };
     let who = if is_default { "every pod that names no other account" } else { "the app" };
     Some(format!(
-        "the ServiceAccount {}, and so {who}, can now read the {what} of any pod in its namespace. {way_out}",
+        "the ServiceAccount {}, and so {who}, can now read the {what} of any pod in its namespace. {user_agent_hint}",
         account.name
     ))
 }

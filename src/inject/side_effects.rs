@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::workload::{Workload, items};
 use super::{Mode, Options, resources};
-use crate::manifests::{Input, Object};
+use crate::k8s::{Input, Object};
 
 /// How every argument that `inject` writes begins.
 const OWN_ARGS: [&str; 11] = [

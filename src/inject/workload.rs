@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use super::{Options, proxy, sidecar};
-use crate::catalog::kubernetes::OWN_CONTAINER;
-use crate::gke::fixes::slot;
-use crate::manifests::workload::{Container, PodSpec, template_path};
-use crate::manifests::{Invalid, Labels, LoadError, Node, Object};
+use crate::k8s::conventions::OWN_CONTAINER;
+use crate::k8s::workload::{Container, PodSpec, template_path};
+use crate::k8s::{Labels, LoadError, Object};
+use crate::lb::gke::fixes::slot;
+use crate::yaml::{Invalid, Node};
 
 const OPT_OUT: &str = "probelens.io/inject";
 

@@ -8,10 +8,10 @@ use serde::{Serialize, Serializer};
 use super::evidence::{CodeCounts, Durations, Lane, Series};
 use super::history::Period;
 use super::judge::Situation;
-use super::judgement::{Divergence, Doubt, Fault, Verdict};
-use crate::catalog::findings::{Finding, Severity};
-use crate::catalog::probers::{Prober, Role};
-use crate::observation::{Evidence, Outcome, PodName, RequestPath};
+use super::judgement::{Divergence, Fault, UnknownReason, Verdict};
+use crate::model::findings::{Finding, Severity};
+use crate::model::observation::{Evidence, Outcome, PodName, RequestPath};
+use crate::model::probers::{Prober, Role};
 
 /// Its times are `None` where the evidence has only an order.
 #[derive(Debug, Clone, Serialize)]
@@ -21,7 +21,7 @@ pub struct Assessment {
     pub workload: Option<Arc<str>>,
     pub verdict: Verdict,
     #[serde(rename = "reason")]
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<UnknownReason>,
     /// The verdict in one sentence.
     pub summary: String,
     /// What was assumed, and what to try next.

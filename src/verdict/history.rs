@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::judge::Situation;
 use super::judgement::{Fault, Judgement, Verdict};
 use super::{Diagnosis, Resolved};
-use crate::catalog::findings::Severity;
-use crate::catalog::findings::traffic::{LB_FAILING, LB_SILENT, STATUS_MISMATCH};
+use crate::model::findings::Severity;
+use crate::model::findings::traffic::{LB_FAILING, LB_SILENT, STATUS_MISMATCH};
 
 const MAX_RESOLVED: usize = 8;
 const MAX_PERIODS: usize = 48;

@@ -3,12 +3,12 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::{Lane, Series, Sightings};
-use super::judgement::{Doubt, Judgement, Verdict};
-use super::{PodFacts, Readiness, Rules, SourceState, findings};
-use crate::catalog::findings::Severity;
-use crate::catalog::findings::traffic::PATH_MISMATCH;
-use crate::catalog::probers::Role;
-use crate::observation::{Outcome, RequestPath, Silence, Vantage};
+use super::judgement::{Judgement, UnknownReason, Verdict};
+use super::{PodFacts, Readiness, SourceState, VerdictConfig, findings};
+use crate::model::findings::Severity;
+use crate::model::findings::traffic::PATH_MISMATCH;
+use crate::model::observation::{Outcome, RequestPath, Silence, Vantage};
+use crate::model::probers::Role;
 
 /// A flapping check that fails this often in a row is down as well.
 const FAILURES_BEYOND_FLAPPING: u64 = 3;
@@ -17,7 +17,7 @@ const FAILURES_BEYOND_FLAPPING: u64 = 3;
 #[derive(Debug)]
 pub struct Situation<'a> {
     pub now: Timestamp,
-    pub rules: &'a Rules,
+    pub rules: &'a VerdictConfig,
     pub pod: &'a PodFacts,
     pub source: SourceState,
     pub sightings: &'a Sightings,
@@ -31,7 +31,7 @@ pub struct Situation<'a> {
 impl<'a> Situation<'a> {
     pub fn new(
         now: Timestamp,
-        rules: &'a Rules,
+        rules: &'a VerdictConfig,
         pod: &'a PodFacts,
         source: SourceState,
         sightings: &'a Sightings,
@@ -148,52 +148,55 @@ impl<'a> Situation<'a> {
             && (check.streak >= FAILURES_BEYOND_FLAPPING || !check.is_flapping(self.rules.window))
     }
 
-    fn rollout(&self) -> Option<Doubt> {
-        let starting = self.pod.is_starting(self.now).then_some(Doubt::Starting);
-        self.pod.is_terminating.then_some(Doubt::Terminating).or(starting)
+    fn rollout(&self) -> Option<UnknownReason> {
+        let starting = self.pod.is_starting(self.now).then_some(UnknownReason::Starting);
+        self.pod.is_terminating.then_some(UnknownReason::Terminating).or(starting)
     }
 
     /// What keeps a pod with no fault from `agree`.
-    fn doubt(&self) -> Option<Doubt> {
+    fn doubt(&self) -> Option<UnknownReason> {
         if self.lb.is_empty() {
             return Some(self.rollout().unwrap_or_else(|| self.why_no_check()));
         }
         let is_unready =
             |check: &&Series| self.readiness(Some(check)).is_some_and(|ready| !ready.is_ready);
         if self.sightings.mixes_pods() {
-            Some(Doubt::MixedPods)
+            Some(UnknownReason::MixedPods)
         } else if self.lb.iter().any(|check| check.passing() == Some(false)) {
-            Some(self.rollout().unwrap_or(Doubt::Ignored))
+            Some(self.rollout().unwrap_or(UnknownReason::Ignored))
         } else if self.lb.iter().any(is_unready) {
-            Some(self.rollout().unwrap_or(Doubt::Unready))
+            Some(self.rollout().unwrap_or(UnknownReason::Unready))
         } else if self.lb.iter().all(|check| check.path.is_none()) {
-            Some(Doubt::TcpOnly)
+            Some(UnknownReason::TcpOnly)
         } else if self.readiness_paths.is_empty() {
-            Some(Doubt::NoReadinessPath)
+            Some(UnknownReason::NoReadinessPath)
         } else {
-            self.lb.iter().any(|check| check.passing().is_none()).then_some(Doubt::NoStatus)
+            self.lb.iter().any(|check| check.passing().is_none()).then_some(UnknownReason::NoStatus)
         }
     }
 
-    fn why_no_check(&self) -> Doubt {
+    fn why_no_check(&self) -> UnknownReason {
         if self.source.is_stalled {
-            Doubt::SourceStalled
+            UnknownReason::SourceStalled
         } else if self.may_be_hidden_by_tls() {
-            Doubt::TlsUnread
+            UnknownReason::TlsUnread
         } else if !self.kubelet.is_empty() {
-            Doubt::NoLoadBalancer
+            UnknownReason::NoLoadBalancer
         } else if self.sightings.last_time().is_some() {
-            Doubt::Stale
+            UnknownReason::Stale
         } else if self.source.has_requests_without_agent && !self.source.has_requests_with_agent {
-            Doubt::NoUserAgent
+            UnknownReason::NoUserAgent
         } else {
-            Doubt::NoChecks
+            UnknownReason::NoChecks
         }
     }
 }
 
 /// The readiness paths that need no guessing.
-pub fn declared_paths<'a>(rules: &'a Rules, pod: &'a PodFacts) -> Option<&'a [RequestPath]> {
+pub fn declared_paths<'a>(
+    rules: &'a VerdictConfig,
+    pod: &'a PodFacts,
+) -> Option<&'a [RequestPath]> {
     let given = Some(rules.readiness_paths.as_slice()).filter(|paths| !paths.is_empty());
     given.or(pod.readiness_paths.as_deref())
 }

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::evidence::Series;
 use super::findings::Rule;
-use crate::catalog::findings::{Kind, Severity};
-use crate::catalog::probers::Prober;
-use crate::observation::RequestPath;
+use crate::model::findings::{Kind, Severity};
+use crate::model::observation::RequestPath;
+use crate::model::probers::Prober;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&'static str")]
@@ -31,7 +31,7 @@ impl From<Verdict> for &'static str {
 /// Why a verdict is `unknown`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(into = "&'static str")]
-pub enum Doubt {
+pub enum UnknownReason {
     SourceStalled,
     NoChecks,
     NoUserAgent,
@@ -48,23 +48,23 @@ pub enum Doubt {
     TlsUnread,
 }
 
-impl From<Doubt> for &'static str {
-    fn from(doubt: Doubt) -> Self {
+impl From<UnknownReason> for &'static str {
+    fn from(doubt: UnknownReason) -> Self {
         match doubt {
-            Doubt::SourceStalled => "source-stalled",
-            Doubt::NoChecks => "no-checks",
-            Doubt::NoUserAgent => "no-user-agent",
-            Doubt::Stale => "stale",
-            Doubt::NoLoadBalancer => "no-load-balancer",
-            Doubt::NoReadinessPath => "no-readiness-path",
-            Doubt::NoStatus => "no-status",
-            Doubt::TcpOnly => "tcp-only",
-            Doubt::Starting => "starting",
-            Doubt::Terminating => "terminating",
-            Doubt::Unready => "unready",
-            Doubt::Ignored => "ignored",
-            Doubt::MixedPods => "mixed-pods",
-            Doubt::TlsUnread => "tls-unread",
+            UnknownReason::SourceStalled => "source-stalled",
+            UnknownReason::NoChecks => "no-checks",
+            UnknownReason::NoUserAgent => "no-user-agent",
+            UnknownReason::Stale => "stale",
+            UnknownReason::NoLoadBalancer => "no-load-balancer",
+            UnknownReason::NoReadinessPath => "no-readiness-path",
+            UnknownReason::NoStatus => "no-status",
+            UnknownReason::TcpOnly => "tcp-only",
+            UnknownReason::Starting => "starting",
+            UnknownReason::Terminating => "terminating",
+            UnknownReason::Unready => "unready",
+            UnknownReason::Ignored => "ignored",
+            UnknownReason::MixedPods => "mixed-pods",
+            UnknownReason::TlsUnread => "tls-unread",
         }
     }
 }
@@ -105,7 +105,7 @@ impl<'a> Fault<'a> {
 #[derive(Debug)]
 pub struct Judgement<'a> {
     pub verdict: Verdict,
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<UnknownReason>,
     /// The worst first.
     pub faults: Vec<Fault<'a>>,
     /// Faults that the user has accepted.

@@ -3,6 +3,7 @@
 //! `inference` says which requests are checks, `evidence` remembers them, `judge` looks for
 //! `findings`, `history` notes what changed, and `words` explains it. [`Tracker`] holds them together.
 
+pub mod analysis;
 mod assessment;
 mod evidence;
 mod findings;
@@ -19,6 +20,6 @@ mod words;
 pub use assessment::{Assessment, CheckRow, Diagnosis, ProberRow, Resolved};
 pub use evidence::{CodeCounts, DURATION_BUCKETS};
 pub use history::Change;
-pub use judgement::{Divergence, Doubt, Verdict};
-pub use rules::{PodFacts, Readiness, Rules, SourceState};
+pub use judgement::{Divergence, UnknownReason, Verdict};
+pub use rules::{PodFacts, Readiness, SourceState, VerdictConfig};
 pub use tracker::{LINE_ORDER_STEP, MAX_PODS, Tracker};

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::catalog::findings::Kind;
-use crate::observation::RequestPath;
+use crate::model::findings::Kind;
+use crate::model::observation::RequestPath;
 
 /// A pod this young is still rolling out.
 const START_UP: SignedDuration = SignedDuration::from_mins(2);
 
 /// The user's settings, the same for every pod.
 #[derive(Debug, Clone)]
-pub struct Rules {
+pub struct VerdictConfig {
     /// Overrides the pod's spec. Empty if not given.
     pub readiness_paths: Vec<RequestPath>,
     pub expect_lb: bool,
@@ -23,7 +23,7 @@ pub struct Rules {
     pub ignored: Vec<&'static Kind>,
 }
 
-impl Default for Rules {
+impl Default for VerdictConfig {
     fn default() -> Self {
         Self {
             readiness_paths: Vec::new(),
@@ -76,5 +76,5 @@ pub struct SourceState {
     pub has_requests_with_agent: bool,
     pub has_requests_without_agent: bool,
     /// How to make this server log user agents.
-    pub way_out: Option<&'static str>,
+    pub user_agent_hint: Option<&'static str>,
 }

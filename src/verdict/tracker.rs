@@ -10,9 +10,9 @@ use super::history::{Change, History};
 use super::inference::{Check, Inference};
 use super::judge::{Situation, declared_paths};
 use super::judgement::Fault;
-use super::{Assessment, Diagnosis, PodFacts, Rules, SourceState, words};
-use crate::catalog::probers::Role;
-use crate::observation::{Observation, PodName, Sender};
+use super::{Assessment, Diagnosis, PodFacts, SourceState, VerdictConfig, words};
+use crate::model::observation::{Observation, PodName, Sender};
+use crate::model::probers::Role;
 
 /// Lines can name any number of pods. Those past this limit get no tracker, and are counted.
 pub const MAX_PODS: usize = 1024;
@@ -23,7 +23,7 @@ pub const LINE_ORDER_STEP: SignedDuration = SignedDuration::from_secs(5);
 #[derive(Debug)]
 pub struct Tracker {
     name: PodName,
-    rules: Arc<Rules>,
+    rules: Arc<VerdictConfig>,
     pub pod: PodFacts,
     source: SourceState,
     inference: Inference,
@@ -35,7 +35,7 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(name: PodName, rules: Arc<Rules>) -> Self {
+    pub fn new(name: PodName, rules: Arc<VerdictConfig>) -> Self {
         Self {
             name,
             rules,

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
-use crate::analysis::Analysis;
 use crate::cli::output;
 use crate::cli::progress::Progress;
-use crate::gke::objects::LiveCheck;
-use crate::gke::{Backend, Topology};
-use crate::logs::{LogSettings, saved};
-use crate::manifests::files;
-use crate::observation::PodName;
-use crate::verdict::{Assessment, Rules, Verdict};
+use crate::decode::logs::LogSettings;
+use crate::lb::gke::objects::LiveCheck;
+use crate::lb::gke::{Backend, Topology};
+use crate::model::observation::PodName;
+use crate::sources::manifests as files;
+use crate::sources::saved;
+use crate::verdict::analysis::Analysis;
+use crate::verdict::{Assessment, Verdict, VerdictConfig};
 
 const MAX_NAMES_IN_ERROR: usize = 10;
 
@@ -103,10 +104,10 @@ fn judge(
     let workloads = backends.iter().flat_map(|backend| backend.workloads());
     let readiness_paths: BTreeSet<_> =
         workloads.flat_map(|workload| workload.readiness_paths()).collect();
-    let rules = Rules {
+    let rules = VerdictConfig {
         readiness_paths: readiness_paths.into_iter().collect(),
         expect_lb: backends.iter().any(|backend| backend.expects_checks_in_log()),
-        ..Rules::default()
+        ..VerdictConfig::default()
     };
     let namespace = backends.first().map_or("", |backend| &backend.service.namespace);
     let mut analysis = Analysis::new(rules, PodName::standing_for(namespace, "log"), None);

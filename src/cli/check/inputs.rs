@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Source;
 use crate::cli::output;
-use crate::gke::Inventory;
-use crate::manifests::{LoadError, files};
+use crate::k8s::LoadError;
+use crate::lb::gke::Inventory;
+use crate::sources::manifests as files;
 
 pub fn read(paths: &[PathBuf], namespace: Option<&str>) -> Source {
     let (mut inventory, mut errors) = (Inventory::default(), Vec::new());

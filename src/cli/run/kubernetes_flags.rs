@@ -9,12 +9,12 @@ use tokio::sync::watch::{self, Receiver};
 use tokio::task::JoinHandle;
 
 use super::Wiring;
-use crate::node::Link;
-use crate::node::events::raise_events;
-use crate::node::follow::follow_own_pod;
-use crate::node::logs::{Namespaces, PodLogs};
-use crate::node::pods::{Roster, poll_own_pod, watch_node};
-use crate::tail;
+use crate::export::events::raise_events;
+use crate::sources::node::Link;
+use crate::sources::node::follow::follow_own_pod;
+use crate::sources::node::logs::{Namespaces, PodLogs};
+use crate::sources::node::pods::{Roster, poll_own_pod, watch_node};
+use crate::sources::tail;
 
 /// Logs are judged better with the pods' facts, so reading waits this long for them.
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);

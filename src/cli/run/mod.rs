@@ -16,13 +16,13 @@ use tokio_util::sync::CancellationToken;
 use super::Exit;
 use super::log_flags::LogFlags;
 use super::verdict_flags::VerdictFlags;
+use crate::daemon::Monitor;
+use crate::decode::logs::LogSettings;
 use crate::export::otlp;
 use crate::export::server::{self, Listen};
-use crate::logs::LogSettings;
-use crate::monitor::Monitor;
-use crate::observation::PodName;
-use crate::tail::{self, LogPattern, Patterns};
-use crate::verdict::Rules;
+use crate::model::observation::PodName;
+use crate::sources::tail::{self, LogPattern, Patterns};
+use crate::verdict::VerdictConfig;
 use kubernetes_flags::KubernetesFlags;
 use proxy_flags::ProxyFlags;
 
@@ -85,7 +85,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
 impl Args {
     pub async fn start(self, stop: CancellationToken) -> anyhow::Result<Running> {
-        let rules = Rules { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
+        let rules =
+            VerdictConfig { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
         let monitor =
             Arc::new(Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?);
         let wiring =

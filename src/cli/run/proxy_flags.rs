@@ -11,10 +11,10 @@ use tokio::task::JoinHandle;
 
 use super::Wiring;
 use crate::cli::probe::duration;
-use crate::monitor::{Feed, Monitor, SourceKind};
-use crate::observation::Observation;
+use crate::daemon::{Feed, Monitor, SourceKind};
+use crate::model::observation::Observation;
+use crate::sources::proxy::{self, Audience, ClientAddress, Route, Settings, TlsFiles};
 use crate::verdict::Tracker;
-use crate::wire::proxy::{self, Audience, ClientAddress, Route, Settings, TlsFiles};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The proxy")]

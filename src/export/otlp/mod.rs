@@ -27,7 +27,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::metrics;
-use crate::monitor::Monitor;
+use crate::daemon::Monitor;
 use encode::{Encoder, Nanos};
 use settings::Settings;
 
@@ -137,7 +137,7 @@ fn connector(settings: &Settings) -> anyhow::Result<HttpsConnector<HttpConnector
     let builder = if settings.endpoint.scheme_str() == Some("https")
         && settings.certificate.is_none()
     {
-        builder.with_provider_and_native_roots(crate::tls::provider()).context(
+        builder.with_provider_and_native_roots(crate::clients::tls::provider()).context(
             "no certificate authority to trust for OTLP: set OTEL_EXPORTER_OTLP_CERTIFICATE",
         )?
     } else {
@@ -148,7 +148,7 @@ fn connector(settings: &Settings) -> anyhow::Result<HttpsConnector<HttpConnector
             roots.add_parsable_certificates(found.with_context(|| format!("cannot read {path}"))?);
             ensure!(!roots.is_empty(), "{path} holds no certificate");
         }
-        let config = rustls::ClientConfig::builder_with_provider(crate::tls::provider())
+        let config = rustls::ClientConfig::builder_with_provider(crate::clients::tls::provider())
             .with_safe_default_protocol_versions()?;
         builder.with_tls_config(config.with_root_certificates(roots).with_no_client_auth())
     };

@@ -4,11 +4,11 @@ mod timeline;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::catalog::findings::{Fix, Step};
-use crate::catalog::probers::Role;
-use crate::monitor::Snapshot;
-use crate::report::traffic::{endpoint, fixes, history_line, request, seen, stories};
-use crate::text::count_of;
+use crate::daemon::Snapshot;
+use crate::model::findings::{Fix, Step};
+use crate::model::probers::Role;
+use crate::model::text::count_of;
+use crate::render::traffic::{endpoint, fixes, history_line, request, seen, stories};
 use crate::verdict::{Assessment, CheckRow, Verdict};
 
 pub fn render(snapshot: &Snapshot, nonce: &str) -> String {

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use maud::{Markup, html};
 
-use crate::report::traffic::clock;
+use crate::render::traffic::clock;
 use crate::verdict::Assessment;
 
 const SHOWN: SignedDuration = SignedDuration::from_mins(30);

@@ -2,9 +2,9 @@
 
 use super::network_policy;
 use super::ports::Route;
-use crate::gke::{Resolved, Topology};
 use crate::inject::workload::Workload;
-use crate::manifests::Port;
+use crate::lb::gke::{Resolved, Topology};
+use crate::yaml::Port;
 
 pub fn of_new_port(topology: &Topology<'_>, workload: &Workload<'_>, route: &Route) -> Vec<String> {
     let Route { name, app_port, proxy_port } = route;

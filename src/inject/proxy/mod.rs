@@ -20,8 +20,9 @@ pub use ports::give_ports_back;
 use super::Options;
 use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
-use crate::gke::{Resolved, Topology};
-use crate::manifests::{Input, Port};
+use crate::k8s::Input;
+use crate::lb::gke::{Resolved, Topology};
+use crate::yaml::Port;
 use hazards::{check_goes_past, of_blocked_old_port, of_new_port, of_unseen_check};
 use ports::Route;
 

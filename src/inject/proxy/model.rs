@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::ensure;
 use serde_json::{Value as Json, json};
 
-use crate::gke::fixes::new_object;
-use crate::gke::objects::Service;
-use crate::gke::{Inventory, Resolved, Topology};
 use crate::inject::workload::is_derived;
-use crate::manifests::{Input, LoadError, Object};
+use crate::k8s::{Input, LoadError, Object};
+use crate::lb::gke::fixes::new_object;
+use crate::lb::gke::objects::Service;
+use crate::lb::gke::{Inventory, Resolved, Topology};
 
 /// The input with some of its objects replaced; of two replacements the later counts.
 /// Where it has no Ingress or route of GKE's, any Service port may have one elsewhere, and the

@@ -1,10 +1,10 @@
 //! Finds the NetworkPolicies that will block traffic once a port's name has moved to the proxy.
 
 use super::ports::Route;
-use crate::gke::objects::{NetworkPolicy, tcp_ports};
 use crate::inject::workload::Workload;
-use crate::manifests::Node;
-use crate::manifests::workload::labels_of;
+use crate::k8s::workload::labels_of;
+use crate::lb::gke::objects::{NetworkPolicy, tcp_ports};
+use crate::yaml::Node;
 
 pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -> Option<String> {
     let (object, Route { name, app_port, proxy_port }) = (&policy.object, route);

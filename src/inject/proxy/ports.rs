@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Context, ensure};
 use serde_json::{Value as Json, json};
 
-use crate::catalog::kubernetes::OWN_CONTAINER;
-use crate::gke::fixes::slot;
 use crate::inject::sidecar::{STATUS_PORT, Sidecar};
 use crate::inject::workload::{Workload, items, items_mut};
-use crate::manifests::Port;
-use crate::manifests::workload::Container;
+use crate::k8s::conventions::OWN_CONTAINER;
+use crate::k8s::workload::Container;
+use crate::lb::gke::fixes::slot;
+use crate::yaml::Port;
 
 /// Where a container can refer to one of its own ports by name.
 const HANDLERS: [&str; 5] = [

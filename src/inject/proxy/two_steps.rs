@@ -1,9 +1,9 @@
 //! What to do about a Service whose targetPort is a number.
 
-use crate::gke::Resolved;
-use crate::gke::fixes::free_name;
 use crate::inject::workload::Workload;
-use crate::manifests::Port;
+use crate::lb::gke::Resolved;
+use crate::lb::gke::fixes::free_name;
+use crate::yaml::Port;
 
 pub fn to_name(number: u16, backend: &Resolved<'_>, workload: &Workload<'_>) -> String {
     let (service, pod, port) = (&backend.service.object, &workload.pod, Port::Number(number));

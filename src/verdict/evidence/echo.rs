@@ -3,8 +3,8 @@
 //! Whole series are compared, not single requests, so the order of reading does not matter.
 
 use super::Series;
-use crate::catalog::probers::Role;
-use crate::observation::Vantage;
+use crate::model::observation::Vantage;
+use crate::model::probers::Role;
 
 /// A container with one of these in its name is taken to stand in front of the others.
 const PROXY_NAMES: [&str; 8] =

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::echo::is_echo;
 use super::{CodeCounts, Durations, Series, earlier};
-use crate::catalog::probers::{Prober, Role};
-use crate::observation::{Evidence, Observation, Outcome};
+use crate::model::observation::{Evidence, Observation, Outcome};
+use crate::model::probers::{Prober, Role};
 
 /// Paths with a label of their own in metrics.
 const MAX_LABELLED: usize = 16;

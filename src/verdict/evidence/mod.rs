@@ -12,8 +12,8 @@ pub use lane::Lane;
 pub use series::Series;
 pub use tally::{CodeCounts, DURATION_BUCKETS, Durations};
 
-use crate::catalog::probers::Role;
-use crate::observation::{Observation, Outcome, RequestPath, Sender};
+use crate::model::observation::{Observation, Outcome, RequestPath, Sender};
+use crate::model::probers::Role;
 
 /// Lines of one log are never further out of order than this, unless its clock was set back.
 const DISORDER: SignedDuration = SignedDuration::from_mins(2);

@@ -7,8 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::rhythm::{RECENT, Rhythm};
 use super::{CodeCounts, earlier};
-use crate::catalog::probers::Prober;
-use crate::observation::{Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Vantage};
+use crate::model::observation::{
+    Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Vantage,
+};
+use crate::model::probers::Prober;
 
 /// Anyone can send a checker's user agent once or twice.
 const SIGHTINGS_TO_ESTABLISH: u64 = 3;

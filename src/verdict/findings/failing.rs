@@ -1,7 +1,7 @@
 //! `lb-failing`.
 
 use super::Rule;
-use crate::catalog::findings::traffic::LB_FAILING;
+use crate::model::findings::traffic::LB_FAILING;
 use crate::verdict::words::{failure, is_app_down};
 
 pub static RULE: Rule = Rule {

@@ -1,9 +1,9 @@
 //! `lb-flapping`.
 
 use super::Rule;
-use crate::catalog::findings::Step;
-use crate::catalog::findings::traffic::LB_FLAPPING;
-use crate::observation::Outcome;
+use crate::model::findings::Step;
+use crate::model::findings::traffic::LB_FLAPPING;
+use crate::model::observation::Outcome;
 use crate::verdict::evidence::Series;
 use crate::verdict::judge::Situation;
 use crate::verdict::words::{Advisor, path_of, say};

@@ -13,8 +13,8 @@ use super::evidence::Series;
 use super::judge::Situation;
 use super::judgement::{Divergence, Fault};
 use super::words::{Advisor, readiness_paths};
-use crate::catalog::findings::{Finding, Fix, Kind, Step};
-use crate::observation::PodName;
+use crate::model::findings::{Finding, Fix, Kind, Step};
+use crate::model::observation::PodName;
 
 /// Each is asked of every present check. `silence` stands apart, since it is about having none.
 static RULES: &[&Rule] =

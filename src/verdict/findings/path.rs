@@ -1,7 +1,7 @@
 //! `path-mismatch`.
 
 use super::Rule;
-use crate::catalog::findings::traffic::PATH_MISMATCH;
+use crate::model::findings::traffic::PATH_MISMATCH;
 use crate::verdict::judgement::Divergence;
 use crate::verdict::words::{path_of, readiness_paths};
 

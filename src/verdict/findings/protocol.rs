@@ -1,10 +1,10 @@
 //! `protocol-mismatch`.
 
 use super::Rule;
-use crate::catalog::findings::Step;
-use crate::catalog::findings::traffic::PROTOCOL_MISMATCH;
-use crate::catalog::probers::GOOGLE_HC;
-use crate::observation::{Mismatch, Outcome};
+use crate::model::findings::Step;
+use crate::model::findings::traffic::PROTOCOL_MISMATCH;
+use crate::model::observation::{Mismatch, Outcome};
+use crate::model::probers::GOOGLE_HC;
 use crate::verdict::evidence::Series;
 use crate::verdict::judgement::Divergence;
 use crate::verdict::words::{Advisor, say};

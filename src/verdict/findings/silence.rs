@@ -1,9 +1,9 @@
 //! `lb-silent`.
 
-use crate::catalog::findings::traffic::LB_SILENT;
-use crate::catalog::findings::{Severity, Step};
-use crate::catalog::probers::{GOOGLE_HC, Prober, google_ranges};
-use crate::text::duration;
+use crate::model::findings::traffic::LB_SILENT;
+use crate::model::findings::{Severity, Step};
+use crate::model::probers::{GOOGLE_HC, Prober, google_ranges};
+use crate::model::text::duration;
 use crate::verdict::evidence::Lane;
 use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Fault;

@@ -1,7 +1,7 @@
 //! `status-mismatch`.
 
 use super::Rule;
-use crate::catalog::findings::traffic::STATUS_MISMATCH;
+use crate::model::findings::traffic::STATUS_MISMATCH;
 use crate::verdict::evidence::Series;
 use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Divergence;

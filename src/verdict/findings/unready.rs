@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 
 use super::Rule;
-use crate::catalog::findings::Step;
-use crate::catalog::findings::traffic::UNREADY_BUT_LB_HEALTHY;
+use crate::model::findings::Step;
+use crate::model::findings::traffic::UNREADY_BUT_LB_HEALTHY;
 use crate::verdict::evidence::Series;
 use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Divergence;

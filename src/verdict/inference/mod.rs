@@ -11,8 +11,8 @@ use http::Method;
 use jiff::Timestamp;
 use probelens_parsers::Fingerprint;
 
-use crate::catalog::probers::{GOOGLE_HC, KUBE_PROBE, Role};
-use crate::observation::{Evidence, Observation, Outcome, RequestPath, Sender};
+use crate::model::observation::{Evidence, Observation, Outcome, RequestPath, Sender};
+use crate::model::probers::{GOOGLE_HC, KUBE_PROBE, Role};
 use proof::Known;
 use track::{Sighting, Track};
 

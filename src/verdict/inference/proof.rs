@@ -7,8 +7,8 @@ use probelens_parsers::is_private;
 use super::looks::{is_health_path, is_node_side};
 use super::rhythm::{self, MAX_PHASES, Rhythm};
 use super::track::{Sighting, Track};
-use crate::catalog::probers::{GOOGLE_HC, KUBE_PROBE, Prober};
-use crate::observation::{Evidence, Outcome, Sender};
+use crate::model::observation::{Evidence, Outcome, Sender};
+use crate::model::probers::{GOOGLE_HC, KUBE_PROBE, Prober};
 
 /// This many protocol errors or bare connections from a load balancer's range, within this time.
 const ENOUGH_ERRORS: usize = 3;

@@ -1,6 +1,6 @@
 use super::*;
-use crate::catalog::probers::Probers;
-use crate::observation::{Mismatch, Vantage};
+use crate::model::observation::{Mismatch, Vantage};
+use crate::model::probers::Probers;
 
 const ERROR: Outcome = Outcome::Protocol(Mismatch::PlainToTls);
 const OK: Outcome = Outcome::Status(200);

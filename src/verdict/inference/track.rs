@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Check;
-use crate::observation::{Observation, Outcome, Sender};
+use crate::model::observation::{Observation, Outcome, Sender};
 
 /// Past this many, the oldest sighting is forgotten.
 const MAX_SIGHTINGS: usize = 96;

@@ -10,9 +10,13 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Assessment, Change, Doubt, PodFacts, Readiness, Rules, Tracker, Verdict};
-use crate::catalog::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober, Probers};
-use crate::observation::{Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage};
+use super::{
+    Assessment, Change, PodFacts, Readiness, Tracker, UnknownReason, Verdict, VerdictConfig,
+};
+use crate::model::observation::{
+    Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage,
+};
+use crate::model::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober, Probers};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_790_000_000 + second).unwrap()
@@ -32,7 +36,7 @@ fn consul() -> &'static Prober {
 
 #[derive(Default, Clone)]
 struct Scene {
-    rules: Rules,
+    rules: VerdictConfig,
     pod: PodFacts,
     traffic: Vec<(i64, Observation)>,
 }

@@ -1,7 +1,7 @@
 //! One pod seen from several containers, or from both the log and the wire.
 
 use super::*;
-use crate::observation::{Endpoint, Silence};
+use crate::model::observation::{Endpoint, Silence};
 
 fn logged_by(container: &str, source: &str, request: Observation) -> Observation {
     let endpoint = Endpoint { container: Some(container.into()), port: None };
@@ -79,6 +79,9 @@ fn tls_that_passes_unread_is_no_silence_unless_a_log_shows_the_probes() {
         let assessment = tracker.conclude(None);
         (assessment.doubt, codes(&assessment))
     };
-    assert_eq!(judge(on_wire(check(&KUBELET, "/ok", 200))), (Some(Doubt::TlsUnread), vec![]));
+    assert_eq!(
+        judge(on_wire(check(&KUBELET, "/ok", 200))),
+        (Some(UnknownReason::TlsUnread), vec![])
+    );
     assert_eq!(judge(check(&KUBELET, "/ok", 200)), (None, vec!["lb-silent"]));
 }

@@ -1,7 +1,7 @@
 use super::*;
-use crate::catalog::findings::Severity;
-use crate::catalog::findings::traffic::{PATH_MISMATCH, STATUS_MISMATCH};
-use crate::observation::Mismatch;
+use crate::model::findings::Severity;
+use crate::model::findings::traffic::{PATH_MISMATCH, STATUS_MISMATCH};
+use crate::model::observation::Mismatch;
 use crate::verdict::SourceState;
 
 #[test]
@@ -27,7 +27,7 @@ fn one_line_from_each_checker_is_enough() {
 fn a_check_alone_can_fail_but_cannot_agree() {
     assert_verdict(&Scene::default().lb("/", 404, 0..60), Verdict::Failing, &["lb-failing"]);
     let passing = Scene::default().lb("/", 200, 0..60);
-    assert_eq!(passing.conclude().doubt, Some(Doubt::NoReadinessPath));
+    assert_eq!(passing.conclude().doubt, Some(UnknownReason::NoReadinessPath));
     assert_verdict(&passing.clone().readiness_path("/"), Verdict::Agree, &[]);
     assert_verdict(&passing.readiness_path("/ready"), Verdict::Diverge, &["path-mismatch"]);
 }
@@ -59,7 +59,7 @@ fn the_ready_condition_outranks_the_probes_seen() {
 #[test]
 fn unreadiness_is_a_finding_only_after_two_minutes() {
     let until = |end| Scene::default().kubelet("/ok", 503, 0..end).lb("/ok", 200, 0..end);
-    assert_eq!(until(125).conclude().doubt, Some(Doubt::Unready));
+    assert_eq!(until(125).conclude().doubt, Some(UnknownReason::Unready));
     assert_verdict(&until(135), Verdict::Diverge, &["unready-but-lb-healthy"]);
 }
 
@@ -86,7 +86,10 @@ fn a_stalled_source_is_never_silence() {
     let mut tracker = Scene::default().kubelet("/ok", 200, 0..300).lb("/ok", 200, 0..60).tracker();
     tracker.set_log_state(SourceState { is_stalled: true, ..SourceState::default() });
     let assessment = tracker.conclude(None);
-    assert_eq!((assessment.doubt, codes(&assessment)), (Some(Doubt::SourceStalled), vec![]));
+    assert_eq!(
+        (assessment.doubt, codes(&assessment)),
+        (Some(UnknownReason::SourceStalled), vec![])
+    );
 }
 
 #[test]
@@ -115,11 +118,14 @@ fn a_protocol_error_hides_the_400_that_is_logged_beside_it() {
 fn a_rollout_is_not_a_fault() {
     let mut scene = Scene::default().kubelet("/ok", 200, 0..100).lb("/ok", 503, 0..100);
     scene.pod.started = Some(at(0));
-    assert_eq!(scene.conclude().doubt, Some(Doubt::Starting));
+    assert_eq!(scene.conclude().doubt, Some(UnknownReason::Starting));
     scene.pod.started = Some(at(-60));
     assert_verdict(&scene, Verdict::Diverge, &["status-mismatch"]);
     scene.pod.is_terminating = true;
-    assert_eq!(assert_verdict(&scene, Verdict::Unknown, &[]).doubt, Some(Doubt::Terminating));
+    assert_eq!(
+        assert_verdict(&scene, Verdict::Unknown, &[]).doubt,
+        Some(UnknownReason::Terminating)
+    );
 }
 
 #[test]
@@ -132,7 +138,7 @@ fn an_ignored_failure_is_never_agreement() {
     assert_verdict(&with_status(200), Verdict::Agree, &[]);
     assert_eq!(
         assert_verdict(&with_status(403), Verdict::Unknown, &[]).doubt,
-        Some(Doubt::Ignored)
+        Some(UnknownReason::Ignored)
     );
 }
 

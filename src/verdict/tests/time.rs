@@ -63,7 +63,7 @@ fn the_window_ends_a_path_whose_rhythm_is_unknown() {
 fn a_log_that_stops_is_unknown_and_never_silent() {
     let scene = Scene::default().kubelet("/ok", 200, 0..308).lb("/ok", 200, 0..300);
     assert_eq!(scene.changes(1000), []);
-    assert_eq!(scene.tracker().conclude(Some(at(1000))).doubt, Some(Doubt::Stale));
+    assert_eq!(scene.tracker().conclude(Some(at(1000))).doubt, Some(UnknownReason::Stale));
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! The steps that fixes share. A path is offered only where it would pass.
 
 use super::{accepted_statuses, path_of};
-use crate::catalog::findings::{PATH_PLACEHOLDER, Step};
-use crate::catalog::probers::{GOOGLE_HC, Prober};
-use crate::observation::{Clue, Outcome, PodName, RequestPath, Silence};
-use crate::text::{shell_word, yaml_string};
+use crate::model::findings::{PATH_PLACEHOLDER, Step};
+use crate::model::observation::{Clue, Outcome, PodName, RequestPath, Silence};
+use crate::model::probers::{GOOGLE_HC, Prober};
+use crate::model::text::{shell_word, yaml_string};
 use crate::verdict::evidence::Series;
 use crate::verdict::judge::Situation;
 

@@ -1,8 +1,8 @@
 //! Says how a check fails.
 
 use super::{accepted_statuses, path_of};
-use crate::observation::{Clue, Outcome, Silence};
-use crate::text::printable;
+use crate::model::observation::{Clue, Outcome, Silence};
+use crate::model::text::printable;
 use crate::verdict::evidence::Series;
 
 pub fn failure(check: &Series) -> String {

@@ -12,7 +12,7 @@ pub use summary::summary;
 
 use super::evidence::Series;
 use super::judge::Situation;
-use crate::catalog::probers::Prober;
+use crate::model::probers::Prober;
 
 pub fn readiness_paths(situation: &Situation<'_>, separator: &str) -> String {
     situation.readiness_paths.iter().map(|path| path.as_str()).collect::<Vec<_>>().join(separator)

@@ -1,13 +1,13 @@
 //! What was assumed, and what to try next.
 
 use super::{path_of, readiness_paths};
-use crate::catalog::findings::traffic::PATH_MISMATCH;
-use crate::catalog::probers::Role;
-use crate::observation::{Evidence, Outcome, Silence};
-use crate::text::duration;
+use crate::model::findings::traffic::PATH_MISMATCH;
+use crate::model::observation::{Evidence, Outcome, Silence};
+use crate::model::probers::Role;
+use crate::model::text::duration;
 use crate::verdict::evidence::{Lane, Series};
 use crate::verdict::judge::Situation;
-use crate::verdict::judgement::{Doubt, Fault, Judgement, Verdict};
+use crate::verdict::judgement::{Fault, Judgement, UnknownReason, Verdict};
 
 const LOOK_DIRECTLY: &str = "`probelens probe URL` asks the app directly, and `probelens check` \
                              predicts the check from your manifests.";
@@ -22,7 +22,7 @@ pub fn notes(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<String
         judgement.ignored.iter().map(|f| format!("{} holds, and is ignored.", f.kind.code)),
     );
     notes.extend(failing_beside(judgement, situation));
-    if situation.sightings.went_backwards && judgement.doubt != Some(Doubt::MixedPods) {
+    if situation.sightings.went_backwards && judgement.doubt != Some(UnknownReason::MixedPods) {
         notes.push(
             "The log's times go backwards. If it joins several pods, pass each alone.".into(),
         );
@@ -102,70 +102,83 @@ fn name_the_path(situation: &Situation<'_>) -> &'static str {
     if situation.paths_are_assumed { "Giving --readiness-path can help. " } else { "" }
 }
 
-fn next_step(doubt: Doubt, situation: &Situation<'_>) -> Option<String> {
-    let way_out = situation.source.way_out.unwrap_or("Add the user agent to the log's format.");
+fn next_step(doubt: UnknownReason, situation: &Situation<'_>) -> Option<String> {
+    let user_agent_hint =
+        situation.source.user_agent_hint.unwrap_or("Add the user agent to the log's format.");
     let mut seen = situation.sightings.lanes().iter().flat_map(Lane::all);
     let has_seen_kubelet =
         seen.any(|series| series.prober.role == Role::Kubelet && series.path.is_some());
     let is_probe_slow =
         situation.kubelet.iter().any(|probe| probe.outcome == Outcome::NoAnswer(Silence::GaveUp));
     Some(match doubt {
-        Doubt::NoUserAgent => {
-            format!("{way_out} {}{LOOK_DIRECTLY}", name_the_path(situation))
+        UnknownReason::NoUserAgent => {
+            format!("{user_agent_hint} {}{LOOK_DIRECTLY}", name_the_path(situation))
         }
-        Doubt::NoChecks if !situation.source.has_log => {
+        UnknownReason::NoChecks if !situation.source.has_log => {
             "No check has passed through the proxy. It refuses them until the app listens. If the \
              app is up, point the Service's targetPort and the probes at the proxy's port."
                 .into()
         }
-        Doubt::NoChecks if situation.source.has_requests_with_agent => format!(
+        UnknownReason::NoChecks if situation.source.has_requests_with_agent => format!(
             "Requests are logged, but none from a checker. The server may leave health checks out \
              of its log. {LOOK_DIRECTLY}"
         ),
-        Doubt::NoChecks => format!(
+        UnknownReason::NoChecks => format!(
             "No request was recognised. Turn the access log on, or see what is understood with \
              `probelens parse --all`. {LOOK_DIRECTLY}"
         ),
-        Doubt::TlsUnread => "Give the proxy the app's certificate, with --proxy-tls-cert.".into(),
-        Doubt::MixedPods => "Pass each pod's log alone, or use `kubectl logs --prefix`.".into(),
-        Doubt::Stale => format!("The app may have stopped, or stopped logging. {LOOK_DIRECTLY}"),
-        Doubt::NoLoadBalancer if situation.source.has_requests_without_agent => {
+        UnknownReason::TlsUnread => {
+            "Give the proxy the app's certificate, with --proxy-tls-cert.".into()
+        }
+        UnknownReason::MixedPods => {
+            "Pass each pod's log alone, or use `kubectl logs --prefix`.".into()
+        }
+        UnknownReason::Stale => {
+            format!("The app may have stopped, or stopped logging. {LOOK_DIRECTLY}")
+        }
+        UnknownReason::NoLoadBalancer if situation.source.has_requests_without_agent => {
             format!(
-                "Without user agents, a check can go unrecognised. {}{way_out}",
+                "Without user agents, a check can go unrecognised. {}{user_agent_hint}",
                 name_the_path(situation)
             )
         }
-        Doubt::NoLoadBalancer if situation.expects_lb() || situation.last_lb().is_some() => {
+        UnknownReason::NoLoadBalancer
+            if situation.expects_lb() || situation.last_lb().is_some() =>
+        {
             format!(
                 "A check is expected, but {} of probes is too little to call it silent.",
                 duration(situation.kubelet_alone_for(situation.last_lb()))
             )
         }
-        Doubt::NoReadinessPath if situation.paths_are_assumed && has_seen_kubelet => {
+        UnknownReason::NoReadinessPath if situation.paths_are_assumed && has_seen_kubelet => {
             "The kubelet's probes have stopped, as they do when a pod terminates.".into()
         }
-        Doubt::NoReadinessPath if situation.paths_are_assumed => {
+        UnknownReason::NoReadinessPath if situation.paths_are_assumed => {
             "No kubelet probe was seen: it may be an exec or TCP probe, or use another port. Name \
              its path with --readiness-path."
                 .into()
         }
-        Doubt::NoReadinessPath => "The pod has no HTTP readiness probe to compare with.".into(),
-        Doubt::NoStatus if situation.lb.iter().any(|check| check.streak > 0) => format!(
+        UnknownReason::NoReadinessPath => {
+            "The pod has no HTTP readiness probe to compare with.".into()
+        }
+        UnknownReason::NoStatus if situation.lb.iter().any(|check| check.streak > 0) => format!(
             "It was answered earlier. The app may hang, or be too busy for its lines to be paired. {LOOK_DIRECTLY}"
         ),
-        Doubt::NoStatus => format!("Add the status to the log's format. {LOOK_DIRECTLY}"),
-        Doubt::TcpOnly => "A TCP check passes whenever the port is open, ready or not.".into(),
-        Doubt::Unready if is_probe_slow => {
+        UnknownReason::NoStatus => format!("Add the status to the log's format. {LOOK_DIRECTLY}"),
+        UnknownReason::TcpOnly => {
+            "A TCP check passes whenever the port is open, ready or not.".into()
+        }
+        UnknownReason::Unready if is_probe_slow => {
             "The app answers too slowly for the kubelet, whose timeoutSeconds is 1 by default."
                 .into()
         }
-        Doubt::Unready => {
+        UnknownReason::Unready => {
             "That is normal while a pod drains, and a finding after 2 minutes.".into()
         }
-        Doubt::NoLoadBalancer
-        | Doubt::SourceStalled
-        | Doubt::Starting
-        | Doubt::Terminating
-        | Doubt::Ignored => return None,
+        UnknownReason::NoLoadBalancer
+        | UnknownReason::SourceStalled
+        | UnknownReason::Starting
+        | UnknownReason::Terminating
+        | UnknownReason::Ignored => return None,
     })
 }

@@ -1,9 +1,9 @@
 //! The verdict in one sentence.
 
 use super::readiness_paths;
-use crate::catalog::probers::GOOGLE_HC;
+use crate::model::probers::GOOGLE_HC;
 use crate::verdict::judge::Situation;
-use crate::verdict::judgement::{Doubt, Judgement};
+use crate::verdict::judgement::{Judgement, UnknownReason};
 
 pub fn summary(judgement: &Judgement<'_>, situation: &Situation<'_>) -> String {
     if let Some(doubt) = judgement.doubt {
@@ -22,23 +22,25 @@ pub fn summary(judgement: &Judgement<'_>, situation: &Situation<'_>) -> String {
     }
 }
 
-fn why_not(doubt: Doubt) -> &'static str {
+fn why_not(doubt: UnknownReason) -> &'static str {
     match doubt {
-        Doubt::SourceStalled => "the evidence cannot be read just now",
-        Doubt::NoChecks => "no health check was seen",
-        Doubt::NoUserAgent => {
+        UnknownReason::SourceStalled => "the evidence cannot be read just now",
+        UnknownReason::NoChecks => "no health check was seen",
+        UnknownReason::NoUserAgent => {
             "the log has no user agents, and too little else to tell the checkers by"
         }
-        Doubt::Stale => "health checks were seen, but none lately",
-        Doubt::NoLoadBalancer => "only the kubelet's probes were seen",
-        Doubt::NoReadinessPath => "the check does not fail, but no readiness path is known",
-        Doubt::NoStatus => "the paths agree, but the log shows no answer to the check",
-        Doubt::TcpOnly => "the load balancer only opens a TCP connection",
-        Doubt::Starting => "the pod is less than 2 minutes old",
-        Doubt::Terminating => "the pod is terminating",
-        Doubt::Unready => "the check passes, but readiness does not",
-        Doubt::Ignored => "the check fails, and its findings are ignored",
-        Doubt::MixedPods => "the log seems to hold several pods, and one of them fails the check",
-        Doubt::TlsUnread => "checks may be passing the proxy inside TLS",
+        UnknownReason::Stale => "health checks were seen, but none lately",
+        UnknownReason::NoLoadBalancer => "only the kubelet's probes were seen",
+        UnknownReason::NoReadinessPath => "the check does not fail, but no readiness path is known",
+        UnknownReason::NoStatus => "the paths agree, but the log shows no answer to the check",
+        UnknownReason::TcpOnly => "the load balancer only opens a TCP connection",
+        UnknownReason::Starting => "the pod is less than 2 minutes old",
+        UnknownReason::Terminating => "the pod is terminating",
+        UnknownReason::Unready => "the check passes, but readiness does not",
+        UnknownReason::Ignored => "the check fails, and its findings are ignored",
+        UnknownReason::MixedPods => {
+            "the log seems to hold several pods, and one of them fails the check"
+        }
+        UnknownReason::TlsUnread => "checks may be passing the proxy inside TLS",
     }
 }

@@ -1,0 +1,187 @@
+//! What an HTTP answer says about the check that got it.
+
+use memchr::memmem;
+
+use super::request::host_name;
+use crate::model::observation::{Clue, Mismatch, Outcome, RequestPath};
+
+/// How much of a refusal's body is searched for its reason.
+const MAX_EXCERPT_BYTES: usize = 2048;
+
+/// What nginx, Go, Apache and Tomcat say to plain HTTP on a TLS port.
+const WANTS_TLS: &[&str] = &[
+    "plain http request was sent to https port",
+    "sent an http request to an https server",
+    "speaking plain http to an ssl-enabled server",
+    "host and port requires tls",
+];
+
+/// What web frameworks say to a `Host` that is not on their list.
+const REFUSES_HOST: &[&str] = &[
+    "invalid host",
+    "disallowedhost",
+    "blocked host",
+    "blocked request. this host",
+    "untrusted domain",
+    "is not trusted",
+    "host not permitted",
+    // Django in production gives no reason, and has no other to refuse a bare GET.
+    "<h1>bad request (400)</h1>",
+];
+
+const MISDIRECTED_REQUEST: u16 = 421;
+
+#[derive(Debug, Clone, Default)]
+pub struct Answer {
+    pub status: u16,
+    pub location: Option<Vec<u8>>,
+    /// In lower case. It is searched, and never shown.
+    excerpt: Vec<u8>,
+}
+
+impl Answer {
+    pub fn new(status: u16, location: Option<&[u8]>) -> Self {
+        Self { status, location: location.map(<[u8]>::to_vec), excerpt: Vec::new() }
+    }
+
+    /// Whether more of the body could change what the answer means.
+    pub fn wants_body(&self) -> bool {
+        matches!(self.status, 400 | 403) && self.excerpt.len() < MAX_EXCERPT_BYTES
+    }
+
+    pub fn add_body(&mut self, bytes: &[u8]) {
+        if self.wants_body() {
+            let room = MAX_EXCERPT_BYTES - self.excerpt.len();
+            self.excerpt.extend(bytes.iter().take(room).map(u8::to_ascii_lowercase));
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        if self.status == 400 && self.says_any(WANTS_TLS) {
+            return Outcome::Protocol(Mismatch::PlainToTls);
+        }
+        Outcome::Status(self.status)
+    }
+
+    /// `path` and `host` are those that were asked for.
+    pub fn clue(&self, path: &RequestPath, host: Option<&str>, over_tls: bool) -> Option<Clue> {
+        if self.status == MISDIRECTED_REQUEST || self.says_any(REFUSES_HOST) {
+            return Some(Clue::HostRefused);
+        }
+        let location = self.location.as_deref().filter(|_| (300..400).contains(&self.status))?;
+        let link = Link::parse(location, path.as_str().as_bytes());
+        let target = RequestPath::new(&link.target);
+        if link.is_https == Some(true) && !over_tls && target == *path {
+            return Some(Clue::RedirectToHttps);
+        }
+        let new_host = link.authority.and_then(host_name).filter(|new| Some(&**new) != host);
+        Some(Clue::Redirect { host: new_host, path: target })
+    }
+
+    fn says_any(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| memmem::find(&self.excerpt, phrase.as_bytes()).is_some())
+    }
+}
+
+/// A `Location` header. What it leaves out stays as it was in the request.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Link<'a> {
+    pub is_https: Option<bool>,
+    pub authority: Option<&'a [u8]>,
+    /// An absolute path, and the query.
+    pub target: Vec<u8>,
+}
+
+impl<'a> Link<'a> {
+    pub fn parse(location: &'a [u8], base_path: &[u8]) -> Self {
+        let location = &location[..memchr::memchr(b'#', location).unwrap_or(location.len())];
+        let starts = [("https://", Some(true)), ("http://", Some(false)), ("//", None)];
+        for (start, is_https) in starts {
+            if let Some((scheme, rest)) = location.split_at_checked(start.len())
+                && scheme.eq_ignore_ascii_case(start.as_bytes())
+            {
+                let end = memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len());
+                let (authority, target) = rest.split_at(end);
+                return Self { is_https, authority: Some(authority), target: join(b"/", target) };
+            }
+        }
+        Self { is_https: None, authority: None, target: join(base_path, location) }
+    }
+}
+
+/// Resolves a relative reference, dot segments included.
+fn join(base_path: &[u8], reference: &[u8]) -> Vec<u8> {
+    let (path, query) =
+        reference.split_at(memchr::memchr(b'?', reference).unwrap_or(reference.len()));
+    let folder = &base_path[..memchr::memrchr(b'/', base_path).map_or(0, |slash| slash + 1)];
+    let whole = match path.first() {
+        None => base_path.to_vec(),
+        Some(b'/') => path.to_vec(),
+        Some(_) => [folder, path].concat(),
+    };
+    let mut segments = Vec::new();
+    for segment in whole.split(|&byte| byte == b'/').skip(1) {
+        match segment {
+            b"." => {}
+            b".." => drop(segments.pop()),
+            _ => segments.push(segment),
+        }
+    }
+    if whole.ends_with(b"/.") || whole.ends_with(b"/..") {
+        segments.push(b"");
+    }
+    [b"/", &segments.join(&b'/')[..], query].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clue_of(answer: &Answer, over_tls: bool) -> Option<Clue> {
+        answer.clue(&RequestPath::new("/app/health"), Some("10.0.0.7"), over_tls)
+    }
+
+    fn redirect(host: Option<&str>, path: &str) -> Clue {
+        Clue::Redirect { host: host.map(str::to_owned), path: RequestPath::new(path) }
+    }
+
+    #[test]
+    fn a_redirect_shows_where_it_points_and_no_secret() {
+        for (location, want) in [
+            ("/login?token=secret", redirect(None, "/login")),
+            ("login", redirect(None, "/app/login")),
+            ("../ui/./", redirect(None, "/ui/")),
+            ("..", redirect(None, "/")),
+            ("?page=1", redirect(None, "/app/health")),
+            ("http://10.0.0.7:8080/app/health/", redirect(None, "/app/health/")),
+            ("HTTPS://me:secret@SSO.example.com?state=x", redirect(Some("sso.example.com"), "/")),
+            ("//cdn.example.com/a#b", redirect(Some("cdn.example.com"), "/a")),
+            ("https://10.0.0.7/app/health", Clue::RedirectToHttps),
+            ("https://shop.example.com/app/health", Clue::RedirectToHttps),
+        ] {
+            let answer = Answer::new(302, Some(location.as_bytes()));
+            assert_eq!(clue_of(&answer, false), Some(want), "{location}");
+        }
+    }
+
+    #[test]
+    fn over_tls_a_redirect_to_https_is_about_the_host() {
+        let answer = Answer::new(301, Some(b"https://shop.example.com/app/health"));
+        assert_eq!(clue_of(&answer, true), Some(redirect(Some("shop.example.com"), "/app/health")));
+    }
+
+    #[test]
+    fn only_a_refusal_is_searched_for_reasons() {
+        for (status, body, want) in [
+            (400, "Invalid host header", Some(Clue::HostRefused)),
+            (403, "<h1>Blocked hosts: 10.0.0.7</h1>", Some(Clue::HostRefused)),
+            (421, "", Some(Clue::HostRefused)),
+            (403, "Sign in", None),
+            (200, "How to fix Invalid host header", None),
+        ] {
+            let mut answer = Answer::new(status, Some(b"/elsewhere"));
+            answer.add_body(body.as_bytes());
+            assert_eq!(clue_of(&answer, false), want, "{body}");
+        }
+    }
+}

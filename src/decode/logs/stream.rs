@@ -1,0 +1,227 @@
+//! Parses the lines of one container.
+
+use std::sync::Arc;
+
+use probelens_parsers::time::LogTime;
+use probelens_parsers::wrapper::Unwrapped;
+use probelens_parsers::{Block, Entry, Request, user_agent_hint, without_colour};
+
+use super::join::Joiner;
+use super::scan::Pace;
+use super::shapes::Shapes;
+use super::sighting::{Client, Sighting};
+use super::twins::Twins;
+use super::{LogProfile, LogSettings, MAX_LINE_BYTES, ReadCounts, Sink};
+use crate::model::observation::{Outcome, PodName};
+
+/// A log is searched for requests with no user agent for this long at its start,
+const WARM_UP_BYTES: u64 = 64 * 1024;
+/// and for this long after each one.
+const DOUBT_BYTES: u64 = 32 * 1024 * 1024;
+
+/// What a stream needs of its reader.
+pub struct Context<'a, S> {
+    pub settings: &'a LogSettings,
+    pub counts: &'a mut ReadCounts,
+    /// The place of the current line in the log.
+    pub offset: u64,
+    pub sink: &'a mut S,
+}
+
+#[derive(Debug, Default)]
+pub struct Stream {
+    /// The pieces so far of a line of standard output, and of standard error.
+    pieces: [Option<Pieces>; 2],
+    block: Block,
+    block_time: Option<LogTime>,
+    has_blocks: bool,
+    is_host_refused: bool,
+    lines: u64,
+    joiner: Joiner,
+    outlet: Outlet,
+    user_agent_hint: Option<&'static str>,
+}
+
+#[derive(Debug)]
+enum Pieces {
+    Text(String),
+    TooLong,
+}
+
+/// Where whole requests go.
+#[derive(Debug, Default)]
+struct Outlet {
+    pod: Option<PodName>,
+    container: Option<Arc<str>>,
+    shapes: Shapes,
+    twins: Twins,
+}
+
+impl Stream {
+    pub fn new(pod: Option<PodName>, container: Option<Arc<str>>) -> Self {
+        Self { outlet: Outlet { pod, container, ..Outlet::default() }, ..Self::default() }
+    }
+
+    /// How closely the lines after the one at `offset` must be read.
+    pub fn pace(&self, offset: u64) -> Pace {
+        let shapes = &self.outlet.shapes;
+        if self.joiner.needs_every_line()
+            || self.has_blocks
+            || self.block.is_open()
+            || self.pieces.iter().any(Option::is_some)
+        {
+            Pace::EveryLine
+        } else if offset < WARM_UP_BYTES
+            || !shapes.has_any_with_agent()
+            || shapes.last_doubtful().is_some_and(|last| offset - last < DOUBT_BYTES)
+        {
+            Pace::Search
+        } else {
+            Pace::Skim
+        }
+    }
+
+    /// Returns the time of the request that the line holds.
+    pub fn read(
+        &mut self,
+        line: &Unwrapped<'_>,
+        cx: &mut Context<'_, impl Sink>,
+    ) -> Option<LogTime> {
+        let pieces = &mut self.pieces[usize::from(line.is_stderr)];
+        if pieces.is_none() && !line.is_partial {
+            return self.parse(&line.content, line.time, cx);
+        }
+        let (held, more) = (pieces.take().unwrap_or(Pieces::Text(String::new())), &line.content);
+        let joined = match held {
+            Pieces::Text(text) if text.len() + more.len() <= MAX_LINE_BYTES => {
+                Pieces::Text(text + more)
+            }
+            Pieces::Text(text) => {
+                cx.counts.overlong_lines += 1;
+                cx.counts.skipped_bytes += (text.len() + more.len()) as u64;
+                Pieces::TooLong
+            }
+            Pieces::TooLong => {
+                cx.counts.skipped_bytes += more.len() as u64;
+                Pieces::TooLong
+            }
+        };
+        match joined {
+            _ if line.is_partial => *pieces = Some(joined),
+            Pieces::Text(text) => return self.parse(&without_colour(&text), line.time, cx),
+            Pieces::TooLong => {}
+        }
+        None
+    }
+
+    pub fn flush(&mut self, cx: &mut Context<'_, impl Sink>) {
+        self.end_block(cx);
+        self.joiner.flush(&mut |sighting| self.outlet.push(sighting, cx));
+        self.outlet.with_twins(cx, |twins, mut emit| twins.flush(&mut emit));
+    }
+
+    /// The bytes of lines that wait for a further piece.
+    pub fn held_bytes(&self) -> usize {
+        let length = |pieces: &Pieces| if let Pieces::Text(text) = pieces { text.len() } else { 0 };
+        self.pieces.iter().flatten().map(length).sum()
+    }
+
+    pub fn serving_pod(&self) -> Option<&PodName> {
+        self.outlet.pod.as_ref().filter(|_| self.outlet.shapes.has_any_with_agent())
+    }
+
+    pub fn add_to(&self, profile: &mut LogProfile) {
+        let shapes = &self.outlet.shapes;
+        profile.has_requests_with_agent |= shapes.has_any_with_agent();
+        if shapes.has_any_without_agent() {
+            profile.has_requests_without_agent = true;
+            profile.user_agent_hint = profile.user_agent_hint.or(self.user_agent_hint);
+        }
+    }
+
+    fn parse(
+        &mut self,
+        line: &str,
+        time: Option<LogTime>,
+        cx: &mut Context<'_, impl Sink>,
+    ) -> Option<LogTime> {
+        let LogSettings { parser, probers, .. } = cx.settings;
+        self.lines += 1;
+        self.joiner.expire(self.lines, &mut |sighting| self.outlet.push(sighting, cx));
+        if self.block.push(parser, line) {
+            self.block_time = time;
+            return None;
+        }
+        self.end_block(cx);
+        match parser.read(line) {
+            Some(Entry::Request(mut request)) => {
+                if self.user_agent_hint.is_none()
+                    && request.agent.is_none()
+                    && request.target.is_some()
+                {
+                    self.user_agent_hint = Some(user_agent_hint(line));
+                }
+                request.time = time.or(request.time);
+                self.join(&request, cx);
+                return request.time;
+            }
+            Some(Entry::ProtocolError(mut error)) => {
+                error.time = time.or(error.time);
+                self.outlet.push(Sighting::of_error(&error, probers), cx);
+                return error.time;
+            }
+            Some(Entry::HostRefused) => self.is_host_refused = true,
+            None => {
+                let names_checker = probers.iter().any(|prober| line.contains(prober.agent));
+                cx.counts.not_understood += u64::from(names_checker);
+                let offset = cx.offset;
+                self.outlet.with_twins(cx, |twins, mut emit| twins.expire(offset, &mut emit));
+            }
+        }
+        None
+    }
+
+    fn end_block(&mut self, cx: &mut Context<'_, impl Sink>) {
+        if self.block.is_open()
+            && let Some(request) = self.block.take(&cx.settings.parser)
+        {
+            self.has_blocks |= request.method.is_some() && request.target.is_some();
+            self.join(&Request { time: self.block_time.or(request.time), ..request }, cx);
+        }
+    }
+
+    fn join(&mut self, request: &Request<'_>, cx: &mut Context<'_, impl Sink>) {
+        let mut sighting = Sighting::of_request(request, &cx.settings.probers);
+        sighting.is_host_refused = sighting.outcome != Outcome::NotLogged
+            && std::mem::take(&mut self.is_host_refused)
+            && matches!(sighting.outcome, Outcome::Status(400 | 403));
+        if sighting.path.is_none() && matches!(sighting.client, Client::Checker(_)) {
+            cx.counts.not_understood += u64::from(!self.joiner.needs_every_line());
+        }
+        self.joiner.push(sighting, self.lines, &mut |sighting| self.outlet.push(sighting, cx));
+    }
+}
+
+impl Outlet {
+    fn push(&mut self, mut sighting: Sighting, cx: &mut Context<'_, impl Sink>) {
+        let offset = cx.offset;
+        if sighting.path.is_some() {
+            self.shapes.learn(&mut sighting, offset);
+        }
+        self.with_twins(cx, |twins, mut emit| twins.push(sighting, offset, &mut emit));
+    }
+
+    fn with_twins(
+        &mut self,
+        cx: &mut Context<'_, impl Sink>,
+        step: impl FnOnce(&mut Twins, &mut dyn FnMut(Sighting)),
+    ) {
+        step(&mut self.twins, &mut |sighting| {
+            if cx.settings.wants_every_request || sighting.may_be_check() || sighting.is_error() {
+                let observation =
+                    sighting.into_observation(&cx.settings.probers, self.container.clone());
+                (cx.sink)(self.pod.as_ref(), observation);
+            }
+        });
+    }
+}

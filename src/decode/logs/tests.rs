@@ -1,0 +1,172 @@
+//! Properties of the reader, on the shape fixtures and on damaged copies of them.
+
+use std::sync::{Arc, LazyLock};
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::model::observation::{Observation, PodName};
+use crate::model::probers::Probers;
+use crate::verdict::VerdictConfig;
+use crate::verdict::analysis::Analysis;
+
+static RECORDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    let pattern = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/shapes/*.txt");
+    let files = glob::glob(pattern).unwrap().map(|path| std::fs::read_to_string(path.unwrap()));
+    let text = files.map(Result::unwrap).collect::<String>().replace('␛', "\x1b");
+    let lines = |record: &str| format!("{}\n", record.splitn(3, '\n').last().unwrap()).into_bytes();
+    text.split("\n=== ").map(lines).collect()
+});
+
+/// What parsers cut at, and characters of several bytes to be cut through.
+const SPLINTERS: [&str; 24] = [
+    "\"",
+    "'",
+    "\\",
+    "\\u",
+    "{",
+    "}",
+    "[",
+    "]",
+    "(",
+    ":",
+    "=",
+    ",",
+    "/",
+    " ",
+    "\t",
+    "\n",
+    "\x1b[",
+    "é",
+    "→",
+    "😀",
+    "GET ",
+    "99999999999999999999",
+    "-",
+    "@",
+];
+
+type Reading = (Vec<(Option<PodName>, Observation)>, ReadCounts, LogProfile);
+
+fn settings(wants_every_request: bool) -> Arc<LogSettings> {
+    static BOTH: LazyLock<[Arc<LogSettings>; 2]> = LazyLock::new(|| {
+        let [checks, mut all] = [(); 2].map(|()| LogSettings::new(Probers::new(&[])));
+        all.want_every_request();
+        [checks.into(), all.into()]
+    });
+    BOTH[usize::from(wants_every_request)].clone()
+}
+
+/// Reads `log` in pieces of these sizes, over and over.
+fn read(log: &[u8], sizes: &[usize], wants_every_request: bool) -> Reading {
+    let mut reader = LogReader::new(settings(wants_every_request), None);
+    let (mut buffer, mut found, mut rest) = (LineBuffer::default(), Vec::new(), log);
+    let mut sink = |pod: Option<&PodName>, observation| found.push((pod.cloned(), observation));
+    for &size in sizes.iter().cycle() {
+        let Some(piece) = rest.split_off(..size.min(rest.len())).filter(|p| !p.is_empty()) else {
+            break;
+        };
+        reader.feed(&mut buffer, piece, &mut sink);
+    }
+    reader.end_file(&mut buffer, &mut sink);
+    reader.flush(&mut sink);
+    (found, reader.take_counts(), reader.profile())
+}
+
+fn record() -> impl Strategy<Value = Vec<u8>> {
+    any::<Index>().prop_map(|index| index.get(&RECORDS).clone())
+}
+
+fn damaged_record() -> impl Strategy<Value = Vec<u8>> {
+    let edit = (any::<Index>(), 0..6usize, select(&SPLINTERS[..]));
+    (record(), prop::collection::vec(edit, 1..6)).prop_map(|(mut record, edits)| {
+        for (place, length, splinter) in edits {
+            let start = place.index(record.len());
+            record.splice(start..record.len().min(start + length), splinter.bytes());
+        }
+        record
+    })
+}
+
+fn any_lines() -> impl Strategy<Value = Vec<u8>> {
+    let junk = prop::collection::vec(any::<u8>(), 0..80);
+    let splinters = prop::collection::vec(select(&SPLINTERS[..]), 0..30);
+    let splinters = splinters.prop_map(|parts| parts.concat().into_bytes());
+    let piece = prop_oneof![3 => record(), 6 => damaged_record(), 1 => junk, 1 => splinters];
+    prop::collection::vec(piece, 1..20).prop_map(|pieces| pieces.concat())
+}
+
+/// Enough users' requests that what follows is skimmed.
+fn busy_start() -> Vec<u8> {
+    let line = "35.191.0.1 - - [11/Mar/2025:08:14:07 +0000] \"POST /a HTTP/1.1\" 200 1 \"-\" \"curl/8.5\"\n";
+    line.repeat(3300).into_bytes()
+}
+
+fn config(cases: u32) -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
+proptest! {
+    #![proptest_config(config(1500))]
+
+    #[test]
+    fn no_input_panics_and_every_line_is_counted(log in any_lines()) {
+        let (found, counts, profile) = read(&log, &[usize::MAX], true);
+        prop_assert_eq!(counts.lines, log.split_inclusive(|&byte| byte == b'\n').count() as u64);
+        let mut analysis = Analysis::new(VerdictConfig::default(), PodName::new("", ""), None);
+        found.into_iter().for_each(|(pod, observation)| analysis.observe(pod.as_ref(), observation));
+        prop_assert!(!analysis.conclude(profile).is_empty());
+    }
+}
+
+proptest! {
+    #![proptest_config(config(150))]
+
+    #[test]
+    fn where_a_buffer_is_cut_changes_nothing(
+        (first, second) in (any_lines(), any_lines()),
+        is_busy in any::<bool>(),
+        long_line in prop::option::weighted(0.2, MAX_LINE_BYTES - 2..MAX_LINE_BYTES + 2),
+        sizes in prop::collection::vec(prop_oneof![1..8usize, 1..400usize, 1..40_000usize], 1..8),
+    ) {
+        let start = if is_busy { busy_start() } else { Vec::new() };
+        let long_line = long_line.map_or(String::new(), |length| format!("\n{}\n", "x".repeat(length)));
+        let log = [start, first, long_line.into_bytes(), second].concat();
+        prop_assert_eq!(read(&log, &sizes, false), read(&log, &[usize::MAX], false));
+    }
+}
+
+#[test]
+fn a_line_cut_short_anywhere_shows_no_query() {
+    for record in RECORDS.iter().filter(|record| record.contains(&b'?')) {
+        for end in 0..record.len() {
+            let (found, ..) = read(&record[..end], &[usize::MAX], true);
+            let mut paths = found.iter().filter_map(|(_, observation)| observation.path.as_ref());
+            assert!(paths.all(|path| !path.as_str().contains(['?', '='])), "{found:?}");
+        }
+    }
+}
+
+#[test]
+fn a_container_speaks_only_for_its_own_pod() {
+    let mut reader =
+        LogReader::of_container(settings(false), &PodName::new("shop", "web-0"), "app".into());
+    let line = |pod: &str| format!("[pod/{pod}/app] GET /{pod} 200 \"GoogleHC/1.0\"\n");
+    let (log, mut paths) = (line("web-1") + &line("web-0"), Vec::new());
+    let mut sink =
+        |_: Option<&PodName>, seen: Observation| paths.push(seen.path.unwrap().to_string());
+    reader.feed(&mut LineBuffer::default(), log.as_bytes(), &mut sink);
+    assert_eq!(paths, ["/web-0"]);
+}
+
+#[test]
+fn unfinished_lines_of_many_pods_are_given_up_and_counted() {
+    let piece =
+        |n| format!("[pod/web-{n}/app] 2026-03-11T08:14:07Z stdout P {}\n", "x".repeat(15_000));
+    let log: String = (0..400).map(piece).collect();
+    let (_, counts, _) = read(log.as_bytes(), &[usize::MAX], false);
+    assert!(counts.skipped_bytes >= 400 * 15_000 - 1_100_000, "{counts:?}");
+}

@@ -1,0 +1,7 @@
+//! Bytes to observations.
+
+pub mod answer;
+pub mod logs;
+pub mod request;
+pub mod tap;
+pub mod witness;

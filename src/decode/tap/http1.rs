@@ -1,0 +1,182 @@
+//! Pairs HTTP/1 requests with their answers.
+
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
+
+use httparse::ParserConfig;
+
+use super::framing::{Framer, Length, Piece};
+use super::{MAX_PENDING, Notes, Reader, Stop, tls};
+use crate::decode::answer::Answer;
+use crate::decode::request::{Head, Request, marks_forwarding};
+use crate::model::observation::{Mismatch, Outcome, Silence};
+
+const MAX_HEADERS: usize = 128;
+pub const ANSWER_START: &[u8] = b"HTTP/";
+
+#[derive(Debug, Default)]
+pub struct Http1 {
+    requests: Framer,
+    answers: Framer,
+    pending: VecDeque<Pending>,
+    /// A refusal whose body may give its reason.
+    refusal: Option<(Box<Request>, Answer)>,
+    has_request: bool,
+    has_answer: bool,
+    /// What it means that the app's first bytes were not HTTP. They can come before the request.
+    wrong_protocol: Option<Outcome>,
+}
+
+#[derive(Debug)]
+struct Pending {
+    request: Option<Box<Request>>,
+    /// The answer to `HEAD` states a length and has no body.
+    is_head: bool,
+    is_connect: bool,
+}
+
+impl Reader for Http1 {
+    fn client_sent(&mut self, mut bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+        while let Some(piece) = self.requests.next(&mut bytes)? {
+            if let Piece::Head(head) = piece {
+                self.read_request(&head, notes)?;
+            }
+        }
+        self.report_wrong_protocol(notes)
+    }
+
+    fn app_sent(&mut self, mut bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+        if !self.has_answer && self.answers.is_between_messages() {
+            self.wrong_protocol = self.wrong_protocol.or(wrong_protocol(bytes.trim_ascii_start()));
+            if self.wrong_protocol.is_some() {
+                return self.report_wrong_protocol(notes);
+            }
+        }
+        while let Some(piece) = self.answers.next(&mut bytes)? {
+            match piece {
+                Piece::Head(head) => self.read_answer(&head, notes)?,
+                Piece::Body(body) => {
+                    if let Some((_, answer)) = &mut self.refusal {
+                        answer.add_body(body);
+                        if !answer.wants_body() {
+                            self.report_refusal(notes);
+                        }
+                    }
+                }
+                Piece::End => self.report_refusal(notes),
+            }
+        }
+        Ok(())
+    }
+
+    fn abandon(&mut self, silence: Silence, notes: &mut Notes) {
+        self.report_refusal(notes);
+        self.fail_pending(Outcome::NoAnswer(silence), notes);
+    }
+
+    fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+            && self.requests.is_between_messages()
+            && self.answers.is_between_messages()
+    }
+}
+
+impl Http1 {
+    fn read_request(&mut self, bytes: &[u8], notes: &Notes) -> Result<(), Stop> {
+        let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
+        let mut parsed = httparse::Request::new(&mut []);
+        let status = parsed.parse_with_uninit_headers(bytes, &mut headers);
+        if !status.is_ok_and(|status| status.is_complete()) || self.pending.len() == MAX_PENDING {
+            return Err(Stop::Lost);
+        }
+        let mut head = Head {
+            method: parsed.method.unwrap_or_default().as_bytes(),
+            target: parsed.path.unwrap_or_default().as_bytes(),
+            ..Head::default()
+        };
+        for header in parsed.headers.iter() {
+            if header.name.eq_ignore_ascii_case("user-agent") {
+                head.agent = header.value;
+            } else if header.name.eq_ignore_ascii_case("host") {
+                head.host = header.value;
+            } else {
+                head.forwarded |= marks_forwarding(header.name.as_bytes());
+            }
+        }
+        self.requests.expect(Length::of(parsed.headers)?.unwrap_or(Length::Exact(0)));
+        self.pending.push_back(Pending {
+            request: notes.request(&head, !self.has_request).map(Box::new),
+            is_head: head.method == b"HEAD",
+            is_connect: head.method == b"CONNECT",
+        });
+        self.has_request = true;
+        Ok(())
+    }
+
+    fn report_wrong_protocol(&mut self, notes: &mut Notes) -> Result<(), Stop> {
+        let Some(outcome) = self.wrong_protocol.filter(|_| self.has_request) else { return Ok(()) };
+        self.fail_pending(outcome, notes);
+        Err(Stop::Done)
+    }
+
+    fn read_answer(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+        let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
+        let mut parsed = httparse::Response::new(&mut []);
+        ParserConfig::default()
+            .allow_spaces_after_header_name_in_responses(true)
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .allow_multiple_spaces_in_response_status_delimiters(true)
+            .ignore_invalid_headers_in_responses(true)
+            .parse_response_with_uninit_headers(&mut parsed, bytes, &mut headers)
+            .map_err(|_| Stop::Lost)?;
+        let status = parsed.code.ok_or(Stop::Lost)?;
+        // A TLS port answers 400 in plain text.
+        if !std::mem::replace(&mut self.has_answer, true) && status != 400 {
+            notes.app_speaks_this_layer();
+        }
+        if matches!(status, 100 | 102..200) {
+            return Ok(());
+        }
+        // An answer to nothing, such as 408, is the last thing on its connection.
+        let pending = self.pending.pop_front().ok_or(Stop::Done)?;
+        if let Some(request) = pending.request {
+            let location =
+                parsed.headers.iter().find(|it| it.name.eq_ignore_ascii_case("location"));
+            let answer = Answer::new(status, location.map(|header| header.value));
+            if answer.wants_body() {
+                self.refusal = Some((request, answer));
+            } else {
+                notes.answered(*request, &answer);
+            }
+        }
+        if status == 101 || (pending.is_connect && status < 300) {
+            return Err(Stop::Done);
+        }
+        self.answers.expect(if pending.is_head || matches!(status, 204 | 304) {
+            Length::Exact(0)
+        } else {
+            Length::of(parsed.headers)?.unwrap_or(Length::UntilClose)
+        });
+        Ok(())
+    }
+
+    fn report_refusal(&mut self, notes: &mut Notes) {
+        if let Some((request, answer)) = self.refusal.take() {
+            notes.answered(*request, &answer);
+        }
+    }
+
+    fn fail_pending(&mut self, outcome: Outcome, notes: &mut Notes) {
+        for request in self.pending.drain(..).filter_map(|pending| pending.request) {
+            notes.ended(Some(*request), outcome);
+        }
+    }
+}
+
+fn wrong_protocol(first_bytes: &[u8]) -> Option<Outcome> {
+    match first_bytes.first()? {
+        _ if first_bytes.iter().zip(ANSWER_START).all(|(got, want)| got == want) => None,
+        &tls::ALERT => Some(Outcome::Protocol(Mismatch::PlainToTls)),
+        _ => Some(Outcome::NoAnswer(Silence::NotHttp)),
+    }
+}

@@ -1,0 +1,220 @@
+//! Pairs HTTP/2 requests with their answers, and reads gRPC's health service.
+
+use super::frames::{Event, Frames, StreamId};
+use super::{MAX_PENDING, Notes, Reader, Stop, http1, tls};
+use crate::decode::answer::Answer;
+use crate::decode::request::{Head, Request, marks_forwarding};
+use crate::model::observation::{Mismatch, Outcome, Silence};
+
+pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
+/// Longer values are cut, which loses nothing that is shown.
+const MAX_VALUE_BYTES: usize = 512;
+/// An uncompressed `HealthCheckResponse` of two bytes, whose first field is `SERVING`.
+const GRPC_SERVING: [u8; 7] = [0, 0, 0, 0, 2, 0x08, 1];
+const GRPC_COMPRESSED: u8 = 1;
+
+#[derive(Debug, Default)]
+pub struct Http2 {
+    from_client: Frames,
+    from_app: Frames,
+    streams: Streams,
+    has_answer: bool,
+}
+
+#[derive(Debug, Default)]
+struct Streams {
+    watched: Vec<Stream>,
+    /// Headers on a stream up to this one are trailers.
+    latest: StreamId,
+    fields: Fields,
+}
+
+#[derive(Debug)]
+struct Stream {
+    id: StreamId,
+    request: Request,
+    answer: Option<Answer>,
+    grpc_message: Vec<u8>,
+    grpc_status: Vec<u8>,
+}
+
+/// The fields of one header block that the tap has a use for.
+#[derive(Debug, Default)]
+struct Fields {
+    method: Vec<u8>,
+    path: Vec<u8>,
+    host: Vec<u8>,
+    agent: Vec<u8>,
+    forwarded: bool,
+    status: Vec<u8>,
+    location: Vec<u8>,
+    grpc_status: Vec<u8>,
+}
+
+impl Reader for Http2 {
+    fn client_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+        self.from_client.read(bytes, &mut |event| self.streams.client_did(event, notes))
+    }
+
+    fn app_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+        if !std::mem::replace(&mut self.has_answer, true) {
+            // The first frame is SETTINGS, which is short, so its length starts with a zero.
+            let mismatch = match bytes.first() {
+                Some(&tls::ALERT) => Some(Mismatch::PlainToTls),
+                first if first == http1::ANSWER_START.first() => Some(Mismatch::NoHttp2),
+                _ => None,
+            };
+            if let Some(mismatch) = mismatch {
+                let request = self.streams.watched.pop().map(|stream| stream.request);
+                notes.ended(request, Outcome::Protocol(mismatch));
+                return Err(Stop::Done);
+            }
+            notes.app_speaks_this_layer();
+        }
+        self.from_app.read(bytes, &mut |event| self.streams.app_did(event, notes))
+    }
+
+    fn abandon(&mut self, silence: Silence, notes: &mut Notes) {
+        // A gRPC client sends no request until it has the server's settings.
+        if !self.has_answer && self.streams.latest == 0 {
+            notes.ended(None, Outcome::NoAnswer(silence));
+        }
+        self.streams.watched.drain(..).for_each(|stream| stream.cut_short(silence, notes));
+    }
+}
+
+impl Streams {
+    fn client_did(&mut self, event: Event, notes: &mut Notes) {
+        match event {
+            Event::Field(name, value) => self.fields.add(name, value),
+            Event::Headers(id) => {
+                if id > self.latest && self.watched.len() < MAX_PENDING {
+                    let request = notes.request(&self.fields.head(), self.latest == 0);
+                    self.watched.extend(request.map(|request| Stream::new(id, request)));
+                }
+                self.latest = self.latest.max(id);
+                self.fields.clear();
+            }
+            Event::Promise => self.fields.clear(),
+            Event::Reset(id) => {
+                self.remove(id).into_iter().for_each(|it| it.cut_short(Silence::GaveUp, notes));
+            }
+            Event::Data(..) | Event::End(_) => {}
+        }
+    }
+
+    fn app_did(&mut self, event: Event, notes: &mut Notes) {
+        match event {
+            Event::Field(name, value) if !self.watched.is_empty() => self.fields.add(name, value),
+            Event::Field(..) => {}
+            Event::Promise => self.fields.clear(),
+            Event::Headers(id) => {
+                if let Some(stream) = self.watched.iter_mut().find(|stream| stream.id == id) {
+                    stream.add_headers(&self.fields);
+                }
+                self.fields.clear();
+                self.report_if_known(id, notes);
+            }
+            Event::Data(id, data) => {
+                if let Some(stream) = self.watched.iter_mut().find(|stream| stream.id == id) {
+                    stream.add_data(data);
+                }
+                self.report_if_known(id, notes);
+            }
+            Event::End(id) => self.remove(id).into_iter().for_each(|it| it.report(notes)),
+            Event::Reset(id) => {
+                self.remove(id).into_iter().for_each(|it| it.cut_short(Silence::Closed, notes));
+            }
+        }
+    }
+
+    fn report_if_known(&mut self, id: StreamId, notes: &mut Notes) {
+        let is_known = |stream: &mut Stream| stream.id == id && !stream.needs_more();
+        self.watched.extract_if(.., is_known).for_each(|stream| stream.report(notes));
+    }
+
+    fn remove(&mut self, id: StreamId) -> Option<Stream> {
+        self.watched.extract_if(.., |stream| stream.id == id).next()
+    }
+}
+
+impl Stream {
+    fn new(id: StreamId, request: Request) -> Self {
+        Self { id, request, answer: None, grpc_message: Vec::new(), grpc_status: Vec::new() }
+    }
+
+    fn add_headers(&mut self, fields: &Fields) {
+        self.grpc_status.clone_from(&fields.grpc_status);
+        let status = http::StatusCode::from_bytes(&fields.status).ok();
+        if let Some(status) = status.filter(|status| !status.is_informational()) {
+            let location = Some(&fields.location[..]).filter(|location| !location.is_empty());
+            self.answer = Some(Answer::new(status.as_u16(), location));
+        }
+    }
+
+    fn add_data(&mut self, data: &[u8]) {
+        let room = GRPC_SERVING.len() - self.grpc_message.len();
+        self.grpc_message.extend(data.iter().take(room));
+        self.answer.iter_mut().for_each(|answer| answer.add_body(data));
+    }
+
+    fn is_grpc_answer(&self) -> bool {
+        self.request.is_grpc_check() && self.answer.as_ref().is_some_and(|it| it.status == 200)
+    }
+
+    fn needs_more(&self) -> bool {
+        self.is_grpc_answer() || self.answer.as_ref().is_none_or(Answer::wants_body)
+    }
+
+    fn report(self, notes: &mut Notes) {
+        if self.is_grpc_answer() {
+            let outcome = match (&self.grpc_status[..], self.grpc_message.first()) {
+                (b"0", Some(&GRPC_COMPRESSED)) => Outcome::NotLogged,
+                (b"0", _) => Outcome::Grpc { serving: self.grpc_message == GRPC_SERVING },
+                _ => Outcome::Grpc { serving: false },
+            };
+            notes.ended(Some(self.request), outcome);
+        } else if let Some(answer) = &self.answer {
+            notes.answered(self.request, answer);
+        }
+    }
+
+    fn cut_short(self, silence: Silence, notes: &mut Notes) {
+        if self.answer.is_none() || self.is_grpc_answer() {
+            notes.ended(Some(self.request), Outcome::NoAnswer(silence));
+        } else {
+            self.report(notes);
+        }
+    }
+}
+
+impl Fields {
+    fn add(&mut self, name: &[u8], value: &[u8]) {
+        let field = match name {
+            b":method" => &mut self.method,
+            b":path" => &mut self.path,
+            b":authority" | b"host" => &mut self.host,
+            b"user-agent" => &mut self.agent,
+            b":status" => &mut self.status,
+            b"location" => &mut self.location,
+            b"grpc-status" => &mut self.grpc_status,
+            _ => return self.forwarded |= marks_forwarding(name),
+        };
+        if field.is_empty() {
+            field.extend_from_slice(&value[..value.len().min(MAX_VALUE_BYTES)]);
+        }
+    }
+
+    fn head(&self) -> Head<'_> {
+        let Self { method, path, host, agent, forwarded, .. } = self;
+        Head { method, target: path, host, agent, forwarded: *forwarded }
+    }
+
+    /// Keeps the buffers, since a busy connection fills them for every request.
+    fn clear(&mut self) {
+        let Self { method, path, host, agent, forwarded, status, location, grpc_status } = self;
+        [method, path, host, agent, status, location, grpc_status].into_iter().for_each(Vec::clear);
+        *forwarded = false;
+    }
+}

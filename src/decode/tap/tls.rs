@@ -1,0 +1,116 @@
+//! Reads the opening of a TLS handshake, which is the only part in the clear.
+
+use super::{Notes, Reader, Stop, hold};
+use crate::model::observation::{Mismatch, Outcome, Silence};
+
+pub const ALERT: u8 = 21;
+const HANDSHAKE: u8 = 22;
+pub const HANDSHAKE_START: [u8; 2] = [HANDSHAKE, 3];
+
+const NO_APPLICATION_PROTOCOL: u8 = 120;
+const ALPN: usize = 16;
+const SUPPORTED_VERSIONS: usize = 43;
+
+#[derive(Debug, Default)]
+pub struct Handshake {
+    from_client: Vec<u8>,
+    from_app: Vec<u8>,
+}
+
+impl Reader for Handshake {
+    fn client_sent(&mut self, bytes: &[u8], _: &mut Notes) -> Result<(), Stop> {
+        if first_record(&self.from_client).is_none() {
+            hold(&mut self.from_client, bytes).map_err(|_| Stop::Done)?;
+        }
+        Ok(())
+    }
+
+    fn app_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+        hold(&mut self.from_app, bytes).map_err(|_| Stop::Done)?;
+        let failure = match (self.from_app.first(), first_record(&self.from_app)) {
+            (None, _) | (Some(&(ALERT | HANDSHAKE)), None) => return Ok(()),
+            (Some(&ALERT), Some([_, NO_APPLICATION_PROTOCOL])) if self.needs_http2() => {
+                Some(Outcome::Protocol(Mismatch::NoHttp2))
+            }
+            // A warning, such as one about the server's name, comes before a proper answer.
+            (Some(&ALERT), Some([1, _])) => None,
+            (Some(&ALERT), _) => Some(Outcome::NoAnswer(Silence::Closed)),
+            (Some(&HANDSHAKE), Some(hello)) => {
+                notes.app_speaks_this_layer();
+                (self.needs_http2() && shows_no_protocol(hello) == Some(true))
+                    .then_some(Outcome::Protocol(Mismatch::NoHttp2))
+            }
+            _ => Some(Outcome::Protocol(Mismatch::TlsToPlain)),
+        };
+        failure.into_iter().for_each(|outcome| notes.ended(None, outcome));
+        Err(Stop::Done)
+    }
+
+    fn abandon(&mut self, silence: Silence, notes: &mut Notes) {
+        notes.ended(None, Outcome::NoAnswer(silence));
+    }
+}
+
+impl Handshake {
+    fn needs_http2(&self) -> bool {
+        let offers = first_record(&self.from_client).and_then(offered_protocols);
+        offers.is_some_and(|offers| offers_only_http2(&offers))
+    }
+}
+
+/// Whether a client with these ALPN offers has nothing to fall back on.
+pub fn offers_only_http2(offers: &[impl AsRef<[u8]>]) -> bool {
+    let has = |protocol: &[u8]| offers.iter().any(|offer| offer.as_ref() == protocol);
+    has(b"h2") && !has(b"http/1.1")
+}
+
+fn first_record(bytes: &[u8]) -> Option<&[u8]> {
+    Some(Fields(bytes).skip(3)?.vector(2)?.0)
+}
+
+fn offered_protocols(client_hello: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut hello = after_session_id(client_hello)?;
+    let (_ciphers, _compressions) = (hello.vector(2)?, hello.vector(1)?);
+    let mut offers = hello.extension(ALPN)?.vector(2)?;
+    Some(std::iter::from_fn(|| offers.vector(1)).map(|offer| offer.0).collect())
+}
+
+/// TLS 1.3 encrypts the choice of protocol, so only older versions can show that there was none.
+fn shows_no_protocol(server_hello: &[u8]) -> Option<bool> {
+    let hello = after_session_id(server_hello)?.skip(3)?;
+    Some(hello.extension(SUPPORTED_VERSIONS).or(hello.extension(ALPN)).is_none())
+}
+
+fn after_session_id(hello: &[u8]) -> Option<Fields<'_>> {
+    const VERSION_AND_RANDOM: usize = 2 + 32;
+    let mut body = Fields(hello).skip(1)?.vector(3)?.skip(VERSION_AND_RANDOM)?;
+    body.vector(1)?;
+    Some(body)
+}
+
+/// The unread part of a TLS structure.
+#[derive(Clone, Copy)]
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn skip(self, bytes: usize) -> Option<Self> {
+        self.0.get(bytes..).map(Self)
+    }
+
+    fn number(&mut self, width: usize) -> Option<usize> {
+        let digits = self.0.split_off(..width)?;
+        Some(digits.iter().fold(0, |number, &digit| number << 8 | usize::from(digit)))
+    }
+
+    /// Bytes that follow their own length.
+    fn vector(&mut self, length_width: usize) -> Option<Self> {
+        let length = self.number(length_width)?;
+        self.0.split_off(..length).map(Self)
+    }
+
+    fn extension(mut self, wanted: usize) -> Option<Self> {
+        let mut extensions = self.vector(2)?;
+        std::iter::from_fn(|| Some((extensions.number(2)?, extensions.vector(2)?)))
+            .find_map(|(kind, content)| (kind == wanted).then_some(content))
+    }
+}

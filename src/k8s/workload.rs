@@ -1,0 +1,235 @@
+//! A pod, or the template of whatever makes pods.
+
+use super::{Labels, Object};
+use crate::k8s::conventions::ISTIO_PROBES;
+use crate::yaml::{Invalid, Node, Port};
+
+/// The keys that lead to an object's pod template, if it is a workload.
+pub fn template_path(object: &Object) -> Option<&'static [&'static str]> {
+    match (object.group.as_str(), object.kind.as_str()) {
+        ("", "Pod") => Some(&[]),
+        ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
+        // A Knative Service brings its own routing.
+        ("serving.knative.dev", _) => None,
+        // Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, and custom kinds such as Argo's Rollout.
+        _ => {
+            let containers = object.tree.at(&["spec", "template", "spec", "containers"]);
+            (!containers.is_null()).then_some(&["spec", "template"])
+        }
+    }
+}
+
+pub fn labels_of(node: &Node) -> Labels {
+    node.entries().map(|(key, value)| (key.to_owned(), value.text())).collect()
+}
+
+#[derive(Debug, Clone)]
+pub struct PodSpec {
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// The regular containers in order, then the native sidecars.
+    pub containers: Vec<Container>,
+    pub uses_host_network: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Container {
+    pub name: String,
+    pub image: String,
+    pub line: u32,
+    /// Its place in `containers`, or for a native sidecar in `initContainers`.
+    pub index: usize,
+    pub is_native_sidecar: bool,
+    pub ports: Vec<ContainerPort>,
+    pub readiness: Option<Probe>,
+    /// The liveness and startup probes.
+    pub other_probes: Vec<Probe>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ContainerPort {
+    pub name: String,
+    pub number: u16,
+    pub host_port: Option<u16>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Probe {
+    /// The container's field that holds it, such as `readinessProbe`.
+    pub field: &'static str,
+    /// `httpGet`, `tcpSocket`, `grpc` or `exec`.
+    pub action: &'static str,
+    pub port: Option<Port>,
+    pub http: Option<HttpGet>,
+    pub period_seconds: i64,
+    pub timeout_seconds: i64,
+    pub line: u32,
+    /// Istio moved it to its own port. The other fields are what the author wrote.
+    pub is_rewritten: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct HttpGet {
+    /// As written, with any query.
+    pub target: String,
+    pub is_tls: bool,
+    pub has_host: bool,
+    pub header_names: Vec<String>,
+}
+
+impl PodSpec {
+    pub fn read(template: &Node) -> Result<Self, Invalid> {
+        let (metadata, spec) = (template.map("metadata")?, template.map("spec")?);
+        let regular = spec.list("containers")?.iter().enumerate().map(|item| (item, false));
+        let sidecars = spec.list("initContainers")?.iter().enumerate().map(|item| (item, true));
+        let sidecars =
+            sidecars.filter(|((_, node), _)| node["restartPolicy"].as_str() == Some("Always"));
+        let nodes: Vec<_> = regular.chain(sidecars).collect();
+        let originals = probes_before_istio(nodes.iter().map(|((_, node), _)| *node));
+        let containers = nodes.into_iter().map(|((index, node), is_native_sidecar)| {
+            let probe = |field| Probe::read(node, field, &originals);
+            Ok(Container {
+                name: node["name"].text(),
+                image: node["image"].text(),
+                line: node.line,
+                index,
+                is_native_sidecar,
+                ports: node
+                    .list("ports")?
+                    .iter()
+                    .map(ContainerPort::read)
+                    .collect::<Result<_, _>>()?,
+                readiness: probe("readinessProbe")?,
+                other_probes: probe("livenessProbe")?
+                    .into_iter()
+                    .chain(probe("startupProbe")?)
+                    .collect(),
+            })
+        });
+        Ok(Self {
+            labels: labels_of(metadata.map("labels")?),
+            annotations: labels_of(metadata.map("annotations")?),
+            containers: containers.collect::<Result<_, _>>()?,
+            uses_host_network: spec["hostNetwork"].is_true(),
+        })
+    }
+
+    pub fn ports(&self) -> impl Iterator<Item = &ContainerPort> {
+        self.containers.iter().flat_map(|container| &container.ports)
+    }
+
+    /// `None` for a name that no container declares.
+    pub fn port_number(&self, port: &Port) -> Option<u16> {
+        match port {
+            Port::Number(number) => Some(*number),
+            Port::Name(_) => {
+                self.ports().find(|declared| declared.is(port)).map(|port| port.number)
+            }
+        }
+    }
+
+    /// The container that declares a port, or else the first.
+    pub fn container_for(&self, port: &Port) -> Option<&Container> {
+        let declaring = self.containers.iter().find(|container| container.declared(port).is_some());
+        declaring.or(self.containers.first())
+    }
+
+    /// Every probe of every container, each readiness probe before the others.
+    pub fn probes(&self) -> impl Iterator<Item = (&Container, &Probe)> {
+        self.containers.iter().flat_map(|container| {
+            container
+                .readiness
+                .iter()
+                .chain(&container.other_probes)
+                .map(move |probe| (container, probe))
+        })
+    }
+}
+
+fn probes_before_istio<'a>(containers: impl Iterator<Item = &'a Node>) -> Node {
+    let mut variables = containers.flat_map(|container| container["env"].items());
+    let kept = variables.find(|variable| variable["name"].as_str() == Some(ISTIO_PROBES));
+    let json = kept.and_then(|variable| serde_json::from_str(variable["value"].as_str()?).ok());
+    Node::from(json.unwrap_or(serde_json::Value::Null))
+}
+
+impl Container {
+    pub fn declared(&self, port: &Port) -> Option<&ContainerPort> {
+        self.ports.iter().find(|declared| declared.is(port))
+    }
+
+    /// The number of the port that one of its probes asks. A name counts only within the container.
+    pub fn probed_port(&self, probe: &Probe) -> Option<u16> {
+        match probe.port.as_ref()? {
+            Port::Number(number) => Some(*number),
+            name => self.declared(name).map(|port| port.number),
+        }
+    }
+}
+
+impl ContainerPort {
+    fn read(node: &Node) -> Result<Self, Invalid> {
+        Ok(Self {
+            name: node["name"].text(),
+            number: node
+                .port_number("containerPort")?
+                .ok_or_else(|| node.lacks("containerPort"))?,
+            host_port: node.port_number("hostPort")?,
+        })
+    }
+
+    pub fn is(&self, port: &Port) -> bool {
+        match port {
+            Port::Number(number) => self.number == *number,
+            Port::Name(name) => self.name == *name,
+        }
+    }
+}
+
+impl Probe {
+    /// "readiness probe".
+    pub fn name(&self) -> String {
+        self.field.replace("Probe", " probe")
+    }
+
+    fn read(
+        container: &Node,
+        field: &'static str,
+        originals: &Node,
+    ) -> Result<Option<Self>, Invalid> {
+        let written = container.map(field)?;
+        let original = &originals[written["httpGet"]["path"].as_str().unwrap_or_default()];
+        let source = if original.is_null() { written } else { original };
+        let actions = ["httpGet", "tcpSocket", "grpc", "exec"];
+        let Some(action) = actions.into_iter().find(|action| !source[action].is_null()) else {
+            if source.entries().next().is_none() {
+                return Ok(None);
+            }
+            let cause = format!("`{field}` needs one of {}", actions.join(", "));
+            return Err(Invalid { line: written.line, cause });
+        };
+        let node = source.map(action)?;
+        let seconds = |key, default| match written[key].as_int() {
+            Some(seconds) if seconds > 0 => Ok(seconds),
+            Some(0) => Ok(default),
+            None if written[key].is_null() => Ok(default),
+            _ => Err(written[key].must_be(key, "a whole number of seconds")),
+        };
+        let headers = node.list("httpHeaders")?;
+        Ok(Some(Self {
+            field,
+            action,
+            port: node.port("port")?,
+            http: (action == "httpGet").then(|| HttpGet {
+                target: node["path"].text(),
+                is_tls: node["scheme"].text().eq_ignore_ascii_case("HTTPS"),
+                has_host: !node["host"].text().is_empty(),
+                header_names: headers.iter().map(|header| header["name"].text()).collect(),
+            }),
+            period_seconds: seconds("periodSeconds", 10)?,
+            timeout_seconds: seconds("timeoutSeconds", 1)?,
+            line: written.line,
+            is_rewritten: !original.is_null(),
+        }))
+    }
+}

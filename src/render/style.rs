@@ -1,0 +1,92 @@
+//! The parts that every report is made of.
+
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::model::findings::{Finding, Fix, Severity, Step};
+use crate::model::text::printable;
+
+/// Prose is wrapped here. What is meant for pasting never is.
+const WIDTH: usize = 100;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+const CODE: Style = AnsiColor::Cyan.on_default();
+
+/// Styles untrusted text.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+/// A wrapped paragraph that starts with a styled label, which may be empty. Ends in a newline.
+pub fn paragraph(style: Style, label: &str, text: &str, indent: &str) -> String {
+    let line = format!("{} {}", printable(label), printable(text));
+    let options = textwrap::Options::new(WIDTH)
+        .subsequent_indent(indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let wrapped = textwrap::fill(line.trim_start(), options);
+    match wrapped.strip_prefix(label) {
+        Some(rest) => format!("{}{rest}\n", paint(style, label)),
+        None => wrapped + "\n",
+    }
+}
+
+/// `critical[status-mismatch]: ...`
+pub fn finding(finding: &Finding) -> String {
+    let style = match finding.severity {
+        Severity::Critical => BAD.bold(),
+        Severity::Warning => DOUBTFUL.bold(),
+        Severity::Info => BOLD,
+    };
+    let label = format!("{}[{}]:", finding.severity, finding.kind.code);
+    paragraph(style, &label, &finding.message, "  ")
+}
+
+/// `Fix: ...`, with a blank line between its steps.
+pub fn fix(fix: &Fix) -> String {
+    let step = |(index, step): (usize, &Step)| match step {
+        Step::Say(text) => paragraph(BOLD, if index == 0 { "Fix:" } else { "" }, text, ""),
+        Step::Yaml(text) | Step::Run(text) => code(text),
+    };
+    fix.0.iter().enumerate().map(step).collect::<Vec<_>>().join("\n")
+}
+
+/// Text to paste, indented. A document separator stays at the margin, where YAML needs it.
+pub fn code(text: &str) -> String {
+    let line = |line| format!("{}{}\n", if line == "---" { "" } else { "  " }, paint(CODE, line));
+    text.lines().map(line).collect()
+}
+
+/// An indented table with aligned columns. A column that is empty in every row is left out.
+pub fn table(header: &[&str], rows: &[Vec<(Style, String)>]) -> String {
+    let header: Vec<_> = header.iter().map(|&title| (DIM, title.to_owned())).collect();
+    let width = |cell: &(Style, String)| printable(&cell.1).chars().count();
+    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(width).max();
+    let columns: Vec<_> = (0..header.len())
+        .filter_map(|column| {
+            let widest = widest(column).filter(|&widest| widest > 0)?;
+            Some((column, widest.max(width(&header[column]))))
+        })
+        .collect();
+
+    let mut text = String::new();
+    for row in std::iter::once(&header).chain(rows) {
+        let mut padding = 2;
+        for &(column, column_width) in &columns {
+            let cell = row.get(column).filter(|cell| !cell.1.is_empty());
+            if let Some((style, content)) = cell {
+                text += &(" ".repeat(padding) + &paint(*style, content));
+                padding = 0;
+            }
+            padding += column_width - cell.map_or(0, width) + 3;
+        }
+        text.push('\n');
+    }
+    text
+}

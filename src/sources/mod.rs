@@ -1,0 +1,10 @@
+//! Where evidence comes from.
+
+pub mod manifests;
+pub mod node;
+pub mod pod_logs;
+pub mod probe;
+pub mod proxy;
+pub mod saved;
+pub mod survey;
+pub mod tail;

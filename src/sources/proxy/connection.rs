@@ -1,0 +1,143 @@
+//! The life of one client connection.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout};
+
+use super::port::{Port, is_refusal};
+use super::relay::relay;
+use super::socket::Socket;
+use super::tapped::{Ear, Tapped};
+use super::terminate::{Handshake, Terminator};
+use super::{ClientAddress, forward};
+use crate::decode::tap::{HANDSHAKE_START, starts_like_http};
+
+/// How long a client that will be reset is given to say who it is.
+const INTRODUCTION: Duration = Duration::from_millis(250);
+/// HTTP/2's settings and TLS's session tickets come unasked. So before the proxy concludes that the
+/// app's protocol is not HTTP, the client has this long to speak.
+const GREETING: Duration = Duration::from_secs(1);
+
+pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr) {
+    port.counters.connections.inc();
+    let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+    let connection = Connection { port: &port, peer };
+    let mut client = Tapped::new(client, Ear::new(port.clone(), peer.ip()));
+    match (connection.connect(&mut client).await, &port.shared.terminator) {
+        (Err(error), _) => Box::pin(connection.turn_away(client, error)).await,
+        (Ok(app), None) if !connection.adds_header() => {
+            relay(client, app, &port.shared.draining).await;
+        }
+        // Boxed, so that the plain relay does not pay for their large states.
+        (Ok(app), None) => Box::pin(connection.carry(client, app)).await,
+        (Ok(app), Some(terminator)) => Box::pin(connection.decrypt(terminator, client, app)).await,
+    }
+    port.counters.connections.dec();
+}
+
+struct Connection<'a> {
+    port: &'a Port,
+    peer: SocketAddr,
+}
+
+impl Connection<'_> {
+    /// Listens to the client meanwhile, to see a checker give up on an app that does not accept.
+    async fn connect(&self, client: &mut Tapped<TcpStream>) -> io::Result<TcpStream> {
+        let mut connect = Box::pin(self.port.connect());
+        let mut app = tokio::select! {
+            biased;
+            app = &mut connect => app,
+            () = client.until_closed() => connect.await,
+        }?;
+        if self.port.shared.client_address == Some(ClientAddress::ProxyProtocol) {
+            app.write_all(proxy_line(self.peer, client.tcp().local_addr()?).as_bytes()).await?;
+        }
+        Ok(app)
+    }
+
+    /// A reset is the nearest thing to a refusal that an open connection can get.
+    async fn turn_away(&self, mut client: Tapped<TcpStream>, error: io::Error) {
+        client.tcp().set_zero_linger().ok();
+        if is_refusal(&error) || error.kind() == ErrorKind::TimedOut {
+            self.port.counters.upstream_failed.inc();
+            client.ear.hear(|tap, _| tap.app_refused());
+            timeout(INTRODUCTION, client.read_opening()).await.ok();
+        } else if matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) {
+            self.port.counters.upstream_failed.inc();
+        } else {
+            self.port.counters.out_of_resources.inc();
+        }
+    }
+
+    async fn decrypt(
+        &self,
+        terminator: &Terminator,
+        mut client: Tapped<TcpStream>,
+        app: TcpStream,
+    ) {
+        self.await_opening(&mut client, &app, Duration::ZERO).await;
+        if !client.ahead().starts_with(&HANDSHAKE_START) {
+            return self.carry(client, app).await;
+        }
+        match terminator.handshake(client, app).await {
+            Handshake::Done(sides) => self.carry(sides.0, sides.1).await,
+            Handshake::Failed => self.port.counters.handshake_failed.inc(),
+            Handshake::Abandoned => {}
+            Handshake::Declined(mut client, unused) => {
+                let app = match unused {
+                    Some(app) => Ok(app),
+                    None => self.connect(&mut client).await,
+                };
+                match app {
+                    Ok(app) => relay(*client, app, &self.port.shared.draining).await,
+                    Err(error) => self.turn_away(*client, error).await,
+                }
+            }
+        }
+    }
+
+    async fn carry(&self, mut client: Tapped<impl Socket>, app: impl Socket) {
+        let draining = &self.port.shared.draining;
+        if self.adds_header() {
+            self.await_opening(&mut client, app.tcp(), GREETING).await;
+            if let Some(version) = starts_like_http(client.ahead()) {
+                return Box::pin(forward::carry(client, app, version, self.peer.ip(), draining))
+                    .await;
+            }
+        }
+        relay(client, app, draining).await;
+    }
+
+    /// Waits for the client's first bytes, but only for `grace` once the app has spoken or closed.
+    async fn await_opening(
+        &self,
+        client: &mut Tapped<impl Socket>,
+        app: &TcpStream,
+        grace: Duration,
+    ) {
+        let app_speaks = async {
+            app.readable().await.ok();
+            sleep(grace).await;
+        };
+        tokio::select! {
+            () = client.read_opening() => {}
+            () = app_speaks => {}
+            () = self.port.shared.draining.cancelled() => {}
+        }
+    }
+
+    fn adds_header(&self) -> bool {
+        self.port.shared.client_address == Some(ClientAddress::XForwardedFor)
+    }
+}
+
+fn proxy_line(client: SocketAddr, local: SocketAddr) -> String {
+    let family = if client.is_ipv4() { "TCP4" } else { "TCP6" };
+    let (from, to) = (client.ip(), local.ip().to_canonical());
+    format!("PROXY {family} {from} {to} {} {}\r\n", client.port(), local.port())
+}

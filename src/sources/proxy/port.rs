@@ -1,0 +1,154 @@
+//! What the proxy knows about one route: whether the app is up, and who checks it.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::counters::{Counters, PortCounters};
+use super::{Route, Shared};
+use crate::clients::address::knock;
+use crate::decode::tap::{Layer, Sighting};
+use crate::decode::witness::Witness;
+
+/// Long enough for three repeats of a SYN that an overloaded app has dropped.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const KNOCK_WHILE_UP: Duration = Duration::from_secs(1);
+const KNOCK_WHILE_DOWN: Duration = Duration::from_millis(100);
+
+pub struct Port {
+    pub route: Route,
+    pub shared: Arc<Shared>,
+    pub counters: PortCounters,
+    /// Rings when `should_accept` may have changed.
+    pub changed: Notify,
+    went_down: Notify,
+    tls_advice: Once,
+    witness: Mutex<Witness>,
+}
+
+impl Port {
+    pub fn new(route: Route, shared: Arc<Shared>, counters: &Counters) -> Self {
+        let number = route.listen.port();
+        Self {
+            witness: Mutex::new(Witness::new(shared.probers.clone(), number)),
+            counters: counters.of_port(number),
+            changed: Notify::new(),
+            went_down: Notify::new(),
+            tls_advice: Once::new(),
+            route,
+            shared,
+        }
+    }
+
+    /// While the app refuses connections the proxy does too, or a bare TCP check would pass. Where
+    /// there is no such check, it accepts and resets, and so learns who is being refused.
+    pub fn should_accept(&self) -> bool {
+        self.app_is_up() || self.sees_only_http_checks()
+    }
+
+    pub fn tell(&self, sighting: Sighting, source: IpAddr) {
+        match sighting {
+            Sighting::LostTrack => self.counters.lost_track.inc(),
+            Sighting::Speaks(layer) => {
+                self.witness().app_speaks(layer);
+                if layer == Layer::Tls && self.shared.terminator.is_none() {
+                    self.tls_advice
+                        .call_once(|| self.shared.audience.passes_tls_unread(&self.route));
+                }
+            }
+            Sighting::Exchange(exchange) => {
+                let observation = self.witness().observe(exchange, source);
+                observation.into_iter().for_each(|it| self.shared.audience.observe(it));
+                if !self.app_is_up() {
+                    self.changed.notify_one();
+                }
+            }
+        }
+    }
+
+    pub async fn connect(&self) -> io::Result<TcpStream> {
+        let app = timeout(CONNECT_TIMEOUT, self.reach_app(TcpStream::connect)).await??;
+        app.set_nodelay(true)?;
+        Ok(app)
+    }
+
+    pub async fn look_for_app(&self) {
+        self.reach_app(knock).await.ok();
+    }
+
+    pub fn announce(&self) {
+        let trouble = || format!("{}: the app does not accept connections", self.route);
+        self.shared.audience.report(&self.route, (!self.app_is_up()).then(trouble));
+    }
+
+    /// Notices that the app is back, and that it is gone before a bare TCP check does.
+    pub async fn watch_app(self: Arc<Self>) {
+        let mut was_up = self.app_is_up();
+        loop {
+            let pause = if was_up { KNOCK_WHILE_UP } else { KNOCK_WHILE_DOWN };
+            timeout(pause, self.went_down.notified()).await.ok();
+            if !self.app_is_up() || !self.sees_only_http_checks() {
+                self.look_for_app().await;
+            }
+            self.changed.notify_one();
+            if was_up != self.app_is_up() {
+                was_up = !was_up;
+                self.announce();
+            }
+        }
+    }
+
+    pub async fn until_app_is_gone(&self) {
+        self.look_for_app().await;
+        while self.app_is_up() {
+            sleep(KNOCK_WHILE_DOWN).await;
+            self.look_for_app().await;
+        }
+    }
+
+    /// Tries each of the app's addresses, and notes what that shows. A slow app is not a dead one.
+    async fn reach_app<T, F>(&self, attempt: impl Fn(SocketAddr) -> F) -> io::Result<T>
+    where
+        F: Future<Output = io::Result<T>>,
+    {
+        let mut failure: Option<io::Error> = None;
+        for &address in &self.route.upstream {
+            match attempt(address).await {
+                Ok(reached) => {
+                    self.counters.app_is_up.set(1);
+                    return Ok(reached);
+                }
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        let error = failure.unwrap_or_else(|| ErrorKind::NotFound.into());
+        if is_refusal(&error) && self.app_is_up() {
+            self.counters.app_is_up.set(0);
+            self.changed.notify_one();
+            self.went_down.notify_one();
+        }
+        Err(error)
+    }
+
+    fn app_is_up(&self) -> bool {
+        self.counters.app_is_up.get() == 1
+    }
+
+    fn sees_only_http_checks(&self) -> bool {
+        self.witness().sees_only_http_checks(Instant::now())
+    }
+
+    fn witness(&self) -> MutexGuard<'_, Witness> {
+        self.witness.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub fn is_refusal(error: &io::Error) -> bool {
+    use ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
+    matches!(error.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable)
+}

@@ -1,0 +1,168 @@
+//! The client's connection, with a tap on everything that is read from it or written to it.
+
+use std::future::poll_fn;
+use std::io;
+use std::net::IpAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::port::Port;
+use super::socket::{READ_BYTES, Socket, poll_read_with};
+use crate::decode::tap::{Layer, Tap};
+
+/// A tap that tells its port what it sees.
+pub struct Ear {
+    tap: Tap,
+    port: Arc<Port>,
+    source: IpAddr,
+}
+
+impl Ear {
+    pub fn new(port: Arc<Port>, source: IpAddr) -> Self {
+        let tap = Tap::new(port.shared.probers.clone(), Layer::Plain, Instant::now());
+        Self { tap, port, source }
+    }
+
+    /// Forgets the handshake, and starts again on the bytes inside.
+    pub fn enter_tls(&mut self) {
+        self.tap = Tap::new(self.port.shared.probers.clone(), Layer::Tls, Instant::now());
+    }
+
+    pub fn hear(&mut self, event: impl FnOnce(&mut Tap, Instant)) {
+        event(&mut self.tap, Instant::now());
+        for sighting in self.tap.sightings() {
+            self.port.tell(sighting, self.source);
+        }
+    }
+
+    /// A read that failed, or met the end of the stream, has no bytes.
+    fn hear_read(&mut self, bytes: &[u8]) {
+        match bytes {
+            [] => self.hear(Tap::client_closed),
+            _ => self.hear(|tap, now| tap.client_sent(bytes, now)),
+        }
+    }
+}
+
+impl Drop for Ear {
+    fn drop(&mut self) {
+        self.hear(Tap::finish);
+    }
+}
+
+pub struct Tapped<S> {
+    pub ear: Ear,
+    stream: S,
+    /// Read and tapped before the app could take it. The next reads repeat it, and then its end.
+    ahead: Vec<u8>,
+    end: Option<io::Result<()>>,
+}
+
+impl<S: Socket> Tapped<S> {
+    pub fn new(stream: S, ear: Ear) -> Self {
+        Self { ear, stream, ahead: Vec::new(), end: None }
+    }
+
+    /// What was read ahead is dropped.
+    pub fn into_parts(self) -> (S, Ear) {
+        (self.stream, self.ear)
+    }
+
+    pub fn ahead(&self) -> &[u8] {
+        &self.ahead
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.ear.tap.is_idle()
+    }
+
+    /// Reads until it is clear which protocol the client speaks, or that it never will.
+    pub async fn read_opening(&mut self) {
+        while !self.ear.tap.knows_client() && self.read_ahead().await {}
+    }
+
+    /// Returns when the client has closed, which it notices only within the room for reading ahead.
+    pub async fn until_closed(&mut self) {
+        while self.read_ahead().await {}
+        if self.end.is_none() {
+            std::future::pending().await
+        }
+    }
+
+    /// False if the client has closed, or there is no more room.
+    pub async fn read_ahead(&mut self) -> bool {
+        if self.end.is_some() || self.ahead.len() >= READ_BYTES {
+            return false;
+        }
+        let (stream, ahead) = (&mut self.stream, &mut self.ahead);
+        let start = ahead.len();
+        let read = poll_fn(|cx| poll_read_with(stream, cx, |_, bytes| ahead.extend(bytes))).await;
+        self.ear.hear_read(&self.ahead[start..]);
+        if self.ahead.len() == start {
+            self.end = Some(read);
+        }
+        self.end.is_none()
+    }
+}
+
+impl<S: Socket> Socket for Tapped<S> {
+    fn tcp(&self) -> &TcpStream {
+        self.stream.tcp()
+    }
+
+    fn truncate(&mut self) {
+        self.ear.tap.app_closed();
+        self.stream.truncate();
+    }
+}
+
+impl<S: Socket> AsyncRead for Tapped<S> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        if !this.ahead.is_empty() {
+            let rest = this.ahead.split_off(this.ahead.len().min(buffer.remaining()));
+            buffer.put_slice(&std::mem::replace(&mut this.ahead, rest));
+            return Poll::Ready(Ok(()));
+        }
+        if let Some(end) = &mut this.end {
+            return Poll::Ready(std::mem::replace(end, Ok(())));
+        }
+        let start = buffer.filled().len();
+        let result = ready!(Pin::new(&mut this.stream).poll_read(cx, buffer));
+        this.ear.hear_read(&buffer.filled()[start..]);
+        Poll::Ready(result)
+    }
+}
+
+impl<S: Socket> AsyncWrite for Tapped<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let result = ready!(Pin::new(&mut self.stream).poll_write(cx, bytes));
+        match result {
+            Ok(written) => self.ear.hear(|tap, now| tap.app_sent(&bytes[..written], now)),
+            Err(_) => self.ear.hear(Tap::client_closed),
+        }
+        Poll::Ready(result)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        self.ear.tap.app_closed();
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,133 @@
+//! Opens TLS up for the tap. The app's side is settled first, so that the client gets what the app
+//! chose, and a handshake that the proxy cannot stand in for is left to the two of them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustls::client::{ResolvesClientCert, Resumption};
+use rustls::pki_types::ServerName;
+use rustls::server::{Accepted, Acceptor};
+use rustls::sign::CertifiedKey;
+use rustls::{ClientConfig, ServerConfig, SignatureScheme};
+use tokio::net::TcpStream;
+use tokio_rustls::{StartHandshake, TlsConnector, client, server};
+
+use super::TlsFiles;
+use super::certificate::Certificate;
+use super::tapped::Tapped;
+use crate::clients::unverified;
+use crate::decode::tap::offers_only_http2;
+use crate::model::observation::{Mismatch, Outcome};
+
+const CLIENT_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Terminator {
+    to_client: ServerConfig,
+    to_app: ClientConfig,
+}
+
+pub enum Handshake {
+    Done(Box<(Tapped<server::TlsStream<TcpStream>>, client::TlsStream<TcpStream>)>),
+    /// The client has been sent nothing. Also holds the app's connection, if that is unused.
+    Declined(Box<Tapped<TcpStream>>, Option<TcpStream>),
+    /// The client left while the app was silent.
+    Abandoned,
+    /// The client did not accept the proxy's side.
+    Failed,
+}
+
+impl Terminator {
+    pub fn new(files: TlsFiles) -> anyhow::Result<Self> {
+        let mut to_app = unverified::client_config()?;
+        // A resumed session would not show whether the app asks for a client certificate.
+        to_app.resumption = Resumption::disabled();
+        let to_client = ServerConfig::builder_with_provider(to_app.crypto_provider().clone())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(Certificate::watch(files)?);
+        Ok(Self { to_client, to_app })
+    }
+
+    pub async fn handshake(&self, mut client: Tapped<TcpStream>, app: TcpStream) -> Handshake {
+        let Some(hello) = read_hello(&mut client).await else {
+            return Handshake::Declined(Box::new(client), Some(app));
+        };
+        let offers: Vec<_> =
+            hello.client_hello().alpn().into_iter().flatten().map(<[u8]>::to_vec).collect();
+        let needs_http2 = offers_only_http2(&offers);
+        let name = hello.client_hello().server_name().map(str::to_owned);
+        let read = client.ahead().len();
+        let app = tokio::select! {
+            app = self.greet_app(app, name, offers) => app,
+            () = client.until_closed() => return Handshake::Abandoned,
+        };
+        // Bytes after the hello are early data, which only the app can read.
+        let Some(app) = app.filter(|_| client.ahead().len() == read) else {
+            return Handshake::Declined(Box::new(client), None);
+        };
+
+        let chosen = app.get_ref().1.alpn_protocol();
+        let (client, mut ear) = client.into_parts();
+        ear.enter_tls();
+        if needs_http2 && chosen.is_none() {
+            ear.hear(|tap, _| tap.conclude(Outcome::Protocol(Mismatch::NoHttp2)));
+        }
+        let mut config = self.to_client.clone();
+        config.alpn_protocols.extend(chosen.map(<[u8]>::to_vec));
+        let accept = StartHandshake::from_parts(hello, client).into_stream(Arc::new(config));
+        match tokio::time::timeout(CLIENT_HANDSHAKE_TIMEOUT, accept).await {
+            Ok(Ok(client)) => Handshake::Done(Box::new((Tapped::new(client, ear), app))),
+            _ => Handshake::Failed,
+        }
+    }
+
+    /// `None` if the app does not complete the handshake, or wants to know who the client is.
+    async fn greet_app(
+        &self,
+        app: TcpStream,
+        name: Option<String>,
+        offers: Vec<Vec<u8>>,
+    ) -> Option<client::TlsStream<TcpStream>> {
+        let name = match name {
+            Some(name) => ServerName::try_from(name).ok()?,
+            None => app.peer_addr().ok()?.ip().into(),
+        };
+        let asked = Arc::new(CertificateRequest::default());
+        let mut config = self.to_app.clone();
+        config.alpn_protocols = offers;
+        config.client_auth_cert_resolver = asked.clone();
+        let app = TlsConnector::from(Arc::new(config)).connect(name, app).await.ok()?;
+        (!asked.0.load(Ordering::Relaxed)).then_some(app)
+    }
+}
+
+async fn read_hello(client: &mut Tapped<TcpStream>) -> Option<Accepted> {
+    let mut acceptor = Acceptor::default();
+    let mut read = 0;
+    loop {
+        let mut unread = &client.ahead()[read..];
+        while !unread.is_empty() {
+            read += acceptor.read_tls(&mut unread).ok().filter(|&count| count > 0)?;
+        }
+        if let Some(hello) = acceptor.accept().ok()? {
+            return Some(hello);
+        }
+        client.read_ahead().await.then_some(())?;
+    }
+}
+
+/// Notes whether the app asked for a client certificate.
+#[derive(Debug, Default)]
+struct CertificateRequest(AtomicBool);
+
+impl ResolvesClientCert for CertificateRequest {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.0.store(true, Ordering::Relaxed);
+        None
+    }
+
+    fn has_certs(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,163 @@
+//! Reads logs that already exist, in the forms that people save them in.
+
+mod downloads;
+mod files;
+mod open;
+mod reversed;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::decode::logs::{
+    LineBuffer, LogProfile, LogReader, LogSettings, ReadBuffer, ReadCounts, Sink,
+};
+use crate::model::observation::{Observation, PodName};
+use files::Input;
+use open::Patience;
+
+/// A pod's files are merged by time in groups of this many.
+const MAX_OPEN_FILES: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub counts: ReadCounts,
+    pub profile: LogProfile,
+    /// The named pods that logged a request, whether or not it was a check.
+    pub pods: BTreeSet<PodName>,
+    /// Inputs that could not be read, each with its name and the cause. The others were read.
+    pub errors: Vec<anyhow::Error>,
+}
+
+/// Reads files, folders and `-` as one log, and delivers each pod's observations oldest first.
+///
+/// `progress` is told the bytes read so far, and their total if that is known.
+pub fn read(
+    inputs: &[PathBuf],
+    settings: &Arc<LogSettings>,
+    progress: &mut impl FnMut(u64, Option<u64>),
+    sink: &mut impl Sink,
+) -> Summary {
+    let mut report = |done, total| {
+        progress(done, total);
+        ControlFlow::Continue(())
+    };
+    read_all(inputs, settings, Patience::UntilSure, &mut report, sink)
+}
+
+/// Like [`read`], for input that may still be being written. `after_read` can stop it.
+pub fn follow(
+    inputs: &[PathBuf],
+    settings: &Arc<LogSettings>,
+    after_read: &mut impl FnMut() -> ControlFlow<()>,
+    sink: &mut impl Sink,
+) -> Summary {
+    read_all(inputs, settings, Patience::OneRead, &mut |_, _| after_read(), sink)
+}
+
+fn read_all(
+    paths: &[PathBuf],
+    settings: &Arc<LogSettings>,
+    patience: Patience,
+    report: &mut impl FnMut(u64, Option<u64>) -> ControlFlow<()>,
+    sink: &mut impl Sink,
+) -> Summary {
+    let mut summary = Summary::default();
+    let inputs = files::list(paths, &mut summary.errors);
+    let total = inputs.iter().map(|input| input.size).sum();
+    let (done, mut buffer) = (Arc::new(AtomicU64::new(0)), ReadBuffer::default());
+    for group in inputs.chunk_by(|a, b| a.pod == b.pod).flat_map(|pod| pod.chunks(MAX_OPEN_FILES)) {
+        let mut sources = Vec::new();
+        for input in group {
+            match open::open(input, patience, done.clone()) {
+                Ok(text) => sources.push(Source::new(input, text, settings)),
+                Err(error) => summary.errors.push(input.failure(error)),
+            }
+        }
+        while !sources.is_empty() {
+            // A source with nothing queued may hold the oldest observation of all.
+            if let Some(place) = sources.iter().position(|source| source.queue.is_empty()) {
+                if sources[place].has_ended {
+                    let mut source = sources.remove(place);
+                    summary.counts += source.reader.take_counts();
+                    let profile = source.reader.profile();
+                    let own = source.input.pod.iter().filter(|_| profile.has_requests_with_agent);
+                    summary.pods.extend(source.reader.serving_pods().chain(own).cloned());
+                    summary.profile += profile;
+                    continue;
+                }
+                let is_alone = sources.len() == 1;
+                if let Err(error) = sources[place].advance(buffer.bytes(), is_alone, sink) {
+                    summary.errors.push(sources[place].input.failure(error));
+                }
+                if report(done.load(Ordering::Relaxed), total).is_break() {
+                    return summary;
+                }
+            } else if let Some(oldest) =
+                sources.iter_mut().min_by_key(|source| source.queue[0].1.time)
+                && let Some((pod, observation)) = oldest.queue.pop_front()
+            {
+                sink(pod.as_ref(), observation);
+            }
+        }
+    }
+    let _ = report(done.load(Ordering::Relaxed), total);
+    summary
+}
+
+/// One input that is being read.
+struct Source<'a> {
+    input: &'a Input,
+    text: Box<dyn Read>,
+    reader: LogReader,
+    lines: LineBuffer,
+    queue: VecDeque<(Option<PodName>, Observation)>,
+    has_ended: bool,
+}
+
+impl<'a> Source<'a> {
+    fn new(input: &'a Input, text: Box<dyn Read>, settings: &Arc<LogSettings>) -> Self {
+        let reader = LogReader::new(settings.clone(), input.container.clone());
+        Self {
+            input,
+            text,
+            reader,
+            lines: LineBuffer::default(),
+            queue: VecDeque::new(),
+            has_ended: false,
+        }
+    }
+
+    /// Reads once. What came before an error is kept.
+    fn advance(
+        &mut self,
+        buffer: &mut [u8],
+        is_alone: bool,
+        sink: &mut impl Sink,
+    ) -> io::Result<()> {
+        let mut deliver = |pod: Option<&PodName>, observation| {
+            let pod = pod.or(self.input.pod.as_ref());
+            if is_alone {
+                sink(pod, observation)
+            } else {
+                self.queue.push_back((pod.cloned(), observation))
+            }
+        };
+        // Many queues of a whole read each would add up.
+        let size = if is_alone { buffer.len() } else { buffer.len() / 4 };
+        match self.text.read(&mut buffer[..size]) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(length @ 1..) => self.reader.feed(&mut self.lines, &buffer[..length], &mut deliver),
+            end => {
+                self.has_ended = true;
+                self.reader.end_file(&mut self.lines, &mut deliver);
+                self.reader.flush(&mut deliver);
+                end?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads the end of a log that was there before, so that a verdict is there at once.
+
+use std::io;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::file::OpenFile;
+use super::stream::Output;
+use crate::decode::logs::{LogReader, zone_offset};
+use crate::model::observation::{Arrival, Evidence, Observation, PodName};
+use crate::verdict::LINE_ORDER_STEP;
+
+/// About two minutes of a log with 200 lines a second.
+const READ_BACK_BYTES: u64 = 4 * 1024 * 1024;
+
+/// Enough to learn the log's clock from, and all that is read of a log with no times.
+const SAMPLE_BYTES: u64 = 64 * 1024;
+
+pub fn read_back(
+    file: &mut OpenFile,
+    reader: &mut LogReader,
+    scratch: &mut [u8],
+    output: &mut impl Output,
+) -> io::Result<()> {
+    let metadata = file.metadata()?;
+    let end = metadata.len();
+    let written = Timestamp::try_from(metadata.modified()?).map_err(io::Error::other)?;
+    let mut read_last =
+        |bytes, reader: &mut LogReader, mut sink: &mut dyn FnMut(Option<&PodName>, Observation)| {
+            file.hand_over_to(None);
+            file.seek_near_end(end, bytes, scratch)?;
+            while file.offset < end {
+                let before = file.offset;
+                let bytes = file.read(scratch)?;
+                reader.feed(&mut file.lines, bytes, &mut sink);
+                if file.offset == before {
+                    break;
+                }
+            }
+            io::Result::Ok(())
+        };
+
+    // This first look must not be counted.
+    let mut sampler = reader.fresh();
+    read_last(SAMPLE_BYTES, &mut sampler, &mut |_, _| {})?;
+    let sample = sampler.profile();
+    if let Some(last_line) = sample.last_time {
+        // Many logs give local time and no zone. The file's own time shows the offset.
+        let offset =
+            if sample.lacks_zone { zone_offset(last_line, written) } else { SignedDuration::ZERO };
+        return read_last(READ_BACK_BYTES, reader, &mut |pod, observation| {
+            let stated = observation.time.and_then(|time| time.checked_sub(offset).ok());
+            output(pod, observation, Arrival::Earlier(stated.unwrap_or(written)));
+        });
+    }
+
+    // Made-up times would give any path a rhythm, so only user agents count here.
+    let mut checks = Vec::new();
+    read_last(SAMPLE_BYTES, reader, &mut |pod, observation| {
+        if observation.sender.is_some_and(|sender| sender.evidence == Evidence::UserAgent) {
+            checks.push((pod.cloned(), observation));
+        }
+    })?;
+    let ages = (0..i32::try_from(checks.len()).unwrap_or(i32::MAX)).rev();
+    for ((pod, observation), age) in checks.into_iter().zip(ages) {
+        let at = written.checked_sub(LINE_ORDER_STEP * age).unwrap_or(written);
+        output(pod.as_ref(), observation, Arrival::Earlier(at));
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Writes values as YAML that kubectl reads back unchanged.
+
+use serde_json::Value as Json;
+
+use crate::model::text::{printable, yaml_string};
+
+/// Documents in block style, with `---` between them.
+pub fn documents<'a>(objects: impl IntoIterator<Item = &'a Json>) -> String {
+    objects.into_iter().map(|object| block(object, 0)).collect::<Vec<_>>().join("---\n")
+}
+
+/// Whole lines, each indented by at least `indent` spaces.
+pub fn block(value: &Json, indent: usize) -> String {
+    let margin = " ".repeat(indent);
+    match value {
+        Json::Object(map) if !map.is_empty() => {
+            let entry = |(key, value): (&String, _)| {
+                format!("{margin}{}:{}", string(key), after_key(value, indent))
+            };
+            map.iter().map(entry).collect()
+        }
+        Json::Array(items) if !items.is_empty() => {
+            let item = |item| format!("{margin}- {}", &block(item, indent + 2)[indent + 2..]);
+            items.iter().map(item).collect()
+        }
+        _ => format!("{margin}{}\n", flow(value)),
+    }
+}
+
+/// What follows the colon of a key that is indented by `indent`.
+pub fn after_key(value: &Json, indent: usize) -> String {
+    let is_nested = value.as_object().is_some_and(|map| !map.is_empty())
+        || value.as_array().is_some_and(|items| !items.is_empty());
+    if is_nested {
+        format!("\n{}", block(value, indent + 2))
+    } else {
+        format!(" {}\n", flow(value))
+    }
+}
+
+/// A value on one line.
+pub fn flow(value: &Json) -> String {
+    match value {
+        Json::String(text) => string(text),
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
+        }
+        Json::Object(map) => {
+            let entry = |(key, value): (&String, _)| format!("{}: {}", string(key), flow(value));
+            format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// JSON in an annotation reads best in single quotes.
+fn string(text: &str) -> String {
+    if text.contains('"') && !text.contains('\'') && printable(text) == text {
+        format!("'{text}'")
+    } else {
+        yaml_string(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::yaml::parse_value;
+
+    proptest! {
+        #[test]
+        fn any_text_is_read_back_unchanged(key in "[^<]{0,8}", text in r#"[ -~é\n\t\u{85}\u{2028}]{0,20}"#) {
+            let value = json!({"a": [{key: text, "b": [[1], {}]}, text], "c": {"d": null}});
+            prop_assert_eq!(&parse_value(&block(&value, 0)).unwrap().to_json(), &value);
+            prop_assert_eq!(&parse_value(&flow(&value)).unwrap().to_json(), &value);
+        }
+    }
+}
