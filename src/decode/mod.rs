@@ -2,6 +2,7 @@
 
 pub mod answer;
 pub mod logs;
+pub mod packets;
 pub mod request;
 pub mod tap;
 pub mod witness;

@@ -1,5 +1,6 @@
 //! Where evidence comes from.
 
+pub mod capture;
 pub mod manifests;
 pub mod node;
 pub mod pod_logs;

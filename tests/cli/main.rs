@@ -6,13 +6,18 @@
 mod support;
 
 mod analyze;
+mod capture;
 mod check;
 mod commands;
 mod faults;
 mod inject;
+mod interface;
+mod layers;
 mod logs;
 mod manual;
 mod node;
 mod otlp;
+mod probing;
 mod run;
+mod simulation;
 mod wire;

@@ -7,11 +7,14 @@ mod support;
 
 mod alerts;
 mod browser;
+mod capture;
 mod cluster;
 mod dashboard;
 mod formats;
 mod kubernetes;
 mod nginx;
 mod page;
+mod probing;
 mod prometheus;
+mod watch;
 mod wire;
