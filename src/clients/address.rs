@@ -4,23 +4,31 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use anyhow::Context;
 use tokio::net::TcpSocket;
 
 use crate::decode::request::ip_address;
 
-const KNOCK_TIMEOUT: Duration = Duration::from_secs(1);
+const TCP_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Blocks only for a name other than `localhost`.
-pub fn resolve(host: &str, port: u16) -> anyhow::Result<Vec<SocketAddr>> {
+#[derive(Debug, thiserror::Error)]
+#[error("cannot find the address of {host}")]
+pub struct ResolveError {
+    host: String,
+    source: io::Error,
+}
+
+/// Looks a host up. It blocks the thread only for a name other than `localhost`.
+pub fn resolve(host: &str, port: u16) -> Result<Vec<SocketAddr>, ResolveError> {
     if let Some(ip) = ip_address(host) {
         return Ok(vec![(ip, port).into()]);
     }
     if host.eq_ignore_ascii_case("localhost") {
         return Ok(vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]);
     }
-    let addresses = (host, port).to_socket_addrs();
-    Ok(addresses.with_context(|| format!("cannot find the address of {host}"))?.collect())
+    match (host, port).to_socket_addrs() {
+        Ok(addresses) => Ok(addresses.collect()),
+        Err(source) => Err(ResolveError { host: host.to_owned(), source }),
+    }
 }
 
 pub fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
@@ -29,15 +37,17 @@ pub fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
 
 /// Succeeds if something listens there. The app does not see it: Linux holds back the last packet
 /// of the handshake, and a reset goes in its place.
-pub async fn knock(address: SocketAddr) -> io::Result<()> {
+pub async fn tcp_probe(address: SocketAddr) -> io::Result<()> {
     let socket = socket_for(address)?;
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&socket).set_tcp_quickack(false)?;
     socket.set_zero_linger()?;
-    let stream = tokio::time::timeout(KNOCK_TIMEOUT, socket.connect(address)).await??;
+    let stream = tokio::time::timeout(TCP_PROBE_TIMEOUT, socket.connect(address)).await??;
     // With nothing on a port in the ephemeral range, a socket can connect to itself.
     if stream.local_addr()? == address {
         return Err(io::ErrorKind::ConnectionRefused.into());
     }
     Ok(())
 }
+
+pub use tcp_probe as knock;

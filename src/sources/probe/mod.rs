@@ -190,7 +190,7 @@ async fn resolve(host: &str, port: u16) -> anyhow::Result<SocketAddr> {
     let addresses = crate::clients::address::resolve(host, port)?;
     if addresses.len() > 1 {
         for &address in &addresses {
-            if crate::clients::address::knock(address).await.is_ok() {
+            if crate::clients::address::tcp_probe(address).await.is_ok() {
                 return Ok(address);
             }
         }
