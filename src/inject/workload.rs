@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::{Options, proxy, sidecar};
 use crate::k8s::conventions::OWN_CONTAINER;
-use crate::k8s::workload::{Container, PodSpec, template_path};
+use crate::k8s::pod_spec::{Container, PodSpec, template_path};
 use crate::k8s::{Labels, LoadError, Object};
 use crate::lb::gke::fixes::slot;
 use crate::yaml::{Invalid, Node};

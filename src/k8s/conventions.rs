@@ -9,6 +9,11 @@ pub const ISTIO_PROBES: &str = "ISTIO_KUBE_APP_PROBERS";
 
 /// Whether a container's probe says nothing of the path that the app should be checked on.
 pub fn is_plumbing(container: &str) -> bool {
+    is_mesh_or_database_proxy(container)
+}
+
+/// Whether a container's probe says nothing of the path that the app should be checked on.
+pub fn is_mesh_or_database_proxy(container: &str) -> bool {
     ["istio-proxy", "linkerd-proxy", "cloud-sql-proxy", "cloudsql-proxy"].contains(&container)
 }
 

@@ -1,8 +1,31 @@
-//! Kubernetes objects.
+//! One model of the Kubernetes objects that bear on health checks, with no cloud's names in it.
+//!
+//! Files, lists and watches all give an [`Object`], and the same readers turn it into a [`Pod`], a
+//! [`Service`] and so on. So `check`, `inject`, `run` and `watch` cannot disagree about what an
+//! object means. A [`Store`] holds them, and knows which kinds it has seen in full.
 
 pub mod conventions;
+mod coverage;
+mod event;
+mod from_api;
+mod frontend;
+mod network_policy;
 pub mod object;
+mod pod;
+pub mod pod_spec;
+mod pod_status;
+pub mod resource;
 pub mod rewrite;
-pub mod workload;
+mod service;
+mod store;
 
+pub use coverage::{Coverage, Gap, Refusal};
+pub use event::Event;
+pub use frontend::{BackendRef, CLASS_ANNOTATION, Frontend};
+pub use network_policy::{NetworkPolicy, tcp_ports};
 pub use object::{Input, Labels, LoadError, Name, Object, Place, load};
+pub use pod::{Owner, Pod};
+pub use pod_status::{Condition, PodStatus};
+pub use resource::Resource;
+pub use service::{Service, ServicePort};
+pub use store::Store;

@@ -170,6 +170,17 @@ impl Object {
         })
     }
 
+    /// For an object that others refer to by name.
+    pub fn require_name(self) -> Result<Self, Invalid> {
+        match self.name.name.as_str() {
+            "" => Err(self.tree.lacks("metadata.name")),
+            name if name.contains("{{") => {
+                Err(self.tree["metadata"]["name"].must_be("name", "a name"))
+            }
+            _ => Ok(self),
+        }
+    }
+
     pub fn annotations(&self) -> &Node {
         &self.tree["metadata"]["annotations"]
     }

@@ -1,6 +1,7 @@
 //! Where evidence comes from.
 
 pub mod capture;
+pub mod handle;
 pub mod manifests;
 pub mod node;
 pub mod pod_logs;

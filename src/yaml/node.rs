@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Index;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -22,10 +22,10 @@ pub enum Value {
     Bool(bool),
     Int(i64),
     Float(f64),
-    Text(Rc<str>),
-    List(Rc<[Node]>),
+    Text(Arc<str>),
+    List(Arc<[Node]>),
     /// In the order written. No key occurs twice.
-    Map(Rc<[(Rc<str>, Node)]>),
+    Map(Arc<[(Arc<str>, Node)]>),
 }
 
 /// The bytes of the source that hold a value.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StructureStyle};
 use serde::de::IgnoredAny;
@@ -160,10 +160,10 @@ impl Builder {
                 )
             }
             Event::SequenceStart(style, anchor, _) => {
-                self.start(leaf(Value::List(Rc::default()), 1), style, anchor)
+                self.start(leaf(Value::List(Arc::default()), 1), style, anchor)
             }
             Event::MappingStart(style, anchor, _) => {
-                self.start(leaf(Value::Map(Rc::default()), 1), style, anchor)
+                self.start(leaf(Value::Map(Arc::default()), 1), style, anchor)
             }
             Event::SequenceEnd | Event::MappingEnd => self.end(span.end),
             _ => Ok(()),
@@ -247,7 +247,7 @@ fn mapping(children: Vec<Node>) -> Result<Value, Invalid> {
         if &*name == "<<" {
             let sources = if node.is_map() { std::slice::from_ref(&node) } else { node.items() };
             let inherited = sources.iter().rev().flat_map(Node::entries);
-            merged.extend(inherited.map(|(key, node)| (Rc::from(key), node.clone())));
+            merged.extend(inherited.map(|(key, node)| (Arc::from(key), node.clone())));
         } else {
             entries.push((name, Node { line: key.line, ..node }));
         }
@@ -259,7 +259,7 @@ fn mapping(children: Vec<Node>) -> Result<Value, Invalid> {
     entries.splice(..0, merged);
     if entries.len() > 1 {
         let keys = entries.iter().map(|(key, _)| key.clone());
-        let last: HashMap<Rc<str>, usize> = keys.zip(0..).collect();
+        let last: HashMap<Arc<str>, usize> = keys.zip(0..).collect();
         let mut indices = 0..;
         entries.retain(|(key, _)| indices.next() == last.get(key).copied());
     }

@@ -2,7 +2,7 @@
 
 use super::ports::Route;
 use crate::inject::workload::Workload;
-use crate::k8s::workload::labels_of;
+use crate::k8s::pod_spec::labels_of;
 use crate::lb::gke::objects::{NetworkPolicy, tcp_ports};
 use crate::yaml::Node;
 

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::inject::sidecar::{STATUS_PORT, Sidecar};
 use crate::inject::workload::{Workload, items, items_mut};
 use crate::k8s::conventions::OWN_CONTAINER;
-use crate::k8s::workload::Container;
+use crate::k8s::pod_spec::Container;
 use crate::lb::gke::fixes::slot;
 use crate::yaml::Port;
 

@@ -2,7 +2,7 @@
 
 use super::inventory::Inventory;
 use super::objects::{Protocol, Workload};
-use crate::k8s::workload::{Container, HttpGet, Probe};
+use crate::k8s::pod_spec::{Container, HttpGet, Probe};
 use crate::model::observation::RequestPath;
 use crate::yaml::{Node, Port};
 
@@ -170,7 +170,10 @@ impl<'a> Probed<'a> {
         let names_target = self.asks(target) || self.probe.port.as_ref() == Some(target);
         let faults = [
             (http.has_host, Refusal::HasHost),
-            (!http.header_names.is_empty() && http.header_names != ["Host"], Refusal::HasHeaders),
+            (
+                !http.header_names().is_empty() && http.header_names() != ["Host"],
+                Refusal::HasHeaders,
+            ),
             (!is_declared && !names_target, Refusal::OtherPort),
             (self.container.is_native_sidecar, Refusal::NativeSidecar),
             (http.is_tls != protocol.is_tls(), Refusal::Scheme),

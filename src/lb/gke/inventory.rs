@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::objects::{
     Class, Event, Frontend, LiveCheck, NetworkPolicy, Service, Settings, Workload,
 };
-use crate::k8s::workload::{labels_of, template_path};
+use crate::k8s::pod_spec::{labels_of, template_path};
 use crate::k8s::{Labels, LoadError, Name, Object};
 use crate::yaml::Invalid;
 

@@ -51,12 +51,12 @@ fn aim_at_grpc(backend: &Resolved<'_>, probed: Probed<'_>) -> Remedy {
 pub fn aim_at(backend: &Resolved<'_>, probed: Probed<'_>) -> Remedy {
     let (Some(http), Some(path)) = (probed.http(), probed.path()) else { return Remedy::default() };
     let host = probed.host().filter(|_| backend.is_behind_gateway);
-    let is_lost = |header: &String| match header.to_lowercase().as_str() {
+    let is_lost = |header: &&str| match header.to_lowercase().as_str() {
         "accept" | "user-agent" => false,
         "host" => host.is_none(),
         _ => true,
     };
-    let loses_headers = http.header_names.iter().any(is_lost);
+    let loses_headers = http.header_names().iter().any(is_lost);
     let mut wanted = Wanted { path: Some(path.to_string()), host, ..Wanted::default() };
     let mut more = Remedy::default();
     let mut place = path.to_string();

@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 
-use crate::k8s::workload::{PodSpec, labels_of};
+use crate::k8s::pod_spec::{PodSpec, labels_of};
 use crate::k8s::{Labels, Object};
 use crate::yaml::{Invalid, Node, Port};
 

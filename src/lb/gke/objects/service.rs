@@ -1,6 +1,6 @@
 //! A Service.
 
-use crate::k8s::workload::labels_of;
+use crate::k8s::pod_spec::labels_of;
 use crate::k8s::{Labels, Object};
 use crate::yaml::{Invalid, Port};
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::k8s::Object;
 use crate::k8s::conventions::{self as kubernetes, NEG_GATE};
-use crate::k8s::workload::PodSpec;
+use crate::k8s::pod_spec::PodSpec;
 use crate::model::observation::RequestPath;
 use crate::yaml::{Invalid, Node};
 

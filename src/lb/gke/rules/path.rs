@@ -1,7 +1,7 @@
 //! A check that does not ask what the readiness probe asks.
 
 use super::Case;
-use crate::k8s::workload::HttpGet;
+use crate::k8s::pod_spec::HttpGet;
 use crate::lb::gke::adoption::{Probed, Refusal};
 use crate::lb::gke::annotations::BACKEND_CONFIG;
 use crate::lb::gke::fixes::Remedy;
@@ -65,7 +65,8 @@ fn why(case: &Case<'_>, probed: Probed<'_>, refusal: Refusal) -> String {
         }
         Refusal::HasHost => "the probe sets `host`".to_owned(),
         Refusal::HasHeaders => {
-            let names = probed.http().map(|http| http.header_names.join(", ")).unwrap_or_default();
+            let names =
+                probed.http().map(|http| http.header_names().join(", ")).unwrap_or_default();
             format!(
                 "the probe sends {names}, and the only header allowed is one named exactly Host"
             )

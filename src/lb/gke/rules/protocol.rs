@@ -1,7 +1,7 @@
 //! Plain HTTP aimed at a TLS port, or the reverse.
 
 use super::Case;
-use crate::k8s::workload::HttpGet;
+use crate::k8s::pod_spec::HttpGet;
 use crate::lb::gke::adoption::Probed;
 use crate::lb::gke::backend::Resolved;
 use crate::lb::gke::fixes::check::{self, Wanted};

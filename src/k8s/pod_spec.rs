@@ -1,7 +1,7 @@
-//! A pod, or the template of whatever makes pods.
+//! What a pod or a template declares: its labels, containers, ports and probes.
 
 use super::{Labels, Object};
-use crate::k8s::conventions::ISTIO_PROBES;
+use crate::k8s::conventions::{ISTIO_PROBES, OWN_CONTAINER};
 use crate::yaml::{Invalid, Node, Port};
 
 /// The keys that lead to an object's pod template, if it is a workload.
@@ -40,6 +40,8 @@ pub struct Container {
     /// Its place in `containers`, or for a native sidecar in `initContainers`.
     pub index: usize,
     pub is_native_sidecar: bool,
+    /// It runs probelens, whose log names checkers and so must never be read.
+    pub is_probelens: bool,
     pub ports: Vec<ContainerPort>,
     pub readiness: Option<Probe>,
     /// The liveness and startup probes.
@@ -61,6 +63,8 @@ pub struct Probe {
     pub action: &'static str,
     pub port: Option<Port>,
     pub http: Option<HttpGet>,
+    /// The service that a gRPC probe asks about, if it names one.
+    pub grpc_service: Option<String>,
     pub period_seconds: i64,
     pub timeout_seconds: i64,
     pub line: u32,
@@ -74,7 +78,15 @@ pub struct HttpGet {
     pub target: String,
     pub is_tls: bool,
     pub has_host: bool,
-    pub header_names: Vec<String>,
+    pub headers: Vec<Header>,
+}
+
+/// A header that a probe sends.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Header {
+    pub name: String,
+    /// It can be a token, so it is sent to the pod and never shown.
+    pub value: String,
 }
 
 impl PodSpec {
@@ -94,6 +106,7 @@ impl PodSpec {
                 line: node.line,
                 index,
                 is_native_sidecar,
+                is_probelens: is_probelens(node),
                 ports: node
                     .list("ports")?
                     .iter()
@@ -151,6 +164,39 @@ fn probes_before_istio<'a>(containers: impl Iterator<Item = &'a Node>) -> Node {
     let kept = variables.find(|variable| variable["name"].as_str() == Some(ISTIO_PROBES));
     let json = kept.and_then(|variable| serde_json::from_str(variable["value"].as_str()?).ok());
     Node::from(json.unwrap_or(serde_json::Value::Null))
+}
+
+/// A sidecar that was added by hand can have any name.
+fn is_probelens(container: &Node) -> bool {
+    let is_follow_flag = |argument: &Node| argument.as_str() == Some("--follow-pod");
+    let is_follow_variable =
+        |variable: &Node| variable["name"].as_str() == Some("PROBELENS_FOLLOW_POD");
+    container["name"].as_str() == Some(OWN_CONTAINER)
+        || container["args"].items().iter().any(is_follow_flag)
+        || container["env"].items().iter().any(is_follow_variable)
+}
+
+impl HttpGet {
+    pub fn header_names(&self) -> Vec<&str> {
+        self.headers.iter().map(|header| header.name.as_str()).collect()
+    }
+
+    pub fn host_header(&self) -> Option<&str> {
+        let host = self.headers.iter().find(|header| header.name.eq_ignore_ascii_case("host"))?;
+        Some(&host.value)
+    }
+}
+
+impl Header {
+    fn read(node: &Node) -> Self {
+        Self { name: node["name"].text(), value: node["value"].text() }
+    }
+}
+
+impl std::fmt::Debug for Header {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Header").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 impl Container {
@@ -224,8 +270,12 @@ impl Probe {
                 target: node["path"].text(),
                 is_tls: node["scheme"].text().eq_ignore_ascii_case("HTTPS"),
                 has_host: !node["host"].text().is_empty(),
-                header_names: headers.iter().map(|header| header["name"].text()).collect(),
+                headers: headers.iter().map(Header::read).collect(),
             }),
+            grpc_service: node["service"]
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .map(String::from),
             period_seconds: seconds("periodSeconds", 10)?,
             timeout_seconds: seconds("timeoutSeconds", 1)?,
             line: written.line,

@@ -1,0 +1,56 @@
+//! The kinds of object that probelens asks an API server for.
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Resource {
+    pub kind: &'static str,
+    pub api_version: &'static str,
+    pub plural: &'static str,
+    pub is_namespaced: bool,
+    /// What cannot be said without it, as the end of a sentence that starts "No right to list it, so".
+    pub loss: &'static str,
+}
+
+impl Resource {
+    pub const fn namespaced(
+        kind: &'static str,
+        api_version: &'static str,
+        plural: &'static str,
+        loss: &'static str,
+    ) -> Self {
+        Self { kind, api_version, plural, is_namespaced: true, loss }
+    }
+
+    /// Empty for the core group.
+    pub fn group(&self) -> &'static str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
+const NETWORKING: &str = "networking.k8s.io/v1";
+
+pub static INGRESSES: Resource =
+    Resource::namespaced("Ingress", NETWORKING, "ingresses", "Ingresses are left out");
+pub static HTTP_ROUTES: Resource =
+    Resource::namespaced("HTTPRoute", GATEWAY_API, "httproutes", "HTTPRoutes are left out");
+pub static GRPC_ROUTES: Resource =
+    Resource::namespaced("GRPCRoute", GATEWAY_API, "grpcroutes", "GRPCRoutes are left out");
+pub static GATEWAYS: Resource =
+    Resource::namespaced("Gateway", GATEWAY_API, "gateways", "their classes are assumed");
+pub static SERVICES: Resource =
+    Resource::namespaced("Service", "v1", "services", "the checks are unknown");
+pub static PODS: Resource = Resource::namespaced("Pod", "v1", "pods", "the probes are unknown");
+pub static EVENTS: Resource =
+    Resource::namespaced("Event", "v1", "events", "the controller's own warnings are not shown");
+pub static NETWORK_POLICIES: Resource = Resource::namespaced(
+    "NetworkPolicy",
+    NETWORKING,
+    "networkpolicies",
+    "one may be blocking the checks",
+);
+
+/// The kinds that send traffic to Services.
+pub static FRONTENDS: [&Resource; 3] = [&INGRESSES, &HTTP_ROUTES, &GRPC_ROUTES];
+
+/// The kinds that every backend is judged by, whatever its load balancer.
+pub static OF_BACKENDS: [&Resource; 3] = [&SERVICES, &PODS, &NETWORK_POLICIES];

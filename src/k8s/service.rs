@@ -1,0 +1,76 @@
+//! A Service.
+
+use super::pod_spec::labels_of;
+use super::{Labels, Object};
+use crate::yaml::{Invalid, Port};
+
+#[derive(Debug, Clone)]
+pub struct Service {
+    pub object: Object,
+    /// `ClusterIP`, `NodePort`, `LoadBalancer` or `ExternalName`.
+    pub r#type: String,
+    pub selector: Labels,
+    pub ports: Vec<ServicePort>,
+    pub has_local_traffic_policy: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct ServicePort {
+    pub index: usize,
+    pub line: u32,
+    /// Empty if it has none.
+    pub name: String,
+    pub number: u16,
+    pub target: Port,
+    pub node_port: Option<u16>,
+    pub app_protocol: String,
+}
+
+impl Service {
+    pub fn read(object: Object) -> Result<Self, Invalid> {
+        let spec = object.tree.map("spec")?;
+        let ports = spec.list("ports")?.iter().enumerate().map(|(index, node)| {
+            let number = node.port_number("port")?.ok_or_else(|| node.lacks("port"))?;
+            Ok(ServicePort {
+                index,
+                line: node.line,
+                name: node["name"].text(),
+                number,
+                target: node.port("targetPort")?.unwrap_or(Port::Number(number)),
+                node_port: node.port_number("nodePort")?,
+                app_protocol: node["appProtocol"].text(),
+            })
+        });
+        let selector = spec.map("selector")?;
+        if selector["matchLabels"].is_map() {
+            return Err(selector.must_be("selector", "plain labels, with no `matchLabels`"));
+        }
+        Ok(Self {
+            r#type: spec["type"]
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .unwrap_or("ClusterIP")
+                .to_owned(),
+            selector: labels_of(selector),
+            ports: ports.collect::<Result<_, _>>()?,
+            has_local_traffic_policy: spec["externalTrafficPolicy"].as_str() == Some("Local"),
+            object,
+        })
+    }
+
+    /// A backend names the Service's own port, never the target port.
+    pub fn port(&self, wanted: &Port) -> Option<&ServicePort> {
+        self.ports.iter().find(|port| match wanted {
+            Port::Number(number) => port.number == *number,
+            Port::Name(name) => port.name == *name,
+        })
+    }
+
+    pub fn has_node_ports(&self) -> bool {
+        matches!(self.r#type.as_str(), "NodePort" | "LoadBalancer")
+    }
+
+    pub fn spec_line(&self, key: &str) -> u32 {
+        self.object.tree["spec"][key].line
+    }
+}

@@ -1,0 +1,1 @@
+//! What a cloud says of a backend.
