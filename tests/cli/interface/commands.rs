@@ -1,0 +1,111 @@
+//! Commands, flags, variables, exit codes and finding codes.
+
+use super::assert_kept;
+use crate::support::access_log::checks;
+use crate::support::command::{probelens, probelens_with_input};
+use crate::support::fixture;
+
+const CHECKER_FLAGS: &str = "--lb-range --log-key --prober";
+const VERDICT_FLAGS: &str = "--readiness-path --expect-lb --window --ignore --target-namespace
+    --target-pod --target-workload";
+const RUN_FLAGS: &str = "--log --listen --pod-logs --node-name --namespace --exclude-namespace
+    --follow-pod --events --proxy --proxy-tls-cert --proxy-tls-key --proxy-client-address
+    --proxy-max-connections --proxy-drain --proxy-outlive-app";
+
+const FINDINGS: &str = "status-mismatch path-mismatch protocol-mismatch lb-failing lb-silent
+    lb-flapping unready-but-lb-healthy probe-not-adopted no-readiness-probe gateway-default-check
+    stale-check timeout-exceeds-interval wrong-check-port invalid-health-check invalid-annotation
+    wrong-service-type ignored-ingress invalid-ingress missing-backend-config
+    missing-frontend-config missing-service no-pods network-policy-blocks local-traffic-policy
+    shared-selector";
+
+fn help(command: &str) -> String {
+    probelens(&[command, "--help"]).success()
+}
+
+/// The flags that a help text defines, and not those that its prose only mentions.
+fn flags(help: &str) -> Vec<&str> {
+    let definitions =
+        help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+    let names = definitions.flat_map(|line| {
+        line.split([' ', ',', '['])
+            .filter(|word| !word.is_empty())
+            .take_while(|word| word.starts_with('-'))
+    });
+    names.collect()
+}
+
+#[test]
+fn every_command_keeps_its_flags() {
+    let check = "-f --filename -n --namespace -A --all-namespaces --context --kubeconfig --logs
+        --health-check --ignore --print-fix --format";
+    let released: [(&str, &[&str]); 9] = [
+        ("analyze", &["--format", VERDICT_FLAGS, CHECKER_FLAGS]),
+        ("check", &[check, CHECKER_FLAGS]),
+        ("probe", &["--readiness-path --host --http2 --timeout --format"]),
+        ("run", &[RUN_FLAGS, VERDICT_FLAGS, CHECKER_FLAGS]),
+        ("inject", &["-f --filename --mode --image --log --events --plain-container"]),
+        ("parse", &["--all", CHECKER_FLAGS]),
+        ("explain", &["-h --help"]),
+        ("demo", &["--stay"]),
+        ("completions", &["-h --help"]),
+    ];
+    for (command, groups) in released {
+        assert_kept(command, &groups.join(" "), flags(&help(command)));
+    }
+    assert_kept("probelens", "-h --help -V --version", flags(&probelens(&["--help"]).success()));
+}
+
+#[test]
+fn every_command_keeps_its_variables() {
+    let released: [(&str, &[&str]); 4] = [
+        ("analyze", &[VERDICT_FLAGS, CHECKER_FLAGS]),
+        ("check", &[CHECKER_FLAGS]),
+        ("run", &[RUN_FLAGS, VERDICT_FLAGS, CHECKER_FLAGS]),
+        ("parse", &[CHECKER_FLAGS]),
+    ];
+    for (command, groups) in released {
+        let variables = groups.join(" ").replace("--", "PROBELENS_").replace('-', "_");
+        let help = help(command);
+        let present = help.split_whitespace().filter_map(|word| word.strip_suffix("=]"));
+        assert_kept(command, &variables.to_uppercase(), present);
+    }
+}
+
+#[test]
+fn every_choice_keeps_its_values() {
+    for (command_line, values) in [
+        ("analyze --format", "text json"),
+        ("check --format", "text json"),
+        ("probe --format", "text json"),
+        ("inject --mode", "log-api file proxy"),
+        ("run --proxy-client-address", "proxy-protocol x-forwarded-for"),
+        ("completions", "bash elvish fish powershell zsh"),
+    ] {
+        let args: Vec<_> = command_line.split(' ').chain(["no-such-value"]).collect();
+        let refusal = probelens(&args).stderr;
+        let (_, offered) = refusal.split_once("possible values:").expect(command_line);
+        assert_kept(command_line, values, offered.split([' ', ',', ']', '\n']));
+    }
+}
+
+#[test]
+fn exit_codes_keep_their_meanings() {
+    let analyze = |log: String| probelens_with_input(&["analyze"], log).code;
+    assert_eq!(analyze(checks("/ready", 200).repeat(4)), 0);
+    assert_eq!(probelens(&["analyze", &fixture("cases/auth-wall/broken.log")]).code, 1);
+    assert_eq!(probelens(&["analyze", "--no-such-flag"]).code, 2);
+    assert_eq!(analyze("the app has started\n".to_owned()), 3);
+    assert_eq!(probelens(&["check", "-f", &fixture("cases/tls-port/manifests.yaml")]).code, 1);
+}
+
+#[test]
+fn every_finding_code_is_explained_and_can_be_ignored() {
+    for code in FINDINGS.split_whitespace() {
+        assert!(probelens(&["explain", code]).success().contains(&format!("[{code}]")));
+    }
+    let all = FINDINGS.split_whitespace().collect::<Vec<_>>().join(",");
+    let manifests = fixture("cases/auth-wall/manifests.yaml");
+    let checked = probelens(&["check", "-f", &manifests, "--ignore", &all]);
+    assert_ne!(checked.code, 2, "{}", checked.stderr);
+}
