@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     super::block_on(async {
-        let stop = run::stop_on_signal()?;
+        let stop = run::process::stop_on_signal()?;
         let app = App::start().await?;
         let running = run_args(&app)?.start(stop.clone()).await?;
         let (monitor, address) = (running.monitor.clone(), running.address);

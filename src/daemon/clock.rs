@@ -6,12 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 
 /// The wall clock at the start, plus the time since. Setting the wall clock expires nothing.
 #[derive(Debug)]
-pub struct Clock {
+pub struct MonotonicClock {
     started_at: Timestamp,
     started: Instant,
 }
 
-impl Clock {
+impl MonotonicClock {
     pub fn start() -> Self {
         Self { started_at: Timestamp::now(), started: Instant::now() }
     }

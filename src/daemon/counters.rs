@@ -50,7 +50,7 @@ impl Counters {
         })
     }
 
-    pub fn add(&self, counts: ReadCounts) {
+    pub(super) fn add_lines(&self, counts: ReadCounts) {
         self.lines.inc_by(counts.lines);
         self.not_understood.inc_by(counts.not_understood);
         self.overlong_lines.inc_by(counts.overlong_lines);
@@ -58,8 +58,8 @@ impl Counters {
         self.skipped_bytes.inc_by(counts.skipped_bytes);
     }
 
-    pub(super) fn drop_observation(&self) {
-        self.dropped_observations.inc();
+    pub(super) fn drop_observations(&self, count: u64) {
+        self.dropped_observations.inc_by(count);
     }
 }
 

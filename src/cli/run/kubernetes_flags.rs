@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use tokio::sync::watch::{self, Receiver};
-use tokio::task::JoinHandle;
+use tokio::sync::watch;
 
 use super::Wiring;
 use crate::export::events::raise_events;
+use crate::sources::handle::SourceKind;
 use crate::sources::node::Link;
 use crate::sources::node::follow::follow_own_pod;
-use crate::sources::node::logs::{Namespaces, PodLogs};
-use crate::sources::node::pods::{Roster, poll_own_pod, watch_node};
+use crate::sources::node::logs::PodLogs;
+use crate::sources::node::pods::{PodStore, poll_own_pod, watch_node};
+use crate::sources::node::{Namespaces, PodFilter};
 use crate::sources::tail;
 
 /// Logs are judged better with the pods' facts, so reading waits this long for them.
@@ -58,9 +59,9 @@ impl KubernetesFlags {
         self.pod_logs.is_some() || self.follow_pod
     }
 
-    /// Starts the sources. Their tasks end soon after `wiring.stop`.
-    pub async fn start(self, wiring: &Wiring) -> anyhow::Result<Vec<JoinHandle<()>>> {
-        let Wiring { monitor, settings, stop } = wiring;
+    /// Starts the sources that they name.
+    pub async fn start(self, wiring: &Wiring) -> anyhow::Result<()> {
+        let Wiring { monitor, settings, stop, supervisor } = wiring;
         let is_sidecar = self.follow_pod || (self.events == Some(true) && self.pod_logs.is_none());
         ensure!(
             !is_sidecar || monitor.own_pod().is_real(),
@@ -71,41 +72,41 @@ impl KubernetesFlags {
             "with --pod-logs, --events needs --node-name NAME"
         );
         let link = Link::default();
-        let (mut tasks, mut rosters) = (Vec::new(), Vec::<Receiver<Roster>>::new());
+        let own_pod = monitor.own_pod();
+        let api_handle = wiring.handle(SourceKind::ApiServer);
+        let mut stores = Vec::new();
 
         if is_sidecar {
-            let (writer, roster) = watch::channel(Roster::default());
-            tasks.push(spawn(wiring, poll_own_pod(link.clone(), writer, monitor.clone())));
+            let (writer, store) = watch::channel(PodStore::default());
+            let poll = poll_own_pod(link.clone(), own_pod.clone(), writer, api_handle.clone());
+            supervisor.spawn(SourceKind::ApiServer, poll);
             if self.follow_pod {
-                let follow =
-                    follow_own_pod(link.clone(), roster.clone(), settings.clone(), monitor.clone());
-                tasks.push(spawn(wiring, follow));
+                let handle = wiring.handle(SourceKind::FollowPod);
+                let follow = follow_own_pod(link.clone(), store.clone(), settings.clone(), handle);
+                supervisor.spawn(SourceKind::FollowPod, follow);
             }
-            rosters.push(roster);
+            stores.push(store);
         }
         if let Some(root) = self.pod_logs {
-            let (writer, mut roster) = watch::channel(Roster::default());
+            let (writer, mut store) = watch::channel(PodStore::default());
             let namespaces = Namespaces { only: self.namespace, except: self.exclude_namespace };
-            let logs =
-                PodLogs::new(root, namespaces, roster.clone(), settings.clone(), monitor.clone())?;
+            let filter = PodFilter { namespaces, own_pod: own_pod.clone() };
+            let handle = wiring.handle(SourceKind::PodLogs);
+            let logs = PodLogs::new(root, filter, store.clone(), settings.clone(), handle)?;
             if let Some(node) = self.node_name {
-                tasks.push(spawn(wiring, watch_node(link.clone(), node, writer, monitor.clone())));
-                let listed = tokio::time::timeout(FIRST_LIST_PATIENCE, roster.changed());
+                let watch = watch_node(link.clone(), node, writer, api_handle);
+                supervisor.spawn(SourceKind::ApiServer, watch);
+                let listed = tokio::time::timeout(FIRST_LIST_PATIENCE, store.changed());
                 stop.run_until_cancelled(listed).await;
-                rosters.push(roster);
+                stores.push(store);
             }
-            tasks.push(tail::follow(logs, stop.clone()));
+            supervisor.adopt(SourceKind::PodLogs, tail::follow(logs, stop.clone()));
         }
-        if !rosters.is_empty() && self.events != Some(false) {
-            tasks.push(spawn(wiring, raise_events(link, rosters, monitor.clone())));
+        if !stores.is_empty() && self.events != Some(false) {
+            supervisor.spawn(SourceKind::ApiServer, raise_events(link, stores, monitor.clone()));
         }
-        Ok(tasks)
+        Ok(())
     }
-}
-
-fn spawn(wiring: &Wiring, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
-    let work = wiring.stop.clone().run_until_cancelled_owned(work);
-    tokio::spawn(async { work.await.unwrap_or_default() })
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {

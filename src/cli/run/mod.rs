@@ -1,6 +1,7 @@
 //! `probelens run`: wires the sources to the monitor, and the monitor to its exports.
 
 mod kubernetes_flags;
+pub mod process;
 mod proxy_flags;
 
 use std::net::SocketAddr;
@@ -8,22 +9,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::SignedDuration;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
 use super::log_flags::LogFlags;
 use super::verdict_flags::VerdictFlags;
-use crate::daemon::Monitor;
+use crate::daemon::{Monitor, Supervisor, UpdateQueue};
 use crate::decode::logs::LogSettings;
 use crate::export::otlp;
 use crate::export::server::{self, Listen};
 use crate::model::observation::PodName;
+use crate::sources::handle::{SourceHandle, SourceKind};
 use crate::sources::tail::{self, LogPattern, Patterns};
 use crate::verdict::VerdictConfig;
 use kubernetes_flags::KubernetesFlags;
+use process::LoggingFlags;
 use proxy_flags::ProxyFlags;
 
 /// Longer than the slowest usual interval, 120 s, since `run` can wait for more evidence.
@@ -44,6 +44,9 @@ pub struct Args {
     listen: Listen,
 
     #[command(flatten)]
+    logging: LoggingFlags,
+
+    #[command(flatten)]
     kubernetes: KubernetesFlags,
 
     #[command(flatten)]
@@ -62,6 +65,25 @@ pub struct Wiring {
     pub settings: Arc<LogSettings>,
     /// Cancelled on SIGTERM. Exit waits for the source's tasks to end.
     pub stop: CancellationToken,
+    /// Every task of a source is given to it.
+    pub supervisor: Supervisor,
+}
+
+impl Wiring {
+    /// For a source that may wait a moment for a lock.
+    pub fn handle(&self, kind: SourceKind) -> SourceHandle {
+        SourceHandle::new(kind, self.monitor.clone())
+    }
+
+    /// For a source in the path of traffic. No call on it ever waits or logs.
+    pub fn queued_handle(&self, kind: SourceKind) -> SourceHandle {
+        SourceHandle::new(kind, Arc::new(UpdateQueue::start(&self.monitor)))
+    }
+
+    /// Where a source registers metrics of its own.
+    pub fn registry(&self) -> &prometheus::Registry {
+        &self.monitor.counters.registry
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
@@ -69,12 +91,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         !args.log.is_empty() || args.proxy.is_given() || args.kubernetes.is_given(),
         "nothing to watch: give --log GLOB, --proxy LISTEN=UPSTREAM, --pod-logs DIR or --follow-pod"
     );
-    start_logging();
-    // A full node's logs, or a proxy's connections, are more than the usual soft limit allows.
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
+    args.logging.start_logging();
+    process::raise_open_file_limit();
     super::block_on(async {
-        let stop = stop_on_signal()?;
+        let stop = process::stop_on_signal()?;
         let running = args.start(stop).await?;
         tracing::info!("serving on http://{}", running.address);
         running.finish().await;
@@ -89,29 +109,38 @@ impl Args {
             VerdictConfig { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
         let monitor =
             Arc::new(Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?);
-        let wiring =
-            Wiring { monitor: monitor.clone(), settings: Arc::new(self.logs.settings()), stop };
+        let supervisor = Supervisor::new(stop.clone(), {
+            let monitor = monitor.clone();
+            move |source, cause| monitor.source_stopped(source, cause)
+        });
+        let settings = Arc::new(self.logs.settings());
+        let wiring = Wiring { monitor: monitor.clone(), settings, stop, supervisor };
 
         let exporter = otlp::Exporter::from_env(&monitor)?;
-        let mut sources = self.proxy.start(&wiring).await?;
-        sources.extend(self.kubernetes.start(&wiring).await?);
-        if !self.log.is_empty() {
-            let patterns = Patterns::new(self.log, wiring.settings, monitor.clone());
-            sources.push(tail::follow(patterns, wiring.stop.clone()));
+        for task in self.proxy.start(&wiring).await? {
+            wiring.supervisor.adopt(SourceKind::Proxy, task);
         }
+        self.kubernetes.start(&wiring).await?;
+        if !self.log.is_empty() {
+            let patterns =
+                Patterns::new(self.log, wiring.settings.clone(), wiring.handle(SourceKind::Log));
+            wiring.supervisor.adopt(SourceKind::Log, tail::follow(patterns, wiring.stop.clone()));
+        }
+        // Lets the queued updates through, so that the first answer shows every source.
+        tokio::task::yield_now().await;
         // Last, so that whoever gets an answer here finds the sources started.
         let listener = self.listen.bind().await;
         let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
         tokio::spawn(server::serve(listener, monitor.clone()));
-        Ok(Running { monitor, address, sources, exporter, stop: wiring.stop })
+        Ok(Running { monitor, address, supervisor: wiring.supervisor, exporter, stop: wiring.stop })
     }
 }
 
 pub struct Running {
     pub monitor: Arc<Monitor>,
     pub address: SocketAddr,
-    sources: Vec<JoinHandle<()>>,
+    supervisor: Supervisor,
     exporter: Option<otlp::Exporter>,
     stop: CancellationToken,
 }
@@ -125,11 +154,7 @@ impl Running {
             }
         };
         tokio::join!(self.monitor.keep_time(&self.stop), exporting);
-        for source in self.sources {
-            if let Err(error) = source.await {
-                tracing::error!("a source failed: {error}");
-            }
-        }
+        self.supervisor.wait().await;
         if let Some(exporter) = self.exporter {
             exporter.flush().await;
         }
@@ -149,28 +174,4 @@ fn own_pod(flags: &VerdictFlags) -> PodName {
     } else {
         PodName::standing_for(given.namespace(), host)
     }
-}
-
-pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signal, stop) = (signal(kind).context("cannot handle signals")?, stop.clone());
-        tokio::spawn(async move {
-            signal.recv().await;
-            stop.cancel();
-        });
-    }
-    Ok(stop)
-}
-
-/// Only probelens's own messages: a library's may hold URLs or headers.
-fn start_logging() {
-    use tracing_subscriber::prelude::*;
-    let own =
-        tracing_subscriber::filter::Targets::new().with_target("probelens", tracing::Level::INFO);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .log_internal_errors(false)
-        .with_writer(std::io::stderr);
-    tracing_subscriber::registry().with(lines).with(own).init();
 }

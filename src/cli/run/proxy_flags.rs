@@ -11,10 +11,10 @@ use tokio::task::JoinHandle;
 
 use super::Wiring;
 use crate::cli::probe::duration;
-use crate::daemon::{Feed, Monitor, SourceKind};
-use crate::model::observation::Observation;
+use crate::model::observation::{Arrival, Observation};
+use crate::sources::handle::{SourceHandle, SourceKind};
 use crate::sources::proxy::{self, Audience, ClientAddress, Route, Settings, TlsFiles};
-use crate::verdict::Tracker;
+use crate::verdict::SourceState;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The proxy")]
@@ -72,36 +72,33 @@ impl ProxyFlags {
             drain: self.proxy_drain,
             outlive_app: self.proxy_outlive_app,
         };
-        let monitor = wiring.monitor.clone();
-        let (feed, runtime) = (Feed::start(&monitor), Handle::current());
-        let audience = Box::new(ToMonitor { feed, monitor, runtime });
-        let registry = &wiring.monitor.counters.registry;
-        let drained = proxy::start(settings, audience, registry, wiring.stop.clone())?;
+        let handle = wiring.queued_handle(SourceKind::Proxy);
+        handle.set_state(None, SourceState::default());
+        let audience = Box::new(ToMonitor { handle, runtime: Handle::current() });
+        let drained = proxy::start(settings, audience, wiring.registry(), wiring.stop.clone())?;
         Ok(vec![tokio::spawn(drained)])
     }
 }
 
 struct ToMonitor {
-    feed: Feed,
-    monitor: Arc<Monitor>,
+    handle: SourceHandle,
     /// Where the logging is done, so that a stuck standard error cannot hold up traffic.
     runtime: Handle,
 }
 
 impl Audience for ToMonitor {
     fn observe(&self, observation: Observation) {
-        self.feed.send(observation);
+        self.handle.observe(None, observation, Arrival::Now);
     }
 
     fn report(&self, route: &Route, trouble: Option<String>) {
-        let (monitor, name) = (self.monitor.clone(), route.as_str().to_owned());
-        self.runtime.spawn(async move { monitor.report_source(SourceKind::Proxy, &name, trouble) });
+        self.handle.report(route.as_str(), trouble);
     }
 
     fn passes_tls_unread(&self, route: &Route) {
-        let (monitor, route) = (self.monitor.clone(), route.to_string());
+        self.handle.set_state(None, SourceState { has_unread_tls: true, ..SourceState::default() });
+        let route = route.to_string();
         self.runtime.spawn(async move {
-            monitor.update_own(Tracker::note_unread_tls);
             tracing::info!("{route}: TLS passes unread; --proxy-tls-cert shows the checks inside");
         });
     }

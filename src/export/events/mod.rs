@@ -14,7 +14,7 @@ use crate::clients::kubernetes::{ApiError, escape};
 use crate::daemon::Monitor;
 use crate::model::text::printable;
 use crate::sources::node::link::Link;
-use crate::sources::node::pods::Roster;
+use crate::sources::node::pods::PodStore;
 use ledger::Ledger;
 use notice::{Notice, notices};
 
@@ -24,23 +24,23 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 
 struct Announcer {
     link: Link,
-    rosters: Vec<Receiver<Roster>>,
+    stores: Vec<Receiver<PodStore>>,
     monitor: Arc<Monitor>,
     ledger: Ledger,
     is_failing: bool,
 }
 
-/// Runs until it is dropped. Only the pods of `rosters` get Events.
-pub async fn raise_events(link: Link, rosters: Vec<Receiver<Roster>>, monitor: Arc<Monitor>) {
+/// Runs until it is dropped. Only the pods of `stores` get Events.
+pub async fn raise_events(link: Link, stores: Vec<Receiver<PodStore>>, monitor: Arc<Monitor>) {
     let mut changes = monitor.subscribe();
     let ledger = Ledger::default();
-    let mut announcer = Announcer { link, rosters, monitor, ledger, is_failing: false };
+    let mut announcer = Announcer { link, stores, monitor, ledger, is_failing: false };
     loop {
         tokio::time::sleep(SHORTEST_REST).await;
         // A change only wakes this up. What is said is always taken from the present.
-        changes = changes.resubscribe();
+        changes.mark_unchanged();
         let rest = announcer.announce().await;
-        let _ = tokio::time::timeout(rest.saturating_sub(SHORTEST_REST), changes.recv()).await;
+        let _ = tokio::time::timeout(rest.saturating_sub(SHORTEST_REST), changes.changed()).await;
     }
 }
 
@@ -63,8 +63,8 @@ impl Announcer {
 
     fn notices(&mut self) -> Vec<Notice> {
         let targets = self.monitor.snapshot().targets;
-        let rosters: Vec<_> = self.rosters.iter().map(Receiver::borrow).collect();
-        let pods = || rosters.iter().flat_map(|roster| &roster.pods);
+        let stores: Vec<_> = self.stores.iter().map(Receiver::borrow).collect();
+        let pods = || stores.iter().flat_map(|store| &store.pods);
         let uids: BTreeSet<_> = pods().map(|(_, record)| record.uid.as_str()).collect();
         self.ledger.retain(|uid| uids.contains(uid));
 

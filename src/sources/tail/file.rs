@@ -2,14 +2,20 @@
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Instant;
+
+use rustix::process::{Resource, getrlimit};
 
 use crate::decode::logs::LineBuffer;
 
 /// This much of what was last read must still be in place, or the file was rewritten.
 const FINGERPRINT_BYTES: usize = 256;
+
+/// Logs leave this many descriptors to `/healthz`, scrapes, exports and the API server.
+const RESERVED_DESCRIPTORS: u64 = 24;
 
 /// Only good while the file is open: a closed file's inode is soon used again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +45,7 @@ impl OpenFile {
         require_regular(&path.metadata()?)?;
         let no_blocking = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
         let file = OpenOptions::new().read(true).custom_flags(no_blocking).open(path)?;
+        require_spare_descriptors(&file)?;
         let metadata = file.metadata()?;
         require_regular(&metadata)?;
         Ok(Self {
@@ -90,17 +97,20 @@ impl OpenFile {
 
     /// Goes on in `copy` from this file's place, and starts this file over.
     pub fn hand_over_to(&mut self, copy: Option<&mut Self>) {
-        let place = (self.offset, std::mem::take(&mut self.fingerprint));
+        let offset = std::mem::take(&mut self.offset);
+        let fingerprint = std::mem::take(&mut self.fingerprint);
         let lines = std::mem::take(&mut self.lines);
-        self.offset = 0;
         if let Some(copy) = copy {
-            ((copy.offset, copy.fingerprint), copy.lines) = (place, lines);
+            copy.offset = offset;
+            copy.fingerprint = fingerprint;
+            copy.lines = lines;
         }
     }
 
     /// Moves to the first line that starts in the last `bytes` before `end`.
     pub fn seek_near_end(&mut self, end: u64, bytes: u64, scratch: &mut [u8]) -> io::Result<()> {
-        (self.offset, self.fingerprint) = (end.saturating_sub(bytes + 1), Vec::new());
+        self.offset = end.saturating_sub(bytes + 1);
+        self.fingerprint.clear();
         while self.offset > 0 && self.offset < end {
             let length = self.file.read_at(scratch, self.offset)?;
             let newline = memchr::memchr(b'\n', &scratch[..length]);
@@ -112,6 +122,17 @@ impl OpenFile {
             }
         }
         Ok(())
+    }
+}
+
+/// A new descriptor is always the lowest free one, so its number shows how many are in use.
+fn require_spare_descriptors(file: &File) -> io::Result<()> {
+    let Some(limit) = getrlimit(Resource::Nofile).current else { return Ok(()) };
+    let in_use = u64::from(file.as_raw_fd().unsigned_abs());
+    if in_use + RESERVED_DESCRIPTORS.min(limit / 4) < limit {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("too many open files, with a limit of {limit}")))
     }
 }
 

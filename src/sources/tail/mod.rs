@@ -1,12 +1,14 @@
 //! Follows log files as they grow and rotate, losing and repeating nothing.
 //!
-//! It polls: file events overflow, and do not arrive on every kind of volume.
+//! A [`LogFollower`] reads one log through all its rotations. A [`LogPoller`] owns some followers,
+//! and [`follow`] drives it on a thread of its own. Files are polled, because file events can
+//! overflow and do not arrive on every kind of volume.
 
 mod file;
+mod follower;
 mod patterns;
 mod read_back;
 mod rotated;
-mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -15,11 +17,11 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::decode::logs::ReadBuffer;
+pub use follower::{LogFollower, Start};
 pub use patterns::{LogPattern, Patterns};
-pub use stream::{Start, Stream};
 
 /// Some logs, read a fair share at a time.
-pub trait Source: Send + 'static {
+pub trait LogPoller: Send + 'static {
     /// A line reaches its metric within this time.
     const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -28,7 +30,7 @@ pub trait Source: Send + 'static {
 }
 
 /// Reads back what is there, then follows it on a blocking thread until `stop`.
-pub fn follow<S: Source>(mut source: S, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
+pub fn follow<S: LogPoller>(mut source: S, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
     let mut scratch = ReadBuffer::default();
     let mut is_behind = source.poll(Instant::now(), scratch.bytes());
     tokio::task::spawn_blocking(move || {

@@ -3,18 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::file::Identity;
 use super::rotated::{is_plain, is_rotation_of};
-use super::{Source, Start, Stream};
-use crate::daemon::{Monitor, SourceKind};
+use super::{LogFollower, LogPoller, Start};
 use crate::decode::logs::{LogProfile, LogReader, LogSettings};
 use crate::model::text::printable;
+use crate::sources::handle::SourceHandle;
 use crate::verdict::SourceState;
 
-/// Further matching files are not read, and that is shown as trouble.
-const MAX_STREAMS: usize = 256;
+/// The most files that are followed at once. Needing more is shown as trouble.
+const MAX_FILES: usize = 256;
+
+/// Where a pattern matches too many files, as years of dated logs do, only the newest is
+/// followed, with any other that was written within this time.
+const IDLE_AFTER: Duration = Duration::from_secs(3600);
 
 /// A file's name, or a glob.
 #[derive(Debug, Clone)]
@@ -35,7 +39,7 @@ impl std::str::FromStr for LogPattern {
 }
 
 impl LogPattern {
-    /// A plain name is listed even while it is missing, so that its stream can say why.
+    /// A plain name is listed even while it is missing, so that its follower can say why.
     fn list(&self) -> Result<Vec<PathBuf>, String> {
         let Some(pattern) = &self.glob else { return Ok(vec![PathBuf::from(&self.text)]) };
         let entries = glob::glob(pattern.as_str()).map_err(|error| error.to_string())?;
@@ -60,8 +64,10 @@ impl LogPattern {
 pub struct Patterns {
     patterns: Vec<LogPattern>,
     settings: Arc<LogSettings>,
-    monitor: Arc<Monitor>,
-    streams: BTreeMap<PathBuf, Stream>,
+    handle: SourceHandle,
+    followers: BTreeMap<PathBuf, LogFollower>,
+    /// The matching files that the last poll left out as idle.
+    idle: BTreeSet<PathBuf>,
     start: Start,
 }
 
@@ -69,81 +75,108 @@ impl Patterns {
     pub fn new(
         patterns: Vec<LogPattern>,
         settings: Arc<LogSettings>,
-        monitor: Arc<Monitor>,
+        handle: SourceHandle,
     ) -> Self {
-        Self { patterns, settings, monitor, streams: BTreeMap::new(), start: Start::NearEnd }
+        Self {
+            patterns,
+            settings,
+            handle,
+            followers: BTreeMap::new(),
+            idle: BTreeSet::new(),
+            start: Start::NearEnd,
+        }
     }
 
-    /// Gives each listed log a stream. False if there are too many.
+    /// Gives each listed log a follower. False if there are too many.
     fn discover(&mut self, listed: &BTreeSet<&PathBuf>) -> bool {
-        self.streams.retain(|path, stream| stream.is_open() || listed.contains(path));
+        self.followers.retain(|path, follower| follower.is_open() || listed.contains(path));
         for &path in listed {
-            let mut logs = self.streams.keys().chain(listed.iter().copied().take(MAX_STREAMS));
-            if self.streams.contains_key(path) || logs.any(|log| is_rotation_of(path, log)) {
+            let mut logs = self.followers.keys().chain(listed.iter().copied().take(MAX_FILES));
+            if self.followers.contains_key(path) || logs.any(|log| is_rotation_of(path, log)) {
                 continue;
             }
-            if self.streams.len() >= MAX_STREAMS {
+            if self.followers.len() >= MAX_FILES {
                 return false;
             }
             let identity = identity_at(path);
             // The same file under two names, through a link, is read once.
             let is_alias = || {
-                identity.is_some() && self.streams.keys().any(|log| identity_at(log) == identity)
+                identity.is_some() && self.followers.keys().any(|log| identity_at(log) == identity)
             };
             if !is_alias() {
-                let mut stream = Stream::new(
-                    path.clone(),
-                    self.start,
-                    LogReader::new(self.settings.clone(), None),
-                );
+                // The old lines of a file that wakes up must not pass for new ones.
+                let start = if self.idle.contains(path) { Start::NearEnd } else { self.start };
+                let reader = LogReader::new(self.settings.clone(), None);
+                let mut follower = LogFollower::new(path.clone(), start, reader);
                 if let Some(identity) = identity {
-                    self.streams.values_mut().for_each(|other| stream.take_from(other, identity));
+                    self.followers
+                        .values_mut()
+                        .for_each(|other| follower.take_from(other, identity));
                 }
-                self.streams.insert(path.clone(), stream);
+                self.followers.insert(path.clone(), follower);
             }
         }
         true
     }
 }
 
+/// Takes the idle files out of a list that is too long to follow.
+fn take_idle(files: &mut Vec<PathBuf>) -> Vec<PathBuf> {
+    if files.len() <= MAX_FILES {
+        return Vec::new();
+    }
+    let written = |path: &PathBuf| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let is_recent = |path: &PathBuf| {
+        written(path).is_some_and(|time| time.elapsed().unwrap_or_default() < IDLE_AFTER)
+    };
+    // The sort is stable, so of files with one time the last by name counts as the newest.
+    files.sort_by_cached_key(written);
+    let idle_count = files.partition_point(|path| !is_recent(path));
+    files.drain(..idle_count.min(files.len() - 1)).collect()
+}
+
 fn identity_at(path: &Path) -> Option<Identity> {
     path.metadata().ok().as_ref().map(Identity::of)
 }
 
-impl Source for Patterns {
+impl LogPoller for Patterns {
     fn poll(&mut self, now: Instant, scratch: &mut [u8]) -> bool {
-        let listings: Vec<_> = self.patterns.iter().map(LogPattern::list).collect();
+        let mut listings: Vec<_> = self.patterns.iter().map(LogPattern::list).collect();
+        let mut idle: BTreeSet<_> = listings.iter_mut().flatten().flat_map(take_idle).collect();
         let listed: BTreeSet<_> = listings.iter().flatten().flatten().collect();
+        // Another pattern may want a file that this one leaves out.
+        idle.retain(|path| !listed.contains(path));
+        self.followers.retain(|path, _| !idle.contains(path));
         let has_room = self.discover(&listed);
+        self.idle = idle;
         self.start = Start::Beginning;
 
-        let monitor = &self.monitor;
-        for stream in self.streams.values_mut() {
-            stream.poll(now, scratch, &mut |pod, observation, arrival| {
-                monitor.observe(pod, observation, arrival);
+        let handle = &self.handle;
+        for follower in self.followers.values_mut() {
+            follower.poll(now, scratch, &mut |pod, observation, arrival| {
+                handle.observe(pod, observation, arrival);
             });
-            monitor.counters.add(stream.take_counts());
+            handle.count_lines(follower.take_counts());
         }
 
         let mut is_stalled = false;
         for (pattern, listing) in self.patterns.iter().zip(&listings) {
-            let streams = || self.streams.values().filter(|stream| pattern.matches(stream.path()));
+            let followers =
+                || self.followers.values().filter(|follower| pattern.matches(follower.path()));
             let trouble = match listing {
-                Err(_) if streams().any(|stream| stream.trouble(now).is_none()) => None,
+                Err(_) if followers().any(|follower| follower.trouble(now).is_none()) => None,
                 Err(trouble) => Some(printable(trouble).into_owned()),
-                Ok(_) if !has_room => Some(format!("more than {MAX_STREAMS} files match")),
-                Ok(_) => streams()
-                    .filter(|stream| listed.iter().any(|path| *path == stream.path()))
-                    .find_map(|stream| stream.trouble(now)),
+                Ok(_) if !has_room => Some(format!("more than {MAX_FILES} files match")),
+                Ok(_) => followers()
+                    .filter(|follower| listed.iter().any(|path| *path == follower.path()))
+                    .find_map(|follower| follower.trouble(now)),
             };
             is_stalled |= trouble.is_some();
-            monitor.report_source(SourceKind::Log, &pattern.text, trouble);
+            handle.report(&pattern.text, trouble);
         }
         let mut profile = LogProfile::default();
-        self.streams.values().for_each(|stream| profile += stream.profile());
-        monitor.update_own(|tracker| {
-            tracker.set_log_state(SourceState { is_stalled, ..SourceState::from(profile) });
-        });
-        self.streams.values().any(Stream::is_behind)
+        self.followers.values().for_each(|follower| profile += follower.profile());
+        handle.set_state(None, SourceState { is_stalled, ..SourceState::from(profile) });
+        self.followers.values().any(LogFollower::is_behind)
     }
 }

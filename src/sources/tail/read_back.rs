@@ -5,7 +5,7 @@ use std::io;
 use jiff::{SignedDuration, Timestamp};
 
 use super::file::OpenFile;
-use super::stream::Output;
+use super::follower::Output;
 use crate::decode::logs::{LogReader, zone_offset};
 use crate::model::observation::{Arrival, Evidence, Observation, PodName};
 use crate::verdict::LINE_ORDER_STEP;

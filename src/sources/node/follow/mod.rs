@@ -12,14 +12,14 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::link::{Backoff, Link};
-use super::pods::Roster;
-use super::{awaiting_logs, combined};
+use super::pods::PodStore;
+use super::state_of_logs;
 use crate::clients::kubernetes::{ApiError, escape};
-use crate::daemon::{Monitor, SourceKind};
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
 use crate::model::observation::Arrival;
 use crate::model::observation::PodName;
 use crate::model::text::printable;
+use crate::sources::handle::SourceHandle;
 use crate::verdict::SourceState;
 use cursor::{Batch, Cursor};
 
@@ -36,16 +36,15 @@ type States = BTreeMap<Arc<str>, SourceState>;
 /// Runs until it is dropped, and follows each container from when it has a log.
 pub async fn follow_own_pod(
     link: Link,
-    mut roster: Receiver<Roster>,
+    mut store: Receiver<PodStore>,
     settings: Arc<LogSettings>,
-    monitor: Arc<Monitor>,
+    handle: SourceHandle,
 ) {
-    let (states, mut followers) = (Sender::new(States::new()), JoinSet::new());
-    monitor.update_own(|tracker| {
-        tracker.set_log_state(SourceState { is_stalled: true, ..awaiting_logs() })
-    });
+    let states = Sender::new(States::new());
+    let mut followers = JoinSet::new();
+    handle.set_state(None, SourceState { is_stalled: true, ..state_of_logs([]) });
     loop {
-        for (pod, record) in &roster.borrow_and_update().pods {
+        for (pod, record) in &store.borrow_and_update().pods {
             for (container, &has_log) in &record.containers {
                 if has_log && !states.borrow().contains_key(container) {
                     let follower = Follower {
@@ -55,15 +54,18 @@ pub async fn follow_own_pod(
                         reader: LogReader::of_container(settings.clone(), pod, container.clone()),
                         last_arrival: Arrival::Now,
                         states: states.clone(),
-                        monitor: monitor.clone(),
+                        handle: handle.clone(),
                     };
                     follower.publish(true);
                     followers.spawn(follower.run(link.clone()));
                 }
             }
         }
-        if roster.changed().await.is_err() {
-            return;
+        tokio::select! {
+            Ok(()) = store.changed() => {}
+            // A follower never ends unless it fails. Ending too shows this source as down.
+            Some(_) = followers.join_next() => return,
+            else => return,
         }
     }
 }
@@ -74,9 +76,9 @@ struct Follower {
     cursor: Cursor,
     reader: LogReader,
     last_arrival: Arrival,
-    /// Of every container, since the monitor has one for the whole pod.
+    /// Of every container, since a source reports one state for the whole pod.
     states: Sender<States>,
-    monitor: Arc<Monitor>,
+    handle: SourceHandle,
 }
 
 impl Follower {
@@ -87,7 +89,7 @@ impl Follower {
             let place = self.cursor.resume_at();
             let trouble = match self.open(&link).await {
                 Ok(stream) => {
-                    self.monitor.report_source(SourceKind::FollowPod, &name, None);
+                    self.handle.report(&name, None);
                     self.publish(false);
                     self.read(stream).await;
                     self.cursor.disconnect()
@@ -96,7 +98,7 @@ impl Follower {
             };
             if let Some(trouble) = trouble {
                 let trouble = format!("cannot read {name}: {}", printable(&trouble));
-                self.monitor.report_source(SourceKind::FollowPod, &name, Some(trouble));
+                self.handle.report(&name, Some(trouble));
                 self.publish(true);
             }
             // The log of a container that is down ends at once, with nothing new.
@@ -146,15 +148,15 @@ impl Follower {
             &mut LineBuffer::default(),
             &batch.lines,
             &mut |_: Option<&PodName>, seen| {
-                self.monitor.observe(None, seen, self.last_arrival);
+                self.handle.observe(None, seen, self.last_arrival);
             },
         );
-        self.monitor.counters.add(self.reader.take_counts());
+        self.handle.count_lines(self.reader.take_counts());
     }
 
     fn flush(&mut self) {
         self.reader.flush(&mut |_: Option<&PodName>, seen| {
-            self.monitor.observe(None, seen, self.last_arrival);
+            self.handle.observe(None, seen, self.last_arrival);
         });
     }
 
@@ -162,8 +164,7 @@ impl Follower {
         let state = SourceState { is_stalled, ..self.reader.profile().into() };
         self.states.send_modify(|states| {
             states.insert(self.container.clone(), state);
-            self.monitor
-                .update_own(|tracker| tracker.set_log_state(combined(states.values().copied())));
+            self.handle.set_state(None, state_of_logs(states.values().copied()));
         });
     }
 }

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::layout::{runs, subfolders};
-use crate::daemon::Monitor;
 use crate::decode::logs::{LogReader, LogSettings};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::PodName;
 use crate::model::text::printable;
-use crate::sources::node::combined;
-use crate::sources::tail::{Start, Stream};
+use crate::sources::handle::SourceHandle;
+use crate::sources::node::state_of_logs;
+use crate::sources::tail::{LogFollower, Start};
 use crate::verdict::SourceState;
 
 /// Further containers of a pod are not read, and that is shown as trouble.
@@ -21,9 +21,9 @@ const MAX_CONTAINERS: usize = 64;
 
 #[derive(Debug)]
 struct Container {
-    stream: Stream,
+    follower: LogFollower,
     run: u32,
-    /// Where to go on, once the present run's file has had a last look.
+    /// The next run's log. It is opened after one more read of the present run's.
     next_log: Option<PathBuf>,
     /// False once the kubelet has cleared its log away.
     has_log: bool,
@@ -51,7 +51,7 @@ impl Containers {
         let failure = failure.filter(|error| error.kind() != io::ErrorKind::NotFound);
         self.failure = failure
             .map(|error| format!("cannot read {}: {error}", printable(&folder.to_string_lossy())));
-        self.by_name.retain(|_, container| container.has_log || container.stream.is_open());
+        self.by_name.retain(|_, container| container.has_log || container.follower.is_open());
     }
 
     fn try_scan(
@@ -65,19 +65,21 @@ impl Containers {
         self.has_sidecar |= names.contains(OWN_CONTAINER);
         for name in names.iter().take(MAX_CONTAINERS) {
             let folder = folder.join(name);
-            let (runs, log_of) = (runs(&folder)?, |run| folder.join(format!("{run}.log")));
+            let runs = runs(&folder)?;
+            let log_of = |run| folder.join(format!("{run}.log"));
             if let Some(container) = self.by_name.get_mut(name) {
                 container.has_log = runs.last() >= Some(&container.run);
                 // One run at a time, so that a short one is not passed over.
                 if let Some(&run) = runs.iter().find(|&&run| run > container.run) {
-                    (container.run, container.next_log) = (run, Some(log_of(run)));
+                    container.run = run;
+                    container.next_log = Some(log_of(run));
                 }
             } else if let Some(&run) =
                 if self.start == Start::NearEnd { runs.last() } else { runs.first() }
             {
                 let reader = LogReader::of_container(settings.clone(), pod, printable(name).into());
-                let stream = Stream::new(log_of(run), self.start, reader);
-                let container = Container { stream, run, next_log: None, has_log: true };
+                let follower = LogFollower::new(log_of(run), self.start, reader);
+                let container = Container { follower, run, next_log: None, has_log: true };
                 self.by_name.insert(name.clone(), container);
             }
         }
@@ -92,29 +94,31 @@ impl Containers {
     pub fn read(
         &mut self,
         pod: &PodName,
-        monitor: &Monitor,
+        handle: &SourceHandle,
         now: Instant,
         scratch: &mut [u8],
     ) -> bool {
-        for Container { stream, next_log, .. } in self.by_name.values_mut() {
-            stream.poll(now, scratch, &mut |_, observation, arrival| {
-                monitor.observe(Some(pod), observation, arrival);
+        for Container { follower, next_log, .. } in self.by_name.values_mut() {
+            follower.poll(now, scratch, &mut |_, observation, arrival| {
+                handle.observe(Some(pod), observation, arrival);
             });
-            monitor.counters.add(stream.take_counts());
+            handle.count_lines(follower.take_counts());
             if let Some(log) = next_log.take() {
-                stream.move_to(log);
+                follower.move_to(log);
             }
         }
-        self.by_name.values().any(|container| container.stream.is_behind())
+        self.by_name.values().any(|container| container.follower.is_behind())
     }
 
     pub fn trouble(&self, now: Instant) -> Option<String> {
         let mut present = self.by_name.values().filter(|container| container.has_log);
-        self.failure.clone().or_else(|| present.find_map(|container| container.stream.trouble(now)))
+        self.failure
+            .clone()
+            .or_else(|| present.find_map(|container| container.follower.trouble(now)))
     }
 
     pub fn state(&self, now: Instant) -> SourceState {
-        let states = self.by_name.values().map(|container| container.stream.profile().into());
-        SourceState { is_stalled: self.trouble(now).is_some(), ..combined(states) }
+        let states = self.by_name.values().map(|container| container.follower.profile().into());
+        SourceState { is_stalled: self.trouble(now).is_some(), ..state_of_logs(states) }
     }
 }

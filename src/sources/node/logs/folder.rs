@@ -8,11 +8,11 @@ use jiff::Timestamp;
 
 use super::containers::Containers;
 use super::layout::pod_of;
-use crate::daemon::{Listing, Monitor};
 use crate::decode::logs::LogSettings;
 use crate::model::observation::PodName;
-use crate::sources::node::awaiting_logs;
-use crate::sources::node::pods::{PodRecord, Roster, workload_from_name};
+use crate::sources::handle::SourceHandle;
+use crate::sources::node::pods::{PodRecord, PodStore, workload_from_name};
+use crate::sources::node::state_of_logs;
 use crate::sources::tail::Start;
 use crate::verdict::PodFacts;
 
@@ -24,9 +24,9 @@ pub struct PodFolder {
     path: PathBuf,
     uid: String,
     found_at: Instant,
-    was_in_roster: bool,
+    was_in_store: bool,
     has_sidecar: bool,
-    /// What stands in for the API server's facts.
+    /// Guessed from the folder, for as long as the API server has not told of the pod.
     guess: PodFacts,
     start: Start,
     /// `None` while the pod is not a target.
@@ -50,7 +50,7 @@ impl PodFolder {
             uid: uid.to_owned(),
             path,
             found_at,
-            was_in_roster: false,
+            was_in_store: false,
             has_sidecar: false,
             guess,
             start,
@@ -58,54 +58,52 @@ impl PodFolder {
         })
     }
 
-    fn record<'a>(&self, roster: &'a Roster) -> Option<&'a PodRecord> {
-        roster.pods.get(&self.pod).filter(|record| record.uid == self.uid)
+    fn record<'a>(&self, store: &'a PodStore) -> Option<&'a PodRecord> {
+        store.pods.get(&self.pod).filter(|record| record.uid == self.uid)
     }
 
-    /// Whether the pod lives, and is ours to read. One that the roster lacks may only be newer.
-    pub fn is_candidate(&mut self, roster: &Roster) -> bool {
-        let record = self.record(roster);
-        self.was_in_roster |= record.is_some();
-        let is_deleted = self.was_in_roster || roster.listed_at >= Some(self.found_at);
+    /// Whether the pod still runs, and has no sidecar. A pod that the store lacks is taken to be
+    /// new, unless the store once had it or was listed after its folder appeared.
+    pub fn is_candidate(&mut self, store: &PodStore) -> bool {
+        let record = self.record(store);
+        self.was_in_store |= record.is_some();
+        let is_deleted = self.was_in_store || store.listed_at >= Some(self.found_at);
         !self.has_sidecar && record.map_or(!is_deleted, |record| !record.has_ended)
     }
 
     /// Makes the pod a target, or keeps its facts up to date.
-    pub fn update(&mut self, roster: &Roster, monitor: &Monitor) {
-        let facts = self.record(roster).map_or(&self.guess, |record| &record.facts);
-        monitor.update(&self.pod, Listing::OnNode, |tracker| {
-            tracker.pod.clone_from(facts);
-            if self.containers.is_none() {
-                tracker.set_log_state(awaiting_logs());
-            }
-        });
-        self.containers.get_or_insert_with(|| Containers::new(self.start));
+    pub fn update(&mut self, store: &PodStore, handle: &SourceHandle) {
+        let facts = self.record(store).map_or(&self.guess, |record| &record.facts);
+        handle.set_facts(Some(&self.pod), facts.clone());
+        if self.containers.is_none() {
+            handle.set_state(Some(&self.pod), state_of_logs([]));
+            self.containers = Some(Containers::new(self.start));
+        }
     }
 
-    /// Looks for new logs. A pod with a sidecar is left to that, or each fault would be told twice.
-    pub fn scan(&mut self, settings: &Arc<LogSettings>, monitor: &Monitor) {
+    /// Looks for new logs. A pod with a sidecar is dropped, or each fault would be reported twice.
+    pub fn scan(&mut self, settings: &Arc<LogSettings>, handle: &SourceHandle) {
         let Some(containers) = &mut self.containers else { return };
         containers.scan(&self.pod, &self.path, settings);
         self.has_sidecar = containers.has_sidecar;
         if self.has_sidecar {
-            self.leave(monitor);
+            self.close(handle);
         }
     }
 
     /// Closes the pod's logs, and drops its series.
-    pub fn leave(&mut self, monitor: &Monitor) {
+    pub fn close(&mut self, handle: &SourceHandle) {
         self.start = Start::NearEnd;
         if self.containers.take().is_some() {
-            monitor.remove(&self.pod);
+            handle.remove_pod(&self.pod);
         }
     }
 
     /// Reads a share of each log. True if more is waiting.
-    pub fn read(&mut self, monitor: &Monitor, now: Instant, scratch: &mut [u8]) -> bool {
+    pub fn read(&mut self, handle: &SourceHandle, now: Instant, scratch: &mut [u8]) -> bool {
         let Some(containers) = &mut self.containers else { return false };
-        let is_behind = containers.read(&self.pod, monitor, now, scratch);
-        let state = containers.state(now);
-        monitor.update(&self.pod, Listing::OnNode, |tracker| tracker.set_log_state(state));
+        let is_behind = containers.read(&self.pod, handle, now, scratch);
+        handle.set_state(Some(&self.pod), containers.state(now));
         is_behind
     }
 

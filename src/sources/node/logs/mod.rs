@@ -13,40 +13,34 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch::Receiver;
 
-use super::pods::Roster;
-use crate::daemon::{Monitor, SourceKind};
+use super::PodFilter;
+use super::pods::PodStore;
 use crate::decode::logs::LogSettings;
 use crate::model::observation::PodName;
 use crate::model::text::printable;
-use crate::sources::tail::{Source, Start};
+use crate::sources::handle::SourceHandle;
+use crate::sources::tail::{LogPoller, Start};
 use crate::verdict::MAX_PODS;
 use folder::PodFolder;
 
 /// How often to look for new pods and containers. A new log is read from its first line.
 const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Default)]
-pub struct Namespaces {
-    /// Empty for all.
-    pub only: Vec<String>,
-    pub except: Vec<String>,
-}
-
-impl Namespaces {
-    fn admit(&self, namespace: &str) -> bool {
-        let is_in = |names: &[String]| names.iter().any(|name| name == namespace);
-        (self.only.is_empty() || is_in(&self.only)) && !is_in(&self.except)
-    }
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {root}: {cause}")]
+pub struct UnreadableRoot {
+    root: String,
+    cause: std::io::Error,
 }
 
 #[derive(Debug)]
 pub struct PodLogs {
     root: PathBuf,
-    namespaces: Namespaces,
+    filter: PodFilter,
     /// Empty for good where there is no API server.
-    roster: Receiver<Roster>,
+    store: Receiver<PodStore>,
     settings: Arc<LogSettings>,
-    monitor: Arc<Monitor>,
+    handle: SourceHandle,
     folders: BTreeMap<String, PodFolder>,
     start: Start,
     last_scan: Option<Instant>,
@@ -54,42 +48,42 @@ pub struct PodLogs {
 }
 
 impl PodLogs {
-    /// Make it before the roster is first filled, so that deleted pods' folders are known as such.
+    /// Make it before the store is first filled, so that deleted pods' folders are known as such.
     pub fn new(
         root: PathBuf,
-        namespaces: Namespaces,
-        roster: Receiver<Roster>,
+        filter: PodFilter,
+        store: Receiver<PodStore>,
         settings: Arc<LogSettings>,
-        monitor: Arc<Monitor>,
-    ) -> anyhow::Result<Self> {
+        handle: SourceHandle,
+    ) -> Result<Self, UnreadableRoot> {
         let mut this = Self {
             root,
-            namespaces,
-            roster,
+            filter,
+            store,
             settings,
-            monitor,
+            handle,
             folders: BTreeMap::new(),
             start: Start::NearEnd,
             last_scan: None,
             failure: None,
         };
-        this.list(Instant::now()).map_err(anyhow::Error::msg)?;
+        this.list(Instant::now())?;
         Ok(this)
     }
 
     /// Brings `folders` up to date. An error leaves them as they were.
-    fn list(&mut self, now: Instant) -> Result<(), String> {
+    fn list(&mut self, now: Instant) -> Result<(), UnreadableRoot> {
         let root = printable(&self.root.to_string_lossy()).into_owned();
         let names = layout::subfolders(&self.root);
-        let names = names.map_err(|error| format!("cannot read {root}: {error}"))?;
+        let names = names.map_err(|cause| UnreadableRoot { root: root.clone(), cause })?;
         for (_, mut gone) in self.folders.extract_if(.., |name, _| !names.contains(name)) {
-            gone.leave(&self.monitor);
+            gone.close(&self.handle);
         }
         self.failure = Some(format!("{root} holds no folder named NAMESPACE_POD_UID"));
         for name in names {
             let Some((pod, _)) = layout::pod_of(&name) else { continue };
             self.failure = None;
-            if self.folders.contains_key(&name) || !self.is_wanted(&pod) {
+            if self.folders.contains_key(&name) || !self.filter.admits(&pod) {
                 continue;
             }
             if self.folders.len() >= MAX_PODS {
@@ -103,36 +97,31 @@ impl PodLogs {
         Ok(())
     }
 
-    fn is_wanted(&self, pod: &PodName) -> bool {
-        let own = self.monitor.own_pod().or_in(pod.namespace());
-        *pod != own && self.namespaces.admit(pod.namespace())
-    }
-
     /// A StatefulSet's pod comes back under its old name, so only a name's latest folder counts.
     fn choose_targets(&mut self) {
-        let roster = self.roster.borrow();
+        let store = self.store.borrow();
         let mut targets = BTreeMap::<PodName, &mut PodFolder>::new();
         for folder in self.folders.values_mut() {
             let is_outdated = targets.get(&folder.pod).is_some_and(|t| t.created > folder.created);
-            if !folder.is_candidate(&roster) || is_outdated {
-                folder.leave(&self.monitor);
+            if !folder.is_candidate(&store) || is_outdated {
+                folder.close(&self.handle);
             } else if let Some(earlier) = targets.insert(folder.pod.clone(), folder) {
-                earlier.leave(&self.monitor);
+                earlier.close(&self.handle);
             }
         }
-        // Only now, since leaving drops whatever has the name.
+        // This comes last, since closing an older folder removes the pod of that name.
         for folder in targets.values_mut() {
-            folder.update(&roster, &self.monitor);
+            folder.update(&store, &self.handle);
         }
         // The watch must not wait for the disk.
-        drop(roster);
+        drop(store);
         for folder in targets.values_mut() {
-            folder.scan(&self.settings, &self.monitor);
+            folder.scan(&self.settings, &self.handle);
         }
     }
 }
 
-impl Source for PodLogs {
+impl LogPoller for PodLogs {
     /// Most of a node's cost is in looking at each file, not in reading it.
     const POLL_INTERVAL: Duration = Duration::from_millis(600);
 
@@ -140,17 +129,17 @@ impl Source for PodLogs {
         if self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL) {
             self.last_scan = Some(now);
             if let Err(failure) = self.list(now) {
-                self.failure = Some(failure);
+                self.failure = Some(failure.to_string());
             }
             self.choose_targets();
         }
         let mut is_behind = false;
         for folder in self.folders.values_mut() {
-            is_behind |= folder.read(&self.monitor, now, scratch);
+            is_behind |= folder.read(&self.handle, now, scratch);
         }
         let of_pods = || self.folders.values().find_map(|folder| folder.trouble(now));
         let trouble = self.failure.clone().or_else(of_pods);
-        self.monitor.report_source(SourceKind::PodLogs, &self.root.to_string_lossy(), trouble);
+        self.handle.report(&self.root.to_string_lossy(), trouble);
         is_behind
     }
 }

@@ -2,22 +2,52 @@
 
 use std::fs;
 use std::io::Write;
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 use tokio::sync::watch::Sender;
 
 use super::*;
 use crate::model::probers::Probers;
+use crate::sources::handle::{SourceKind, Update, UpdateSink};
+use crate::sources::node::Namespaces;
 use crate::sources::node::pods::PodRecord;
-use crate::verdict::{PodFacts, VerdictConfig};
+use crate::verdict::{PodFacts, SourceState};
 
 const CHECK: &str = "2026-03-11T08:14:07Z stdout F 35.191.3.4 - - [11/Mar/2026:08:14:07 +0000] \
                      \"GET / HTTP/1.1\" 200 1 \"-\" \"GoogleHC/1.0\"\n";
 
+/// What the source has said so far.
+#[derive(Debug, Default)]
+struct Reported {
+    checks: BTreeMap<PodName, u64>,
+    states: BTreeMap<PodName, SourceState>,
+    error: Option<String>,
+}
+
+impl UpdateSink for Mutex<Reported> {
+    fn apply(&self, _: SourceKind, update: Update) {
+        let mut reported = self.lock().unwrap();
+        match update {
+            Update::Observation { pod, .. } => {
+                *reported.checks.entry(pod.unwrap()).or_default() += 1;
+            }
+            Update::State { pod, state } => drop(reported.states.insert(pod.unwrap(), state)),
+            Update::PodRemoved(pod) => {
+                reported.checks.remove(&pod);
+                reported.states.remove(&pod);
+            }
+            Update::Status { error, .. } => reported.error = error,
+            Update::Facts { .. } | Update::LinesRead(_) => {}
+        }
+    }
+}
+
 struct Node {
+    reported: Arc<Mutex<Reported>>,
     root: TempDir,
     logs: PodLogs,
-    roster: Sender<Roster>,
+    store: Sender<PodStore>,
     now: Instant,
 }
 
@@ -25,13 +55,15 @@ impl Node {
     fn with_logs(logs: &[&str]) -> Self {
         let root = tempfile::tempdir().unwrap();
         logs.iter().for_each(|log| append(&root, log, CHECK));
-        let roster = Sender::default();
-        let own = PodName::new("monitoring", "agent");
-        let monitor = Arc::new(Monitor::new(VerdictConfig::default(), own, None).unwrap());
+        let store = Sender::default();
+        let own_pod = PodName::new("monitoring", "agent");
+        let filter = PodFilter { namespaces: Namespaces::default(), own_pod };
+        let reported = Arc::<Mutex<Reported>>::default();
+        let handle = SourceHandle::new(SourceKind::PodLogs, reported.clone());
         let settings = Arc::new(LogSettings::new(Probers::new(&[])));
-        let (path, all) = (root.path().into(), Namespaces::default());
-        let logs = PodLogs::new(path, all, roster.subscribe(), settings, monitor).unwrap();
-        Self { root, logs, roster, now: Instant::now() }
+        let logs =
+            PodLogs::new(root.path().into(), filter, store.subscribe(), settings, handle).unwrap();
+        Self { reported, root, logs, store, now: Instant::now() }
     }
 
     fn write(&self, log: &str, checks: usize) {
@@ -45,26 +77,25 @@ impl Node {
             ..PodRecord::default()
         };
         let pods = pods.iter().map(|(pod, uid)| (PodName::new("shop", pod), record(uid))).collect();
-        self.roster.send_replace(Roster { pods, listed_at: Some(self.now) });
+        self.store.send_replace(PodStore { pods, listed_at: Some(self.now) });
     }
 
-    /// Each exported pod with its count of checks, after so many scans.
+    /// Each watched pod with its count of checks, after so many scans.
     fn after(&mut self, scans: u32) -> Vec<String> {
         for _ in 0..scans {
             self.now += SCAN_INTERVAL;
             self.logs.poll(self.now, &mut vec![0; 64 * 1024]);
         }
-        let targets = self.logs.monitor.snapshot().targets.into_iter();
-        let count =
-            |checks: &[crate::verdict::CheckRow]| checks.iter().map(|c| c.count).sum::<u64>();
-        let mut rows: Vec<_> =
-            targets.map(|t| format!("{} {}", t.name.pod(), count(&t.checks))).collect();
+        let reported = self.reported.lock().unwrap();
+        let row =
+            |pod: &PodName| format!("{} {}", pod.pod(), reported.checks.get(pod).unwrap_or(&0));
+        let mut rows: Vec<_> = reported.states.keys().map(row).collect();
         rows.sort();
         rows
     }
 
     fn trouble(&self) -> Option<String> {
-        self.logs.monitor.snapshot().sources.remove(0).error
+        self.reported.lock().unwrap().error.clone()
     }
 }
 
@@ -116,16 +147,16 @@ fn neither_its_own_pod_nor_one_with_a_sidecar_is_read() {
         "shop_injected_3/probelens/0.log",
     ]);
     assert_eq!(node.after(2), ["agent 1"]);
-    assert_eq!(node.logs.monitor.snapshot().targets[0].name.namespace(), "shop");
+    assert_eq!(node.reported.lock().unwrap().states.keys().next().unwrap().namespace(), "shop");
 }
 
 #[test]
-fn the_roster_tells_a_deleted_pod_from_one_that_it_has_not_heard_of_yet() {
+fn the_store_tells_a_deleted_pod_from_one_that_it_has_not_heard_of_yet() {
     let mut node = Node::with_logs(&["shop_gone_1/app/0.log", "shop_web_2/app/0.log"]);
     node.list(&[("web", "2")]);
     node.write("shop_new_3/app/0.log", 3);
     assert_eq!(node.after(1), ["new 3", "web 1"]);
-    node.roster.send_modify(|roster| roster.pods.clear());
+    node.store.send_modify(|store| store.pods.clear());
     assert_eq!(node.after(1), ["new 3"]);
 }
 
@@ -147,6 +178,5 @@ fn an_unreadable_log_is_trouble_and_not_silence() {
     node.list(&[("web", "1")]);
     assert_eq!(node.after(1), ["web 0"]);
     assert!(node.trouble().unwrap().contains("shop_web_1/app/0.log"));
-    let doubt = node.logs.monitor.snapshot().targets[0].doubt;
-    assert_eq!(doubt, Some(crate::verdict::UnknownReason::SourceStalled));
+    assert!(node.reported.lock().unwrap().states[&PodName::new("shop", "web")].is_stalled);
 }

@@ -34,13 +34,13 @@ pub struct PodRecord {
 
 /// The pods as last seen. It outlasts an outage.
 #[derive(Debug, Default)]
-pub struct Roster {
+pub struct PodStore {
     pub pods: BTreeMap<PodName, PodRecord>,
     /// A pod that existed before this and is not in `pods` has been deleted.
     pub listed_at: Option<Instant>,
 }
 
-impl Roster {
+impl PodStore {
     fn put(&mut self, name: PodName, record: PodRecord) {
         if self.pods.get(&name).is_none_or(|known| known.complaints != record.complaints) {
             record.complaints.iter().for_each(|complaint| tracing::warn!("{name}: {complaint}"));

@@ -2,41 +2,40 @@
 //!
 //! It polls: the right to watch would let the app's ServiceAccount enumerate its neighbours.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch::Sender;
 
-use super::Roster;
+use super::PodStore;
 use super::object::Pod;
 use crate::clients::kubernetes::{ApiError, escape};
-use crate::daemon::{Monitor, SourceKind};
 use crate::model::observation::PodName;
 use crate::model::text::printable;
+use crate::sources::handle::SourceHandle;
 use crate::sources::node::link::{Backoff, Link};
-use crate::verdict::PodFacts;
 
 const INTERVAL: Duration = Duration::from_secs(10);
 
-/// Runs until it is dropped. The roster holds this one pod, under its name in the API server.
-pub async fn poll_own_pod(link: Link, roster: Sender<Roster>, monitor: Arc<Monitor>) {
-    let name = format!("reading pod {}", monitor.own_pod());
+/// Runs until it is dropped. The store holds this one pod, under its name in the API server.
+pub async fn poll_own_pod(
+    link: Link,
+    own_pod: PodName,
+    store: Sender<PodStore>,
+    handle: SourceHandle,
+) {
+    let name = format!("reading pod {own_pod}");
     let mut backoff = Backoff::default();
     loop {
-        let pod = get(&link, monitor.own_pod()).await;
+        let pod = get(&link, &own_pod).await;
         let trouble = pod.as_ref().err().map(|error| format!("{name} fails: {error}"));
-        monitor.report_source(SourceKind::ApiServer, &name, trouble.map(|t| printable(&t).into()));
-        roster.send_modify(|roster| match &pod {
-            Ok(pod) => roster.put(pod.name(), pod.record()),
-            Err(_) => roster.forget_unreadiness(),
+        handle.report(&name, trouble.map(|t| printable(&t).into()));
+        store.send_modify(|store| match &pod {
+            Ok(pod) => store.put(pod.name(), pod.record()),
+            Err(_) => store.forget_unreadiness(),
         });
-        let facts = roster.borrow().pods.values().next().map(|record| record.facts.clone());
+        let facts = store.borrow().pods.values().next().map(|record| record.facts.clone());
         if let Some(facts) = facts {
-            monitor.update_own(|tracker| {
-                // `--target-workload` wins.
-                let workload = tracker.pod.workload.take().or(facts.workload);
-                tracker.pod = PodFacts { workload, ..facts };
-            });
+            handle.set_facts(None, facts);
         }
         if pod.is_ok() {
             backoff.reset();

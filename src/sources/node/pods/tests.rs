@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::object::Pod;
-use super::{PodRecord, Roster};
+use super::{PodRecord, PodStore};
 use crate::model::observation::PodName;
 
 const EARLY: &str = "2026-03-11T08:00:00Z";
@@ -40,11 +40,11 @@ fn the_neg_gate_expects_a_check_and_does_not_hide_readiness() {
 
 #[test]
 fn an_outage_keeps_readiness_but_not_unreadiness() {
-    let mut roster = Roster::default();
-    roster.put(PodName::new("shop", "ready"), held_back(json!([{"conditionType": "other"}])));
-    roster.put(PodName::new("shop", "unready"), held_back(json!([])));
-    roster.forget_unreadiness();
-    let known: Vec<_> = roster.pods.values().map(|pod| pod.facts.readiness.is_some()).collect();
+    let mut store = PodStore::default();
+    store.put(PodName::new("shop", "ready"), held_back(json!([{"conditionType": "other"}])));
+    store.put(PodName::new("shop", "unready"), held_back(json!([])));
+    store.forget_unreadiness();
+    let known: Vec<_> = store.pods.values().map(|pod| pod.facts.readiness.is_some()).collect();
     assert_eq!(known, [true, false]);
 }
 

@@ -1,7 +1,6 @@
-//! Keeps the roster of one node: one list, then one watch that is renewed for as long as it works.
+//! Keeps the store of one node: one list, then one watch that is renewed for as long as it works.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
@@ -9,11 +8,11 @@ use serde::Deserialize;
 use tokio::sync::watch::Sender;
 use tokio::time::timeout;
 
-use super::Roster;
+use super::PodStore;
 use super::object::{Metadata, Pod};
 use crate::clients::kubernetes::ApiError;
-use crate::daemon::{Monitor, SourceKind};
 use crate::model::text::printable;
+use crate::sources::handle::SourceHandle;
 use crate::sources::node::link::{Backoff, Link, spread};
 
 const PODS: &str = "/api/v1/pods";
@@ -49,22 +48,22 @@ struct Change {
 struct NodeWatch {
     link: Link,
     selector: String,
-    roster: Sender<Roster>,
+    store: Sender<PodStore>,
     /// Where the next watch goes on from. `None` if a list is needed first.
     version: Option<String>,
 }
 
-/// Runs until it is dropped. The roster changes once the first attempt is over, even if it failed.
-pub async fn watch_node(link: Link, node: String, roster: Sender<Roster>, monitor: Arc<Monitor>) {
+/// Runs until it is dropped. The store changes once the first attempt is over, even if it failed.
+pub async fn watch_node(link: Link, node: String, store: Sender<PodStore>, handle: SourceHandle) {
     let name = format!("the pod watch of node {}", printable(&node));
     let selector = format!("spec.nodeName={node}");
-    let mut watch = NodeWatch { link, selector, roster, version: None };
+    let mut watch = NodeWatch { link, selector, store, version: None };
     let mut backoff = Backoff::default();
     loop {
         let (length, began) = (spread(LONGEST_WATCH), Instant::now());
         match watch.open(length).await {
             Ok(changes) => {
-                monitor.report_source(SourceKind::ApiServer, &name, None);
+                handle.report(&name, None);
                 if timeout(length + PATIENCE, watch.read(changes)).await != Ok(Some(())) {
                     watch.version = None;
                 }
@@ -74,8 +73,8 @@ pub async fn watch_node(link: Link, node: String, roster: Sender<Roster>, monito
             }
             Err(error) => {
                 let trouble = format!("{name} fails: {}", printable(&error.to_string()));
-                monitor.report_source(SourceKind::ApiServer, &name, Some(trouble));
-                watch.roster.send_modify(Roster::forget_unreadiness);
+                handle.report(&name, Some(trouble));
+                watch.store.send_modify(PodStore::forget_unreadiness);
                 watch.version = None;
             }
         }
@@ -116,10 +115,10 @@ impl NodeWatch {
             .map_err(|error| ApiError::Unreadable(error.to_string()))?;
         let pods = list.items.unwrap_or_default();
         let names: BTreeSet<_> = pods.iter().map(Pod::name).collect();
-        self.roster.send_modify(|roster| {
-            roster.pods.retain(|name, _| names.contains(name));
-            pods.iter().for_each(|pod| roster.put(pod.name(), pod.record()));
-            roster.listed_at = Some(began);
+        self.store.send_modify(|store| {
+            store.pods.retain(|name, _| names.contains(name));
+            pods.iter().for_each(|pod| store.put(pod.name(), pod.record()));
+            store.listed_at = Some(began);
         });
         Ok(list.metadata.resource_version)
     }
@@ -134,10 +133,10 @@ impl NodeWatch {
             let Change { r#type, object: pod } = serde_json::from_slice(&line).ok()?;
             match r#type {
                 ChangeKind::Added | ChangeKind::Modified => {
-                    self.roster.send_modify(|roster| roster.put(pod.name(), pod.record()));
+                    self.store.send_modify(|store| store.put(pod.name(), pod.record()));
                 }
                 ChangeKind::Deleted => {
-                    self.roster.send_modify(|roster| drop(roster.pods.remove(&pod.name())));
+                    self.store.send_modify(|store| drop(store.pods.remove(&pod.name())));
                 }
                 ChangeKind::Bookmark => {}
             }

@@ -8,11 +8,11 @@ const NOTHING: [u32; 0] = [];
 fn a_file_that_appears_late_is_named_and_then_read_whole() {
     let mut rig = Rig::new(Start::NearEnd);
     rig.poll();
-    let trouble = rig.stream.trouble(rig.now).unwrap();
+    let trouble = rig.follower.trouble(rig.now).unwrap();
     assert!(trouble.contains("access.log: No such file"), "{trouble}");
     write(&mut rig.open(), 0..3);
     assert_eq!(rig.poll(), [0, 1, 2]);
-    assert_eq!((rig.arrivals[0], rig.stream.trouble(rig.now)), (Arrival::Now, None));
+    assert_eq!((rig.arrivals[0], rig.follower.trouble(rig.now)), (Arrival::Now, None));
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn late_writes_to_a_renamed_file_are_read() {
     rig.poll();
     write(&mut old, [0]);
     rig.rename(".1");
-    assert_eq!((rig.poll(), rig.stream.trouble(rig.now)), (vec![0], None));
+    assert_eq!((rig.poll(), rig.follower.trouble(rig.now)), (vec![0], None));
     write(&mut rig.open(), [1]);
     assert_eq!([rig.poll(), rig.poll_after(Duration::from_secs(70))].concat(), [1]);
     write(&mut old, [2]);
@@ -104,9 +104,9 @@ fn deleted_and_rotated_files_are_let_go() {
 fn a_backlog_is_read_a_share_at_a_time() {
     let mut rig = Rig::new(Start::Beginning);
     write(&mut rig.open(), 0..15_000);
-    assert!(rig.poll().len() < 15_000 && rig.stream.is_behind());
+    assert!(rig.poll().len() < 15_000 && rig.follower.is_behind());
     rig.poll();
-    assert!(rig.seen.iter().copied().eq(0..15_000) && !rig.stream.is_behind());
+    assert!(rig.seen.iter().copied().eq(0..15_000) && !rig.follower.is_behind());
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn reading_back_is_bounded_and_starts_on_a_whole_line() {
     assert_eq!(rig.poll(), [1, 2]);
     assert_eq!(rig.arrivals[0], Arrival::Earlier("2026-03-11T08:14:07Z".parse().unwrap()));
     assert_eq!(
-        rig.stream.take_counts().lines,
+        rig.follower.take_counts().lines,
         2 + (4 * 1024 * 1024 - 2 * line(1).len() as u64) / 6
     );
 }
@@ -143,5 +143,5 @@ fn a_pipe_is_refused_and_never_opened() {
     let mut rig = Rig::new(Start::NearEnd);
     rustix::fs::mkfifoat(rustix::fs::CWD, rig.path(""), rustix::fs::Mode::RWXU).unwrap();
     rig.poll();
-    assert!(rig.stream.trouble(rig.now).unwrap().contains("--follow-pod"));
+    assert!(rig.follower.trouble(rig.now).unwrap().contains("--follow-pod"));
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::{Start, Stream};
+use super::{LogFollower, Start};
 use crate::decode::logs::{LogReader, LogSettings};
 use crate::model::observation::Arrival;
 use crate::model::probers::Probers;
@@ -28,7 +28,7 @@ fn write(file: &mut File, numbers: impl IntoIterator<Item = u32>) {
 
 struct Rig {
     folder: TempDir,
-    stream: Stream,
+    follower: LogFollower,
     now: Instant,
     seen: Vec<u32>,
     arrivals: Vec<Arrival>,
@@ -38,9 +38,12 @@ impl Rig {
     fn new(start: Start) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let settings = Arc::new(LogSettings::new(Probers::new(&[])));
-        let stream =
-            Stream::new(folder.path().join("access.log"), start, LogReader::new(settings, None));
-        Self { folder, stream, now: Instant::now(), seen: Vec::new(), arrivals: Vec::new() }
+        let follower = LogFollower::new(
+            folder.path().join("access.log"),
+            start,
+            LogReader::new(settings, None),
+        );
+        Self { folder, follower, now: Instant::now(), seen: Vec::new(), arrivals: Vec::new() }
     }
 
     fn path(&self, suffix: &str) -> PathBuf {
@@ -63,7 +66,7 @@ impl Rig {
     fn poll_after(&mut self, wait: Duration) -> Vec<u32> {
         self.now += wait;
         let before = self.seen.len();
-        self.stream.poll(self.now, &mut [0; 4096], &mut |_, observation, arrival| {
+        self.follower.poll(self.now, &mut [0; 4096], &mut |_, observation, arrival| {
             self.seen.push(observation.path.unwrap().as_str()[1..].parse().unwrap());
             self.arrivals.push(arrival);
         });

@@ -43,13 +43,13 @@ pub trait Output: FnMut(Option<&PodName>, Observation, Arrival) {}
 impl<F: FnMut(Option<&PodName>, Observation, Arrival)> Output for F {}
 
 #[derive(Debug)]
-pub struct Stream {
+pub struct LogFollower {
     path: PathBuf,
     start: Start,
     reader: LogReader,
     /// Oldest first. The last is at `path`, unless that is missing.
     files: Vec<OpenFile>,
-    /// When every file made so far was last known to have been opened.
+    /// Every file that was made before this time has been opened. Later ones may have been missed.
     last_in_step: Option<SystemTime>,
     /// What fails, and from when that counts as trouble.
     failure: Option<(io::Error, Instant)>,
@@ -59,7 +59,7 @@ pub struct Stream {
     abandoned_bytes: u64,
 }
 
-impl Stream {
+impl LogFollower {
     pub fn new(path: PathBuf, start: Start, reader: LogReader) -> Self {
         Self {
             path,
@@ -134,7 +134,7 @@ impl Stream {
         self.files.iter().any(|file| file.identity == identity)
     }
 
-    /// Takes over, at the place reached, a file of `other` that now has this stream's name.
+    /// Takes over, at the place reached, a file of `other` that now has this follower's name.
     pub(super) fn take_from(&mut self, other: &mut Self, identity: Identity) {
         self.files.extend(other.files.extract_if(.., |file| file.identity == identity));
     }
@@ -160,7 +160,8 @@ impl Stream {
                 let mut file = OpenFile::open(&self.path, now)?;
                 if self.start == Start::NearEnd {
                     read_back(&mut file, &mut self.reader, scratch, output)?;
-                    (self.start, self.unflushed_since) = (Start::Beginning, Some(now));
+                    self.start = Start::Beginning;
+                    self.unflushed_since = Some(now);
                 }
                 self.open_missed_rotations(Some(file.identity), now);
                 position(&self.files, file.identity).unwrap_or_else(|| {
@@ -169,7 +170,7 @@ impl Stream {
                 })
             }
         };
-        // It is not last already if a rotation failed and was undone.
+        // The file at the path must be last. It may not be, after a rotation was undone.
         self.files[index].last_active = now;
         self.files[index..].rotate_left(1);
         self.last_in_step = Some(checked_at);
@@ -196,7 +197,9 @@ impl Stream {
         scratch: &mut [u8],
         output: &mut impl Output,
     ) -> io::Result<()> {
-        let (mut budget, mut index, mut result) = (BUDGET_BYTES, 0, Ok(()));
+        let mut budget = BUDGET_BYTES;
+        let mut index = 0;
+        let mut result = Ok(());
         self.unread_bytes = 0;
         while index < self.files.len() {
             let is_surplus = self.files.len() - index > MAX_OPEN_FILES;
@@ -204,7 +207,8 @@ impl Stream {
             let before = file.offset;
             let read = read_file(file, &mut self.reader, &mut budget, scratch, output);
             if file.offset != before {
-                (file.last_active, self.unflushed_since) = (now, Some(now));
+                file.last_active = now;
+                self.unflushed_since = Some(now);
             }
             let (unread, linger) = read.unwrap_or_else(|error| {
                 result = Err(error);
