@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use probelens_parsers::Role as Field;
 
 use crate::decode::logs::LogSettings;
-use crate::model::probers::{KUBE_PROBE, Prober, Probers, Role};
+use crate::model::probers::{GENERIC_LOAD_BALANCER, KUBE_PROBE, Prober, Probers};
 
 const FIELDS: [(&str, Field); 6] = [
     ("method", Field::Method),
@@ -82,10 +82,9 @@ fn parse_prober(text: &str) -> Result<&'static Prober, String> {
         name,
         label: name,
         title: format!("{name}'s health check").leak(),
-        role: Role::LoadBalancer,
         agent: agent.to_owned().leak(),
         success: success.leak(),
-        ranges: &[],
+        ..GENERIC_LOAD_BALANCER
     })))
 }
 

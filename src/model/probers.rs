@@ -1,12 +1,15 @@
-//! The health checkers, and how to recognise and grade each.
+//! The health checkers, and how to recognise each.
+//!
+//! Everything in which load balancers differ is data here, so that the verdict names no vendor.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
 
 use ipnet::IpNet;
 use probelens_parsers::agent_starts_with;
-
-use crate::model::observation::Outcome;
 
 #[derive(Debug)]
 pub struct Prober {
@@ -17,10 +20,19 @@ pub struct Prober {
     /// What a sentence calls it.
     pub title: &'static str,
     pub role: Role,
-    /// How its user agent starts.
+    /// The cloud whose Kubernetes controller sets it up.
+    pub provider: Option<Provider>,
+    /// How its user agent starts. Empty if it is not known to send one.
     pub agent: &'static str,
-    /// The statuses that it accepts.
+    /// The statuses that it accepts by default.
     pub success: &'static [RangeInclusive<u16>],
+    /// Further statuses that another product with the same user agent accepts by default.
+    pub may_accept: &'static [RangeInclusive<u16>],
+    /// How long it waits for an answer by default, where that is known.
+    pub timeout: Option<Duration>,
+    pub follows_redirects: bool,
+    /// Whether it can be told to use a method such as POST.
+    pub can_post: bool,
     /// Where its checks come from. Only a hint: users' requests can come from there too.
     pub ranges: &'static [&'static str],
 }
@@ -31,16 +43,81 @@ pub enum Role {
     Kubelet,
 }
 
+/// The cloud that a cluster runs in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Provider {
+    #[default]
+    Gke,
+    Aws,
+    Azure,
+}
+
+impl Provider {
+    pub const ALL: [Self; 3] = [Self::Gke, Self::Aws, Self::Azure];
+
+    /// The value of `--provider`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gke => "gke",
+            Self::Aws => "aws",
+            Self::Azure => "azure",
+        }
+    }
+
+    /// The checker that is expected on this cloud, until traffic shows another.
+    pub fn prober(self) -> &'static Prober {
+        match self {
+            Self::Gke => &GOOGLE_HC,
+            Self::Aws => &AWS_ELB,
+            Self::Azure => &AZURE_LB,
+        }
+    }
+}
+
+impl FromStr for Provider {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_named = |provider: &Self| provider.name().eq_ignore_ascii_case(text);
+        Self::ALL.into_iter().find(is_named).ok_or("expected gke, aws or azure")
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The defaults of a load balancer of which only the user agent is known.
+pub const GENERIC_LOAD_BALANCER: Prober = Prober {
+    name: "",
+    label: "",
+    title: "",
+    role: Role::LoadBalancer,
+    provider: None,
+    agent: "",
+    success: &[200..=200],
+    may_accept: &[],
+    timeout: None,
+    follows_redirects: false,
+    can_post: true,
+    ranges: &[],
+};
+
 pub static GOOGLE_HC: Prober = Prober {
     name: "google-hc",
     label: "GoogleHC",
     title: "Google's health check",
-    role: Role::LoadBalancer,
+    provider: Some(Provider::Gke),
     agent: "GoogleHC/",
-    success: &[200..=200],
+    timeout: Some(Duration::from_secs(15)),
+    can_post: false,
     ranges: &["35.191.0.0/16", "130.211.0.0/22", "2600:2d00:1:b029::/64", "2600:2d00:1:1::/64"],
+    ..GENERIC_LOAD_BALANCER
 };
 
+/// Its timeout is each probe's own setting, so none is assumed.
 pub static KUBE_PROBE: Prober = Prober {
     name: "kube-probe",
     label: "kube-probe",
@@ -48,52 +125,78 @@ pub static KUBE_PROBE: Prober = Prober {
     role: Role::Kubelet,
     agent: "kube-probe/",
     success: &[200..=399],
-    ranges: &[],
+    follows_redirects: true,
+    can_post: false,
+    ..GENERIC_LOAD_BALANCER
 };
 
-/// A load balancer that is known only by its user agent, and by default accepts only 200.
-const OTHER: Prober = Prober {
-    name: "",
-    label: "",
-    title: "",
-    role: Role::LoadBalancer,
-    agent: "",
-    success: &[200..=200],
-    ranges: &[],
+/// An ALB accepts 200 and waits 5 s. An NLB accepts 200 to 399 and waits 10 s.
+pub static AWS_ELB: Prober = Prober {
+    name: "aws-elb",
+    label: "ELB-HealthChecker",
+    title: "the AWS load balancer's health check",
+    provider: Some(Provider::Aws),
+    agent: "ELB-HealthChecker/",
+    may_accept: &[201..=399],
+    timeout: Some(Duration::from_secs(10)),
+    ..GENERIC_LOAD_BALANCER
+};
+
+/// It waits for as long as its interval, and never for more than 30 s.
+pub static AZURE_LB: Prober = Prober {
+    name: "azure-lb",
+    label: "Azure Load Balancer",
+    title: "Azure Load Balancer's health probe",
+    provider: Some(Provider::Azure),
+    agent: "Load Balancer Agent",
+    timeout: Some(Duration::from_secs(30)),
+    ranges: &["168.63.129.16/32"],
+    ..GENERIC_LOAD_BALANCER
+};
+
+/// No user agent is known for it, so it is never recognised in traffic.
+pub static AZURE_APP_GATEWAY: Prober = Prober {
+    name: "azure-app-gateway",
+    label: "Application Gateway",
+    title: "Application Gateway's health probe",
+    provider: Some(Provider::Azure),
+    success: &[200..=399],
+    timeout: Some(Duration::from_secs(30)),
+    ..GENERIC_LOAD_BALANCER
+};
+
+/// Which statuses it accepts by default is not published.
+pub static AZURE_AGC: Prober = Prober {
+    name: "azure-agc",
+    label: "Application Gateway for Containers",
+    title: "the health probe of Application Gateway for Containers",
+    provider: Some(Provider::Azure),
+    agent: "Microsoft-Azure-Application-LB/AGC",
+    may_accept: &[201..=399],
+    timeout: Some(Duration::from_secs(30)),
+    ..GENERIC_LOAD_BALANCER
 };
 
 /// Uptime monitors are left out: no traffic depends on what they find.
 static BUILT_IN: &[&Prober] = &[
     &GOOGLE_HC,
     &KUBE_PROBE,
-    &Prober {
-        name: "aws-elb",
-        label: "ELB-HealthChecker",
-        title: "the AWS load balancer's health check",
-        agent: "ELB-HealthChecker/",
-        ..OTHER
-    },
-    &Prober {
-        name: "azure-lb",
-        label: "Azure Load Balancer",
-        title: "Azure Load Balancer's health probe",
-        agent: "Load Balancer Agent",
-        ranges: &["168.63.129.16/32"],
-        ..OTHER
-    },
+    &AWS_ELB,
+    &AZURE_LB,
+    &AZURE_AGC,
     &Prober {
         name: "azure-front-door",
         label: "Azure Front Door",
         title: "Azure Front Door's health probe",
         agent: "Edge Health Probe",
-        ..OTHER
+        ..GENERIC_LOAD_BALANCER
     },
     &Prober {
         name: "envoy-hc",
         label: "Envoy/HC",
         title: "Envoy's health check",
         agent: "Envoy/HC",
-        ..OTHER
+        ..GENERIC_LOAD_BALANCER
     },
     &Prober {
         name: "consul",
@@ -101,14 +204,15 @@ static BUILT_IN: &[&Prober] = &[
         title: "Consul's health check",
         agent: "Consul Health Check",
         success: &[200..=299],
-        ..OTHER
+        follows_redirects: true,
+        ..GENERIC_LOAD_BALANCER
     },
     &Prober {
         name: "cloudflare-lb",
         label: "Cloudflare",
         title: "Cloudflare Load Balancing's monitor",
         agent: "Mozilla/5.0 (compatible; Cloudflare-Traffic-Manager/",
-        ..OTHER
+        ..GENERIC_LOAD_BALANCER
     },
     // Its two products accept different statuses. The wider rule raises no false alarm.
     &Prober {
@@ -117,22 +221,11 @@ static BUILT_IN: &[&Prober] = &[
         title: "Alibaba Cloud's health check",
         agent: "SLBHealthCheck",
         success: &[200..=399],
-        ..OTHER
+        ..GENERIC_LOAD_BALANCER
     },
 ];
 
 impl Prober {
-    /// Grades an outcome by this checker's own rule. `None` if the outcome is not known.
-    pub fn passes(&self, outcome: Outcome) -> Option<bool> {
-        match outcome {
-            Outcome::Status(status) => Some(self.success.iter().any(|ok| ok.contains(&status))),
-            Outcome::Grpc { serving } => Some(serving),
-            Outcome::Connected => Some(true),
-            Outcome::NoAnswer(_) | Outcome::Protocol(_) => Some(false),
-            Outcome::NotLogged => None,
-        }
-    }
-
     pub fn sends_from(&self, address: IpAddr) -> bool {
         self.networks().any(|range| range.contains(&address.to_canonical()))
     }
@@ -163,12 +256,18 @@ pub struct Probers {
 }
 
 impl Probers {
-    /// The built-in checkers, with `lb_ranges` added to Google's.
+    /// The built-in checkers, with `lb_ranges` added to those of the default cloud's.
     pub fn new(lb_ranges: &[IpNet]) -> Self {
+        Self::on(Provider::default(), lb_ranges)
+    }
+
+    /// The built-in checkers, with `lb_ranges` added to those of this cloud's.
+    pub fn on(provider: Provider, lb_ranges: &[IpNet]) -> Self {
         let all = BUILT_IN.to_vec();
         let built_in =
             all.iter().flat_map(|&prober| prober.networks().map(move |range| (range, prober)));
-        let ranges = lb_ranges.iter().map(|&range| (range, &GOOGLE_HC)).chain(built_in).collect();
+        let given = lb_ranges.iter().map(|&range| (range, provider.prober()));
+        let ranges = given.chain(built_in).collect();
         Self { all, ranges }
     }
 

@@ -80,7 +80,8 @@ impl From<LogProfile> for SourceState {
     fn from(profile: LogProfile) -> Self {
         Self {
             is_stalled: false,
-            has_log: true,
+            has_log: !profile.is_capture,
+            has_capture: profile.is_capture,
             has_unread_tls: false,
             has_requests_with_agent: profile.has_requests_with_agent,
             has_requests_without_agent: profile.has_requests_without_agent,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::findings::Kind;
-use crate::model::observation::RequestPath;
+use crate::model::observation::{CheckRule, RequestPath};
+use crate::model::probers::Provider;
 
 /// A pod this young is still rolling out.
 const START_UP: SignedDuration = SignedDuration::from_mins(2);
@@ -16,6 +17,10 @@ pub struct VerdictConfig {
     /// Overrides the pod's spec. Empty if not given.
     pub readiness_paths: Vec<RequestPath>,
     pub expect_lb: bool,
+    /// The user's cloud, if it is known.
+    pub provider: Option<Provider>,
+    /// The rules of the checks whose settings are known. Any other has its checker's default.
+    pub check_rules: Vec<CheckRule>,
     /// How long a path stays current while its rhythm is unknown.
     pub window: SignedDuration,
     /// How long the kubelet must be seen alone before a check that never came is missed.
@@ -28,6 +33,8 @@ impl Default for VerdictConfig {
         Self {
             readiness_paths: Vec::new(),
             expect_lb: false,
+            provider: None,
+            check_rules: Vec::new(),
             window: SignedDuration::from_mins(5),
             first_check_within: SignedDuration::from_secs(90),
             ignored: Vec::new(),
@@ -71,6 +78,8 @@ pub struct SourceState {
     pub is_stalled: bool,
     /// There is a log to give advice about, and not only the proxy.
     pub has_log: bool,
+    /// Its packets are being captured.
+    pub has_capture: bool,
     /// The proxy relays TLS that it cannot read.
     pub has_unread_tls: bool,
     pub has_requests_with_agent: bool,

@@ -54,6 +54,8 @@ pub struct LogProfile {
     pub last_time: Option<Timestamp>,
     /// Its times state no zone, so they may be local.
     pub lacks_zone: bool,
+    /// It is a packet capture, and no log.
+    pub is_capture: bool,
 }
 
 impl AddAssign for ReadCounts {
@@ -73,6 +75,7 @@ impl AddAssign for LogProfile {
         self.user_agent_hint = self.user_agent_hint.or(other.user_agent_hint);
         self.last_time = self.last_time.max(other.last_time);
         self.lacks_zone |= other.lacks_zone;
+        self.is_capture |= other.is_capture;
     }
 }
 

@@ -7,6 +7,8 @@ pub static ALL: &[&Kind] = &[
     &PATH_MISMATCH,
     &PROTOCOL_MISMATCH,
     &LB_FAILING,
+    &SLOW_CHECK,
+    &NOT_LISTENING,
     &LB_SILENT,
     &LB_FLAPPING,
     &UNREADY_BUT_LB_HEALTHY,
@@ -84,6 +86,39 @@ so it checks `/`.",
 
 On a 3xx or 4xx status the check most likely asks for the wrong path. Choose one that answers 200 \
 without a login, and set it as `path-mismatch` shows.",
+};
+
+pub static SLOW_CHECK: Kind = Kind {
+    code: "slow-check",
+    severity: Severity::Critical,
+    summary: "the app answers the load balancer's check after its timeout",
+    explanation: "The app's log shows a good status, but the checker had left by then and counted a \
+failure. It holds when the answer took longer than the timeout, or the app logged the request as aborted.
+
+The timeout is the backend's own where probelens can read its settings. Otherwise it is the checker's \
+default, such as 15 s for Google. A GKE check that was copied from a readiness probe has that probe's \
+`timeoutSeconds`, which is 1 by default.",
+    remedy: "Check a cheap path that does not wait for a database or another service, and look for CPU \
+throttling. If the answer has to be slow, raise the check's timeout and its interval together: the \
+timeout may not exceed the interval.",
+};
+
+pub static NOT_LISTENING: Kind = Kind {
+    code: "not-listening",
+    severity: Severity::Critical,
+    summary: "nothing answers at the pod's address and the checked port",
+    explanation: "The check never gets as far as a request, so no access log shows it. The `reason` says \
+how it fails.
+
+With `localhost-only` the app listens on 127.0.0.1 or ::1, where a port-forward reaches it and a load \
+balancer does not. With `refused` nothing listens on that port. With `dropped` the attempt to connect \
+gets no answer at all.",
+    remedy: "For `localhost-only`, make the app listen on 0.0.0.0 or on `::`.
+
+For `refused`, see that the app is running, and that the Service's targetPort and the check's port are \
+the port that it listens on.
+
+For `dropped`, look for a NetworkPolicy or a packet filter, and for an app that has stopped accepting connections.",
 };
 
 pub static LB_SILENT: Kind = Kind {

@@ -2,6 +2,7 @@
 
 mod outcome;
 mod path;
+mod rule;
 mod target;
 
 use std::net::IpAddr;
@@ -12,8 +13,9 @@ use http::Method;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use outcome::{Clue, Mismatch, Outcome, Silence};
+pub use outcome::{Clue, Mismatch, Outcome, Silence, Unread};
 pub use path::RequestPath;
+pub use rule::CheckRule;
 pub use target::PodName;
 
 use crate::model::probers::Prober;
@@ -90,6 +92,9 @@ pub struct Endpoint {
 /// Where a request was seen from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Vantage {
+    /// By the proxy, or by asking the app.
     Wire,
+    /// In packets that were read from the side.
+    Capture,
     Log,
 }

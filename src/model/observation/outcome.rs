@@ -21,6 +21,18 @@ pub enum Outcome {
     Grpc {
         serving: bool,
     },
+    /// Something that may have been a check reached the pod, and could not be read. It is never
+    /// counted, and while it recurs no check is called silent.
+    Unread(Unread),
+}
+
+/// Why traffic could not be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Unread {
+    Tls,
+    LostPackets,
+    /// The connection was opened before the capture began.
+    OlderConnection,
 }
 
 impl Outcome {
@@ -45,6 +57,7 @@ impl fmt::Display for Outcome {
             }
             Self::NotLogged => "status not logged",
             Self::NoAnswer(Silence::Refused) => "connection refused",
+            Self::NoAnswer(Silence::Dropped) => "connection not answered",
             Self::NoAnswer(Silence::Closed) => "closed without an answer",
             Self::NoAnswer(Silence::GaveUp) => "no answer in time",
             Self::NoAnswer(Silence::NotHttp) => "an answer that is not HTTP",
@@ -52,6 +65,7 @@ impl fmt::Display for Outcome {
             Self::Protocol(Mismatch::PlainToTls) => "plain HTTP on a TLS port",
             Self::Protocol(Mismatch::TlsToPlain) => "TLS on a plain HTTP port",
             Self::Protocol(Mismatch::NoHttp2) => "HTTP/2 not negotiated",
+            Self::Unread(_) => "could not be read",
             Self::Connected => "TCP connection",
             Self::Grpc { serving: true } => "SERVING",
             Self::Grpc { serving: false } => "NOT_SERVING",
@@ -65,6 +79,8 @@ impl fmt::Display for Outcome {
 pub enum Silence {
     /// The app did not accept the connection.
     Refused,
+    /// The attempt to connect was neither accepted nor refused.
+    Dropped,
     /// The app closed the connection first.
     Closed,
     /// The checker closed the connection first.
@@ -93,4 +109,8 @@ pub enum Clue {
     Redirect { host: Option<String>, path: RequestPath },
     /// The app rejects the `Host` header that the checker sent.
     HostRefused,
+    /// The port is open, but only on a loopback address.
+    LocalhostOnly,
+    /// The app says that the client had left before the answer was sent.
+    Aborted,
 }

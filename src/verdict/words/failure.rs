@@ -22,6 +22,7 @@ pub fn failure(check: &Series) -> String {
             format!("redirects to {}{path}", printable(host.as_deref().unwrap_or_default()))
         }
         (Some(Clue::HostRefused), _) => "refuses its Host header".to_owned(),
+        (Some(Clue::LocalhostOnly | Clue::Aborted), _) => return answers(check),
         (None, 300..=399) => "redirects".to_owned(),
         (None, 401 | 403) => "denies it access".to_owned(),
         (None, 404) => "does not exist".to_owned(),
