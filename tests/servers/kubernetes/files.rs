@@ -1,4 +1,4 @@
-//! The files of `deploy/` and the release workflow, checked by their own tools.
+//! The files of `deploy/` and the workflows, checked by their own tools.
 
 use std::fs;
 
@@ -32,9 +32,10 @@ fn versions_match_the_programs() {
 }
 
 #[test]
-fn the_chart_and_the_workflow_pass_their_linters() {
+fn the_chart_and_the_workflows_pass_their_linters() {
     finish(tool("helm").args(["lint", "--strict", "deploy/chart"]), "").success();
-    finish(tool("actionlint").arg(".github/workflows/release.yaml"), "").success();
+    let workflows = fs::read_dir(repository_file(".github/workflows")).unwrap();
+    finish(tool("actionlint").args(workflows.map(|entry| entry.unwrap().path())), "").success();
 }
 
 #[test]
