@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
-use crate::decode::tap::{Layer, Sighting, Tap};
+use crate::decode::tap::{Layer, Tap, TapEvent};
 use crate::k8s as manifests;
 use crate::lb::gke::fixes::{Kubectl, Plan};
 use crate::lb::gke::{Inventory, Topology, diagnose};
@@ -52,8 +52,8 @@ pub fn tap(script: &[u8]) {
         }
     }
     tap.finish(now);
-    for sighting in tap.sightings() {
-        let Sighting::Exchange(exchange) = sighting else { continue };
+    for event in tap.take_events() {
+        let TapEvent::Exchange(exchange) = event else { continue };
         let path = exchange.request.as_ref().map_or("", |request| request.path.as_str());
         assert!(path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'?'), "{path:?}");
     }

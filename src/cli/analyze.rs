@@ -58,17 +58,18 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     drop(progress);
     summary.pods.iter().for_each(|pod| analysis.include(pod));
 
-    summary.errors.iter().for_each(output::print_error);
+    let has_errors = !summary.errors.is_empty();
+    summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));
     output::warn_of_skipped(summary.counts);
     if analysis.left_out > 0 {
         let requests = count_of(analysis.left_out, "request");
         output::print_warning(&format!("skipped {requests} of pods beyond the first {MAX_PODS}"));
     }
-    if !summary.errors.is_empty() && summary.counts.lines == 0 {
+    if has_errors && summary.counts.lines == 0 {
         return Ok(Exit::Trouble);
     }
     let exit = report(&analysis.conclude(summary.profile), args.format)?;
-    Ok(if summary.errors.is_empty() { exit } else { Exit::Trouble })
+    Ok(if has_errors { Exit::Trouble } else { exit })
 }
 
 /// Prints assessments, and gives the exit status that they call for.

@@ -99,6 +99,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         result => result.context("cannot write to standard output")?,
     }
     output::warn_of_skipped(summary.counts);
-    summary.errors.iter().for_each(output::print_error);
-    Ok(if summary.errors.is_empty() { Exit::Clean } else { Exit::Trouble })
+    let exit = if summary.errors.is_empty() { Exit::Clean } else { Exit::Trouble };
+    summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));
+    Ok(exit)
 }

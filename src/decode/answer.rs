@@ -123,7 +123,9 @@ fn join(base_path: &[u8], reference: &[u8]) -> Vec<u8> {
     for segment in whole.split(|&byte| byte == b'/').skip(1) {
         match segment {
             b"." => {}
-            b".." => drop(segments.pop()),
+            b".." => {
+                segments.pop();
+            }
             _ => segments.push(segment),
         }
     }

@@ -18,7 +18,7 @@ pub struct Head<'a> {
     pub target: &'a [u8],
     pub host: &'a [u8],
     pub agent: &'a [u8],
-    /// Anyone can send a checker's user agent through the load balancer, which then says so.
+    /// A load balancer marks the requests that it forwards. Those are users', whatever their agent.
     pub forwarded: bool,
 }
 
@@ -45,7 +45,10 @@ impl Request {
     pub fn of(head: &Head, is_first: bool, probers: &Probers, now: Instant) -> Option<Self> {
         let prober = probers.by_agent(head.agent);
         let matters = prober.is_some() || is_first || head.target == GRPC_HEALTH_CHECK;
-        (matters && !head.forwarded).then(|| Self {
+        if !matters || head.forwarded {
+            return None;
+        }
+        Some(Self {
             prober,
             method: Method::from_bytes(head.method).ok(),
             path: RequestPath::new(head.target),

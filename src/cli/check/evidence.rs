@@ -120,7 +120,10 @@ fn judge(
     );
     drop(progress);
     output::warn_of_skipped(summary.counts);
-    summary.errors.into_iter().next().map_or_else(|| Ok(analysis.conclude(summary.profile)), Err)
+    match summary.errors.into_iter().next() {
+        Some(error) => Err(error.into()),
+        None => Ok(analysis.conclude(summary.profile)),
+    }
 }
 
 /// Matches checks to backends by name, unless the user says whose they are. Tells of files that fit none.

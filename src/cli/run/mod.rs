@@ -117,9 +117,7 @@ impl Args {
         let wiring = Wiring { monitor: monitor.clone(), settings, stop, supervisor };
 
         let exporter = otlp::Exporter::from_env(&monitor)?;
-        for task in self.proxy.start(&wiring).await? {
-            wiring.supervisor.adopt(SourceKind::Proxy, task);
-        }
+        self.proxy.start(&wiring)?;
         self.kubernetes.start(&wiring).await?;
         if !self.log.is_empty() {
             let patterns =

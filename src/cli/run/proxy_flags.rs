@@ -6,15 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
 
 use super::Wiring;
 use crate::cli::probe::duration;
-use crate::model::observation::{Arrival, Observation};
-use crate::sources::handle::{SourceHandle, SourceKind};
-use crate::sources::proxy::{self, Audience, ClientAddress, Route, Settings, TlsFiles};
-use crate::verdict::SourceState;
+use crate::sources::handle::SourceKind;
+use crate::sources::proxy::{self, ClientAddress, ProxyConfig, Route, TlsFiles};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The proxy")]
@@ -58,12 +54,12 @@ impl ProxyFlags {
     }
 
     /// Starts the proxy. Its task ends when it has drained, after `wiring.stop`.
-    pub async fn start(self, wiring: &Wiring) -> anyhow::Result<Vec<JoinHandle<()>>> {
+    pub fn start(self, wiring: &Wiring) -> anyhow::Result<()> {
         if !self.is_given() {
-            return Ok(Vec::new());
+            return Ok(());
         }
         let tls = self.proxy_tls_cert.zip(self.proxy_tls_key);
-        let settings = Settings {
+        let config = ProxyConfig {
             routes: self.proxy,
             probers: Arc::new(wiring.settings.probers.clone()),
             tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
@@ -73,33 +69,8 @@ impl ProxyFlags {
             outlive_app: self.proxy_outlive_app,
         };
         let handle = wiring.queued_handle(SourceKind::Proxy);
-        handle.set_state(None, SourceState::default());
-        let audience = Box::new(ToMonitor { handle, runtime: Handle::current() });
-        let drained = proxy::start(settings, audience, wiring.registry(), wiring.stop.clone())?;
-        Ok(vec![tokio::spawn(drained)])
-    }
-}
-
-struct ToMonitor {
-    handle: SourceHandle,
-    /// Where the logging is done, so that a stuck standard error cannot hold up traffic.
-    runtime: Handle,
-}
-
-impl Audience for ToMonitor {
-    fn observe(&self, observation: Observation) {
-        self.handle.observe(None, observation, Arrival::Now);
-    }
-
-    fn report(&self, route: &Route, trouble: Option<String>) {
-        self.handle.report(route.as_str(), trouble);
-    }
-
-    fn passes_tls_unread(&self, route: &Route) {
-        self.handle.set_state(None, SourceState { has_unread_tls: true, ..SourceState::default() });
-        let route = route.to_string();
-        self.runtime.spawn(async move {
-            tracing::info!("{route}: TLS passes unread; --proxy-tls-cert shows the checks inside");
-        });
+        let drained = proxy::start(config, handle, wiring.registry(), wiring.stop.clone())?;
+        wiring.supervisor.adopt(SourceKind::Proxy, tokio::spawn(drained));
+        Ok(())
     }
 }

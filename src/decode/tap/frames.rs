@@ -1,7 +1,7 @@
 //! Splits one direction of HTTP/2 into what the tap needs: headers, data and resets.
 
 use super::hpack::Decoder;
-use super::{Stop, hold, take_up_to};
+use super::{Stop, append_bounded, take_up_to};
 
 const HEADER_BYTES: usize = 9;
 
@@ -18,7 +18,7 @@ const PRIORITY: u8 = 0x20;
 
 pub type StreamId = u32;
 
-pub enum Event<'a> {
+pub enum FrameEvent<'a> {
     Field(&'a [u8], &'a [u8]),
     /// The fields since the last one of these were this stream's.
     Headers(StreamId),
@@ -54,20 +54,20 @@ impl Frames {
     pub(super) fn read(
         &mut self,
         mut input: &[u8],
-        on: &mut impl FnMut(Event),
+        emit: &mut impl FnMut(FrameEvent),
     ) -> Result<(), Stop> {
         while let Some(mut frame) = self.frame.take().or_else(|| self.next_frame(&mut input)) {
             let content = frame.content(take_up_to(&mut input, frame.length - frame.read));
             match frame.kind {
-                DATA => on(Event::Data(frame.stream, content)),
-                HEADERS | PUSH_PROMISE | CONTINUATION => hold(&mut self.block, content)?,
+                DATA => emit(FrameEvent::Data(frame.stream, content)),
+                HEADERS | PUSH_PROMISE | CONTINUATION => append_bounded(&mut self.block, content)?,
                 _ => {}
             }
             if frame.read < frame.length {
                 self.frame = Some(frame);
                 break;
             }
-            self.end_frame(frame, on)?;
+            self.end_frame(frame, emit)?;
         }
         Ok(())
     }
@@ -82,25 +82,25 @@ impl Frames {
         Some(Frame { kind, flags, stream, length, ..Frame::default() })
     }
 
-    fn end_frame(&mut self, frame: Frame, on: &mut impl FnMut(Event)) -> Result<(), Stop> {
+    fn end_frame(&mut self, frame: Frame, emit: &mut impl FnMut(FrameEvent)) -> Result<(), Stop> {
         if matches!(frame.kind, HEADERS | PUSH_PROMISE) {
             self.opener = frame;
         }
         match frame.kind {
-            DATA if frame.has(END_STREAM) => on(Event::End(frame.stream)),
-            RST_STREAM => on(Event::Reset(frame.stream)),
+            DATA if frame.has(END_STREAM) => emit(FrameEvent::End(frame.stream)),
+            RST_STREAM => emit(FrameEvent::Reset(frame.stream)),
             HEADERS | PUSH_PROMISE | CONTINUATION if frame.has(END_HEADERS) => {
                 // Every block is decoded, because each can change the table that later ones use.
                 let block = std::mem::take(&mut self.block);
-                let field = |name: &[u8], value: &[u8]| on(Event::Field(name, value));
+                let field = |name: &[u8], value: &[u8]| emit(FrameEvent::Field(name, value));
                 self.decoder.decode(&block, field).ok_or(Stop::Lost)?;
                 if self.opener.kind == PUSH_PROMISE {
-                    on(Event::Promise);
+                    emit(FrameEvent::Promise);
                     return Ok(());
                 }
-                on(Event::Headers(frame.stream));
+                emit(FrameEvent::Headers(frame.stream));
                 if self.opener.has(END_STREAM) {
-                    on(Event::End(frame.stream));
+                    emit(FrameEvent::End(frame.stream));
                 }
             }
             _ => {}

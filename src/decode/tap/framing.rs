@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use httparse::Header;
 
-use super::{Stop, hold, take_up_to};
+use super::{Stop, append_bounded, take_up_to};
 
 #[derive(Debug, Default)]
 pub struct Framer {
     state: State,
     /// The start of a head or a line whose end has not arrived.
-    held: Vec<u8>,
+    partial: Vec<u8>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Framer {
     }
 
     pub fn is_between_messages(&self) -> bool {
-        self.state == State::Head && self.held.is_empty()
+        self.state == State::Head && self.partial.is_empty()
     }
 
     /// Takes the next piece off `input`. `None` once all of it is used up.
@@ -118,28 +118,28 @@ impl Framer {
     }
 
     fn head<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Cow<'a, [u8]>>, Stop> {
-        if self.held.is_empty() {
+        if self.partial.is_empty() {
             *input = input.trim_ascii_start();
         }
         let ends_blank_line = |&newline: &usize| {
-            let mut before = input[..newline].iter().rev().chain(self.held.iter().rev());
+            let mut before = input[..newline].iter().rev().chain(self.partial.iter().rev());
             matches!((before.next(), before.next()), (Some(b'\n'), _) | (Some(b'\r'), Some(b'\n')))
         };
         let end = memchr::memchr_iter(b'\n', input).find(ends_blank_line);
         self.complete(input, end.map(|newline| newline + 1))
     }
 
-    /// Joins `input` up to `end` to what is held. With no end, holds it all.
+    /// Joins `input` up to `end` to the earlier pieces. With no end, keeps it all for later.
     fn complete<'a>(
         &mut self,
         input: &mut &'a [u8],
         end: Option<usize>,
     ) -> Result<Option<Cow<'a, [u8]>>, Stop> {
         let taken = take_up_to(input, end.unwrap_or(usize::MAX));
-        if end.is_some() && self.held.is_empty() {
+        if end.is_some() && self.partial.is_empty() {
             return Ok(Some(Cow::Borrowed(taken)));
         }
-        hold(&mut self.held, taken)?;
-        Ok(end.map(|_| Cow::Owned(std::mem::take(&mut self.held))))
+        append_bounded(&mut self.partial, taken)?;
+        Ok(end.map(|_| Cow::Owned(std::mem::take(&mut self.partial))))
     }
 }

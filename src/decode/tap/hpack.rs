@@ -67,18 +67,23 @@ impl Default for Decoder {
 }
 
 impl Decoder {
-    /// Calls `on` with each name and value. After `None`, the decoder is of no further use.
-    pub fn decode(&mut self, mut block: &[u8], mut on: impl FnMut(&[u8], &[u8])) -> Option<()> {
-        let (mut literal, mut decoded) = (Field::default(), 0);
-        let mut on = |name: &[u8], value: &[u8]| {
+    /// Calls `emit` with each name and value. After `None`, the decoder is of no further use.
+    pub fn decode(&mut self, mut block: &[u8], mut emit: impl FnMut(&[u8], &[u8])) -> Option<()> {
+        let mut literal = Field::default();
+        let mut decoded = 0;
+        let mut emit = |name: &[u8], value: &[u8]| {
             decoded += name.len() + value.len();
-            (name.len() <= MAX_NAME_BYTES && decoded <= MAX_DECODED_BYTES).then(|| on(name, value))
+            if name.len() > MAX_NAME_BYTES || decoded > MAX_DECODED_BYTES {
+                return None;
+            }
+            emit(name, value);
+            Some(())
         };
         while let Some(&first) = block.first() {
             match first {
                 0x80.. => {
                     let (name, value) = self.entry(integer(&mut block, 7)?)?;
-                    on(name, value)?;
+                    emit(name, value)?;
                 }
                 0x20..0x40 => {
                     self.capacity = integer(&mut block, 5).filter(|&it| it <= MAX_TABLE_BYTES)?;
@@ -88,7 +93,7 @@ impl Decoder {
                     let is_kept = first >= 0x40;
                     self.read_literal(&mut block, if is_kept { 6 } else { 4 }, &mut literal)?;
                     let (name, value) = literal.parts();
-                    on(name, value)?;
+                    emit(name, value)?;
                     if is_kept {
                         self.used += literal.size();
                         self.table.push_front(literal.clone());

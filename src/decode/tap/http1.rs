@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use httparse::ParserConfig;
 
 use super::framing::{Framer, Length, Piece};
-use super::{MAX_PENDING, Notes, Reader, Stop, tls};
+use super::{MAX_PENDING, Reader, Recorder, Stop, tls};
 use crate::decode::answer::Answer;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -36,42 +36,42 @@ struct Pending {
 }
 
 impl Reader for Http1 {
-    fn client_sent(&mut self, mut bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+    fn client_sent(&mut self, mut bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         while let Some(piece) = self.requests.next(&mut bytes)? {
             if let Piece::Head(head) = piece {
-                self.read_request(&head, notes)?;
+                self.read_request(&head, recorder)?;
             }
         }
-        self.report_wrong_protocol(notes)
+        self.report_wrong_protocol(recorder)
     }
 
-    fn app_sent(&mut self, mut bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+    fn app_sent(&mut self, mut bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         if !self.has_answer && self.answers.is_between_messages() {
             self.wrong_protocol = self.wrong_protocol.or(wrong_protocol(bytes.trim_ascii_start()));
             if self.wrong_protocol.is_some() {
-                return self.report_wrong_protocol(notes);
+                return self.report_wrong_protocol(recorder);
             }
         }
         while let Some(piece) = self.answers.next(&mut bytes)? {
             match piece {
-                Piece::Head(head) => self.read_answer(&head, notes)?,
+                Piece::Head(head) => self.read_answer(&head, recorder)?,
                 Piece::Body(body) => {
                     if let Some((_, answer)) = &mut self.refusal {
                         answer.add_body(body);
                         if !answer.wants_body() {
-                            self.report_refusal(notes);
+                            self.report_refusal(recorder);
                         }
                     }
                 }
-                Piece::End => self.report_refusal(notes),
+                Piece::End => self.report_refusal(recorder),
             }
         }
         Ok(())
     }
 
-    fn abandon(&mut self, silence: Silence, notes: &mut Notes) {
-        self.report_refusal(notes);
-        self.fail_pending(Outcome::NoAnswer(silence), notes);
+    fn abandon(&mut self, silence: Silence, recorder: &mut Recorder) {
+        self.report_refusal(recorder);
+        self.fail_pending(Outcome::NoAnswer(silence), recorder);
     }
 
     fn is_idle(&self) -> bool {
@@ -82,7 +82,7 @@ impl Reader for Http1 {
 }
 
 impl Http1 {
-    fn read_request(&mut self, bytes: &[u8], notes: &Notes) -> Result<(), Stop> {
+    fn read_request(&mut self, bytes: &[u8], recorder: &Recorder) -> Result<(), Stop> {
         let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
         let mut parsed = httparse::Request::new(&mut []);
         let status = parsed.parse_with_uninit_headers(bytes, &mut headers);
@@ -105,7 +105,7 @@ impl Http1 {
         }
         self.requests.expect(Length::of(parsed.headers)?.unwrap_or(Length::Exact(0)));
         self.pending.push_back(Pending {
-            request: notes.request(&head, !self.has_request).map(Box::new),
+            request: recorder.request(&head, !self.has_request).map(Box::new),
             is_head: head.method == b"HEAD",
             is_connect: head.method == b"CONNECT",
         });
@@ -113,13 +113,13 @@ impl Http1 {
         Ok(())
     }
 
-    fn report_wrong_protocol(&mut self, notes: &mut Notes) -> Result<(), Stop> {
+    fn report_wrong_protocol(&mut self, recorder: &mut Recorder) -> Result<(), Stop> {
         let Some(outcome) = self.wrong_protocol.filter(|_| self.has_request) else { return Ok(()) };
-        self.fail_pending(outcome, notes);
+        self.fail_pending(outcome, recorder);
         Err(Stop::Done)
     }
 
-    fn read_answer(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+    fn read_answer(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
         let mut parsed = httparse::Response::new(&mut []);
         ParserConfig::default()
@@ -132,7 +132,7 @@ impl Http1 {
         let status = parsed.code.ok_or(Stop::Lost)?;
         // A TLS port answers 400 in plain text.
         if !std::mem::replace(&mut self.has_answer, true) && status != 400 {
-            notes.app_speaks_this_layer();
+            recorder.app_speaks_this_layer();
         }
         if matches!(status, 100 | 102..200) {
             return Ok(());
@@ -146,7 +146,7 @@ impl Http1 {
             if answer.wants_body() {
                 self.refusal = Some((request, answer));
             } else {
-                notes.answered(*request, &answer);
+                recorder.answered(*request, &answer);
             }
         }
         if status == 101 || (pending.is_connect && status < 300) {
@@ -160,15 +160,15 @@ impl Http1 {
         Ok(())
     }
 
-    fn report_refusal(&mut self, notes: &mut Notes) {
+    fn report_refusal(&mut self, recorder: &mut Recorder) {
         if let Some((request, answer)) = self.refusal.take() {
-            notes.answered(*request, &answer);
+            recorder.answered(*request, &answer);
         }
     }
 
-    fn fail_pending(&mut self, outcome: Outcome, notes: &mut Notes) {
+    fn fail_pending(&mut self, outcome: Outcome, recorder: &mut Recorder) {
         for request in self.pending.drain(..).filter_map(|pending| pending.request) {
-            notes.ended(Some(*request), outcome);
+            recorder.ended(Some(*request), outcome);
         }
     }
 }

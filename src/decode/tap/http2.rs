@@ -1,7 +1,7 @@
 //! Pairs HTTP/2 requests with their answers, and reads gRPC's health service.
 
-use super::frames::{Event, Frames, StreamId};
-use super::{MAX_PENDING, Notes, Reader, Stop, http1, tls};
+use super::frames::{FrameEvent, Frames, StreamId};
+use super::{MAX_PENDING, Reader, Recorder, Stop, http1, tls};
 use crate::decode::answer::Answer;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -24,14 +24,14 @@ pub struct Http2 {
 
 #[derive(Debug, Default)]
 struct Streams {
-    watched: Vec<Stream>,
+    watched: Vec<WatchedStream>,
     /// Headers on a stream up to this one are trailers.
     latest: StreamId,
-    fields: Fields,
+    fields: HeaderFields,
 }
 
 #[derive(Debug)]
-struct Stream {
+struct WatchedStream {
     id: StreamId,
     request: Request,
     answer: Option<Answer>,
@@ -41,7 +41,7 @@ struct Stream {
 
 /// The fields of one header block that the tap has a use for.
 #[derive(Debug, Default)]
-struct Fields {
+struct HeaderFields {
     method: Vec<u8>,
     path: Vec<u8>,
     host: Vec<u8>,
@@ -53,11 +53,11 @@ struct Fields {
 }
 
 impl Reader for Http2 {
-    fn client_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
-        self.from_client.read(bytes, &mut |event| self.streams.client_did(event, notes))
+    fn client_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
+        self.from_client.read(bytes, &mut |event| self.streams.on_client_event(event, recorder))
     }
 
-    fn app_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
+    fn app_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         if !std::mem::replace(&mut self.has_answer, true) {
             // The first frame is SETTINGS, which is short, so its length starts with a zero.
             let mismatch = match bytes.first() {
@@ -67,84 +67,97 @@ impl Reader for Http2 {
             };
             if let Some(mismatch) = mismatch {
                 let request = self.streams.watched.pop().map(|stream| stream.request);
-                notes.ended(request, Outcome::Protocol(mismatch));
+                recorder.ended(request, Outcome::Protocol(mismatch));
                 return Err(Stop::Done);
             }
-            notes.app_speaks_this_layer();
+            recorder.app_speaks_this_layer();
         }
-        self.from_app.read(bytes, &mut |event| self.streams.app_did(event, notes))
+        self.from_app.read(bytes, &mut |event| self.streams.on_app_event(event, recorder))
     }
 
-    fn abandon(&mut self, silence: Silence, notes: &mut Notes) {
+    fn abandon(&mut self, silence: Silence, recorder: &mut Recorder) {
         // A gRPC client sends no request until it has the server's settings.
         if !self.has_answer && self.streams.latest == 0 {
-            notes.ended(None, Outcome::NoAnswer(silence));
+            recorder.ended(None, Outcome::NoAnswer(silence));
         }
-        self.streams.watched.drain(..).for_each(|stream| stream.cut_short(silence, notes));
+        self.streams
+            .watched
+            .drain(..)
+            .for_each(|stream| stream.report_unfinished(silence, recorder));
     }
 }
 
 impl Streams {
-    fn client_did(&mut self, event: Event, notes: &mut Notes) {
+    fn on_client_event(&mut self, event: FrameEvent, recorder: &mut Recorder) {
         match event {
-            Event::Field(name, value) => self.fields.add(name, value),
-            Event::Headers(id) => {
+            FrameEvent::Field(name, value) => self.fields.add(name, value),
+            FrameEvent::Headers(id) => {
                 if id > self.latest && self.watched.len() < MAX_PENDING {
-                    let request = notes.request(&self.fields.head(), self.latest == 0);
-                    self.watched.extend(request.map(|request| Stream::new(id, request)));
+                    let request = recorder.request(&self.fields.head(), self.latest == 0);
+                    self.watched.extend(request.map(|request| WatchedStream::new(id, request)));
                 }
                 self.latest = self.latest.max(id);
                 self.fields.clear();
             }
-            Event::Promise => self.fields.clear(),
-            Event::Reset(id) => {
-                self.remove(id).into_iter().for_each(|it| it.cut_short(Silence::GaveUp, notes));
+            FrameEvent::Promise => self.fields.clear(),
+            FrameEvent::Reset(id) => {
+                if let Some(stream) = self.remove(id) {
+                    stream.report_unfinished(Silence::GaveUp, recorder);
+                }
             }
-            Event::Data(..) | Event::End(_) => {}
+            FrameEvent::Data(..) | FrameEvent::End(_) => {}
         }
     }
 
-    fn app_did(&mut self, event: Event, notes: &mut Notes) {
+    fn on_app_event(&mut self, event: FrameEvent, recorder: &mut Recorder) {
         match event {
-            Event::Field(name, value) if !self.watched.is_empty() => self.fields.add(name, value),
-            Event::Field(..) => {}
-            Event::Promise => self.fields.clear(),
-            Event::Headers(id) => {
+            FrameEvent::Field(name, value) if !self.watched.is_empty() => {
+                self.fields.add(name, value)
+            }
+            FrameEvent::Field(..) => {}
+            FrameEvent::Promise => self.fields.clear(),
+            FrameEvent::Headers(id) => {
                 if let Some(stream) = self.watched.iter_mut().find(|stream| stream.id == id) {
                     stream.add_headers(&self.fields);
                 }
                 self.fields.clear();
-                self.report_if_known(id, notes);
+                self.report_if_known(id, recorder);
             }
-            Event::Data(id, data) => {
+            FrameEvent::Data(id, data) => {
                 if let Some(stream) = self.watched.iter_mut().find(|stream| stream.id == id) {
                     stream.add_data(data);
                 }
-                self.report_if_known(id, notes);
+                self.report_if_known(id, recorder);
             }
-            Event::End(id) => self.remove(id).into_iter().for_each(|it| it.report(notes)),
-            Event::Reset(id) => {
-                self.remove(id).into_iter().for_each(|it| it.cut_short(Silence::Closed, notes));
+            FrameEvent::End(id) => {
+                if let Some(stream) = self.remove(id) {
+                    stream.report(recorder);
+                }
+            }
+            FrameEvent::Reset(id) => {
+                if let Some(stream) = self.remove(id) {
+                    stream.report_unfinished(Silence::Closed, recorder);
+                }
             }
         }
     }
 
-    fn report_if_known(&mut self, id: StreamId, notes: &mut Notes) {
-        let is_known = |stream: &mut Stream| stream.id == id && !stream.needs_more();
-        self.watched.extract_if(.., is_known).for_each(|stream| stream.report(notes));
+    fn report_if_known(&mut self, id: StreamId, recorder: &mut Recorder) {
+        let is_known = |stream: &mut WatchedStream| stream.id == id && !stream.needs_more();
+        self.watched.extract_if(.., is_known).for_each(|stream| stream.report(recorder));
     }
 
-    fn remove(&mut self, id: StreamId) -> Option<Stream> {
+    fn remove(&mut self, id: StreamId) -> Option<WatchedStream> {
         self.watched.extract_if(.., |stream| stream.id == id).next()
     }
 }
 
-impl Stream {
+impl WatchedStream {
     fn new(id: StreamId, request: Request) -> Self {
         Self { id, request, answer: None, grpc_message: Vec::new(), grpc_status: Vec::new() }
     }
 
-    fn add_headers(&mut self, fields: &Fields) {
+    fn add_headers(&mut self, fields: &HeaderFields) {
         self.grpc_status.clone_from(&fields.grpc_status);
         let status = http::StatusCode::from_bytes(&fields.status).ok();
         if let Some(status) = status.filter(|status| !status.is_informational()) {
@@ -156,7 +169,9 @@ impl Stream {
     fn add_data(&mut self, data: &[u8]) {
         let room = GRPC_SERVING.len() - self.grpc_message.len();
         self.grpc_message.extend(data.iter().take(room));
-        self.answer.iter_mut().for_each(|answer| answer.add_body(data));
+        if let Some(answer) = &mut self.answer {
+            answer.add_body(data);
+        }
     }
 
     fn is_grpc_answer(&self) -> bool {
@@ -167,29 +182,29 @@ impl Stream {
         self.is_grpc_answer() || self.answer.as_ref().is_none_or(Answer::wants_body)
     }
 
-    fn report(self, notes: &mut Notes) {
+    fn report(self, recorder: &mut Recorder) {
         if self.is_grpc_answer() {
             let outcome = match (&self.grpc_status[..], self.grpc_message.first()) {
                 (b"0", Some(&GRPC_COMPRESSED)) => Outcome::NotLogged,
                 (b"0", _) => Outcome::Grpc { serving: self.grpc_message == GRPC_SERVING },
                 _ => Outcome::Grpc { serving: false },
             };
-            notes.ended(Some(self.request), outcome);
+            recorder.ended(Some(self.request), outcome);
         } else if let Some(answer) = &self.answer {
-            notes.answered(self.request, answer);
+            recorder.answered(self.request, answer);
         }
     }
 
-    fn cut_short(self, silence: Silence, notes: &mut Notes) {
+    fn report_unfinished(self, silence: Silence, recorder: &mut Recorder) {
         if self.answer.is_none() || self.is_grpc_answer() {
-            notes.ended(Some(self.request), Outcome::NoAnswer(silence));
+            recorder.ended(Some(self.request), Outcome::NoAnswer(silence));
         } else {
-            self.report(notes);
+            self.report(recorder);
         }
     }
 }
 
-impl Fields {
+impl HeaderFields {
     fn add(&mut self, name: &[u8], value: &[u8]) {
         let field = match name {
             b":method" => &mut self.method,
@@ -199,7 +214,10 @@ impl Fields {
             b":status" => &mut self.status,
             b"location" => &mut self.location,
             b"grpc-status" => &mut self.grpc_status,
-            _ => return self.forwarded |= marks_forwarding(name),
+            _ => {
+                self.forwarded |= marks_forwarding(name);
+                return;
+            }
         };
         if field.is_empty() {
             field.extend_from_slice(&value[..value.len().min(MAX_VALUE_BYTES)]);

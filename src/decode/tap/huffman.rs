@@ -34,7 +34,8 @@ const SYMBOLS_BY_LENGTH: &[(u32, &[u8])] = &[
 pub fn decode(input: &[u8], text: &mut Vec<u8>) -> Option<()> {
     let mut input = input.iter();
     // The unread bits, starting from the highest.
-    let (mut window, mut bits) = (0u64, 0);
+    let mut window = 0u64;
+    let mut bits = 0;
     loop {
         while bits <= 56
             && let Some(&byte) = input.next()
@@ -45,7 +46,7 @@ pub fn decode(input: &[u8], text: &mut Vec<u8>) -> Option<()> {
         let Some((symbol, length)) = first_symbol(window).filter(|&(_, length)| length <= bits)
         else {
             let is_padding = bits < 8 && window.leading_ones() == bits;
-            return is_padding.then_some(());
+            return if is_padding { Some(()) } else { None };
         };
         text.push(symbol);
         window <<= length;
@@ -54,7 +55,8 @@ pub fn decode(input: &[u8], text: &mut Vec<u8>) -> Option<()> {
 }
 
 fn first_symbol(window: u64) -> Option<(u8, u32)> {
-    let (mut first_code, mut previous_length) = (0, 0);
+    let mut first_code = 0;
+    let mut previous_length = 0;
     for &(length, symbols) in SYMBOLS_BY_LENGTH {
         first_code <<= length - previous_length;
         let code = (window >> (64 - length)) as usize;

@@ -1,6 +1,10 @@
-//! Reads one connection from the side: bytes in, sightings out.
+//! Follows one TCP connection from the side, and reports the health checks in it.
 //!
-//! A tap holds no traffic back and cannot fail. Where it cannot follow, it stops reading.
+//! The caller passes in each direction's bytes, in order, and says when either side closes. The tap
+//! works out the protocol from the client's first bytes, pairs requests with their answers, and
+//! queues a [`TapEvent`] for each result. It does no I/O and reads no clock, so the proxy and packet
+//! capture share it. It never delays traffic and cannot fail: where it cannot follow the bytes, or
+//! they exceed one of its limits, it stops reading and blames neither side.
 
 mod frames;
 mod framing;
@@ -37,10 +41,11 @@ const HALF_CLOSE: Duration = Duration::from_millis(100);
 const BARE_CHECK: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Sighting {
+pub enum TapEvent {
     Exchange(Exchange),
     /// The app gave a proper answer in this layer.
-    Speaks(Layer),
+    AppSpeaks(Layer),
+    /// The bytes broke the protocol or a limit, so later checks on this connection are not seen.
     LostTrack,
 }
 
@@ -52,7 +57,7 @@ pub struct Exchange {
     pub clue: Option<Clue>,
     pub ended: Instant,
     /// What the client spoke, if the app never sent a byte on this connection.
-    pub ignored: Option<Layer>,
+    pub unanswered_layer: Option<Layer>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,7 +68,7 @@ pub enum Layer {
 
 pub struct Tap {
     stage: Stage,
-    notes: Notes,
+    recorder: Recorder,
     opened: Instant,
     /// `None` while the client has sent nothing.
     client_last_sent: Option<Instant>,
@@ -75,15 +80,15 @@ pub struct Tap {
 enum Stage {
     Opening(Opening),
     Reading(Box<dyn Reader>),
-    Deaf,
+    Stopped,
 }
 
 /// Follows one protocol.
 trait Reader: Send {
-    fn client_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop>;
-    fn app_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop>;
+    fn client_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop>;
+    fn app_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop>;
     /// Reports whatever is still waiting for its answer.
-    fn abandon(&mut self, silence: Silence, notes: &mut Notes);
+    fn abandon(&mut self, silence: Silence, recorder: &mut Recorder);
     /// Whether the connection could close now without cutting anything short.
     fn is_idle(&self) -> bool {
         false
@@ -104,7 +109,7 @@ impl Tap {
     pub fn new(probers: Arc<Probers>, layer: Layer, now: Instant) -> Self {
         Self {
             stage: Stage::Opening(Opening::default()),
-            notes: Notes { probers, layer, now, app_spoke: false, sightings: Vec::new() },
+            recorder: Recorder { probers, layer, now, app_spoke: false, events: Vec::new() },
             opened: now,
             client_last_sent: None,
             is_bare_check: false,
@@ -113,34 +118,39 @@ impl Tap {
     }
 
     pub fn client_sent(&mut self, bytes: &[u8], now: Instant) {
-        self.notes.now = now;
+        self.recorder.now = now;
         self.client_last_sent = Some(now);
         let result = match &mut self.stage {
-            Stage::Opening(opening) => opening
-                .client_sent(bytes, &mut self.notes)
-                .map(|reader| reader.into_iter().for_each(|it| self.stage = Stage::Reading(it))),
-            Stage::Reading(reader) => reader.client_sent(bytes, &mut self.notes),
-            Stage::Deaf => Ok(()),
+            Stage::Opening(opening) => match opening.client_sent(bytes, &mut self.recorder) {
+                Ok(Some(reader)) => {
+                    self.stage = Stage::Reading(reader);
+                    Ok(())
+                }
+                Ok(None) => Ok(()),
+                Err(stop) => Err(stop),
+            },
+            Stage::Reading(reader) => reader.client_sent(bytes, &mut self.recorder),
+            Stage::Stopped => Ok(()),
         };
-        self.heed(result);
+        self.stop_on_error(result);
     }
 
     pub fn app_sent(&mut self, bytes: &[u8], now: Instant) {
-        self.notes.now = now;
-        self.notes.app_spoke = true;
+        self.recorder.now = now;
+        self.recorder.app_spoke = true;
         let result = match &mut self.stage {
             Stage::Opening(opening) => {
                 opening.app_sent(bytes);
                 Ok(())
             }
-            Stage::Reading(reader) => reader.app_sent(bytes, &mut self.notes),
-            Stage::Deaf => Ok(()),
+            Stage::Reading(reader) => reader.app_sent(bytes, &mut self.recorder),
+            Stage::Stopped => Ok(()),
         };
-        self.heed(result);
+        self.stop_on_error(result);
     }
 
     pub fn client_closed(&mut self, now: Instant) {
-        self.notes.now = now;
+        self.recorder.now = now;
         let silence = *self.silence.get_or_insert(Silence::GaveUp);
         if matches!(&self.stage, Stage::Opening(opening) if opening.is_empty()) {
             self.is_bare_check |= now.duration_since(self.opened) <= BARE_CHECK;
@@ -158,22 +168,22 @@ impl Tap {
         self.silence = Some(Silence::Refused);
     }
 
-    /// Ends the reading with an outcome that was learnt some other way.
+    /// Stops reading, and reports an outcome that the caller has found out by itself.
     pub fn conclude(&mut self, outcome: Outcome) {
-        self.stage = Stage::Deaf;
-        self.notes.ended(None, outcome);
+        self.stage = Stage::Stopped;
+        self.recorder.ended(None, outcome);
     }
 
-    /// The connection is over.
+    /// Reports what is still unanswered, because the connection is over.
     pub fn finish(&mut self, now: Instant) {
-        self.notes.now = now;
+        self.recorder.now = now;
         let silence = self.silence.unwrap_or(Silence::Closed);
         if std::mem::take(&mut self.is_bare_check) {
             let outcome = match silence {
                 Silence::Refused => Outcome::NoAnswer(silence),
                 _ => Outcome::Connected,
             };
-            self.notes.ended(None, outcome);
+            self.recorder.ended(None, outcome);
         }
         self.abandon(silence);
     }
@@ -185,43 +195,43 @@ impl Tap {
 
     pub fn is_idle(&self) -> bool {
         match &self.stage {
-            Stage::Opening(opening) => opening.is_empty() && !self.notes.app_spoke,
+            Stage::Opening(opening) => opening.is_empty() && !self.recorder.app_spoke,
             Stage::Reading(reader) => reader.is_idle(),
-            Stage::Deaf => false,
+            Stage::Stopped => false,
         }
     }
 
     /// Hands over what has been seen since the last call.
-    pub fn sightings(&mut self) -> Vec<Sighting> {
-        std::mem::take(&mut self.notes.sightings)
+    pub fn take_events(&mut self) -> Vec<TapEvent> {
+        std::mem::take(&mut self.recorder.events)
     }
 
     fn abandon(&mut self, silence: Silence) {
-        if let Stage::Reading(mut reader) = std::mem::replace(&mut self.stage, Stage::Deaf) {
-            reader.abandon(silence, &mut self.notes);
+        if let Stage::Reading(mut reader) = std::mem::replace(&mut self.stage, Stage::Stopped) {
+            reader.abandon(silence, &mut self.recorder);
         }
     }
 
-    /// Checks that were under way are forgotten: their answers may well arrive unread.
-    fn heed(&mut self, result: Result<(), Stop>) {
+    /// Checks that were under way are forgotten, since their answers may still arrive unread.
+    fn stop_on_error(&mut self, result: Result<(), Stop>) {
         let Err(stop) = result else { return };
-        self.stage = Stage::Deaf;
+        self.stage = Stage::Stopped;
         if stop == Stop::Lost {
-            self.notes.sightings.push(Sighting::LostTrack);
+            self.recorder.events.push(TapEvent::LostTrack);
         }
     }
 }
 
-/// What every reader needs to know, and where it writes down what it sees.
-struct Notes {
+/// The state that all readers share, and the queue of their events.
+struct Recorder {
     probers: Arc<Probers>,
     layer: Layer,
     now: Instant,
     app_spoke: bool,
-    sightings: Vec<Sighting>,
+    events: Vec<TapEvent>,
 }
 
-impl Notes {
+impl Recorder {
     fn request(&self, head: &Head, is_first: bool) -> Option<Request> {
         Request::of(head, is_first, &self.probers, self.now)
     }
@@ -236,13 +246,13 @@ impl Notes {
     }
 
     fn exchange(&mut self, request: Option<Request>, outcome: Outcome, clue: Option<Clue>) {
-        let ignored = (!self.app_spoke).then_some(self.layer);
-        let exchange = Exchange { request, outcome, clue, ended: self.now, ignored };
-        self.sightings.push(Sighting::Exchange(exchange));
+        let unanswered_layer = (!self.app_spoke).then_some(self.layer);
+        let exchange = Exchange { request, outcome, clue, ended: self.now, unanswered_layer };
+        self.events.push(TapEvent::Exchange(exchange));
     }
 
     fn app_speaks_this_layer(&mut self) {
-        self.sightings.push(Sighting::Speaks(self.layer));
+        self.events.push(TapEvent::AppSpeaks(self.layer));
     }
 }
 
@@ -254,10 +264,10 @@ fn take_up_to<'a>(input: &mut &'a [u8], count: usize) -> &'a [u8] {
 }
 
 /// Appends to a buffer that traffic must not grow past `MAX_HEAD_BYTES`.
-fn hold(held: &mut Vec<u8>, bytes: &[u8]) -> Result<(), Stop> {
-    if held.len() + bytes.len() > MAX_HEAD_BYTES {
+fn append_bounded(partial: &mut Vec<u8>, bytes: &[u8]) -> Result<(), Stop> {
+    if partial.len() + bytes.len() > MAX_HEAD_BYTES {
         return Err(Stop::Lost);
     }
-    held.extend_from_slice(bytes);
+    partial.extend_from_slice(bytes);
     Ok(())
 }

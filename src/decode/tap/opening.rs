@@ -3,13 +3,13 @@
 use super::http1::Http1;
 use super::http2::{self, Http2};
 use super::tls::{self, Handshake};
-use super::{Layer, Notes, Reader, Stop};
+use super::{Layer, Reader, Recorder, Stop};
 
 const PROXY_V1: &[u8] = b"PROXY ";
 const PROXY_V1_MAX_BYTES: usize = 107;
 const PROXY_V2: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
 const MAX_METHOD_BYTES: usize = 20;
-/// Room for the settings that an HTTP/2 server sends before it has heard anything.
+/// Room for the settings that an HTTP/2 server sends before the client has sent anything.
 const MAX_GREETING_BYTES: usize = 512;
 
 #[derive(Debug, Default)]
@@ -44,7 +44,7 @@ impl Opening {
     pub(super) fn client_sent(
         &mut self,
         bytes: &[u8],
-        notes: &mut Notes,
+        recorder: &mut Recorder,
     ) -> Result<Option<Box<dyn Reader>>, Stop> {
         let earlier = std::mem::take(&mut self.client);
         let joined;
@@ -67,15 +67,15 @@ impl Opening {
                     break Box::<Http2>::default();
                 }
                 Start::Tls => {
-                    notes.layer = Layer::Tls;
+                    recorder.layer = Layer::Tls;
                     break Box::<Handshake>::default();
                 }
                 Start::Other => return Err(Stop::Done),
             }
         };
-        reader.client_sent(input, notes)?;
+        reader.client_sent(input, recorder)?;
         if !self.greeting.is_empty() {
-            reader.app_sent(&self.greeting, notes)?;
+            reader.app_sent(&self.greeting, recorder)?;
         }
         if self.greeting.len() == MAX_GREETING_BYTES {
             return Err(Stop::Done);

@@ -42,17 +42,17 @@ fn play(steps: &[Step], piece: usize) -> Vec<String> {
         }
     }
     tap.finish(now);
-    let describe = |sighting| match sighting {
-        Sighting::Exchange(Exchange { request: Some(request), outcome, clue, .. }) => {
+    let describe = |event| match event {
+        TapEvent::Exchange(Exchange { request: Some(request), outcome, clue, .. }) => {
             let clue = clue.map(|clue| format!(" {clue:?}")).unwrap_or_default();
             let who = request.prober.map_or("stranger", |prober| prober.name);
             Some(format!("{who} {}: {outcome}{clue}", request.path))
         }
-        Sighting::Exchange(exchange) => Some(exchange.outcome.to_string()),
-        Sighting::LostTrack => Some("lost".into()),
-        Sighting::Speaks(_) => None,
+        TapEvent::Exchange(exchange) => Some(exchange.outcome.to_string()),
+        TapEvent::LostTrack => Some("lost".into()),
+        TapEvent::AppSpeaks(_) => None,
     };
-    tap.sightings().into_iter().filter_map(describe).collect()
+    tap.take_events().into_iter().filter_map(describe).collect()
 }
 
 /// What is seen must not depend on how the network cuts the bytes up.

@@ -1,6 +1,6 @@
 //! Reads the opening of a TLS handshake, which is the only part in the clear.
 
-use super::{Notes, Reader, Stop, hold};
+use super::{Reader, Recorder, Stop, append_bounded};
 use crate::model::observation::{Mismatch, Outcome, Silence};
 
 pub const ALERT: u8 = 21;
@@ -18,15 +18,15 @@ pub struct Handshake {
 }
 
 impl Reader for Handshake {
-    fn client_sent(&mut self, bytes: &[u8], _: &mut Notes) -> Result<(), Stop> {
+    fn client_sent(&mut self, bytes: &[u8], _: &mut Recorder) -> Result<(), Stop> {
         if first_record(&self.from_client).is_none() {
-            hold(&mut self.from_client, bytes).map_err(|_| Stop::Done)?;
+            append_bounded(&mut self.from_client, bytes).map_err(|_| Stop::Done)?;
         }
         Ok(())
     }
 
-    fn app_sent(&mut self, bytes: &[u8], notes: &mut Notes) -> Result<(), Stop> {
-        hold(&mut self.from_app, bytes).map_err(|_| Stop::Done)?;
+    fn app_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
+        append_bounded(&mut self.from_app, bytes).map_err(|_| Stop::Done)?;
         let failure = match (self.from_app.first(), first_record(&self.from_app)) {
             (None, _) | (Some(&(ALERT | HANDSHAKE)), None) => return Ok(()),
             (Some(&ALERT), Some([_, NO_APPLICATION_PROTOCOL])) if self.needs_http2() => {
@@ -36,18 +36,20 @@ impl Reader for Handshake {
             (Some(&ALERT), Some([1, _])) => None,
             (Some(&ALERT), _) => Some(Outcome::NoAnswer(Silence::Closed)),
             (Some(&HANDSHAKE), Some(hello)) => {
-                notes.app_speaks_this_layer();
-                (self.needs_http2() && shows_no_protocol(hello) == Some(true))
-                    .then_some(Outcome::Protocol(Mismatch::NoHttp2))
+                recorder.app_speaks_this_layer();
+                let lacks_http2 = self.needs_http2() && shows_no_protocol(hello) == Some(true);
+                lacks_http2.then_some(Outcome::Protocol(Mismatch::NoHttp2))
             }
             _ => Some(Outcome::Protocol(Mismatch::TlsToPlain)),
         };
-        failure.into_iter().for_each(|outcome| notes.ended(None, outcome));
+        if let Some(outcome) = failure {
+            recorder.ended(None, outcome);
+        }
         Err(Stop::Done)
     }
 
-    fn abandon(&mut self, silence: Silence, notes: &mut Notes) {
-        notes.ended(None, Outcome::NoAnswer(silence));
+    fn abandon(&mut self, silence: Silence, recorder: &mut Recorder) {
+        recorder.ended(None, Outcome::NoAnswer(silence));
     }
 }
 
@@ -65,12 +67,13 @@ pub fn offers_only_http2(offers: &[impl AsRef<[u8]>]) -> bool {
 }
 
 fn first_record(bytes: &[u8]) -> Option<&[u8]> {
-    Some(Fields(bytes).skip(3)?.vector(2)?.0)
+    Some(TlsCursor(bytes).skip(3)?.vector(2)?.0)
 }
 
 fn offered_protocols(client_hello: &[u8]) -> Option<Vec<&[u8]>> {
     let mut hello = after_session_id(client_hello)?;
-    let (_ciphers, _compressions) = (hello.vector(2)?, hello.vector(1)?);
+    let _ciphers = hello.vector(2)?;
+    let _compressions = hello.vector(1)?;
     let mut offers = hello.extension(ALPN)?.vector(2)?;
     Some(std::iter::from_fn(|| offers.vector(1)).map(|offer| offer.0).collect())
 }
@@ -81,18 +84,18 @@ fn shows_no_protocol(server_hello: &[u8]) -> Option<bool> {
     Some(hello.extension(SUPPORTED_VERSIONS).or(hello.extension(ALPN)).is_none())
 }
 
-fn after_session_id(hello: &[u8]) -> Option<Fields<'_>> {
+fn after_session_id(hello: &[u8]) -> Option<TlsCursor<'_>> {
     const VERSION_AND_RANDOM: usize = 2 + 32;
-    let mut body = Fields(hello).skip(1)?.vector(3)?.skip(VERSION_AND_RANDOM)?;
+    let mut body = TlsCursor(hello).skip(1)?.vector(3)?.skip(VERSION_AND_RANDOM)?;
     body.vector(1)?;
     Some(body)
 }
 
 /// The unread part of a TLS structure.
 #[derive(Clone, Copy)]
-struct Fields<'a>(&'a [u8]);
+struct TlsCursor<'a>(&'a [u8]);
 
-impl Fields<'_> {
+impl TlsCursor<'_> {
     fn skip(self, bytes: usize) -> Option<Self> {
         self.0.get(bytes..).map(Self)
     }

@@ -1,10 +1,10 @@
 //! The proxy's certificate, read again whenever its files change.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
 use rustls::crypto::ring::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -16,6 +16,23 @@ use super::TlsFiles;
 
 const POLL: Duration = Duration::from_secs(1);
 
+/// The PEM parser's own errors are left out, since they can quote the key.
+#[derive(Debug, thiserror::Error)]
+pub enum CertificateError {
+    #[error("cannot read {path}: {cause}")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{0} holds no PEM certificate")]
+    NoCertificate(PathBuf),
+    #[error("{0} holds no unencrypted PEM private key")]
+    NoKey(PathBuf),
+    #[error("{0} must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")]
+    UnsupportedKey(PathBuf),
+    #[error("{} is not the key of the first certificate in {}", .0.key.display(), .0.certificate.display())]
+    WrongKey(TlsFiles),
+    #[error("cannot watch the certificate: {0}")]
+    Thread(io::Error),
+}
+
 #[derive(Debug)]
 pub struct Certificate(RwLock<Arc<CertifiedKey>>);
 
@@ -26,13 +43,15 @@ struct Pem {
 }
 
 impl Certificate {
-    pub fn watch(files: TlsFiles) -> anyhow::Result<Arc<Self>> {
+    pub fn watch(files: TlsFiles) -> Result<Arc<Self>, CertificateError> {
         let pem = Pem::read(&files)?;
         let certificate = Arc::new(Self(RwLock::new(pem.parse(&files)?)));
         let weak = Arc::downgrade(&certificate);
         // Not on the proxy's thread, where a slow disk would hold up traffic.
         let thread = std::thread::Builder::new().name("certificate".into());
-        thread.spawn(move || keep_fresh(&weak, &files, pem))?;
+        thread
+            .spawn(move || reload_on_change(&weak, &files, pem))
+            .map_err(CertificateError::Thread)?;
         Ok(certificate)
     }
 }
@@ -43,7 +62,7 @@ impl ResolvesServerCert for Certificate {
     }
 }
 
-fn keep_fresh(certificate: &Weak<Certificate>, files: &TlsFiles, first: Pem) {
+fn reload_on_change(certificate: &Weak<Certificate>, files: &TlsFiles, first: Pem) {
     let mut last = Some(first);
     loop {
         std::thread::sleep(POLL);
@@ -58,36 +77,34 @@ fn keep_fresh(certificate: &Weak<Certificate>, files: &TlsFiles, first: Pem) {
                 *certificate.0.write().unwrap_or_else(PoisonError::into_inner) = fresh;
                 tracing::info!("reloaded {}", files.certificate.display());
             }
-            Err(error) => tracing::warn!("keeping the old certificate: {error:#}"),
+            Err(error) => tracing::warn!("keeping the old certificate: {error}"),
         }
     }
 }
 
 impl Pem {
-    fn read(files: &TlsFiles) -> anyhow::Result<Self> {
+    fn read(files: &TlsFiles) -> Result<Self, CertificateError> {
         let read = |path: &Path| {
-            let bytes =
-                std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            anyhow::Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+            let bytes = std::fs::read(path)
+                .map_err(|cause| CertificateError::Read { path: path.to_owned(), cause })?;
+            Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
         };
         Ok(Self { chain: read(&files.certificate)?, key: read(&files.key)? })
     }
 
-    /// The parser's own errors are left out, since they can quote the key.
-    fn parse(&self, files: &TlsFiles) -> anyhow::Result<Arc<CertifiedKey>> {
-        let (chain_file, key_file) = (files.certificate.display(), files.key.display());
-        let chain = CertificateDer::pem_slice_iter(&self.chain).collect::<Result<Vec<_>, _>>();
-        let chain = chain.ok().filter(|chain| !chain.is_empty());
-        let chain = chain.with_context(|| format!("{chain_file} holds no PEM certificate"))?;
-        let key = PrivateKeyDer::from_pem_slice(&self.key).ok();
-        let key =
-            key.with_context(|| format!("{key_file} holds no unencrypted PEM private key"))?;
-        let key = any_supported_type(&key).ok().with_context(|| {
-            format!("{key_file} must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")
-        })?;
+    fn parse(&self, files: &TlsFiles) -> Result<Arc<CertifiedKey>, CertificateError> {
+        let chain = match CertificateDer::pem_slice_iter(&self.chain).collect::<Result<Vec<_>, _>>()
+        {
+            Ok(chain) if !chain.is_empty() => chain,
+            _ => return Err(CertificateError::NoCertificate(files.certificate.clone())),
+        };
+        let key = PrivateKeyDer::from_pem_slice(&self.key)
+            .map_err(|_| CertificateError::NoKey(files.key.clone()))?;
+        let key = any_supported_type(&key)
+            .map_err(|_| CertificateError::UnsupportedKey(files.key.clone()))?;
         let certified = CertifiedKey::new(chain, key);
         if certified.keys_match() == Err(Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) {
-            bail!("{key_file} is not the key of the first certificate in {chain_file}");
+            return Err(CertificateError::WrongKey(files.clone()));
         }
         Ok(Arc::new(certified))
     }

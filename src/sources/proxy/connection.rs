@@ -12,24 +12,24 @@ use tokio::time::{sleep, timeout};
 use super::port::{Port, is_refusal};
 use super::relay::relay;
 use super::socket::Socket;
-use super::tapped::{Ear, Tapped};
+use super::tapped::{ConnectionTap, Tapped};
 use super::terminate::{Handshake, Terminator};
 use super::{ClientAddress, forward};
 use crate::decode::tap::{HANDSHAKE_START, starts_like_http};
 
-/// How long a client that will be reset is given to say who it is.
-const INTRODUCTION: Duration = Duration::from_millis(250);
+/// How long a client that will be reset is given to send its request, which shows who was refused.
+const REQUEST_WAIT: Duration = Duration::from_millis(250);
 /// HTTP/2's settings and TLS's session tickets come unasked. So before the proxy concludes that the
 /// app's protocol is not HTTP, the client has this long to speak.
-const GREETING: Duration = Duration::from_secs(1);
+const GREETING_WAIT: Duration = Duration::from_secs(1);
 
 pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr) {
     port.counters.connections.inc();
     let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
     let connection = Connection { port: &port, peer };
-    let mut client = Tapped::new(client, Ear::new(port.clone(), peer.ip()));
+    let mut client = Tapped::new(client, ConnectionTap::new(port.clone(), peer.ip()));
     match (connection.connect(&mut client).await, &port.shared.terminator) {
-        (Err(error), _) => Box::pin(connection.turn_away(client, error)).await,
+        (Err(error), _) => Box::pin(connection.reject(client, error)).await,
         (Ok(app), None) if !connection.adds_header() => {
             relay(client, app, &port.shared.draining).await;
         }
@@ -46,7 +46,7 @@ struct Connection<'a> {
 }
 
 impl Connection<'_> {
-    /// Listens to the client meanwhile, to see a checker give up on an app that does not accept.
+    /// Reads from the client meanwhile, to see a checker give up on an app that does not accept.
     async fn connect(&self, client: &mut Tapped<TcpStream>) -> io::Result<TcpStream> {
         let mut connect = Box::pin(self.port.connect());
         let mut app = tokio::select! {
@@ -60,13 +60,13 @@ impl Connection<'_> {
         Ok(app)
     }
 
-    /// A reset is the nearest thing to a refusal that an open connection can get.
-    async fn turn_away(&self, mut client: Tapped<TcpStream>, error: io::Error) {
+    /// Resets the client. Its connection is open already, so it can no longer be refused.
+    async fn reject(&self, mut client: Tapped<TcpStream>, error: io::Error) {
         client.tcp().set_zero_linger().ok();
         if is_refusal(&error) || error.kind() == ErrorKind::TimedOut {
             self.port.counters.upstream_failed.inc();
-            client.ear.hear(|tap, _| tap.app_refused());
-            timeout(INTRODUCTION, client.read_opening()).await.ok();
+            client.tap.feed(|tap, _| tap.app_refused());
+            timeout(REQUEST_WAIT, client.read_opening()).await.ok();
         } else if matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) {
             self.port.counters.upstream_failed.inc();
         } else {
@@ -95,7 +95,7 @@ impl Connection<'_> {
                 };
                 match app {
                     Ok(app) => relay(*client, app, &self.port.shared.draining).await,
-                    Err(error) => self.turn_away(*client, error).await,
+                    Err(error) => self.reject(*client, error).await,
                 }
             }
         }
@@ -104,7 +104,7 @@ impl Connection<'_> {
     async fn carry(&self, mut client: Tapped<impl Socket>, app: impl Socket) {
         let draining = &self.port.shared.draining;
         if self.adds_header() {
-            self.await_opening(&mut client, app.tcp(), GREETING).await;
+            self.await_opening(&mut client, app.tcp(), GREETING_WAIT).await;
             if let Some(version) = starts_like_http(client.ahead()) {
                 return Box::pin(forward::carry(client, app, version, self.peer.ip(), draining))
                     .await;
@@ -138,6 +138,7 @@ impl Connection<'_> {
 
 fn proxy_line(client: SocketAddr, local: SocketAddr) -> String {
     let family = if client.is_ipv4() { "TCP4" } else { "TCP6" };
-    let (from, to) = (client.ip(), local.ip().to_canonical());
+    let from = client.ip();
+    let to = local.ip().to_canonical();
     format!("PROXY {family} {from} {to} {} {}\r\n", client.port(), local.port())
 }

@@ -49,9 +49,11 @@ async fn carry_http1(
         .max_headers(MAX_HEADERS)
         .handshake(TokioIo::new(app))
         .await?;
-    let (sender, tunnels) = (Arc::new(Mutex::new(sender)), TaskTracker::new());
+    let sender = Arc::new(Mutex::new(sender));
+    let tunnels = TaskTracker::new();
     let service = service_fn(|mut request: Request<Incoming>| {
-        let (sender, tunnels) = (sender.clone(), tunnels.clone());
+        let sender = sender.clone();
+        let tunnels = tunnels.clone();
         async move {
             add_peer(request.headers_mut(), peer);
             let client = hyper::upgrade::on(&mut request);
@@ -61,8 +63,8 @@ async fn carry_http1(
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 let app = hyper::upgrade::on(&mut response);
                 tunnels.spawn(async move {
-                    let (client, app) = (client.await.ok()?, app.await.ok()?);
-                    let (mut client, mut app) = (TokioIo::new(client), TokioIo::new(app));
+                    let mut client = TokioIo::new(client.await.ok()?);
+                    let mut app = TokioIo::new(app.await.ok()?);
                     tokio::io::copy_bidirectional(&mut client, &mut app).await.ok()
                 });
             }
@@ -77,7 +79,7 @@ async fn carry_http1(
         .serve_connection(TokioIo::new(client), service)
         .with_upgrades();
     let result =
-        together(to_client, to_app.with_upgrades(), draining, |it| it.graceful_shutdown()).await;
+        drive_both(to_client, to_app.with_upgrades(), draining, |it| it.graceful_shutdown()).await;
     tunnels.close();
     tunnels.wait().await;
     result
@@ -101,29 +103,30 @@ async fn carry_http2(
         .auto_date_header(false)
         .max_header_list_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(client), service);
-    together(to_client, to_app, draining, |it| it.graceful_shutdown()).await
+    drive_both(to_client, to_app, draining, |it| it.graceful_shutdown()).await
 }
 
-/// Runs both connections. When the app's ends, or the proxy drains, the client's is wound up.
-async fn together<C: Future<Output = hyper::Result<()>>>(
+/// Runs both connections. When the app's ends, or the proxy drains, the client's is shut down gracefully.
+async fn drive_both<C: Future<Output = hyper::Result<()>>>(
     to_client: C,
     to_app: impl Future,
     draining: &CancellationToken,
-    wind_up: impl Fn(Pin<&mut C>),
+    shut_down: impl Fn(Pin<&mut C>),
 ) -> hyper::Result<()> {
     // Dropped as soon as it ends, which is what fails a request that still waits for it.
     let mut to_app = pin!(async { drop(to_app.await) });
     let mut to_client = pin!(to_client);
-    let (mut app_is_open, mut is_winding_up) = (true, false);
+    let mut app_is_open = true;
+    let mut is_shutting_down = false;
     loop {
         tokio::select! {
             biased;
             result = &mut to_client => return result,
             () = &mut to_app, if app_is_open => app_is_open = false,
-            () = draining.cancelled(), if !is_winding_up => {}
+            () = draining.cancelled(), if !is_shutting_down => {}
         }
-        wind_up(to_client.as_mut());
-        is_winding_up = true;
+        shut_down(to_client.as_mut());
+        is_shutting_down = true;
     }
 }
 

@@ -1,12 +1,19 @@
-//! Relays connections to the app, one to one, and listens in.
+//! Relays connections to the app, and reads the health checks as they pass.
 //!
-//! It has a thread of its own, so that neither a scrape nor a burst of logs delays traffic.
+//! One client connection is one connection to the app. Bytes, half-closes and resets pass as they
+//! are, so a checker gets the result that it would get without the proxy. A `listener` accepts for
+//! each `route`, a `connection` chooses between the plain `relay`, TLS in `terminate` and the header
+//! rewriting in `forward`, and `tapped` copies the client's side to a tap. A `port` holds what the
+//! connections of one route have in common.
+//!
+//! The proxy is in the path of production traffic. It has a thread of its own, so that neither a
+//! scrape nor a burst of logs delays a request, and nothing on that thread may block.
 
 mod certificate;
 mod connection;
 mod counters;
-mod door;
 mod forward;
+mod listener;
 mod port;
 mod relay;
 mod route;
@@ -14,31 +21,50 @@ mod socket;
 mod tapped;
 mod terminate;
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use anyhow::Context;
 use prometheus::Registry;
 use rustix::process::{Resource, getrlimit};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use counters::Counters;
-use door::Door;
+use listener::Listener;
 use port::Port;
 pub use route::Route;
 use terminate::Terminator;
 
-use crate::model::observation::Observation;
 use crate::model::probers::Probers;
 use crate::model::text::count_of;
+use crate::sources::handle::SourceHandle;
+use crate::verdict::SourceState;
 
 /// Descriptors that traffic may not take from logs, scrapes and the API server.
 const SPARE_DESCRIPTORS: u64 = 128;
 
+/// Why the proxy cannot start, or cannot listen again.
+#[derive(Debug, thiserror::Error)]
+pub enum ProxyError {
+    #[error(transparent)]
+    Route(#[from] route::RouteError),
+    #[error(transparent)]
+    Certificate(#[from] certificate::CertificateError),
+    #[error("cannot set up TLS")]
+    Tls(#[from] rustls::Error),
+    #[error("cannot register the proxy's metrics")]
+    Metrics(#[from] prometheus::Error),
+    #[error("{route}: cannot listen on port {port}: {cause}")]
+    Listen { route: String, port: u16, cause: io::Error },
+    #[error("cannot start the proxy")]
+    Start(#[source] io::Error),
+}
+
 #[derive(Debug)]
-pub struct Settings {
+pub struct ProxyConfig {
     pub routes: Vec<Route>,
     pub probers: Arc<Probers>,
     /// Turns TLS termination on.
@@ -66,20 +92,13 @@ pub enum ClientAddress {
     XForwardedFor,
 }
 
-/// Who is told what the proxy learns. It is called in the path of traffic, and must not block,
-/// not even to log.
-pub trait Audience: Send + Sync {
-    fn observe(&self, observation: Observation);
-    /// What keeps a route from working, if anything. Called at the start, and on each change.
-    fn report(&self, route: &Route, trouble: Option<String>);
-    /// Called once, for a route whose checks may be hidden inside TLS.
-    fn passes_tls_unread(&self, route: &Route);
-}
-
 /// What the connections of all ports have in common.
 struct Shared {
     probers: Arc<Probers>,
-    audience: Box<dyn Audience>,
+    /// Its calls never block.
+    handle: SourceHandle,
+    /// Where messages are logged, so that a stuck standard error cannot hold up traffic.
+    logging_runtime: Handle,
     terminator: Option<Terminator>,
     client_address: Option<ClientAddress>,
     max_connections: usize,
@@ -89,46 +108,47 @@ struct Shared {
 
 /// Returns once every port is bound. The future ends when the proxy has drained, after `stop`.
 pub fn start(
-    settings: Settings,
-    audience: Box<dyn Audience>,
+    config: ProxyConfig,
+    handle: SourceHandle,
     registry: &Registry,
     stop: CancellationToken,
-) -> anyhow::Result<impl Future<Output = ()> + use<>> {
-    route::refuse_conflicts(&settings.routes)?;
+) -> Result<impl Future<Output = ()> + use<>, ProxyError> {
+    route::refuse_conflicts(&config.routes)?;
+    // The pod is listed from the start, before any check has come.
+    handle.set_state(None, SourceState::default());
     let shared = Arc::new(Shared {
-        probers: settings.probers.clone(),
-        audience,
-        terminator: settings.tls.clone().map(Terminator::new).transpose()?,
-        client_address: settings.client_address,
-        max_connections: fit_descriptors(settings.max_connections),
+        probers: config.probers.clone(),
+        handle,
+        logging_runtime: Handle::current(),
+        terminator: config.tls.clone().map(Terminator::new).transpose()?,
+        client_address: config.client_address,
+        max_connections: fit_descriptors(config.max_connections),
         connections: TaskTracker::new(),
         draining: CancellationToken::new(),
     });
     let counters = Counters::register(registry)?;
     let port = |route: &Route| Arc::new(Port::new(route.clone(), shared.clone(), &counters));
-    let ports: Vec<_> = settings.routes.iter().map(port).collect();
+    let ports: Vec<_> = config.routes.iter().map(port).collect();
 
-    let (stopping, outlives_app) = (stop.clone(), settings.outlive_app);
+    let stopping = stop.clone();
+    let outlives_app = config.outlive_app;
     let (started, has_started) = mpsc::channel();
     let finished = CancellationToken::new();
     let finish_on_exit = finished.clone().drop_guard();
     let work = move || {
         let _finish_on_exit = finish_on_exit;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.context("cannot start the proxy's runtime");
+        let runtime = runtime.map_err(ProxyError::Start);
         match runtime.and_then(|runtime| runtime.block_on(open(&ports)).map(|()| runtime)) {
             Ok(runtime) => {
                 started.send(Ok(())).ok();
-                runtime.block_on(drain_on(stop, &settings, &shared, &ports));
+                runtime.block_on(drain_on(stop, &config, &shared, &ports));
             }
             Err(error) => drop(started.send(Err(error))),
         }
     };
-    std::thread::Builder::new()
-        .name("proxy".into())
-        .spawn(work)
-        .context("cannot start the proxy")?;
-    has_started.recv()??;
+    std::thread::Builder::new().name("proxy".into()).spawn(work).map_err(ProxyError::Start)?;
+    has_started.recv().map_err(|error| ProxyError::Start(io::Error::other(error)))??;
     Ok(async move {
         stopping.cancelled().await;
         if outlives_app {
@@ -138,13 +158,13 @@ pub fn start(
     })
 }
 
-async fn open(ports: &[Arc<Port>]) -> anyhow::Result<()> {
+async fn open(ports: &[Arc<Port>]) -> Result<(), ProxyError> {
     for port in ports {
-        let mut door = Door::bind(port.clone())?;
-        port.look_for_app().await;
-        door.adjust()?;
-        port.announce();
-        tokio::spawn(door.serve());
+        let mut listener = Listener::bind(port.clone())?;
+        port.probe_app().await;
+        listener.adjust()?;
+        port.report_health();
+        tokio::spawn(listener.serve());
         tokio::spawn(port.clone().watch_app());
     }
     Ok(())
@@ -153,25 +173,24 @@ async fn open(ports: &[Arc<Port>]) -> anyhow::Result<()> {
 /// Whatever is still open at the deadline is reset, when the runtime drops it.
 async fn drain_on(
     stop: CancellationToken,
-    settings: &Settings,
+    config: &ProxyConfig,
     shared: &Shared,
     ports: &[Arc<Port>],
 ) {
     stop.cancelled().await;
     let drain = async {
-        if settings.outlive_app {
+        if config.outlive_app {
             for port in ports {
                 port.until_app_is_gone().await;
             }
         }
         shared.draining.cancel();
-        // Lets each door hand over the connections that were queued at it.
+        // Lets each listener hand over the connections that were queued at it.
         tokio::task::yield_now().await;
         shared.connections.close();
         shared.connections.wait().await;
     };
-    if tokio::time::timeout(settings.drain, drain).await.is_err() && !shared.connections.is_empty()
-    {
+    if tokio::time::timeout(config.drain, drain).await.is_err() && !shared.connections.is_empty() {
         let open = count_of(shared.connections.len() as u64, "connection");
         tracing::warn!("--proxy-drain is over: resetting {open}");
     }

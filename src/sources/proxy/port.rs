@@ -11,31 +11,33 @@ use tokio::time::{sleep, timeout};
 
 use super::counters::{Counters, PortCounters};
 use super::{Route, Shared};
-use crate::clients::address::knock;
-use crate::decode::tap::{Layer, Sighting};
-use crate::decode::witness::Witness;
+use crate::clients::address::tcp_probe;
+use crate::decode::port_classifier::PortClassifier;
+use crate::decode::tap::{Layer, TapEvent};
+use crate::model::observation::Arrival;
+use crate::verdict::SourceState;
 
 /// Long enough for three repeats of a SYN that an overloaded app has dropped.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const KNOCK_WHILE_UP: Duration = Duration::from_secs(1);
-const KNOCK_WHILE_DOWN: Duration = Duration::from_millis(100);
+const PROBE_PERIOD_WHILE_UP: Duration = Duration::from_secs(1);
+const PROBE_PERIOD_WHILE_DOWN: Duration = Duration::from_millis(100);
 
 pub struct Port {
     pub route: Route,
     pub shared: Arc<Shared>,
     pub counters: PortCounters,
-    /// Rings when `should_accept` may have changed.
+    /// Notified when `should_accept` may have changed.
     pub changed: Notify,
     went_down: Notify,
     tls_advice: Once,
-    witness: Mutex<Witness>,
+    classifier: Mutex<PortClassifier>,
 }
 
 impl Port {
     pub fn new(route: Route, shared: Arc<Shared>, counters: &Counters) -> Self {
         let number = route.listen.port();
         Self {
-            witness: Mutex::new(Witness::new(shared.probers.clone(), number)),
+            classifier: Mutex::new(PortClassifier::new(shared.probers.clone(), number)),
             counters: counters.of_port(number),
             changed: Notify::new(),
             went_down: Notify::new(),
@@ -51,19 +53,20 @@ impl Port {
         self.app_is_up() || self.sees_only_http_checks()
     }
 
-    pub fn tell(&self, sighting: Sighting, source: IpAddr) {
-        match sighting {
-            Sighting::LostTrack => self.counters.lost_track.inc(),
-            Sighting::Speaks(layer) => {
-                self.witness().app_speaks(layer);
+    pub fn on_tap_event(&self, event: TapEvent, source: IpAddr) {
+        match event {
+            TapEvent::LostTrack => self.counters.lost_track.inc(),
+            TapEvent::AppSpeaks(layer) => {
+                self.classifier().app_speaks(layer);
                 if layer == Layer::Tls && self.shared.terminator.is_none() {
-                    self.tls_advice
-                        .call_once(|| self.shared.audience.passes_tls_unread(&self.route));
+                    self.tls_advice.call_once(|| self.report_unread_tls());
                 }
             }
-            Sighting::Exchange(exchange) => {
-                let observation = self.witness().observe(exchange, source);
-                observation.into_iter().for_each(|it| self.shared.audience.observe(it));
+            TapEvent::Exchange(exchange) => {
+                let observation = self.classifier().observe(exchange, source);
+                if let Some(observation) = observation {
+                    self.shared.handle.observe(None, observation, Arrival::Now);
+                }
                 if !self.app_is_up() {
                     self.changed.notify_one();
                 }
@@ -77,41 +80,41 @@ impl Port {
         Ok(app)
     }
 
-    pub async fn look_for_app(&self) {
-        self.reach_app(knock).await.ok();
+    pub async fn probe_app(&self) {
+        self.reach_app(tcp_probe).await.ok();
     }
 
-    pub fn announce(&self) {
+    pub fn report_health(&self) {
         let trouble = || format!("{}: the app does not accept connections", self.route);
-        self.shared.audience.report(&self.route, (!self.app_is_up()).then(trouble));
+        self.shared.handle.report(self.route.as_str(), (!self.app_is_up()).then(trouble));
     }
 
     /// Notices that the app is back, and that it is gone before a bare TCP check does.
     pub async fn watch_app(self: Arc<Self>) {
         let mut was_up = self.app_is_up();
         loop {
-            let pause = if was_up { KNOCK_WHILE_UP } else { KNOCK_WHILE_DOWN };
+            let pause = if was_up { PROBE_PERIOD_WHILE_UP } else { PROBE_PERIOD_WHILE_DOWN };
             timeout(pause, self.went_down.notified()).await.ok();
             if !self.app_is_up() || !self.sees_only_http_checks() {
-                self.look_for_app().await;
+                self.probe_app().await;
             }
             self.changed.notify_one();
             if was_up != self.app_is_up() {
                 was_up = !was_up;
-                self.announce();
+                self.report_health();
             }
         }
     }
 
     pub async fn until_app_is_gone(&self) {
-        self.look_for_app().await;
+        self.probe_app().await;
         while self.app_is_up() {
-            sleep(KNOCK_WHILE_DOWN).await;
-            self.look_for_app().await;
+            sleep(PROBE_PERIOD_WHILE_DOWN).await;
+            self.probe_app().await;
         }
     }
 
-    /// Tries each of the app's addresses, and notes what that shows. A slow app is not a dead one.
+    /// Tries each of the app's addresses, and recorder what that shows. A slow app is not a dead one.
     async fn reach_app<T, F>(&self, attempt: impl Fn(SocketAddr) -> F) -> io::Result<T>
     where
         F: Future<Output = io::Result<T>>,
@@ -135,16 +138,25 @@ impl Port {
         Err(error)
     }
 
+    fn report_unread_tls(&self) {
+        let state = SourceState { has_unread_tls: true, ..SourceState::default() };
+        self.shared.handle.set_state(None, state);
+        let route = self.route.to_string();
+        self.shared.logging_runtime.spawn(async move {
+            tracing::info!("{route}: TLS passes unread; --proxy-tls-cert shows the checks inside");
+        });
+    }
+
     fn app_is_up(&self) -> bool {
         self.counters.app_is_up.get() == 1
     }
 
     fn sees_only_http_checks(&self) -> bool {
-        self.witness().sees_only_http_checks(Instant::now())
+        self.classifier().sees_only_http_checks(Instant::now())
     }
 
-    fn witness(&self) -> MutexGuard<'_, Witness> {
-        self.witness.lock().unwrap_or_else(PoisonError::into_inner)
+    fn classifier(&self) -> MutexGuard<'_, PortClassifier> {
+        self.classifier.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -14,7 +14,7 @@ use super::socket::{Socket, poll_read_with, until_sent};
 use super::tapped::Tapped;
 
 /// How long the bytes that came before a reset may take to leave.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 /// While draining, an idle connection is closed once it has been quiet for this long. Closing it
 /// straight after an answer would race with the next request.
 const QUIET: Duration = Duration::from_millis(500);
@@ -25,28 +25,33 @@ pub fn relay<'a>(
     draining: &'a CancellationToken,
 ) -> impl Future<Output = ()> + 'a {
     // Made outside the future, which would otherwise keep room for both sockets twice.
-    let mut link =
-        Link { client, app, up: Flow::default(), down: Flow::default(), is_clean: false };
+    let mut relay = Relay {
+        client,
+        app,
+        up: Direction::default(),
+        down: Direction::default(),
+        is_clean: false,
+    };
     async move {
         let result = tokio::select! {
             biased;
-            result = link.run() => result,
-            () = draining.cancelled() => Box::pin(link.run_until_idle()).await,
+            result = relay.run() => result,
+            () = draining.cancelled() => Box::pin(relay.run_until_idle()).await,
         };
-        let Link { client, app, up, down, is_clean } = &mut link;
+        let Relay { client, app, up, down, is_clean } = &mut relay;
         match result {
             Ok(()) => *is_clean = true,
-            Err(Side::Client) => Box::pin(up.pass_last_words(client, app)).await,
-            Err(Side::App) => Box::pin(down.pass_last_words(app, client)).await,
+            Err(Side::Client) => Box::pin(up.flush_before_reset(client, app)).await,
+            Err(Side::App) => Box::pin(down.flush_before_reset(app, client)).await,
         }
     }
 }
 
-struct Link<C: Socket, A: Socket> {
+struct Relay<C: Socket, A: Socket> {
     client: Tapped<C>,
     app: A,
-    up: Flow,
-    down: Flow,
+    up: Direction,
+    down: Direction,
     is_clean: bool,
 }
 
@@ -56,7 +61,7 @@ enum Side {
     App,
 }
 
-impl<C: Socket, A: Socket> Link<C, A> {
+impl<C: Socket, A: Socket> Relay<C, A> {
     async fn run(&mut self) -> Result<(), Side> {
         poll_fn(|cx| {
             let up = self.up.poll(cx, &mut self.client, &mut self.app);
@@ -83,7 +88,7 @@ impl<C: Socket, A: Socket> Link<C, A> {
 }
 
 /// A stream that was cut short must not look complete, so anything but a clean end is a reset.
-impl<C: Socket, A: Socket> Drop for Link<C, A> {
+impl<C: Socket, A: Socket> Drop for Relay<C, A> {
     fn drop(&mut self) {
         if !self.is_clean {
             self.client.tcp().set_zero_linger().ok();
@@ -92,9 +97,9 @@ impl<C: Socket, A: Socket> Drop for Link<C, A> {
     }
 }
 
-/// One direction.
+/// The copying from one side, the source, to the other, the sink.
 #[derive(Default)]
-struct Flow {
+struct Direction {
     /// What the sink has not taken yet. Nothing more is read until it has.
     backlog: Vec<u8>,
     state: State,
@@ -121,7 +126,7 @@ impl Fault {
         Self::Sink(error.kind())
     }
 
-    fn blame(self, source: Side, sink: Side, from_sink: &mut Flow) -> Side {
+    fn blame(self, source: Side, sink: Side, from_sink: &mut Direction) -> Side {
         let Self::Sink(kind) = self else { return source };
         // A broken pipe is a reset that followed a proper close.
         from_sink.source_was_reset = kind != ErrorKind::BrokenPipe;
@@ -129,7 +134,7 @@ impl Fault {
     }
 }
 
-impl Flow {
+impl Direction {
     fn poll(
         &mut self,
         cx: &mut Context,
@@ -177,12 +182,12 @@ impl Flow {
     }
 
     /// Delivers what a broken source had already sent, such as a 413 before a reset.
-    async fn pass_last_words(&mut self, source: &mut impl Socket, sink: &mut impl Socket) {
+    async fn flush_before_reset(&mut self, source: &mut impl Socket, sink: &mut impl Socket) {
         let deliver = async {
             poll_fn(|cx| self.poll(cx, source, sink)).await.ok();
             until_sent(sink.tcp()).await
         };
-        timeout(LAST_WORDS, deliver).await.ok();
+        timeout(FINAL_FLUSH_TIMEOUT, deliver).await.ok();
     }
 }
 

@@ -1,11 +1,9 @@
-//! `LISTEN=UPSTREAM`.
+//! Parses `LISTEN=UPSTREAM`, and refuses routes that cannot work together.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::num::NonZeroU16;
 use std::str::FromStr;
-
-use anyhow::{Context, bail, ensure};
 
 use crate::clients::address;
 
@@ -18,6 +16,29 @@ pub struct Route {
     text: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum RouteError {
+    #[error("expected LISTEN=UPSTREAM, such as 8081=127.0.0.1:8080")]
+    Form,
+    #[error("leave the scheme out of {0}: any protocol passes as it is")]
+    Scheme(String),
+    #[error("{0} names a variable that the container does not define")]
+    Variable(String),
+    #[error("`{0}` must end in a port from 1 to 65535")]
+    Port(String),
+    #[error(transparent)]
+    Resolve(#[from] address::ResolveError),
+    #[error("{0} has no address")]
+    NoAddress(String),
+    #[error(
+        "{route}: UPSTREAM is the proxy's own LISTEN port {port}, so it would connect to itself. \
+         Listen on a port that the app does not use"
+    )]
+    Loop { route: String, port: u16 },
+    #[error("{0} and {1} listen on the same port")]
+    SharedPort(String, String),
+}
+
 impl Route {
     pub fn as_str(&self) -> &str {
         &self.text
@@ -25,12 +46,10 @@ impl Route {
 }
 
 impl FromStr for Route {
-    type Err = anyhow::Error;
+    type Err = RouteError;
 
-    fn from_str(text: &str) -> anyhow::Result<Self> {
-        let (listen, upstream) = text
-            .split_once('=')
-            .context("expected LISTEN=UPSTREAM, such as 8081=127.0.0.1:8080")?;
+    fn from_str(text: &str) -> Result<Self, RouteError> {
+        let (listen, upstream) = text.split_once('=').ok_or(RouteError::Form)?;
         Ok(Self {
             listen: addresses(listen, &Ipv6Addr::UNSPECIFIED.to_string())?[0],
             upstream: addresses(upstream, "localhost")?,
@@ -46,43 +65,43 @@ impl fmt::Display for Route {
 }
 
 /// The port follows the last colon, so `$(POD_IP):80` works for both families.
-fn addresses(text: &str, default_host: &str) -> anyhow::Result<Vec<SocketAddr>> {
+fn addresses(text: &str, default_host: &str) -> Result<Vec<SocketAddr>, RouteError> {
     let text = text.trim();
-    ensure!(!text.contains("://"), "leave the scheme out of {text}: any protocol passes as it is");
-    ensure!(!text.contains("$("), "{text} names a variable that the container does not define");
+    if text.contains("://") {
+        return Err(RouteError::Scheme(text.to_owned()));
+    }
+    if text.contains("$(") {
+        return Err(RouteError::Variable(text.to_owned()));
+    }
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
-    let port: NonZeroU16 = port
-        .parse()
-        .ok()
-        .with_context(|| format!("`{text}` must end in a port from 1 to 65535"))?;
-    let addresses =
-        address::resolve(if host.is_empty() { default_host } else { host }, port.get())?;
-    ensure!(!addresses.is_empty(), "{host} has no address");
+    let port: NonZeroU16 = port.parse().map_err(|_| RouteError::Port(text.to_owned()))?;
+    let host = if host.is_empty() { default_host } else { host };
+    let addresses = address::resolve(host, port.get())?;
+    if addresses.is_empty() {
+        return Err(RouteError::NoAddress(host.to_owned()));
+    }
     Ok(addresses)
 }
 
 /// Refuses routes that share a port, or that would send connections round in a circle.
-pub fn refuse_conflicts(routes: &[Route]) -> anyhow::Result<()> {
+pub fn refuse_conflicts(routes: &[Route]) -> Result<(), RouteError> {
     for (index, route) in routes.iter().enumerate() {
         let leads_to = |other: &&Route| route.upstream.iter().any(|&to| reaches(to, other.listen));
         if let Some(other) = routes.iter().find(leads_to) {
-            bail!(
-                "{route}: UPSTREAM is the proxy's own LISTEN port {}, so it would connect to itself. \
-                 Listen on a port that the app does not use",
-                other.listen.port()
-            );
+            return Err(RouteError::Loop { route: route.to_string(), port: other.listen.port() });
         }
         if let Some(other) =
             routes[..index].iter().find(|it| it.listen.port() == route.listen.port())
         {
-            bail!("{other} and {route} listen on the same port");
+            return Err(RouteError::SharedPort(other.to_string(), route.to_string()));
         }
     }
     Ok(())
 }
 
 fn reaches(destination: SocketAddr, listener: SocketAddr) -> bool {
-    let (to, at) = (destination.ip().to_canonical(), listener.ip().to_canonical());
+    let to = destination.ip().to_canonical();
+    let at = listener.ip().to_canonical();
     destination.port() == listener.port()
         && (to == at
             || (to.is_unspecified() && at.is_loopback())

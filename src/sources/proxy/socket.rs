@@ -61,9 +61,9 @@ pub fn poll_read_with<T>(
 
 /// Waits until the kernel has sent all that was written, since a reset discards the rest.
 pub async fn until_sent(tcp: &TcpStream) -> io::Result<()> {
-    let twin = SockRef::from(tcp).try_clone()?;
+    let duplicate = SockRef::from(tcp).try_clone()?;
     #[cfg(target_os = "linux")]
-    twin.set_tcp_notsent_lowat(1)?;
+    duplicate.set_tcp_notsent_lowat(1)?;
     // A new registration asks the kernel afresh, where the old one remembers being writable.
-    TcpStream::from_std(twin.into())?.writable().await
+    TcpStream::from_std(duplicate.into())?.writable().await
 }

@@ -15,48 +15,48 @@ use super::port::Port;
 use super::socket::{READ_BYTES, Socket, poll_read_with};
 use crate::decode::tap::{Layer, Tap};
 
-/// A tap that tells its port what it sees.
-pub struct Ear {
-    tap: Tap,
+/// A tap whose events go to the port that accepted its connection.
+pub struct ConnectionTap {
+    inner: Tap,
     port: Arc<Port>,
     source: IpAddr,
 }
 
-impl Ear {
+impl ConnectionTap {
     pub fn new(port: Arc<Port>, source: IpAddr) -> Self {
-        let tap = Tap::new(port.shared.probers.clone(), Layer::Plain, Instant::now());
-        Self { tap, port, source }
+        let inner = Tap::new(port.shared.probers.clone(), Layer::Plain, Instant::now());
+        Self { inner, port, source }
     }
 
     /// Forgets the handshake, and starts again on the bytes inside.
     pub fn enter_tls(&mut self) {
-        self.tap = Tap::new(self.port.shared.probers.clone(), Layer::Tls, Instant::now());
+        self.inner = Tap::new(self.port.shared.probers.clone(), Layer::Tls, Instant::now());
     }
 
-    pub fn hear(&mut self, event: impl FnOnce(&mut Tap, Instant)) {
-        event(&mut self.tap, Instant::now());
-        for sighting in self.tap.sightings() {
-            self.port.tell(sighting, self.source);
+    pub fn feed(&mut self, step: impl FnOnce(&mut Tap, Instant)) {
+        step(&mut self.inner, Instant::now());
+        for event in self.inner.take_events() {
+            self.port.on_tap_event(event, self.source);
         }
     }
 
     /// A read that failed, or met the end of the stream, has no bytes.
-    fn hear_read(&mut self, bytes: &[u8]) {
+    fn feed_read(&mut self, bytes: &[u8]) {
         match bytes {
-            [] => self.hear(Tap::client_closed),
-            _ => self.hear(|tap, now| tap.client_sent(bytes, now)),
+            [] => self.feed(Tap::client_closed),
+            _ => self.feed(|tap, now| tap.client_sent(bytes, now)),
         }
     }
 }
 
-impl Drop for Ear {
+impl Drop for ConnectionTap {
     fn drop(&mut self) {
-        self.hear(Tap::finish);
+        self.feed(Tap::finish);
     }
 }
 
 pub struct Tapped<S> {
-    pub ear: Ear,
+    pub tap: ConnectionTap,
     stream: S,
     /// Read and tapped before the app could take it. The next reads repeat it, and then its end.
     ahead: Vec<u8>,
@@ -64,13 +64,13 @@ pub struct Tapped<S> {
 }
 
 impl<S: Socket> Tapped<S> {
-    pub fn new(stream: S, ear: Ear) -> Self {
-        Self { ear, stream, ahead: Vec::new(), end: None }
+    pub fn new(stream: S, tap: ConnectionTap) -> Self {
+        Self { tap, stream, ahead: Vec::new(), end: None }
     }
 
     /// What was read ahead is dropped.
-    pub fn into_parts(self) -> (S, Ear) {
-        (self.stream, self.ear)
+    pub fn into_parts(self) -> (S, ConnectionTap) {
+        (self.stream, self.tap)
     }
 
     pub fn ahead(&self) -> &[u8] {
@@ -78,12 +78,12 @@ impl<S: Socket> Tapped<S> {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.ear.tap.is_idle()
+        self.tap.inner.is_idle()
     }
 
     /// Reads until it is clear which protocol the client speaks, or that it never will.
     pub async fn read_opening(&mut self) {
-        while !self.ear.tap.knows_client() && self.read_ahead().await {}
+        while !self.tap.inner.knows_client() && self.read_ahead().await {}
     }
 
     /// Returns when the client has closed, which it notices only within the room for reading ahead.
@@ -99,10 +99,10 @@ impl<S: Socket> Tapped<S> {
         if self.end.is_some() || self.ahead.len() >= READ_BYTES {
             return false;
         }
-        let (stream, ahead) = (&mut self.stream, &mut self.ahead);
+        let Self { stream, ahead, .. } = self;
         let start = ahead.len();
         let read = poll_fn(|cx| poll_read_with(stream, cx, |_, bytes| ahead.extend(bytes))).await;
-        self.ear.hear_read(&self.ahead[start..]);
+        self.tap.feed_read(&self.ahead[start..]);
         if self.ahead.len() == start {
             self.end = Some(read);
         }
@@ -116,7 +116,7 @@ impl<S: Socket> Socket for Tapped<S> {
     }
 
     fn truncate(&mut self) {
-        self.ear.tap.app_closed();
+        self.tap.inner.app_closed();
         self.stream.truncate();
     }
 }
@@ -138,7 +138,7 @@ impl<S: Socket> AsyncRead for Tapped<S> {
         }
         let start = buffer.filled().len();
         let result = ready!(Pin::new(&mut this.stream).poll_read(cx, buffer));
-        this.ear.hear_read(&buffer.filled()[start..]);
+        this.tap.feed_read(&buffer.filled()[start..]);
         Poll::Ready(result)
     }
 }
@@ -151,8 +151,8 @@ impl<S: Socket> AsyncWrite for Tapped<S> {
     ) -> Poll<io::Result<usize>> {
         let result = ready!(Pin::new(&mut self.stream).poll_write(cx, bytes));
         match result {
-            Ok(written) => self.ear.hear(|tap, now| tap.app_sent(&bytes[..written], now)),
-            Err(_) => self.ear.hear(Tap::client_closed),
+            Ok(written) => self.tap.feed(|tap, now| tap.app_sent(&bytes[..written], now)),
+            Err(_) => self.tap.feed(Tap::client_closed),
         }
         Poll::Ready(result)
     }
@@ -162,7 +162,7 @@ impl<S: Socket> AsyncWrite for Tapped<S> {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        self.ear.tap.app_closed();
+        self.tap.inner.app_closed();
         Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

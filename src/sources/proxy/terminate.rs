@@ -1,5 +1,7 @@
-//! Opens TLS up for the tap. The app's side is settled first, so that the client gets what the app
-//! chose, and a handshake that the proxy cannot stand in for is left to the two of them.
+//! Terminates TLS, so that the tap can read the checks inside.
+//!
+//! The handshake with the app comes first, so that the client gets the protocol that the app chose.
+//! Where the proxy cannot complete it, the client's own handshake is relayed unchanged.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,9 +15,9 @@ use rustls::{ClientConfig, ServerConfig, SignatureScheme};
 use tokio::net::TcpStream;
 use tokio_rustls::{StartHandshake, TlsConnector, client, server};
 
-use super::TlsFiles;
 use super::certificate::Certificate;
 use super::tapped::Tapped;
+use super::{ProxyError, TlsFiles};
 use crate::clients::unverified;
 use crate::decode::tap::offers_only_http2;
 use crate::model::observation::{Mismatch, Outcome};
@@ -38,7 +40,7 @@ pub enum Handshake {
 }
 
 impl Terminator {
-    pub fn new(files: TlsFiles) -> anyhow::Result<Self> {
+    pub fn new(files: TlsFiles) -> Result<Self, ProxyError> {
         let mut to_app = unverified::client_config()?;
         // A resumed session would not show whether the app asks for a client certificate.
         to_app.resumption = Resumption::disabled();
@@ -59,7 +61,7 @@ impl Terminator {
         let name = hello.client_hello().server_name().map(str::to_owned);
         let read = client.ahead().len();
         let app = tokio::select! {
-            app = self.greet_app(app, name, offers) => app,
+            app = self.connect_tls(app, name, offers) => app,
             () = client.until_closed() => return Handshake::Abandoned,
         };
         // Bytes after the hello are early data, which only the app can read.
@@ -68,22 +70,22 @@ impl Terminator {
         };
 
         let chosen = app.get_ref().1.alpn_protocol();
-        let (client, mut ear) = client.into_parts();
-        ear.enter_tls();
+        let (client, mut tap) = client.into_parts();
+        tap.enter_tls();
         if needs_http2 && chosen.is_none() {
-            ear.hear(|tap, _| tap.conclude(Outcome::Protocol(Mismatch::NoHttp2)));
+            tap.feed(|tap, _| tap.conclude(Outcome::Protocol(Mismatch::NoHttp2)));
         }
         let mut config = self.to_client.clone();
         config.alpn_protocols.extend(chosen.map(<[u8]>::to_vec));
         let accept = StartHandshake::from_parts(hello, client).into_stream(Arc::new(config));
         match tokio::time::timeout(CLIENT_HANDSHAKE_TIMEOUT, accept).await {
-            Ok(Ok(client)) => Handshake::Done(Box::new((Tapped::new(client, ear), app))),
+            Ok(Ok(client)) => Handshake::Done(Box::new((Tapped::new(client, tap), app))),
             _ => Handshake::Failed,
         }
     }
 
     /// `None` if the app does not complete the handshake, or wants to know who the client is.
-    async fn greet_app(
+    async fn connect_tls(
         &self,
         app: TcpStream,
         name: Option<String>,
@@ -98,7 +100,7 @@ impl Terminator {
         config.alpn_protocols = offers;
         config.client_auth_cert_resolver = asked.clone();
         let app = TlsConnector::from(Arc::new(config)).connect(name, app).await.ok()?;
-        (!asked.0.load(Ordering::Relaxed)).then_some(app)
+        if asked.0.load(Ordering::Relaxed) { None } else { Some(app) }
     }
 }
 
@@ -113,11 +115,13 @@ async fn read_hello(client: &mut Tapped<TcpStream>) -> Option<Accepted> {
         if let Some(hello) = acceptor.accept().ok()? {
             return Some(hello);
         }
-        client.read_ahead().await.then_some(())?;
+        if !client.read_ahead().await {
+            return None;
+        }
     }
 }
 
-/// Notes whether the app asked for a client certificate.
+/// Recorder whether the app asked for a client certificate.
 #[derive(Debug, Default)]
 struct CertificateRequest(AtomicBool);
 

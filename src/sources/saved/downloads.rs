@@ -10,9 +10,9 @@ const MAX_LINES_ABOVE: usize = 8;
 /// A longer row has a quote that never closes.
 const MAX_ROW_BYTES: usize = 1024 * 1024;
 
-/// How the names of the columns that hold a request start,
+/// How the names of the columns that hold a request start.
 const PAYLOADS: [&str; 3] = ["textPayload", "jsonPayload.", "httpRequest."];
-/// and the other names that must be exact.
+/// The other columns that are read.
 const LABELS: [&str; 4] = [
     "timestamp",
     "resource.labels.namespace_name",

@@ -11,6 +11,13 @@ use crate::k8s::conventions::{log_folder, run_of_log};
 use crate::model::observation::PodName;
 use crate::model::text::printable;
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {path}")]
+pub struct ReadError {
+    path: PathBuf,
+    source: io::Error,
+}
+
 #[derive(Debug, Default)]
 pub struct Input {
     /// `None` for standard input.
@@ -21,25 +28,26 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn failure(&self, error: io::Error) -> anyhow::Error {
+    pub fn failure(&self, error: io::Error) -> ReadError {
         failure(self.path.as_deref().unwrap_or(Path::new("standard input")), error)
     }
 }
 
-fn failure(path: &Path, error: io::Error) -> anyhow::Error {
-    anyhow::Error::new(error).context(format!("cannot read {}", path.display()))
+fn failure(path: &Path, error: io::Error) -> ReadError {
+    ReadError { path: path.to_owned(), source: error }
 }
 
-pub fn list(paths: &[PathBuf], errors: &mut Vec<anyhow::Error>) -> Vec<Input> {
-    let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
+pub fn list(paths: &[PathBuf], errors: &mut Vec<ReadError>) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    let mut seen = HashSet::new();
     for path in paths.iter().filter(|path| path.as_os_str() != "-") {
         walk(path, true, &mut seen, &mut inputs, errors);
     }
     let plain: HashSet<_> = inputs.iter().filter_map(|input| input.path.clone()).collect();
-    let is_twin = |path: &Path| {
+    let has_plain_copy = |path: &Path| {
         path.extension().is_some_and(|end| end == "gz") && plain.contains(&path.with_extension(""))
     };
-    inputs.retain(|input| !input.path.as_deref().is_some_and(is_twin));
+    inputs.retain(|input| !input.path.as_deref().is_some_and(has_plain_copy));
     inputs.sort_by_cached_key(|input| (input.pod.clone(), input.path.as_deref().map(age)));
     if paths.iter().any(|path| path.as_os_str() == "-") {
         inputs.insert(inputs.partition_point(|input| input.pod.is_none()), Input::default());
@@ -52,7 +60,7 @@ fn walk(
     is_named: bool,
     seen: &mut HashSet<(u64, u64)>,
     inputs: &mut Vec<Input>,
-    errors: &mut Vec<anyhow::Error>,
+    errors: &mut Vec<ReadError>,
 ) {
     let metadata = match fs::metadata(path) {
         Ok(metadata) => metadata,
@@ -107,7 +115,7 @@ fn origin(path: &Path) -> Option<(PodName, Arc<str>)> {
     named(namespace, pod, container)
 }
 
-/// Sorts `a.log.10`, `a.log.2`, `a.log-20250311` and `a.log` in that order. Times outrank it.
+/// Sorts `a.log.10`, `a.log.2`, `a.log-20250311` and `a.log` in that order. It matters only where lines have no times.
 fn age(path: &Path) -> (usize, String, bool, Reverse<u16>, String) {
     let name = path.to_string_lossy();
     let name = name.trim_end_matches(".gz");

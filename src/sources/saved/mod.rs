@@ -1,4 +1,9 @@
 //! Reads logs that already exist, in the forms that people save them in.
+//!
+//! `files` expands the arguments into inputs, and `open` turns each into UTF-8 lines, oldest first,
+//! whatever compression, encoding or export format it came in. The inputs of one pod are then merged
+//! by time. Memory does not grow with the input. An input that fails is reported with its name, and
+//! everything else, including what came before the failure, is still delivered.
 
 mod downloads;
 mod files;
@@ -17,7 +22,8 @@ use crate::decode::logs::{
 };
 use crate::model::observation::{Observation, PodName};
 use files::Input;
-use open::Patience;
+pub use files::ReadError;
+use open::Lookahead;
 
 /// A pod's files are merged by time in groups of this many.
 const MAX_OPEN_FILES: usize = 32;
@@ -29,7 +35,7 @@ pub struct Summary {
     /// The named pods that logged a request, whether or not it was a check.
     pub pods: BTreeSet<PodName>,
     /// Inputs that could not be read, each with its name and the cause. The others were read.
-    pub errors: Vec<anyhow::Error>,
+    pub errors: Vec<ReadError>,
 }
 
 /// Reads files, folders and `-` as one log, and delivers each pod's observations oldest first.
@@ -45,7 +51,7 @@ pub fn read(
         progress(done, total);
         ControlFlow::Continue(())
     };
-    read_all(inputs, settings, Patience::UntilSure, &mut report, sink)
+    read_all(inputs, settings, Lookahead::UntilSure, &mut report, sink)
 }
 
 /// Like [`read`], for input that may still be being written. `after_read` can stop it.
@@ -55,49 +61,53 @@ pub fn follow(
     after_read: &mut impl FnMut() -> ControlFlow<()>,
     sink: &mut impl Sink,
 ) -> Summary {
-    read_all(inputs, settings, Patience::OneRead, &mut |_, _| after_read(), sink)
+    read_all(inputs, settings, Lookahead::OneRead, &mut |_, _| after_read(), sink)
 }
 
 fn read_all(
     paths: &[PathBuf],
     settings: &Arc<LogSettings>,
-    patience: Patience,
+    lookahead: Lookahead,
     report: &mut impl FnMut(u64, Option<u64>) -> ControlFlow<()>,
     sink: &mut impl Sink,
 ) -> Summary {
     let mut summary = Summary::default();
     let inputs = files::list(paths, &mut summary.errors);
     let total = inputs.iter().map(|input| input.size).sum();
-    let (done, mut buffer) = (Arc::new(AtomicU64::new(0)), ReadBuffer::default());
+    let done = Arc::new(AtomicU64::new(0));
+    let mut buffer = ReadBuffer::default();
     for group in inputs.chunk_by(|a, b| a.pod == b.pod).flat_map(|pod| pod.chunks(MAX_OPEN_FILES)) {
-        let mut sources = Vec::new();
+        let mut open_inputs = Vec::new();
         for input in group {
-            match open::open(input, patience, done.clone()) {
-                Ok(text) => sources.push(Source::new(input, text, settings)),
+            match open::open(input, lookahead, done.clone()) {
+                Ok(text) => open_inputs.push(OpenInput::new(input, text, settings)),
                 Err(error) => summary.errors.push(input.failure(error)),
             }
         }
-        while !sources.is_empty() {
-            // A source with nothing queued may hold the oldest observation of all.
-            if let Some(place) = sources.iter().position(|source| source.queue.is_empty()) {
-                if sources[place].has_ended {
-                    let mut source = sources.remove(place);
-                    summary.counts += source.reader.take_counts();
-                    let profile = source.reader.profile();
-                    let own = source.input.pod.iter().filter(|_| profile.has_requests_with_agent);
-                    summary.pods.extend(source.reader.serving_pods().chain(own).cloned());
+        while !open_inputs.is_empty() {
+            // An input with nothing queued may hold the oldest observation of all.
+            if let Some(place) =
+                open_inputs.iter().position(|open_input| open_input.queue.is_empty())
+            {
+                if open_inputs[place].has_ended {
+                    let mut open_input = open_inputs.remove(place);
+                    summary.counts += open_input.reader.take_counts();
+                    let profile = open_input.reader.profile();
+                    let own =
+                        open_input.input.pod.iter().filter(|_| profile.has_requests_with_agent);
+                    summary.pods.extend(open_input.reader.serving_pods().chain(own).cloned());
                     summary.profile += profile;
                     continue;
                 }
-                let is_alone = sources.len() == 1;
-                if let Err(error) = sources[place].advance(buffer.bytes(), is_alone, sink) {
-                    summary.errors.push(sources[place].input.failure(error));
+                let is_alone = open_inputs.len() == 1;
+                if let Err(error) = open_inputs[place].advance(buffer.bytes(), is_alone, sink) {
+                    summary.errors.push(open_inputs[place].input.failure(error));
                 }
                 if report(done.load(Ordering::Relaxed), total).is_break() {
                     return summary;
                 }
             } else if let Some(oldest) =
-                sources.iter_mut().min_by_key(|source| source.queue[0].1.time)
+                open_inputs.iter_mut().min_by_key(|open_input| open_input.queue[0].1.time)
                 && let Some((pod, observation)) = oldest.queue.pop_front()
             {
                 sink(pod.as_ref(), observation);
@@ -109,7 +119,7 @@ fn read_all(
 }
 
 /// One input that is being read.
-struct Source<'a> {
+struct OpenInput<'a> {
     input: &'a Input,
     text: Box<dyn Read>,
     reader: LogReader,
@@ -118,7 +128,7 @@ struct Source<'a> {
     has_ended: bool,
 }
 
-impl<'a> Source<'a> {
+impl<'a> OpenInput<'a> {
     fn new(input: &'a Input, text: Box<dyn Read>, settings: &Arc<LogSettings>) -> Self {
         let reader = LogReader::new(settings.clone(), input.container.clone());
         Self {

@@ -31,23 +31,27 @@ const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
 
 /// How long to wait for the start of an input, to see what form it is in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum Lookahead {
     UntilSure,
     /// The rest may be a long time coming.
     OneRead,
 }
 
 /// `done` counts the bytes that are read of the input itself.
-pub fn open(input: &Input, patience: Patience, done: Arc<AtomicU64>) -> io::Result<Box<dyn Read>> {
+pub fn open(
+    input: &Input,
+    lookahead: Lookahead,
+    done: Arc<AtomicU64>,
+) -> io::Result<Box<dyn Read>> {
     let inner: Box<dyn Read> = match &input.path {
         Some(path) => Box::new(File::open(path)?),
         None => Box::new(io::stdin()),
     };
-    let mut patience = if input.size.is_some() { Patience::UntilSure } else { patience };
-    let mut text = Peeked::new(Counted { inner, done }, patience)?;
+    let mut lookahead = if input.size.is_some() { Lookahead::UntilSure } else { lookahead };
+    let mut text = Peeked::new(Counted { inner, done }, lookahead)?;
     if text.head.starts_with(b"\x1f\x8b") {
-        patience = Patience::UntilSure;
-        text = Peeked::new(MultiGzDecoder::new(text.whole()), patience)?;
+        lookahead = Lookahead::UntilSure;
+        text = Peeked::new(MultiGzDecoder::new(text.whole()), lookahead)?;
     }
     if let Some((_, kind)) = OTHER_ARCHIVES.iter().find(|(magic, _)| text.head.starts_with(magic)) {
         return Err(io::Error::other(format!("it is a {kind} archive: unpack it first")));
@@ -57,21 +61,21 @@ pub fn open(input: &Input, patience: Patience, done: Arc<AtomicU64>) -> io::Resu
     }
     if text.head.starts_with(b"\xff\xfe") || text.head.starts_with(b"\xfe\xff") {
         text =
-            Peeked::new(DecodeReaderBytesBuilder::new().build(text.whole()), Patience::UntilSure)?;
+            Peeked::new(DecodeReaderBytesBuilder::new().build(text.whole()), Lookahead::UntilSure)?;
     }
     if text.head.starts_with(b"\xef\xbb\xbf") {
         text.head.drain(..3);
     }
     if !text.head.contains(&b'\n') && text.head.trim_ascii_end().contains(&b'\r') {
-        text = Peeked::new(ReturnsAsNewlines(text.whole()), patience)?;
+        text = Peeked::new(ReturnsAsNewlines(text.whole()), lookahead)?;
     }
     if let Some(download) = downloads::recognise(&text.head)? {
-        patience = Patience::UntilSure;
-        text = Peeked::new(download.into_lines(text.whole())?, patience)?;
+        lookahead = Lookahead::UntilSure;
+        text = Peeked::new(download.into_lines(text.whole())?, lookahead)?;
     }
     let mut steps = steps_forward(&text.head);
     while steps.abs() < SURE_STEPS
-        && patience == Patience::UntilSure
+        && lookahead == Lookahead::UntilSure
         && text.head.len() < MAX_PEEK_BYTES
     {
         if text.extend(text.head.len())? == 0 {
@@ -80,7 +84,8 @@ pub fn open(input: &Input, patience: Patience, done: Arc<AtomicU64>) -> io::Resu
         steps = steps_forward(&text.head);
     }
     // A live pipe must not be held back for one line out of order.
-    if steps <= if patience == Patience::OneRead { -SURE_STEPS } else { -1 } {
+    let steps_to_reverse = if lookahead == Lookahead::OneRead { SURE_STEPS } else { 1 };
+    if steps <= -steps_to_reverse {
         reversed::lines_of(text.whole())
     } else {
         Ok(Box::new(text.whole()))
@@ -94,7 +99,8 @@ fn steps_forward(head: &[u8]) -> i32 {
         Some(time) => Some((usize::from(time.has_zone), time.at.as_second())),
         None => Some((2, second_of_day(line)?)),
     };
-    let (mut last, mut steps) = ([None; 3], 0i32);
+    let mut last = [None; 3];
+    let mut steps = 0i32;
     for (kind, second) in head.split(|&byte| byte == b'\n').filter_map(kind_and_second) {
         match last[kind].replace(second).map(|last| second.cmp(&last)) {
             Some(Greater) => steps += 1,
@@ -123,9 +129,9 @@ struct Peeked {
 }
 
 impl Peeked {
-    fn new(rest: impl Read + 'static, patience: Patience) -> io::Result<Self> {
+    fn new(rest: impl Read + 'static, lookahead: Lookahead) -> io::Result<Self> {
         let mut peeked = Self { head: Vec::new(), rest: Box::new(rest) };
-        if patience == Patience::OneRead {
+        if lookahead == Lookahead::OneRead {
             peeked.head.resize(PEEK_BYTES, 0);
             let length = peeked.rest.read(&mut peeked.head)?;
             peeked.head.truncate(length);

@@ -5,13 +5,12 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use futures_util::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::connection;
 use super::port::Port;
+use super::{ProxyError, connection};
 use crate::clients::address::socket_for;
 
 const BACKLOG: u32 = 4096;
@@ -20,20 +19,22 @@ const KEEPALIVE: Duration = Duration::from_secs(60);
 /// With no descriptor left, `accept` fails at once and would spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
-pub struct Door {
+pub struct Listener {
     port: Arc<Port>,
     listener: Option<TcpListener>,
-    /// Keeps the port while the door is shut. The kernel refuses its connections.
+    /// Keeps the port while nothing listens on it. The kernel refuses its connections.
     reserved: Option<TcpSocket>,
 }
 
-impl Door {
-    pub fn bind(port: Arc<Port>) -> anyhow::Result<Self> {
-        let reserved = Some(reserve(port.route.listen).with_context(|| cannot_listen(&port))?);
+impl Listener {
+    pub fn bind(port: Arc<Port>) -> Result<Self, ProxyError> {
+        let reserved =
+            Some(reserve(port.route.listen).map_err(|cause| cannot_listen(&port, cause))?);
         Ok(Self { port, listener: None, reserved })
     }
 
-    pub fn adjust(&mut self) -> anyhow::Result<()> {
+    /// Starts or stops listening, as the port requires.
+    pub fn adjust(&mut self) -> Result<(), ProxyError> {
         let address = self.port.route.listen;
         if !self.port.should_accept() {
             if self.listener.take().is_some() {
@@ -42,7 +43,7 @@ impl Door {
         } else if self.listener.is_none() {
             let socket = self.reserved.take().map_or_else(|| reserve(address), Ok);
             let listener = socket.and_then(|socket| socket.listen(BACKLOG));
-            self.listener = Some(listener.with_context(|| cannot_listen(&self.port))?);
+            self.listener = Some(listener.map_err(|cause| cannot_listen(&self.port, cause))?);
         }
         Ok(())
     }
@@ -58,9 +59,9 @@ impl Door {
                     let result = self.adjust();
                     match (&result, is_stuck) {
                         (Err(error), _) => {
-                            port.shared.audience.report(&port.route, Some(format!("{error:#}")));
+                            port.shared.handle.report(port.route.as_str(), Some(error.to_string()));
                         }
-                        (Ok(()), true) => port.announce(),
+                        (Ok(()), true) => port.report_health(),
                         (Ok(()), false) => {}
                     }
                     is_stuck = result.is_err();
@@ -75,7 +76,7 @@ impl Door {
                 },
             }
         }
-        // These clients have connected already, and closing the door would reset them.
+        // These clients have connected already, and closing the listener would reset them.
         while let Some(Ok((client, peer))) =
             tokio::task::unconstrained(self.accept()).now_or_never()
         {
@@ -101,8 +102,8 @@ impl Door {
     }
 }
 
-fn cannot_listen(port: &Port) -> String {
-    format!("{}: cannot listen on port {}", port.route, port.route.listen.port())
+fn cannot_listen(port: &Port, cause: io::Error) -> ProxyError {
+    ProxyError::Listen { route: port.route.to_string(), port: port.route.listen.port(), cause }
 }
 
 fn reserve(mut address: SocketAddr) -> io::Result<TcpSocket> {

@@ -1,4 +1,7 @@
-//! Turns the sightings of one port into observations, with what its other connections have shown.
+//! Turns the exchanges on one port into observations.
+//!
+//! A tap knows only its own connection. Some causes show only across connections: that the app
+//! speaks TLS, or that a path passes under a host name and fails under an address.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,12 +15,12 @@ use crate::model::observation::{
 use crate::model::probers::Probers;
 
 /// How long a kind of check counts as coming to this port. It is twice the longest interval.
-const MEMORY: Duration = Duration::from_secs(600);
+const CHECK_LIFETIME: Duration = Duration::from_secs(600);
 /// A storm of failing connections must not crowd the real checks out of the verdict's queue.
-const MAX_DOUBTFUL_PER_SECOND: u32 = 50;
+const MAX_ANONYMOUS_PER_SECOND: u32 = 50;
 
 #[derive(Debug)]
-pub struct Witness {
+pub struct PortClassifier {
     probers: Arc<Probers>,
     port: u16,
     app_speaks: Option<Layer>,
@@ -25,13 +28,13 @@ pub struct Witness {
     passes_by_name: Option<RequestPath>,
     last_http_check: Option<Instant>,
     last_bare_check: Option<Instant>,
-    /// When a bare check last came that was more than a stray connection.
-    last_telling_bare_check: Option<Instant>,
-    /// The start of the current second, and its count of doubtful observations.
-    doubtful: Option<(Instant, u32)>,
+    /// When an empty connection last came that is known to be a bare TCP check.
+    last_confirmed_bare_check: Option<Instant>,
+    /// Limits the observations that have no user agent.
+    anonymous: RateLimit,
 }
 
-impl Witness {
+impl PortClassifier {
     pub fn new(probers: Arc<Probers>, port: u16) -> Self {
         Self {
             probers,
@@ -40,8 +43,8 @@ impl Witness {
             passes_by_name: None,
             last_http_check: None,
             last_bare_check: None,
-            last_telling_bare_check: None,
-            doubtful: None,
+            last_confirmed_bare_check: None,
+            anonymous: RateLimit::per_second(MAX_ANONYMOUS_PER_SECOND),
         }
     }
 
@@ -52,12 +55,12 @@ impl Witness {
     /// Whether every checker of this port sends a request, and so takes a reset for a failure.
     /// A bare TCP check passes as soon as its connection opens.
     pub fn sees_only_http_checks(&self, now: Instant) -> bool {
-        is_recent(self.last_http_check, now) && !is_recent(self.last_telling_bare_check, now)
+        is_recent(self.last_http_check, now) && !is_recent(self.last_confirmed_bare_check, now)
     }
 
     /// `None` for a user's request.
     pub fn observe(&mut self, exchange: Exchange, source: IpAddr) -> Option<Observation> {
-        let outcome = self.explain(exchange.outcome, exchange.ignored);
+        let outcome = self.refine_outcome(exchange.outcome, exchange.unanswered_layer);
         let mut observation = Observation::new(Vantage::Wire, outcome);
         observation.source = Some(source);
         observation.endpoint = Endpoint { container: None, port: Some(self.port) };
@@ -74,10 +77,12 @@ impl Witness {
             }
             Some(_) if !matches!(outcome, Outcome::Protocol(_)) => return None,
             Some(_) => {}
-            None => self.note_bare_check(outcome, exchange.ignored, now),
+            None => self.note_bare_check(outcome, exchange.unanswered_layer, now),
         }
         if observation.sender.is_none() {
-            self.admit_doubtful(now)?;
+            if !self.anonymous.admit(now) {
+                return None;
+            }
             let prober = self.probers.by_address(source);
             observation.sender =
                 prober.map(|prober| Sender { prober, evidence: Evidence::Address });
@@ -85,10 +90,10 @@ impl Witness {
         Some(observation)
     }
 
-    /// Many servers meet the wrong protocol with silence, or by closing.
-    fn explain(&self, outcome: Outcome, ignored: Option<Layer>) -> Outcome {
+    /// Many servers close or stay silent when they get the wrong protocol, which is then the cause.
+    fn refine_outcome(&self, outcome: Outcome, unanswered_layer: Option<Layer>) -> Outcome {
         let Outcome::NoAnswer(Silence::Closed | Silence::GaveUp) = outcome else { return outcome };
-        match (ignored, self.app_speaks) {
+        match (unanswered_layer, self.app_speaks) {
             (Some(Layer::Plain), Some(Layer::Tls)) => Outcome::Protocol(Mismatch::PlainToTls),
             (Some(Layer::Tls), Some(Layer::Plain)) => Outcome::Protocol(Mismatch::TlsToPlain),
             _ => outcome,
@@ -108,27 +113,48 @@ impl Witness {
         None
     }
 
-    /// One empty connection may be anything. It tells if it recurs, or was just misled.
-    fn note_bare_check(&mut self, outcome: Outcome, ignored: Option<Layer>, now: Instant) {
-        let is_telling = match outcome {
+    /// One empty connection may be anything. It is taken for a bare TCP check if another follows, or
+    /// if it opened while the app was refusing connections, since such a check has just passed wrongly.
+    fn note_bare_check(&mut self, outcome: Outcome, unanswered_layer: Option<Layer>, now: Instant) {
+        let is_confirmed = match outcome {
             Outcome::Connected => is_recent(self.last_bare_check.replace(now), now),
-            Outcome::NoAnswer(Silence::Refused) => ignored == Some(Layer::Plain),
+            Outcome::NoAnswer(Silence::Refused) => unanswered_layer == Some(Layer::Plain),
             _ => false,
         };
-        if is_telling {
-            self.last_telling_bare_check = Some(now);
+        if is_confirmed {
+            self.last_confirmed_bare_check = Some(now);
         }
     }
+}
 
-    fn admit_doubtful(&mut self, now: Instant) -> Option<()> {
-        let this_second = self.doubtful.filter(|(start, _)| (now - *start).as_secs() == 0);
-        let (start, count) = this_second.unwrap_or((now, 0));
-        (count < MAX_DOUBTFUL_PER_SECOND).then(|| self.doubtful = Some((start, count + 1)))
+/// Admits a number of events in each second.
+#[derive(Debug)]
+pub struct RateLimit {
+    limit: u32,
+    second_began: Option<Instant>,
+    admitted: u32,
+}
+
+impl RateLimit {
+    pub fn per_second(limit: u32) -> Self {
+        Self { limit, second_began: None, admitted: 0 }
+    }
+
+    pub fn admit(&mut self, now: Instant) -> bool {
+        if self.second_began.is_none_or(|began| now.duration_since(began).as_secs() > 0) {
+            self.second_began = Some(now);
+            self.admitted = 0;
+        }
+        if self.admitted == self.limit {
+            return false;
+        }
+        self.admitted += 1;
+        true
     }
 }
 
 fn is_recent(time: Option<Instant>, now: Instant) -> bool {
-    time.is_some_and(|time| now.duration_since(time) < MEMORY)
+    time.is_some_and(|time| now.duration_since(time) < CHECK_LIFETIME)
 }
 
 #[cfg(test)]
@@ -139,12 +165,12 @@ mod tests {
     const GOOGLE: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(35, 191, 0, 9));
     const CLOSED: Outcome = Outcome::NoAnswer(Silence::Closed);
 
-    fn witness() -> Witness {
-        Witness::new(Arc::new(Probers::new(&[])), 8080)
+    fn classifier() -> PortClassifier {
+        PortClassifier::new(Arc::new(Probers::new(&[])), 8080)
     }
 
     fn bare(outcome: Outcome, ended: Instant) -> Exchange {
-        Exchange { request: None, outcome, clue: None, ended, ignored: Some(Layer::Plain) }
+        Exchange { request: None, outcome, clue: None, ended, unanswered_layer: Some(Layer::Plain) }
     }
 
     fn asked(prober: Option<&'static Prober>, host: &str, outcome: Outcome) -> Exchange {
@@ -155,34 +181,34 @@ mod tests {
 
     #[test]
     fn silence_is_a_mismatch_only_on_a_port_known_to_speak_the_other_layer() {
-        let mut witness = witness();
+        let mut classifier = classifier();
         for (layer, want) in [
             (None, CLOSED),
             (Some(Layer::Plain), CLOSED),
             (Some(Layer::Tls), Outcome::Protocol(Mismatch::PlainToTls)),
         ] {
-            witness.app_speaks = layer;
-            let seen = witness.observe(asked(Some(&GOOGLE_HC), "10.0.0.7", CLOSED), GOOGLE);
+            classifier.app_speaks = layer;
+            let seen = classifier.observe(asked(Some(&GOOGLE_HC), "10.0.0.7", CLOSED), GOOGLE);
             assert_eq!(seen.unwrap().outcome, want);
         }
     }
 
     #[test]
     fn of_a_stranger_only_a_protocol_error_is_told_and_never_the_path() {
-        let mut witness = witness();
-        assert_eq!(witness.observe(asked(None, "shop", Outcome::Status(200)), GOOGLE), None);
-        assert_eq!(witness.observe(asked(None, "shop", CLOSED), GOOGLE), None);
+        let mut classifier = classifier();
+        assert_eq!(classifier.observe(asked(None, "shop", Outcome::Status(200)), GOOGLE), None);
+        assert_eq!(classifier.observe(asked(None, "shop", CLOSED), GOOGLE), None);
         let error = asked(None, "shop", Outcome::Protocol(Mismatch::PlainToTls));
-        let seen = witness.observe(error, GOOGLE).unwrap();
+        let seen = classifier.observe(error, GOOGLE).unwrap();
         assert_eq!(seen.sender, Some(Sender { prober: &GOOGLE_HC, evidence: Evidence::Address }));
         assert_eq!(seen.path, None);
     }
 
     #[test]
     fn a_path_that_passes_only_under_a_name_shows_a_refused_host() {
-        let mut witness = witness();
+        let mut classifier = classifier();
         let mut clue = |prober, host, status| {
-            witness
+            classifier
                 .observe(asked(Some(prober), host, Outcome::Status(status)), GOOGLE)
                 .unwrap()
                 .clue
@@ -197,23 +223,25 @@ mod tests {
 
     #[test]
     fn bare_checks_count_once_they_recur_and_until_they_stop() {
-        let (mut witness, now) = (witness(), Instant::now());
-        assert!(!witness.sees_only_http_checks(now));
-        witness.observe(asked(Some(&GOOGLE_HC), "10.0.0.7", Outcome::Status(200)), GOOGLE);
-        witness.observe(bare(Outcome::Connected, now), GOOGLE);
-        assert!(witness.sees_only_http_checks(now));
-        witness.observe(bare(Outcome::Connected, now), GOOGLE);
-        assert!(!witness.sees_only_http_checks(now));
-        witness.last_http_check = Some(now + MEMORY);
-        assert!(witness.sees_only_http_checks(now + MEMORY));
+        let mut classifier = classifier();
+        let now = Instant::now();
+        assert!(!classifier.sees_only_http_checks(now));
+        classifier.observe(asked(Some(&GOOGLE_HC), "10.0.0.7", Outcome::Status(200)), GOOGLE);
+        classifier.observe(bare(Outcome::Connected, now), GOOGLE);
+        assert!(classifier.sees_only_http_checks(now));
+        classifier.observe(bare(Outcome::Connected, now), GOOGLE);
+        assert!(!classifier.sees_only_http_checks(now));
+        classifier.last_http_check = Some(now + CHECK_LIFETIME);
+        assert!(classifier.sees_only_http_checks(now + CHECK_LIFETIME));
     }
 
     #[test]
-    fn a_storm_of_doubtful_connections_leaves_room_for_checks() {
-        let (mut witness, now) = (witness(), Instant::now());
-        let told = (0..1000).filter_map(|_| witness.observe(bare(CLOSED, now), GOOGLE)).count();
+    fn a_storm_of_anonymous_connections_leaves_room_for_checks() {
+        let mut classifier = classifier();
+        let now = Instant::now();
+        let told = (0..1000).filter_map(|_| classifier.observe(bare(CLOSED, now), GOOGLE)).count();
         assert_eq!(told, 50);
-        assert!(witness.observe(asked(Some(&GOOGLE_HC), "10.0.0.7", CLOSED), GOOGLE).is_some());
-        assert!(witness.observe(bare(CLOSED, now + Duration::from_secs(1)), GOOGLE).is_some());
+        assert!(classifier.observe(asked(Some(&GOOGLE_HC), "10.0.0.7", CLOSED), GOOGLE).is_some());
+        assert!(classifier.observe(bare(CLOSED, now + Duration::from_secs(1)), GOOGLE).is_some());
     }
 }
