@@ -127,7 +127,8 @@ fn has_other_cause(phrase: &str, line: &str) -> bool {
 
 /// The address that is labelled as the client's, or else the first.
 fn client(line: &str) -> Option<IpAddr> {
-    let (mut first, mut label) = (None, "");
+    let mut first = None;
+    let mut label = "";
     let is_word = |c: char| c.is_alphanumeric() || ".:[]_".contains(c);
     for word in line.split(|c| !is_word(c)).filter(|word| !word.is_empty()) {
         let word = word.trim_end_matches([':', '.']);

@@ -77,7 +77,8 @@ impl<'p, 'a> Fields<'p, 'a> {
 
     /// Keeps a value if it looks like what its key says it is.
     fn take(&mut self, role: Role, key: &'a str, raw: Raw<'a>) -> Option<()> {
-        let (request, text) = (&mut self.request, raw.0);
+        let request = &mut self.request;
+        let text = raw.0;
         match role {
             Role::Method => request.method = Some(value::method_in_any_case(text)?),
             Role::Target => {
@@ -90,7 +91,9 @@ impl<'p, 'a> Fields<'p, 'a> {
             Role::Status => request.status = Some(status(key, text)?),
             Role::Agent => {
                 // To nginx, `ua` is the upstream's address.
-                text.starts_with(|c: char| !c.is_ascii_digit()).then_some(())?;
+                if !text.starts_with(|c: char| !c.is_ascii_digit()) {
+                    return None;
+                }
                 request.agent = Some(raw.unescaped());
             }
             Role::Source => {
@@ -98,7 +101,9 @@ impl<'p, 'a> Fields<'p, 'a> {
                 let address = value::address(first.strip_prefix("socket://").unwrap_or(first))?;
                 // `host` is more often the pod than the client, but no pod's address is public.
                 let is_host = key.rsplit('.').next()?.eq_ignore_ascii_case("host");
-                (!is_host || !value::is_private(address)).then_some(())?;
+                if is_host && value::is_private(address) {
+                    return None;
+                }
                 request.source = Some(address);
                 request.is_relayed |= first.len() < text.len();
             }
@@ -184,7 +189,8 @@ fn status(key: &str, text: &str) -> Option<u16> {
 }
 
 pub fn time_of_object(line: &str) -> Option<LogTime> {
-    let (keys, mut best) = (Keys::default(), None);
+    let keys = Keys::default();
+    let mut best = None;
     json::scan(line, &mut |parents, key, raw| {
         if raw.0.starts_with(|c: char| c.is_ascii_digit() || c == '[')
             && let Some((Role::Time, rank)) = keys.meaning(parents, key)

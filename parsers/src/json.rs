@@ -15,7 +15,8 @@ impl<'a> Raw<'a> {
         if !self.0.contains('\\') {
             return Cow::Borrowed(self.0);
         }
-        let (mut plain, mut rest) = (String::with_capacity(self.0.len()), self.0);
+        let mut plain = String::with_capacity(self.0.len());
+        let mut rest = self.0;
         while let Some((before, escape)) = rest.split_once('\\') {
             plain.push_str(before);
             let code = || u32::from_str_radix(escape.get(1..5)?, 16).ok();
@@ -86,12 +87,16 @@ impl<'a> Scanner<'a> {
         is_wanted: bool,
         visit: &mut impl FnMut(&[&'a str], &'a str, Raw<'a>),
     ) -> Option<()> {
-        (depth < MAX_DEPTH).then_some(())?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
         if self.eat("{") {
             while !self.eat("}") {
                 let is_symbol = self.eat(":");
                 self.keys[keys] = self.scalar(if is_symbol { b"=,} " } else { b":=,}" })?;
-                (self.eat(":") || self.eat("=>") || is_symbol).then_some(())?;
+                if !(self.eat(":") || self.eat("=>") || is_symbol) {
+                    return None;
+                }
                 self.value(keys + 1, depth + 1, is_wanted, visit)?;
                 self.eat(",");
             }

@@ -127,7 +127,9 @@ impl Keys {
 /// `ibm_userAgent`. The change of style shows where the name starts.
 fn after_vendor(key: &[u8]) -> Option<Meaning> {
     let (vendor, name) = key.split_at(key.iter().position(|&byte| byte == b'_')?);
-    (name.iter().any(u8::is_ascii_uppercase) && !is_foreign_name(vendor)).then_some(())?;
+    if !name.iter().any(u8::is_ascii_uppercase) || is_foreign_name(vendor) {
+        return None;
+    }
     look_up(&[name]).map(|(role, rank)| (role, rank + VENDOR_RANKS))
 }
 
@@ -159,7 +161,8 @@ fn is_foreign_name(key: &[u8]) -> bool {
 }
 
 fn look_up(parts: &[&[u8]]) -> Option<Meaning> {
-    let (mut buffer, mut length) = ([0; MAX_NAME_BYTES], 0);
+    let mut buffer = [0; MAX_NAME_BYTES];
+    let mut length = 0;
     for part in parts {
         for byte in part.iter().filter(|byte| byte.is_ascii_alphanumeric()) {
             *buffer.get_mut(length)? = byte.to_ascii_lowercase();
@@ -182,7 +185,9 @@ pub(crate) fn unit_of(key: &str) -> Option<f64> {
     if let Some(&(_, unit)) = FIXED_UNITS.iter().find(|&&(name, _)| name == key) {
         return Some(unit);
     }
-    key.ends_with('s').then_some(())?;
+    if !key.ends_with('s') {
+        return None;
+    }
     let (name, unit) = key.split_at(key.rfind(|c: char| !c.is_ascii_lowercase())?);
     let unit = crate::value::unit(&unit.trim_start_matches(['_', '-', '.']).to_ascii_lowercase())?;
     let is_duration = matches!(look_up(&[name.as_bytes()]), Some((Role::Duration, _)))

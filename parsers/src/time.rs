@@ -39,7 +39,9 @@ pub(crate) fn leading(text: &str) -> Option<(LogTime, &str)> {
     let stated = DateTime::new(year, month, day, hour, minute, second, nanos).ok()?;
     let at = offset.unwrap_or(Offset::UTC).to_timestamp(stated).ok()?;
     // Go's zero time, and the epoch itself, stand for no time.
-    (year > 1970).then_some(())?;
+    if year <= 1970 {
+        return None;
+    }
     Some((LogTime { at, has_zone: offset.is_some() }, text.get(text.len() - rest.len()..)?))
 }
 
@@ -79,7 +81,9 @@ pub(crate) fn since_epoch(text: &str) -> Option<LogTime> {
     }
     let (seconds, rest) = whole.split_at_checked(10)?;
     let digits = if rest.is_empty() { fraction } else { rest };
-    digits.bytes().all(|byte| byte.is_ascii_digit()).then_some(())?;
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
     let since = SignedDuration::new(seconds.parse().ok()?, nanos(digits.as_bytes()));
     Some(LogTime { at: Timestamp::from_duration(since).ok()?, has_zone: true })
 }

@@ -100,12 +100,14 @@ pub fn address(text: &str) -> Option<IpAddr> {
 
 fn leading_ipv4(text: &str) -> Option<(Ipv4Addr, &str)> {
     let bytes = text.as_bytes();
-    let (mut octets, mut at) = ([0; 4], 0);
+    let mut octets = [0; 4];
+    let mut at = 0;
     for (index, octet) in octets.iter_mut().enumerate() {
         if index > 0 {
             (bytes.get(at) == Some(&b'.')).then(|| at += 1)?;
         }
-        let (start, mut number) = (at, 0u32);
+        let start = at;
+        let mut number = 0u32;
         while let Some(digit @ b'0'..=b'9') = bytes.get(at).filter(|_| at < start + 3) {
             number = number * 10 + u32::from(digit - b'0');
             at += 1;

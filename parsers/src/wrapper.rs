@@ -154,7 +154,10 @@ fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
     if !is_known && !object.contains("pod_name\"") && !object.contains("\"textPayload\"") {
         return;
     }
-    let (mut origin, mut payload, mut time, mut output) = (Origin::default(), None, None, None);
+    let mut origin = Origin::default();
+    let mut payload = None;
+    let mut time = None;
+    let mut output = None;
     json::scan(object, &mut |parents, key, raw| match (parents, key) {
         ([], "textPayload" | "log") if !raw.0.is_empty() => payload = Some(raw),
         ([], "message") if is_stern => payload = Some(raw),

@@ -79,7 +79,7 @@ pub fn report(targets: &[Assessment], format: Format) -> anyhow::Result<Exit> {
         Format::Json => output::print_json(&traffic::Json { targets })?,
     }
     // Pods that a rollout has replaced leave no doubt about the others.
-    let present = targets.iter().filter(|target| target.doubt != Some(UnknownReason::Stale));
+    let present = targets.iter().filter(|target| target.reason != Some(UnknownReason::Stale));
     Ok(match present.map(|target| target.verdict).max() {
         Some(Verdict::Agree) => Exit::Clean,
         Some(Verdict::Diverge | Verdict::Failing) => Exit::Findings,

@@ -88,7 +88,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         &Arc::new(settings),
         &mut write_rows,
         &mut |pod: Option<&PodName>, observation| {
-            let (row, mut rows) = (Row::new(pod, &observation), rows.borrow_mut());
+            let row = Row::new(pod, &observation);
+            let mut rows = rows.borrow_mut();
             if (args.all || row.is_check()) && serde_json::to_writer(&mut *rows, &row).is_ok() {
                 rows.push(b'\n');
             }

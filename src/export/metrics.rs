@@ -12,12 +12,13 @@ use crate::daemon::{Monitor, Snapshot};
 use crate::model::findings::Severity;
 use crate::model::observation::RequestPath;
 use crate::model::probers::Role;
+use crate::render::traffic::probe_path;
 use crate::verdict::{Assessment, CheckRow, CodeCounts, DURATION_BUCKETS, Divergence, ProberRow};
 
-type Labels = Vec<(&'static str, String)>;
+pub(super) type Labels = Vec<(&'static str, String)>;
 
 /// How two rows with the same labels become one sample.
-type Merge = fn(f64, f64) -> f64;
+pub(super) type Merge = fn(f64, f64) -> f64;
 
 const SUM: Merge = |one, other| one + other;
 
@@ -134,7 +135,7 @@ fn divergence(pod: &Assessment) -> Vec<(Labels, f64)> {
     let samples = |&ProberRow { prober, .. }| {
         Divergence::ALL.map(|(divergence, kind)| {
             let holds = pod.findings.iter().any(|diagnosis| {
-                diagnosis.prober == prober && diagnosis.divergence == Some(divergence)
+                diagnosis.prober == prober && diagnosis.divergence() == Some(divergence)
             });
             (vec![("prober", prober.name.into()), ("kind", kind.into())], f64::from(holds))
         })
@@ -145,20 +146,19 @@ fn divergence(pod: &Assessment) -> Vec<(Labels, f64)> {
 fn findings(pod: &Assessment) -> Vec<(Labels, f64)> {
     let labels = pod.findings.iter().map(|diagnosis| {
         vec![
-            ("finding", diagnosis.finding.kind.code.into()),
-            ("finding_severity", diagnosis.finding.severity.to_string()),
+            ("finding", diagnosis.kind.code.into()),
+            ("finding_severity", diagnosis.severity.to_string()),
             ("prober", diagnosis.prober.name.into()),
             ("lb_path", path_label(diagnosis.lb_path.as_ref())),
-            ("probe_path", diagnosis.probe_path.clone().unwrap_or_else(|| path_label(None))),
+            ("probe_path", probe_path(diagnosis).unwrap_or_else(|| path_label(None))),
         ]
     });
     labels.map(|labels| (labels, 1.0)).collect()
 }
 
 fn verdict(pod: &Assessment) -> Vec<(Labels, f64)> {
-    let worst = pod.findings.first().map(|diagnosis| &diagnosis.finding);
-    let worst = worst.filter(|finding| finding.severity > Severity::Info);
-    let reason = pod.doubt.map(word).or(worst.map(|finding| finding.kind.code.into()));
+    let worst = pod.findings.first().filter(|finding| finding.severity > Severity::Info);
+    let reason = pod.reason.map(word).or(worst.map(|finding| finding.kind.code.into()));
     vec![(vec![("verdict", word(pod.verdict)), ("reason", reason.unwrap_or_default())], 1.0)]
 }
 
@@ -226,7 +226,12 @@ fn counter(name: &str, help: &str, samples: Vec<(Labels, f64)>) -> MetricFamily 
     family(name, help, MetricType::COUNTER, metrics.collect())
 }
 
-fn gauge(name: &str, help: &str, merge: Merge, samples: Vec<(Labels, f64)>) -> MetricFamily {
+pub(super) fn gauge(
+    name: &str,
+    help: &str,
+    merge: Merge,
+    samples: Vec<(Labels, f64)>,
+) -> MetricFamily {
     let metrics = merged(samples, merge).map(|(mut metric, value)| {
         let mut gauge = Gauge::default();
         gauge.set_value(value);

@@ -14,6 +14,8 @@ pub enum Intent {
     AdmitCheckers,
     /// Make the load balancer speak TLS to the checked port, or stop it from doing so.
     SpeakTls(bool),
+    /// Aim the check at a port that serves HTTP. Only the user knows which.
+    CheckHttpPort,
     /// No setting of the load balancer will help.
     ChangeApp(AppChange),
 }
@@ -57,6 +59,19 @@ pub enum AppChange {
     AnswerWithSuccess,
     /// The app itself is failing.
     Recover,
+    /// Pass the readiness probe, without which no check arrives through a node port.
+    BecomeReady,
+    /// Answer within the check's timeout, every time.
+    AnswerFaster,
+    /// Allow every address that the checkers come from, and not only some.
+    AdmitEveryChecker,
+    SkipRateLimit,
+    /// Offer HTTP/2 in the TLS handshake.
+    OfferHttp2,
+    /// Listen on the checked port.
+    Listen,
+    /// Listen on the pod's address, and not only on loopback.
+    ListenEverywhere,
 }
 
 impl CheckChange {

@@ -12,7 +12,7 @@ use crate::verdict::{Assessment, MAX_PODS, SourceState, Tracker, VerdictConfig};
 /// Collects the observations of one invocation.
 #[derive(Debug)]
 pub struct Analysis {
-    rules: Arc<VerdictConfig>,
+    config: Arc<VerdictConfig>,
     /// The pod of the lines that name none.
     unnamed: PodName,
     workload: Option<Arc<str>>,
@@ -22,8 +22,8 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn new(rules: VerdictConfig, unnamed: PodName, workload: Option<Arc<str>>) -> Self {
-        Self { rules: Arc::new(rules), unnamed, workload, trackers: BTreeMap::new(), left_out: 0 }
+    pub fn new(config: VerdictConfig, unnamed: PodName, workload: Option<Arc<str>>) -> Self {
+        Self { config: Arc::new(config), unnamed, workload, trackers: BTreeMap::new(), left_out: 0 }
     }
 
     pub fn observe(&mut self, pod: Option<&PodName>, observation: Observation) {
@@ -63,7 +63,7 @@ impl Analysis {
     }
 
     fn tracker_for(&self, pod: &PodName) -> Tracker {
-        let mut tracker = Tracker::new(pod.or_in(self.unnamed.namespace()), self.rules.clone());
+        let mut tracker = Tracker::new(pod.or_in(self.unnamed.namespace()), self.config.clone());
         tracker.pod.workload.clone_from(&self.workload);
         tracker
     }

@@ -3,45 +3,48 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
 
-use super::evidence::{CodeCounts, Durations, Lane, Series};
+use super::evidence::{CodeCounts, Durations, ProberSeries, Series};
 use super::history::Period;
 use super::judge::Situation;
 use super::judgement::{Divergence, Fault, UnknownReason, Verdict};
-use crate::model::findings::{Finding, Severity};
-use crate::model::observation::{Evidence, Outcome, PodName, RequestPath};
+use super::{Caveat, SourceState};
+use crate::model::cause::{Cause, Caution};
+use crate::model::findings::{Finding, Fix, Kind, Severity};
+use crate::model::intent::Intent;
+use crate::model::observation::{CheckRule, Evidence, Outcome, PodName, RequestPath};
 use crate::model::probers::{Prober, Role};
 
 /// Its times are `None` where the evidence has only an order.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Assessment {
-    #[serde(serialize_with = "as_text")]
     pub name: PodName,
     pub workload: Option<Arc<str>>,
     pub verdict: Verdict,
-    #[serde(rename = "reason")]
-    pub doubt: Option<UnknownReason>,
-    /// The verdict in one sentence.
-    pub summary: String,
-    /// What was assumed, and what to try next.
-    pub notes: Vec<String>,
+    /// Set if the verdict is unknown.
+    pub reason: Option<UnknownReason>,
+    /// Sorted. They are the kubelet's current paths if `paths_are_assumed`.
+    pub readiness_paths: Vec<RequestPath>,
+    pub paths_are_assumed: bool,
+    pub source: SourceState,
+    pub caveats: Vec<Caveat>,
     pub checks: Vec<CheckRow>,
     /// The worst first.
     pub findings: Vec<Diagnosis>,
     pub resolved: Vec<Resolved>,
-    #[serde(skip)]
     pub probers: Vec<ProberRow>,
-    #[serde(skip)]
     pub timeline: Vec<Period>,
     /// The moment that was judged.
-    #[serde(skip)]
     pub at: Option<Timestamp>,
+
+    /// To be removed: use `reason`.
+    pub doubt: Option<UnknownReason>,
+    /// To be removed: use `Caveat::Given`.
+    pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct CheckRow {
-    #[serde(serialize_with = "by_name")]
     pub prober: &'static Prober,
     pub path: Option<RequestPath>,
     pub status: Option<u16>,
@@ -53,12 +56,9 @@ pub struct CheckRow {
     /// Whether the verdict rests on it.
     pub current: bool,
     pub last_seen: Option<Timestamp>,
-    #[serde(skip)]
     pub method: Option<http::Method>,
-    #[serde(skip)]
     pub outcome: Outcome,
     /// `None` while it is counted under the path `other`.
-    #[serde(skip)]
     pub codes: Option<CodeCounts>,
 }
 
@@ -72,36 +72,78 @@ pub struct ProberRow {
 }
 
 /// A finding, and the check that it is about.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Diagnosis {
-    #[serde(flatten)]
-    pub finding: Finding,
-    #[serde(skip)]
-    pub divergence: Option<Divergence>,
-    #[serde(serialize_with = "by_name")]
+    pub kind: &'static Kind,
+    pub severity: Severity,
     pub prober: &'static Prober,
+    /// What that checker was taken to accept.
+    pub rule: CheckRule,
     pub lb_path: Option<RequestPath>,
-    /// The readiness paths, sorted and joined by commas.
-    pub probe_path: Option<String>,
+    /// The port of the pod that is checked, where the source shows it.
+    pub port: Option<u16>,
+    /// Sorted.
+    pub readiness_paths: Vec<RequestPath>,
+    pub cause: Cause,
+    /// `None` where nothing needs to change.
+    pub intent: Option<Intent>,
+    pub cautions: Vec<Caution>,
     pub since: Option<Timestamp>,
+
+    /// To be removed: use `render::traffic::{finding, message}`.
+    pub finding: Finding,
+    /// To be removed: use `readiness_paths`.
+    pub probe_path: Option<String>,
 }
 
 impl Diagnosis {
-    /// Whether both are the same fault of the same check, whatever their wording.
+    pub(super) fn new(fault: &Fault<'_>, situation: &Situation<'_>, pod: &PodName) -> Self {
+        let mut diagnosis = Self {
+            kind: fault.kind,
+            severity: fault.severity,
+            prober: fault.prober,
+            rule: situation.config.rule_of(fault.prober),
+            lb_path: fault.lb_path().cloned(),
+            port: fault.check.and_then(|check| check.endpoint.port),
+            readiness_paths: situation.readiness_paths.iter().copied().cloned().collect(),
+            cause: fault.cause.clone(),
+            intent: fault.intent.clone(),
+            cautions: fault.cautions.clone(),
+            since: None,
+            finding: Finding {
+                kind: fault.kind,
+                reason: None,
+                severity: fault.severity,
+                message: String::new(),
+                fix: Fix::default(),
+            },
+            probe_path: None,
+        };
+        diagnosis.probe_path = crate::render::traffic::probe_path(&diagnosis);
+        let workload = situation.pod.workload.as_deref();
+        diagnosis.finding = crate::render::traffic::finding_of(pod, workload, &diagnosis);
+        diagnosis
+    }
+
+    /// Set if it makes the verdict `diverge`.
+    pub fn divergence(&self) -> Option<Divergence> {
+        Divergence::of(self.kind)
+    }
+
+    /// Whether both are the same fault of the same check, whatever their details.
     pub(super) fn is_same(&self, other: &Self) -> bool {
-        (self.finding.kind, self.prober, &self.lb_path)
-            == (other.finding.kind, other.prober, &other.lb_path)
+        self.kind == other.kind && self.prober == other.prober && self.lb_path == other.lb_path
     }
 
     pub(super) fn is_of(&self, fault: &Fault<'_>) -> bool {
-        (self.finding.kind, self.prober, self.lb_path.as_ref())
-            == (fault.kind, fault.prober, fault.lb_path())
+        self.kind == fault.kind
+            && self.prober == fault.prober
+            && self.lb_path.as_ref() == fault.lb_path()
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Resolved {
-    #[serde(flatten)]
     pub diagnosis: Diagnosis,
     pub last_seen: Option<Timestamp>,
     /// `None` too if the checks only stopped, so that nothing shows a fix.
@@ -111,7 +153,7 @@ pub struct Resolved {
 impl Assessment {
     /// Sorts the worst first.
     pub fn urgency(&self) -> impl Ord + use<> {
-        let severity = self.findings.first().map(|diagnosis| diagnosis.finding.severity);
+        let severity = self.findings.first().map(|diagnosis| diagnosis.severity);
         std::cmp::Reverse((severity.filter(|&severity| severity > Severity::Info), self.verdict))
     }
 
@@ -122,15 +164,16 @@ impl Assessment {
         self.checks.iter_mut().for_each(|check| check.last_seen = None);
         self.findings.iter_mut().for_each(|diagnosis| diagnosis.since = None);
         for resolved in &mut self.resolved {
-            (resolved.diagnosis.since, resolved.last_seen, resolved.resolved_at) =
-                (None, None, None);
+            resolved.diagnosis.since = None;
+            resolved.last_seen = None;
+            resolved.resolved_at = None;
         }
     }
 }
 
 /// The rows of every check: load balancers first, and the current before the rest.
 pub(super) fn check_rows(situation: &Situation<'_>) -> Vec<CheckRow> {
-    let lanes = situation.sightings.lanes().iter();
+    let groups = situation.series.groups().iter();
     let present = || situation.lb.iter().chain(&situation.kubelet);
     let row = |series: &Series| CheckRow {
         prober: series.prober,
@@ -148,7 +191,7 @@ pub(super) fn check_rows(situation: &Situation<'_>) -> Vec<CheckRow> {
         codes: series.codes.clone(),
     };
     let mut rows: Vec<_> =
-        lanes.flat_map(|lane| lane.distinct(situation.rules.window)).map(row).collect();
+        groups.flat_map(|group| group.distinct(situation.config.window)).map(row).collect();
     rows.sort_by_cached_key(|row| {
         let place = (row.path.clone(), row.container.clone(), row.port);
         (!row.current, row.prober.role == Role::Kubelet, row.prober.name, place)
@@ -157,19 +200,11 @@ pub(super) fn check_rows(situation: &Situation<'_>) -> Vec<CheckRow> {
 }
 
 pub(super) fn prober_rows(situation: &Situation<'_>) -> Vec<ProberRow> {
-    let row = |lane: &Lane| ProberRow {
-        prober: lane.prober,
-        other_paths: lane.other.clone(),
-        dropped_series: lane.dropped,
-        durations: lane.durations,
+    let row = |group: &ProberSeries| ProberRow {
+        prober: group.prober,
+        other_paths: group.other.clone(),
+        dropped_series: group.dropped,
+        durations: group.durations,
     };
-    situation.sightings.lanes().iter().map(row).collect()
-}
-
-fn by_name<S: Serializer>(prober: &Prober, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(prober.name)
-}
-
-fn as_text<S: Serializer>(name: &PodName, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(name)
+    situation.series.groups().iter().map(row).collect()
 }

@@ -69,7 +69,7 @@ impl History {
             }
         }
         for fault in faults() {
-            let last_seen = fault.check().map_or(now, |check| check.last_seen);
+            let last_seen = fault.check.map_or(now, |check| check.last_seen);
             match self.open.iter_mut().find(|episode| episode.diagnosis.is_of(fault)) {
                 Some(episode) => episode.last_seen = last_seen,
                 None => {
@@ -97,23 +97,24 @@ fn push_bounded<T>(items: &mut VecDeque<T>, item: T, limit: usize) {
 
 /// Whether a finding went because more became known, and not because anything changed.
 fn was_misjudged(episode: &Episode, situation: &Situation<'_>, judgement: &Judgement<'_>) -> bool {
-    let Diagnosis { finding, prober, lb_path, .. } = &episode.diagnosis;
-    if *finding.kind == LB_SILENT {
+    let Diagnosis { kind, prober, lb_path, .. } = &episode.diagnosis;
+    if **kind == LB_SILENT {
         return situation.now.duration_since(episode.since) < WARM_UP;
     }
     let is_failure = |kind| [&LB_FAILING, &STATUS_MISMATCH].contains(&kind);
     let still_fails = judgement.faults.iter().any(|fault| {
         is_failure(fault.kind) && fault.prober == *prober && fault.lb_path() == lb_path.as_ref()
     });
-    if is_failure(finding.kind) && still_fails {
+    if is_failure(kind) && still_fails {
         return true;
     }
 
-    let lanes = situation.sightings.lanes().iter().filter(|lane| lane.prober == *prober);
-    let Some(check) = lanes.flat_map(|lane| lane.all()).find(|check| check.path == *lb_path) else {
+    let groups = situation.series.groups().iter().filter(|group| group.prober == *prober);
+    let Some(check) = groups.flat_map(|group| group.all()).find(|check| check.path == *lb_path)
+    else {
         return false;
     };
-    let began = situation.sightings.first_time().unwrap_or(situation.now);
+    let began = situation.series.first_time().unwrap_or(situation.now);
     let is_present = situation.lb.iter().any(|&present| std::ptr::eq(present, check));
     if is_present {
         check.steady_since <= episode.since && situation.now.duration_since(began) < WARM_UP

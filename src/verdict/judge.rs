@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::evidence::{Lane, Series, Sightings};
-use super::judgement::{Judgement, UnknownReason, Verdict};
+use super::evidence::{PodSeries, ProberSeries, Series};
+use super::judgement::{Divergence, Judgement, UnknownReason, Verdict};
 use super::{PodFacts, Readiness, SourceState, VerdictConfig, findings};
 use crate::model::findings::Severity;
 use crate::model::findings::traffic::PATH_MISMATCH;
@@ -17,10 +17,10 @@ const FAILURES_BEYOND_FLAPPING: u64 = 3;
 #[derive(Debug)]
 pub struct Situation<'a> {
     pub now: Timestamp,
-    pub rules: &'a VerdictConfig,
+    pub config: &'a VerdictConfig,
     pub pod: &'a PodFacts,
     pub source: SourceState,
-    pub sightings: &'a Sightings,
+    pub series: &'a PodSeries,
     pub lb: Vec<&'a Series>,
     pub kubelet: Vec<&'a Series>,
     /// Sorted. They are the kubelet's current paths if `paths_are_assumed`.
@@ -31,16 +31,16 @@ pub struct Situation<'a> {
 impl<'a> Situation<'a> {
     pub fn new(
         now: Timestamp,
-        rules: &'a VerdictConfig,
+        config: &'a VerdictConfig,
         pod: &'a PodFacts,
         source: SourceState,
-        sightings: &'a Sightings,
+        series: &'a PodSeries,
     ) -> Self {
-        let mut present = sightings.present(now, rules.window);
+        let mut present = series.present(now, config.window);
         present.sort_by_key(|&series| (series.prober.name, &series.path, &series.endpoint));
         let (lb, kubelet): (Vec<_>, Vec<_>) =
             present.into_iter().partition(|series| series.prober.role == Role::LoadBalancer);
-        let declared = declared_paths(rules, pod);
+        let declared = declared_paths(config, pod);
         let mut readiness_paths: Vec<_> = match declared {
             Some(paths) => paths.iter().collect(),
             None => kubelet.iter().filter_map(|series| series.path.as_ref()).collect(),
@@ -48,7 +48,7 @@ impl<'a> Situation<'a> {
         readiness_paths.sort();
         readiness_paths.dedup();
         let paths_are_assumed = declared.is_none();
-        Self { now, rules, pod, source, sightings, lb, kubelet, readiness_paths, paths_are_assumed }
+        Self { now, config, pod, source, series, lb, kubelet, readiness_paths, paths_are_assumed }
     }
 
     pub fn judge(&self) -> Judgement<'a> {
@@ -59,17 +59,18 @@ impl<'a> Situation<'a> {
         faults.sort_by_key(|f| (std::cmp::Reverse(f.severity), f.kind.code, f.prober.name));
         faults.dedup_by(|a, b| (a.kind, a.prober, a.lb_path()) == (b.kind, b.prober, b.lb_path()));
         let (ignored, faults): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| {
-            self.rules.ignored.contains(&fault.kind) || self.pod.ignored.contains(&fault.kind)
+            self.config.ignored.contains(&fault.kind) || self.pod.ignored.contains(&fault.kind)
         });
 
-        let (verdict, doubt) = if faults.iter().any(|fault| fault.divergence().is_some()) {
+        let (verdict, reason) = if faults.iter().any(|fault| Divergence::of(fault.kind).is_some()) {
             (Verdict::Diverge, None)
         } else if faults.iter().any(|fault| fault.severity > Severity::Info) {
             (Verdict::Failing, None)
         } else {
-            self.doubt().map_or((Verdict::Agree, None), |doubt| (Verdict::Unknown, Some(doubt)))
+            self.unknown_reason()
+                .map_or((Verdict::Agree, None), |reason| (Verdict::Unknown, Some(reason)))
         };
-        Judgement { verdict, doubt, faults, ignored }
+        Judgement { verdict, reason, faults, ignored }
     }
 
     /// The kubelet's probe that speaks for readiness: the one on the check's path, or else the worst.
@@ -98,25 +99,25 @@ impl<'a> Situation<'a> {
         })
     }
 
-    /// The lane of the load balancer that last had an established check.
-    pub fn last_lb(&self) -> Option<&'a Lane> {
-        let lanes = self.sightings.lanes().iter();
-        lanes
-            .filter(|lane| {
-                lane.prober.role == Role::LoadBalancer && lane.last_established.is_some()
+    /// The group of the load balancer that last had an established check.
+    pub fn last_lb(&self) -> Option<&'a ProberSeries> {
+        let groups = self.series.groups().iter();
+        groups
+            .filter(|group| {
+                group.prober.role == Role::LoadBalancer && group.last_established.is_some()
             })
-            .max_by_key(|lane| lane.last_established)
+            .max_by_key(|group| group.last_established)
     }
 
     pub fn expects_lb(&self) -> bool {
         let is_unready = self.pod.readiness.is_some_and(|readiness| !readiness.is_ready);
-        self.rules.expect_lb || (self.pod.expects_lb && !is_unready)
+        self.config.expect_lb || (self.pod.expects_lb && !is_unready)
     }
 
-    /// How long the kubelet has been seen, without a break, since that lane's last check.
-    pub fn kubelet_alone_for(&self, lane: Option<&Lane>) -> SignedDuration {
+    /// How long the kubelet has been seen, without a break, since that group's last check.
+    pub fn kubelet_alone_for(&self, group: Option<&ProberSeries>) -> SignedDuration {
         let last_check =
-            lane.and_then(|lane| lane.last_established).map_or(Timestamp::MIN, |(at, _)| at);
+            group.and_then(|group| group.last_established).map_or(Timestamp::MIN, |(at, _)| at);
         let alone =
             |probe: &&Series| probe.last_seen.duration_since(probe.unbroken_since.max(last_check));
         self.kubelet.iter().map(alone).max().unwrap_or_default()
@@ -128,14 +129,10 @@ impl<'a> Situation<'a> {
             && self.kubelet.iter().all(|probe| probe.vantage == Vantage::Wire)
     }
 
-    pub fn is_ready_beside(&self, check: &Series) -> bool {
-        self.readiness(Some(check)).is_some_and(|readiness| readiness.is_ready)
-    }
-
     /// Whether a check fails, and neither a wrong protocol nor flapping accounts for it.
     pub fn is_down(&self, check: &Series) -> bool {
         // Servers answer plain HTTP on a TLS port with 400, which is then the same fault.
-        let is_protocol_echo = || {
+        let repeats_protocol_error = || {
             check.outcome == Outcome::Status(400)
                 && self
                     .lb
@@ -144,8 +141,8 @@ impl<'a> Situation<'a> {
         };
         check.passing() == Some(false)
             && !check.is_protocol_error()
-            && !is_protocol_echo()
-            && (check.streak >= FAILURES_BEYOND_FLAPPING || !check.is_flapping(self.rules.window))
+            && !repeats_protocol_error()
+            && (check.streak >= FAILURES_BEYOND_FLAPPING || !check.is_flapping(self.config.window))
     }
 
     fn rollout(&self) -> Option<UnknownReason> {
@@ -154,13 +151,13 @@ impl<'a> Situation<'a> {
     }
 
     /// What keeps a pod with no fault from `agree`.
-    fn doubt(&self) -> Option<UnknownReason> {
+    fn unknown_reason(&self) -> Option<UnknownReason> {
         if self.lb.is_empty() {
             return Some(self.rollout().unwrap_or_else(|| self.why_no_check()));
         }
         let is_unready =
             |check: &&Series| self.readiness(Some(check)).is_some_and(|ready| !ready.is_ready);
-        if self.sightings.mixes_pods() {
+        if self.series.mixes_pods() {
             Some(UnknownReason::MixedPods)
         } else if self.lb.iter().any(|check| check.passing() == Some(false)) {
             Some(self.rollout().unwrap_or(UnknownReason::Ignored))
@@ -182,7 +179,7 @@ impl<'a> Situation<'a> {
             UnknownReason::TlsUnread
         } else if !self.kubelet.is_empty() {
             UnknownReason::NoLoadBalancer
-        } else if self.sightings.last_time().is_some() {
+        } else if self.series.last_time().is_some() {
             UnknownReason::Stale
         } else if self.source.has_requests_without_agent && !self.source.has_requests_with_agent {
             UnknownReason::NoUserAgent
@@ -194,9 +191,9 @@ impl<'a> Situation<'a> {
 
 /// The readiness paths that need no guessing.
 pub fn declared_paths<'a>(
-    rules: &'a VerdictConfig,
+    config: &'a VerdictConfig,
     pod: &'a PodFacts,
 ) -> Option<&'a [RequestPath]> {
-    let given = Some(rules.readiness_paths.as_slice()).filter(|paths| !paths.is_empty());
+    let given = Some(config.readiness_paths.as_slice()).filter(|paths| !paths.is_empty());
     given.or(pod.readiness_paths.as_deref())
 }

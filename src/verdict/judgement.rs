@@ -3,8 +3,12 @@
 use serde::Serialize;
 
 use super::evidence::Series;
-use super::findings::Rule;
+use crate::model::cause::{Cause, Caution};
+use crate::model::findings::traffic::{
+    PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH, UNREADY_BUT_LB_HEALTHY,
+};
 use crate::model::findings::{Kind, Severity};
+use crate::model::intent::Intent;
 use crate::model::observation::RequestPath;
 use crate::model::probers::Prober;
 
@@ -49,8 +53,8 @@ pub enum UnknownReason {
 }
 
 impl From<UnknownReason> for &'static str {
-    fn from(doubt: UnknownReason) -> Self {
-        match doubt {
+    fn from(reason: UnknownReason) -> Self {
+        match reason {
             UnknownReason::SourceStalled => "source-stalled",
             UnknownReason::NoChecks => "no-checks",
             UnknownReason::NoUserAgent => "no-user-agent",
@@ -80,32 +84,57 @@ pub enum Divergence {
 impl Divergence {
     pub const ALL: [(Self, &'static str); 3] =
         [(Self::Path, "path"), (Self::Status, "status"), (Self::Protocol, "protocol")];
+
+    /// Set for the kinds of finding that make the verdict `diverge`.
+    pub fn of(kind: &Kind) -> Option<Self> {
+        if *kind == PATH_MISMATCH {
+            Some(Self::Path)
+        } else if *kind == STATUS_MISMATCH || *kind == UNREADY_BUT_LB_HEALTHY {
+            Some(Self::Status)
+        } else if *kind == PROTOCOL_MISMATCH {
+            Some(Self::Protocol)
+        } else {
+            None
+        }
+    }
 }
 
-/// A finding before it is put into words.
-#[derive(Debug, Clone, Copy)]
+/// A finding that still borrows the series that it is about.
+#[derive(Debug, Clone)]
 pub struct Fault<'a> {
     pub kind: &'static Kind,
     pub severity: Severity,
     pub prober: &'static Prober,
-    /// The rule, and the check that breaks it. Only `lb-silent` has none.
-    pub breach: Option<(&'static Rule, &'a Series)>,
+    /// `None` where the fault is that no check arrives.
+    pub check: Option<&'a Series>,
+    pub cause: Cause,
+    pub intent: Option<Intent>,
+    pub cautions: Vec<Caution>,
 }
 
 impl<'a> Fault<'a> {
-    pub fn check(&self) -> Option<&'a Series> {
-        self.breach.map(|(_, check)| check)
+    /// A fault of one check, at its kind's usual severity.
+    pub fn new(kind: &'static Kind, check: &'a Series, cause: Cause, intent: Intent) -> Self {
+        Self {
+            kind,
+            severity: kind.severity,
+            prober: check.prober,
+            check: Some(check),
+            cause,
+            intent: Some(intent),
+            cautions: Vec::new(),
+        }
     }
 
     pub fn lb_path(&self) -> Option<&RequestPath> {
-        self.check()?.path.as_ref()
+        self.check?.path.as_ref()
     }
 }
 
 #[derive(Debug)]
 pub struct Judgement<'a> {
     pub verdict: Verdict,
-    pub doubt: Option<UnknownReason>,
+    pub reason: Option<UnknownReason>,
     /// The worst first.
     pub faults: Vec<Fault<'a>>,
     /// Faults that the user has accepted.

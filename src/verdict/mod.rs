@@ -1,25 +1,32 @@
-//! Decides what the observations of one pod mean. Pure: no I/O, and time is an argument.
+//! Decides what the requests that reached one pod mean.
 //!
-//! `inference` says which requests are checks, `evidence` remembers them, `judge` looks for
-//! `findings`, `history` notes what changed, and `words` explains it. [`Tracker`] holds them together.
+//! This folder is pure: it does no I/O, and time is an argument. It names no vendor, since what
+//! differs between checkers is data on `Prober`. It writes no words: an [`Assessment`] is plain
+//! data, which `render/traffic/` explains.
+//!
+//! A [`Tracker`] takes each request through the stages in turn. `inference` decides whether it is
+//! a check, `evidence` remembers the checks in bounded memory, `judge` applies the rules in
+//! `findings` to the present ones, and `history` notes what began and ended. `analysis` keeps a
+//! tracker for each pod of a saved log.
 
 pub mod analysis;
 mod assessment;
+mod caveats;
+mod config;
 mod evidence;
 mod findings;
 mod history;
 mod inference;
 mod judge;
 mod judgement;
-mod rules;
 #[cfg(test)]
 mod tests;
 mod tracker;
-mod words;
 
 pub use assessment::{Assessment, CheckRow, Diagnosis, ProberRow, Resolved};
+pub use caveats::Caveat;
+pub use config::{PodFacts, Readiness, SourceState, VerdictConfig};
 pub use evidence::{CodeCounts, DURATION_BUCKETS};
 pub use history::Change;
 pub use judgement::{Divergence, UnknownReason, Verdict};
-pub use rules::{PodFacts, Readiness, SourceState, VerdictConfig};
 pub use tracker::{LINE_ORDER_STEP, MAX_PODS, Tracker};

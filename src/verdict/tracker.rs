@@ -5,12 +5,12 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::assessment::{check_rows, prober_rows};
-use super::evidence::Sightings;
+use super::evidence::PodSeries;
 use super::history::{Change, History};
 use super::inference::{Check, Inference};
 use super::judge::{Situation, declared_paths};
 use super::judgement::Fault;
-use super::{Assessment, Diagnosis, PodFacts, SourceState, VerdictConfig, words};
+use super::{Assessment, Diagnosis, PodFacts, SourceState, VerdictConfig, caveats};
 use crate::model::observation::{Observation, PodName, Sender};
 use crate::model::probers::Role;
 
@@ -23,11 +23,11 @@ pub const LINE_ORDER_STEP: SignedDuration = SignedDuration::from_secs(5);
 #[derive(Debug)]
 pub struct Tracker {
     name: PodName,
-    rules: Arc<VerdictConfig>,
+    config: Arc<VerdictConfig>,
     pub pod: PodFacts,
     source: SourceState,
     inference: Inference,
-    sightings: Sightings,
+    series: PodSeries,
     history: History,
     /// The findings that [`Self::advance`] has told of.
     announced: Vec<Diagnosis>,
@@ -35,18 +35,23 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(name: PodName, rules: Arc<VerdictConfig>) -> Self {
+    pub fn new(name: PodName, config: Arc<VerdictConfig>) -> Self {
         Self {
             name,
-            rules,
+            config,
             pod: PodFacts::default(),
             source: SourceState::default(),
             inference: Inference::default(),
-            sightings: Sightings::default(),
+            series: PodSeries::default(),
             history: History::default(),
             announced: Vec::new(),
             has_times: false,
         }
+    }
+
+    /// Says how the pod's sources are doing, all together.
+    pub fn set_source_state(&mut self, state: SourceState) {
+        self.source = state;
     }
 
     /// Says how the pod's logs are doing. What the proxy has said stands.
@@ -61,8 +66,9 @@ impl Tracker {
     /// Records a request that may be a check. Without a time, its order stands in for one.
     pub fn observe(&mut self, observation: Observation, at: Option<Timestamp>) {
         let mut believed = Vec::new();
-        let paths = declared_paths(&self.rules, &self.pod).unwrap_or_default();
-        self.inference.admit(observation, at, paths, &mut |check| believed.push(check));
+        let paths = declared_paths(&self.config, &self.pod).unwrap_or_default();
+        let prober = self.config.default_prober();
+        self.inference.admit(observation, at, paths, prober, &mut |check| believed.push(check));
         for Check { sender, at, observation } in believed {
             self.record(sender, observation, at);
         }
@@ -70,10 +76,11 @@ impl Tracker {
 
     /// Records a request that is certain to be a check.
     pub fn record(&mut self, sender: Sender, observation: Observation, at: Option<Timestamp>) {
-        let last = self.sightings.last_time();
+        let last = self.series.last_time();
         if at.is_some() && !self.has_times {
             // Made-up times mean nothing beside real ones.
-            (self.has_times, self.history) = (true, History::default());
+            self.has_times = true;
+            self.history = History::default();
         }
         let step = if self.has_times { SignedDuration::ZERO } else { LINE_ORDER_STEP };
         let at = at.or_else(|| last?.checked_add(step).ok()).unwrap_or(Timestamp::UNIX_EPOCH);
@@ -81,29 +88,29 @@ impl Tracker {
         if let Some(last) = last.filter(|last| last.as_second() < at.as_second()) {
             self.note_history(last);
         }
-        let paths = declared_paths(&self.rules, &self.pod).unwrap_or_default();
-        self.sightings.record(sender, observation, at, paths, self.rules.window);
+        let paths = declared_paths(&self.config, &self.pod).unwrap_or_default();
+        self.series.record(sender, observation, at, paths, self.config.window);
     }
 
     /// The time of the newest check, unless the evidence has only an order.
     pub fn last_time(&self) -> Option<Timestamp> {
-        self.sightings.last_time().filter(|_| self.has_times)
+        self.series.last_time().filter(|_| self.has_times)
     }
 
     /// Whether a load balancer checks this pod, or should.
     pub fn is_load_balanced(&self) -> bool {
-        let mut lanes = self.sightings.lanes().iter();
+        let mut groups = self.series.groups().iter();
         self.pod.expects_lb
-            || lanes.any(|lane| {
-                lane.prober.role == Role::LoadBalancer
-                    && (lane.last_established.is_some() || lane.all().next().is_some())
+            || groups.any(|group| {
+                group.prober.role == Role::LoadBalancer
+                    && (group.last_established.is_some() || group.all().next().is_some())
             })
     }
 
     /// Lets time pass, and tells each finding once when it appears and once when it clears.
     pub fn advance(&mut self, now: Timestamp) -> Vec<Change> {
         self.note_history(now);
-        self.sightings.forget_expired(now, self.rules.window);
+        self.series.forget_expired(now, self.config.window);
         let open = || self.history.open();
         let cleared = self.announced.extract_if(.., |told| !open().any(|o| o.is_same(told)));
         let mut changes: Vec<_> = cleared.map(Change::Cleared).collect();
@@ -118,7 +125,7 @@ impl Tracker {
 
     /// The verdict on evidence that is complete. It ends at `end`, or else at the newest check.
     pub fn conclude(mut self, end: Option<Timestamp>) -> Assessment {
-        let last = self.sightings.last_time().unwrap_or(Timestamp::UNIX_EPOCH);
+        let last = self.series.last_time().unwrap_or(Timestamp::UNIX_EPOCH);
         let end = end.filter(|_| self.has_times).map_or(last, |end| end.max(last));
         self.note_history(last);
         self.note_history(end);
@@ -130,11 +137,11 @@ impl Tracker {
     }
 
     pub fn assess(&self, now: Timestamp) -> Assessment {
-        let situation = Situation::new(now, &self.rules, &self.pod, self.source, &self.sightings);
+        let situation = Situation::new(now, &self.config, &self.pod, self.source, &self.series);
         let judgement = situation.judge();
         let diagnose = |fault: &Fault<'_>| Diagnosis {
             since: self.history.since(fault),
-            ..fault.diagnose(&situation, &self.name)
+            ..Diagnosis::new(fault, &situation, &self.name)
         };
         let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
         let resolved =
@@ -145,9 +152,13 @@ impl Tracker {
             name: self.name.clone(),
             workload: self.pod.workload.clone(),
             verdict: judgement.verdict,
-            doubt: judgement.doubt,
-            summary: words::summary(&judgement, &situation),
-            notes: words::notes(&judgement, &situation),
+            reason: judgement.reason,
+            readiness_paths: situation.readiness_paths.iter().copied().cloned().collect(),
+            paths_are_assumed: situation.paths_are_assumed,
+            source: self.source,
+            caveats: caveats::of(&judgement, &situation),
+            doubt: judgement.reason,
+            notes: Vec::new(),
             checks: check_rows(&situation),
             resolved: resolved.cloned().collect(),
             findings,
@@ -158,8 +169,9 @@ impl Tracker {
     }
 
     fn note_history(&mut self, now: Timestamp) {
-        let situation = Situation::new(now, &self.rules, &self.pod, self.source, &self.sightings);
+        let situation = Situation::new(now, &self.config, &self.pod, self.source, &self.series);
         let judgement = situation.judge();
-        self.history.note(&situation, &judgement, |fault| fault.diagnose(&situation, &self.name));
+        self.history
+            .note(&situation, &judgement, |fault| Diagnosis::new(fault, &situation, &self.name));
     }
 }

@@ -18,16 +18,21 @@ pub fn read(line: &str) -> Option<Request<'_>> {
     let status = preceded(tag(" "), map_opt(word, value::status));
     let (mut rest, ((method, target), status, size)) =
         (request_line, status, preceded(tag(" "), word)).parse(rest).ok()?;
-    (size == "-" || value::is_integer(size)).then_some(())?;
+    if size != "-" && !value::is_integer(size) {
+        return None;
+    }
 
-    let (mut headers, mut count) = (["-"; 3], 0);
+    let mut headers = ["-"; 3];
+    let mut count = 0;
     while !rest.is_empty() {
         let header = headers.get_mut(count)?;
         (rest, *header) = quoted(rest).ok()?;
         count += 1;
     }
     let [referer, agent, forwarded_for] = headers;
-    (super::agent::is_referer(referer) && super::agent::fits_slot(agent)).then_some(())?;
+    if !(super::agent::is_referer(referer) && super::agent::fits_slot(agent)) {
+        return None;
+    }
     let layout = Layout { quoted: count + 1, starts_with_source: true, ..Layout::default() };
     Some(Request {
         method: Some(method),

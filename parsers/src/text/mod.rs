@@ -130,7 +130,9 @@ fn is_metric(line: &str) -> bool {
 }
 
 fn time_at(token: &Token<'_>) -> Option<time::LogTime> {
-    token.text.starts_with(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()).then_some(())?;
+    if !token.text.starts_with(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()) {
+        return None;
+    }
     let is_epoch = token.text.len() == 14 && token.text.as_bytes()[10] == b'.';
     match time::leading(token.onwards) {
         None if is_epoch => time::since_epoch(token.text),
@@ -174,7 +176,9 @@ fn lower_case_method(tokens: &[Token<'_>], at: usize) -> Option<&'static str> {
 
 fn duration(tokens: &[Token<'_>]) -> Option<Duration> {
     tokens.iter().enumerate().find_map(|(at, token)| {
-        (!token.is_bound && token.text.starts_with(|c: char| c.is_ascii_digit())).then_some(())?;
+        if token.is_bound || !token.text.starts_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
         let with_next = || value::duration_in(token.text, value::unit(tokens.get(at + 1)?.text)?);
         value::duration(token.text).or_else(with_next)
     })

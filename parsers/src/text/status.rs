@@ -139,7 +139,9 @@ fn numbers<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = Number<'t, '
         let digits = without_cache_result(token.text);
         // `INFO:tornado.access:200`, where the label is only a logger's name.
         let is_free = !token.is_bound || token.label.is_some_and(|name| name.ends_with(".access"));
-        (is_free && value::is_integer(digits)).then_some(())?;
+        if !(is_free && value::is_integer(digits)) {
+            return None;
+        }
         let previous = at.checked_sub(1).map(|at| &tokens[at]).filter(|token| !token.is_quoted);
         let previous = token.label.or(previous.map(|token| token.text)).unwrap_or_default();
         let next =

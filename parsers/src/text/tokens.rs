@@ -24,11 +24,14 @@ pub struct Token<'a> {
 
 pub fn split(line: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::with_capacity(24);
-    let (bytes, mut at, mut depth) = (line.as_bytes(), 0, 0u32);
+    let bytes = line.as_bytes();
+    let mut at = 0;
+    let mut depth = 0u32;
     let mut next = Token::default();
     // The last label followed a comma with no space, so a comma ends its value too.
     let mut is_in_list = false;
-    let (mut steps, has_tabbed_fields) = (0, line.contains('\t') && is_tabbed(line));
+    let mut steps = 0;
+    let has_tabbed_fields = line.contains('\t') && is_tabbed(line);
     while let Some(&byte) = bytes.get(at).filter(|_| tokens.len() < MAX_TOKENS && steps < MAX_STEPS)
     {
         steps += usize::from(!b" \t|,;()[]{}".contains(&byte));
@@ -115,7 +118,9 @@ fn is_tabbed(line: &str) -> bool {
 fn label(text: &str) -> Option<(&str, bool)> {
     let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.@".contains(byte);
     let (name, rest) = text.split_at(text.bytes().take_while(is_name).count());
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '@').then_some(())?;
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '@') {
+        return None;
+    }
     match rest.as_bytes() {
         [b'=', ..] => Some((name, true)),
         [b':', b':', ..] => None,

@@ -8,13 +8,13 @@ use probelens_parsers::{without_colour, wrapper};
 const TAIL_LINES: usize = 16;
 
 #[derive(Debug, Default)]
-pub struct Clock {
+pub struct EndTime {
     newest_request: Option<LogTime>,
     /// The last time on a line of any kind, and how many lines have followed it.
     tail: Option<(LogTime, usize)>,
 }
 
-impl Clock {
+impl EndTime {
     pub fn see_request(&mut self, time: Option<LogTime>) {
         if time.is_some_and(|time| self.newest_request.is_none_or(|newest| newest.at < time.at)) {
             self.newest_request = time;

@@ -1,21 +1,23 @@
 //! Turns the bytes of a log into observations.
 //!
-//! `lines` cuts the bytes, `scan` picks the lines worth parsing, and each container's `stream`
-//! parses them. What they say of a request is put together by `join`, and counted once by `twins`.
+//! It does no I/O, and gives the same observations wherever its input was cut. `lines` cuts the
+//! bytes into lines, `scan` picks those worth parsing, and `container` parses each container's.
+//! `join` puts together a request that spans several lines, and `dedup` counts once a request
+//! that is logged in two formats. Which of these requests are checks is for `verdict/` to decide.
 
 pub mod clock;
+mod container;
+mod dedup;
 mod join;
 mod lines;
 mod read_buffer;
 mod reader;
+mod request;
 mod scan;
 mod settings;
 mod shapes;
-mod sighting;
-mod stream;
 #[cfg(test)]
 mod tests;
-mod twins;
 
 pub use clock::zone_offset;
 pub use lines::{LineBuffer, MAX_LINE_BYTES};

@@ -9,15 +9,15 @@ use probelens_parsers::wrapper::{self, Origin};
 use probelens_parsers::{Fingerprint, without_colour};
 
 use super::LogSettings;
-use super::clock::Clock;
+use super::clock::EndTime;
+use super::container::{ContainerLog, Context};
 use super::lines::{LineBuffer, MAX_LINE_BYTES, Piece};
 use super::scan::Pace;
-use super::stream::{Context, Stream};
 use crate::model::observation::{Observation, PodName};
 use crate::model::text::printable;
 
 /// Past this many named containers, what is known of each is dropped and learnt again.
-const MAX_STREAMS: usize = 512;
+const MAX_CONTAINERS: usize = 512;
 
 /// The same goes for when their unfinished lines come to this much.
 const MAX_PIECE_BYTES: usize = 4 * MAX_LINE_BYTES;
@@ -84,14 +84,14 @@ impl AddAssign for LogProfile {
 pub struct LogReader {
     settings: Arc<LogSettings>,
     /// The lines whose wrapper names no container.
-    own: Stream,
-    named: BTreeMap<Fingerprint, Stream>,
+    own: ContainerLog,
+    named: BTreeMap<Fingerprint, ContainerLog>,
     /// The pod whose container writes this log, where Kubernetes has said so.
     writer: Option<PodName>,
     /// The bytes of whole lines so far. Choices go by this, and never by where a read ended.
     offset: u64,
     pace: Pace,
-    clock: Clock,
+    end_time: EndTime,
     counts: ReadCounts,
 }
 
@@ -100,12 +100,12 @@ impl LogReader {
     pub fn new(settings: Arc<LogSettings>, container: Option<Arc<str>>) -> Self {
         Self {
             settings,
-            own: Stream::new(None, container),
+            own: ContainerLog::new(None, container),
             named: BTreeMap::new(),
             writer: None,
             offset: 0,
             pace: Pace::EveryLine,
-            clock: Clock::default(),
+            end_time: EndTime::default(),
             counts: ReadCounts::default(),
         }
     }
@@ -147,7 +147,7 @@ impl LogReader {
     }
 
     pub fn profile(&self) -> LogProfile {
-        let end = self.clock.end();
+        let end = self.end_time.end();
         let mut profile = LogProfile {
             last_time: end.map(|time| time.at),
             lacks_zone: end.is_some_and(|time| !time.has_zone),
@@ -159,7 +159,7 @@ impl LogReader {
 
     /// The pods that lines have named, and that have logged a request of any client.
     pub fn serving_pods(&self) -> impl Iterator<Item = &PodName> {
-        self.named.values().filter_map(Stream::serving_pod)
+        self.named.values().filter_map(ContainerLog::serving_pod)
     }
 
     fn read(&mut self, piece: Piece<'_>, sink: &mut impl Sink) {
@@ -167,7 +167,7 @@ impl LogReader {
             Piece::Lines(lines) => {
                 self.counts.lines += bytecount::count(lines, b'\n') as u64;
                 self.scan(lines, sink);
-                self.clock.see_lines(lines);
+                self.end_time.see_lines(lines);
             }
             Piece::Skipped { bytes, ends_line } => {
                 self.counts.skipped_bytes += bytes as u64;
@@ -214,8 +214,8 @@ impl LogReader {
         let line =
             without_colour(line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}'));
         let line = wrapper::unwrap(&line);
-        let held = || self.named.values().map(Stream::held_bytes).sum::<usize>();
-        if self.named.len() > MAX_STREAMS || line.is_partial && held() > MAX_PIECE_BYTES {
+        let held = || self.named.values().map(ContainerLog::held_bytes).sum::<usize>();
+        if self.named.len() > MAX_CONTAINERS || line.is_partial && held() > MAX_PIECE_BYTES {
             self.counts.skipped_bytes += held() as u64;
             self.flush(sink);
             self.named.clear();
@@ -224,13 +224,14 @@ impl LogReader {
             (Some(origin), Some(writer)) if origin.pod != writer.pod() => return,
             (None, _) | (_, Some(_)) => &mut self.own,
             (Some(origin), None) => {
-                self.named.entry(key_of(origin)).or_insert_with(|| stream_of(origin))
+                self.named.entry(key_of(origin)).or_insert_with(|| container_log_of(origin))
             }
         };
-        let (settings, offset) = (&*self.settings, self.offset);
+        let settings = &*self.settings;
+        let offset = self.offset;
         let time =
             stream.read(&line, &mut Context { settings, counts: &mut self.counts, offset, sink });
-        self.clock.see_request(time);
+        self.end_time.see_request(time);
         // In a merged log, any line could be the first of a container with another format.
         let is_read_whole = settings.wants_every_request || !self.named.is_empty();
         self.pace = if is_read_whole { Pace::EveryLine } else { self.own.pace(offset) };
@@ -245,8 +246,8 @@ fn key_of(origin: Origin<'_>) -> Fingerprint {
     Fingerprint::of(origin.namespace).and("/").and(origin.pod).and("/").and(origin.container)
 }
 
-fn stream_of(origin: Origin<'_>) -> Stream {
+fn container_log_of(origin: Origin<'_>) -> ContainerLog {
     let container: String = printable(origin.container).chars().take(MAX_CONTAINER_CHARS).collect();
     let container = (!container.is_empty()).then(|| container.into());
-    Stream::new(Some(PodName::new(origin.namespace, origin.pod)), container)
+    ContainerLog::new(Some(PodName::new(origin.namespace, origin.pod)), container)
 }

@@ -1,8 +1,8 @@
-//! Learns which of a stream's formats have user agents.
+//! Learns which of a container's formats have user agents.
 
 use probelens_parsers::Fingerprint;
 
-use super::sighting::{Client, Sighting};
+use super::request::{Client, LoggedRequest};
 
 /// Past this, the oldest shape is forgotten.
 const MAX_SHAPES: usize = 16;
@@ -12,27 +12,27 @@ pub struct Shapes {
     with_agent: Vec<Fingerprint>,
     without_agent: Vec<Fingerprint>,
     /// Where the last request was that only a search by method would find.
-    last_doubtful: Option<u64>,
+    last_without_agent: Option<u64>,
 }
 
 impl Shapes {
     /// In a format that has user agents, a request with none is from a client that sent none,
     /// and every known checker sends one.
-    pub fn learn(&mut self, sighting: &mut Sighting, offset: u64) {
-        let shape = sighting.shape;
+    pub fn learn(&mut self, logged: &mut LoggedRequest, offset: u64) {
+        let shape = logged.shape;
         if self.with_agent.contains(&shape) {
-            if sighting.client == Client::Unnamed && !sighting.is_error() {
-                sighting.client = Client::Other;
+            if logged.client == Client::Unnamed && !logged.is_error() {
+                logged.client = Client::Other;
             }
-        } else if sighting.client == Client::Unnamed {
+        } else if logged.client == Client::Unnamed {
             remember(&mut self.without_agent, shape);
-            if sighting.may_be_check() {
-                self.last_doubtful = Some(offset);
+            if logged.may_be_check() {
+                self.last_without_agent = Some(offset);
             }
         } else {
             remember(&mut self.with_agent, shape);
             self.without_agent.retain(|&known| known != shape);
-            self.last_doubtful.take_if(|_| self.without_agent.is_empty());
+            self.last_without_agent.take_if(|_| self.without_agent.is_empty());
         }
     }
 
@@ -44,8 +44,8 @@ impl Shapes {
         !self.without_agent.is_empty()
     }
 
-    pub fn last_doubtful(&self) -> Option<u64> {
-        self.last_doubtful
+    pub fn last_without_agent(&self) -> Option<u64> {
+        self.last_without_agent
     }
 }
 

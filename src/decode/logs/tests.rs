@@ -62,7 +62,9 @@ fn settings(wants_every_request: bool) -> Arc<LogSettings> {
 /// Reads `log` in pieces of these sizes, over and over.
 fn read(log: &[u8], sizes: &[usize], wants_every_request: bool) -> Reading {
     let mut reader = LogReader::new(settings(wants_every_request), None);
-    let (mut buffer, mut found, mut rest) = (LineBuffer::default(), Vec::new(), log);
+    let mut buffer = LineBuffer::default();
+    let mut found = Vec::new();
+    let mut rest = log;
     let mut sink = |pod: Option<&PodName>, observation| found.push((pod.cloned(), observation));
     for &size in sizes.iter().cycle() {
         let Some(piece) = rest.split_off(..size.min(rest.len())).filter(|p| !p.is_empty()) else {
@@ -155,7 +157,8 @@ fn a_container_speaks_only_for_its_own_pod() {
     let mut reader =
         LogReader::of_container(settings(false), &PodName::new("shop", "web-0"), "app".into());
     let line = |pod: &str| format!("[pod/{pod}/app] GET /{pod} 200 \"GoogleHC/1.0\"\n");
-    let (log, mut paths) = (line("web-1") + &line("web-0"), Vec::new());
+    let log = line("web-1") + &line("web-0");
+    let mut paths = Vec::new();
     let mut sink =
         |_: Option<&PodName>, seen: Observation| paths.push(seen.path.unwrap().to_string());
     reader.feed(&mut LineBuffer::default(), log.as_bytes(), &mut sink);

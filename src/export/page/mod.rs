@@ -8,7 +8,9 @@ use crate::daemon::Snapshot;
 use crate::model::findings::{Fix, Step};
 use crate::model::probers::Role;
 use crate::model::text::count_of;
-use crate::render::traffic::{endpoint, fixes, history_line, request, seen, stories};
+use crate::render::traffic::{
+    endpoint, finding, fixes, history_line, notes, request, seen, stories, summary,
+};
 use crate::verdict::{Assessment, CheckRow, Verdict};
 
 pub fn render(snapshot: &Snapshot, nonce: &str) -> String {
@@ -72,7 +74,7 @@ fn card(pod: &Assessment, twins: &[&Assessment]) -> Markup {
                 (pod.name)
                 @if let Some(workload) = &pod.workload { span .quiet { "of " (workload) } }
             }
-            p .summary { (pod.summary) }
+            p .summary { (summary(pod)) }
             @if !twins.is_empty() {
                 p .quiet {
                     "The same holds for "
@@ -84,7 +86,7 @@ fn card(pod: &Assessment, twins: &[&Assessment]) -> Markup {
                 (checker(pod, Role::Kubelet, "Kubelet"))
             }
             (timeline::render(pod))
-            @for finding in pod.findings.iter().map(|diagnosis| &diagnosis.finding) {
+            @for finding in pod.findings.iter().map(|diagnosis| finding(pod, diagnosis)) {
                 p .finding {
                     b class=(finding.severity) { (finding.severity) "[" (finding.kind.code) "]: " }
                     (finding.message)
@@ -93,8 +95,8 @@ fn card(pod: &Assessment, twins: &[&Assessment]) -> Markup {
             @for (label, text) in pod.resolved.iter().map(|earlier| history_line(earlier, pod.at)) {
                 p .finding { b .resolved { (label) " " } (text) }
             }
-            @for steps in fixes(pod) { (fix(steps)) }
-            @for note in &pod.notes { p .quiet { (prose(note)) } }
+            @for steps in fixes(pod) { (fix(&steps)) }
+            @for note in &notes(pod) { p .quiet { (prose(note)) } }
         }
     }
 }

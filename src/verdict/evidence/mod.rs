@@ -1,14 +1,14 @@
 //! The checks that one pod has had, in bounded memory.
 
-mod echo;
-mod lane;
+mod copies;
+mod prober_series;
 mod rhythm;
 mod series;
 mod tally;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use lane::Lane;
+pub use prober_series::ProberSeries;
 pub use series::Series;
 pub use tally::{CodeCounts, DURATION_BUCKETS, Durations};
 
@@ -22,9 +22,9 @@ const DISORDER: SignedDuration = SignedDuration::from_mins(2);
 const SLOWEST_ANSWER: SignedDuration = SignedDuration::from_secs(20);
 
 #[derive(Debug, Default)]
-pub struct Sightings {
+pub struct PodSeries {
     /// One for each checker seen, so the catalogue bounds them.
-    lanes: Vec<Lane>,
+    groups: Vec<ProberSeries>,
     /// The times of the first check recorded, and of the newest.
     span: Option<(Timestamp, Timestamp)>,
     pub went_backwards: bool,
@@ -32,7 +32,7 @@ pub struct Sightings {
     disputed_end: Option<Timestamp>,
 }
 
-impl Sightings {
+impl PodSeries {
     pub fn record(
         &mut self,
         sender: Sender,
@@ -41,8 +41,8 @@ impl Sightings {
         readiness_paths: &[RequestPath],
         window: SignedDuration,
     ) {
-        let index = self.lane_index(sender);
-        let known = self.lanes[index].find(&observation);
+        let index = self.group_index(sender);
+        let known = self.groups[index].find(&observation);
         if known.is_some_and(|series| self.is_disputed(series, observation.outcome, at)) {
             self.disputed_end = self.last_time();
         }
@@ -60,11 +60,11 @@ impl Sightings {
         let is_likely = observation.path.as_ref().is_none_or(|path| {
             path.as_str() == "/" || readiness_paths.contains(path) || self.kubelet_asks_for(path)
         });
-        self.lanes[index].record(sender.evidence, observation, at, is_likely, window);
+        self.groups[index].record(sender.evidence, observation, at, is_likely, window);
     }
 
-    pub fn lanes(&self) -> &[Lane] {
-        &self.lanes
+    pub fn groups(&self) -> &[ProberSeries] {
+        &self.groups
     }
 
     pub fn first_time(&self) -> Option<Timestamp> {
@@ -88,11 +88,11 @@ impl Sightings {
     /// together, so that a stalled log never looks like one checker missing.
     pub fn present(&self, now: Timestamp, window: SignedDuration) -> Vec<&Series> {
         let Some(last) = self.last_time() else { return Vec::new() };
-        if !self.lanes.iter().any(|lane| lane.current(now, window).next().is_some()) {
+        if !self.groups.iter().any(|group| group.current(now, window).next().is_some()) {
             return Vec::new();
         }
         let mut present: Vec<_> =
-            self.lanes.iter().flat_map(|lane| lane.credible(last, window)).collect();
+            self.groups.iter().flat_map(|group| group.credible(last, window)).collect();
         // Another load balancer's name is as easy to forge as another path.
         let is_real =
             |series: &Series| is_check(series) && series.path.is_some() && series.is_established();
@@ -103,7 +103,7 @@ impl Sightings {
     }
 
     pub fn forget_expired(&mut self, now: Timestamp, window: SignedDuration) {
-        self.lanes.iter_mut().for_each(|lane| lane.forget_expired(now, window));
+        self.groups.iter_mut().for_each(|group| group.forget_expired(now, window));
     }
 
     fn is_disputed(&self, known: &Series, outcome: Outcome, at: Timestamp) -> bool {
@@ -117,25 +117,25 @@ impl Sightings {
                     .is_some_and(|last| last.duration_since(series.last_seen) <= SLOWEST_ANSWER)
         };
         let fails = is_check(known) && known.prober.passes(outcome) == Some(false);
-        is_told_again && (fails || self.lanes.iter().flat_map(Lane::all).any(ends_failing))
+        is_told_again && (fails || self.groups.iter().flat_map(ProberSeries::all).any(ends_failing))
     }
 
-    fn lane_index(&mut self, sender: Sender) -> usize {
-        self.lanes.iter().position(|lane| lane.prober == sender.prober).unwrap_or_else(|| {
-            self.lanes.push(Lane::new(sender.prober));
-            self.lanes.len() - 1
+    fn group_index(&mut self, sender: Sender) -> usize {
+        self.groups.iter().position(|group| group.prober == sender.prober).unwrap_or_else(|| {
+            self.groups.push(ProberSeries::new(sender.prober));
+            self.groups.len() - 1
         })
     }
 
     fn kubelet_asks_for(&self, path: &RequestPath) -> bool {
-        let kubelet = self.lanes.iter().filter(|lane| lane.prober.role == Role::Kubelet);
-        let mut series = kubelet.flat_map(Lane::all);
+        let kubelet = self.groups.iter().filter(|group| group.prober.role == Role::Kubelet);
+        let mut series = kubelet.flat_map(ProberSeries::all);
         series.any(|series| series.is_established() && series.path.as_ref() == Some(path))
     }
 
     fn set_clock_back(&mut self, by: SignedDuration) {
         self.span = self.span.map(|(first, last)| (earlier(first, by), earlier(last, by)));
-        self.lanes.iter_mut().for_each(|lane| lane.set_clock_back(by));
+        self.groups.iter_mut().for_each(|group| group.set_clock_back(by));
     }
 }
 

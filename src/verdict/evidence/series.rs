@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::rhythm::{RECENT, Rhythm};
 use super::{CodeCounts, earlier};
 use crate::model::observation::{
-    Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Vantage,
+    Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Silence, Vantage,
 };
 use crate::model::probers::Prober;
 
@@ -156,6 +156,21 @@ impl Series {
 
     pub fn is_protocol_error(&self) -> bool {
         matches!(self.outcome, Outcome::Protocol(_))
+    }
+
+    /// Whether its failure is that of an app that is down, and not the answer to a wrong request.
+    pub fn is_server_failure(&self) -> bool {
+        match self.outcome {
+            // 499 is nginx's own status for a client that hung up.
+            Outcome::Status(status) => status >= 499,
+            outcome => outcome != Outcome::NoAnswer(Silence::NotHttp),
+        }
+    }
+
+    /// Only probing sees both a redirect and the answer at its end.
+    pub fn followed_redirect(&self) -> bool {
+        matches!(self.clue, Some(Clue::Redirect { .. }))
+            && matches!(self.outcome, Outcome::Status(200..300))
     }
 
     pub fn is_established(&self) -> bool {

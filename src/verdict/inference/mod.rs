@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use probelens_parsers::Fingerprint;
 
 use crate::model::observation::{Evidence, Observation, Outcome, RequestPath, Sender};
-use crate::model::probers::{GOOGLE_HC, KUBE_PROBE, Role};
+use crate::model::probers::{Prober, Role};
 use proof::Known;
 use track::{Sighting, Track};
 
@@ -60,6 +60,7 @@ impl Inference {
         observation: Observation,
         at: Option<Timestamp>,
         readiness_paths: &[RequestPath],
+        load_balancer: &'static Prober,
         believe: &mut impl FnMut(Check),
     ) {
         if has_impossible_method(&observation) {
@@ -86,6 +87,7 @@ impl Inference {
         let is_readiness_path =
             observation.path.as_ref().is_some_and(|path| readiness_paths.contains(path));
         let known = Known {
+            load_balancer,
             is_readiness_path,
             is_other_path: !is_readiness_path && !readiness_paths.is_empty(),
             is_alone_in_range: self.run_in_range.1 >= 6,
@@ -183,7 +185,7 @@ fn claim_of(track: &Track) -> u8 {
 /// Google and the kubelet post only to gRPC's health service. Other checkers can be told to post.
 fn has_impossible_method(observation: &Observation) -> bool {
     let Observation { sender, method, path, .. } = observation;
-    sender.is_some_and(|sender| [&GOOGLE_HC, &KUBE_PROBE].contains(&sender.prober))
+    sender.is_some_and(|sender| !sender.prober.can_post)
         && [Method::POST, Method::PUT, Method::PATCH, Method::DELETE]
             .iter()
             .any(|it| Some(it) == method.as_ref())

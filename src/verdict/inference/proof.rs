@@ -8,7 +8,7 @@ use super::looks::{is_health_path, is_node_side};
 use super::rhythm::{self, MAX_PHASES, Rhythm};
 use super::track::{Sighting, Track};
 use crate::model::observation::{Evidence, Outcome, Sender};
-use crate::model::probers::{GOOGLE_HC, KUBE_PROBE, Prober};
+use crate::model::probers::{KUBE_PROBE, Prober};
 
 /// This many protocol errors or bare connections from a load balancer's range, within this time.
 const ENOUGH_ERRORS: usize = 3;
@@ -31,6 +31,8 @@ const TRIES_IN_A_RUSH: u64 = 7;
 
 /// What is known of the pod.
 pub struct Known {
+    /// The checker to name where its address is hidden.
+    pub load_balancer: &'static Prober,
     pub is_readiness_path: bool,
     /// The readiness path is known, and is another.
     pub is_other_path: bool,
@@ -48,7 +50,7 @@ pub fn prove(track: &Track, known: &Known) -> Option<Proof> {
     match (track.latest.sender, last.outcome) {
         (Some(sender), Outcome::Protocol(_) | Outcome::Connected) => repeated(track, last, sender),
         (Some(sender), _) => from_range(track, last, known).map(|run| (sender, run)),
-        (None, _) if track.latest.path.is_none() => from_hidden_source(track, last),
+        (None, _) if track.latest.path.is_none() => from_hidden_source(track, last, known),
         (None, _) if last.at.is_some() => {
             from_kubelet(track, last, known).or_else(|| from_hidden_range(track, last, known))
         }
@@ -154,10 +156,10 @@ fn between_probes(track: &Track, known: &Known) -> Option<Vec<usize>> {
 }
 
 /// Protocol errors that name no source, or that come through several nodes' addresses.
-fn from_hidden_source(track: &Track, last: &Sighting) -> Option<Proof> {
+fn from_hidden_source(track: &Track, last: &Sighting, known: &Known) -> Option<Proof> {
     let (_, run) = beat(track, MAX_PHASES, |earlier| earlier.outcome == last.outcome)?;
     (last.source.is_none() || track.count_sources(&run) >= 2)
-        .then(|| (sender(&GOOGLE_HC, Evidence::Rhythm), run))
+        .then(|| (sender(known.load_balancer, Evidence::Rhythm), run))
 }
 
 fn from_kubelet(track: &Track, last: &Sighting, known: &Known) -> Option<Proof> {
@@ -204,7 +206,7 @@ fn from_hidden_range(track: &Track, last: &Sighting, known: &Known) -> Option<Pr
     let is_no_probe = rhythm.phases >= 3 || KUBE_PROBE.passes(last.outcome) == Some(false);
     let is_hidden = last.source.is_none_or(|source| source.is_loopback() || is_node_side(source));
     (is_through_nodes || is_hidden && known.is_other_path && is_no_probe)
-        .then(|| (sender(&GOOGLE_HC, Evidence::Rhythm), run))
+        .then(|| (sender(known.load_balancer, Evidence::Rhythm), run))
 }
 
 /// Whether a request from outside every load balancer's range could still be a checker's.

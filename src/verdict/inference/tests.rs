@@ -65,6 +65,7 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
             observation,
             at,
             &readiness,
+            &crate::model::probers::GOOGLE_HC,
             &mut |Check { sender, observation, .. }| {
                 let path = observation.path.as_ref().map_or("-", RequestPath::as_str);
                 *counts

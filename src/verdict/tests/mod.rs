@@ -17,6 +17,7 @@ use crate::model::observation::{
     Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage,
 };
 use crate::model::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober, Probers};
+use crate::render::traffic::{finding, message, notes};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_790_000_000 + second).unwrap()
@@ -87,8 +88,8 @@ impl Scene {
                 tracker.record(request.sender.unwrap(), request.clone(), Some(at(now)));
             }
             told.extend(tracker.advance(at(now)).into_iter().map(|change| match change {
-                Change::Appeared(found) => (now, format!("+{}", found.finding.kind.code)),
-                Change::Cleared(found) => (now, format!("-{}", found.finding.kind.code)),
+                Change::Appeared(found) => (now, format!("+{}", found.kind.code)),
+                Change::Cleared(found) => (now, format!("-{}", found.kind.code)),
             }));
         }
         told
@@ -96,15 +97,15 @@ impl Scene {
 }
 
 fn codes(assessment: &Assessment) -> Vec<&'static str> {
-    assessment.findings.iter().map(|diagnosis| diagnosis.finding.kind.code).collect()
+    assessment.findings.iter().map(|diagnosis| diagnosis.kind.code).collect()
 }
 
 fn resolved_codes(assessment: &Assessment) -> Vec<&'static str> {
-    assessment.resolved.iter().map(|earlier| earlier.diagnosis.finding.kind.code).collect()
+    assessment.resolved.iter().map(|earlier| earlier.diagnosis.kind.code).collect()
 }
 
 fn first_fix(assessment: &Assessment) -> String {
-    assessment.findings[0].finding.fix.to_string()
+    finding(assessment, &assessment.findings[0]).fix.to_string()
 }
 
 #[track_caller]

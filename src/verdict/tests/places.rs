@@ -77,7 +77,7 @@ fn tls_that_passes_unread_is_no_silence_unless_a_log_shows_the_probes() {
         tracker.note_unread_tls();
         tracker.set_log_state(Default::default());
         let assessment = tracker.conclude(None);
-        (assessment.doubt, codes(&assessment))
+        (assessment.reason, codes(&assessment))
     };
     assert_eq!(
         judge(on_wire(check(&KUBELET, "/ok", 200))),

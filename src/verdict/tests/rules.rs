@@ -27,7 +27,7 @@ fn one_line_from_each_checker_is_enough() {
 fn a_check_alone_can_fail_but_cannot_agree() {
     assert_verdict(&Scene::default().lb("/", 404, 0..60), Verdict::Failing, &["lb-failing"]);
     let passing = Scene::default().lb("/", 200, 0..60);
-    assert_eq!(passing.conclude().doubt, Some(UnknownReason::NoReadinessPath));
+    assert_eq!(passing.conclude().reason, Some(UnknownReason::NoReadinessPath));
     assert_verdict(&passing.clone().readiness_path("/"), Verdict::Agree, &[]);
     assert_verdict(&passing.readiness_path("/ready"), Verdict::Diverge, &["path-mismatch"]);
 }
@@ -37,7 +37,7 @@ fn any_kubelet_path_is_assumed_to_be_readiness_until_one_is_named() {
     let scene = Scene::default().kubelet("/live", 200, 0..60).kubelet("/ready", 200, 3..60);
     let scene = scene.lb("/live", 200, 0..60);
     let assumed = assert_verdict(&scene, Verdict::Agree, &[]);
-    assert!(assumed.notes.iter().any(|note| note.contains("assumed to be /live or /ready")));
+    assert!(notes(&assumed).iter().any(|note| note.contains("assumed to be /live or /ready")));
     assert_verdict(&scene.readiness_path("/ready"), Verdict::Diverge, &["path-mismatch"]);
 }
 
@@ -59,13 +59,13 @@ fn the_ready_condition_outranks_the_probes_seen() {
 #[test]
 fn unreadiness_is_a_finding_only_after_two_minutes() {
     let until = |end| Scene::default().kubelet("/ok", 503, 0..end).lb("/ok", 200, 0..end);
-    assert_eq!(until(125).conclude().doubt, Some(UnknownReason::Unready));
+    assert_eq!(until(125).conclude().reason, Some(UnknownReason::Unready));
     assert_verdict(&until(135), Verdict::Diverge, &["unready-but-lb-healthy"]);
 }
 
 #[test]
 fn silence_is_critical_only_where_a_check_is_expected() {
-    let severity = |scene: &Scene| scene.conclude().findings[0].finding.severity;
+    let severity = |scene: &Scene| scene.conclude().findings[0].severity;
     let mut alone = Scene::default().kubelet("/ok", 200, 0..300);
     assert_verdict(&alone, Verdict::Unknown, &["lb-silent"]);
     assert_eq!(severity(&alone), Severity::Info);
@@ -87,7 +87,7 @@ fn a_stalled_source_is_never_silence() {
     tracker.set_log_state(SourceState { is_stalled: true, ..SourceState::default() });
     let assessment = tracker.conclude(None);
     assert_eq!(
-        (assessment.doubt, codes(&assessment)),
+        (assessment.reason, codes(&assessment)),
         (Some(UnknownReason::SourceStalled), vec![])
     );
 }
@@ -118,12 +118,12 @@ fn a_protocol_error_hides_the_400_that_is_logged_beside_it() {
 fn a_rollout_is_not_a_fault() {
     let mut scene = Scene::default().kubelet("/ok", 200, 0..100).lb("/ok", 503, 0..100);
     scene.pod.started = Some(at(0));
-    assert_eq!(scene.conclude().doubt, Some(UnknownReason::Starting));
+    assert_eq!(scene.conclude().reason, Some(UnknownReason::Starting));
     scene.pod.started = Some(at(-60));
     assert_verdict(&scene, Verdict::Diverge, &["status-mismatch"]);
     scene.pod.is_terminating = true;
     assert_eq!(
-        assert_verdict(&scene, Verdict::Unknown, &[]).doubt,
+        assert_verdict(&scene, Verdict::Unknown, &[]).reason,
         Some(UnknownReason::Terminating)
     );
 }
@@ -137,7 +137,7 @@ fn an_ignored_failure_is_never_agreement() {
     };
     assert_verdict(&with_status(200), Verdict::Agree, &[]);
     assert_eq!(
-        assert_verdict(&with_status(403), Verdict::Unknown, &[]).doubt,
+        assert_verdict(&with_status(403), Verdict::Unknown, &[]).reason,
         Some(UnknownReason::Ignored)
     );
 }
@@ -177,7 +177,7 @@ fn another_checker_does_not_hide_googles_silence() {
     assert_verdict(&scene.clone().lb("/ok", 200, 0..15), Verdict::Agree, &[]);
     let stopped =
         assert_verdict(&scene.clone().lb("/ok", 200, 0..60), Verdict::Failing, &["lb-silent"]);
-    assert!(stopped.findings[0].finding.message.starts_with("GoogleHC has stopped"));
+    assert!(message(&stopped.findings[0]).starts_with("GoogleHC has stopped"));
     (scene.pod.expects_lb, scene.pod.expects_google) = (true, true);
     assert_verdict(&scene, Verdict::Failing, &["lb-silent"]);
 }
@@ -202,7 +202,7 @@ fn flapping_names_the_failure_and_who_gets_it() {
     let scene =
         Scene::default().kubelet("/ok", 200, 0..99).lb("/ok", 200, 0..99).every(10, 1..99, denied);
     let found = assert_verdict(&scene, Verdict::Failing, &["lb-flapping"]);
-    assert!(found.findings[0].finding.message.ends_with("403 Forbidden, for 130.211.0.5"));
+    assert!(message(&found.findings[0]).ends_with("403 Forbidden, for 130.211.0.5"));
     assert!(first_fix(&found).contains("130.211.0.0/22"));
 }
 
@@ -218,6 +218,6 @@ fn a_fix_offers_neither_the_liveness_path_nor_a_login_page() {
 #[test]
 fn a_failing_probe_beside_an_agreeing_one_is_mentioned() {
     let scene = Scene::default().kubelet("/live", 200, 0..60).kubelet("/ready", 503, 0..60);
-    let notes = assert_verdict(&scene.lb("/live", 200, 0..60), Verdict::Agree, &[]).notes;
+    let notes = notes(&assert_verdict(&scene.lb("/live", 200, 0..60), Verdict::Agree, &[]));
     assert!(notes.iter().any(|note| note.contains("503 Service Unavailable from /ready")));
 }

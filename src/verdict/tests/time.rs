@@ -29,7 +29,7 @@ fn a_fix_is_dated_by_the_first_good_check() {
 fn right_after_a_fix_a_note_says_that_the_check_has_moved() {
     let mut scene = fixed_at_60();
     scene.traffic.retain(|&(second, _)| second < 100);
-    assert!(scene.conclude().notes[0].starts_with("The check seems to have moved to /ok"));
+    assert!(notes(&scene.conclude())[0].starts_with("The check seems to have moved to /ok"));
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn the_window_ends_a_path_whose_rhythm_is_unknown() {
 fn a_log_that_stops_is_unknown_and_never_silent() {
     let scene = Scene::default().kubelet("/ok", 200, 0..308).lb("/ok", 200, 0..300);
     assert_eq!(scene.changes(1000), []);
-    assert_eq!(scene.tracker().conclude(Some(at(1000))).doubt, Some(UnknownReason::Stale));
+    assert_eq!(scene.tracker().conclude(Some(at(1000))).reason, Some(UnknownReason::Stale));
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn a_fix_that_reaches_the_checkers_one_by_one_is_noted_and_dated() {
     let until = |end| {
         Scene::default().kubelet("/ok", 200, 0..end).lb("/", 403, 0..80).lb("/ok", 200, 61..end)
     };
-    assert!(until(120).conclude().notes[0].starts_with("The check seems to have moved to /ok"));
+    assert!(notes(&until(120).conclude())[0].starts_with("The check seems to have moved to /ok"));
     assert_eq!(until(600).conclude().resolved[0].resolved_at, Some(at(75)));
 }
 

@@ -6,20 +6,20 @@ use probelens_parsers::time::LogTime;
 use probelens_parsers::wrapper::Unwrapped;
 use probelens_parsers::{Block, Entry, Request, user_agent_hint, without_colour};
 
+use super::dedup::LineDedup;
 use super::join::Joiner;
+use super::request::{Client, LoggedRequest};
 use super::scan::Pace;
 use super::shapes::Shapes;
-use super::sighting::{Client, Sighting};
-use super::twins::Twins;
 use super::{LogProfile, LogSettings, MAX_LINE_BYTES, ReadCounts, Sink};
 use crate::model::observation::{Outcome, PodName};
 
 /// A log is searched for requests with no user agent for this long at its start,
 const WARM_UP_BYTES: u64 = 64 * 1024;
 /// and for this long after each one.
-const DOUBT_BYTES: u64 = 32 * 1024 * 1024;
+const SEARCH_BYTES: u64 = 32 * 1024 * 1024;
 
-/// What a stream needs of its reader.
+/// What a container's log needs of its reader.
 pub struct Context<'a, S> {
     pub settings: &'a LogSettings,
     pub counts: &'a mut ReadCounts,
@@ -29,7 +29,7 @@ pub struct Context<'a, S> {
 }
 
 #[derive(Debug, Default)]
-pub struct Stream {
+pub struct ContainerLog {
     /// The pieces so far of a line of standard output, and of standard error.
     pieces: [Option<Pieces>; 2],
     block: Block,
@@ -38,7 +38,7 @@ pub struct Stream {
     is_host_refused: bool,
     lines: u64,
     joiner: Joiner,
-    outlet: Outlet,
+    output: Output,
     user_agent_hint: Option<&'static str>,
 }
 
@@ -50,21 +50,21 @@ enum Pieces {
 
 /// Where whole requests go.
 #[derive(Debug, Default)]
-struct Outlet {
+struct Output {
     pod: Option<PodName>,
     container: Option<Arc<str>>,
     shapes: Shapes,
-    twins: Twins,
+    dedup: LineDedup,
 }
 
-impl Stream {
+impl ContainerLog {
     pub fn new(pod: Option<PodName>, container: Option<Arc<str>>) -> Self {
-        Self { outlet: Outlet { pod, container, ..Outlet::default() }, ..Self::default() }
+        Self { output: Output { pod, container, ..Output::default() }, ..Self::default() }
     }
 
     /// How closely the lines after the one at `offset` must be read.
     pub fn pace(&self, offset: u64) -> Pace {
-        let shapes = &self.outlet.shapes;
+        let shapes = &self.output.shapes;
         if self.joiner.needs_every_line()
             || self.has_blocks
             || self.block.is_open()
@@ -73,7 +73,7 @@ impl Stream {
             Pace::EveryLine
         } else if offset < WARM_UP_BYTES
             || !shapes.has_any_with_agent()
-            || shapes.last_doubtful().is_some_and(|last| offset - last < DOUBT_BYTES)
+            || shapes.last_without_agent().is_some_and(|last| offset - last < SEARCH_BYTES)
         {
             Pace::Search
         } else {
@@ -91,7 +91,8 @@ impl Stream {
         if pieces.is_none() && !line.is_partial {
             return self.parse(&line.content, line.time, cx);
         }
-        let (held, more) = (pieces.take().unwrap_or(Pieces::Text(String::new())), &line.content);
+        let held = pieces.take().unwrap_or(Pieces::Text(String::new()));
+        let more = &line.content;
         let joined = match held {
             Pieces::Text(text) if text.len() + more.len() <= MAX_LINE_BYTES => {
                 Pieces::Text(text + more)
@@ -116,8 +117,8 @@ impl Stream {
 
     pub fn flush(&mut self, cx: &mut Context<'_, impl Sink>) {
         self.end_block(cx);
-        self.joiner.flush(&mut |sighting| self.outlet.push(sighting, cx));
-        self.outlet.with_twins(cx, |twins, mut emit| twins.flush(&mut emit));
+        self.joiner.flush(&mut |logged| self.output.push(logged, cx));
+        self.output.with_dedup(cx, |dedup, mut emit| dedup.flush(&mut emit));
     }
 
     /// The bytes of lines that wait for a further piece.
@@ -127,11 +128,11 @@ impl Stream {
     }
 
     pub fn serving_pod(&self) -> Option<&PodName> {
-        self.outlet.pod.as_ref().filter(|_| self.outlet.shapes.has_any_with_agent())
+        self.output.pod.as_ref().filter(|_| self.output.shapes.has_any_with_agent())
     }
 
     pub fn add_to(&self, profile: &mut LogProfile) {
-        let shapes = &self.outlet.shapes;
+        let shapes = &self.output.shapes;
         profile.has_requests_with_agent |= shapes.has_any_with_agent();
         if shapes.has_any_without_agent() {
             profile.has_requests_without_agent = true;
@@ -147,7 +148,7 @@ impl Stream {
     ) -> Option<LogTime> {
         let LogSettings { parser, probers, .. } = cx.settings;
         self.lines += 1;
-        self.joiner.expire(self.lines, &mut |sighting| self.outlet.push(sighting, cx));
+        self.joiner.expire(self.lines, &mut |logged| self.output.push(logged, cx));
         if self.block.push(parser, line) {
             self.block_time = time;
             return None;
@@ -167,7 +168,7 @@ impl Stream {
             }
             Some(Entry::ProtocolError(mut error)) => {
                 error.time = time.or(error.time);
-                self.outlet.push(Sighting::of_error(&error, probers), cx);
+                self.output.push(LoggedRequest::of_error(&error, probers), cx);
                 return error.time;
             }
             Some(Entry::HostRefused) => self.is_host_refused = true,
@@ -175,7 +176,7 @@ impl Stream {
                 let names_checker = probers.iter().any(|prober| line.contains(prober.agent));
                 cx.counts.not_understood += u64::from(names_checker);
                 let offset = cx.offset;
-                self.outlet.with_twins(cx, |twins, mut emit| twins.expire(offset, &mut emit));
+                self.output.with_dedup(cx, |dedup, mut emit| dedup.expire(offset, &mut emit));
             }
         }
         None
@@ -191,35 +192,35 @@ impl Stream {
     }
 
     fn join(&mut self, request: &Request<'_>, cx: &mut Context<'_, impl Sink>) {
-        let mut sighting = Sighting::of_request(request, &cx.settings.probers);
-        sighting.is_host_refused = sighting.outcome != Outcome::NotLogged
+        let mut logged = LoggedRequest::of_request(request, &cx.settings.probers);
+        logged.is_host_refused = logged.outcome != Outcome::NotLogged
             && std::mem::take(&mut self.is_host_refused)
-            && matches!(sighting.outcome, Outcome::Status(400 | 403));
-        if sighting.path.is_none() && matches!(sighting.client, Client::Checker(_)) {
+            && matches!(logged.outcome, Outcome::Status(400 | 403));
+        if logged.path.is_none() && matches!(logged.client, Client::Checker(_)) {
             cx.counts.not_understood += u64::from(!self.joiner.needs_every_line());
         }
-        self.joiner.push(sighting, self.lines, &mut |sighting| self.outlet.push(sighting, cx));
+        self.joiner.push(logged, self.lines, &mut |logged| self.output.push(logged, cx));
     }
 }
 
-impl Outlet {
-    fn push(&mut self, mut sighting: Sighting, cx: &mut Context<'_, impl Sink>) {
+impl Output {
+    fn push(&mut self, mut logged: LoggedRequest, cx: &mut Context<'_, impl Sink>) {
         let offset = cx.offset;
-        if sighting.path.is_some() {
-            self.shapes.learn(&mut sighting, offset);
+        if logged.path.is_some() {
+            self.shapes.learn(&mut logged, offset);
         }
-        self.with_twins(cx, |twins, mut emit| twins.push(sighting, offset, &mut emit));
+        self.with_dedup(cx, |dedup, mut emit| dedup.push(logged, offset, &mut emit));
     }
 
-    fn with_twins(
+    fn with_dedup(
         &mut self,
         cx: &mut Context<'_, impl Sink>,
-        step: impl FnOnce(&mut Twins, &mut dyn FnMut(Sighting)),
+        step: impl FnOnce(&mut LineDedup, &mut dyn FnMut(LoggedRequest)),
     ) {
-        step(&mut self.twins, &mut |sighting| {
-            if cx.settings.wants_every_request || sighting.may_be_check() || sighting.is_error() {
+        step(&mut self.dedup, &mut |logged| {
+            if cx.settings.wants_every_request || logged.may_be_check() || logged.is_error() {
                 let observation =
-                    sighting.into_observation(&cx.settings.probers, self.container.clone());
+                    logged.into_observation(&cx.settings.probers, self.container.clone());
                 (cx.sink)(self.pod.as_ref(), observation);
             }
         });

@@ -2,66 +2,75 @@
 
 use anstyle::Style;
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
-use crate::model::findings::Fix;
+use super::{finding, message, notes, summary};
+use crate::model::findings::{Finding, Fix};
 use crate::model::text::count_of;
+use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::verdict::{Assessment, CheckRow, Resolved, Verdict};
 
 /// Checks that the verdict does not rest on are only a sample.
 const MAX_PAST_ROWS: usize = 4;
-const MAX_NAMED_TWINS: usize = 5;
-
-/// The JSON form of the report.
-#[derive(Debug, Serialize)]
-pub struct Json<'a> {
-    pub targets: &'a [Assessment],
-}
+const MAX_NAMED_REPLICAS: usize = 5;
 
 pub fn text(assessments: &[Assessment]) -> String {
     let reports = stories(assessments).into_iter().map(|pods| report(pods[0], &pods[1..]));
     reports.collect::<Vec<_>>().join("\n\n")
 }
 
-/// Groups the replicas that have the same story, so that it is told once. No group is empty.
+/// Groups the replicas whose reports would read the same, so that it is shown once. No group is empty.
 pub fn stories(assessments: &[Assessment]) -> Vec<Vec<&Assessment>> {
-    let mut groups: Vec<Vec<&Assessment>> = Vec::new();
-    for assessment in assessments {
-        match groups.iter_mut().find(|group| has_same_story(group[0], assessment)) {
-            Some(group) => group.push(assessment),
-            None => groups.push(vec![assessment]),
+    let mut groups: Vec<(Story<'_>, Vec<&Assessment>)> = Vec::new();
+    for pod in assessments {
+        let story = Story::of(pod);
+        match groups.iter_mut().find(|(known, _)| *known == story) {
+            Some((_, replicas)) => replicas.push(pod),
+            None => groups.push((story, vec![pod])),
         }
     }
-    groups
+    groups.into_iter().map(|(_, replicas)| replicas).collect()
 }
 
-fn has_same_story(one: &Assessment, other: &Assessment) -> bool {
-    let findings =
-        |a: &Assessment| a.findings.iter().map(|d| d.finding.clone()).collect::<Vec<_>>();
-    (one.name.namespace(), &one.summary) == (other.name.namespace(), &other.summary)
-        && one.workload == other.workload
-        && one.resolved.len() == other.resolved.len()
-        && findings(one) == findings(other)
+/// The parts of a report that replicas must have in common to share it.
+#[derive(PartialEq)]
+struct Story<'a> {
+    namespace: &'a str,
+    workload: Option<&'a str>,
+    summary: String,
+    findings: Vec<Finding>,
+    resolved: usize,
 }
 
-fn report(assessment: &Assessment, twins: &[&Assessment]) -> String {
+impl<'a> Story<'a> {
+    fn of(pod: &'a Assessment) -> Self {
+        Self {
+            namespace: pod.name.namespace(),
+            workload: pod.workload.as_deref(),
+            summary: summary(pod),
+            findings: pod.findings.iter().map(|diagnosis| finding(pod, diagnosis)).collect(),
+            resolved: pod.resolved.len(),
+        }
+    }
+}
+
+fn report(pod: &Assessment, replicas: &[&Assessment]) -> String {
     let note = |note: &String| style::paragraph(DIM, "note:", note, "  ");
     let blocks = [
-        headline(assessment) + &also(twins),
-        checks(assessment),
-        assessment.findings.iter().map(|diagnosis| style::finding(&diagnosis.finding)).collect(),
-        assessment.resolved.iter().map(|earlier| resolved(earlier, assessment.at)).collect(),
-        fixes(assessment).into_iter().map(style::fix).collect::<Vec<_>>().join("\n"),
-        assessment.notes.iter().map(note).collect(),
+        headline(pod) + &also(replicas),
+        checks(pod),
+        pod.findings.iter().map(|diagnosis| style::finding(&finding(pod, diagnosis))).collect(),
+        pod.resolved.iter().map(|earlier| resolved(earlier, pod.at)).collect(),
+        fixes(pod).iter().map(style::fix).collect::<Vec<_>>().join("\n"),
+        notes(pod).iter().map(note).collect(),
     ];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Findings often share a fix, which is shown once.
-pub fn fixes(assessment: &Assessment) -> Vec<&Fix> {
+pub fn fixes(pod: &Assessment) -> Vec<Fix> {
     let mut fixes = Vec::new();
-    for fix in assessment.findings.iter().map(|diagnosis| &diagnosis.finding.fix) {
+    for diagnosis in &pod.findings {
+        let fix = finding(pod, diagnosis).fix;
         if !fixes.contains(&fix) {
             fixes.push(fix);
         }
@@ -76,19 +85,19 @@ fn headline(assessment: &Assessment) -> String {
         Verdict::Failing | Verdict::Diverge => BAD,
     };
     let name = style::paint(BOLD, &assessment.name);
-    format!("{name}: {}\n", style::paint(colour.bold(), &assessment.summary))
+    format!("{name}: {}\n", style::paint(colour.bold(), summary(assessment)))
 }
 
-fn also(twins: &[&Assessment]) -> String {
-    if twins.is_empty() {
+fn also(replicas: &[&Assessment]) -> String {
+    if replicas.is_empty() {
         return String::new();
     }
     let mut names: Vec<_> =
-        twins.iter().take(MAX_NAMED_TWINS).map(|twin| twin.name.pod()).collect();
-    if twins.len() > MAX_NAMED_TWINS {
+        replicas.iter().take(MAX_NAMED_REPLICAS).map(|replica| replica.name.pod()).collect();
+    if replicas.len() > MAX_NAMED_REPLICAS {
         names.push("...");
     }
-    let pods = count_of(twins.len() as u64, "more pod");
+    let pods = count_of(replicas.len() as u64, "more pod");
     style::paragraph(PLAIN, "", &format!("The same holds for {pods}: {}", names.join(", ")), "  ")
 }
 
@@ -156,13 +165,16 @@ fn resolved(resolved: &Resolved, now: Option<Timestamp>) -> String {
 
 /// A label such as `resolved[path-mismatch]:`, and when and what it was.
 pub fn history_line(resolved: &Resolved, now: Option<Timestamp>) -> (String, String) {
-    let finding = &resolved.diagnosis.finding;
+    let diagnosis = &resolved.diagnosis;
     let (label, when) = match (resolved.resolved_at, resolved.last_seen) {
         (Some(at), _) => ("resolved", format!("at {}", clock(at, now))),
         (None, Some(last)) => ("earlier", format!("last seen {}", clock(last, now))),
         (None, None) => ("resolved", "further down the log".to_owned()),
     };
-    (format!("{label}[{}]:", finding.kind.code), format!("{when}. It was: {}", finding.message))
+    (
+        format!("{label}[{}]:", diagnosis.kind.code),
+        format!("{when}. It was: {}", message(diagnosis)),
+    )
 }
 
 /// The time of day in UTC, with the date unless it is the day of `now`.

@@ -26,7 +26,7 @@ pub enum Client {
 }
 
 #[derive(Debug, Clone)]
-pub struct Sighting {
+pub struct LoggedRequest {
     pub client: Client,
     pub method: Option<&'static str>,
     pub path: Option<RequestPath>,
@@ -41,7 +41,7 @@ pub struct Sighting {
     pub shape: Fingerprint,
 }
 
-impl Sighting {
+impl LoggedRequest {
     pub fn of_request(request: &Request<'_>, probers: &Probers) -> Self {
         let client =
             |agent: &str| probers.by_agent(agent.as_bytes()).map_or(Client::Other, Client::Checker);

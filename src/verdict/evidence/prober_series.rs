@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::echo::is_echo;
+use super::copies::is_proxied_copy;
 use super::{CodeCounts, Durations, Series, earlier};
 use crate::model::observation::{Evidence, Observation, Outcome};
 use crate::model::probers::{Prober, Role};
@@ -22,7 +22,7 @@ const BURST: SignedDuration = SignedDuration::from_secs(2);
 const PROBES_BEGIN_WITHIN: SignedDuration = SignedDuration::from_secs(90);
 
 #[derive(Debug)]
-pub struct Lane {
+pub struct ProberSeries {
     pub prober: &'static Prober,
     series: Vec<Series>,
     /// Requests for paths past the limit.
@@ -37,7 +37,7 @@ pub struct Lane {
     pub last_established: Option<(Timestamp, SignedDuration)>,
 }
 
-impl Lane {
+impl ProberSeries {
     pub fn new(prober: &'static Prober) -> Self {
         Self {
             prober,
@@ -119,8 +119,9 @@ impl Lane {
     }
 
     fn is_repeated_by(&self, inner: &Series, window: SignedDuration) -> bool {
-        self.all()
-            .any(|outer| is_echo(inner, outer) && self.is_current(outer, inner.last_seen, window))
+        self.all().any(|outer| {
+            is_proxied_copy(inner, outer) && self.is_current(outer, inner.last_seen, window)
+        })
     }
 
     fn is_current(&self, series: &Series, now: Timestamp, window: SignedDuration) -> bool {

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::model::findings::Kind;
 use crate::model::observation::{CheckRule, RequestPath};
-use crate::model::probers::Provider;
+use crate::model::probers::{Prober, Provider};
 
 /// A pod this young is still rolling out.
 const START_UP: SignedDuration = SignedDuration::from_mins(2);
@@ -39,6 +39,18 @@ impl Default for VerdictConfig {
             first_check_within: SignedDuration::from_secs(90),
             ignored: Vec::new(),
         }
+    }
+}
+
+impl VerdictConfig {
+    /// The load balancer to speak of where traffic names none.
+    pub fn default_prober(&self) -> &'static Prober {
+        self.provider.unwrap_or_default().prober()
+    }
+
+    pub fn rule_of(&self, prober: &'static Prober) -> CheckRule {
+        let configured = self.check_rules.iter().find(|rule| rule.prober == prober);
+        configured.cloned().unwrap_or_else(|| CheckRule::default_of(prober))
     }
 }
 
@@ -86,4 +98,20 @@ pub struct SourceState {
     pub has_requests_without_agent: bool,
     /// How to make this server log user agents.
     pub user_agent_hint: Option<&'static str>,
+}
+
+impl SourceState {
+    /// The state of a pod's evidence as a whole, from that of each of its sources.
+    pub fn merged(states: impl IntoIterator<Item = Self>) -> Self {
+        states.into_iter().fold(Self::default(), |all, one| Self {
+            is_stalled: all.is_stalled || one.is_stalled,
+            has_log: all.has_log || one.has_log,
+            has_capture: all.has_capture || one.has_capture,
+            has_unread_tls: all.has_unread_tls || one.has_unread_tls,
+            has_requests_with_agent: all.has_requests_with_agent || one.has_requests_with_agent,
+            has_requests_without_agent: all.has_requests_without_agent
+                || one.has_requests_without_agent,
+            user_agent_hint: all.user_agent_hint.or(one.user_agent_hint),
+        })
+    }
 }

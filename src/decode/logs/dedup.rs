@@ -1,99 +1,105 @@
-//! Counts once a request that one stream logs in two shapes, as an app and its proxy do.
+//! Counts once a request that one container logs in two shapes, as an app and its proxy do.
 
 use std::collections::VecDeque;
 
 use probelens_parsers::Fingerprint;
 
-use super::sighting::{Client, Sighting};
+use super::request::{Client, LoggedRequest};
 use crate::model::observation::Outcome;
 
-/// How far apart twins can be: in requests, in bytes and in time.
+/// How far apart two lines of one request can be: in requests, in bytes and in time.
 const MAX_RECENT: usize = 8;
 const MAX_DISTANCE_BYTES: u64 = 8 * 1024;
 const MAX_DELAY_SECONDS: i64 = 2;
 
-/// After this many requests of one shape, none waits for a twin.
+/// After this many requests of one shape, none waits for a second line.
 const UNIFORM_RUN: u8 = 16;
 
 #[derive(Debug)]
 struct Recent {
-    sighting: Sighting,
+    logged: LoggedRequest,
     offset: u64,
-    /// It waits for a twin that might name its client.
+    /// It waits for a second line that might name its client.
     is_held: bool,
-    /// The shape of its last twin. One more of that shape is another request.
-    twin: Option<Fingerprint>,
+    /// The shape of the last line that repeated it. One more of that shape is another request.
+    last_duplicate: Option<Fingerprint>,
 }
 
 #[derive(Debug, Default)]
-pub struct Twins {
+pub struct LineDedup {
     recent: VecDeque<Recent>,
     run: (Fingerprint, u8),
     /// Tomcat says only once why it cannot read a client's requests.
     cause_of_unreadable: Option<Outcome>,
 }
 
-impl Twins {
+impl LineDedup {
     /// `offset` is the place of its last line in the log.
-    pub fn push(&mut self, mut sighting: Sighting, offset: u64, emit: &mut impl FnMut(Sighting)) {
-        let length = if self.run.0 == sighting.shape { self.run.1.saturating_add(1) } else { 0 };
-        self.run = (sighting.shape, length);
+    pub fn push(
+        &mut self,
+        mut logged: LoggedRequest,
+        offset: u64,
+        emit: &mut impl FnMut(LoggedRequest),
+    ) {
+        let length = if self.run.0 == logged.shape { self.run.1.saturating_add(1) } else { 0 };
+        self.run = (logged.shape, length);
         let is_uniform = length >= UNIFORM_RUN;
         // Nearly every request of a log with no user agents takes this way.
         if is_uniform
-            && sighting.client == Client::Unnamed
-            && matches!(sighting.outcome, Outcome::Status(status) if status != 400)
+            && logged.client == Client::Unnamed
+            && matches!(logged.outcome, Outcome::Status(status) if status != 400)
         {
             self.flush(emit);
-            return emit(sighting);
+            return emit(logged);
         }
         self.expire(offset, emit);
-        let is_unreadable = sighting.path.is_none() && !sighting.is_error();
-        if let Some(first) = self.recent.iter_mut().find(|first| first.is_twin_of(&sighting)) {
-            if is_unreadable && first.sighting.source.is_none() {
-                self.cause_of_unreadable = Some(first.sighting.outcome);
+        let is_unreadable = logged.path.is_none() && !logged.is_error();
+        if let Some(first) = self.recent.iter_mut().find(|first| first.is_same_request_as(&logged))
+        {
+            if is_unreadable && first.logged.source.is_none() {
+                self.cause_of_unreadable = Some(first.logged.outcome);
             }
-            return first.merge(sighting, emit);
+            return first.merge(logged, emit);
         }
         if is_unreadable {
             let Some(cause) = self.cause_of_unreadable else { return };
-            sighting.outcome = cause;
+            logged.outcome = cause;
         }
-        let is_held = sighting.client == Client::Unnamed && !is_uniform;
+        let is_held = logged.client == Client::Unnamed && !is_uniform;
         if !is_held {
             self.recent.iter_mut().for_each(|recent| recent.release(emit));
-            emit(sighting.clone());
+            emit(logged.clone());
         }
         if self.recent.len() == MAX_RECENT {
             self.forget_oldest(emit);
         }
-        self.recent.push_back(Recent { sighting, offset, is_held, twin: None });
+        self.recent.push_back(Recent { logged, offset, is_held, last_duplicate: None });
     }
 
-    pub fn expire(&mut self, offset: u64, emit: &mut impl FnMut(Sighting)) {
+    pub fn expire(&mut self, offset: u64, emit: &mut impl FnMut(LoggedRequest)) {
         while self.recent.front().is_some_and(|oldest| offset - oldest.offset > MAX_DISTANCE_BYTES)
         {
             self.forget_oldest(emit);
         }
     }
 
-    pub fn flush(&mut self, emit: &mut impl FnMut(Sighting)) {
+    pub fn flush(&mut self, emit: &mut impl FnMut(LoggedRequest)) {
         while !self.recent.is_empty() {
             self.forget_oldest(emit);
         }
     }
 
-    fn forget_oldest(&mut self, emit: &mut impl FnMut(Sighting)) {
+    fn forget_oldest(&mut self, emit: &mut impl FnMut(LoggedRequest)) {
         if let Some(oldest) = self.recent.pop_front().filter(|oldest| oldest.is_held) {
-            emit(oldest.sighting);
+            emit(oldest.logged);
         }
     }
 }
 
 impl Recent {
-    fn is_twin_of(&self, second: &Sighting) -> bool {
-        let first = &self.sighting;
-        if first.shape == second.shape || self.twin == Some(second.shape) {
+    fn is_same_request_as(&self, second: &LoggedRequest) -> bool {
+        let first = &self.logged;
+        if first.shape == second.shape || self.last_duplicate == Some(second.shape) {
             return false;
         }
         let is_same_request = if first.is_error() {
@@ -113,21 +119,21 @@ impl Recent {
             && first.is_within(second, MAX_DELAY_SECONDS)
     }
 
-    fn merge(&mut self, second: Sighting, emit: &mut impl FnMut(Sighting)) {
-        self.twin = Some(second.shape);
+    fn merge(&mut self, second: LoggedRequest, emit: &mut impl FnMut(LoggedRequest)) {
+        self.last_duplicate = Some(second.shape);
         // Counting one request twice does less harm than losing the only line that names a checker.
-        self.is_held |= self.sighting.client == Client::Unnamed
+        self.is_held |= self.logged.client == Client::Unnamed
             && matches!(second.client, Client::Checker(_))
-            && !self.sighting.is_error();
-        self.sighting.absorb(second);
-        if self.sighting.client != Client::Unnamed {
+            && !self.logged.is_error();
+        self.logged.absorb(second);
+        if self.logged.client != Client::Unnamed {
             self.release(emit);
         }
     }
 
-    fn release(&mut self, emit: &mut impl FnMut(Sighting)) {
+    fn release(&mut self, emit: &mut impl FnMut(LoggedRequest)) {
         if std::mem::take(&mut self.is_held) {
-            emit(self.sighting.clone());
+            emit(self.logged.clone());
         }
     }
 }

@@ -11,7 +11,7 @@ const PROXY_NAMES: [&str; 8] =
     ["proxy", "envoy", "nginx", "caddy", "traefik", "httpd", "gateway", "varnish"];
 
 /// Whether `inner` only repeats what `outer` passed on to it. Both are of one checker.
-pub fn is_echo(inner: &Series, outer: &Series) -> bool {
+pub fn is_proxied_copy(inner: &Series, outer: &Series) -> bool {
     let same_path = inner.path == outer.path;
     // The kubelet may probe each container by itself. A load balancer enters at one place, and
     // what is passed on from there may even have its path rewritten.

@@ -1,0 +1,39 @@
+//! The words of a Kubernetes Event.
+
+use super::{advice, message, summary};
+use crate::verdict::{Assessment, Diagnosis};
+
+/// The `reason` of the Event that says that a pod's findings are over.
+pub const AGREEMENT_REASON: &str = "CheckersAgree";
+
+/// Events have 1,024 bytes for their message.
+const MAX_PROSE_BYTES: usize = 900;
+
+/// `PathMismatch` for `path-mismatch`.
+pub fn reason(code: &str) -> String {
+    code.split('-').map(capitalised).collect()
+}
+
+pub fn of_finding(diagnosis: &Diagnosis) -> String {
+    of_words(diagnosis.kind.code, &message(diagnosis), &advice(diagnosis))
+}
+
+pub fn of_words(code: &str, message: &str, advice: &str) -> String {
+    // What follows a colon is YAML or a command, for which an Event has no room.
+    let advice = advice.trim_end_matches([':', '.']);
+    let mut prose = format!("{}. Fix: {advice}.", capitalised(message));
+    prose.truncate(prose.floor_char_boundary(MAX_PROSE_BYTES));
+    format!("{prose} More: probelens explain {code}")
+}
+
+pub fn of_agreement(pod: &Assessment) -> String {
+    capitalised(&summary(pod))
+}
+
+fn capitalised(text: &str) -> String {
+    let mut text = text.to_owned();
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    text
+}

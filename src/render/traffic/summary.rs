@@ -1,0 +1,65 @@
+//! The verdict in one sentence.
+
+use crate::model::cause::{Cause, ProbeResult};
+use crate::model::probers::Role;
+use crate::verdict::{Assessment, Caveat, Diagnosis, UnknownReason};
+
+pub fn summary(pod: &Assessment) -> String {
+    if let Some(reason) = pod.reason {
+        return format!("cannot tell: {}", why_unknown(reason));
+    }
+    if let Some(worst) = pod.findings.first() {
+        return headline(worst);
+    }
+    let row = pod.checks.iter().find(|row| row.current && row.prober.role == Role::LoadBalancer);
+    let check = row.map_or("the load balancer's check", |row| row.prober.title);
+    if pod.caveats.iter().any(|caveat| matches!(caveat, Caveat::Ignored(_))) {
+        return format!("{check} passes, and the findings on this pod are accepted");
+    }
+    match &pod.readiness_paths[..] {
+        [path] => format!("the checkers agree: {check} passes on {path}"),
+        _ => format!("the checkers agree: {check} passes on a path that the kubelet probes"),
+    }
+}
+
+fn headline(diagnosis: &Diagnosis) -> String {
+    let check = diagnosis.prober.title;
+    match diagnosis.cause {
+        Cause::Fails { probe: ProbeResult::NotSeen | ProbeResult::Fails, .. } => {
+            format!("this pod fails {check}")
+        }
+        Cause::Fails { .. } => format!("this pod fails {check}, but passes its readiness probe"),
+        Cause::OtherPath => format!("{check} and the readiness probe ask for different paths"),
+        Cause::WrongProtocol(_) => format!("{check} speaks the wrong protocol"),
+        Cause::Flaps { .. } => format!("this pod passes {check} only some of the time"),
+        Cause::PassesWhileUnready => {
+            format!("this pod passes {check}, but fails its readiness probe")
+        }
+        Cause::Slow { .. } => format!("this pod answers {check} too late"),
+        Cause::NotListening(_) => format!("{check} cannot connect to this pod"),
+        Cause::Silent(_) => format!("{check} does not reach this pod"),
+    }
+}
+
+pub fn why_unknown(reason: UnknownReason) -> &'static str {
+    match reason {
+        UnknownReason::SourceStalled => "the evidence cannot be read just now",
+        UnknownReason::NoChecks => "no health check was seen",
+        UnknownReason::NoUserAgent => {
+            "the log has no user agents, and too little else to tell the checkers by"
+        }
+        UnknownReason::Stale => "health checks were seen, but none lately",
+        UnknownReason::NoLoadBalancer => "only the kubelet's probes were seen",
+        UnknownReason::NoReadinessPath => "the check does not fail, but no readiness path is known",
+        UnknownReason::NoStatus => "the paths agree, but the log shows no answer to the check",
+        UnknownReason::TcpOnly => "the load balancer only opens a TCP connection",
+        UnknownReason::Starting => "the pod is less than 2 minutes old",
+        UnknownReason::Terminating => "the pod is terminating",
+        UnknownReason::Unready => "the check passes, but readiness does not",
+        UnknownReason::Ignored => "the check fails, and its findings are ignored",
+        UnknownReason::MixedPods => {
+            "the log seems to hold several pods, and one of them fails the check"
+        }
+        UnknownReason::TlsUnread => "checks may be passing the proxy inside TLS",
+    }
+}

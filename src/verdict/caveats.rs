@@ -1,0 +1,127 @@
+//! What a verdict assumed, and what it lacked.
+
+use jiff::SignedDuration;
+
+use super::evidence::{ProberSeries, Series};
+use super::judge::Situation;
+use super::judgement::{Fault, Judgement, UnknownReason, Verdict};
+use crate::model::findings::Kind;
+use crate::model::findings::traffic::PATH_MISMATCH;
+use crate::model::observation::{Evidence, Outcome, RequestPath, Silence};
+use crate::model::probers::{Prober, Role};
+
+/// A report shows each as a note.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Caveat {
+    /// A sentence from the caller, about how the evidence was got.
+    Given(String),
+    /// The check seems to have been fixed, and its old path is current for a while yet.
+    CheckMoved {
+        from: Option<RequestPath>,
+        to: Option<RequestPath>,
+        clears_after: SignedDuration,
+    },
+    /// Evidence is lacking for this reason, and nothing more specific is known.
+    Lacks(UnknownReason),
+    /// A check is expected, and the kubelet has been seen alone for only this long.
+    TooSoonForSilence(SignedDuration),
+    /// The kubelet's probes were seen, and have stopped.
+    ProbesStopped,
+    /// The check has no answers in the log now, and had some before.
+    AnsweredEarlier,
+    /// The kubelet gives up waiting for its answer.
+    ProbeTimesOut,
+    /// This checker was recognised without a user agent.
+    Inferred {
+        prober: &'static Prober,
+        path: Option<RequestPath>,
+        evidence: Evidence,
+    },
+    /// The readiness paths are only those that the kubelet was seen to ask for.
+    PathsAssumed,
+    /// This finding holds, and the user has accepted it.
+    Ignored(&'static Kind),
+    /// One of the kubelet's probes fails, and it is not known whether that one is readiness.
+    ProbeFails {
+        path: Option<RequestPath>,
+        outcome: Outcome,
+    },
+    TimesGoBackwards,
+}
+
+pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    caveats.extend(judgement.faults.iter().filter_map(|fault| moved(fault, situation)));
+    caveats.extend(judgement.reason.map(|reason| lacking(reason, situation)));
+    for series in situation.lb.iter().chain(&situation.kubelet) {
+        if series.evidence != Evidence::UserAgent {
+            let path = series.path.clone();
+            caveats.push(Caveat::Inferred {
+                prober: series.prober,
+                path,
+                evidence: series.evidence,
+            });
+        }
+    }
+    let agrees = judgement.verdict == Verdict::Agree;
+    let has_path_mismatch = judgement.faults.iter().any(|fault| *fault.kind == PATH_MISMATCH);
+    if situation.paths_are_assumed && (agrees || has_path_mismatch) {
+        caveats.push(Caveat::PathsAssumed);
+    }
+    caveats.extend(judgement.ignored.iter().map(|fault| Caveat::Ignored(fault.kind)));
+    if situation.paths_are_assumed
+        && agrees
+        && let Some(probe) = situation.kubelet.iter().find(|probe| probe.passing() == Some(false))
+    {
+        caveats.push(Caveat::ProbeFails { path: probe.path.clone(), outcome: probe.outcome });
+    }
+    if situation.series.went_backwards && judgement.reason != Some(UnknownReason::MixedPods) {
+        caveats.push(Caveat::TimesGoBackwards);
+    }
+    caveats.dedup();
+    caveats
+}
+
+/// Right after a fix, the old path is still current. Unless the report says so, someone may undo the fix.
+fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<Caveat> {
+    let old = fault.check?;
+    let lifetime = old.rhythm.lifetime(situation.config.window);
+    // Checkers change over one by one, so the two paths can overlap.
+    let has_replaced = |new: &Series| {
+        new.first_seen > old.last_seen
+            || new.first_seen > old.first_seen
+                && new.last_seen.duration_since(old.last_seen) > lifetime / 3
+    };
+    let mut others = situation.lb.iter().filter(|new| new.prober == old.prober);
+    let new = others.find(|new| has_replaced(new) && new.passing() == Some(true))?;
+    Some(Caveat::CheckMoved {
+        from: old.path.clone(),
+        to: new.path.clone(),
+        clears_after: lifetime,
+    })
+}
+
+/// The most specific thing that can be said of why the verdict is unknown.
+fn lacking(reason: UnknownReason, situation: &Situation<'_>) -> Caveat {
+    let has_seen_kubelet = || {
+        let mut seen = situation.series.groups().iter().flat_map(ProberSeries::all);
+        seen.any(|series| series.prober.role == Role::Kubelet && series.path.is_some())
+    };
+    let times_out = |probe: &&Series| probe.outcome == Outcome::NoAnswer(Silence::GaveUp);
+    match reason {
+        UnknownReason::NoLoadBalancer
+            if !situation.source.has_requests_without_agent
+                && (situation.expects_lb() || situation.last_lb().is_some()) =>
+        {
+            Caveat::TooSoonForSilence(situation.kubelet_alone_for(situation.last_lb()))
+        }
+        UnknownReason::NoReadinessPath if situation.paths_are_assumed && has_seen_kubelet() => {
+            Caveat::ProbesStopped
+        }
+        UnknownReason::NoStatus if situation.lb.iter().any(|check| check.streak > 0) => {
+            Caveat::AnsweredEarlier
+        }
+        UnknownReason::Unready if situation.kubelet.iter().any(times_out) => Caveat::ProbeTimesOut,
+        _ => Caveat::Lacks(reason),
+    }
+}
