@@ -238,7 +238,12 @@ impl Target {
             Some(state) => self.states.insert(source, state),
             None => self.states.remove(&source),
         };
-        let whole = combine(self.states.values().copied());
+        let mut whole = combine(self.states.values().copied());
+        // A capture that works sees every check, so a stalled log beside it hides nothing.
+        let capture = self.states.get(&SourceKind::Capture);
+        if capture.is_some_and(|capture| !capture.is_stalled && !capture.has_unread_tls) {
+            whole.is_stalled = false;
+        }
         self.tracker.set_log_state(whole);
         if whole.has_unread_tls {
             self.tracker.note_unread_tls();

@@ -1,11 +1,10 @@
 //! An app whose home page is behind a login, and which keeps an access log.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Context;
 use http::{Request, Response, StatusCode, header};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -20,10 +19,12 @@ pub struct App {
 }
 
 impl App {
-    pub async fn start() -> anyhow::Result<Self> {
+    pub async fn start() -> io::Result<Self> {
         // A container made from scratch has no /tmp.
         let log = NamedTempFile::new().or_else(|_| NamedTempFile::new_in("/dev/shm"));
-        let log = Arc::new(log.context("no folder to write the demo's log in: set TMPDIR")?);
+        let log = Arc::new(log.map_err(|error| {
+            io::Error::other(format!("no folder to write the demo's log in: set TMPDIR: {error}"))
+        })?);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let app = Self { address: listener.local_addr()?, log: log.clone() };
         tokio::spawn(async move {
@@ -46,13 +47,13 @@ fn answer<B>(
     request: &Request<B>,
     client: SocketAddr,
     mut log: &NamedTempFile,
-) -> anyhow::Result<Response<String>> {
+) -> io::Result<Response<String>> {
     let path = request.uri().path();
     let response = match path {
         "/healthz" | "/login" => Response::builder().status(StatusCode::OK),
         _ => Response::builder().status(StatusCode::FOUND).header(header::LOCATION, "/login"),
     };
-    let response = response.body(String::new())?;
+    let response = response.body(String::new()).map_err(io::Error::other)?;
     let agent = request.headers().get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
     let line = format!(
         "{} - - [{}] \"{} {path} HTTP/1.1\" {} 0 \"-\" \"{}\"\n",

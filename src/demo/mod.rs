@@ -1,7 +1,11 @@
 //! A small misconfigured app and its two checkers, on loopback.
+//!
+//! They are real: the checkers send HTTP requests, the app writes an access log, and `demo`
+//! points an ordinary `run` at that log. Nothing here tells probelens what the verdict is.
 
 mod app;
 
+use std::io;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
@@ -19,8 +23,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Checker(JoinHandle<()>);
 
 impl Checker {
-    pub fn start(prober: &'static Prober, app: &App, path: &str) -> anyhow::Result<Self> {
-        let url = format!("http://{}{path}", app.address).parse()?;
+    pub fn start(prober: &'static Prober, app: &App, path: &str) -> io::Result<Self> {
+        let url = format!("http://{}{path}", app.address).parse().map_err(io::Error::other)?;
         Ok(Self(tokio::spawn(async move {
             // The answer is of no interest here: probelens must learn it from the app's log.
             while ask(prober, &url).await.is_ok() {

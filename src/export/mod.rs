@@ -1,7 +1,38 @@
-//! The ways out of a running monitor.
+//! The ways out of a running daemon: metrics, OTLP, JSON, the page and Kubernetes Events.
+//!
+//! Every export is made afresh from a snapshot, so none keeps a copy of the state or can change
+//! it. Making one takes time on a full node, so that is done off the thread that answers
+//! `/healthz`. An export that fails is logged and counted, and never ends the process.
 
 pub mod events;
 pub mod metrics;
 pub mod otlp;
 mod page;
 pub mod server;
+
+use prometheus::proto::MetricFamily;
+
+use crate::daemon::Monitor;
+
+/// The state of `run` or of `watch`, as the server and the OTLP export see it.
+pub trait Exported: Send + Sync + 'static {
+    fn metrics(&self) -> Vec<MetricFamily>;
+    /// The JSON of `/status`.
+    fn status(&self) -> serde_json::Result<String>;
+    /// The HTML of `/`. Its script must carry the nonce.
+    fn page(&self, nonce: &str) -> String;
+}
+
+impl Exported for Monitor {
+    fn metrics(&self) -> Vec<MetricFamily> {
+        metrics::gather(self)
+    }
+
+    fn status(&self) -> serde_json::Result<String> {
+        serde_json::to_string_pretty(&self.snapshot())
+    }
+
+    fn page(&self, nonce: &str) -> String {
+        page::render(&self.snapshot(), nonce)
+    }
+}

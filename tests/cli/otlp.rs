@@ -5,7 +5,9 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::collector::metrics::v1::{
+    ExportMetricsPartialSuccess, ExportMetricsServiceRequest, ExportMetricsServiceResponse,
+};
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
 use opentelemetry_proto::tonic::metrics::v1::{ResourceMetrics, metric, number_data_point};
 use prost::Message;
@@ -100,7 +102,7 @@ fn the_export_on_exit_equals_the_metrics_page() {
             ("OTEL_METRIC_EXPORT_INTERVAL", "3600000"),
             ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20hunter2"),
             ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip"),
-            ("OTEL_RESOURCE_ATTRIBUTES", "k8s.node.name=node-1"),
+            ("OTEL_RESOURCE_ATTRIBUTES", "k8s.node.name=node%2D1"),
         ],
     );
     let timed = |ms| {
@@ -172,4 +174,60 @@ fn a_collector_that_never_answers_costs_no_check() {
     agent.wait_for_count("probelens_requests_total", &[], 6);
     assert!(agent.process.terminate().success());
     assert_eq!(agent.process.output().matches("cannot export").count(), 1);
+}
+
+fn answer(listener: &TcpListener, status: &str, body: &[u8]) {
+    let mut stream = accept(listener);
+    http::read_request(&mut stream);
+    let head = format!(
+        "HTTP/1.1 {status}\r\ncontent-type: application/x-protobuf\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+}
+
+#[test]
+fn what_the_collector_rejects_is_counted_and_its_message_is_logged() {
+    let (listener, url) = collector("http");
+    let env = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", url.as_str()),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer hunter2"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
+        OFTEN,
+    ];
+    let agent = Agent::with_env(&["--log", &AccessLog::new().path()], &env);
+
+    let partial = ExportMetricsPartialSuccess {
+        rejected_data_points: 7,
+        error_message: "too many\nseries".to_owned(),
+    };
+    let response = ExportMetricsServiceResponse { partial_success: Some(partial) };
+    answer(&listener, "200 OK", &response.encode_to_vec());
+    agent.wait_for_count("probelens_otlp_rejected_points_total", &[], 7);
+
+    // A google.rpc.Status with the code 16 and a message.
+    answer(&listener, "401 Unauthorized", b"\x08\x10\x12\x12hunter2 is expired");
+    agent.wait_for_count("probelens_otlp_failures_total", &[], 1);
+    wait_until("the refusal", || agent.process.output().contains("Unauthorized: *** is expired"));
+    let output = agent.process.output();
+    assert!(output.lines().any(|line| line.contains("too many") && line.ends_with("series")));
+}
+
+#[test]
+fn a_bad_variable_is_a_warning_and_never_an_exit() {
+    let (listener, url) = collector("http");
+    let log = AccessLog::new();
+    let start = |env: &[(&str, &str)]| Agent::with_env(&["--log", &log.path()], env);
+
+    let grpc = ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc");
+    let agent = start(&[("OTEL_EXPORTER_OTLP_ENDPOINT", &url), grpc, OFTEN]);
+    receive(accept(&listener));
+    assert!(agent.process.output().contains("OTEL_EXPORTER_OTLP_PROTOCOL is ignored"));
+
+    let agent = start(&[
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", &url.replace("http", "https")),
+        ("OTEL_EXPORTER_OTLP_CERTIFICATE", "/nonexistent"),
+    ]);
+    assert!(agent.process.output().contains("the OTLP export is off: cannot read /nonexistent"));
+    assert_eq!(http::get(agent.port, "/healthz").status, 200);
 }

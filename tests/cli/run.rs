@@ -1,4 +1,5 @@
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use crate::support::access_log::{AccessLog, checks, line};
 use crate::support::agent::{Agent, codes};
@@ -99,4 +100,59 @@ fn a_port_in_use_stops_the_start() {
     let refused = probelens(&["run", "--log", "a.log", "--listen", &address]);
     assert_eq!(refused.code, 2);
     assert!(refused.stderr.contains(&format!("cannot listen on {address}")), "{}", refused.stderr);
+}
+
+#[test]
+fn the_log_level_hides_what_is_less_severe() {
+    let log = AccessLog::new();
+    let mut agent = Agent::start(&["--log", &log.path(), "--log-level=WARN"]);
+    assert!(agent.process.terminate().success());
+    let output = agent.process.output();
+    assert!(output.contains("No such file") && !output.contains("INFO"), "{output}");
+}
+
+#[test]
+fn of_too_many_dated_files_the_newest_is_read() {
+    let log = AccessLog::new();
+    let dated = |day: u64| log.beside(&format!("access-2025{day:04}.log"));
+    for day in 0..300 {
+        fs::write(dated(day), line(GOOGLE_HC, "/old", 404)).unwrap();
+        let written = SystemTime::now() - Duration::from_secs((300 - day) * 86_400);
+        fs::File::open(dated(day)).unwrap().set_modified(written).unwrap();
+    }
+    fs::write(dated(300), checks("/ready", 200)).unwrap();
+    let agent = Agent::start(&["--log", &log.beside("access-*.log")]);
+    agent.wait_for_verdict("agree");
+
+    fs::write(dated(301), checks("/ready", 200)).unwrap();
+    agent.wait_for_count(REQUESTS, LB, 6);
+    assert_eq!(agent.metrics().sum("probelens_source_up", &[]), 1.0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn healthz_answers_when_descriptors_run_out() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let log = AccessLog::new();
+    log.append("");
+    let agent = Agent::start(&["--log", &log.beside("*.log")]);
+    let id = agent.process.id();
+    let set_limit = |limit| {
+        let limit = Rlimit { current: Some(limit), maximum: Some(limit) };
+        prlimit(Pid::from_raw(id.cast_signed()), Resource::Nofile, limit).unwrap();
+    };
+
+    // More logs than descriptors must leave room for the routes.
+    set_limit(64);
+    (0..100).for_each(|n| fs::write(log.beside(&format!("app{n}.log")), "").unwrap());
+    wait_until("the trouble", || agent.status()["sources"].to_string().contains("too many open"));
+
+    // With no descriptor free at all, the spare one is still there.
+    let is_free = |n: &u64| fs::read_link(format!("/proc/{id}/fd/{n}")).is_err();
+    let lowest_free = (0..20).map(|_| (0..).find(is_free).unwrap()).min().unwrap();
+    set_limit(lowest_free);
+    for _ in 0..3 {
+        assert_eq!(http::get(agent.port, "/healthz").status, 200);
+    }
 }

@@ -8,9 +8,10 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use tokio::sync::watch;
 
 use super::Wiring;
+use crate::clients::kubernetes::LazyClient;
 use crate::export::events::raise_events;
+use crate::model::observation::PodName;
 use crate::sources::handle::SourceKind;
-use crate::sources::node::Link;
 use crate::sources::node::follow::follow_own_pod;
 use crate::sources::node::logs::PodLogs;
 use crate::sources::node::pods::{PodStore, poll_own_pod, watch_node};
@@ -59,10 +60,22 @@ impl KubernetesFlags {
         self.pod_logs.is_some() || self.follow_pod
     }
 
+    /// With `--node-name`, which of the node's pods to judge.
+    pub fn node_filter(&self, own_pod: &PodName) -> Option<PodFilter> {
+        self.node_name.is_some().then(|| self.filter(own_pod))
+    }
+
+    fn filter(&self, own_pod: &PodName) -> PodFilter {
+        let namespaces =
+            Namespaces { only: self.namespace.clone(), except: self.exclude_namespace.clone() };
+        PodFilter { namespaces, own_pod: own_pod.clone() }
+    }
+
     /// Starts the sources that they name.
     pub async fn start(self, wiring: &Wiring) -> anyhow::Result<()> {
-        let Wiring { monitor, settings, stop, supervisor } = wiring;
-        let is_sidecar = self.follow_pod || (self.events == Some(true) && self.pod_logs.is_none());
+        let Wiring { monitor, settings, stop, supervisor, node_store, .. } = wiring;
+        let is_on_node = self.pod_logs.is_some() || self.node_name.is_some();
+        let is_sidecar = self.follow_pod || (self.events == Some(true) && !is_on_node);
         ensure!(
             !is_sidecar || monitor.own_pod().is_real(),
             "outside a pod, --follow-pod and --events need --target-pod NAME"
@@ -71,49 +84,52 @@ impl KubernetesFlags {
             self.events != Some(true) || is_sidecar || self.node_name.is_some(),
             "with --pod-logs, --events needs --node-name NAME"
         );
-        let link = Link::default();
+        let client = LazyClient::default();
         let own_pod = monitor.own_pod();
         let api_handle = wiring.handle(SourceKind::ApiServer);
         let mut stores = Vec::new();
 
         if is_sidecar {
             let (writer, store) = watch::channel(PodStore::default());
-            let poll = poll_own_pod(link.clone(), own_pod.clone(), writer, api_handle.clone());
+            let poll = poll_own_pod(client.clone(), own_pod.clone(), writer, api_handle.clone());
             supervisor.spawn(SourceKind::ApiServer, poll);
             if self.follow_pod {
                 let handle = wiring.handle(SourceKind::FollowPod);
-                let follow = follow_own_pod(link.clone(), store.clone(), settings.clone(), handle);
+                let follow =
+                    follow_own_pod(client.clone(), store.clone(), settings.clone(), handle);
                 supervisor.spawn(SourceKind::FollowPod, follow);
             }
             stores.push(store);
         }
-        if let Some(root) = self.pod_logs {
-            let (writer, mut store) = watch::channel(PodStore::default());
-            let namespaces = Namespaces { only: self.namespace, except: self.exclude_namespace };
-            let filter = PodFilter { namespaces, own_pod: own_pod.clone() };
+        let mut store = node_store.subscribe();
+        let filter = self.filter(own_pod);
+        let read_logs = |root| {
             let handle = wiring.handle(SourceKind::PodLogs);
-            let logs = PodLogs::new(root, filter, store.clone(), settings.clone(), handle)?;
-            if let Some(node) = self.node_name {
-                let watch = watch_node(link.clone(), node, writer, api_handle);
-                supervisor.spawn(SourceKind::ApiServer, watch);
-                let listed = tokio::time::timeout(FIRST_LIST_PATIENCE, store.changed());
-                stop.run_until_cancelled(listed).await;
-                stores.push(store);
-            }
+            PodLogs::new(root, filter, store.clone(), settings.clone(), handle)
+        };
+        let logs = self.pod_logs.map(read_logs).transpose()?;
+        if let Some(node) = self.node_name {
+            let watch = watch_node(client.clone(), node, node_store.clone(), api_handle);
+            supervisor.spawn(SourceKind::ApiServer, watch);
+            let listed = tokio::time::timeout(FIRST_LIST_PATIENCE, store.changed());
+            stop.run_until_cancelled(listed).await;
+            stores.push(store);
+        }
+        if let Some(logs) = logs {
             supervisor.adopt(SourceKind::PodLogs, tail::follow(logs, stop.clone()));
         }
         if !stores.is_empty() && self.events != Some(false) {
-            supervisor.spawn(SourceKind::ApiServer, raise_events(link, stores, monitor.clone()));
+            supervisor.spawn(SourceKind::ApiServer, raise_events(client, stores, monitor.clone()));
         }
         Ok(())
     }
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_valid = !name.is_empty() && name.chars().all(is_allowed);
-    is_valid
-        .then(|| name.to_owned())
-        .ok_or("expected a namespace's name; patterns do not work here")
+    if name.is_empty() || !name.chars().all(is_allowed) {
+        return Err("expected a namespace's name; patterns do not work here");
+    }
+    Ok(name.to_owned())
 }

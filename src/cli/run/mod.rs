@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::SignedDuration;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
@@ -20,6 +21,8 @@ use crate::export::otlp;
 use crate::export::server::{self, Listen};
 use crate::model::observation::PodName;
 use crate::sources::handle::{SourceHandle, SourceKind};
+use crate::sources::node::pods::PodStore;
+use crate::sources::node::{NodePods, PodFilter};
 use crate::sources::tail::{self, LogPattern, Patterns};
 use crate::verdict::VerdictConfig;
 use kubernetes_flags::KubernetesFlags;
@@ -67,6 +70,10 @@ pub struct Wiring {
     pub stop: CancellationToken,
     /// Every task of a source is given to it.
     pub supervisor: Supervisor,
+    /// With `--node-name`, the pods that the API server knows. Otherwise it stays empty.
+    node_store: watch::Sender<PodStore>,
+    /// `None` without `--node-name`.
+    node_filter: Option<PodFilter>,
 }
 
 impl Wiring {
@@ -78,6 +85,14 @@ impl Wiring {
     /// For a source in the path of traffic. No call on it ever waits or logs.
     pub fn queued_handle(&self, kind: SourceKind) -> SourceHandle {
         SourceHandle::new(kind, Arc::new(UpdateQueue::start(&self.monitor)))
+    }
+
+    /// With `--node-name`, a queued handle that finds the node's pods by their addresses.
+    pub fn node_pods(&self, kind: SourceKind) -> Option<NodePods> {
+        let filter = self.node_filter.clone()?;
+        let pods = NodePods::new(self.queued_handle(kind));
+        self.supervisor.spawn(kind, pods.clone().follow(self.node_store.subscribe(), filter));
+        Some(pods)
     }
 
     /// Where a source registers metrics of its own.
@@ -114,9 +129,17 @@ impl Args {
             move |source, cause| monitor.source_stopped(source, cause)
         });
         let settings = Arc::new(self.logs.settings());
-        let wiring = Wiring { monitor: monitor.clone(), settings, stop, supervisor };
+        let wiring = Wiring {
+            monitor: monitor.clone(),
+            settings,
+            stop,
+            supervisor,
+            node_store: watch::Sender::default(),
+            node_filter: self.kubernetes.node_filter(monitor.own_pod()),
+        };
 
-        let exporter = otlp::Exporter::from_env(&monitor)?;
+        let exporter =
+            otlp::Exporter::from_env(monitor.clone(), monitor.own_pod(), wiring.registry())?;
         self.proxy.start(&wiring)?;
         self.kubernetes.start(&wiring).await?;
         if !self.log.is_empty() {
@@ -145,9 +168,9 @@ pub struct Running {
 
 impl Running {
     /// Runs until the stop, lets the sources drain, and exports what they saw last.
-    pub async fn finish(self) {
+    pub async fn finish(mut self) {
         let exporting = async {
-            if let Some(exporter) = &self.exporter {
+            if let Some(exporter) = &mut self.exporter {
                 self.stop.run_until_cancelled(exporter.export_forever()).await;
             }
         };

@@ -10,10 +10,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::watch::Receiver;
 
-use crate::clients::kubernetes::{ApiError, escape};
+use crate::clients::kubernetes::LazyClient;
 use crate::daemon::Monitor;
+use crate::k8s::resource::EVENTS;
 use crate::model::text::printable;
-use crate::sources::node::link::Link;
 use crate::sources::node::pods::PodStore;
 use ledger::Ledger;
 use notice::{Notice, notices};
@@ -23,7 +23,7 @@ const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(30);
 
 struct Announcer {
-    link: Link,
+    client: LazyClient,
     stores: Vec<Receiver<PodStore>>,
     monitor: Arc<Monitor>,
     ledger: Ledger,
@@ -31,10 +31,14 @@ struct Announcer {
 }
 
 /// Runs until it is dropped. Only the pods of `stores` get Events.
-pub async fn raise_events(link: Link, stores: Vec<Receiver<PodStore>>, monitor: Arc<Monitor>) {
+pub async fn raise_events(
+    client: LazyClient,
+    stores: Vec<Receiver<PodStore>>,
+    monitor: Arc<Monitor>,
+) {
     let mut changes = monitor.subscribe();
     let ledger = Ledger::default();
-    let mut announcer = Announcer { link, stores, monitor, ledger, is_failing: false };
+    let mut announcer = Announcer { client, stores, monitor, ledger, is_failing: false };
     loop {
         tokio::time::sleep(SHORTEST_REST).await;
         // A change only wakes this up. What is said is always taken from the present.
@@ -82,14 +86,17 @@ impl Announcer {
     /// False if the API server is out of reach, so that the rest must wait too.
     async fn raise(&mut self, notice: &Notice, now: Timestamp) -> bool {
         self.ledger.spend(now);
-        let path = format!("/api/v1/namespaces/{}/events", escape(notice.pod.namespace()));
-        let answer = self.link.create(&path, &notice.event(Timestamp::now())).await;
+        let event = notice.event(Timestamp::now());
+        let answer = async {
+            self.client.get().await?.create(&EVENTS, notice.pod.namespace(), &event).await
+        }
+        .await;
         if let (Err(error), false) = (&answer, self.is_failing) {
             let error = printable(&error.to_string()).into_owned();
             tracing::warn!("cannot raise an Event on {}: {error}; will keep trying", notice.pod);
         }
         self.is_failing = answer.is_err();
-        if matches!(answer, Err(ApiError::Unreachable(_) | ApiError::Refused { code: 429.., .. })) {
+        if answer.as_ref().is_err_and(|error| error.is_outage()) {
             return false;
         }
         self.ledger.note(&notice.uid, notice.topic, answer.is_ok(), now);

@@ -3,7 +3,7 @@
 //! The SDK's instruments cannot drop a series or take a finished histogram, so the messages are
 //! built directly from the one definition of the metrics.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
 use opentelemetry::KeyValue;
@@ -12,6 +12,7 @@ use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::metrics::v1 as otlp;
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::transform::common::tonic::Attributes;
+use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use prometheus::proto::{Metric, MetricFamily, MetricType};
 
 const CUMULATIVE: i32 = otlp::AggregationTemporality::Cumulative as i32;
@@ -29,8 +30,12 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(resource: &opentelemetry_sdk::Resource, now: Nanos) -> Self {
-        let pairs = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    pub fn new(attributes: BTreeMap<String, String>, now: Nanos) -> Self {
+        let described = opentelemetry_sdk::Resource::builder_empty()
+            .with_detector(Box::new(TelemetryResourceDetector))
+            .with_attributes(attributes.into_iter().map(|(key, value)| KeyValue::new(key, value)))
+            .build();
+        let pairs = described.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         let resource = Resource { attributes: Attributes::from(pairs).0, ..Resource::default() };
         Self { resource, hasher: RandomState::new(), starts: HashMap::new(), last_export: now }
     }
@@ -113,7 +118,8 @@ fn number(metric: &Metric, value: f64, (start, now): (Nanos, Nanos)) -> otlp::Nu
 
 fn histogram(metric: &Metric, (start, now): (Nanos, Nanos)) -> otlp::HistogramDataPoint {
     let histogram = metric.get_histogram();
-    let (buckets, count) = (histogram.get_bucket(), histogram.get_sample_count());
+    let buckets = histogram.get_bucket();
+    let count = histogram.get_sample_count();
     // Prometheus's buckets are cumulative, and OTLP's are not.
     let at_most = || buckets.iter().map(|bucket| bucket.cumulative_count());
     let counts = at_most().chain([count]).zip([0].into_iter().chain(at_most()));

@@ -1,87 +1,179 @@
-//! The standard `OTEL_*` variables. No error shows a value that could hold a secret.
+//! The standard `OTEL_*` variables.
+//!
+//! As the specification asks, a bad or unsupported value gives a warning and counts as unset.
+//! Exiting would put a sidecar in a crash loop. No warning shows a value that could hold a secret.
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
 
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
 #[derive(Debug, PartialEq)]
-pub struct Settings {
+pub struct OtlpSettings {
     pub endpoint: Uri,
     pub headers: HeaderMap,
     pub interval: Duration,
+    /// `Duration::MAX` for none.
     pub timeout: Duration,
     pub gzip: bool,
-    /// A PEM file of the authorities to trust, in place of the system's.
+    /// A PEM file of the CA certificates to trust, in place of the system's.
     pub certificate: Option<String>,
+    /// Of two with one key, the later wins.
+    pub resource_attributes: Vec<(String, String)>,
 }
 
-impl Settings {
-    /// `None` if the export is off, as it is until an endpoint is set.
-    pub fn read(env: impl Fn(&str) -> Option<String>) -> anyhow::Result<Option<Self>> {
-        let get = |name: &str| {
-            let value = env(name)?.trim().to_owned();
-            (!value.is_empty()).then(|| (name.to_owned(), value))
-        };
-        let option = |name| {
-            get(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"))
-                .or_else(|| get(&format!("OTEL_EXPORTER_OTLP_{name}")))
-        };
-        let is_off = get("OTEL_SDK_DISABLED").is_some_and(|(_, v)| v.eq_ignore_ascii_case("true"))
-            || get("OTEL_METRICS_EXPORTER").is_some_and(|(_, v)| !v.contains("otlp"));
-        let Some((name, url)) = option("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
+/// Reads variables, and collects what is wrong with them.
+pub struct Variables<'a> {
+    lookup: &'a dyn Fn(&str) -> Option<String>,
+    pub warnings: Vec<String>,
+}
 
-        if let Some((name, protocol)) = option("PROTOCOL").filter(|(_, p)| p != "http/protobuf") {
-            bail!("{name} is {protocol}, and probelens sends only http/protobuf (port 4318)");
+/// What a value means, or the end of a sentence that says why it is ignored.
+type Parsed<T> = Result<T, &'static str>;
+
+impl<'a> Variables<'a> {
+    pub fn new(lookup: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { lookup, warnings: Vec::new() }
+    }
+
+    /// `None` if the export is off, as it is until an endpoint is set.
+    pub fn settings(&mut self) -> Option<OtlpSettings> {
+        let is_disabled = self.read("OTEL_SDK_DISABLED", boolean) == Some(true);
+        if is_disabled || self.read("OTEL_METRICS_EXPORTER", names_otlp) == Some(false) {
+            return None;
         }
-        let gzip = match option("COMPRESSION") {
-            Some((name, value)) if value != "none" && value != "gzip" => {
-                bail!("{name} must be gzip or none")
-            }
-            compression => compression.is_some_and(|(_, value)| value == "gzip"),
+        let endpoint = self.read("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", url).or_else(|| {
+            let with_path = |base: &str| url(&format!("{}/v1/metrics", base.trim_end_matches('/')));
+            self.read("OTEL_EXPORTER_OTLP_ENDPOINT", with_path)
+        })?;
+        self.warn_of_unsupported();
+
+        let request_timeout = self.option("TIMEOUT", timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let export_timeout = self.read("OTEL_METRIC_EXPORT_TIMEOUT", timeout);
+        let mut resource_attributes =
+            self.read("OTEL_RESOURCE_ATTRIBUTES", attributes).unwrap_or_default();
+        let service_name = self.read("OTEL_SERVICE_NAME", text);
+        resource_attributes.extend(service_name.map(|name| ("service.name".to_owned(), name)));
+        Some(OtlpSettings {
+            endpoint,
+            headers: self.option("HEADERS", headers).unwrap_or_default(),
+            interval: self
+                .read("OTEL_METRIC_EXPORT_INTERVAL", interval)
+                .unwrap_or(DEFAULT_INTERVAL),
+            timeout: request_timeout.min(export_timeout.unwrap_or(Duration::MAX)),
+            gzip: self.option("COMPRESSION", is_gzip).unwrap_or_default(),
+            certificate: self.option("CERTIFICATE", text),
+            resource_attributes,
+        })
+    }
+
+    fn warn_of_unsupported(&mut self) {
+        let only = |supported: &'static str, why: &'static str| {
+            move |value: &str| if value.eq_ignore_ascii_case(supported) { Ok(()) } else { Err(why) }
         };
-        Ok(Some(Self {
-            endpoint: endpoint(&name, &url)?,
-            headers: option("HEADERS").map_or(Ok(HeaderMap::new()), |(n, v)| headers(&n, &v))?,
-            interval: milliseconds(get("OTEL_METRIC_EXPORT_INTERVAL"), 60_000)?,
-            timeout: milliseconds(option("TIMEOUT"), 10_000)?,
-            gzip,
-            certificate: option("CERTIFICATE").map(|(_, path)| path),
-        }))
+        self.option(
+            "PROTOCOL",
+            only("http/protobuf", "probelens sends only http/protobuf, usually to port 4318"),
+        );
+        self.read(
+            "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE",
+            only("cumulative", "probelens sends only cumulative sums"),
+        );
+        self.read(
+            "OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION",
+            only("explicit_bucket_histogram", "probelens sends only explicit buckets"),
+        );
+        for name in ["CLIENT_CERTIFICATE", "CLIENT_KEY"] {
+            self.option::<()>(name, |_| Err("probelens sends no client certificate"));
+        }
+    }
+
+    /// An option of the exporter, whose form for metrics wins over its general one.
+    fn option<T>(&mut self, name: &str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+        self.read(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"), &parse)
+            .or_else(|| self.read(&format!("OTEL_EXPORTER_OTLP_{name}"), &parse))
+    }
+
+    fn read<T>(&mut self, name: &str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+        let value = (self.lookup)(name).filter(|value| !value.trim().is_empty())?;
+        let parsed = parse(value.trim());
+        parsed.map_err(|why| self.warnings.push(format!("{name} is ignored: {why}"))).ok()
     }
 }
 
-fn endpoint(name: &str, url: &str) -> anyhow::Result<Uri> {
-    let is_base = !name.contains("METRICS");
-    let url =
-        if is_base { format!("{}/v1/metrics", url.trim_end_matches('/')) } else { url.into() };
-    let uri = url.parse::<Uri>().ok();
-    uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
-        .with_context(|| format!("{name} must be a URL that starts with http:// or https://"))
+fn text(value: &str) -> Parsed<String> {
+    Ok(value.to_owned())
 }
 
-fn headers(name: &str, list: &str) -> anyhow::Result<HeaderMap> {
-    let header = |entry: &str| {
+fn boolean(value: &str) -> Parsed<bool> {
+    value.to_ascii_lowercase().parse().map_err(|_| "it must be true or false")
+}
+
+/// `/metrics` is always served, so `prometheus` only turns the push off.
+fn names_otlp(list: &str) -> Parsed<bool> {
+    let names = |wanted: &str| list.split(',').any(|name| name.trim().eq_ignore_ascii_case(wanted));
+    if names("otlp") {
+        Ok(true)
+    } else if ["none", "prometheus", "console", "logging"].into_iter().any(names) {
+        Ok(false)
+    } else {
+        Err("it must be otlp, prometheus or none")
+    }
+}
+
+fn is_gzip(value: &str) -> Parsed<bool> {
+    match value.to_ascii_lowercase().as_str() {
+        "gzip" => Ok(true),
+        "none" => Ok(false),
+        _ => Err("it must be gzip or none"),
+    }
+}
+
+fn url(value: &str) -> Parsed<Uri> {
+    let uri = value.parse::<Uri>().ok();
+    uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+        .ok_or("it must be a URL that starts with http:// or https://")
+}
+
+fn timeout(value: &str) -> Parsed<Duration> {
+    match value.parse::<u32>() {
+        Ok(0) => Ok(Duration::MAX),
+        Ok(milliseconds) => Ok(Duration::from_millis(milliseconds.into())),
+        Err(_) => Err("it must be a number of milliseconds"),
+    }
+}
+
+fn interval(value: &str) -> Parsed<Duration> {
+    let duration = timeout(value).ok().filter(|duration| *duration != Duration::MAX);
+    duration.ok_or("it must be a number of milliseconds above 0")
+}
+
+const NOT_PAIRS: &str = "it must be KEY=VALUE pairs, percent-encoded and separated by commas";
+
+fn pairs(list: &str) -> impl Iterator<Item = Option<(&str, &str)>> {
+    list.split(',').filter(|entry| !entry.trim().is_empty()).map(|entry| {
         let (key, value) = entry.split_once('=')?;
-        let value: Vec<u8> = percent_decode_str(value.trim()).collect();
+        Some((key.trim(), value.trim())).filter(|(key, _)| !key.is_empty())
+    })
+}
+
+fn headers(list: &str) -> Parsed<HeaderMap> {
+    let header = |(key, value): (&str, &str)| {
+        let value: Vec<u8> = percent_decode_str(value).collect();
         let mut value = HeaderValue::from_bytes(&value).ok()?;
         value.set_sensitive(true);
-        Some((HeaderName::try_from(key.trim()).ok()?, value))
+        Some((HeaderName::try_from(key).ok()?, value))
     };
-    let entries = list.split(',').filter(|entry| !entry.trim().is_empty()).zip(1..);
-    entries
-        .map(|(entry, n)| {
-            header(entry).with_context(|| format!("entry {n} of {name} is not KEY=VALUE"))
-        })
-        .collect()
+    pairs(list).map(|pair| pair.and_then(header).ok_or(NOT_PAIRS)).collect()
 }
 
-fn milliseconds(variable: Option<(String, String)>, default: u64) -> anyhow::Result<Duration> {
-    let Some((name, value)) = variable else { return Ok(Duration::from_millis(default)) };
-    let milliseconds = value.parse::<u32>().unwrap_or(0);
-    ensure!(milliseconds > 0, "{name} must be a number of milliseconds above 0, not {value}");
-    Ok(Duration::from_millis(milliseconds.into()))
+fn attributes(list: &str) -> Parsed<Vec<(String, String)>> {
+    let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
+    let attribute = |(key, value)| decode(key).zip(decode(value));
+    pairs(list).map(|pair| pair.and_then(attribute).ok_or(NOT_PAIRS)).collect()
 }
 
 #[cfg(test)]
@@ -90,8 +182,16 @@ mod tests {
 
     const BASE: (&str, &str) = ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector:4318/");
 
-    fn read(env: &[(&str, &str)]) -> anyhow::Result<Option<Settings>> {
-        Settings::read(|name| env.iter().find(|(key, _)| *key == name).map(|(_, v)| (*v).into()))
+    fn read(env: &[(&str, &str)]) -> (Option<OtlpSettings>, Vec<String>) {
+        let lookup = |name: &str| Some(env.iter().find(|(key, _)| *key == name)?.1.to_owned());
+        let mut variables = Variables::new(&lookup);
+        (variables.settings(), variables.warnings)
+    }
+
+    fn settings(env: &[(&str, &str)]) -> OtlpSettings {
+        let (settings, warnings) = read(&[env, &[BASE]].concat());
+        assert_eq!(warnings, [""; 0]);
+        settings.unwrap()
     }
 
     #[test]
@@ -100,29 +200,58 @@ mod tests {
             &[][..],
             &[(BASE.0, "")],
             &[BASE, ("OTEL_SDK_DISABLED", "TRUE")],
-            &[BASE, ("OTEL_METRICS_EXPORTER", "none")],
+            &[BASE, ("OTEL_METRICS_EXPORTER", "None")],
         ] {
-            assert_eq!(read(env).unwrap(), None, "{env:?}");
+            assert_eq!(read(env), (None, vec![]), "{env:?}");
         }
     }
 
     #[test]
     fn the_metrics_endpoint_wins_and_is_used_unchanged() {
-        let endpoint = |env| read(env).unwrap().unwrap().endpoint.to_string();
-        assert_eq!(endpoint(&[BASE]), "http://collector:4318/v1/metrics");
-        let own = [BASE, ("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "https://other/push")];
-        assert_eq!(endpoint(&own), "https://other/push");
+        assert_eq!(settings(&[]).endpoint, "http://collector:4318/v1/metrics");
+        let own = [("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "https://other/push")];
+        assert_eq!(settings(&own).endpoint, "https://other/push");
     }
 
     #[test]
-    fn a_bad_value_is_named_and_a_secret_is_not_shown() {
-        let error = |variable| read(&[variable, BASE]).unwrap_err().to_string();
-        assert_eq!(
-            error(("OTEL_EXPORTER_OTLP_HEADERS", "a=b,Bearer secret")),
-            "entry 2 of OTEL_EXPORTER_OTLP_HEADERS is not KEY=VALUE"
-        );
-        assert!(error(("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")).contains("only http/protobuf"));
-        assert!(error(("OTEL_METRIC_EXPORT_INTERVAL", "5s")).contains("milliseconds"));
-        assert!(error((BASE.0, "collector:4318")).contains("must be a URL"));
+    fn enums_ignore_case_and_a_timeout_of_zero_is_none() {
+        let settings = settings(&[
+            ("OTEL_METRICS_EXPORTER", "prometheus, OTLP"),
+            ("OTEL_EXPORTER_OTLP_PROTOCOL", "HTTP/Protobuf"),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", "GZIP"),
+            ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "Cumulative"),
+            ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
+        ]);
+        assert!(settings.gzip);
+        assert_eq!(settings.timeout, Duration::MAX);
+    }
+
+    #[test]
+    fn resource_attributes_are_percent_decoded() {
+        let settings = settings(&[("OTEL_RESOURCE_ATTRIBUTES", "team = a%2Cb%20c,k%3D=1,")]);
+        let want = [("team", "a,b c"), ("k=", "1")].map(|(key, value)| (key.into(), value.into()));
+        assert_eq!(settings.resource_attributes, want);
+    }
+
+    #[test]
+    fn a_bad_value_is_named_and_ignored_and_never_shown() {
+        for variable in [
+            ("OTEL_EXPORTER_OTLP_HEADERS", "a=b,Bearer secret"),
+            ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd"),
+            ("OTEL_EXPORTER_OTLP_TIMEOUT", "-1"),
+            ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "/key.pem"),
+            ("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "collector:4318"),
+            ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta"),
+            ("OTEL_METRIC_EXPORT_INTERVAL", "5s"),
+            ("OTEL_METRICS_EXPORTER", "otpl"),
+            ("OTEL_RESOURCE_ATTRIBUTES", "a=%FF"),
+            ("OTEL_SDK_DISABLED", "yes"),
+        ] {
+            let (got, warnings) = read(&[variable, BASE]);
+            assert_eq!(got, Some(settings(&[])), "{variable:?}");
+            let [warning] = &warnings[..] else { panic!("{variable:?}: {warnings:?}") };
+            assert!(warning.starts_with(variable.0) && !warning.contains(variable.1), "{warning}");
+        }
     }
 }

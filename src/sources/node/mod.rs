@@ -4,14 +4,14 @@
 //! the kubelet's log folder, and `follow` reads the log API. Each keeps trying through any error,
 //! and reports it through its handle.
 
+mod addresses;
 mod filter;
 pub mod follow;
-pub mod link;
 pub mod logs;
 pub mod pods;
 
+pub use addresses::NodePods;
 pub use filter::{Namespaces, PodFilter};
-pub use link::Link;
 
 use crate::sources::handle::combine;
 use crate::verdict::SourceState;

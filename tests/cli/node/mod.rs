@@ -1,5 +1,6 @@
 //! `run` on a node's log folder, with no API server.
 
+mod api_server;
 mod kubelet;
 
 use std::fs;

@@ -18,6 +18,13 @@ pub const ADMIN_TOKEN: &str = "admin-token";
 pub const LIMITED_USER: &str = "limited";
 const LIMITED_TOKEN: &str = "limited-token";
 
+const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1
+kind: Policy
+rules:
+  - {level: None, userGroups: [system:masters]}
+  - level: Metadata
+";
+
 pub struct ApiServer {
     // In the order in which they must stop.
     server: Option<Process>,
@@ -47,6 +54,8 @@ impl ApiServer {
         write("accounts.pub", &key.public_key_pem());
         let admin = format!("{ADMIN_TOKEN},admin,1,\"system:masters\"");
         write("tokens.csv", &format!("{admin}\n{LIMITED_TOKEN},{LIMITED_USER},2\n"));
+
+        write("audit.yaml", AUDIT_POLICY);
 
         let etcd_port = free_port();
         let url = format!("http://127.0.0.1:{etcd_port}");
@@ -92,6 +101,8 @@ impl ApiServer {
             "--service-account-issuer=https://kubernetes.default.svc",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--audit-policy-file=audit.yaml",
+            "--audit-log-path=audit.log",
             "--service-cluster-ip-range=10.0.0.0/16",
             "--kubelet-preferred-address-types=InternalIP",
             &format!("--disable-admission-plugins={}", self.disabled_plugins),
@@ -179,6 +190,18 @@ impl ApiServer {
         let wait = ["wait", "--for=condition=Established", "crd", "--all", "--timeout=60s"];
         // kubectl fails at once on a definition that has no conditions yet.
         wait_until("the definitions to be served", || self.try_kubectl(&wait, "").code == 0);
+    }
+
+    /// How many requests with this verb for this resource have come, from anyone but the admin.
+    pub fn audited(&self, verb: &str, resource: &str) -> usize {
+        let log = std::fs::read_to_string(self.file("audit.log")).unwrap_or_default();
+        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let is_match = |entry: &Value| {
+            entry["stage"] == "RequestReceived"
+                && entry["verb"] == verb
+                && entry["objectRef"]["resource"] == resource
+        };
+        entries.filter(is_match).count()
     }
 
     fn file(&self, name: &str) -> String {

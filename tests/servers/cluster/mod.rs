@@ -1,9 +1,11 @@
 //! Tests against a real API server.
 
+mod access;
 pub mod apiserver;
 mod check;
 mod harness;
 pub mod node;
+mod pod_watch;
 #[path = "../../cli/check/scenarios.rs"]
 mod scenarios;
 #[path = "../../cli/check/setup.rs"]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::decode::logs::MAX_LINE_BYTES;
 
-/// Of a longer line only this much is kept, which the reader still finds too long, and counts.
+/// A longer line is cut to this length. That is still too long for the reader, which counts it.
 const MAX_HELD_BYTES: usize = MAX_LINE_BYTES + 64;
 
 /// Lines without their times, all of one second.
@@ -24,7 +24,7 @@ pub struct Cursor {
     repeats: Option<u64>,
     unfinished: Vec<u8>,
     /// The last line, if it had no time. The kubelet writes its own errors into the stream.
-    remark: Vec<u8>,
+    untimed_line: Vec<u8>,
 }
 
 impl Cursor {
@@ -35,7 +35,8 @@ impl Cursor {
 
     /// The lines in `bytes` that have not been read before.
     pub fn read(&mut self, bytes: &[u8]) -> Vec<Batch> {
-        let (mut batches, mut start) = (Vec::new(), 0);
+        let mut batches = Vec::new();
+        let mut start = 0;
         for end in memchr::memchr_iter(b'\n', bytes) {
             if self.unfinished.is_empty() {
                 self.read_line(&bytes[start..end], &mut batches);
@@ -50,13 +51,13 @@ impl Cursor {
         batches
     }
 
-    /// Ends a connection, and gives the kubelet's last words. Half a line will come again, whole.
+    /// Ends a connection, and gives the kubelet's error, if it wrote one. Half a line will come again, whole.
     pub fn disconnect(&mut self) -> Option<String> {
         self.repeats = self.newest.map(|(_, count)| count);
-        let (unfinished, remark) =
-            (std::mem::take(&mut self.unfinished), std::mem::take(&mut self.remark));
+        let unfinished = std::mem::take(&mut self.unfinished);
+        let untimed_line = std::mem::take(&mut self.untimed_line);
         let is_words = |text: &Vec<u8>| text.first().is_some_and(u8::is_ascii_alphabetic);
-        let words = [unfinished, remark].into_iter().find(is_words)?;
+        let words = [unfinished, untimed_line].into_iter().find(is_words)?;
         Some(format!("{:.200}", String::from_utf8_lossy(&words)))
     }
 
@@ -66,9 +67,9 @@ impl Cursor {
     }
 
     fn read_line(&mut self, line: &[u8], batches: &mut Vec<Batch>) {
-        self.remark.clear();
+        self.untimed_line.clear();
         let Some((time, text)) = split_time(line) else {
-            return self.remark.extend(line.iter().take(200));
+            return self.untimed_line.extend(line.iter().take(200));
         };
         if !self.is_new(time) {
             return;

@@ -11,10 +11,9 @@ use tokio::sync::watch::{Receiver, Sender};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::link::{Backoff, Link};
 use super::pods::PodStore;
 use super::state_of_logs;
-use crate::clients::kubernetes::{ApiError, escape};
+use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, LogStart};
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
 use crate::model::observation::Arrival;
 use crate::model::observation::PodName;
@@ -24,7 +23,7 @@ use crate::verdict::SourceState;
 use cursor::{Batch, Cursor};
 
 /// What the first connection reads back, so that a verdict is there at once.
-const READ_BACK: [(&str, &str); 2] = [("sinceSeconds", "300"), ("tailLines", "20000")];
+const READ_BACK: LogStart = LogStart::Recent { seconds: 300, lines: 20_000 };
 
 /// A stream can hang with no error. It is renewed before that could pass for a silent checker.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -35,7 +34,7 @@ type States = BTreeMap<Arc<str>, SourceState>;
 
 /// Runs until it is dropped, and follows each container from when it has a log.
 pub async fn follow_own_pod(
-    link: Link,
+    client: LazyClient,
     mut store: Receiver<PodStore>,
     settings: Arc<LogSettings>,
     handle: SourceHandle,
@@ -57,7 +56,7 @@ pub async fn follow_own_pod(
                         handle: handle.clone(),
                     };
                     follower.publish(true);
-                    followers.spawn(follower.run(link.clone()));
+                    followers.spawn(follower.run(client.clone()));
                 }
             }
         }
@@ -82,12 +81,12 @@ struct Follower {
 }
 
 impl Follower {
-    async fn run(mut self, link: Link) {
+    async fn run(mut self, client: LazyClient) {
         let name = format!("the log of container {}", printable(&self.container));
         let mut backoff = Backoff::default();
         loop {
             let place = self.cursor.resume_at();
-            let trouble = match self.open(&link).await {
+            let trouble = match self.open(&client).await {
                 Ok(stream) => {
                     self.handle.report(&name, None);
                     self.publish(false);
@@ -109,16 +108,13 @@ impl Follower {
         }
     }
 
-    async fn open(&self, link: &Link) -> Result<impl AsyncBufRead + Unpin + use<>, ApiError> {
-        let (namespace, pod) = (escape(self.pod.namespace()), escape(self.pod.pod()));
-        let since = self.cursor.resume_at().map(|time| time.to_string());
-        let mut query =
-            vec![("container", &*self.container), ("follow", "true"), ("timestamps", "true")];
-        match &since {
-            Some(since) => query.push(("sinceTime", since)),
-            None => query.extend(READ_BACK),
-        }
-        link.open(&format!("/api/v1/namespaces/{namespace}/pods/{pod}/log"), &query).await
+    async fn open(
+        &self,
+        client: &LazyClient,
+    ) -> Result<impl AsyncBufRead + Unpin + use<>, ApiError> {
+        let start = self.cursor.resume_at().map_or(READ_BACK, LogStart::At);
+        let client = client.get().await?;
+        client.follow_log(self.pod.namespace(), self.pod.pod(), &self.container, start).await
     }
 
     async fn read(&mut self, mut stream: impl AsyncBufRead + Unpin) {
@@ -141,7 +137,7 @@ impl Follower {
         }
     }
 
-    /// The times are the node's own, so lines that come late still keep their rhythm.
+    /// The times are the node's own, so lines that come late still show how often a checker asks.
     fn feed(&mut self, batch: &Batch) {
         self.last_arrival = Arrival::Earlier(batch.time);
         self.reader.feed(

@@ -1,36 +1,26 @@
-//! What the API server says of the pods that probelens looks at.
+//! What the API server says of the pods that an agent looks at.
+//!
+//! One task fills a [`PodStore`], by watching the node or by polling the sidecar's own pod. The
+//! other sources read it through a `watch` channel, and never wait for the API server themselves.
 
-mod object;
 mod own;
+mod record;
 #[cfg(test)]
 mod tests;
 mod watch;
 mod workload;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Instant;
 
 pub use own::poll_own_pod;
+pub use record::PodRecord;
 pub use watch::watch_node;
 pub use workload::workload_from_name;
 
+use crate::k8s::{Name, Object, Pod};
 use crate::model::observation::PodName;
-use crate::verdict::PodFacts;
-
-#[derive(Debug, Default)]
-pub struct PodRecord {
-    /// As in the name of the pod's log folder.
-    pub uid: String,
-    pub node: String,
-    pub facts: PodFacts,
-    /// It has run to its end, or was evicted.
-    pub has_ended: bool,
-    /// The lasting containers, other than probelens itself, and whether each has begun its log.
-    pub containers: BTreeMap<Arc<str>, bool>,
-    /// What is wrong with the pod's annotations.
-    pub complaints: Vec<String>,
-}
+use crate::model::text::printable;
 
 /// The pods as last seen. It outlasts an outage.
 #[derive(Debug, Default)]
@@ -41,9 +31,17 @@ pub struct PodStore {
 }
 
 impl PodStore {
+    fn add(&mut self, object: Object) {
+        let name = pod_name(&object.name);
+        match Pod::read(object) {
+            Ok(pod) => self.put(name, PodRecord::from(&pod)),
+            Err(invalid) => tracing::warn!("cannot read {name}: {}", printable(&invalid.cause)),
+        }
+    }
+
     fn put(&mut self, name: PodName, record: PodRecord) {
-        if self.pods.get(&name).is_none_or(|known| known.complaints != record.complaints) {
-            record.complaints.iter().for_each(|complaint| tracing::warn!("{name}: {complaint}"));
+        if self.pods.get(&name).is_none_or(|known| known.warnings != record.warnings) {
+            record.warnings.iter().for_each(|warning| tracing::warn!("{name}: {warning}"));
         }
         self.pods.insert(name, record);
     }
@@ -54,4 +52,8 @@ impl PodStore {
             record.facts.readiness.take_if(|readiness| !readiness.is_ready);
         }
     }
+}
+
+fn pod_name(name: &Name) -> PodName {
+    PodName::new(&name.namespace, &name.name)
 }

@@ -1,15 +1,17 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::object::Pod;
 use super::{PodRecord, PodStore};
+use crate::k8s::resource::PODS;
+use crate::k8s::{Object, Pod};
 use crate::model::observation::PodName;
 
 const EARLY: &str = "2026-03-11T08:00:00Z";
 const LATE: &str = "2026-03-11T08:05:00Z";
 
-fn record(pod: Value) -> PodRecord {
-    serde_json::from_value::<Pod>(pod).unwrap().record()
+fn record(mut pod: Value) -> PodRecord {
+    pod["metadata"]["name"] = "pod".into();
+    PodRecord::from(&Pod::read(Object::from_api(&PODS, pod).unwrap()).unwrap())
 }
 
 fn probed(name: &str, path: &str) -> Value {
@@ -60,9 +62,9 @@ fn annotations_are_read_and_typos_named() {
     }));
     let codes: Vec<_> = pod.facts.ignored.iter().map(|kind| kind.code).collect();
     assert_eq!((codes, pod.facts.expects_lb), (vec!["path-mismatch", "lb-flapping"], false));
-    assert!(matches!(&pod.complaints[..], [only] if only.contains("did you mean `lb-silent`")));
+    assert!(matches!(&pod.warnings[..], [only] if only.contains("did you mean `lb-silent`")));
     let pod = with(json!({"probelens.io/expect-lb": "maybe"}));
-    assert!(pod.facts.expects_lb && pod.complaints.len() == 1);
+    assert!(pod.facts.expects_lb && pod.warnings.len() == 1);
 }
 
 #[test]
