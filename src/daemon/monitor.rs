@@ -15,7 +15,8 @@ use super::lock;
 use super::source_status::{SourceStatus, SourceStatuses};
 use crate::model::findings::Severity;
 use crate::model::observation::{Arrival, Observation, PodName};
-use crate::sources::handle::{SourceKind, Update, UpdateSink, combine};
+use crate::render::traffic::message;
+use crate::sources::handle::{SourceKind, Update, UpdateSink};
 use crate::verdict::{Assessment, Change, MAX_PODS, PodFacts, SourceState, Tracker, VerdictConfig};
 
 /// Findings are logged and announced this often. Exports always see the present.
@@ -50,6 +51,9 @@ pub struct Snapshot {
     /// The worst first.
     pub targets: Vec<Assessment>,
     pub sources: Vec<SourceStatus>,
+    /// From `--node-name`.
+    #[serde(skip)]
+    pub node: Option<String>,
     /// Add this to a time to get the wall clock's, which may have been set since the start.
     #[serde(skip)]
     pub clock_skew: SignedDuration,
@@ -63,6 +67,7 @@ pub struct Monitor {
     own_pod: PodName,
     /// From `--target-workload`.
     workload: Option<Arc<str>>,
+    node: Option<String>,
     targets: Mutex<BTreeMap<PodName, Target>>,
     sources: Mutex<SourceStatuses>,
     findings_changed: watch::Sender<()>,
@@ -80,11 +85,16 @@ impl Monitor {
             config: Arc::new(config),
             own_pod,
             workload,
+            node: None,
             targets: Mutex::default(),
             sources: Mutex::default(),
             findings_changed: watch::Sender::default(),
             counters: Counters::new()?,
         })
+    }
+
+    pub fn on_node(self, node: Option<String>) -> Self {
+        Self { node, ..self }
     }
 
     pub fn own_pod(&self) -> &PodName {
@@ -112,7 +122,12 @@ impl Monitor {
         };
         let mut targets: Vec<_> = names.iter().filter_map(assess).collect();
         targets.sort_by_key(Assessment::urgency);
-        Snapshot { targets, sources: lock(&self.sources).list(), clock_skew: self.clock.skew() }
+        Snapshot {
+            targets,
+            node: self.node.clone(),
+            sources: lock(&self.sources).list(),
+            clock_skew: self.clock.skew(),
+        }
     }
 
     /// Shows a source as down for good. The silence of its pods then proves nothing.
@@ -238,32 +253,29 @@ impl Target {
             Some(state) => self.states.insert(source, state),
             None => self.states.remove(&source),
         };
-        let mut whole = combine(self.states.values().copied());
+        let mut whole = SourceState::merged(self.states.values().copied());
         // A capture that works sees every check, so a stalled log beside it hides nothing.
         let capture = self.states.get(&SourceKind::Capture);
-        if capture.is_some_and(|capture| !capture.is_stalled && !capture.has_unread_tls) {
+        if capture.is_some_and(|capture| !capture.is_stalled) {
             whole.is_stalled = false;
         }
-        self.tracker.set_log_state(whole);
-        if whole.has_unread_tls {
-            self.tracker.note_unread_tls();
-        }
+        self.tracker.set_source_state(whole);
     }
 }
 
 fn log(pod: &PodName, change: &Change) {
     match change {
         Change::Appeared(diagnosis) => {
-            let code = diagnosis.finding.kind.code;
-            let message = &diagnosis.finding.message;
-            if diagnosis.finding.severity == Severity::Critical {
+            let code = diagnosis.kind.code;
+            let message = message(diagnosis);
+            if diagnosis.severity == Severity::Critical {
                 tracing::error!("{pod}: critical[{code}]: {message}");
             } else {
                 tracing::warn!("{pod}: warning[{code}]: {message}");
             }
         }
         Change::Cleared(diagnosis) => {
-            tracing::info!("{pod}: cleared[{}]", diagnosis.finding.kind.code);
+            tracing::info!("{pod}: cleared[{}]", diagnosis.kind.code);
         }
     }
 }

@@ -13,7 +13,7 @@ fn monitor() -> Arc<Monitor> {
 }
 
 fn is_stalled(monitor: &Monitor) -> bool {
-    monitor.snapshot().targets[0].doubt == Some(UnknownReason::SourceStalled)
+    monitor.snapshot().targets[0].reason == Some(UnknownReason::SourceStalled)
 }
 
 #[test]

@@ -103,17 +103,3 @@ impl SourceHandle {
         self.sink.apply(self.kind, update);
     }
 }
-
-/// The state of several logs or sources as a whole. One that is stalled may be the one that
-/// would have shown a check, so it makes the whole stalled.
-pub fn combine(states: impl IntoIterator<Item = SourceState>) -> SourceState {
-    states.into_iter().fold(SourceState::default(), |mut all, one| {
-        all.is_stalled |= one.is_stalled;
-        all.has_log |= one.has_log;
-        all.has_unread_tls |= one.has_unread_tls;
-        all.has_requests_with_agent |= one.has_requests_with_agent;
-        all.has_requests_without_agent |= one.has_requests_without_agent;
-        all.user_agent_hint = all.user_agent_hint.or(one.user_agent_hint);
-        all
-    })
-}

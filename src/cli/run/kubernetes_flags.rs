@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::Wiring;
 use crate::clients::kubernetes::LazyClient;
-use crate::export::events::raise_events;
+use crate::export::events::raise_pod_events;
 use crate::model::observation::PodName;
 use crate::sources::handle::SourceKind;
 use crate::sources::node::follow::follow_own_pod;
@@ -31,7 +31,7 @@ pub struct KubernetesFlags {
     /// Ask the API server about the pods of this node
     #[arg(long, value_name = "NAME", env = "PROBELENS_NODE_NAME", requires = "pod_logs")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
-    node_name: Option<String>,
+    pub node_name: Option<String>,
 
     /// Read only the pods of this namespace (repeats)
     #[arg(long, value_name = "NAME", env = "PROBELENS_NAMESPACE", requires = "pod_logs")]
@@ -119,7 +119,8 @@ impl KubernetesFlags {
             supervisor.adopt(SourceKind::PodLogs, tail::follow(logs, stop.clone()));
         }
         if !stores.is_empty() && self.events != Some(false) {
-            supervisor.spawn(SourceKind::ApiServer, raise_events(client, stores, monitor.clone()));
+            supervisor
+                .spawn(SourceKind::ApiServer, raise_pod_events(client, stores, monitor.clone()));
         }
         Ok(())
     }

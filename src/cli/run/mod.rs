@@ -122,8 +122,10 @@ impl Args {
     pub async fn start(self, stop: CancellationToken) -> anyhow::Result<Running> {
         let rules =
             VerdictConfig { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
-        let monitor =
-            Arc::new(Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?);
+        let monitor = Arc::new(
+            Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?
+                .on_node(self.kubernetes.node_name.clone()),
+        );
         let supervisor = Supervisor::new(stop.clone(), {
             let monitor = monitor.clone();
             move |source, cause| monitor.source_stopped(source, cause)

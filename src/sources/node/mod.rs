@@ -13,11 +13,10 @@ pub mod pods;
 pub use addresses::NodePods;
 pub use filter::{Namespaces, PodFilter};
 
-use crate::sources::handle::combine;
 use crate::verdict::SourceState;
 
 /// The state of a pod's logs as a whole, from that of each container's. A pod with no log open
 /// yet still has one, so that it gets advice about logs and not about the proxy.
 fn state_of_logs(containers: impl IntoIterator<Item = SourceState>) -> SourceState {
-    SourceState { has_log: true, ..combine(containers) }
+    SourceState { has_log: true, ..SourceState::merged(containers) }
 }

@@ -8,76 +8,76 @@ use jiff::{SignedDuration, Timestamp};
 const SETTLE: SignedDuration = SignedDuration::from_secs(15);
 /// The API server drops an Event after an hour, so one that still holds is raised again.
 const REPEAT: SignedDuration = SignedDuration::from_mins(30);
-/// For a finding that comes back after the all-clear, and after a refusal.
+/// For a finding that comes back after a recovery, and after a refusal.
 const REPEAT_SOON: SignedDuration = SignedDuration::from_mins(5);
 
-/// Over all pods: this many at once, and then one in each `PACE`.
+/// Over all subjects: this many at once, and then one in each `PACE`.
 const BURST: i32 = 25;
 const PACE: SignedDuration = SignedDuration::from_secs(5);
 
-/// Something that is true of a pod now.
+/// Something that is true of a subject now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
     Finding(&'static str),
-    Agreement,
+    Recovery,
 }
 
 #[derive(Debug, Default)]
-struct Account {
+struct History {
     /// When each finding was last raised, and when it may be again.
     raised: BTreeMap<&'static str, (Timestamp, Timestamp)>,
-    owes_all_clear: bool,
+    needs_recovery_event: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Ledger {
-    /// By the pod's uid.
-    accounts: BTreeMap<String, Account>,
+pub struct EventRateLimiter {
+    /// By the subject's key.
+    histories: BTreeMap<String, History>,
     /// When the Events raised so far would have been through, at `PACE`.
-    paid_until: Option<Timestamp>,
+    busy_until: Option<Timestamp>,
 }
 
-impl Ledger {
-    /// Forgets the pods that are gone.
+impl EventRateLimiter {
+    /// Forgets the subjects that are gone.
     pub fn retain(&mut self, exists: impl Fn(&str) -> bool) {
-        self.accounts.retain(|uid, _| exists(uid));
+        self.histories.retain(|key, _| exists(key));
     }
 
     /// When to raise a topic that has held `since`. `None` for never.
-    pub fn due_at(&self, uid: &str, topic: Topic, since: Timestamp) -> Option<Timestamp> {
-        let account = self.accounts.get(uid);
+    pub fn due_at(&self, key: &str, topic: Topic, since: Timestamp) -> Option<Timestamp> {
+        let history = self.histories.get(key);
         let allowed = match topic {
-            Topic::Finding(code) => account.and_then(|a| a.raised.get(code)).map(|&(_, next)| next),
-            Topic::Agreement if account?.owes_all_clear => None,
-            Topic::Agreement => return None,
+            Topic::Finding(code) => history.and_then(|a| a.raised.get(code)).map(|&(_, next)| next),
+            Topic::Recovery if history?.needs_recovery_event => None,
+            Topic::Recovery => return None,
         };
-        let paced = self.paid_until.map(|until| after(until, -PACE * (BURST - 1)));
+        let paced = self.busy_until.map(|until| after(until, -PACE * (BURST - 1)));
         Some(after(since, SETTLE)).max(allowed).max(paced)
     }
 
-    /// Whether the pod has never had this Event. Those go before repeats.
-    pub fn is_news(&self, uid: &str, topic: Topic) -> bool {
+    /// Whether the subject has never had this Event. Those go before repeats.
+    pub fn is_first(&self, key: &str, topic: Topic) -> bool {
         let Topic::Finding(code) = topic else { return true };
-        self.accounts.get(uid).is_none_or(|account| !account.raised.contains_key(code))
+        self.histories.get(key).is_none_or(|history| !history.raised.contains_key(code))
     }
 
     /// Counts a request, whatever comes of it.
-    pub fn spend(&mut self, now: Timestamp) {
-        self.paid_until = Some(after(self.paid_until.map_or(now, |until| until.max(now)), PACE));
+    pub fn count_request(&mut self, now: Timestamp) {
+        self.busy_until = Some(after(self.busy_until.map_or(now, |until| until.max(now)), PACE));
     }
 
     /// Notes the API server's answer to an Event.
-    pub fn note(&mut self, uid: &str, topic: Topic, was_accepted: bool, now: Timestamp) {
-        let account = self.accounts.entry(uid.to_owned()).or_default();
+    pub fn note(&mut self, key: &str, topic: Topic, was_accepted: bool, now: Timestamp) {
+        let history = self.histories.entry(key.to_owned()).or_default();
         match topic {
             Topic::Finding(code) => {
                 let wait = if was_accepted { REPEAT } else { REPEAT_SOON };
-                account.raised.insert(code, (now, after(now, wait)));
-                account.owes_all_clear |= was_accepted;
+                history.raised.insert(code, (now, after(now, wait)));
+                history.needs_recovery_event |= was_accepted;
             }
-            Topic::Agreement => {
-                account.owes_all_clear = false;
-                account.raised.values_mut().for_each(|(at, next)| *next = after(*at, REPEAT_SOON));
+            Topic::Recovery => {
+                history.needs_recovery_event = false;
+                history.raised.values_mut().for_each(|(at, next)| *next = after(*at, REPEAT_SOON));
             }
         }
     }
@@ -96,13 +96,14 @@ mod tests {
     /// The seconds at which Events are raised, given each pod's topic and when it began.
     fn raised(seconds: i64, pods: usize, state: impl Fn(i64) -> (Topic, i64)) -> Vec<i64> {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let (mut ledger, mut times) = (Ledger::default(), Vec::new());
+        let mut limiter = EventRateLimiter::default();
+        let mut times = Vec::new();
         for second in 0..seconds {
             let (topic, since) = state(second);
-            for uid in (0..pods).map(|pod| pod.to_string()) {
-                if ledger.due_at(&uid, topic, at(since)).is_some_and(|due| due <= at(second)) {
-                    ledger.spend(at(second));
-                    ledger.note(&uid, topic, true, at(second));
+            for key in (0..pods).map(|pod| pod.to_string()) {
+                if limiter.due_at(&key, topic, at(since)).is_some_and(|due| due <= at(second)) {
+                    limiter.count_request(at(second));
+                    limiter.note(&key, topic, true, at(second));
                     times.push(second);
                 }
             }
@@ -116,15 +117,15 @@ mod tests {
     }
 
     #[test]
-    fn agreement_and_a_brief_finding_raise_nothing() {
-        let brief = |second| if second < 10 { (FINDING, 0) } else { (Topic::Agreement, 10) };
+    fn health_and_a_brief_finding_raise_nothing() {
+        let brief = |second| if second < 10 { (FINDING, 0) } else { (Topic::Recovery, 10) };
         assert!(raised(4000, 1, brief).is_empty());
     }
 
     #[test]
     fn a_finding_that_comes_and_goes_is_raised_every_five_minutes_at_most() {
         let changing =
-            |s: i64| (if s / 30 % 2 == 0 { FINDING } else { Topic::Agreement }, s / 30 * 30);
+            |s: i64| (if s / 30 % 2 == 0 { FINDING } else { Topic::Recovery }, s / 30 * 30);
         assert_eq!(raised(660, 1, changing), [15, 45, 315, 345, 615, 645]);
     }
 
