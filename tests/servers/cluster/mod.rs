@@ -2,7 +2,7 @@
 
 mod access;
 pub mod apiserver;
-mod check;
+pub mod check;
 mod harness;
 pub mod node;
 mod pod_watch;
