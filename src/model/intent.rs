@@ -25,8 +25,7 @@ pub enum Intent {
 pub struct CheckChange {
     pub path: Option<PathChoice>,
     pub protocol: Option<Protocol>,
-    /// The port of the pod. A controller that checks through nodes translates it.
-    pub port: Option<u16>,
+    pub port: Option<PortChoice>,
     /// The value of the Host header, which only some load balancers can set.
     pub host: Option<String>,
     pub grpc_service: Option<String>,
@@ -38,6 +37,14 @@ pub enum PathChoice {
     Known(RequestPath),
     /// Only the user knows a path that answers, so the fix holds a placeholder.
     Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PortChoice {
+    /// Whichever port serves the traffic.
+    Serving,
+    /// A port of the pod. A controller that checks through nodes translates it.
+    Fixed(u16),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

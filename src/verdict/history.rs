@@ -29,6 +29,8 @@ pub enum Change {
 pub struct Period {
     pub since: Timestamp,
     pub verdict: Verdict,
+    /// That of the worst finding.
+    pub severity: Option<Severity>,
 }
 
 #[derive(Debug)]
@@ -55,8 +57,11 @@ impl History {
         describe: impl Fn(&Fault<'_>) -> Diagnosis,
     ) {
         let now = situation.now;
-        if self.timeline.back().is_none_or(|period| period.verdict != judgement.verdict) {
-            let period = Period { since: now, verdict: judgement.verdict };
+        let verdict = judgement.verdict;
+        let severity = judgement.faults.first().map(|fault| fault.severity);
+        let is_same = |period: &Period| period.verdict == verdict && period.severity == severity;
+        if !self.timeline.back().is_some_and(is_same) {
+            let period = Period { since: now, verdict, severity };
             push_bounded(&mut self.timeline, period, MAX_PERIODS);
         }
 

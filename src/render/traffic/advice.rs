@@ -7,6 +7,7 @@ use crate::model::findings::{Fix, PATH_PLACEHOLDER, Step};
 use crate::model::intent::{AppChange, CheckChange, Intent, PathChoice};
 use crate::model::observation::{CheckRule, PodName};
 use crate::model::probers::Provider;
+use crate::model::text::shell_word;
 use crate::verdict::Diagnosis;
 
 /// The advice, followed by what to paste.
@@ -14,10 +15,7 @@ pub fn fix(pod: &PodName, workload: Option<&str>, diagnosis: &Diagnosis) -> Fix 
     let mut steps = vec![Step::Say(advice(diagnosis))];
     match &diagnosis.intent {
         Some(Intent::ChangeApp(AppChange::Recover | AppChange::BecomeReady)) => {
-            // A name that starts with a dash would be read as a flag.
-            let is_usable = pod.is_real() && !pod.pod().starts_with('-');
-            let name = if is_usable { pod.pod() } else { "POD" };
-            steps.push(kubectl(pod.namespace(), "describe pod", name));
+            steps.push(kubectl(pod.namespace(), "describe pod", real_name(pod).unwrap_or("POD")));
         }
         Some(intent) => {
             steps.extend(placeholders::steps(intent, diagnosis.prober, pod.namespace(), workload));
@@ -25,6 +23,29 @@ pub fn fix(pod: &PodName, workload: Option<&str>, diagnosis: &Diagnosis) -> Fix 
         None => {}
     }
     Fix(steps)
+}
+
+/// The command that finds the cause in the cluster, and gives the fix with the real names.
+pub fn check_command(pod: &PodName, workload: Option<&str>) -> String {
+    let mut command = "probelens check".to_owned();
+    if is_safe_argument(pod.namespace()) {
+        command += &format!(" -n {}", shell_word(pod.namespace()));
+    }
+    let target = match (workload, real_name(pod)) {
+        (Some(workload), _) => format!("deploy/{workload}"),
+        (None, Some(pod)) => format!("pod/{pod}"),
+        (None, None) => return command,
+    };
+    format!("{command} {}", shell_word(&target))
+}
+
+fn real_name(pod: &PodName) -> Option<&str> {
+    Some(pod.pod()).filter(|name| pod.is_real() && is_safe_argument(name))
+}
+
+/// A name that starts with a dash would be read as a flag.
+fn is_safe_argument(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('-')
 }
 
 /// The sentences that lead a fix, with its cautions. They start in lower case.

@@ -13,7 +13,7 @@ mod placeholders;
 mod summary;
 mod text;
 
-pub use advice::{advice, app_change};
+pub use advice::{advice, app_change, check_command};
 pub use json::Json;
 pub use message::message;
 pub use notes::notes;
