@@ -47,6 +47,7 @@ impl From<&Pod> for PodRecord {
             expects_lb,
             expects_google: expects_lb && has_gate,
             ignored: ignored(pod, &mut warnings),
+            ..PodFacts::default()
         };
         let containers = pod.app_containers().map(|container| {
             (container.name.as_str().into(), !status.waiting_containers.contains(&container.name))
