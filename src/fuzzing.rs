@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::check::{Evidence, Options, evaluate};
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
 use crate::decode::tap::{Layer, Tap, TapEvent};
-use crate::k8s as manifests;
-use crate::lb::gke::fixes::{Kubectl, Plan};
-use crate::lb::gke::{Inventory, Topology, diagnose};
+use crate::k8s::{Store, load};
 use crate::model::observation::{Observation, PodName};
 use crate::model::probers::Probers;
-use crate::render;
+use crate::render::fix::Kubectl;
 use crate::verdict::VerdictConfig;
 use crate::verdict::analysis::Analysis;
+use crate::{lb, render};
 
 /// A log gets a report that is safe for a terminal, and where it is cut changes nothing.
 pub fn logs(bytes: &[u8]) {
@@ -61,26 +61,23 @@ pub fn tap(script: &[u8]) {
 
 /// Manifests get a report that is safe for a terminal, and a fix that can be read back.
 pub fn manifests(bytes: &[u8]) {
-    let mut inventory = Inventory::default();
-    for object in manifests::load("input", bytes, None).objects {
-        let _ = inventory.add(object);
+    let mut store = Store::default();
+    for object in load("input", bytes, None).objects {
+        let _ = lb::add_to(&mut store, object);
     }
-    let (topology, kubectl) = (Topology::new(&inventory), Kubectl { flags: Vec::new() });
-    let diagnosis = diagnose(&topology, &[], &kubectl);
-    let report = render::check::Report {
-        topology: &topology,
-        diagnosis: &diagnosis,
-        kubectl: &kubectl,
+    let report = evaluate(&store, &Evidence::new(), &Options::default());
+    let view = render::check::View {
+        report: &report,
+        kubectl: &Kubectl::default(),
         source: "the input",
         notes: Vec::new(),
-        is_inconclusive: diagnosis.is_inconclusive(&topology),
+        is_inconclusive: report.is_inconclusive(),
     };
-    assert_is_safe_to_print(&report.text());
-    assert!(serde_json::to_string(&report.json()).is_ok());
+    assert_is_safe_to_print(&view.text());
+    assert!(serde_json::to_string(&view.json()).is_ok());
 
-    let remedies = Vec::from_iter(diagnosis.faults().map(|problem| &problem.remedy));
-    let fix = Plan::new(&remedies).manifests();
-    let errors = manifests::load("fix", fix.as_bytes(), None).errors;
+    let fix = render::fix::manifests(&report, view.kubectl).yaml;
+    let errors = load("fix", fix.as_bytes(), None).errors;
     assert!(errors.is_empty(), "{errors:?} in\n{fix}");
 }
 

@@ -1,5 +1,6 @@
 //! The probelens program. Its interface is the command line; see `ARCHITECTURE.md` for the design.
 
+mod check;
 mod cli;
 mod clients;
 mod daemon;

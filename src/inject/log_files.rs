@@ -3,9 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::ensure;
 use serde_json::{Value as Json, json};
 
+use super::InjectError;
 use super::sidecar::{Sidecar, VOLUME_PREFIX};
 use super::workload::{Workload, items, push};
 
@@ -43,7 +43,7 @@ pub fn share<'a>(
     workloads: Vec<Workload<'a>>,
     globs: &[LogGlob],
     warnings: &mut Vec<String>,
-) -> anyhow::Result<Vec<(Workload<'a>, Sidecar)>> {
+) -> Result<Vec<(Workload<'a>, Sidecar)>, InjectError> {
     let plan = |mut workload: Workload<'a>| {
         let mut sidecar = Sidecar::default();
         let globs = if globs.is_empty() { guess(&workload, warnings) } else { globs.to_vec() };
@@ -134,15 +134,15 @@ fn guess(workload: &Workload<'_>, warnings: &mut Vec<String>) -> Vec<LogGlob> {
 }
 
 /// Mounts an empty folder in the app, and gives the warning that this deserves.
-fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> anyhow::Result<String> {
+fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> Result<String, InjectError> {
     let (object, folder) = (workload.object, glob.folder());
-    ensure!(
-        is_for_logs(&folder) && folder != Path::new("/var/log"),
-        "{object}: no volume holds {}, and a new one at {} could hide files that the app needs. \
-         Mount one there yourself, or log to a folder such as /var/log/app",
-        glob.0,
-        folder.display()
-    );
+    if !is_for_logs(&folder) || folder == Path::new("/var/log") {
+        return Err(InjectError::NoVolumeForLogs {
+            object: object.to_string(),
+            glob: glob.0.to_string(),
+            folder: folder.to_path_buf(),
+        });
+    }
     let (index, app) =
         workload.app().map_or((0, String::new()), |app| (app.index, app.name.clone()));
     let name =

@@ -3,6 +3,7 @@
 //! Each workload first loses any sidecar that an earlier run gave it. So twice is the same as once,
 //! and a second run can change the mode or the image.
 
+mod error;
 mod log_files;
 mod proxy;
 mod resources;
@@ -13,6 +14,7 @@ mod workload;
 
 use serde_json::Value as Json;
 
+pub use error::InjectError;
 pub use log_files::LogGlob;
 
 use crate::k8s::rewrite::rewrite;
@@ -48,7 +50,7 @@ pub struct Injected {
     pub warnings: Vec<String>,
 }
 
-pub fn inject(input: &Input, options: &Options) -> anyhow::Result<Injected> {
+pub fn inject(input: &Input, options: &Options) -> Result<Injected, InjectError> {
     let (mut workloads, mut warnings, mut stripped) = (Vec::new(), Vec::new(), Vec::new());
     for object in &input.objects {
         let Some(workload) = Workload::read(object)? else { continue };

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::workload::{Workload, name_of};
 use super::{Mode, Options};
 use crate::k8s::{Input, Name, Object};
-use crate::lb::gke::fixes::slot;
+use crate::yaml::edit::slot;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 

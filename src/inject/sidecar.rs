@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 use super::workload::{Workload, items, items_mut, name_of, push};
 use super::{Mode, Options, resources};
 use crate::k8s::conventions::OWN_CONTAINER;
-use crate::lb::gke::fixes::{slot, take};
 use crate::model::observation::RequestPath;
+use crate::yaml::edit::{slot, take};
 
 /// The chart's scrape objects select this label, and the port that has the container's name.
 const LABEL: &str = "probelens.io/sidecar";

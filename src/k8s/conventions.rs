@@ -3,24 +3,12 @@
 /// The container's name in the chart and in `inject`. Its log names checkers, so it is never read.
 pub const OWN_CONTAINER: &str = "probelens";
 pub const IGNORE_ANNOTATION: &str = "probelens.io/ignore";
-pub const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
 /// Istio keeps the probes that it replaced in this variable, keyed by their new paths.
 pub const ISTIO_PROBES: &str = "ISTIO_KUBE_APP_PROBERS";
 
 /// Whether a container's probe says nothing of the path that the app should be checked on.
-pub fn is_plumbing(container: &str) -> bool {
-    is_mesh_or_database_proxy(container)
-}
-
-/// Whether a container's probe says nothing of the path that the app should be checked on.
 pub fn is_mesh_or_database_proxy(container: &str) -> bool {
     ["istio-proxy", "linkerd-proxy", "cloud-sql-proxy", "cloudsql-proxy"].contains(&container)
-}
-
-/// Not `Ready` where there is a gate: a load balancer's holds it back until the check passes,
-/// which would hide the very fault.
-pub fn readiness_condition(has_gate: bool) -> &'static str {
-    if has_gate { "ContainersReady" } else { "Ready" }
 }
 
 /// A ReplicaSet is named after its Deployment or Rollout, with the hash that its pods carry.

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::conventions::OWN_CONTAINER;
 use super::{Name, Object};
 
-/// The reasons of Normal events by which a controller asks the user to act, or says that it has let
-/// a pod through unchecked.
-const REQUESTS_FOR_ACTION: [&str; 2] = ["XPN", "LoadBalancerNegWithoutHealthCheck"];
+/// The reasons of Normal events by which a controller asks the user to act.
+const REQUESTS_FOR_ACTION: [&str; 1] = ["XPN"];
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Event {
@@ -27,7 +27,9 @@ impl Event {
             ["lastTimestamp", "eventTime"].iter().find_map(|key| tree[key].text().parse().ok());
         let is_warning = tree["type"].text() == "Warning";
         let is_request = REQUESTS_FOR_ACTION.contains(&tree["reason"].text().as_str());
-        (is_warning || is_request).then(|| Self {
+        // `watch` raises Events too, and they are not the controller's word.
+        let is_own = tree["source"]["component"].as_str() == Some(OWN_CONTAINER);
+        ((is_warning || is_request) && !is_own).then(|| Self {
             kind: about["kind"].text(),
             name: object.name.sibling(&about["name"].text()),
             reason: tree["reason"].text(),

@@ -89,10 +89,6 @@ impl Frontend {
         self.object.kind == "Ingress"
     }
 
-    pub fn is_route(&self) -> bool {
-        self.object.kind.ends_with("Route")
-    }
-
     /// The class in the annotation, which is the older way to give one.
     pub fn annotated_class(&self) -> Option<String> {
         Some(self.object.annotations()[CLASS_ANNOTATION].text()).filter(|class| !class.is_empty())

@@ -108,30 +108,29 @@ fn flatten(node: &Node, implied_kind: &str, found: &mut Vec<(String, Node)>) {
     }
 }
 
+/// The kinds that the model reads.
+const READ: [&str; 15] = [
+    "Pod",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "ReplicationController",
+    "Job",
+    "CronJob",
+    "Service",
+    "Ingress",
+    "Gateway",
+    "HTTPRoute",
+    "GRPCRoute",
+    "NetworkPolicy",
+    "Namespace",
+];
+
 /// Kubernetes refuses `kind: service`. Taken for some other kind, it would go unread in silence.
-fn misspelt(kind: &str) -> Option<&'static str> {
-    const READ: [&str; 18] = [
-        "Pod",
-        "Deployment",
-        "StatefulSet",
-        "DaemonSet",
-        "ReplicaSet",
-        "ReplicationController",
-        "Job",
-        "CronJob",
-        "Service",
-        "Ingress",
-        "BackendConfig",
-        "FrontendConfig",
-        "Gateway",
-        "HTTPRoute",
-        "GRPCRoute",
-        "HealthCheckPolicy",
-        "NetworkPolicy",
-        "Namespace",
-    ];
+pub fn misspelt(kind: &str, known: &[&'static str]) -> Option<&'static str> {
     let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
-    let meant = READ.into_iter().find(|known| known.eq_ignore_ascii_case(letters));
+    let meant = known.iter().copied().find(|known| known.eq_ignore_ascii_case(letters));
     meant.filter(|meant| *meant != kind).or((!kind.is_ascii()).then_some("in ASCII letters"))
 }
 
@@ -148,7 +147,7 @@ impl Object {
         if kind.is_empty() {
             return Err(tree.lacks("kind"));
         }
-        if let Some(meant) = misspelt(kind) {
+        if let Some(meant) = misspelt(kind, &READ) {
             return Err(tree["kind"].must_be("kind", meant));
         }
         let metadata = tree.map("metadata")?;

@@ -70,10 +70,6 @@ impl PodStatus {
             waiting_containers: waiting_containers(status),
         }
     }
-
-    pub fn gate(&self, name: &str) -> Option<&Condition> {
-        self.gates.iter().find(|gate| gate.name == name)
-    }
 }
 
 impl Condition {

@@ -1,3 +1,61 @@
-//! Load balancers.
+//! What load balancers' controllers do with Kubernetes objects, and what can go wrong with that.
+//!
+//! A [`Topology`] joins Ingresses and routes to Services and pods, with no cloud in mind. Each
+//! [`Controller`] claims its own frontends and predicts their checks. The `rules` here hold for every
+//! controller, and each controller adds its own. A rule gives a [`Problem`]: a [`Cause`], and a remedy
+//! that `fixes` derives from an intent. Nothing here writes a sentence or touches a cluster.
 
+mod case;
+pub mod cause;
+mod controller;
+pub mod fixes;
 pub mod gke;
+mod health_check;
+mod prediction;
+mod probes;
+mod problem;
+pub mod rules;
+pub mod settings;
+mod topology;
+
+pub use case::{Case, Observed, Subject};
+pub use cause::Cause;
+pub use controller::{
+    BackendModel, Controller, ControllerInfo, FrontendStatus, Modelled, Reported, StatusEntry,
+};
+pub use health_check::{Check, Health, LiveCheck, Origin, query_of};
+pub use prediction::{Mode, NODE_PORTS, Prediction};
+pub use probes::Probed;
+pub use problem::Problem;
+pub use topology::{Backend, BackendId, Target, Topology, Use};
+
+use crate::k8s::object::misspelt;
+use crate::k8s::{Frontend, LoadError, Object, Pod, Store};
+use crate::model::probers::Prober;
+
+/// Every controller that is modelled. The first to claim a frontend has it.
+pub static CONTROLLERS: &[&dyn Controller] = &[&gke::ingress::Ingress, &gke::gateway::Gateway];
+
+pub fn controller_of(store: &Store, frontend: &Frontend) -> Option<&'static dyn Controller> {
+    CONTROLLERS.iter().copied().find(|controller| controller.claims(store, frontend))
+}
+
+/// Adds an object to the store, unless it is a controller's own and has a shape that cannot be read.
+/// Gives the object that it replaces.
+pub fn add_to(store: &mut Store, object: Object) -> Result<Option<Object>, LoadError> {
+    for controller in CONTROLLERS {
+        for resource in controller.info().resources {
+            if let Some(meant) = misspelt(&object.kind, &[resource.kind]) {
+                return Err(object.error(object.tree["kind"].must_be("kind", meant)));
+            }
+        }
+        controller.validate(&object).map_err(|invalid| object.error(invalid))?;
+    }
+    store.add(object)
+}
+
+/// The checker that a pod's readiness gate says it is waiting for.
+pub fn expected_checker(pod: &Pod) -> Option<&'static Prober> {
+    let mut infos = CONTROLLERS.iter().map(|controller| controller.info());
+    infos.find(|info| info.gate_of(pod).is_some()).map(|info| info.prober)
+}

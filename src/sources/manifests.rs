@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::k8s::object::MAX_INPUT_BYTES;
-use crate::k8s::{Input, LoadError, load};
+use crate::k8s::{Input, LoadError, Object, Store, load};
+use crate::lb;
 
 /// Reads one file, or standard input for `-`.
 pub fn read_file(path: &Path, namespace: Option<&str>) -> Input {
@@ -83,4 +84,54 @@ pub fn unreadable(path: &Path, cause: impl ToString) -> LoadError {
 
 fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// Files and folders, as far as they could be read.
+#[derive(Debug, Default)]
+pub struct Loaded {
+    pub store: Store,
+    pub warnings: Vec<String>,
+    pub errors: Vec<LoadError>,
+}
+
+pub fn load_all(paths: &[PathBuf], namespace: Option<&str>) -> Loaded {
+    let mut loaded = Loaded::default();
+    for path in paths {
+        let found = if path.is_dir() {
+            find(path)
+        } else {
+            Found { files: vec![path.clone()], ..Found::default() }
+        };
+        let errors_before = loaded.errors.len();
+        loaded.warnings.extend(found.warnings);
+        loaded.errors.extend(found.errors);
+        let mut has_objects = false;
+        for file in &found.files {
+            let input = read_file(file, namespace);
+            has_objects |= !input.objects.is_empty();
+            loaded.errors.extend(input.errors);
+            input.objects.into_iter().for_each(|object| loaded.add(object));
+        }
+        // An empty pipe most often means that the command before it failed.
+        if !has_objects && loaded.errors.len() == errors_before {
+            loaded.errors.push(unreadable(path, "it holds no Kubernetes objects"));
+        }
+    }
+    loaded
+}
+
+impl Loaded {
+    fn add(&mut self, object: Object) {
+        match lb::add_to(&mut self.store, object.clone()) {
+            Ok(Some(old)) if old.tree.to_json() != object.tree.to_json() => {
+                if let (Some(first), Some(second)) = (old.place(0), object.place(0)) {
+                    self.warnings.push(format!(
+                        "{object} is at {first} and again at {second}. The later one counts"
+                    ));
+                }
+            }
+            Ok(_) => {}
+            Err(error) => self.errors.push(error),
+        }
+    }
 }

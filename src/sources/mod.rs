@@ -8,5 +8,6 @@ pub mod pod_logs;
 pub mod probe;
 pub mod proxy;
 pub mod saved;
+pub mod supplied;
 pub mod survey;
 pub mod tail;

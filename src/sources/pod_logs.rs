@@ -5,26 +5,32 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
+use super::node::pods::PodRecord;
 use super::survey::CONCURRENCY;
-use crate::clients::kubernetes::{Api, ApiError, escape};
+use crate::check::{BackendReport, Evidence, Report};
+use crate::clients::kubernetes::{ApiClient, ApiError};
 use crate::decode::logs::{LineBuffer, LogProfile, LogReader, LogSettings};
-use crate::k8s::Name;
-use crate::k8s::conventions::OWN_CONTAINER;
-use crate::lb::gke::objects::Workload;
-use crate::lb::gke::{Backend, Health};
+use crate::k8s::{Name, Pod, Store};
+use crate::lb::Health;
 use crate::model::observation::{Observation, PodName};
-use crate::verdict::{Assessment, PodFacts, Readiness, Tracker, VerdictConfig};
+use crate::verdict::{Assessment, PodFacts, Tracker, VerdictConfig};
 
 const PODS_PER_BACKEND: usize = 2;
 const MAX_PODS: usize = 60;
 const MAX_CONTAINERS: usize = 4;
-/// Ten minutes hold several of even the slowest default checks.
-const RECENT: [(&str, &str); 4] = [
-    ("timestamps", "true"),
-    ("sinceSeconds", "600"),
-    ("tailLines", "10000"),
-    ("limitBytes", "8388608"),
-];
+
+/// A log that was not read.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum LogGap {
+    #[error("Could not read the log of {pod}: {error}.")]
+    Failed { pod: Name, error: String },
+    #[error(
+        "No right to get pods/log in {namespace}, so the checks that really arrive are unknown."
+    )]
+    Forbidden { namespace: String },
+    #[error("The logs of only {MAX_PODS} pods were read. Name an Ingress to have its pods' read.")]
+    TooManyPods,
+}
 
 #[derive(Default)]
 struct PodLog {
@@ -32,21 +38,30 @@ struct PodLog {
     profile: LogProfile,
 }
 
-/// Gives traffic to each backend that has none yet, and says what could not be read.
-pub async fn attach(
-    api: &Api,
+/// Gives traffic to each backend of the report that has none yet, and says what could not be read.
+pub async fn gather(
+    api: &ApiClient,
     settings: &Arc<LogSettings>,
-    backends: &mut [Backend<'_>],
-) -> Vec<String> {
+    store: &Store,
+    report: &Report,
+    evidence: &mut Evidence,
+) -> BTreeSet<LogGap> {
+    let has_traffic = |backend: &BackendReport| {
+        evidence.get(&backend.id).is_some_and(|one| !one.traffic.is_empty())
+    };
     let mut backends: Vec<_> =
-        backends.iter_mut().filter(|backend| backend.traffic.is_empty()).collect();
-    backends.sort_by_key(|backend| {
-        (backend.health() != Some(Health::Unhealthy), backend.health() == Some(Health::Healthy))
+        report.backends.iter().filter(|backend| !has_traffic(backend)).collect();
+    backends.sort_by_key(|backend| match backend.reported.health {
+        Some(Health::Unhealthy) => 0,
+        Some(Health::Unknown) | None => 1,
+        Some(Health::Healthy) => 2,
     });
-    let (mut pods, mut gaps) = (BTreeMap::<&Name, &Workload>::new(), BTreeSet::new());
-    for pod in backends.iter().flat_map(|backend| sample(backend)) {
+
+    let mut gaps = BTreeSet::new();
+    let mut pods = BTreeMap::new();
+    for pod in backends.iter().flat_map(|backend| sample(store, backend)) {
         if pods.len() == MAX_PODS {
-            gaps.insert(format!("The logs of only {MAX_PODS} pods were read. Name an Ingress to have its pods' read."));
+            gaps.insert(LogGap::TooManyPods);
             break;
         }
         pods.insert(&pod.object.name, pod);
@@ -54,57 +69,50 @@ pub async fn attach(
 
     let reads =
         stream::iter(pods).map(|(name, pod)| async move { (name, read(api, settings, pod).await) });
-    let (mut reads, mut logs) = (reads.buffered(CONCURRENCY), BTreeMap::new());
+    let mut reads = reads.buffered(CONCURRENCY);
+    let mut logs = BTreeMap::new();
     while let Some((name, log)) = reads.next().await {
-        match log {
-            Ok(log) => drop(logs.insert(name, log)),
-            Err(ApiError::Forbidden(_)) => {
-                gaps.insert(format!(
-                    "No right to get pods/log in {}, so the checks that really arrive are unknown.",
-                    name.namespace
-                ));
+        let gap = match log {
+            Ok(log) => {
+                logs.insert(name, log);
+                continue;
             }
-            Err(error) => drop(gaps.insert(format!("Could not read the log of {name}: {error}."))),
-        }
+            Err(ApiError::Forbidden(_)) => LogGap::Forbidden { namespace: name.namespace.clone() },
+            Err(error) => LogGap::Failed { pod: name.clone(), error: error.to_string() },
+        };
+        gaps.insert(gap);
     }
+
     for backend in backends {
-        let expects_checks = backend.expects_checks_in_log();
-        let judged = sample(backend)
-            .filter_map(|pod| Some(judge(pod, logs.get(&pod.object.name)?, expects_checks)));
-        backend.traffic = judged.collect();
-        backend.traffic.sort_by_key(Assessment::urgency);
+        let judged = sample(store, backend)
+            .filter_map(|pod| Some(judge(backend, pod, logs.get(&pod.object.name)?)));
+        let mut traffic: Vec<_> = judged.collect();
+        traffic.sort_by_key(Assessment::urgency);
+        evidence.entry(backend.id.clone()).or_default().traffic = traffic;
     }
-    gaps.into_iter().collect()
+    gaps
 }
 
 /// The oldest pods, since a young one has too short a log to judge.
-fn sample<'a>(backend: &Backend<'a>) -> impl Iterator<Item = &'a Workload> {
-    let pods = backend.resolved.iter().flat_map(|resolved| resolved.endpoints());
-    pods.filter(|pod| pod.is_ready.is_some()).take(PODS_PER_BACKEND)
+fn sample<'a>(store: &'a Store, backend: &'a BackendReport) -> impl Iterator<Item = &'a Pod> {
+    let pods = backend.endpoints.iter().filter_map(|name| store.pod(name));
+    pods.filter(|pod| pod.is_ready().is_some()).take(PODS_PER_BACKEND)
 }
 
-async fn read(api: &Api, settings: &Arc<LogSettings>, pod: &Workload) -> Result<PodLog, ApiError> {
+async fn read(api: &ApiClient, settings: &Arc<LogSettings>, pod: &Pod) -> Result<PodLog, ApiError> {
     let Name { namespace, name } = &pod.object.name;
-    let path = format!("/api/v1/namespaces/{}/pods/{}/log", escape(namespace), escape(name));
     let mut log = PodLog::default();
-    for container in
-        pod.spec.containers.iter().filter(|one| one.name != OWN_CONTAINER).take(MAX_CONTAINERS)
-    {
-        let bytes = match api
-            .get_bytes(&path, &[&RECENT[..], &[("container", &container.name)]].concat())
-            .await
-        {
+    for container in pod.app_containers().take(MAX_CONTAINERS) {
+        let bytes = match api.recent_log(namespace, name, &container.name).await {
             // It has not started, or the pod has just gone.
             Err(ApiError::Refused { code: 400, .. } | ApiError::NotFound(_)) => continue,
             other => other?,
         };
-        let mut reader = LogReader::of_container(
-            settings.clone(),
-            &PodName::new(namespace, name),
-            container.name.as_str().into(),
-        );
-        let (mut buffer, mut sink) =
-            (LineBuffer::default(), |_: Option<&PodName>, seen| log.observations.push(seen));
+        let pod_name = PodName::new(namespace, name);
+        let mut reader =
+            LogReader::of_container(settings.clone(), &pod_name, container.name.as_str().into());
+        let mut buffer = LineBuffer::default();
+        let mut sink = |_: Option<&PodName>, seen| log.observations.push(seen);
         reader.feed(&mut buffer, &bytes, &mut sink);
         reader.end_file(&mut buffer, &mut sink);
         reader.flush(&mut sink);
@@ -114,22 +122,18 @@ async fn read(api: &Api, settings: &Arc<LogSettings>, pod: &Workload) -> Result<
     Ok(log)
 }
 
-fn judge(pod: &Workload, log: &PodLog, expects_checks: bool) -> Assessment {
+fn judge(backend: &BackendReport, pod: &Pod, log: &PodLog) -> Assessment {
     let Name { namespace, name } = &pod.object.name;
     let mut tracker =
         Tracker::new(PodName::new(namespace, name), Arc::new(VerdictConfig::default()));
     tracker.set_log_state(log.profile.into());
-    let expects_lb = expects_checks && pod.is_ready == Some(true);
+    let expects_lb = backend.expects_checks_in_log && pod.is_ready() == Some(true);
+    // `check` applies the pod's annotation itself, so that it can count what is accepted.
     tracker.pod = PodFacts {
-        readiness_paths: Some(pod.readiness_paths().collect()),
-        readiness: pod
-            .is_ready
-            .zip(pod.readiness_changed)
-            .map(|(is_ready, since)| Readiness { is_ready, since }),
-        started: pod.created,
         expects_lb,
         expects_google: expects_lb,
-        ..PodFacts::default()
+        ignored: Vec::new(),
+        ..PodRecord::from(pod).facts
     };
     for observation in &log.observations {
         tracker.observe(observation.clone(), observation.time);

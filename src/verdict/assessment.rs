@@ -10,7 +10,7 @@ use super::judge::Situation;
 use super::judgement::{Divergence, Fault, UnknownReason, Verdict};
 use super::{Caveat, SourceState};
 use crate::model::cause::{Cause, Caution};
-use crate::model::findings::{Finding, Fix, Kind, Severity};
+use crate::model::findings::{Kind, Severity};
 use crate::model::intent::Intent;
 use crate::model::observation::{CheckRule, Evidence, Outcome, PodName, RequestPath};
 use crate::model::probers::{Prober, Role};
@@ -89,16 +89,11 @@ pub struct Diagnosis {
     pub intent: Option<Intent>,
     pub cautions: Vec<Caution>,
     pub since: Option<Timestamp>,
-
-    /// To be removed: use `render::traffic::{finding, message}`.
-    pub finding: Finding,
-    /// To be removed: use `readiness_paths`.
-    pub probe_path: Option<String>,
 }
 
 impl Diagnosis {
-    pub(super) fn new(fault: &Fault<'_>, situation: &Situation<'_>, pod: &PodName) -> Self {
-        let mut diagnosis = Self {
+    pub(super) fn new(fault: &Fault<'_>, situation: &Situation<'_>) -> Self {
+        Self {
             kind: fault.kind,
             severity: fault.severity,
             prober: fault.prober,
@@ -110,19 +105,7 @@ impl Diagnosis {
             intent: fault.intent.clone(),
             cautions: fault.cautions.clone(),
             since: None,
-            finding: Finding {
-                kind: fault.kind,
-                reason: None,
-                severity: fault.severity,
-                message: String::new(),
-                fix: Fix::default(),
-            },
-            probe_path: None,
-        };
-        diagnosis.probe_path = crate::render::traffic::probe_path(&diagnosis);
-        let workload = situation.pod.workload.as_deref();
-        diagnosis.finding = crate::render::traffic::finding_of(pod, workload, &diagnosis);
-        diagnosis
+        }
     }
 
     /// Set if it makes the verdict `diverge`.

@@ -141,7 +141,7 @@ impl Tracker {
         let judgement = situation.judge();
         let diagnose = |fault: &Fault<'_>| Diagnosis {
             since: self.history.since(fault),
-            ..Diagnosis::new(fault, &situation, &self.name)
+            ..Diagnosis::new(fault, &situation)
         };
         let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
         let resolved =
@@ -171,7 +171,6 @@ impl Tracker {
     fn note_history(&mut self, now: Timestamp) {
         let situation = Situation::new(now, &self.config, &self.pod, self.source, &self.series);
         let judgement = situation.judge();
-        self.history
-            .note(&situation, &judgement, |fault| Diagnosis::new(fault, &situation, &self.name));
+        self.history.note(&situation, &judgement, |fault| Diagnosis::new(fault, &situation));
     }
 }

@@ -1,10 +1,15 @@
-//! YAML and JSON, read with the place of every value, and written back.
+//! YAML and JSON, read with the line of every value and written back.
+//!
+//! A finding can therefore name its line, and a changed file keeps its comments and layout. Nothing
+//! here knows what the values mean. `edit` describes changes as data.
 
 mod diagnose;
+pub mod edit;
 pub mod node;
 pub mod parse;
 pub mod splice;
 pub mod write;
 
+pub use edit::Change;
 pub use node::{Invalid, Node, Port};
 pub use parse::parse_value;

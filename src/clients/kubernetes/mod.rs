@@ -4,7 +4,6 @@
 //! a [`k8s::Object`](Object), and turns every failure into an [`ApiError`] that is safe to show.
 //! A failed request is not repeated behind the caller's back, unless the server asks for that.
 
-mod by_path;
 mod config;
 mod error;
 mod logs;
@@ -19,7 +18,6 @@ use kube::core::Request;
 use kube::{Client, Resource as _};
 use tokio::sync::OnceCell;
 
-pub use by_path::{Api, escape};
 pub use config::Access;
 pub use error::{ApiError, ConnectError};
 pub use logs::LogStart;

@@ -3,7 +3,7 @@
 use super::network_policy;
 use super::ports::Route;
 use crate::inject::workload::Workload;
-use crate::lb::gke::{Resolved, Topology};
+use crate::lb::{Prediction, Topology};
 use crate::yaml::Port;
 
 pub fn of_new_port(topology: &Topology<'_>, workload: &Workload<'_>, route: &Route) -> Vec<String> {
@@ -14,7 +14,7 @@ pub fn of_new_port(topology: &Topology<'_>, workload: &Workload<'_>, route: &Rou
          client of that port as its own pod's address",
         workload.object
     );
-    let policies = topology.inventory.network_policies.values();
+    let policies = topology.store.network_policies().values();
     let blocking = policies.filter_map(|policy| network_policy::warning(policy, workload, route));
     [general].into_iter().chain(blocking).chain(of_annotations(workload, route)).collect()
 }
@@ -22,18 +22,18 @@ pub fn of_new_port(topology: &Topology<'_>, workload: &Workload<'_>, route: &Rou
 pub fn of_blocked_old_port(
     topology: &Topology<'_>,
     workload: &Workload<'_>,
-    backends: &[&Resolved<'_>],
+    backends: &[&Prediction<'_>],
     route: &Route,
 ) -> Option<String> {
-    let is_checked = backends.iter().any(|backend| backend.fixed_port() == Some(route.app_port));
-    let direct = topology.inventory.services.values().find(|service| {
+    let is_checked = backends.iter().any(|backend| backend.check.port == Some(route.app_port));
+    let direct = topology.store.services().values().find(|service| {
         !service.selector.is_empty()
             && workload.is_selected_by(workload.namespace_of(&service.object), &service.selector)
             && service.ports.iter().any(|port| port.target == Port::Number(route.app_port))
     });
     let user = is_checked.then(|| "the load balancer's check".to_owned());
     let user = user.or(direct.map(|service| service.object.to_string()))?;
-    let mut policies = topology.inventory.network_policies.values();
+    let mut policies = topology.store.network_policies().values();
     policies.find_map(|policy| network_policy::refusal(policy, workload, route, &user))
 }
 
@@ -54,20 +54,23 @@ fn of_annotations(workload: &Workload<'_>, route: &Route) -> Vec<String> {
 }
 
 /// A check that names the app's port by number stays there. One that names a nodePort follows.
-pub fn check_goes_past(backend: &Resolved<'_>) -> bool {
-    !backend.checks_serving_port() || backend.fixed_port() == backend.serving_port()
+pub fn check_goes_past(backend: &Prediction<'_>) -> bool {
+    !backend.checks_serving_port() || backend.check.port == backend.target.serving_port()
 }
 
-pub fn of_unseen_check(backend: &Resolved<'_>) -> Option<String> {
-    let subject = format!("{}: the check of port {}", backend.service.object, backend.port.number);
+pub fn of_unseen_check(backend: &Prediction<'_>) -> Option<String> {
+    let subject = format!(
+        "{}: the check of port {}",
+        backend.target.service.object, backend.target.port.number
+    );
     if check_goes_past(backend) {
         Some(format!(
             "{subject} is fixed to port {} by its {}, so it goes past the proxy unseen",
-            backend.fixed_port()?,
-            backend.settings_kind()
+            backend.check.port?,
+            backend.settings.as_ref()?.object.kind
         ))
     } else {
-        backend.check().protocol.is_tls().then(|| {
+        backend.check.protocol.is_tls().then(|| {
             format!("{subject} is inside TLS, so the proxy sees only its protocol errors. See --proxy-tls-cert of `run`")
         })
     }

@@ -13,15 +13,14 @@ mod two_steps;
 
 use std::collections::BTreeSet;
 
-use anyhow::{bail, ensure};
-
 pub use ports::give_ports_back;
 
 use super::Options;
 use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
+use crate::inject::InjectError;
 use crate::k8s::Input;
-use crate::lb::gke::{Resolved, Topology};
+use crate::lb::{Prediction, Topology};
 use crate::yaml::Port;
 use hazards::{check_goes_past, of_blocked_old_port, of_new_port, of_unseen_check};
 use ports::Route;
@@ -33,26 +32,30 @@ pub fn put_in_front<'a>(
     workloads: Vec<Workload<'a>>,
     options: &Options,
     warnings: &mut Vec<String>,
-) -> anyhow::Result<Vec<(Workload<'a>, Sidecar)>> {
+) -> Result<Vec<(Workload<'a>, Sidecar)>, InjectError> {
     let bare = workloads.iter().map(|one| (one.object, one.with_template(one.template.clone())));
     let bare: Vec<_> = bare.collect();
-    let (inventory, is_supposed) = model::inventory(input, &bare)?;
-    if is_supposed && !inventory.services.is_empty() {
+    let (store, is_supposed) = model::store(input, &bare)?;
+    if is_supposed && !store.services().is_empty() {
         warnings.push(
             "the input has no GKE Ingress or route, so every Service is taken to be load-balanced. \
              Keep the proxy from a workload with the annotation probelens.io/inject: \"false\"".to_owned(),
         );
     }
-    let before = Topology::new(&inventory);
+    let before = Topology::new(&store, None);
+    let modelled = before.model();
+    let predictions = model::predictions(&modelled);
 
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
     for mut workload in workloads {
-        let backends = backends_of(&before, &workload);
+        let backends = backends_of(&predictions, &workload);
         let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
         for backend in &backends {
-            match &backend.port.target {
+            match &backend.target.port.target {
                 Port::Name(name) => drop(names.insert(name.as_str())),
-                Port::Number(number) if numbers.insert((&backend.service.object.name, number)) => {
+                Port::Number(number)
+                    if numbers.insert((&backend.target.service.object.name, number)) =>
+                {
                     refusals.push(two_steps::to_name(*number, backend, &workload));
                 }
                 Port::Number(_) => {}
@@ -75,29 +78,30 @@ pub fn put_in_front<'a>(
         }
         plans.push((workload, sidecar));
     }
-    ensure!(refusals.is_empty(), "{}", refusals.join("\n\n"));
-    if plans.is_empty() && !bare.is_empty() {
-        bail!(
-            "the proxy has no port to take over. The input must hold the workload's Service, \
-             in the same namespace, with a targetPort that names a port of the workload"
-        );
+    if !refusals.is_empty() {
+        return Err(InjectError::StepsNeeded(refusals));
     }
-
+    if plans.is_empty() && !bare.is_empty() {
+        return Err(InjectError::NoPortToTakeOver);
+    }
     let injected = plans.iter().map(|(one, sidecar)| (one.object, sidecar.added_to(one, options)));
     let (after, _) =
-        model::inventory(input, &bare.iter().cloned().chain(injected).collect::<Vec<_>>())?;
-    model::ensure_same_checks(&before, &Topology::new(&after))?;
+        model::store(input, &bare.iter().cloned().chain(injected).collect::<Vec<_>>())?;
+    model::ensure_same_checks(&predictions, &after)?;
     Ok(plans)
 }
 
-fn backends_of<'a>(topology: &'a Topology<'_>, workload: &Workload<'_>) -> Vec<&'a Resolved<'a>> {
-    let leads_here = |backend: &&Resolved| {
-        let service = backend.service;
+fn backends_of<'p, 'a>(
+    predictions: &[&'p Prediction<'a>],
+    workload: &Workload<'_>,
+) -> Vec<&'p Prediction<'a>> {
+    let leads_here = |backend: &&Prediction| {
+        let service = backend.target.service;
         !service.selector.is_empty()
             && workload.is_selected_by(&service.object.name.namespace, &service.selector)
-            && workload.pod.port_number(&backend.port.target).is_some()
+            && workload.pod.port_number(&backend.target.port.target).is_some()
     };
-    topology.backends.iter().filter_map(|one| one.resolved.as_ref()).filter(leads_here).collect()
+    predictions.iter().copied().filter(leads_here).collect()
 }
 
 fn add_flags(sidecar: &mut Sidecar, workload: &Workload<'_>, routes: &[Route]) {

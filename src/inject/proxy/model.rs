@@ -2,37 +2,37 @@
 
 use std::collections::HashMap;
 
-use anyhow::ensure;
 use serde_json::{Value as Json, json};
 
+use crate::inject::InjectError;
 use crate::inject::workload::is_derived;
+use crate::k8s::Service;
+use crate::k8s::Store;
 use crate::k8s::{Input, LoadError, Object};
-use crate::lb::gke::fixes::new_object;
-use crate::lb::gke::objects::Service;
-use crate::lb::gke::{Inventory, Resolved, Topology};
+use crate::lb::fixes::new_object;
+use crate::lb::{self, Backend, Modelled, Prediction, Topology};
 
 /// The input with some of its objects replaced; of two replacements the later counts.
 /// Where it has no Ingress or route of GKE's, any Service port may have one elsewhere, and the
 /// flag is true.
-pub fn inventory(
-    input: &Input,
-    replaced: &[(&Object, Json)],
-) -> Result<(Inventory, bool), LoadError> {
+pub fn store(input: &Input, replaced: &[(&Object, Json)]) -> Result<(Store, bool), LoadError> {
     let replaced: HashMap<_, _> =
         replaced.iter().map(|(object, json)| (object.tree.span.start, json)).collect();
-    let mut inventory = Inventory::default();
+    let mut store = Store::default();
     for object in input.objects.iter().filter(|object| !is_derived(object)) {
         let tree = replaced.get(&object.tree.span.start).map(|&json| json.clone().into());
-        inventory
-            .add(Object { tree: tree.unwrap_or_else(|| object.tree.clone()), ..object.clone() })?;
+        lb::add_to(
+            &mut store,
+            Object { tree: tree.unwrap_or_else(|| object.tree.clone()), ..object.clone() },
+        )?;
     }
     let is_supposed =
-        inventory.frontends.values().all(|frontend| inventory.why_foreign(frontend).is_some());
+        store.frontends().all(|frontend| lb::controller_of(&store, frontend).is_none());
     if is_supposed {
-        let supposed: Vec<_> = inventory.services.values().flat_map(ingresses_for).collect();
-        supposed.into_iter().try_for_each(|ingress| inventory.add(ingress))?;
+        let supposed: Vec<_> = store.services().values().flat_map(ingresses_for).collect();
+        supposed.into_iter().try_for_each(|ingress| store.add(ingress).map(drop))?;
     }
-    Ok((inventory, is_supposed))
+    Ok((store, is_supposed))
 }
 
 fn ingresses_for(service: &Service) -> impl Iterator<Item = Object> {
@@ -56,21 +56,21 @@ fn ingresses_for(service: &Service) -> impl Iterator<Item = Object> {
     })
 }
 
+pub fn predictions<'p, 'a>(
+    modelled: &'p [(&Backend<'a>, Modelled<'a>)],
+) -> Vec<&'p Prediction<'a>> {
+    modelled.iter().filter_map(|(_, one)| Some(one.model.as_ref()?.prediction())).collect()
+}
+
 /// The last word on whether the proxy may go in.
-pub fn ensure_same_checks(before: &Topology<'_>, after: &Topology<'_>) -> anyhow::Result<()> {
-    let derived = |backend: &Resolved<'_>| (backend.check(), backend.timing(true));
-    for (before, after) in before.backends.iter().zip(&after.backends) {
-        let Some((before, after)) = before.resolved.as_ref().zip(after.resolved.as_ref()) else {
-            continue;
-        };
-        ensure!(
-            derived(before) == derived(after),
-            "{}: the proxy would change the check that GKE derives for port {}, since one \
-             container can carry only one readiness probe. Set that check's requestPath, \
-             checkIntervalSec and timeoutSec in a BackendConfig first, or use another mode",
-            before.service.object,
-            before.port.number
-        );
+pub fn ensure_same_checks(before: &[&Prediction<'_>], after: &Store) -> Result<(), InjectError> {
+    let after = Topology::new(after, None);
+    let modelled = after.model();
+    match before.iter().zip(predictions(&modelled)).find(|(old, new)| old.check != new.check) {
+        Some((Prediction { target, .. }, _)) => Err(InjectError::CheckWouldChange {
+            service: target.service.object.to_string(),
+            port: target.port.number,
+        }),
+        None => Ok(()),
     }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use super::ports::Route;
 use crate::inject::workload::Workload;
 use crate::k8s::pod_spec::labels_of;
-use crate::lb::gke::objects::{NetworkPolicy, tcp_ports};
+use crate::k8s::{NetworkPolicy, tcp_ports};
 use crate::yaml::Node;
 
 pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -> Option<String> {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, ensure};
 use serde_json::{Value as Json, json};
 
+use crate::inject::InjectError;
 use crate::inject::sidecar::{STATUS_PORT, Sidecar};
 use crate::inject::workload::{Workload, items, items_mut};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::Container;
-use crate::lb::gke::fixes::slot;
 use crate::yaml::Port;
+use crate::yaml::edit::slot;
 
 /// Where a container can refer to one of its own ports by name.
 const HANDLERS: [&str; 5] = [
@@ -32,7 +32,7 @@ pub struct Route {
 pub fn take_over(
     workload: &mut Workload<'_>,
     names: &BTreeSet<&str>,
-) -> anyhow::Result<(Vec<Route>, Sidecar)> {
+) -> Result<(Vec<Route>, Sidecar), InjectError> {
     // Far from the app's, which need not all be declared. The first is for the status.
     let mut free_ports = workload.free_ports(STATUS_PORT).skip(1);
     let (mut routes, mut sidecar, mut probes) =
@@ -42,13 +42,14 @@ pub fn take_over(
         let Some(app) = workload.pod.container_for(&port) else { continue };
         let Some(app_port) = workload.pod.port_number(&port) else { continue };
         let direct = direct_name(app_port);
-        ensure!(
-            routes.iter().all(|route| route.app_port != app_port)
-                && workload.pod.ports().all(|port| port.name != direct),
-            "{}: port {app_port} has several names. Give it one, and use that in each Service",
-            workload.object
-        );
-        let proxy_port = free_ports.next().context("the pod declares every port")?;
+        let is_routed = routes.iter().any(|route| route.app_port == app_port);
+        if is_routed || workload.pod.ports().any(|port| port.name == direct) {
+            return Err(InjectError::SeveralPortNames {
+                object: workload.object.to_string(),
+                port: app_port,
+            });
+        }
+        let proxy_port = free_ports.next().ok_or(InjectError::NoFreePort)?;
         let route = Route { name: name.to_owned(), app_port, proxy_port };
         let list = if app.is_native_sidecar { "initContainers" } else { "containers" };
         let container = slot(&mut workload.template, &["spec", list, &app.index.to_string()]);

@@ -1,12 +1,13 @@
 //! What to do about a Service whose targetPort is a number.
 
 use crate::inject::workload::Workload;
-use crate::lb::gke::Resolved;
-use crate::lb::gke::fixes::free_name;
+use crate::lb::Prediction;
+use crate::lb::fixes::free_name;
 use crate::yaml::Port;
 
-pub fn to_name(number: u16, backend: &Resolved<'_>, workload: &Workload<'_>) -> String {
-    let (service, pod, port) = (&backend.service.object, &workload.pod, Port::Number(number));
+pub fn to_name(number: u16, backend: &Prediction<'_>, workload: &Workload<'_>) -> String {
+    let (service, pod, port) =
+        (&backend.target.service.object, &workload.pod, Port::Number(number));
     let app = pod.container_for(&port);
     let given = app.and_then(|app| app.declared(&port)).filter(|port| !port.name.is_empty());
     let name = given.map_or_else(
@@ -32,13 +33,13 @@ pub fn to_name(number: u16, backend: &Resolved<'_>, workload: &Workload<'_>) -> 
     } else {
         ""
     };
-    let place = service.place(backend.port.line).map(|place| format!("{place}: "));
+    let place = service.place(backend.target.port.line).map(|place| format!("{place}: "));
     format!(
         "{}{service} sends port {} to the pods' port {number} by number. The proxy needs a named \
          targetPort, since old and new pods share the Service during a rollout. Take two steps, \
          and then inject again:\n  1. {first}\n  2. In {service}, use the name, and apply it:\n       \
          targetPort: {name}{caution}",
         place.unwrap_or_default(),
-        backend.port.number
+        backend.target.port.number
     )
 }

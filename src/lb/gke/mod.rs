@@ -1,29 +1,38 @@
-//! A model of how GKE makes health checks. Pure: objects in, findings and fixes out.
+//! GKE's two controllers, Ingress and Gateway, and what they share: Google's checkers and limits.
 //!
-//! An [`Inventory`] of `objects` is joined into [`Backend`]s, each with a predicted check.
-//! [`diagnose`] then applies the `rules`, whose `fixes` are edits of the user's own objects.
+//! The model follows the source of the open Ingress controller, and Google's documentation for Gateway.
 
-mod accepted;
-mod adoption;
-mod annotations;
-mod backend;
-mod decode;
-mod diagnosis;
-pub mod fixes;
-mod inventory;
-mod names;
-pub mod objects;
-mod prediction;
-mod problem;
-mod rules;
-mod sharing;
-mod topology;
+mod advice;
+pub mod cause;
+mod fields;
+pub mod gateway;
+pub mod ingress;
+pub mod live_check;
+mod network;
+mod timing;
 
-pub use backend::{Backend, Mode, Resolved};
-pub use decode::IngressStatus;
-pub use diagnosis::{Diagnosis, Examined, diagnose};
-pub use inventory::Inventory;
-pub use names::Health;
-pub use prediction::{Check, Origin};
-pub use problem::Problem;
-pub use topology::Topology;
+pub use advice::{Advice, FirewallPort};
+pub use cause::Cause;
+
+use super::{Backend, ControllerInfo, Target};
+use crate::k8s::Object;
+
+const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
+
+/// Of a namespace's unused settings, only this many are searched for a likely name.
+const MAX_UNUSED_SEARCHED: usize = 64;
+
+/// Whether the NEG's readiness gate has given up on some pod, and has seen none pass.
+fn has_gate_failed(info: &ControllerInfo, backend: &Backend<'_>) -> bool {
+    let reasons = || backend.pods().iter().filter_map(|pod| Some(&info.gate_of(pod)?.reason));
+    reasons().any(|reason| reason == "LoadBalancerNegTimeout")
+        && reasons().all(|reason| reason != "LoadBalancerNegReady")
+}
+
+/// Of settings that no Service uses, the one that looks meant for this Service.
+fn meant_for<'a>(target: &Target<'_>, unused: &[&'a Object]) -> Option<&'a Object> {
+    let is_only_service = target.store.services().len() == 1;
+    let service = &target.service.object.name.name;
+    let mut candidates = unused.iter().take(MAX_UNUSED_SEARCHED).copied();
+    candidates.find(|settings| is_only_service || settings.name.name.contains(service))
+}

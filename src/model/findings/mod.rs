@@ -87,7 +87,7 @@ pub struct Finding {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Fix(pub Vec<Step>);
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Step {
     /// A paragraph, which a report may wrap.
     Say(String),

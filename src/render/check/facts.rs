@@ -1,72 +1,87 @@
 //! The evidence on one backend, a line for each source.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 
 use anstyle::Style;
 
-use crate::lb::gke::objects::{Protocol, Workload};
-use crate::lb::gke::{Backend, Check, Examined, Mode, Origin, Resolved};
+use crate::check::{BackendReport, PodCounts};
+use crate::lb::{Check, ControllerInfo, Health, Mode, Origin};
 use crate::model::observation::RequestPath;
+use crate::model::protocol::Protocol;
 use crate::model::text::count_of;
-use crate::render::style::{self, BAD, DIM, GOOD, PLAIN};
+use crate::render::style::{self, BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::render::traffic::request;
 
 const MAX_LOG_ROWS: usize = 6;
 const MAX_FRONTENDS_NAMED: usize = 3;
 
-type Fact = (&'static str, (Style, String));
+/// The reasons on a readiness gate that are worth telling, and what each says of a pod.
+const GATE_REASONS: [(&str, &str); 3] = [
+    ("LoadBalancerNegTimeout", "only because GKE's readiness gate gave up waiting for the check"),
+    ("LoadBalancerNegNotReady", "still waiting at GKE's readiness gate for the check to pass"),
+    (
+        "LoadBalancerNegWithoutHealthCheck",
+        "let through GKE's readiness gate before any check existed",
+    ),
+];
 
-pub fn name(examined: &Examined<'_>) -> String {
-    format!("{}:{}", examined.backend.service, examined.backend.port)
-}
-
-pub fn of(examined: &Examined<'_>) -> String {
-    let backend = examined.backend;
-    let plain = |label, text| (label, (PLAIN, text));
-    let mut facts: Vec<Fact> = vec![plain("behind", frontends(backend))];
-    facts.extend(examined.check.as_ref().map(|check| {
-        let origin = if check.origin == Origin::Unknown {
-            "unless what is not in the input changes it".to_owned()
-        } else {
-            format!("from {}", origin(check.origin))
-        };
-        plain("predicted check", format!("{}, {origin}", predicted(examined, check)))
-    }));
-    facts.extend(backend.live_check.as_ref().map(|live| {
-        let request = words(live.protocol, live.path.as_ref(), live.fixed_port);
-        plain("live check", format!("{request}, in {}", live.name()))
-    }));
-    facts.extend(
-        backend.resolved.as_ref().and_then(readiness).map(|probe| plain("readiness probe", probe)),
-    );
-    facts.extend(pods(backend.workloads()).map(|pods| plain("pods", pods)));
-    facts.extend(log_rows(backend));
-    facts.extend(backend.health().map(|health| ("Google reports", super::health(health))));
-    facts.into_iter().fold(String::new(), |mut text, (label, (colour, fact))| {
-        let _ = writeln!(
-            text,
-            "  {}{}",
+pub fn of(backend: &BackendReport) -> String {
+    let mut text = String::new();
+    let mut add = |label: &str, (colour, fact): (Style, String)| {
+        text += &format!(
+            "  {}{}\n",
             style::paint(DIM, format!("{label:18}")),
             style::paint(colour, fact)
         );
-        text
-    })
+    };
+
+    add("behind", (PLAIN, frontends(backend)));
+    if let Some(check) = &backend.check {
+        let origin = match check.origin {
+            Origin::Unknown => "unless what is not in the input changes it".to_owned(),
+            known => format!("from {}", origin(known, backend.controller)),
+        };
+        add("predicted check", (PLAIN, format!("{}, {origin}", predicted(backend, check))));
+    }
+    if let Some(live) = &backend.observed.live_check {
+        let request = words(live.protocol, live.path.as_ref(), live.fixed_port);
+        add("live check", (PLAIN, format!("{request}, in {}", live.name)));
+    }
+    if let Some(probe) = readiness_probe(backend) {
+        add("readiness probe", (PLAIN, probe));
+    }
+    if backend.pods.running > 0 {
+        add("pods", (PLAIN, pods(&backend.pods)));
+    }
+    for row in log_rows(backend) {
+        add("in the log", row);
+    }
+    if let Some(reported) = backend.reported.health {
+        add(&format!("{} reports", backend.controller.cloud), health(reported));
+    }
+    text
 }
 
-pub fn origin(origin: Origin) -> &'static str {
+pub fn origin(origin: Origin, info: &ControllerInfo) -> String {
     match origin {
-        Origin::Default => "GKE's default",
-        Origin::ReadinessProbe => "the readiness probe",
-        Origin::BackendConfig => "the BackendConfig",
-        Origin::HealthCheckPolicy => "the HealthCheckPolicy",
-        Origin::Unknown => "unknown; the input lacks a part",
+        Origin::Default => format!("{}'s default", info.builder),
+        Origin::ReadinessProbe => "the readiness probe".to_owned(),
+        Origin::Settings => format!("the {}", info.settings_kind),
+        Origin::Unknown => "unknown; the input lacks a part".to_owned(),
     }
 }
 
-pub fn predicted(examined: &Examined<'_>, check: &Check) -> String {
-    let port = examined.backend.resolved.as_ref().and_then(Resolved::checked_port);
-    words(Some(check.protocol), check.path.as_ref(), port.or(check.port))
+pub fn predicted(backend: &BackendReport, check: &Check) -> String {
+    words(Some(check.protocol), check.path.as_ref(), backend.checked_port.or(check.port))
+}
+
+pub fn health(health: Health) -> (Style, String) {
+    let (colour, word) = match health {
+        Health::Healthy => (GOOD, "HEALTHY"),
+        Health::Unhealthy => (BAD, "UNHEALTHY"),
+        Health::Unknown => (DOUBTFUL, "Unknown"),
+    };
+    (colour, word.to_owned())
 }
 
 /// "HTTP /ready on port 8080", or whichever parts are known.
@@ -79,64 +94,48 @@ fn words(protocol: Option<Protocol>, path: Option<&RequestPath>, port: Option<u1
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-fn frontends(backend: &Backend<'_>) -> String {
-    let names = backend.frontend_names();
-    let more = if names.len() > MAX_FRONTENDS_NAMED { ", ..." } else { "" };
-    let mode = match backend.resolved.as_ref().map(|resolved| resolved.mode) {
-        Some(Mode::Neg) => ", through a NEG",
-        Some(Mode::InstanceGroup) => ", through every node",
-        Some(Mode::Unknown) | None => "",
+fn frontends(backend: &BackendReport) -> String {
+    let names = backend.frontends.iter().take(MAX_FRONTENDS_NAMED).map(ToString::to_string);
+    let more = if backend.frontends.len() > MAX_FRONTENDS_NAMED { ", ..." } else { "" };
+    let mode = match backend.mode {
+        Some(Mode::Pods) => format!(", through a {}", backend.controller.pod_group),
+        Some(Mode::Nodes) => ", through every node".to_owned(),
+        Some(Mode::Unknown) | None => String::new(),
     };
-    format!(
-        "{}{more}{mode}",
-        Vec::from_iter(names.into_iter().take(MAX_FRONTENDS_NAMED)).join(", ")
-    )
+    format!("{}{more}{mode}", Vec::from_iter(names).join(", "))
 }
 
-fn readiness(backend: &Resolved<'_>) -> Option<String> {
-    let Some(probed) = backend.readiness.map(|readiness| readiness.probed) else {
+pub fn readiness_probe(backend: &BackendReport) -> Option<String> {
+    let Some(probe) = &backend.readiness_probe else {
         return (!backend.workloads.is_empty()).then(|| "none".to_owned());
     };
-    let protocol = probed.http().map(|http| Protocol::over(http.is_tls));
-    let action = if protocol.is_some() { "" } else { probed.probe.action };
-    let request = format!("{action} {}", words(protocol, probed.path().as_ref(), probed.port()));
-    Some(format!("{}, in {}", request.trim(), probed.workload.owner()))
+    let action = if probe.protocol.is_some() { "" } else { probe.action };
+    let request = format!("{action} {}", words(probe.protocol, probe.path.as_ref(), probe.port));
+    Some(format!("{}, in {}", request.trim(), probe.owner))
 }
 
-fn pods(workloads: &[&Workload]) -> Option<String> {
-    let running: Vec<_> =
-        workloads.iter().filter(|pod| pod.is_ready.is_some() && !pod.is_gone).collect();
-    let ready = running.iter().filter(|pod| pod.is_ready == Some(true)).count();
-    let mut text = format!("{ready} of {} Ready", running.len());
-    for (reason, meaning) in [
-        (
-            "LoadBalancerNegTimeout",
-            "only because GKE's readiness gate gave up waiting for the check",
-        ),
-        ("LoadBalancerNegNotReady", "still waiting at GKE's readiness gate for the check to pass"),
-        (
-            "LoadBalancerNegWithoutHealthCheck",
-            "let through GKE's readiness gate before any check existed",
-        ),
-    ] {
-        if let count @ 1.. =
-            running.iter().filter(|pod| pod.neg_gate.as_deref() == Some(reason)).count()
-        {
-            let _ = write!(text, "; {count} {meaning}");
+pub fn pods(counts: &PodCounts) -> String {
+    let mut text = format!("{} of {} Ready", counts.ready, counts.running);
+    for (reason, meaning) in GATE_REASONS {
+        if let Some(count) = counts.at_gate.get(reason) {
+            text += &format!("; {count} {meaning}");
         }
     }
-    (!running.is_empty()).then_some(text)
+    text
 }
 
 /// Replicas mostly see the same, so each distinct request and answer is shown once.
-fn log_rows(backend: &Backend<'_>) -> Vec<Fact> {
+fn log_rows(backend: &BackendReport) -> Vec<(Style, String)> {
     let mut seen = BTreeSet::new();
-    let rows = backend.traffic.iter().flat_map(|pod| &pod.checks).filter(|row| row.current);
-    let rows = rows.filter_map(|row| {
+    let mut rows = Vec::new();
+    for row in backend.observed.traffic.iter().flat_map(|pod| &pod.checks).filter(|row| row.current)
+    {
         let what = format!("{} asks {}, and gets {}", row.prober.label, request(row), row.outcome);
-        let colour = row.passing.map_or(PLAIN, |passes| if passes { GOOD } else { BAD });
-        seen.insert(what.clone())
-            .then(|| ("in the log", (colour, format!("{what} ({})", count_of(row.count, "time")))))
-    });
-    rows.take(MAX_LOG_ROWS).collect()
+        if seen.insert(what.clone()) {
+            let colour = row.passing.map_or(PLAIN, |passes| if passes { GOOD } else { BAD });
+            rows.push((colour, format!("{what} ({})", count_of(row.count, "time"))));
+        }
+    }
+    rows.truncate(MAX_LOG_ROWS);
+    rows
 }

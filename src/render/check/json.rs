@@ -1,22 +1,23 @@
 //! The report of `check` as JSON.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
-use super::Report;
-use crate::k8s::Name;
-use crate::lb::gke::objects::Event;
-use crate::lb::gke::{Check, Health, IngressStatus, Problem};
+use super::View;
+use crate::check::{BackendReport, FrontendReport};
+use crate::k8s::{Event, Name};
+use crate::lb::{Check, ControllerInfo, Health, Origin, Problem};
 use crate::model::findings::Finding;
+use crate::model::observation::RequestPath;
+use crate::model::protocol::Protocol;
+use crate::render::fix;
 use crate::yaml::Port;
 
 #[derive(Serialize)]
 pub struct Json<'a> {
     findings: Vec<Located<'a>>,
     backends: Vec<Backend<'a>>,
-    ingresses: &'a [IngressStatus],
-    events: &'a [&'a Event],
+    ingresses: Vec<Ingress<'a>>,
+    events: &'a [Event],
     notes: Vec<String>,
 }
 
@@ -24,10 +25,20 @@ pub struct Json<'a> {
 struct Backend<'a> {
     service: &'a Name,
     port: &'a Port,
-    behind: BTreeSet<String>,
+    controller: &'static str,
+    behind: Vec<String>,
     health: Option<Health>,
-    lb_check: Option<&'a Check>,
+    lb_check: Option<LbCheck<'a>>,
     findings: Vec<Located<'a>>,
+}
+
+#[derive(Serialize)]
+struct LbCheck<'a> {
+    protocol: Protocol,
+    path: Option<&'a RequestPath>,
+    origin: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    port: Option<u16>,
 }
 
 #[derive(Serialize)]
@@ -39,28 +50,74 @@ struct Located<'a> {
     line: Option<u32>,
 }
 
-impl<'a> Report<'a> {
+#[derive(Serialize)]
+struct Ingress<'a> {
+    name: &'a Name,
+    backends: Vec<StatusEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct StatusEntry<'a> {
+    name: &'a str,
+    health: Health,
+    service: Option<&'a Name>,
+    port: Option<&'a Port>,
+}
+
+impl<'a> View<'a> {
     pub fn json(&self) -> Json<'a> {
+        let report = self.report;
+        let of_frontends =
+            report.frontends.iter().flat_map(|one| self.located(&one.problems, one.controller));
+        let with_status = report.frontends.iter().filter(|one| !one.status.entries.is_empty());
+        Json {
+            findings: of_frontends.collect(),
+            backends: report.backends.iter().map(|backend| self.backend(backend)).collect(),
+            ingresses: with_status.map(ingress).collect(),
+            events: &report.events,
+            notes: self.all_notes(),
+        }
+    }
+
+    fn backend(&self, backend: &'a BackendReport) -> Backend<'a> {
+        Backend {
+            service: &backend.id.service,
+            port: &backend.id.port,
+            controller: backend.id.controller,
+            behind: backend.frontends.iter().map(ToString::to_string).collect(),
+            health: backend.reported.health,
+            lb_check: backend.check.as_ref().map(|check| lb_check(check, backend.controller)),
+            findings: self.located(&backend.problems, backend.controller),
+        }
+    }
+
+    fn located(&self, problems: &'a [Problem], info: &ControllerInfo) -> Vec<Located<'a>> {
         let locate = |problem: &'a Problem| Located {
-            finding: problem.finding(self.kubectl),
+            finding: fix::finding(problem, info, self.kubectl),
             object: problem.object.to_string(),
             file: problem.place.as_ref().map(|place| &*place.file),
             line: problem.place.as_ref().map(|place| place.line),
         };
-        let backends = self.diagnosis.backends.iter().map(|examined| Backend {
-            service: &examined.backend.service,
-            port: &examined.backend.port,
-            behind: examined.backend.frontend_names(),
-            health: examined.backend.health(),
-            lb_check: examined.check.as_ref(),
-            findings: examined.problems.iter().map(locate).collect(),
-        });
-        Json {
-            findings: self.diagnosis.problems.iter().map(locate).collect(),
-            backends: backends.collect(),
-            ingresses: &self.diagnosis.ingresses,
-            events: &self.diagnosis.events,
-            notes: self.all_notes(),
-        }
+        problems.iter().map(locate).collect()
     }
+}
+
+fn lb_check<'a>(check: &'a Check, info: &ControllerInfo) -> LbCheck<'a> {
+    let origin = match check.origin {
+        Origin::Default => "default",
+        Origin::ReadinessProbe => "readiness-probe",
+        Origin::Settings => info.settings_origin,
+        Origin::Unknown => "unknown",
+    };
+    LbCheck { protocol: check.protocol, path: check.path.as_ref(), origin, port: check.port }
+}
+
+fn ingress(frontend: &FrontendReport) -> Ingress<'_> {
+    let backends = frontend.status.entries.iter().map(|entry| StatusEntry {
+        name: &entry.name,
+        health: entry.health,
+        service: entry.backend.as_ref().map(|(service, _)| service),
+        port: entry.backend.as_ref().map(|(_, port)| port),
+    });
+    Ingress { name: &frontend.object.name, backends: backends.collect() }
 }

@@ -1,91 +1,127 @@
 //! What the report assumed, left out, or cannot know.
 
-use super::{Report, has_fault};
-use crate::lb::gke::{Examined, Origin};
+use std::collections::HashSet;
+
+use super::View;
+use crate::check::{BackendReport, FrontendReport, Report, Unclaimed, UnknownCode};
+use crate::k8s::conventions::IGNORE_ANNOTATION;
+use crate::k8s::{Gap, Refusal};
+use crate::lb::Origin;
+use crate::model::findings::by_code;
 use crate::model::findings::traffic::PROTOCOL_MISMATCH;
 use crate::model::text::count_of;
 
-/// Further Ingresses of other controllers are only counted.
-const MAX_FOREIGN_NAMED: usize = 3;
+/// Further frontends of other controllers are only counted.
+const MAX_UNCLAIMED_NAMED: usize = 3;
 
-impl Report<'_> {
+impl View<'_> {
+    /// What could not be read, and so is missing from any form of the report.
+    pub fn gap_notes(&self) -> Vec<String> {
+        self.report.gaps.iter().map(gap).chain(self.notes.iter().cloned()).collect()
+    }
+
     pub(super) fn all_notes(&self) -> Vec<String> {
-        let (diagnosis, foreign) = (self.diagnosis, &self.topology.foreign);
-        let mut notes = self.notes.clone();
-        notes.extend(diagnosis.notes.iter().cloned());
-        notes.extend(foreign.iter().take(MAX_FOREIGN_NAMED).map(|(frontend, why)| {
-            format!("{} is not GKE's, so it is not checked: {why}.", frontend.object)
-        }));
-        if let Some(more @ 1..) = foreign.len().checked_sub(MAX_FOREIGN_NAMED) {
+        let report = self.report;
+        let mut notes = self.gap_notes();
+        notes.extend(report.unknown_codes.iter().map(unknown_code));
+        notes.extend(report.unclaimed.iter().take(MAX_UNCLAIMED_NAMED).map(unclaimed));
+        if let Some(more @ 1..) = report.unclaimed.len().checked_sub(MAX_UNCLAIMED_NAMED) {
             notes.push(format!("The same goes for {more} more."));
         }
-        let faulty = || {
-            diagnosis
-                .backends
-                .iter()
-                .filter(|one| has_fault(one))
-                .flat_map(|one| &one.backend.uses)
-                .map(|(frontend, _)| *frontend)
-        };
-        let inventory = self.topology.inventory;
-        if let Some(gateway) = faulty()
-            .flat_map(|route| route.gateways())
-            .find(|name| !inventory.gateway_classes.contains_key(name))
-        {
+        notes.extend(assumed_gateway(report));
+        notes.extend(default_backend(report).map(str::to_owned));
+        if let Some(frontend) = report.frontends.iter().find(|frontend| frontend.has_sync_error) {
             notes.push(format!(
-                "The Gateway {gateway} was not seen, and is taken to be one of GKE's."
+                "While {} cannot sync, the live checks may differ from these. An event also \
+                 outlasts its cause, so look at its time.",
+                frontend.controller.builder
             ));
         }
-        let is_down = |one: &&Examined| {
-            let speaks_wrongly =
-                one.problems.iter().any(|problem| *problem.kind == PROTOCOL_MISMATCH);
-            speaks_wrongly || one.backend.passes() == Some(false)
-        };
-        let mut in_front_of_down =
-            diagnosis.backends.iter().filter(is_down).flat_map(|one| &one.backend.uses);
-        if diagnosis.ingresses.is_empty()
-            && in_front_of_down.any(|(ingress, _)| ingress.gets_default_backend())
-        {
-            notes.push(
-                "Google shows one more backend than the Ingress names. That is GKE's default backend, \
-                 kube-system/default-http-backend, and its health says nothing of your app."
-                    .to_owned(),
-            );
+        if report.backends.iter().any(rests_on_probe) {
+            let note = "GKE copies a probe only when it creates the check, so an older check may \
+                        still ask for /. Compare with --logs or --health-check.";
+            notes.push(note.to_owned());
         }
-        if diagnosis.has_failing_default_backend() {
-            notes.push(
-                "GKE's own default backend is UNHEALTHY, which no setting of your app causes. Look at \
-                 the firewall, and at the pod l7-default-backend in kube-system."
-                    .to_owned(),
-            );
-        }
-        if diagnosis.has_sync_error() {
-            notes.push(
-                "While GKE cannot sync, the live checks may differ from these. An event also outlasts \
-                 its cause, so look at its time."
-                    .to_owned(),
-            );
-        }
-        let rests_on_probe = |one: &Examined| {
-            one.check.as_ref().is_some_and(|check| check.origin == Origin::ReadinessProbe)
-                && one.backend.passes() != Some(true)
-                && one.backend.live_check.is_none()
-                && !one.is_silent()
-                && one.backend.seen_checks().next().is_none()
-        };
-        if diagnosis.backends.iter().any(rests_on_probe) {
-            notes.push(
-                "GKE copies a probe only when it creates the check, so an older check may still ask for /. \
-                 Compare with --logs or --health-check."
-                    .to_owned(),
-            );
-        }
-        if diagnosis.accepted > 0 {
-            notes.push(format!(
-                "{} accepted, by --ignore or an annotation.",
-                count_of(diagnosis.accepted as u64, "finding")
-            ));
+        if report.accepted > 0 {
+            let findings = count_of(report.accepted as u64, "finding");
+            notes.push(format!("{findings} accepted, by --ignore or an annotation."));
         }
         notes
     }
+}
+
+/// "No right to list pods in shop, so the probes are unknown."
+pub fn gap(gap: &Gap) -> String {
+    let plural = gap.resource.plural;
+    let trouble = match &gap.refusal {
+        Refusal::Forbidden { verb } => format!("No right to {verb} {plural}"),
+        Refusal::Failed { verb, error } => format!("Could not {verb} {plural} ({error})"),
+        Refusal::Unreadable { cause } => format!("Could not understand {cause}"),
+    };
+    let places = gap.namespaces.iter().map(|scope| scope.as_deref().unwrap_or("all namespaces"));
+    format!("{trouble} in {}, so {}.", Vec::from_iter(places).join(", "), gap.resource.loss)
+}
+
+fn unknown_code(UnknownCode { object, code }: &UnknownCode) -> String {
+    let why = by_code(code).err().unwrap_or_default();
+    format!("{object} accepts `{code}` in {IGNORE_ANNOTATION}: {why}.")
+}
+
+fn unclaimed(Unclaimed { object, class }: &Unclaimed) -> String {
+    let why = match class {
+        Some(class) if object.kind == "Ingress" => format!("its class is {class}"),
+        Some(class) => format!("its Gateway's class is {class}"),
+        None => "it has no Gateway".to_owned(),
+    };
+    format!("{object} is not GKE's, so it is not checked: {why}.")
+}
+
+fn frontends_of(
+    report: &Report,
+    is_chosen: impl Fn(&BackendReport) -> bool,
+) -> impl Iterator<Item = &FrontendReport> {
+    let objects =
+        report.backends.iter().filter(|one| is_chosen(one)).flat_map(|one| &one.frontends);
+    let chosen: HashSet<_> = objects.map(|object| (&object.kind, &object.name)).collect();
+    report
+        .frontends
+        .iter()
+        .filter(move |one| chosen.contains(&(&one.object.kind, &one.object.name)))
+}
+
+fn assumed_gateway(report: &Report) -> Option<String> {
+    frontends_of(report, BackendReport::has_fault).find_map(|route| {
+        let gateway = route.assumed_gateways.first()?;
+        let builder = route.controller.builder;
+        Some(format!("The Gateway {gateway} was not seen, and is taken to be one of {builder}'s."))
+    })
+}
+
+fn default_backend(report: &Report) -> Option<&'static str> {
+    if report.frontends.iter().any(FrontendReport::has_failing_default_backend) {
+        return Some(
+            "GKE's own default backend is UNHEALTHY, which no setting of your app causes. Look at \
+             the firewall, and at the pod l7-default-backend in kube-system.",
+        );
+    }
+    let is_down = |backend: &BackendReport| {
+        backend.passes == Some(false)
+            || backend.problems.iter().any(|problem| *problem.kind() == PROTOCOL_MISMATCH)
+    };
+    // A table of what Google reports would name the default backend itself.
+    let has_table = report.frontends.iter().any(|frontend| !frontend.status.entries.is_empty());
+    let may_mislead = frontends_of(report, is_down).any(|one| one.status.gets_default_backend);
+    (may_mislead && !has_table).then_some(
+        "Google shows one more backend than the Ingress names. That is GKE's default backend, \
+         kube-system/default-http-backend, and its health says nothing of your app.",
+    )
+}
+
+/// Whether nothing shows that the check which exists has the path of the probe.
+fn rests_on_probe(backend: &BackendReport) -> bool {
+    backend.check.as_ref().is_some_and(|check| check.origin == Origin::ReadinessProbe)
+        && backend.passes != Some(true)
+        && backend.observed.live_check.is_none()
+        && !backend.is_silent()
+        && backend.seen_checks().next().is_none()
 }

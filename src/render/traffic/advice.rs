@@ -1,13 +1,14 @@
 //! Says what to do.
 
-use super::placeholders::{self, kubectl};
 use super::{accepted_statuses, path_or_port};
+use crate::lb::fixes::Placeholders;
 use crate::model::cause::{Cause, Caution};
 use crate::model::findings::{Fix, PATH_PLACEHOLDER, Step};
 use crate::model::intent::{AppChange, CheckChange, Intent, PathChoice};
 use crate::model::observation::{CheckRule, PodName};
 use crate::model::probers::Provider;
 use crate::model::text::shell_word;
+use crate::render::fix::{Kubectl, with_placeholders};
 use crate::verdict::Diagnosis;
 
 /// The advice, followed by what to paste.
@@ -15,10 +16,13 @@ pub fn fix(pod: &PodName, workload: Option<&str>, diagnosis: &Diagnosis) -> Fix 
     let mut steps = vec![Step::Say(advice(diagnosis))];
     match &diagnosis.intent {
         Some(Intent::ChangeApp(AppChange::Recover | AppChange::BecomeReady)) => {
-            steps.push(kubectl(pod.namespace(), "describe pod", real_name(pod).unwrap_or("POD")));
+            let namespace = Some(pod.namespace()).filter(|namespace| !namespace.is_empty());
+            let arguments = ["describe", "pod", real_name(pod).unwrap_or("POD")];
+            steps.push(Step::Run(Kubectl::default().command(namespace, &arguments)));
         }
         Some(intent) => {
-            steps.extend(placeholders::steps(intent, diagnosis.prober, pod.namespace(), workload));
+            let placeholders = Placeholders { namespace: pod.namespace(), workload };
+            steps.extend(with_placeholders(diagnosis.prober, intent, &placeholders));
         }
         None => {}
     }

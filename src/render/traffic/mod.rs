@@ -9,7 +9,7 @@ pub mod event;
 mod json;
 mod message;
 mod notes;
-mod placeholders;
+
 mod summary;
 mod text;
 

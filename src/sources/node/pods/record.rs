@@ -7,7 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::k8s::Pod;
-use crate::k8s::conventions::{IGNORE_ANNOTATION, NEG_GATE};
+use crate::k8s::conventions::IGNORE_ANNOTATION;
+use crate::lb;
 use crate::model::findings::{self, Kind};
 use crate::model::text::printable;
 use crate::verdict::{PodFacts, Readiness};
@@ -36,7 +37,7 @@ impl From<&Pod> for PodRecord {
     fn from(pod: &Pod) -> Self {
         let status = &pod.status;
         let mut warnings = Vec::new();
-        let has_gate = status.gate(NEG_GATE).is_some();
+        let has_gate = lb::expected_checker(pod).is_some();
         let expects_lb = expects_lb(pod, &mut warnings).unwrap_or(has_gate);
         let facts = PodFacts {
             workload: Some(printable(&pod.owner.name).into()),

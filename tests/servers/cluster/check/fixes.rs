@@ -2,12 +2,10 @@
 
 use std::process::Command;
 
-use super::gke;
+use super::{KINDS, gke};
 use crate::cluster::scenarios::faulty;
 use crate::cluster::setup::{Setup, web};
 use crate::support::command::{Finished, finish, probelens_with_input};
-
-const KINDS: &str = "deployments,services,ingresses,networkpolicies,backendconfigs,healthcheckpolicies,gateways,httproutes";
 
 fn check(manifests: &str, flags: &[&str]) -> Finished {
     probelens_with_input(&[&["check", "-f", "-"], flags].concat(), manifests)

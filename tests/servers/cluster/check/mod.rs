@@ -2,10 +2,13 @@
 
 mod fixes;
 mod live;
+mod parity;
 
 use serde_json::{Value, json};
 
 use super::apiserver::{ApiServer, published_schema};
+
+const KINDS: &str = "deployments,services,ingresses,networkpolicies,backendconfigs,healthcheckpolicies,gateways,httproutes";
 
 /// An API server with the namespace `shop` and GKE's kinds, under their published schemas where those exist.
 fn gke() -> ApiServer {

@@ -1,0 +1,224 @@
+//! `probelens check`.
+
+mod inputs;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+
+use super::log_flags::LogFlags;
+use super::output::{self, Exit, Format};
+use super::progress::Progress;
+use crate::check::{Evidence, Options, Report, evaluate};
+use crate::clients::kubernetes::{Access, ApiClient};
+use crate::k8s::Store;
+use crate::model::findings::{self, Kind};
+use crate::render::check::{View, gap};
+use crate::render::fix::{self, Kubectl};
+use crate::sources::supplied::{self, ForService};
+use crate::sources::{pod_logs, survey};
+
+/// Say why a GKE backend is unhealthy, from manifests or the cluster, and print the fix
+///
+/// Predicts the health check that GKE creates for each backend of an Ingress or a Gateway. It only
+/// reads. Exits 0 if all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too
+/// little evidence.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  probelens check -n shop ingress/web
+  helm template ./chart | probelens check -f -
+  probelens check -f k8s/ --logs web=access.log")]
+pub struct Args {
+    /// Check only these: ingress/NAME, httproute/NAME or grpcroute/NAME
+    #[arg(value_name = "KIND/NAME", value_parser = frontend_name)]
+    frontends: Vec<(&'static str, String)>,
+
+    /// Manifests to read in place of a cluster: a file, a folder, or - for standard input (repeats)
+    #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|-")]
+    files: Vec<PathBuf>,
+
+    /// The namespace to read. With -f, that of the objects which state none
+    #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+
+    /// Read every namespace
+    #[arg(short = 'A', long, conflicts_with = "files")]
+    all_namespaces: bool,
+
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME", conflicts_with = "files")]
+    context: Option<String>,
+
+    /// The kubeconfig file to use
+    #[arg(long, value_name = "FILE", conflicts_with = "files")]
+    kubeconfig: Option<PathBuf>,
+
+    /// An access log of a Service's pods, to compare with the prediction (repeats)
+    #[arg(long, value_name = "[SERVICE=]FILE")]
+    logs: Vec<ForService>,
+
+    /// The output of `gcloud compute health-checks describe` or `list`, to compare too (repeats)
+    #[arg(long, value_name = "[SERVICE=]FILE")]
+    health_check: Vec<ForService>,
+
+    /// Accept the findings with this code (repeats)
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = findings::by_code)]
+    ignore: Vec<&'static Kind>,
+
+    /// Print only the corrected objects, as YAML
+    #[arg(long, conflicts_with = "format")]
+    print_fix: bool,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    #[command(flatten)]
+    log_flags: LogFlags,
+}
+
+/// The objects to judge, and where they came from.
+struct Input {
+    store: Store,
+    /// "the input", or which part of which cluster.
+    name: String,
+    has_errors: bool,
+    api: Option<ApiClient>,
+}
+
+/// What is known beyond the objects.
+#[derive(Default)]
+struct Gathered {
+    evidence: Evidence,
+    notes: Vec<String>,
+    /// A log that the user gave shows too little to judge by.
+    has_blank_log: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let extras = args.logs.iter().chain(&args.health_check).map(|extra| &extra.path);
+    if args.files.iter().chain(extras).filter(|path| path.as_os_str() == "-").count() > 1 {
+        bail!("standard input can be read only once");
+    }
+    let options = Options {
+        frontends: args.frontends.clone(),
+        ignored: args.ignore.clone(),
+        namespace: None,
+    };
+    super::block_on(async {
+        let input = if args.files.is_empty() {
+            from_cluster(&args, &options).await?
+        } else {
+            inputs::read(&args.files, args.namespace.as_deref())
+        };
+        if input.has_errors && input.store.frontends().next().is_none() {
+            return Ok(Exit::Trouble);
+        }
+        let exit = check(&args, &options, &input).await?;
+        Ok(if input.has_errors { Exit::Trouble } else { exit })
+    })
+}
+
+async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
+    let access = Access { kubeconfig: args.kubeconfig.clone(), context: args.context.clone() };
+    let api = ApiClient::connect(&access)
+        .await
+        .context("cannot use a cluster (to check manifests instead, give -f)")?;
+    let namespace = (!args.all_namespaces)
+        .then(|| args.namespace.as_deref().unwrap_or(api.default_namespace()));
+    let store = survey::survey(&api, namespace, options).await?;
+    let name = namespace.map_or("any namespace".to_owned(), |name| format!("the namespace {name}"));
+    Ok(Input { store, name, has_errors: false, api: Some(api) })
+}
+
+async fn check(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Exit> {
+    ensure_named_exist(options, input)?;
+    let mut report = evaluate(&input.store, &Evidence::new(), options);
+    let gathered = gather(args, input, &report).await?;
+    if !gathered.evidence.is_empty() {
+        report = evaluate(&input.store, &gathered.evidence, options);
+    }
+
+    let view = View {
+        report: &report,
+        kubectl: &kubectl(args),
+        source: &input.name,
+        notes: gathered.notes,
+        is_inconclusive: gathered.has_blank_log || report.is_inconclusive(),
+    };
+    match args.format {
+        _ if args.print_fix => print_fix(&view)?,
+        Format::Text => output::print(&view.text())?,
+        Format::Json => output::print_json(&view.json())?,
+    }
+    Ok(if report.has_faults() {
+        Exit::Findings
+    } else if view.is_inconclusive {
+        Exit::Inconclusive
+    } else {
+        Exit::Clean
+    })
+}
+
+async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<Gathered> {
+    let mut gathered = Gathered::default();
+    let Gathered { evidence, notes, has_blank_log } = &mut gathered;
+    let settings = Arc::new(args.log_flags.settings());
+    notes.extend(supplied::attach_live_checks(&input.store, report, &args.health_check, evidence)?);
+
+    let mut progress = Progress::new();
+    let show = &mut |done, total| progress.show(done, total);
+    let logs = supplied::attach_logs(report, &args.logs, &settings, show, evidence)?;
+    drop(progress);
+    logs.counts.into_iter().for_each(output::warn_of_skipped);
+
+    if let Some(api) = &input.api {
+        let gaps = pod_logs::gather(api, &settings, &input.store, report, evidence).await;
+        notes.extend(gaps.iter().map(ToString::to_string));
+    }
+    *has_blank_log = !logs.blank.is_empty();
+    notes.extend(logs.blank);
+    Ok(gathered)
+}
+
+fn ensure_named_exist(options: &Options, input: &Input) -> anyhow::Result<()> {
+    for (kind, name) in &options.frontends {
+        let mut objects = input.store.frontends().map(|frontend| &frontend.object);
+        if !objects.any(|object| object.kind == *kind && object.name.name == *name) {
+            let gaps = input.store.coverage.gaps();
+            let why: String = gaps.iter().map(|one| format!("\n{}", gap(one))).collect();
+            bail!("no {kind} named {name} was found in {}{why}", input.name);
+        }
+    }
+    Ok(())
+}
+
+fn kubectl(args: &Args) -> Kubectl {
+    let file = args.kubeconfig.as_ref().map(|file| format!("--kubeconfig={}", file.display()));
+    let context = args.context.as_ref().map(|context| format!("--context={context}"));
+    Kubectl { flags: file.into_iter().chain(context).collect() }
+}
+
+fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
+    let manifests = fix::manifests(view.report, view.kubectl);
+    for warning in view.gap_notes().iter().chain(&manifests.warnings) {
+        output::print_warning(warning);
+    }
+    output::print(&manifests.yaml)
+}
+
+fn frontend_name(text: &str) -> Result<(&'static str, String), String> {
+    let usage = || {
+        "expected ingress/NAME, httproute/NAME or grpcroute/NAME. Manifests go after -f".to_owned()
+    };
+    let (kind, name) =
+        text.split_once('/').filter(|(_, name)| !name.is_empty()).ok_or_else(usage)?;
+    // `kubectl get -o name` adds the group.
+    let kind = match kind.to_lowercase().split('.').next() {
+        Some("ingress" | "ingresses" | "ing") => "Ingress",
+        Some("httproute" | "httproutes") => "HTTPRoute",
+        Some("grpcroute" | "grpcroutes") => "GRPCRoute",
+        _ => return Err(usage()),
+    };
+    Ok((kind, name.to_owned()))
+}

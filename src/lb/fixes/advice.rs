@@ -1,0 +1,86 @@
+//! The steps of a fix that are not edits. `render/` has their words.
+
+use crate::k8s::{Object, Owner};
+use crate::lb::gke;
+use crate::model::observation::{Outcome, RequestPath};
+use crate::model::protocol::Protocol;
+use crate::yaml::Port;
+
+#[derive(Debug, Clone)]
+pub enum Advice {
+    /// `port` is set where the check moves to another port too.
+    PointCheckAt {
+        path: RequestPath,
+        port: Option<u16>,
+    },
+    /// The path is that of a probe other than the readiness probe.
+    PathIsOf {
+        probe_name: String,
+    },
+    ProbeIsReadOnce,
+    ChoosePath,
+    NoGrpcChecks,
+    CheckOverGrpc,
+    HeadersAreLost {
+        path: RequestPath,
+    },
+    /// Write down the path that the check has now, so that it is not lost.
+    KeepPath {
+        path: RequestPath,
+    },
+    FollowServingPort,
+    CheckPort(u16),
+    SetCheckType(Protocol),
+    ProbesNeedTls,
+    SetTargetPort(u16),
+    NameContainerPort(Port),
+    SelectByLabel {
+        owner: Owner,
+        key: String,
+        value: String,
+    },
+    AddLabel {
+        owner: Owner,
+        key: String,
+        value: String,
+    },
+    /// A caution that belongs between two commands.
+    Mind(Caution),
+    LookAtApp,
+    AskThePath,
+    /// The arguments of a kubectl command. `None` leaves the namespace to the user's context.
+    Kubectl {
+        namespace: Option<String>,
+        arguments: Vec<String>,
+    },
+    /// An object to apply that is no edit, since the fix around it holds placeholders.
+    Apply(serde_json::Value),
+    Gke(gke::Advice),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Caution {
+    FillInPath,
+    QueryIsLeftOut {
+        path: RequestPath,
+    },
+    /// The path that the fix moves the check to answers like this now.
+    PathFailsNow {
+        path: RequestPath,
+        outcome: Outcome,
+    },
+    OnlyIfTls,
+    PortMayBeUndeclared(Port),
+    RelabelFirst,
+    SettingsAreUnknown,
+}
+
+impl Advice {
+    /// A command about something in the namespace of `beside`.
+    pub fn kubectl(beside: &Object, arguments: &[&str]) -> Self {
+        Self::Kubectl {
+            namespace: beside.has_namespace.then(|| beside.name.namespace.clone()),
+            arguments: arguments.iter().map(|&argument| argument.to_owned()).collect(),
+        }
+    }
+}

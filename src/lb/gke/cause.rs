@@ -1,0 +1,169 @@
+//! What can be wrong only on GKE.
+
+use serde_json::Value as Json;
+
+use super::ingress::{AnnotationFault, Refusal};
+use crate::k8s::Name;
+use crate::lb::cause::UnusedSettings;
+use crate::lb::{self, Mode};
+use crate::model::findings::{Kind, config};
+use crate::model::intent::Timing;
+use crate::model::observation::RequestPath;
+use crate::model::protocol::Protocol;
+
+#[derive(Debug, Clone)]
+pub enum Cause {
+    /// `written` is the class in the annotation. With `None`, only `ingressClassName` gives one.
+    IgnoredIngress {
+        meant: &'static str,
+        written: Option<String>,
+    },
+    InternalFrontendConfig,
+    MissingFrontendConfig {
+        name: String,
+        is_sure: bool,
+    },
+    NoBackend,
+    /// `is_split` says that the next rule has the paths that this one lacks.
+    RuleWithoutHttp {
+        host: Option<String>,
+        is_split: bool,
+    },
+    DuplicateHost {
+        host: Option<String>,
+    },
+    /// A Service's annotation is on the Ingress. `lacking` counts the Services that do not have it.
+    AnnotationOnIngress {
+        key: &'static str,
+        lacking: usize,
+    },
+
+    /// `meant` is what its author most likely wanted, if that can be told.
+    MalformedAnnotation {
+        key: &'static str,
+        fault: AnnotationFault,
+        means_no_neg: bool,
+        meant: Option<Json>,
+    },
+    MisspeltAnnotation {
+        written: String,
+        meant: &'static str,
+    },
+    ConfigForNoPort {
+        key: &'static str,
+        config: String,
+        port: String,
+    },
+    ProtocolForNoPort {
+        key: &'static str,
+        protocol: Protocol,
+        port: String,
+        is_leftover: bool,
+    },
+    /// An internal Ingress, given by kind and name, needs NEGs.
+    NegRequired {
+        ingress: String,
+    },
+    ClusterIpWithoutNeg {
+        is_sure: bool,
+    },
+    MissingBackendConfig {
+        name: Name,
+        is_sure: bool,
+        unused: Option<UnusedSettings>,
+    },
+    ProbeNotCopied {
+        refusal: Refusal,
+        unused: Option<UnusedSettings>,
+    },
+    LocalTrafficPolicy {
+        is_mode_known: bool,
+        is_load_balancer: bool,
+    },
+
+    /// `path` is `None` for a probe that is not HTTP, and `port` is set if it is not the checked one.
+    GatewayDefaultCheck {
+        action: &'static str,
+        path: Option<RequestPath>,
+        port: Option<u16>,
+        unused: Option<UnusedSettings>,
+    },
+    PortWithoutSpecification,
+
+    TimeoutExceedsInterval {
+        timing: Timing,
+        timeout_from: TimingOrigin,
+        interval_from: TimingOrigin,
+        condition: Option<TimingCondition>,
+        fixed_seconds: i64,
+    },
+    /// `policies` counts those that apply to the pod.
+    NetworkPolicyBlocks {
+        port: u16,
+        policies: usize,
+        comes_from_nodes: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TimingOrigin {
+    Settings,
+    ReadinessProbe,
+    Default,
+}
+
+/// What the input does not show, and a check's timing depends on.
+#[derive(Debug, Clone, Copy)]
+pub enum TimingCondition {
+    NoProbeChangesIt,
+    Mode(Mode),
+}
+
+impl Cause {
+    pub fn kind(&self) -> &'static Kind {
+        match self {
+            Self::IgnoredIngress { .. } => &config::IGNORED_INGRESS,
+            Self::InternalFrontendConfig
+            | Self::NoBackend
+            | Self::RuleWithoutHttp { .. }
+            | Self::DuplicateHost { .. } => &config::INVALID_INGRESS,
+            Self::MissingFrontendConfig { .. } => &config::MISSING_FRONTEND_CONFIG,
+            Self::AnnotationOnIngress { .. }
+            | Self::MalformedAnnotation { .. }
+            | Self::MisspeltAnnotation { .. }
+            | Self::ConfigForNoPort { .. }
+            | Self::ProtocolForNoPort { .. }
+            | Self::NegRequired { .. } => &config::INVALID_ANNOTATION,
+            Self::ClusterIpWithoutNeg { .. } => &config::WRONG_SERVICE_TYPE,
+            Self::MissingBackendConfig { .. } => &config::MISSING_BACKEND_CONFIG,
+            Self::ProbeNotCopied { .. } => &config::PROBE_NOT_ADOPTED,
+            Self::LocalTrafficPolicy { .. } => &config::LOCAL_TRAFFIC_POLICY,
+            Self::GatewayDefaultCheck { .. } => &config::GATEWAY_DEFAULT_CHECK,
+            Self::PortWithoutSpecification => &config::INVALID_HEALTH_CHECK,
+            Self::TimeoutExceedsInterval { .. } => &config::TIMEOUT_EXCEEDS_INTERVAL,
+            Self::NetworkPolicyBlocks { .. } => &config::NETWORK_POLICY_BLOCKS,
+        }
+    }
+
+    pub fn reason(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::InternalFrontendConfig => "internal-frontend-config",
+            Self::NoBackend => "no-backend",
+            Self::RuleWithoutHttp { .. } => "rule-without-http",
+            Self::DuplicateHost { .. } => "duplicate-host",
+            Self::AnnotationOnIngress { .. } => "on-ingress",
+            Self::MalformedAnnotation { .. } => "malformed",
+            Self::MisspeltAnnotation { .. } | Self::ConfigForNoPort { .. } => "ignored",
+            Self::ProtocolForNoPort { .. } => "port-not-named",
+            Self::NegRequired { .. } => "neg-required",
+            Self::ProbeNotCopied { refusal, .. } => refusal.reason(),
+            _ => return None,
+        })
+    }
+}
+
+impl From<Cause> for lb::Cause {
+    fn from(cause: Cause) -> Self {
+        Self::Gke(cause)
+    }
+}

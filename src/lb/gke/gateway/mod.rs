@@ -1,0 +1,162 @@
+//! GKE Gateway: the classes that start with `gke-l7`.
+//!
+//! It never reads probes. It checks `/` unless a HealthCheckPolicy says otherwise, and always
+//! through NEGs.
+
+mod backend;
+mod fixes;
+mod policy;
+
+use std::collections::{HashMap, HashSet};
+
+use backend::GatewayBackend;
+
+use super::{NEG_GATE, has_gate_failed, meant_for};
+use crate::k8s::resource::GATEWAYS;
+use crate::k8s::{Frontend, Name, Object, Resource, Store};
+use crate::lb::cause::UnusedSettings;
+use crate::lb::fixes::{Placeholders, Remedy};
+use crate::lb::gke::ingress::{self, Identity};
+use crate::lb::{Backend, Controller, ControllerInfo, Modelled, Reported, Target, Topology};
+use crate::model::intent::Intent;
+use crate::model::probers::GOOGLE_HC;
+use crate::yaml::{Invalid, Port};
+
+static POLICIES: Resource = Resource::namespaced(
+    "HealthCheckPolicy",
+    "networking.gke.io/v1",
+    "healthcheckpolicies",
+    "what they set is unknown",
+);
+
+pub static INFO: ControllerInfo = ControllerInfo {
+    name: "gke-gateway",
+    builder: "GKE",
+    cloud: "Google",
+    prober: &GOOGLE_HC,
+    resources: &[&POLICIES],
+    settings_kind: "HealthCheckPolicy",
+    settings_origin: "health-check-policy",
+    pod_group: "NEG",
+    gate: Some(NEG_GATE),
+    error_reasons: &["Sync", "Translate"],
+    status_annotations: &["cloud.google.com/neg-status"],
+    stops_on_error: false,
+    copies_probe: false,
+    can_set_host: true,
+    can_check_grpc: true,
+    check_follows_traffic: false,
+};
+
+#[derive(Debug)]
+pub struct Gateway;
+
+impl Controller for Gateway {
+    fn info(&self) -> &'static ControllerInfo {
+        &INFO
+    }
+
+    fn validate(&self, object: &Object) -> Result<(), Invalid> {
+        if (object.group.as_str(), object.kind.as_str()) == (POLICIES.group(), POLICIES.kind) {
+            policy::validate(object)?;
+        }
+        Ok(())
+    }
+
+    /// A Gateway that is out of sight is taken to be GKE's.
+    fn claims(&self, store: &Store, route: &Frontend) -> bool {
+        route.gateways.iter().any(|gateway| match store.gateway_class(gateway) {
+            Some(class) => class.starts_with("gke-l7"),
+            None => !store.coverage.is_complete(&GATEWAYS, &gateway.namespace),
+        })
+    }
+
+    fn model<'a>(
+        &self,
+        topology: &'a Topology<'a>,
+        backends: &[&'a Backend<'a>],
+    ) -> Vec<Modelled<'a>> {
+        let policies = Policies::new(topology.store);
+        let mut modelled = Vec::new();
+        for ports in backends.chunk_by(|one, other| one.id.service == other.id.service) {
+            // A HealthCheckPolicy has no port selector.
+            let targets = ports.iter().filter_map(|backend| backend.target.as_ref());
+            let probes =
+                targets.map(|target| target.readiness_probe().map(|it| (it.path(), it.port())));
+            let do_ports_differ = probes.collect::<HashSet<_>>().len() > 1;
+            for backend in ports {
+                let model = backend.target.as_ref().map(|target| {
+                    let policy = policies.by_target.get(&backend.id.service).copied();
+                    GatewayBackend::new(target, policy, policies.unused_by(target), do_ports_differ)
+                });
+                let reported = Reported {
+                    has_gate_failed: has_gate_failed(&INFO, backend),
+                    is_regional: is_regional(topology.store, backend),
+                    ..Reported::default()
+                };
+                modelled
+                    .push(Modelled { reported, model: model.map(|model| Box::new(model) as _) });
+            }
+        }
+        modelled
+    }
+
+    /// Gateway's names are not documented, but are seen to hold these parts.
+    fn names_check(&self, backend: &Backend<'_>, _reported: &Reported, name: &str) -> bool {
+        let Port::Number(port) = backend.id.port else { return false };
+        let Name { namespace, name: service } = &backend.id.service;
+        let parts = name.splitn(3, '-').nth(2).unwrap_or_default();
+        Identity::in_name(name).is_none()
+            && parts.starts_with(&format!("{namespace}-{service}-{port}-"))
+    }
+
+    /// Traffic cannot tell a Gateway from an Ingress, and the Ingress's advice names both.
+    fn with_placeholders(&self, _intent: &Intent, _placeholders: &Placeholders<'_>) -> Remedy {
+        Remedy::default()
+    }
+}
+
+/// The Services that a HealthCheckPolicy is for.
+pub fn policy_targets(store: &Store) -> HashSet<Name> {
+    store.objects(POLICIES.group(), POLICIES.kind).filter_map(policy::target_of).collect()
+}
+
+struct Policies<'a> {
+    by_target: HashMap<Name, &'a Object>,
+    /// By namespace, those whose Service was not seen.
+    unused: HashMap<&'a str, Vec<&'a Object>>,
+}
+
+impl<'a> Policies<'a> {
+    fn new(store: &'a Store) -> Self {
+        let mut oldest_first: Vec<_> = store.objects(POLICIES.group(), POLICIES.kind).collect();
+        oldest_first
+            .sort_by_cached_key(|policy| policy.tree["metadata"]["creationTimestamp"].text());
+        let mut policies = Self { by_target: HashMap::new(), unused: HashMap::new() };
+        for policy in oldest_first {
+            let Some(target) = policy::target_of(policy) else { continue };
+            if !store.services().contains_key(&target) {
+                policies.unused.entry(&policy.name.namespace).or_default().push(policy);
+            }
+            // Of several policies for one Service, the oldest counts.
+            policies.by_target.entry(target).or_insert(policy);
+        }
+        policies
+    }
+
+    /// Settings that look meant for the Service, and have no effect on it.
+    fn unused_by(&self, target: &Target<'_>) -> Option<UnusedSettings> {
+        if ingress::BACKEND_CONFIG.read(&target.service.object).is_some() {
+            let settings_kind = ingress::INFO.settings_kind;
+            return Some(UnusedSettings::OtherController { settings_kind, frontend: "a Gateway" });
+        }
+        let policy = meant_for(target, self.unused.get(target.namespace())?)?;
+        Some(UnusedSettings::WrongTarget(policy.to_string()))
+    }
+}
+
+fn is_regional(store: &Store, backend: &Backend<'_>) -> bool {
+    let gateways = backend.frontends().flat_map(|route| &route.gateways);
+    let mut classes = gateways.filter_map(|gateway| store.gateway_class(gateway));
+    classes.any(|class| class.contains("rilb") || class.contains("regional"))
+}

@@ -1,0 +1,132 @@
+//! GKE Gateway's HealthCheckPolicy, held to the rules of its published schema.
+
+use crate::k8s::{Name, Object};
+use crate::lb::gke::fields::{Fields, lines, nearest};
+use crate::lb::settings::{FieldFault, Flaw, Overrides, Settings};
+use crate::model::protocol::Protocol;
+use crate::yaml::{Change, Invalid, Node};
+
+const DEFAULT: [&str; 2] = ["spec", "default"];
+const CONFIG: [&str; 3] = ["spec", "default", "config"];
+const TIMING: [&str; 4] =
+    ["checkIntervalSec", "timeoutSec", "healthyThreshold", "unhealthyThreshold"];
+
+pub fn validate(object: &Object) -> Result<(), Invalid> {
+    object.clone().require_name()?;
+    let spec = object.tree.map("spec")?;
+    spec.map("default")?.map("config")?;
+    if spec.map("targetRef")?["name"].is_null() {
+        return Err(object.tree.lacks("spec.targetRef.name"));
+    }
+    Ok(())
+}
+
+pub fn read(object: &Object) -> Settings {
+    let tree = &object.tree;
+    let config = tree.at(&CONFIG);
+    let mut flaws = Vec::new();
+
+    let mut target = Fields::new(tree, &["spec", "targetRef"], &mut flaws);
+    for (key, value) in [("group", ""), ("kind", "Service")] {
+        if target.node[key].is_null() {
+            target.replace(key, FieldFault::Required, Some(value.into()));
+        }
+    }
+    let in_default =
+        |key| (key == "config" || TIMING.contains(&key)).then(|| [&DEFAULT[..], &[key]].concat());
+    Fields::new(tree, &["spec"], &mut flaws).allow_only(&["default", "targetRef"], in_default);
+
+    let mut default = Fields::new(tree, &DEFAULT, &mut flaws);
+    let at_top = |key| (key == "targetRef").then(|| vec!["spec", key]);
+    default.allow_only(&[&TIMING[..], &["config", "logConfig"]].concat(), at_top);
+    default.number("healthyThreshold", 1..=10);
+    default.number("unhealthyThreshold", 1..=10);
+    let mut overrides = Overrides {
+        interval_seconds: default.number("checkIntervalSec", 1..=300),
+        timeout_seconds: default.number("timeoutSec", 1..=300),
+        lines: lines(default.node, config, config),
+        ..Overrides::default()
+    };
+    if !config.is_null() {
+        read_config(tree, &mut overrides, &mut flaws);
+    }
+    Settings { object: object.clone(), overrides, flaws }
+}
+
+/// The Service that a policy is for.
+pub fn target_of(policy: &Object) -> Option<Name> {
+    let target = &policy.tree["spec"]["targetRef"];
+    let is_service = target["kind"].as_str().is_none_or(|kind| kind == "Service");
+    is_service.then(|| policy.name.sibling(&target["name"].text()))
+}
+
+/// The key of the mapping that holds a protocol's settings.
+pub fn block_of(protocol: Protocol) -> String {
+    format!("{}HealthCheck", protocol.name().to_lowercase())
+}
+
+fn read_config(tree: &Node, overrides: &mut Overrides, flaws: &mut Vec<Flaw>) {
+    let node = tree.at(&CONFIG);
+    let written = Protocol::ALL.into_iter().find(|protocol| !node[&block_of(*protocol)].is_null());
+    let protocol = Protocol::meant_by(&node["type"].text()).or(written).unwrap_or(Protocol::Http);
+    let block = block_of(protocol);
+    let block_path = [&CONFIG[..], &[&block]].concat();
+    let known: &[&str] = match protocol {
+        Protocol::Tcp => &["request", "response", "proxyHeader"],
+        Protocol::Grpc => &["grpcServiceName"],
+        _ => &["requestPath", "host", "response", "proxyHeader"],
+    };
+    let known = [known, &["portSpecification", "port", "portName"]].concat();
+
+    let mut config = Fields::new(tree, &CONFIG, flaws);
+    if node["type"].as_str() != Some(protocol.name()) {
+        config.replace(
+            "type",
+            FieldFault::NotOneOf {
+                allowed: &["HTTP", "HTTPS", "HTTP2", "TCP", "GRPC"],
+                written: None,
+            },
+            Some(protocol.name().into()),
+        );
+    }
+    config.allow_only(&["type", &block], |key| {
+        let is_other_block = key.ends_with("HealthCheck") && node[&block].is_null();
+        let inner = nearest(key, &known).map(|inner| [&block_path[..], &[inner]].concat());
+        inner.or_else(|| is_other_block.then(|| block_path.clone()))
+    });
+    if node[&block].is_null() {
+        let path = [&block_path[..], &["portSpecification"]].concat();
+        let repair = Change::set_if_absent(&path, "USE_SERVING_PORT");
+        config.flaw(&block, FieldFault::RequiredWith(protocol), repair);
+    }
+
+    let mut request = Fields::new(tree, &block_path, flaws);
+    request.allow_only(&known, |_| None);
+    let has_port = !request.node["port"].is_null();
+    // Google's guide gives `port` alone, so that is taken as a fixed port.
+    let fault = match request.node["portSpecification"].as_str() {
+        Some("USE_FIXED_PORT") if !has_port => {
+            Some(FieldFault::Needs { value: "USE_FIXED_PORT", field: "port" })
+        }
+        Some("USE_SERVING_PORT") if has_port => {
+            Some(FieldFault::Forbids { value: "USE_SERVING_PORT", field: "port" })
+        }
+        None | Some("USE_FIXED_PORT" | "USE_SERVING_PORT" | "USE_NAMED_PORT") => None,
+        Some(_) => Some(FieldFault::NotOneOf {
+            allowed: &["USE_SERVING_PORT", "USE_FIXED_PORT", "USE_NAMED_PORT"],
+            written: None,
+        }),
+    };
+    if let Some(fault) = fault {
+        let meant = if has_port { "USE_FIXED_PORT" } else { "USE_SERVING_PORT" };
+        request.replace("portSpecification", fault, Some(meant.into()));
+    }
+    overrides.protocol = Some(protocol);
+    overrides.path = request.request_path();
+    overrides.port = request.port();
+    let text = |key| request.node[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    overrides.host = text("host");
+    overrides.grpc_service = text("grpcServiceName");
+    overrides.response = text("response");
+    overrides.lines = lines(tree.at(&DEFAULT), node, request.node);
+}

@@ -1,0 +1,220 @@
+//! How an intent becomes edits of a BackendConfig and of its Service.
+
+use serde_json::{Value as Json, json};
+
+use super::BACKEND_CONFIGS;
+use super::annotations::{APP_PROTOCOLS, BACKEND_CONFIG, Family, NEG};
+use super::backend::{Config, IngressBackend};
+use crate::k8s::Object;
+use crate::lb::Mode;
+use crate::lb::fixes::{self, Placeholders, Remedy, free_name, new_object};
+use crate::lb::gke::{Advice, network};
+use crate::model::intent::{CheckChange, PathChoice, PortChoice};
+use crate::model::protocol::Protocol;
+use crate::yaml::Change;
+use crate::yaml::edit::keys;
+
+impl IngressBackend<'_> {
+    pub(super) fn set_in_backend_config(&self, change: &CheckChange) -> Remedy {
+        let mut change = change.clone();
+        let mut remedy = Remedy::default();
+        if let Some(PortChoice::Fixed(pod_port)) = change.port {
+            let (checked_port, to_reach_it) = self.reach(pod_port);
+            change.port = Some(PortChoice::Fixed(checked_port));
+            remedy = to_reach_it;
+        }
+        let changes = health_check_changes(&change);
+        // The right timing does no harm to others that share the settings.
+        let suits_all = change == CheckChange { timing: change.timing, ..CheckChange::default() };
+
+        remedy.and(match (&self.config, &self.prediction.settings) {
+            (Config::Found(name), Some(shared)) if self.shares_config && !suits_all => {
+                let copy = self.new_config(shared.object.tree["spec"].to_json());
+                Remedy::of(Advice::CopyConfig(name.name.clone()))
+                    .create_copy(&copy, &name.name)
+                    .edit_all(&copy, changes)
+                    .and(self.attach_config(&copy.name.name))
+            }
+            (_, Some(own)) => Remedy::default().edit_all(&own.object, changes),
+            // Making it anew would wipe the settings of one that exists.
+            (Config::Missing(name), None) => Remedy::of(Advice::ConfigIsUnseen(name.name.clone())),
+            (_, None) => {
+                let config = self.new_config(json!({}));
+                Remedy::default()
+                    .create(&config)
+                    .edit_all(&config, changes)
+                    .and(self.attach_config(&config.name.name))
+            }
+        })
+    }
+
+    pub(super) fn set_app_protocol(&self, protocol: Protocol) -> Remedy {
+        let target = self.target();
+        let port = target.port;
+        let is_taken = |name: &str| target.service.ports.iter().any(|port| port.name == name);
+        let is_name_new = port.name.is_empty();
+        let name = if is_name_new {
+            free_name(&protocol.name().to_lowercase(), is_taken)
+        } else {
+            port.name.clone()
+        };
+        let mut remedy =
+            Remedy::of(Advice::SetAppProtocols { port_name: name.clone(), protocol, is_name_new });
+        if is_name_new {
+            remedy = remedy.and(target.set_port_field("name", name.as_str()));
+        }
+
+        let mut changes = Vec::new();
+        if target.service.ports.len() == 1 {
+            changes.push(Change::set(&[], json!({})));
+        }
+        // These keys were meant for this port, and name none.
+        for key in [String::new(), port.number.to_string(), port.target.to_string()] {
+            if key != name && (key.is_empty() || !is_taken(&key)) {
+                changes.push(Change::remove(&[&key]));
+            }
+        }
+        changes.push(Change::set(&[&name], protocol.name()));
+        remedy.and(self.edit_annotation(&APP_PROTOCOLS, changes))
+    }
+
+    pub(super) fn use_negs(&self) -> Remedy {
+        self.edit_annotation(&NEG, vec![Change::set(&["ingress"], true)])
+    }
+
+    /// Gives this port a BackendConfig, and leaves every other port as it is.
+    pub(super) fn attach_config(&self, name: &str) -> Remedy {
+        let target = self.target();
+        let port = target.port;
+        let change = if target.service.ports.len() == 1 {
+            Change::set(&[], json!({"default": name}))
+        } else if port.name.is_empty() {
+            Change::set(&["ports", &port.number.to_string()], name)
+        } else {
+            Change::set(&["ports", &port.name], name)
+        };
+        self.edit_annotation(&BACKEND_CONFIG, vec![change])
+    }
+
+    /// Edits the JSON in an annotation, under the key that counts, and repairs it first if need be.
+    pub(super) fn edit_annotation(&self, family: &Family, changes: Vec<Change>) -> Remedy {
+        let target = self.target();
+        let service = &target.service.object;
+        let annotation = family.read(service);
+        let key = annotation.as_ref().map_or(family.usual_key, |annotation| annotation.key);
+        let at = keys(&["metadata", "annotations", key]);
+
+        let mut remedy = Remedy::default();
+        if let Some(broken) = annotation.filter(|annotation| annotation.entries.is_err()) {
+            let meant = family.meant_by(&broken.node.text(), &target.port.name);
+            let repair = Change::Replace {
+                at: at.clone(),
+                old: broken.node.to_json(),
+                new: meant.to_string().into(),
+            };
+            remedy = remedy.edit(service, repair);
+        }
+        remedy.edit(service, Change::InJsonText { at, changes })
+    }
+
+    /// The port that a check must name to get to a port of the pod, and what else that takes.
+    fn reach(&self, pod_port: u16) -> (u16, Remedy) {
+        let target = self.target();
+        let mut exposing =
+            target.service.ports.iter().filter(|port| target.pod_port(port) == Some(pod_port));
+        let admit = || network::admit_through_policies(target, pod_port);
+        match (self.prediction.mode, exposing.find_map(|port| port.node_port)) {
+            (Mode::Pods, _) => (pod_port, admit()),
+            (Mode::Nodes, Some(node_port)) => {
+                (node_port, Remedy::of(Advice::ThroughNodePort(node_port)))
+            }
+            _ => (pod_port, Remedy::of(Advice::PodPortNeedsNeg).and(self.use_negs()).and(admit())),
+        }
+    }
+
+    fn new_config(&self, spec: Json) -> Object {
+        let target = self.target();
+        let service = &target.service.object;
+        let port =
+            if self.has_sibling_ports { format!("-{}", target.port.number) } else { String::new() };
+        let is_taken = |name: &str| {
+            target.store.object(&BACKEND_CONFIGS, &service.name.sibling(name)).is_some()
+        };
+        let name = free_name(&format!("{}{port}-health-check", service.name.name), is_taken);
+        new_object(BACKEND_CONFIGS.api_version, BACKEND_CONFIGS.kind, &name, service, spec)
+    }
+}
+
+pub fn set_check_with_placeholders(
+    change: &CheckChange,
+    placeholders: &Placeholders<'_>,
+) -> Remedy {
+    let name = placeholder_config_name(placeholders.workload, change.path.as_ref());
+    let mut config = json!({
+        "apiVersion": BACKEND_CONFIGS.api_version,
+        "kind": BACKEND_CONFIGS.kind,
+        "metadata": {"name": name},
+    });
+    if !placeholders.namespace.is_empty() {
+        config["metadata"]["namespace"] = placeholders.namespace.into();
+    }
+    for change in health_check_changes(change) {
+        change.apply(&mut config);
+    }
+    let annotation = format!("{}={}", BACKEND_CONFIG.usual_key, json!({"default": name}));
+    Remedy::of(fixes::Advice::Apply(config))
+        .then(Advice::AttachToYourService)
+        .then(placeholders.kubectl(&["annotate", "service", "SERVICE", &annotation]))
+        .then(Advice::IfServiceHasConfig)
+}
+
+pub fn set_protocol_with_placeholders(
+    protocol: Protocol,
+    placeholders: &Placeholders<'_>,
+) -> Remedy {
+    let annotation =
+        format!("{}={}", APP_PROTOCOLS.usual_key, json!({"PORT-NAME": protocol.name()}));
+    Remedy::of(placeholders.kubectl(&[
+        "annotate",
+        "service",
+        "SERVICE",
+        "--overwrite",
+        &annotation,
+    ]))
+    .then(Advice::IfConfigSetsType)
+}
+
+/// A fixed port in `change` is the one that the check names.
+fn health_check_changes(change: &CheckChange) -> Vec<Change> {
+    let set = |key, value: Json| Change::set(&["spec", "healthCheck", key], value);
+    let mut changes = Vec::new();
+    if let Some(timing) = change.timing {
+        changes.push(set("checkIntervalSec", timing.interval_seconds.into()));
+        changes.push(set("timeoutSec", timing.timeout_seconds.into()));
+    }
+    changes.extend(change.protocol.map(|protocol| set("type", protocol.name().into())));
+    changes.extend(change.path.as_ref().map(|path| set("requestPath", path.as_str().into())));
+    changes.extend(change.port.map(|port| match port {
+        PortChoice::Fixed(port) => set("port", port.into()),
+        PortChoice::Serving => Change::remove(&["spec", "healthCheck", "port"]),
+    }));
+    changes
+}
+
+/// With no workload to name it after, the path keeps one app's fix from replacing another's.
+fn placeholder_config_name(workload: Option<&str>, path: Option<&PathChoice>) -> String {
+    if let Some(workload) = workload.filter(|name| is_dns_label(name)) {
+        return format!("{workload}-health-check");
+    }
+    let path = match path {
+        Some(PathChoice::Known(path)) => path.as_str().to_ascii_lowercase(),
+        Some(PathChoice::Unknown) | None => String::new(),
+    };
+    let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    Vec::from_iter(["health-check"].into_iter().chain(words)).join("-")
+}
+
+fn is_dns_label(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+}

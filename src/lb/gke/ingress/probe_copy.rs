@@ -1,0 +1,98 @@
+//! Whether GKE Ingress copies a readiness probe into the check, and why not.
+
+use crate::k8s::Store;
+use crate::lb::probes::has_istio;
+use crate::lb::{Probed, Target};
+use crate::model::protocol::Protocol;
+use crate::yaml::Port;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Refusal {
+    NotHttp {
+        action: &'static str,
+    },
+    HasHost,
+    HasHeaders {
+        names: Vec<String>,
+    },
+    /// The probe's scheme does not fit this protocol of the Service's port.
+    Scheme(Protocol),
+    PortUndeclared {
+        container: String,
+        target: Port,
+    },
+    OtherPort {
+        container: String,
+        port: Option<Port>,
+        target: Port,
+    },
+    NativeSidecar {
+        container: String,
+    },
+    MeshRewrite,
+}
+
+impl Refusal {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::NotHttp { .. } => "not-http",
+            Self::HasHost => "has-host",
+            Self::HasHeaders { .. } => "has-headers",
+            Self::Scheme(_) => "scheme",
+            Self::PortUndeclared { .. } => "port-undeclared",
+            Self::OtherPort { .. } => "other-port",
+            Self::NativeSidecar { .. } => "native-sidecar",
+            Self::MeshRewrite => "mesh-rewrite",
+        }
+    }
+}
+
+/// The controller tries the pods oldest first, and takes the first probe that it can.
+pub fn copied_probe<'a>(target: &Target<'a>, protocol: Protocol) -> Option<Probed<'a>> {
+    let probes = target.pods.iter().flat_map(|pod| Probed::all_of(pod));
+    probes.filter(Probed::is_readiness).find(|probed| refusal(target, probed, protocol).is_none())
+}
+
+/// `protocol` is that of the Service's port.
+pub fn refusal(target: &Target<'_>, probed: &Probed<'_>, protocol: Protocol) -> Option<Refusal> {
+    let Probed { container, probe, .. } = probed;
+    let Some(http) = probed.http() else { return Some(Refusal::NotHttp { action: probe.action }) };
+    let target_port = &target.port.target;
+    let mut serving = container.ports.iter().filter(|port| port.is(target_port));
+    let is_declared = serving.any(|port| probe.port.as_ref().is_some_and(|probed| port.is(probed)));
+    let names_target = probed.asks(target_port) || probe.port.as_ref() == Some(target_port);
+    let header_names = http.header_names();
+
+    Some(if http.has_host {
+        Refusal::HasHost
+    } else if !header_names.is_empty() && header_names != ["Host"] {
+        Refusal::HasHeaders { names: header_names.into_iter().map(str::to_owned).collect() }
+    } else if !is_declared && !names_target {
+        Refusal::OtherPort {
+            container: container.name.clone(),
+            port: probe.port.clone(),
+            target: target_port.clone(),
+        }
+    } else if container.is_native_sidecar {
+        Refusal::NativeSidecar { container: container.name.clone() }
+    } else if http.is_tls != protocol.is_tls() {
+        Refusal::Scheme(protocol)
+    } else if !is_declared {
+        Refusal::PortUndeclared { container: container.name.clone(), target: target_port.clone() }
+    } else if probe.is_rewritten || will_be_rewritten(target.store, probed) {
+        Refusal::MeshRewrite
+    } else {
+        return None;
+    })
+}
+
+/// Whether Istio will move this probe to its own port when it injects the pod.
+fn will_be_rewritten(store: &Store, probed: &Probed<'_>) -> bool {
+    let pod = probed.pod;
+    let is_injected_already = pod.object.is_live() && !pod.is_template();
+    let rewrites = pod.spec.annotations.get("sidecar.istio.io/rewriteAppHTTPProbers");
+    !is_injected_already
+        && probed.container.name != "istio-proxy"
+        && rewrites.is_none_or(|value| value != "false")
+        && has_istio(store, pod)
+}

@@ -1,0 +1,150 @@
+//! A Service whose annotations keep GKE from building what was meant.
+
+use serde_json::{Map, Value as Json};
+
+use super::service::without_node_ports;
+use crate::k8s::Object;
+use crate::lb::fixes::Remedy;
+use crate::lb::gke::Cause;
+use crate::lb::gke::ingress::annotations::{
+    APP_PROTOCOLS, AnnotationFault, BACKEND_CONFIG, FAMILIES, Family, NEG, backend_config_for,
+    field,
+};
+use crate::lb::gke::ingress::backend::IngressBackend;
+use crate::lb::gke::ingress::class::Class;
+use crate::lb::{Case, Problem, Target};
+use crate::model::protocol::Protocol;
+use crate::yaml::{Change, Node};
+
+/// At most one for each annotation, since its first mistake hides the others.
+pub fn problems(backend: &IngressBackend<'_>, case: &Case<'_, '_>) -> Vec<Problem> {
+    let [config, protocols, neg] =
+        FAMILIES.map(|family| malformed(backend, family).or_else(|| misspelt(backend, family)));
+    let found = [
+        config.or_else(|| config_for_no_port(backend)),
+        protocols.or_else(|| protocol_for_no_port(backend)),
+        neg.or_else(|| neg_required(backend, case)).or_else(|| without_node_ports(backend)),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// Whether GKE passes over an annotation that was meant for this port, with no error.
+pub fn has_one_without_effect(target: &Target<'_>) -> bool {
+    FAMILIES.into_iter().any(|family| misspelt_key(&target.service.object, family).is_some())
+        || config_meant_for_port(target).is_some()
+}
+
+fn malformed(backend: &IngressBackend<'_>, family: &'static Family) -> Option<Problem> {
+    let target = backend.target();
+    let service = &target.service.object;
+    let annotation = family.read(service)?;
+    let fault = annotation.entries.err()?;
+    let meant = Some(family.meant_by(&annotation.node.text(), &target.port.name))
+        .filter(|meant| !meant.is_null());
+    let remedy = match meant {
+        Some(_) => backend.edit_annotation(family, Vec::new()),
+        None => {
+            Remedy::of_edit(service, Change::remove(&["metadata", "annotations", annotation.key]))
+        }
+    };
+    let means_no_neg = family.usual_key == NEG.usual_key && fault != AnnotationFault::NotAString;
+    let cause = Cause::MalformedAnnotation { key: annotation.key, fault, means_no_neg, meant };
+    Some(Problem::new(cause, service, annotation.node.line).fix(remedy))
+}
+
+fn misspelt(backend: &IngressBackend<'_>, family: &'static Family) -> Option<Problem> {
+    let service = &backend.target().service.object;
+    let (key, node) = misspelt_key(service, family)?;
+    let [from, to] = [key, family.usual_key].map(|key| ["metadata", "annotations", key]);
+    let cause = Cause::MisspeltAnnotation { written: key.to_owned(), meant: family.usual_key };
+    Some(
+        Problem::new(cause, service, node.line)
+            .fix(Remedy::of_edit(service, Change::relocate(&from, &to))),
+    )
+}
+
+fn misspelt_key<'a>(service: &'a Object, family: &Family) -> Option<(&'a str, &'a Node)> {
+    if family.read(service).is_some() {
+        return None;
+    }
+    let (_, usual) = family.usual_key.split_once('/')?;
+    let is_near = |(domain, name): (&str, &str)| {
+        (domain.contains("google") || domain.contains("gke"))
+            && strsim::osa_distance(&name.to_lowercase(), usual) <= usual.len() / 6
+    };
+    service.annotations().entries().find(|(key, _)| key.split_once('/').is_some_and(is_near))
+}
+
+fn config_for_no_port(backend: &IngressBackend<'_>) -> Option<Problem> {
+    let service = &backend.target().service.object;
+    let annotation = BACKEND_CONFIG.read(service)?;
+    let (port, config) = config_meant_for_port(backend.target())?;
+    let remedy = backend.attach_config(&config);
+    let cause = Cause::ConfigForNoPort { key: annotation.key, config, port };
+    Some(Problem::new(cause, service, annotation.node.line).fix(remedy))
+}
+
+/// The key that names no port, and the BackendConfig that it gives.
+fn config_meant_for_port(target: &Target<'_>) -> Option<(String, String)> {
+    let entries = BACKEND_CONFIG.entries(&target.service.object)?;
+    if backend_config_for(&entries, target.port).is_some() {
+        return None;
+    }
+    let ports = &target.service.ports;
+    let names_a_port =
+        |key: &str| ports.iter().any(|port| port.name == key || port.number.to_string() == key);
+    entry_meant_for_port(target, field(&entries, "ports").as_object()?, names_a_port)
+}
+
+fn protocol_for_no_port(backend: &IngressBackend<'_>) -> Option<Problem> {
+    let target = backend.target();
+    let service = target.service;
+    let annotation = APP_PROTOCOLS.read(&service.object)?;
+    let entries =
+        annotation.entries.ok().filter(|entries| !entries.contains_key(&target.port.name))?;
+    let names_a_port = |key: &str| service.ports.iter().any(|port| port.name == key);
+    let (port, value) = entry_meant_for_port(target, &entries, names_a_port)?;
+    let protocol = Protocol::named(&value).filter(|protocol| protocol.is_tls())?;
+
+    // A plain probe on the port shows that the entry is a leftover, and obeying it would do harm.
+    let is_leftover =
+        target.http_probe_on(target.serving_port()).is_some_and(|(_, http)| !http.is_tls);
+    let remedy = if is_leftover { Remedy::default() } else { backend.set_app_protocol(protocol) };
+    let cause = Cause::ProtocolForNoPort { key: annotation.key, protocol, port, is_leftover };
+    Some(
+        Problem::new(cause, &service.object, annotation.node.line)
+            .only_info_if(is_leftover)
+            .fix(remedy),
+    )
+}
+
+/// The entry that was probably meant for this port, among those that name no port.
+fn entry_meant_for_port(
+    target: &Target<'_>,
+    entries: &Map<String, Json>,
+    names_a_port: impl Fn(&str) -> bool,
+) -> Option<(String, String)> {
+    let port = target.port;
+    let numbers = [Some(port.number), target.serving_port(), port.node_port];
+    let is_for_port = |key: &str| {
+        key.parse().is_ok_and(|number| numbers.contains(&Some(number)))
+            || key == port.target.to_string()
+            || key.eq_ignore_ascii_case(&port.name)
+    };
+    let unmatched = || entries.iter().filter(|(key, _)| !names_a_port(key));
+    let for_only_port = unmatched().next().filter(|_| target.service.ports.len() == 1);
+    let (key, value) = unmatched().find(|(key, _)| is_for_port(key)).or(for_only_port)?;
+    Some((key.clone(), value.as_str()?.to_owned()))
+}
+
+fn neg_required(backend: &IngressBackend<'_>, case: &Case<'_, '_>) -> Option<Problem> {
+    let service = &backend.target().service.object;
+    let mut frontends = case.subject.backend.frontends();
+    let ingress = frontends.find(|ingress| Class::of(ingress).is_some_and(Class::is_internal))?;
+    if NEG.entries(service).is_some_and(|entries| field(&entries, "ingress") == true) {
+        return None;
+    }
+    let line = NEG.read(service).map_or(0, |annotation| annotation.node.line);
+    let cause = Cause::NegRequired { ingress: ingress.object.to_string() };
+    Some(Problem::new(cause, service, line).fix(backend.use_negs()))
+}

@@ -1,0 +1,129 @@
+//! The probes of a backend's pods, and which of them says most about the app.
+
+use super::Target;
+use crate::k8s::pod_spec::{Container, HttpGet, Probe};
+use crate::k8s::{Pod, Store};
+use crate::model::observation::RequestPath;
+use crate::yaml::Port;
+
+/// Parts of the names of helpers that are added to pods. Their probes say nothing of the app.
+const HELPERS: &[&str] = &[
+    "collector",
+    "datadog",
+    "exporter",
+    "filebeat",
+    "fluent",
+    "istio-proxy",
+    "jaeger",
+    "linkerd-proxy",
+    "memcached",
+    "metrics",
+    "otel",
+    "pgbouncer",
+    "probelens",
+    "redis",
+    "reloader",
+    "sql-proxy",
+    "vault-agent",
+];
+
+/// One probe, with where it is.
+#[derive(Debug, Clone, Copy)]
+pub struct Probed<'a> {
+    pub pod: &'a Pod,
+    pub container: &'a Container,
+    pub probe: &'a Probe,
+}
+
+impl<'a> Probed<'a> {
+    pub fn all_of(pod: &'a Pod) -> impl Iterator<Item = Self> {
+        pod.spec.probes().map(move |(container, probe)| Self { pod, container, probe })
+    }
+
+    pub fn is_readiness(&self) -> bool {
+        self.probe.field == "readinessProbe"
+    }
+
+    pub fn http(&self) -> Option<&'a HttpGet> {
+        self.probe.http.as_ref()
+    }
+
+    pub fn path(&self) -> Option<RequestPath> {
+        self.http().map(|http| RequestPath::new(&http.target))
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        self.container.probed_port(self.probe)
+    }
+
+    /// The keys that lead to it in its workload.
+    pub fn keys(&self) -> Vec<String> {
+        let list = if self.container.is_native_sidecar { "initContainers" } else { "containers" };
+        let index = self.container.index.to_string();
+        let keys = [self.pod.template_path, &["spec", list, &index, self.probe.field]].concat();
+        keys.into_iter().map(str::to_owned).collect()
+    }
+
+    /// Whether its container declares the port.
+    pub fn serves(&self, target: &Port) -> bool {
+        self.container.declared(target).is_some()
+    }
+
+    pub fn asks(&self, target: &Port) -> bool {
+        self.port().is_some() && self.port() == self.pod.spec.port_number(target)
+    }
+}
+
+impl<'a> Target<'a> {
+    /// Every probe, those of the newest pod first. A fix should suit the pods that stay.
+    pub fn probes(&self) -> impl Iterator<Item = Probed<'a>> {
+        self.pods.iter().rev().flat_map(|pod| Probed::all_of(pod))
+    }
+
+    /// An HTTP probe of any kind on a port, which shows what that port speaks.
+    pub fn http_probe_on(&self, port: Option<u16>) -> Option<(Probed<'a>, &'a HttpGet)> {
+        let mut on_port = self.probes().filter(|probed| port.is_some() && probed.port() == port);
+        on_port.find_map(|probed| Some((probed, probed.http()?)))
+    }
+
+    /// The readiness probe that says most about the app behind the Service's port.
+    pub fn readiness_probe(&self) -> Option<Probed<'a>> {
+        let target = &self.port.target;
+        let is_of_app = |probed: &Probed| {
+            probed.serves(target) || probed.asks(target) || !is_helper(probed.pod, probed.container)
+        };
+        let rank = |probed: &Probed| {
+            let is_named_like_service = probed.pod.owner.name == self.service.object.name.name;
+            (
+                !probed.serves(target),
+                !probed.asks(target),
+                probed.http().is_none(),
+                !is_named_like_service,
+            )
+        };
+        self.probes().filter(Probed::is_readiness).filter(is_of_app).min_by_key(rank)
+    }
+}
+
+/// Only whole words count, so that `hotel` is no `otel`. A pod's only container is its app.
+pub fn is_helper(pod: &Pod, container: &Container) -> bool {
+    let name = format!(
+        "-{}-",
+        container.name.replace("cloudsql", "cloud-sql").replace("fluentd", "fluent")
+    );
+    pod.spec.containers.len() > 1
+        && container.name != pod.owner.name
+        && HELPERS.iter().any(|helper| name.contains(&format!("-{helper}-")))
+}
+
+pub fn has_istio(store: &Store, pod: &Pod) -> bool {
+    const INJECT: &str = "sidecar.istio.io/inject";
+    let of_namespace = |key| store.namespace_label(&pod.object.name.namespace, key);
+    let wish = pod.spec.labels.get(INJECT).or(pod.spec.annotations.get(INJECT)).map(String::as_str);
+    let is_refused = wish == Some("false") || of_namespace("istio-injection") == Some("disabled");
+    let is_wanted = wish == Some("true")
+        || pod.spec.labels.contains_key("istio.io/rev")
+        || of_namespace("istio-injection") == Some("enabled")
+        || of_namespace("istio.io/rev").is_some();
+    is_wanted && !is_refused && !pod.spec.uses_host_network
+}

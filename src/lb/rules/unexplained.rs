@@ -1,0 +1,42 @@
+//! A backend that fails, where no other rule says why. That is never an all-clear.
+
+use crate::lb::cause::{FailureSign, Shared};
+use crate::lb::fixes::{Advice, Remedy};
+use crate::lb::{Health, Problem, Subject, gke};
+
+pub fn problem(subject: &Subject<'_, '_>) -> Option<Problem> {
+    let backend = subject.backend;
+    let endpoints = || backend.target.iter().flat_map(|target| target.endpoints());
+    let has_ready_pod = endpoints().map(|pod| pod.is_ready()).max() != Some(Some(false));
+    let is_reported = subject.reported.health == Some(Health::Unhealthy);
+    let sign = match subject.passes() {
+        Some(false) if is_reported => FailureSign::Reported,
+        Some(false) if subject.seen_checks().next().is_none() => FailureSign::Gate,
+        None if !has_ready_pod => FailureSign::NoResult,
+        _ => return None,
+    };
+
+    let first_use = backend.uses.first()?;
+    let (object, line) = match &backend.target {
+        Some(target) => (&target.service.object, target.port.line),
+        None => (&first_use.frontend.object, first_use.reference.line),
+    };
+    let remedy = match endpoints().last().filter(|_| !has_ready_pod) {
+        Some(pod) => Remedy::of(Advice::LookAtApp)
+            .then(Advice::kubectl(object, &["describe", "pod", &pod.object.name.name])),
+        None => look_further(subject),
+    };
+    // Only a cluster's word is of the present. A file and a gate are records of the past.
+    let is_present = is_reported && subject.topology.store.is_from_cluster;
+    let problem = Problem::new(Shared::Unexplained { sign, has_ready_pod }, object, line);
+    Some(problem.only_info_if(!is_present).fix(remedy))
+}
+
+fn look_further(subject: &Subject<'_, '_>) -> Remedy {
+    let mut remedy = Remedy::default();
+    if let (Some(name), None) = (&subject.reported.name, &subject.observed.live_check) {
+        let is_regional = subject.reported.is_regional;
+        remedy = remedy.then(gke::Advice::CompareLiveCheck { name: name.clone(), is_regional });
+    }
+    remedy.then(Advice::AskThePath)
+}

@@ -1,0 +1,246 @@
+//! Joins Ingresses and routes to their Services, pods and NetworkPolicies.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fmt;
+
+use super::{CONTROLLERS, Controller, Modelled, controller_of};
+use crate::k8s::resource::PODS;
+use crate::k8s::{
+    BackendRef, Frontend, Name, NetworkPolicy, Pod, PodIndex, Service, ServicePort, Store,
+};
+use crate::yaml::Port;
+
+#[derive(Debug)]
+pub struct Topology<'a> {
+    pub store: &'a Store,
+    pub frontends: Vec<(&'a Frontend, &'static dyn Controller)>,
+    /// The frontends that no controller claims.
+    pub unclaimed: Vec<&'a Frontend>,
+    /// In order of Service and port.
+    pub backends: Vec<Backend<'a>>,
+    /// Every nodePort that a Service is known to have.
+    pub node_ports: HashSet<u16>,
+    /// For each Service's name, a namespace that has one.
+    pub service_namespaces: HashMap<&'a str, &'a str>,
+}
+
+/// What has one health check: a port of a Service, behind one kind of load balancer.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BackendId {
+    pub service: Name,
+    /// By number wherever the Service is known.
+    pub port: Port,
+    pub controller: &'static str,
+}
+
+#[derive(Debug)]
+pub struct Backend<'a> {
+    pub id: BackendId,
+    pub controller: &'static dyn Controller,
+    /// Never empty.
+    pub uses: Vec<Use<'a>>,
+    /// `None` if the Service or its port is not there.
+    pub target: Option<Target<'a>>,
+}
+
+/// One place where a frontend names a backend.
+#[derive(Debug, Clone, Copy)]
+pub struct Use<'a> {
+    pub frontend: &'a Frontend,
+    pub reference: &'a BackendRef,
+}
+
+/// A port of a Service, and the pods that it leads to.
+#[derive(Debug)]
+pub struct Target<'a> {
+    pub store: &'a Store,
+    pub service: &'a Service,
+    pub port: &'a ServicePort,
+    /// Oldest first. Pods where they are known, and otherwise templates.
+    pub pods: Vec<&'a Pod>,
+    /// For each pod, the NetworkPolicies that limit what reaches it.
+    network_policies: Vec<Vec<&'a NetworkPolicy>>,
+}
+
+impl<'a> Topology<'a> {
+    /// With a namespace, it holds only the frontends and the Services of that one.
+    pub fn new(store: &'a Store, namespace: Option<&str>) -> Self {
+        let is_in_scope = |name: &Name| namespace.is_none_or(|only| name.namespace == only);
+        let mut frontends = Vec::new();
+        let mut unclaimed = Vec::new();
+        let mut backends = BTreeMap::new();
+        for frontend in store.frontends() {
+            let is_listed = is_in_scope(&frontend.object.name);
+            let Some(controller) = controller_of(store, frontend) else {
+                unclaimed.extend(is_listed.then_some(frontend));
+                continue;
+            };
+            frontends.extend(is_listed.then_some((frontend, controller)));
+            for reference in frontend.backends.iter().filter(|one| is_in_scope(&one.service)) {
+                let id = BackendId::of(store, reference, controller);
+                let backend = backends.entry(id).or_insert_with_key(|id| Backend {
+                    id: id.clone(),
+                    controller,
+                    uses: Vec::new(),
+                    target: None,
+                });
+                backend.uses.push(Use { frontend, reference });
+            }
+        }
+
+        let mut backends: Vec<_> = backends.into_values().collect();
+        let namespaces =
+            backends.iter().map(|backend| &backend.uses[0].reference.service.namespace);
+        let joiner = Joiner::new(store, &namespaces.map(String::as_str).collect());
+        for backend in &mut backends {
+            backend.target = joiner.target(&backend.id);
+        }
+
+        let ports = store.services().values().flat_map(|service| &service.ports);
+        let names = store.services().keys().map(|name| (&*name.name, &*name.namespace));
+        Self {
+            store,
+            frontends,
+            unclaimed,
+            backends,
+            node_ports: ports.filter_map(|port| port.node_port).collect(),
+            service_namespaces: names.collect(),
+        }
+    }
+
+    /// Has each controller predict its backends. The order stays that of [`Self::backends`].
+    pub fn model(&'a self) -> Vec<(&'a Backend<'a>, Modelled<'a>)> {
+        let mut modelled = Vec::new();
+        for controller in CONTROLLERS {
+            let is_its_own = |backend: &&Backend| backend.id.controller == controller.info().name;
+            let backends: Vec<_> = self.backends.iter().filter(is_its_own).collect();
+            modelled.extend(backends.iter().copied().zip(controller.model(self, &backends)));
+        }
+        modelled.sort_by_key(|(backend, _)| &backend.id);
+        modelled
+    }
+}
+
+impl BackendId {
+    fn of(store: &Store, reference: &BackendRef, controller: &dyn Controller) -> Self {
+        let service = store.services().get(&reference.service);
+        let known = service.and_then(|service| service.port(&reference.port));
+        Self {
+            service: reference.service.clone(),
+            port: known.map_or(reference.port.clone(), |port| Port::Number(port.number)),
+            controller: controller.info().name,
+        }
+    }
+}
+
+impl fmt::Display for BackendId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.service, self.port)
+    }
+}
+
+impl<'a> Backend<'a> {
+    pub fn frontends(&self) -> impl Iterator<Item = &'a Frontend> {
+        self.uses.iter().map(|one| one.frontend)
+    }
+
+    pub fn pods(&self) -> &[&'a Pod] {
+        self.target.as_ref().map_or(&[], |target| &target.pods)
+    }
+}
+
+impl<'a> Target<'a> {
+    pub fn namespace(&self) -> &'a str {
+        &self.service.object.name.namespace
+    }
+
+    /// The pods that get traffic. One that lacks a named target port is no endpoint.
+    pub fn endpoints(&self) -> impl Iterator<Item = &'a Pod> {
+        let is_endpoint =
+            |pod: &&Pod| !pod.is_gone() && pod.spec.port_number(&self.port.target).is_some();
+        self.pods.iter().copied().filter(is_endpoint)
+    }
+
+    /// The pods that NetworkPolicies apply to, each with its policies.
+    pub fn guarded_pods(&self) -> impl Iterator<Item = (&'a Pod, &[&'a NetworkPolicy])> {
+        let all = self.pods.iter().copied().zip(self.network_policies.iter().map(Vec::as_slice));
+        all.filter(|(pod, policies)| {
+            !(policies.is_empty() || pod.is_gone() || pod.spec.uses_host_network)
+        })
+    }
+
+    /// The number of a Service port's target.
+    pub fn pod_port(&self, port: &ServicePort) -> Option<u16> {
+        match &port.target {
+            Port::Number(number) => Some(*number),
+            name => self.pods.iter().rev().find_map(|pod| pod.spec.port_number(name)),
+        }
+    }
+
+    /// The pod's port that gets users' requests.
+    pub fn serving_port(&self) -> Option<u16> {
+        self.pod_port(self.port)
+    }
+
+    /// Whether a probe could be there that the input does not show.
+    pub fn may_have_unseen_pods(&self) -> bool {
+        let has_every_pod = self.store.coverage.is_complete(&PODS, self.namespace());
+        self.pods.is_empty() && (self.service.selector.is_empty() || !has_every_pod)
+    }
+}
+
+struct Joiner<'a> {
+    store: &'a Store,
+    pods: PodIndex<'a>,
+    /// By the name and kind of the pod or workload that they select.
+    network_policies: HashMap<(&'a Name, &'a str), Vec<&'a NetworkPolicy>>,
+}
+
+impl<'a> Joiner<'a> {
+    fn new(store: &'a Store, namespaces: &BTreeSet<&'a str>) -> Self {
+        let pods = PodIndex::new(namespaces.iter().flat_map(|namespace| store.pods_in(namespace)));
+        let mut network_policies: HashMap<_, Vec<_>> = HashMap::new();
+        for (name, policy) in store.network_policies() {
+            if !policy.limits_ingress {
+                continue;
+            }
+            let selected = pods.select(&name.namespace, &policy.match_labels).into_iter();
+            for pod in selected.filter(|pod| policy.expressions_match(&pod.spec.labels)) {
+                network_policies.entry(key_of(pod)).or_default().push(policy);
+            }
+        }
+        Self { store, pods, network_policies }
+    }
+
+    fn target(&self, id: &BackendId) -> Option<Target<'a>> {
+        let service = self.store.services().get(&id.service)?;
+        let port = service.port(&id.port)?;
+        let pods = self.select(service);
+        let policies_of =
+            |&pod| self.network_policies.get(&key_of(pod)).cloned().unwrap_or_default();
+        let network_policies = pods.iter().map(policies_of).collect();
+        Some(Target { store: self.store, service, port, pods, network_policies })
+    }
+
+    fn select(&self, service: &'a Service) -> Vec<&'a Pod> {
+        // With no selector, someone else supplies the endpoints.
+        if service.selector.is_empty() {
+            return Vec::new();
+        }
+        let mut pods = self.pods.select(&service.object.name.namespace, &service.selector);
+        // A dump of a cluster holds a Deployment, its ReplicaSets and its pods. Only the pods count.
+        let real_pods = pods.iter().filter(|pod| !pod.is_template());
+        let owners_of_pods: HashSet<_> = real_pods.map(|pod| pod.owner.name.as_str()).collect();
+        pods.retain(|pod| {
+            let is_owned = pod.owner.kind != pod.object.kind;
+            let has_pods = owners_of_pods.contains(pod.owner.name.as_str());
+            !pod.is_template() || !(is_owned || has_pods || pod.is_gone())
+        });
+        pods.sort_by_key(|pod| (pod.status.created, &pod.object.name));
+        pods
+    }
+}
+
+fn key_of(pod: &Pod) -> (&Name, &str) {
+    (&pod.object.name, &pod.object.kind)
+}

@@ -1,0 +1,22 @@
+//! The report of `check`, as text and as JSON.
+
+pub mod facts;
+mod json;
+mod notes;
+mod text;
+
+use super::fix::Kubectl;
+use crate::check::Report;
+
+/// A report, with what only its caller knows.
+pub struct View<'a> {
+    pub report: &'a Report,
+    pub kubectl: &'a Kubectl,
+    /// Where the objects came from, as in "no Ingress in ...".
+    pub source: &'a str,
+    /// What went wrong while evidence was gathered.
+    pub notes: Vec<String>,
+    pub is_inconclusive: bool,
+}
+
+pub use notes::gap;

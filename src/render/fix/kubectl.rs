@@ -1,0 +1,138 @@
+//! The kubectl command that makes a change.
+
+use serde_json::{Map, Value as Json, json};
+
+use crate::lb::fixes::Draft;
+use crate::model::text::shell_word;
+use crate::yaml::edit::slot;
+
+/// How to reach the cluster that was read, so that a pasted command goes to the same one.
+#[derive(Debug, Clone, Default)]
+pub struct Kubectl {
+    pub flags: Vec<String>,
+}
+
+/// A value that is set, or with `None` removed.
+struct Difference<'a> {
+    path: Vec<String>,
+    value: Option<&'a Json>,
+    is_within_list: bool,
+}
+
+impl Kubectl {
+    /// With no namespace, the command goes to that of the user's context.
+    pub fn command(&self, namespace: Option<&str>, arguments: &[impl AsRef<str>]) -> String {
+        let mut words = Vec::from_iter(self.flags.iter().map(String::as_str));
+        if let Some(namespace) = namespace {
+            words.extend(["-n", namespace]);
+        }
+        words.extend(arguments.iter().map(AsRef::as_ref));
+        words
+            .into_iter()
+            .fold("kubectl".to_owned(), |command, word| command + " " + &shell_word(word))
+    }
+
+    pub fn change(&self, draft: &Draft) -> String {
+        let Draft { object, before, after, .. } = draft;
+        let namespace = object.has_namespace.then_some(object.name.namespace.as_str());
+        let mut differences = Vec::new();
+        compare(before, after, &mut Vec::new(), false, &mut differences);
+        let (annotations, others): (Vec<_>, Vec<_>) = differences
+            .into_iter()
+            .partition(|one| one.path.starts_with(&["metadata".into(), "annotations".into()]));
+        let kind = object.kind.to_lowercase();
+        let name = object.name.name.as_str();
+        let mut commands = Vec::new();
+        if !others.is_empty() {
+            // A merge patch reads better, but would replace a whole list, and with it any nodePort.
+            let is_merge = others.iter().all(|one| !one.is_within_list);
+            let (r#type, patch) = if is_merge {
+                ("--type=merge", merge_patch(&others))
+            } else {
+                ("--type=json", json_patch(&others))
+            };
+            commands.push(
+                self.command(namespace, &["patch", &kind, name, r#type, "-p", &patch.to_string()]),
+            );
+        }
+        if !annotations.is_empty() {
+            let pairs: Vec<_> = annotations.iter().flat_map(annotate_arguments).collect();
+            let pairs = pairs.iter().map(String::as_str);
+            let arguments: Vec<_> =
+                ["annotate", &kind, name, "--overwrite"].into_iter().chain(pairs).collect();
+            commands.push(self.command(namespace, &arguments));
+        }
+        commands.join("\n")
+    }
+}
+
+fn compare<'a>(
+    before: &Json,
+    after: &'a Json,
+    path: &mut Vec<String>,
+    is_within_list: bool,
+    found: &mut Vec<Difference<'a>>,
+) {
+    match (before, after) {
+        _ if before == after => {}
+        (Json::Object(old), Json::Object(new)) => {
+            for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
+                path.push(key.clone());
+                match (old.get(key), new.get(key)) {
+                    (Some(old), Some(new)) => compare(old, new, path, is_within_list, found),
+                    (_, value) => {
+                        found.push(Difference { path: path.clone(), value, is_within_list })
+                    }
+                }
+                path.pop();
+            }
+        }
+        (Json::Array(old), Json::Array(new))
+            if old.len() == new.len() && new.iter().all(Json::is_object) =>
+        {
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                path.push(index.to_string());
+                compare(old, new, path, true, found);
+                path.pop();
+            }
+        }
+        _ => found.push(Difference { path: path.clone(), value: Some(after), is_within_list }),
+    }
+}
+
+fn merge_patch(differences: &[Difference]) -> Json {
+    let mut patch = Json::Object(Map::new());
+    for one in differences {
+        *slot(&mut patch, &one.path) = one.value.cloned().unwrap_or_default();
+    }
+    patch
+}
+
+fn json_patch(differences: &[Difference]) -> Json {
+    let operation = |one: &Difference| {
+        let path: String = one
+            .path
+            .iter()
+            .map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")))
+            .collect();
+        match one.value {
+            Some(value) => json!({"op": "add", "path": path, "value": value}),
+            None => json!({"op": "remove", "path": path}),
+        }
+    };
+    differences.iter().map(operation).collect()
+}
+
+fn annotate_arguments(difference: &Difference) -> Vec<String> {
+    let pair = |key: &str, value: &Json| format!("{key}={}", value.as_str().unwrap_or_default());
+    match (difference.path.get(2), difference.value) {
+        (Some(key), Some(value)) => vec![pair(key, value)],
+        (Some(key), None) => vec![format!("{key}-")],
+        (None, all) => all
+            .and_then(Json::as_object)
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| pair(key, value))
+            .collect(),
+    }
+}

@@ -1,0 +1,153 @@
+//! Puts remedies into words, YAML and commands.
+
+mod advice;
+mod kubectl;
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value as Json;
+
+pub use kubectl::Kubectl;
+
+use super::{causes, traffic};
+use crate::check::Report;
+use crate::lb::fixes::{Draft, Placeholders, Plan};
+use crate::lb::{CONTROLLERS, Cause, ControllerInfo, Problem};
+use crate::model::findings::{Finding, Fix, Step};
+use crate::model::intent::Intent;
+use crate::model::probers::Prober;
+use crate::yaml::write;
+
+/// Every changed object in full, ready for `kubectl apply`.
+pub struct Manifests {
+    pub yaml: String,
+    /// What to know before applying them, and what they leave unfixed.
+    pub warnings: Vec<String>,
+}
+
+/// One problem in words, with its own fix.
+pub fn finding(problem: &Problem, info: &ControllerInfo, kubectl: &Kubectl) -> Finding {
+    Finding {
+        kind: problem.kind(),
+        reason: problem.cause.reason(),
+        severity: problem.severity,
+        message: causes::words(problem, info).message,
+        fix: of_problems(&[(problem, info)], kubectl),
+    }
+}
+
+/// One fix for them all, in which each object is changed once.
+pub fn of_problems(problems: &[(&Problem, &ControllerInfo)], kubectl: &Kubectl) -> Fix {
+    let mut said = HashSet::new();
+    let mut steps = Vec::new();
+    for (problem, info) in problems {
+        let mut advice = advice_for(problem, info, kubectl);
+        advice.retain(|step| said.insert(step.clone()));
+        // Each problem gets a paragraph of its own.
+        steps.extend(joined(advice));
+    }
+    let plan = Plan::new(problems.iter().map(|(problem, _)| &problem.remedy));
+    steps.extend(joined(plan.drafts.iter().map(|draft| change(draft, kubectl))));
+    Fix(steps)
+}
+
+/// What to paste for a pod that only traffic has shown.
+pub fn with_placeholders(
+    prober: &Prober,
+    intent: &Intent,
+    placeholders: &Placeholders<'_>,
+) -> Vec<Step> {
+    let remedy = placeholders.remedy(prober, intent);
+    // Such advice is all commands and YAML, or the controller's own, so any controller's terms do.
+    let info = CONTROLLERS[0].info();
+    remedy.advice.iter().flat_map(|one| advice::steps(one, info, &Kubectl::default())).collect()
+}
+
+/// Leaves out the fixes for `info`, since they would change what works.
+pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
+    let faults = || report.faults().map(|(problem, _)| problem);
+    let plan = Plan::new(faults().map(|problem| &problem.remedy));
+
+    let unfixed = faults().filter(|problem| problem.remedy.edits.is_empty()).map(|problem| {
+        let (code, object) = (problem.kind().code, &problem.object);
+        format!("no manifest fixes {code} on {object}; run without --print-fix to see what does")
+    });
+    let cautions = faults().filter_map(|problem| problem.remedy.caution.as_ref());
+    let cautions: BTreeSet<_> = cautions.map(advice::caution).collect();
+    let removals = plan.drafts.iter().filter(|draft| draft.removes_a_field()).map(|draft| {
+        format!(
+            "{} loses a field, which `kubectl apply` removes only if it set it. This always works:\n{}",
+            draft.object,
+            kubectl.change(draft)
+        )
+    });
+    Manifests {
+        yaml: write::documents(plan.drafts.iter().map(|draft| &draft.after)),
+        warnings: unfixed.chain(cautions).chain(removals).collect(),
+    }
+}
+
+fn advice_for(problem: &Problem, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<Step> {
+    let remedy = &problem.remedy;
+    if let Cause::InTraffic { pod, diagnosis } = &problem.cause
+        && remedy.intents.is_empty()
+    {
+        return as_sentences(traffic::finding_of(pod, None, diagnosis).fix);
+    }
+    let mut steps = Vec::from_iter(causes::words(problem, info).correction.map(Step::Say));
+    steps.extend(remedy.advice.iter().flat_map(|one| advice::steps(one, info, kubectl)));
+    steps.extend(remedy.caution.as_ref().map(advice::caution).map(Step::Say));
+    steps
+}
+
+/// The verdict's own advice starts in lower case, and here it may follow other advice.
+fn as_sentences(Fix(mut steps): Fix) -> Vec<Step> {
+    if let Some(Step::Say(text)) = steps.first_mut()
+        && let Some(first) = text.get_mut(..1)
+    {
+        first.make_ascii_uppercase();
+    }
+    steps
+}
+
+/// A new object, or a controller's own small one, is shown as YAML. Any other gets a command.
+fn change(draft: &Draft, kubectl: &Kubectl) -> Step {
+    let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
+    let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
+    let is_secret = may_hold_secrets(&draft.after);
+    if draft.is_new && is_secret {
+        Step::Say(format!(
+            "{} has settings that may be secret, so only `--print-fix` prints it. Apply it first.",
+            draft.object
+        ))
+    } else if can_be_applied && !is_secret {
+        Step::Yaml(write::block(&draft.after, 0))
+    } else {
+        Step::Run(kubectl.change(draft))
+    }
+}
+
+fn may_hold_secrets(json: &Json) -> bool {
+    match json {
+        Json::Object(map) => map.iter().any(|(key, value)| {
+            matches!(key.as_str(), "clientSecret" | "keyValue" | "customRequestHeaders")
+                || may_hold_secrets(value)
+        }),
+        Json::Array(items) => items.iter().any(may_hold_secrets),
+        _ => json.as_str().is_some_and(|text| text.contains('?')),
+    }
+}
+
+/// Makes one step of neighbours of the same sort.
+fn joined(steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
+    let mut joined = Vec::new();
+    for step in steps {
+        match (joined.last_mut(), step) {
+            (Some(Step::Say(last)), Step::Say(next)) => *last += &format!(" {next}"),
+            (Some(Step::Yaml(last)), Step::Yaml(next)) => *last += &format!("---\n{next}"),
+            (Some(Step::Run(last)), Step::Run(next)) => *last += &format!("\n{next}"),
+            (_, step) => joined.push(step),
+        }
+    }
+    joined
+}

@@ -1,0 +1,1 @@
+//! The words for one backend of a cluster that is watched.

@@ -1,0 +1,87 @@
+//! Finds the backend that each supplied health check belongs to.
+
+use super::{ForService, SuppliedError};
+use crate::check::{BackendReport, Evidence, Report, backends_with_check_named};
+use crate::k8s::Store;
+use crate::lb::LiveCheck;
+use crate::lb::gke::live_check;
+use crate::sources::manifests::read_file;
+
+/// Matches checks to backends by name, unless the user says whose they are. Gives notes on those that
+/// could not be used.
+pub fn attach_live_checks(
+    store: &Store,
+    report: &Report,
+    given: &[ForService],
+    evidence: &mut Evidence,
+) -> Result<Vec<String>, SuppliedError> {
+    let mut matcher = Matcher { store, evidence, notes: Vec::new() };
+    let all: Vec<_> = report.backends.iter().collect();
+    let among_manifests = live_check::all_in(store);
+    if !among_manifests.is_empty() && !matcher.attach_by_name(&all, &among_manifests) {
+        let note = "No health check in the input has a backend's name. Give it as --health-check \
+                    SERVICE=FILE.";
+        matcher.notes.push(note.to_owned());
+    }
+
+    for file in given {
+        let checks = read(file)?;
+        let is_assigned = file.service.is_some();
+        if !is_assigned && matcher.attach_by_name(&all, &checks) {
+            continue;
+        }
+        let chosen = file.choose(&report.backends, "--health-check")?;
+        match (&checks[..], &chosen[..]) {
+            ([check], [backend]) if is_assigned || !live_check::names_a_service(check) => {
+                matcher.attach(backend, check)
+            }
+            _ if is_assigned && matcher.attach_by_name(&chosen, &checks) => {}
+            _ => return Err(SuppliedError::NoCheckFits(file.path.clone())),
+        }
+    }
+    Ok(matcher.notes)
+}
+
+fn read(file: &ForService) -> Result<Vec<LiveCheck>, SuppliedError> {
+    let input = read_file(&file.path, None);
+    if let Some(error) = input.errors.into_iter().next() {
+        return Err(error.into());
+    }
+    let checks: Vec<_> = input.objects.iter().filter_map(live_check::read).collect();
+    if checks.is_empty() {
+        return Err(SuppliedError::NotAHealthCheck(file.path.clone()));
+    }
+    Ok(checks)
+}
+
+struct Matcher<'a> {
+    store: &'a Store,
+    evidence: &'a mut Evidence,
+    notes: Vec<String>,
+}
+
+impl Matcher<'_> {
+    /// True if any name fits. Where several fit one backend, none is used.
+    fn attach_by_name(&mut self, backends: &[&BackendReport], checks: &[LiveCheck]) -> bool {
+        let names: Vec<_> = checks.iter().map(|check| check.name.as_str()).collect();
+        let fitting = backends_with_check_named(self.store, &names);
+        let mut does_any_fit = false;
+        for backend in backends {
+            match fitting.get(&backend.id).map_or(&[][..], Vec::as_slice) {
+                [] => continue,
+                &[only] => self.attach(backend, &checks[only]),
+                &[one, other, ..] => self.notes.push(format!(
+                    "Both {} and {} could be the check of {}, so neither is compared. Give only \
+                     this cluster's.",
+                    names[one], names[other], backend.id
+                )),
+            }
+            does_any_fit = true;
+        }
+        does_any_fit
+    }
+
+    fn attach(&mut self, backend: &BackendReport, check: &LiveCheck) {
+        self.evidence.entry(backend.id.clone()).or_default().live_check = Some(check.clone());
+    }
+}
