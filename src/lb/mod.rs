@@ -5,7 +5,13 @@
 //! controller, and each controller adds its own. A rule gives a [`Problem`]: a [`Cause`], and a remedy
 //! that `fixes` derives from an intent. Nothing here writes a sentence or touches a cluster.
 
+pub mod asked;
+pub mod aws;
+pub mod azure;
 mod case;
+pub mod cloud;
+pub mod rollout;
+
 pub mod cause;
 mod controller;
 pub mod fixes;

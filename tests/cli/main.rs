@@ -8,6 +8,7 @@ mod support;
 mod analyze;
 mod capture;
 mod check;
+mod clouds;
 mod commands;
 mod faults;
 mod inject;

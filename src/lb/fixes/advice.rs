@@ -1,7 +1,7 @@
 //! The steps of a fix that are not edits. `render/` has their words.
 
 use crate::k8s::{Object, Owner};
-use crate::lb::gke;
+use crate::lb::{asked, aws, azure, cloud, gke, rollout};
 use crate::model::observation::{Outcome, RequestPath};
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
@@ -56,6 +56,11 @@ pub enum Advice {
     /// An object to apply that is no edit, since the fix around it holds placeholders.
     Apply(serde_json::Value),
     Gke(gke::Advice),
+    Aws(aws::Advice),
+    Azure(azure::Advice),
+    Rollout(rollout::Advice),
+    Asked(asked::Advice),
+    Cloud(cloud::Advice),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

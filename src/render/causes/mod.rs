@@ -1,14 +1,18 @@
 //! The words for each cause of a backend's problem. Each cloud has a file for its own.
 
-mod gke;
+pub mod asked;
+pub mod aws;
+pub mod azure;
+pub mod cloud;
+pub mod gke;
+pub mod rollout;
+
 mod settings;
 mod shared;
 
 use super::traffic;
 use crate::lb::cause::UnusedSettings;
 use crate::lb::{Cause, ControllerInfo, Problem};
-
-pub use gke::advice as gke_advice;
 
 pub struct Words {
     /// What is wrong. It starts in lower case, and has no full stop.
@@ -22,6 +26,11 @@ pub fn words(problem: &Problem, info: &ControllerInfo) -> Words {
         Cause::InTraffic { diagnosis, .. } => Words::of(traffic::message(diagnosis)),
         Cause::InvalidSetting(flaw) => settings::words(flaw, &problem.object),
         Cause::Gke(cause) => gke::words(cause, &problem.object, info),
+        Cause::Aws(cause) => aws::words(cause, &problem.object, info),
+        Cause::Azure(cause) => azure::words(cause, &problem.object, info),
+        Cause::Rollout(cause) => rollout::words(cause, &problem.object, info),
+        Cause::Asked(cause) => asked::words(cause, &problem.object, info),
+        Cause::Cloud(cause) => cloud::words(cause, &problem.object, info),
         Cause::Shared(cause) => shared::words(cause, &problem.object, info),
     }
 }

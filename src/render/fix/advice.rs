@@ -4,7 +4,7 @@ use super::Kubectl;
 use crate::lb::ControllerInfo;
 use crate::lb::fixes::{Advice, Caution};
 use crate::model::findings::{PATH_PLACEHOLDER, Step};
-use crate::render::causes::gke_advice;
+use crate::render::causes;
 use crate::yaml::write;
 
 pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<Step> {
@@ -65,7 +65,12 @@ pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<S
             return vec![Step::Run(kubectl.command(namespace.as_deref(), arguments))];
         }
         Advice::Apply(object) => return vec![Step::Yaml(write::block(object, 0))],
-        Advice::Gke(advice) => return gke_advice(advice),
+        Advice::Gke(advice) => return causes::gke::advice(advice),
+        Advice::Aws(advice) => return causes::aws::advice(advice),
+        Advice::Azure(advice) => return causes::azure::advice(advice),
+        Advice::Rollout(advice) => return causes::rollout::advice(advice),
+        Advice::Asked(advice) => return causes::asked::advice(advice),
+        Advice::Cloud(advice) => return causes::cloud::advice(advice),
     };
     vec![Step::Say(sentence)]
 }

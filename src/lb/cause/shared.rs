@@ -1,27 +1,12 @@
-//! What can be wrong with a backend, with the facts that a report needs to say so.
+//! What can be wrong with the objects behind any load balancer.
 
-use super::gke;
-use super::settings::Flaw;
+use super::Cause;
 use crate::k8s::{Labels, Name, Owner};
 use crate::model::findings::{Kind, config, traffic};
-use crate::model::observation::{PodName, RequestPath};
+use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
-use crate::verdict::Diagnosis;
 use crate::yaml::Port;
 
-#[derive(Debug, Clone)]
-pub enum Cause {
-    Shared(Shared),
-    InvalidSetting(Flaw),
-    /// A finding from one pod's traffic.
-    InTraffic {
-        pod: PodName,
-        diagnosis: Box<Diagnosis>,
-    },
-    Gke(gke::Cause),
-}
-
-/// What can be wrong with the objects behind any load balancer.
 #[derive(Debug, Clone)]
 pub enum Shared {
     /// `is_sure` is false where the input may only be a part of the whole.
@@ -148,26 +133,6 @@ pub enum FailureSign {
     NoResult,
 }
 
-impl Cause {
-    pub fn kind(&self) -> &'static Kind {
-        match self {
-            Self::Shared(cause) => cause.kind(),
-            Self::InvalidSetting(_) => &config::INVALID_HEALTH_CHECK,
-            Self::InTraffic { diagnosis, .. } => diagnosis.kind,
-            Self::Gke(cause) => cause.kind(),
-        }
-    }
-
-    /// The `reason` in JSON, which tells the causes of one kind apart.
-    pub fn reason(&self) -> Option<&'static str> {
-        match self {
-            Self::Shared(cause) => cause.reason(),
-            Self::InvalidSetting(_) | Self::InTraffic { .. } => None,
-            Self::Gke(cause) => cause.reason(),
-        }
-    }
-}
-
 impl From<Shared> for Cause {
     fn from(cause: Shared) -> Self {
         Self::Shared(cause)
@@ -175,7 +140,7 @@ impl From<Shared> for Cause {
 }
 
 impl Shared {
-    fn kind(&self) -> &'static Kind {
+    pub(super) fn kind(&self) -> &'static Kind {
         match self {
             Self::MissingService { .. } => &config::MISSING_SERVICE,
             Self::NoSuchPort { .. } => &config::INVALID_INGRESS,
@@ -200,7 +165,7 @@ impl Shared {
         }
     }
 
-    fn reason(&self) -> Option<&'static str> {
+    pub(super) fn reason(&self) -> Option<&'static str> {
         match self {
             Self::NoSuchPort { .. } => Some("no-such-port"),
             Self::UnknownTargetPort { .. } | Self::UnlikelyTargetPort { .. } => Some("target-port"),
