@@ -13,6 +13,7 @@ mod source_status;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+pub mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

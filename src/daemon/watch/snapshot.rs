@@ -1,0 +1,67 @@
+//! What `watch` exports: plain data, with its words already written.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{BackendVerdict, CheckerView};
+use crate::daemon::SourceStatus;
+use crate::k8s::{Name, Resource};
+use crate::model::findings::Finding;
+
+/// Everything that is exported, at one moment. This is the JSON of `/status`.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ClusterSnapshot {
+    /// The worst first.
+    pub backends: Vec<Arc<BackendStatus>>,
+    /// What could not be read or judged, as sentences.
+    pub gaps: Vec<String>,
+    pub sources: Vec<SourceStatus>,
+    /// The cluster has not been read yet, so that there are no backends means nothing.
+    pub is_loading: bool,
+    /// When the API server went out of reach. The verdicts are from then.
+    pub stale_since: Option<Timestamp>,
+}
+
+/// One port of a Service behind one kind of load balancer.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct BackendStatus {
+    pub namespace: String,
+    pub service: String,
+    pub port: String,
+    pub controller: &'static str,
+    pub workloads: Vec<String>,
+    /// In kubectl's form, such as `ingress/web`.
+    pub frontends: Vec<String>,
+    pub verdict: BackendVerdict,
+    /// The worst finding's code, or why the verdict is unknown. Empty if it is ok.
+    pub reason: &'static str,
+    /// When `watch` first saw this verdict with this reason.
+    pub since: Timestamp,
+    /// The verdict in one sentence.
+    pub summary: String,
+    pub lb_path: Option<String>,
+    pub probe_path: Option<String>,
+    #[serde(skip)]
+    pub pods: usize,
+    #[serde(skip)]
+    pub ready_pods: usize,
+    #[serde(skip)]
+    pub load_balancer: CheckerView,
+    #[serde(skip)]
+    pub kubelet: CheckerView,
+    /// The worst first, with those of its frontends.
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
+    /// Its frontends and its Service, which get its Events.
+    #[serde(skip)]
+    pub objects: Vec<ObjectRef>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ObjectRef {
+    pub resource: &'static Resource,
+    pub name: Name,
+    pub uid: String,
+}
