@@ -64,7 +64,8 @@ fn every_panel_shows_what_it_claims() {
             ["--target-namespace", "shop", "--target-workload", workload, "--target-pod", pod];
         (Agent::start(&[&["--log", &log.path()], &names[..]].concat()), log, lines)
     });
-    let prometheus = Prometheus::start(&pods.each_ref().map(|(agent, ..)| agent.port), &[]);
+    let prometheus =
+        Prometheus::with_quick_rules(&pods.each_ref().map(|(agent, ..)| agent.port), &[]);
     wait_until("every checker's count to grow between scrapes", || {
         pods.iter().filter(|pod| !pod.2.is_empty()).for_each(|(_, log, lines)| log.append(lines));
         prometheus.query("rate(probelens_requests_total[5m]) > 0").len() == 9

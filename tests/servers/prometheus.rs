@@ -1,10 +1,13 @@
-//! Real Prometheus with the shipped rules, and real Alertmanager.
+//! Real Prometheus with the shipped rules, real Alertmanager, and a receiver for it.
 
+use std::io::Write;
+use std::net::TcpListener;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::support::command::finish;
 use crate::support::process::{Process, free_port};
 use crate::support::{http, repository_file, wait_until};
 
@@ -15,17 +18,21 @@ pub struct Prometheus {
 }
 
 impl Prometheus {
-    /// Scrapes loopback ports every second.
-    pub fn start(targets: &[u16], alertmanagers: &[u16]) -> Self {
+    /// Scrapes loopback ports every second. The rules are the shipped ones with every duration
+    /// divided by ten, so that a test waits seconds for an alert and not minutes.
+    pub fn with_quick_rules(targets: &[u16], alertmanagers: &[u16]) -> Self {
         let addresses = |ports: &[u16]| json!([{"targets": ports.iter().map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>()}]);
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [repository_file("deploy/alerts/rules.yaml")],
+            "rule_files": ["rules.yaml"],
             "scrape_configs": [{"job_name": "probelens", "static_configs": addresses(targets)}],
             "alerting": {"alertmanagers": [{"static_configs": addresses(alertmanagers)}]},
         });
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         std::fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
+        let mut make_rules = Command::new(repository_file("deploy/alerts/make_rules.py"));
+        let rules = finish(make_rules.arg("--speed-up=10"), "").success();
+        std::fs::write(folder.path().join("rules.yaml"), rules).unwrap();
         let mut command = Command::new("prometheus");
         command
             .current_dir(&folder)
@@ -73,5 +80,29 @@ impl Alertmanager {
             &format!("--web.listen-address=127.0.0.1:{port}"),
         ]);
         Self { port, _process: Process::serve(&mut command, port), _folder: folder }
+    }
+}
+
+/// The receiver that Alertmanager notifies.
+pub struct Webhook(TcpListener);
+
+impl Webhook {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        Self(listener)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.0.local_addr().unwrap().port()
+    }
+
+    /// The next notification, if one is waiting. Each is about the alerts of one name.
+    pub fn receive(&self) -> Option<Value> {
+        let (mut stream, _) = self.0.accept().ok()?;
+        stream.set_nonblocking(false).unwrap();
+        let (_, body) = http::read_request(&mut stream);
+        stream.write_all(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n").unwrap();
+        Some(serde_json::from_slice(&body).unwrap())
     }
 }

@@ -1,16 +1,17 @@
-//! From nginx's log to a webhook, through the real binary and the rules as they are shipped.
+//! From nginx's log to a webhook, through the real binary and the shipped rules.
 
-use std::io::Write;
-use std::net::TcpListener;
+mod scenes;
+mod timeline;
+
 use std::process::Command;
 
 use serde_json::Value;
 
 use crate::nginx::Nginx;
-use crate::prometheus::{Alertmanager, Prometheus};
+use crate::prometheus::{Alertmanager, Prometheus, Webhook};
 use crate::support::access_log::{AccessLog, checks};
 use crate::support::agent::Agent;
-use crate::support::command::finish;
+use crate::support::command::{finish, probelens};
 use crate::support::http::{self, BROWSER, GOOGLE_HC, KUBE_PROBE};
 use crate::support::process::free_port;
 use crate::support::{repository_file, wait_for, wait_until};
@@ -31,16 +32,13 @@ impl Traffic {
     }
 
     /// Keeps going until the webhook hears of the path alert.
-    fn until_told(&mut self, lb_path: &str, webhook: &TcpListener) -> Value {
+    fn until_told(&mut self, lb_path: &str, webhook: &Webhook) -> Value {
         wait_for("the webhook", || {
             self.round(lb_path);
             std::thread::sleep(std::time::Duration::from_millis(200));
-            let (mut stream, _) = webhook.accept().ok()?;
-            stream.set_nonblocking(false).unwrap();
-            let (_, body) = http::read_request(&mut stream);
-            stream.write_all(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n").unwrap();
-            let told: Value = serde_json::from_slice(&body).unwrap();
-            (told["groupLabels"]["alertname"] == "ProbelensPathMismatch").then_some(told)
+            webhook
+                .receive()
+                .filter(|told| told["groupLabels"]["alertname"] == "ProbelensPathMismatch")
         })
     }
 }
@@ -67,10 +65,9 @@ fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
     let log = nginx.access_log().display().to_string();
     let names = ["--target-namespace=shop", "--target-workload=web", "--target-pod=web-0"];
     let agent = Agent::start(&[&["--log", &log, "--window=20s"], &names[..]].concat());
-    let webhook = TcpListener::bind("127.0.0.1:0").unwrap();
-    webhook.set_nonblocking(true).unwrap();
-    let alertmanager = Alertmanager::start(webhook.local_addr().unwrap().port());
-    let prometheus = Prometheus::start(&[agent.port], &[alertmanager.port]);
+    let webhook = Webhook::start();
+    let alertmanager = Alertmanager::start(webhook.port());
+    let prometheus = Prometheus::with_quick_rules(&[agent.port], &[alertmanager.port]);
 
     let mut traffic = Traffic { port, rounds: 0 };
     let reopen = format!("create\npostrotate\nkill -USR1 {}\nendscript", nginx.process.id());
@@ -93,7 +90,8 @@ fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
     assert_eq!(fired["commonAnnotations"]["summary"], "GoogleHC path ≠ probe path");
     assert_eq!(
         fired["commonAnnotations"]["description"],
-        "shop/web: google-hc checks /, and the readiness probe /healthz. Pods affected: 1."
+        "shop/web: google-hc checks /, and the readiness probe /healthz. Pods affected: 1. \
+         Run: probelens check -n shop deploy/web"
     );
 
     assert_eq!(traffic.until_told("/healthz", &webhook)["status"], "resolved");
@@ -108,11 +106,11 @@ fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
         traffic.rounds - broken_rounds
     );
     assert_eq!(prometheus.query("probelens_requests_total").len(), 3);
-    assert_eq!(prometheus.query("ALERTS"), []);
+    wait_until("every alert to resolve", || prometheus.query("ALERTS").is_empty());
 }
 
 #[test]
-fn every_alert_fires_stays_quiet_and_resolves_under_promtool() {
+fn every_alert_has_its_words_and_an_entry_in_the_runbook() {
     let tests = repository_file("deploy/alerts/rules.test.yaml");
     finish(Command::new("promtool").args(["test", "rules"]).arg(&tests), "").success();
 
@@ -124,6 +122,7 @@ fn every_alert_fires_stays_quiet_and_resolves_under_promtool() {
     for (alert, anchor) in values("- alert: ").zip(values("runbook_url: docs/runbook.md#")) {
         assert!(read("deploy/alerts/rules.test.yaml").contains(&format!("alertname: {alert}\n")));
         assert!(runbook.contains(&format!("\n## {anchor}\n")), "{alert} has no runbook entry");
+        probelens(&["explain", alert]).success();
     }
 }
 
