@@ -5,10 +5,37 @@ image:
   tag: ""
   pullSecrets: []
 
-agent:
-  # False installs only the monitoring objects, for a cluster that uses sidecars.
+# One pod that judges every backend of the cluster. It meets Pod Security `restricted`.
+watch:
   enabled: true
-  # Watch the node's pods for their workload, probes and readiness. False grants no rights at all.
+  # Raise findings as Events on the Ingress or route, and on the Service.
+  events: true
+  # Empty for every namespace.
+  namespaces: []
+  excludeNamespaces: []
+  # Any PROBELENS_* or OTEL_* variable, by name, except PROBELENS_LISTEN.
+  env: {}
+  envFrom: []
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 256Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity: {}
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+
+# A pod on each node that sees the checks which really arrive. It mounts the node's pod logs.
+agent:
+  enabled: true
+  # Also read checks from the node's packets, for apps that log none. The agent then runs as root
+  # with NET_RAW and hostNetwork, which Autopilot refuses. Needs watchPods.
+  capture: false
+  # Watch the node's pods for their workload, probes and readiness. False grants it no rights.
   watchPods: true
   # Raise findings as Events on their pods. Needs watchPods.
   events: true
@@ -43,6 +70,7 @@ monitoring:
   managedPrometheus: auto
   # For the scrape and rule objects. kube-prometheus-stack wants `release: ITS-RELEASE-NAME`.
   labels: {}
+  # Of scrapes and rules. The alerts are made for 15s to 60s.
   interval: 30s
   alerts: true
   # What to put before `docs/runbook.md` in each alert's runbook_url.

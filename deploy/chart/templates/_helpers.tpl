@@ -7,6 +7,12 @@ app.kubernetes.io/name: probelens
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
+{{/* The DaemonSet would adopt a pod with the labels above, so those of watch differ. */}}
+{{- define "probelens.watchLabels" -}}
+app.kubernetes.io/name: probelens-watch
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
 {{- define "probelens.monitoringLabels" -}}
 {{- merge (include "probelens.labels" . | fromYaml) (.Values.monitoring.labels | default dict) | toYaml -}}
 {{- end -}}
@@ -29,6 +35,10 @@ sidecars:
 {{- if .Values.agent.enabled }}
 agents:
   {{- include "probelens.labels" . | nindent 2 }}
+{{- end }}
+{{- if (.Values.watch).enabled }}
+watch:
+  {{- include "probelens.watchLabels" . | nindent 2 }}
 {{- end }}
 {{- end -}}
 

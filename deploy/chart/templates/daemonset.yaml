@@ -1,7 +1,11 @@
 {{- if .Values.agent.enabled }}
 {{- $agent := .Values.agent }}
 {{- $env := $agent.env | default dict }}
-{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- if and $agent.capture (not $agent.watchPods) }}
+{{- fail "agent.capture needs agent.watchPods, to know which pod has which address" }}
+{{- end }}
+{{- /* Kubernetes gives an added capability only to root. */}}
+{{- $user := ternary 0 (int $agent.runAsUser) ($agent.capture | default false) }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -29,9 +33,13 @@ spec:
       automountServiceAccountToken: {{ $agent.watchPods }}
       # A Service's variables could be taken for PROBELENS_* settings.
       enableServiceLinks: false
+      {{- if $agent.capture }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       securityContext:
-        runAsNonRoot: {{ ne (int $agent.runAsUser) 0 }}
-        runAsUser: {{ int $agent.runAsUser }}
+        runAsNonRoot: {{ ne $user 0 }}
+        runAsUser: {{ $user }}
         runAsGroup: 65532
         # containerd's logs are root:root with mode 0640.
         supplementalGroups: [0]
@@ -39,24 +47,17 @@ spec:
           type: RuntimeDefault
       containers:
         - name: probelens
-          image: "{{ .Values.image.repository }}{{ ternary "@" ":" (hasPrefix "sha256:" $tag) }}{{ $tag }}"
+          image: {{ include "probelens.image" . }}
           args:
             - run
             - --pod-logs=/var/log/pods
             {{- if $agent.watchPods }}
             - --node-name=$(NODE_NAME)
             {{- end }}
-            {{- range $agent.namespaces }}
-            - --namespace={{ . }}
+            {{- if $agent.capture }}
+            - --capture
             {{- end }}
-            {{- range $agent.excludeNamespaces }}
-            {{- if not (has . ($agent.namespaces | default list)) }}
-            - --exclude-namespace={{ . }}
-            {{- end }}
-            {{- end }}
-            {{- if not $agent.events }}
-            - --events=false
-            {{- end }}
+            {{- include "probelens.commonArgs" $agent | trim | nindent 12 }}
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -67,40 +68,8 @@ spec:
             # Adds to what envFrom sets. A reference to nothing has no `=`, and is ignored.
             - name: OTEL_RESOURCE_ATTRIBUTES
               value: {{ printf "k8s.node.name=$(NODE_NAME),%s" (get $env "OTEL_RESOURCE_ATTRIBUTES" | default "$(OTEL_RESOURCE_ATTRIBUTES)") | quote }}
-            {{- range $name, $value := omit $env "OTEL_RESOURCE_ATTRIBUTES" }}
-            - name: {{ $name | quote }}
-              {{- /* toJson keeps a large number out of exponent form. */}}
-              value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
-            {{- end }}
-          {{- with $agent.envFrom }}
-          envFrom:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          ports:
-            - name: probelens
-              containerPort: 19400
-          # It listens once it has read back the end of every log.
-          startupProbe:
-            httpGet:
-              path: /healthz
-              port: probelens
-            periodSeconds: 2
-            failureThreshold: 150
-          livenessProbe:
-            httpGet:
-              path: /healthz
-              port: probelens
-            periodSeconds: 30
-            timeoutSeconds: 10
-          {{- with $agent.resources }}
-          resources:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- include "probelens.variables" (omit $env "OTEL_RESOURCE_ATTRIBUTES") | trim | nindent 12 }}
+          {{- include "probelens.container" $agent | trim | nindent 10 }}
           volumeMounts:
             - name: pod-logs
               mountPath: /var/log/pods
@@ -110,25 +79,6 @@ spec:
           hostPath:
             path: /var/log/pods
             type: Directory
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ . | quote }}
-        {{- end }}
-      {{- end }}
-      {{- with $agent.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with $agent.affinity }}
-      affinity:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with $agent.tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with $agent.priorityClassName }}
-      priorityClassName: {{ . | quote }}
-      {{- end }}
+      {{- include "probelens.pullSecrets" .Values.image | trim | nindent 6 }}
+      {{- include "probelens.scheduling" $agent | trim | nindent 6 }}
 {{- end }}

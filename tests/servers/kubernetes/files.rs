@@ -45,6 +45,8 @@ fn a_mistyped_value_is_refused() {
         ("agent.namespaces={shop-*}", "namespaces"),
         ("agent.runAsUser=null", "runAsUser"),
         ("agent.env.PROBELENS_LISTEN=9000", "PROBELENS_LISTEN"),
+        ("watch.env.PROBELENS_LISTEN=9000", "PROBELENS_LISTEN"),
+        ("agent.capture=true,agent.watchPods=false", "needs agent.watchPods"),
         ("monitoring.interval=30", "interval"),
         ("monitoring.managedPrometheus=yes", "managedPrometheus"),
     ] {
@@ -59,6 +61,13 @@ fn emptied_values_and_a_digest_render() {
     assert!(render(&["--set", settings]).success().contains("image: \"probelens@sha256:0a\""));
 }
 
+/// `helm upgrade --reuse-values` brings no defaults for the values that an older chart lacked.
+#[test]
+fn the_values_of_the_first_release_render_what_they_did() {
+    let rendered = render(&["--set", "watch=null,agent.capture=null"]).success();
+    assert!(rendered.contains("kind: DaemonSet") && !rendered.contains("probelens-watch"));
+}
+
 #[test]
 fn both_kinds_of_rules_are_the_source_with_full_links() {
     let source = text_of("deploy/alerts/rules.yaml");
@@ -68,7 +77,8 @@ fn both_kinds_of_rules_are_the_source_with_full_links() {
     for group in want["groups"].as_array_mut().unwrap() {
         group.as_object_mut().unwrap().entry("interval").or_insert("30s".into());
     }
-    let settings = "agent.enabled=false,monitoring.runbookBaseUrl=https://git.test/main/,\
+    let settings = "agent.enabled=false,watch.enabled=false,\
+                    monitoring.runbookBaseUrl=https://git.test/main/,\
                     monitoring.prometheusOperator=true,monitoring.managedPrometheus=true";
     let mut objects: Vec<Value> =
         serde_saphyr::from_multiple(&render(&["--set", settings]).success()).unwrap();
@@ -80,7 +90,9 @@ fn both_kinds_of_rules_are_the_source_with_full_links() {
 
 #[test]
 fn the_dashboard_arrives_whole() {
-    let rendered = render(&["--set", "agent.enabled=false,dashboard.enabled=true"]).success();
+    let rendered =
+        render(&["--set", "agent.enabled=false,watch.enabled=false,dashboard.enabled=true"])
+            .success();
     let config_map: Value = serde_saphyr::from_str(&rendered).unwrap();
     let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     assert_eq!(

@@ -503,3 +503,20 @@ spec:
   endpoints:
     - port: probelens
       interval: 30s
+---
+apiVersion: monitoring.googleapis.com/v1
+kind: PodMonitoring
+metadata:
+  name: probelens-watch
+  namespace: "probelens"
+  labels:
+    app.kubernetes.io/instance: probelens
+    app.kubernetes.io/name: probelens
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: probelens
+      app.kubernetes.io/name: probelens-watch
+  endpoints:
+    - port: probelens
+      interval: 30s

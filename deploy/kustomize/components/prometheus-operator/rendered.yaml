@@ -36,6 +36,23 @@ spec:
       interval: 30s
 ---
 apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: probelens-watch
+  namespace: "probelens"
+  labels:
+    app.kubernetes.io/instance: probelens
+    app.kubernetes.io/name: probelens
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: probelens
+      app.kubernetes.io/name: probelens-watch
+  podMetricsEndpoints:
+    - port: probelens
+      interval: 30s
+---
+apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: probelens
