@@ -29,15 +29,34 @@ from queries import of_probelens, own, rate
 Panel = TypeVar("Panel", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
 
 DATASOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
-WORKLOAD_LEGEND = "{{target_namespace}}/{{target_workload}}"
-COLOURS = {"agree": "green", "unknown": "yellow", "failing": "orange", "diverge": "red"}
+WORKLOAD_LEGEND = "{{cluster}} {{target_namespace}}/{{target_workload}}"
+COLOURS = {"agree": "green", "unknown": "blue", "failing": "orange", "diverge": "red"}
+WORKLOAD_COLUMNS = {
+    "cluster": "Cluster",
+    "target_namespace": "Namespace",
+    "target_workload": "Workload",
+}
+POD_LOOKS: dict[str, tuple[str, str | None]] = {
+    str(rank): (name, COLOURS[name]) for rank, name in enumerate(queries.VERDICTS)
+}
+BACKEND_LOOKS: dict[str, tuple[str, str | None]] = {
+    "0": ("OK", "green"),
+    "1": ("Unknown", "blue"),
+    "2": ("At risk", "orange"),
+    "3": ("Failing", "red"),
+}
+# Grafana makes $__rate_interval four times a query's least step. It assumes 15 s without one, and
+# a rate over one minute is empty when scrapes are a minute apart.
+LONGEST_SCRAPE_INTERVAL = "1m"
 FIXES = {
-    "path-mismatch": "Set the readiness path in a BackendConfig",
-    "status-mismatch": "Check a path that answers exactly 200",
-    "protocol-mismatch": "Set app-protocols on the Service",
+    "path-mismatch": "Point the check at the readiness path",
+    "status-mismatch": "Check a path whose status the load balancer accepts",
+    "protocol-mismatch": "Make the check speak the port's protocol",
     "unready-but-lb-healthy": "Point the check at the readiness path",
     "lb-failing": "Fix the app, or check a path that answers 200",
     "lb-silent": "Open the firewall or the NetworkPolicy",
+    "slow-check": "Check a cheaper path, or raise the timeout",
+    "not-listening": "Listen on the pod's address and the checked port",
     "lb-flapping": "Check a cheaper path, or raise the timeout",
 }
 
@@ -79,26 +98,94 @@ def number(title: str, description: str, expression: str, colour: str) -> stat.P
 def state() -> stat.Panel:
     description = "The worst verdict. No data means that probelens is not being scraped."
     names: dict[str, tuple[str, str | None]] = {
-        "-1": ("No backend seen", "blue"),
+        "-1": ("No backend seen", "text"),
         "0": ("All is well", "green"),
-        "1": ("Cannot tell for some", "yellow"),
-        "2": ("Checks fail", "orange"),
-        "3": ("Checkers diverge", "red"),
+        "1": ("Cannot tell for some", "blue"),
+        "2": ("Backends are at risk", "orange"),
+        "3": ("Backends fail", "red"),
     }
     return (
         number("State", description, queries.state(), "text").mappings(value_names(names)).span(8)
     )
 
 
+def backend_count(rank: int) -> stat.Panel:
+    name, colour = BACKEND_LOOKS[str(rank)]
+    description = f"Backends with the verdict {queries.BACKEND_VERDICTS[rank]}."
+    count = queries.count_of(queries.backends(), rank)
+    return number(f"Backends: {name}", description, count, colour or "text")
+
+
 def workload_count(verdict: str) -> stat.Panel:
     description = f"Workloads whose worst pod has the verdict {verdict}."
-    return number(verdict.title(), description, queries.workloads_with(verdict), COLOURS[verdict])
+    worst = queries.worst_verdict(queries.WORKLOAD)
+    count = queries.count_of(worst, queries.VERDICTS.index(verdict))
+    return number(verdict.title(), description, count, COLOURS[verdict]).span(6)
+
+
+def table_of(title: str, description: str, rows: str, columns: dict[str, str]) -> table.Panel:
+    """`columns` gives the heading of each label, in order."""
+    organize = {
+        "excludeByName": {"Time": True},
+        "indexByName": {name: index for index, name in enumerate(["Time", *columns])},
+        "renameByName": columns,
+    }
+    return (
+        described(table.Panel(), title, description)
+        .with_target(query(rows).instant().format(PromQueryFormat.TABLE).ref_id("A"))
+        .with_transformation(model.DataTransformerConfig(id_val="organize", options=organize))
+        .no_value("none")
+        .height(8)
+        .span(24)
+    )
+
+
+def coloured(names: dict[str, tuple[str, str | None]]) -> list[model.DynamicConfigValue]:
+    return [
+        model.DynamicConfigValue(id_val="mappings", value=value_names(names)),
+        model.DynamicConfigValue(id_val="custom.cellOptions", value={"type": "color-text"}),
+    ]
+
+
+def backends() -> table.Panel:
+    columns = {
+        "Value": "Verdict",
+        **WORKLOAD_COLUMNS,
+        "target_service": "Service",
+        "service_port": "Port",
+        "frontend": "Behind",
+        "reason": "Cause",
+        "lb_path": "The check asks for",
+        "probe_path": "The probe asks for",
+    }
+    description = (
+        "Click a workload to see its pods below. `probelens check -n NAMESPACE svc/NAME` prints "
+        "the fix. Without `probelens watch`, each workload stands for its backends."
+    )
+    to_pods = {
+        "title": "Show this workload's pods",
+        "url": "/d/probelens?${__url_time_range}&${datasource:queryparam}&${cluster:queryparam}"
+        "&var-namespace=${__data.fields.Namespace}&var-workload=${__data.fields.Workload}",
+    }
+    return (
+        table_of("Backends", description, queries.backend_rows(), columns)
+        .override_by_name("Verdict", coloured(BACKEND_LOOKS))
+        .override_by_name("Workload", [model.DynamicConfigValue(id_val="links", value=[to_pods])])
+        .height(10)
+    )
+
+
+def pods() -> table.Panel:
+    columns = {"Value": "Verdict", **WORKLOAD_COLUMNS, "target_pod": "Pod", "reason": "Reason"}
+    description = "What the agents and sidecars see. `probelens explain REASON` says more."
+    return table_of("Pods", description, queries.pod_rows(), columns).override_by_name(
+        "Verdict", coloured(POD_LOOKS)
+    )
 
 
 def findings() -> table.Panel:
     columns = {
-        "target_namespace": "Namespace",
-        "target_workload": "Workload",
+        **WORKLOAD_COLUMNS,
         "prober": "Load balancer",
         "lb_path": "It asks for",
         "lb_status": "It gets",
@@ -107,39 +194,25 @@ def findings() -> table.Panel:
         "Value": "Pods",
         "finding": "Finding, and what to do",
     }
-    organize = {
-        "excludeByName": {"Time": True},
-        "indexByName": {name: index for index, name in enumerate(["Time", *columns])},
-        "renameByName": columns,
-    }
     fixes = value_names({code: (f"{code}: {fix}", None) for code, fix in FIXES.items()})
     description = "One row for each finding of a workload. `probelens explain CODE` says more."
-    rows = query(queries.findings_side_by_side()).instant().format(PromQueryFormat.TABLE)
-    return (
-        described(table.Panel(), "Workloads that diverge or fail", description)
-        .with_target(rows.ref_id("A"))
-        .with_transformation(model.DataTransformerConfig(id_val="organize", options=organize))
-        .override_by_name(
-            columns["finding"],
-            [
-                model.DynamicConfigValue(id_val="mappings", value=fixes),
-                model.DynamicConfigValue(id_val="custom.width", value=480),
-            ],
-        )
-        .no_value("none")
-        .height(8)
-        .span(24)
+    rows = queries.findings_side_by_side()
+    return table_of("Workloads that diverge or fail", description, rows, columns).override_by_name(
+        columns["finding"],
+        [
+            model.DynamicConfigValue(id_val="mappings", value=fixes),
+            model.DynamicConfigValue(id_val="custom.width", value=480),
+        ],
     )
 
 
 def timeline() -> statetimeline.Panel:
-    names = {str(rank): (name, COLOURS[name]) for rank, name in enumerate(queries.VERDICTS)}
     description = "The verdict of each workload's worst pod."
     worst = query(queries.worst_verdict(queries.WORKLOAD), WORKLOAD_LEGEND)
     return (
         described(statetimeline.Panel(), "Verdicts", description)
         .with_target(worst.range().ref_id("A"))
-        .mappings(value_names(dict(names)))
+        .mappings(value_names(POD_LOOKS))
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED))
         .merge_values(True)
         .height(8)
@@ -150,7 +223,8 @@ def timeline() -> statetimeline.Panel:
 def graph(title: str, description: str, unit: str, *lines: tuple[str, str]) -> timeseries.Panel:
     panel = described(timeseries.Panel(), title, description, unit).min(0).height(8).span(12)
     for name, (expression, legend) in zip("ABCD", lines, strict=False):
-        panel.with_target(query(expression, legend).range().ref_id(name))
+        line = query(expression, legend).interval(LONGEST_SCRAPE_INTERVAL)
+        panel.with_target(line.range().ref_id(name))
     legend_options = common.VizLegendOptions().show_legend(True)
     return panel.legend(legend_options.placement(options.LegendPlacement.BOTTOM))
 
@@ -159,7 +233,7 @@ def check_graphs() -> list[timeseries.Panel]:
     return [
         graph(
             "Load balancer checks by status",
-            "Google passes only 200. none is a check with no answer.",
+            "Google passes only 200, and so does an AWS ALB by default. none is a check with no answer.",
             "reqps",
             (queries.checks_by_status('prober!="kube-probe"'), "{{prober}} {{code}}"),
         ),
@@ -221,13 +295,13 @@ def health_graphs() -> list[timeseries.Panel]:
     return [panel.span(6) for panel in graphs]
 
 
-def variable(name: str, label: str, selector: str, everything: str) -> dashboard.QueryVariable:
+def variable(name: str, values: str, everything: str) -> dashboard.QueryVariable:
     return (
         dashboard.QueryVariable(name)
         .id(name)
         .label(name.title())
         .datasource(DATASOURCE)
-        .query(f"label_values({selector}, {label})")
+        .query(values)
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
         .multi(True)
@@ -237,8 +311,25 @@ def variable(name: str, label: str, selector: str, everything: str) -> dashboard
     )
 
 
+def variables() -> list[dashboard.QueryVariable]:
+    def of_instances(label: str, matchers: str) -> str:
+        return f"label_values(probelens_build_info{{{matchers}}}, {label})"
+
+    quoted_value = '/="(.*)"/'
+    in_namespace = 'target_namespace=~"$namespace"'
+    # A series may have no cluster or namespace, so those must match the empty value too.
+    return [
+        variable("cluster", of_instances("cluster", ""), ".*"),
+        variable("job", of_instances("job", 'cluster=~"$cluster"'), ".+"),
+        variable("instance", of_instances("instance", 'cluster=~"$cluster", job=~"$job"'), ".+"),
+        variable("namespace", queries.values_of("target_namespace"), ".*").regex(quoted_value),
+        variable("workload", queries.values_of("target_workload", in_namespace), ".*").regex(
+            quoted_value
+        ),
+    ]
+
+
 def build() -> model.Dashboard:
-    verdicts = "probelens_target_verdict"
     board = (
         dashboard.Dashboard("probelens: load balancer checks and readiness probes")
         .uid("probelens")
@@ -253,20 +344,16 @@ def build() -> model.Dashboard:
             .label("Data source")
             .type("prometheus")
         )
-        .with_variable(variable("job", "job", "probelens_build_info", ".+"))
-        .with_variable(variable("instance", "instance", 'probelens_build_info{job=~"$job"}', ".+"))
-        # A sidecar may know no namespace, so these two must match the empty value.
-        .with_variable(variable("namespace", "target_namespace", own(verdicts), ".*"))
-        .with_variable(
-            variable(
-                "workload", "target_workload", own(verdicts, 'target_namespace=~"$namespace"'), ".*"
-            )
-        )
-        .with_panel(state())
     )
+    for choice in variables():
+        board.with_variable(choice)
+    board.with_panel(state())
+    for rank in reversed(range(len(queries.BACKEND_VERDICTS))):
+        board.with_panel(backend_count(rank))
+    board.with_panel(backends()).with_row(dashboard.Row("Pods"))
     for verdict in reversed(queries.VERDICTS):
         board.with_panel(workload_count(verdict))
-    board.with_panel(findings()).with_panel(timeline())
+    board.with_panel(findings()).with_panel(pods()).with_panel(timeline())
     for title, panels in [("Checks", check_graphs()), ("probelens itself", health_graphs())]:
         board.with_row(dashboard.Row(title))
         for panel in panels:

@@ -1,16 +1,24 @@
 """The dashboard's PromQL."""
 
-INSTANCES = 'job=~"$job", instance=~"$instance"'
+INSTANCES = 'cluster=~"$cluster", job=~"$job", instance=~"$instance"'
 PODS = f'{INSTANCES}, target_namespace=~"$namespace", target_workload=~"$workload"'
-WORKLOAD = "target_namespace, target_workload"
-POD = "target_namespace, target_pod"
+WORKLOAD = "cluster, target_namespace, target_workload"
+POD = "cluster, target_namespace, target_pod"
+BACKEND = f"{WORKLOAD}, target_service, service_port"
 
 # A workload's verdict is that of its worst pod. The order is the number in the timeline.
 VERDICTS = ["agree", "unknown", "failing", "diverge"]
+BACKEND_VERDICTS = ["ok", "unknown", "at-risk", "failing"]
 
 
 def pods(metric: str, *matchers: str) -> str:
     return f"{metric}{{{', '.join([*matchers, PODS])}}}"
+
+
+def current(metric: str, *matchers: str) -> str:
+    """Without staleness markers, a series that has ended would stay for five minutes."""
+    selector = pods(metric, *matchers)
+    return f"({selector} and last_over_time({selector}[90s]))"
 
 
 def own(metric: str, *matchers: str) -> str:
@@ -23,26 +31,76 @@ def rate(selector: str) -> str:
 
 def of_probelens(expression: str) -> str:
     """Every exporter has process metrics, so keep only probelens's."""
-    return f"{expression} and on (job, instance) {own('probelens_build_info')}"
+    return f"{expression} and on (cluster, job, instance) {own('probelens_build_info')}"
+
+
+def ranked(metric: str, verdicts: list[str]) -> str:
+    """Each series, with the place of its verdict as its value."""
+    return " or ".join(
+        current(metric, f'verdict="{verdict}"') + f" * {rank}"
+        for rank, verdict in enumerate(verdicts)
+    )
 
 
 def worst_verdict(by: str) -> str:
-    ranked = (
-        pods("probelens_target_verdict", f'verdict="{verdict}"') + f" * {rank}"
-        for rank, verdict in enumerate(VERDICTS)
+    return f"max by ({by}) ({ranked('probelens_target_verdict', VERDICTS)})"
+
+
+def watched_backends() -> str:
+    return f"max by ({BACKEND}, reason) ({ranked('probelens_backend_verdict', BACKEND_VERDICTS)})"
+
+
+def workloads_as_backends() -> str:
+    """What the agents and sidecars see of each workload, ranked as a backend is."""
+    ranks = [
+        current("probelens_target_verdict", 'verdict="agree"') + " * 0",
+        current("probelens_target_verdict", 'verdict="unknown"'),
+    ]
+    for severity, verdict in [("warning", "at-risk"), ("critical", "failing")]:
+        findings = current("probelens_finding", f'finding_severity="{severity}"')
+        named = f'label_replace({findings}, "reason", "$1", "finding", "(.*)")'
+        ranks.append(f"{named} * {BACKEND_VERDICTS.index(verdict)}")
+    by_reason = f"max by ({WORKLOAD}, reason) ({' or '.join(ranks)})"
+    return f"topk by ({WORKLOAD}) (1, {by_reason})"
+
+
+def backends(watched: str = watched_backends()) -> str:
+    """The backends of `watch`, and the workloads that it lacks or that only agents see fail."""
+    workloads = workloads_as_backends()
+    is_at_fault = f"> {BACKEND_VERDICTS.index('unknown')}"
+    told = current("probelens_backend_verdict", 'verdict=~"at-risk|failing"')
+    missed = f"({workloads}) {is_at_fault} unless on ({WORKLOAD}) {told}"
+    return f"{watched} or ({missed}) or on ({WORKLOAD}) {workloads}"
+
+
+def backend_rows() -> str:
+    """One row for each frontend of a backend."""
+    fronts = (
+        f"group by ({BACKEND}, frontend, lb_path, probe_path) ({current('probelens_backend_info')})"
     )
-    return f"max by ({by}) ({' or '.join(ranked)})"
+    worst = f"topk by ({BACKEND}) (1, {watched_backends()})"
+    return f"sort_desc({backends(f'{fronts} * on ({BACKEND}) group_left (reason) {worst}')})"
+
+
+def pod_rows() -> str:
+    return f"sort_desc({worst_verdict(f'{WORKLOAD}, target_pod, reason')})"
 
 
 def state() -> str:
-    """The worst rank of all, -1 if probelens runs but watches no pod, and else nothing."""
-    return f"{worst_verdict('')} or -max({own('probelens_build_info')})"
+    """The worst rank of all, -1 if probelens runs but sees no backend, and else nothing."""
+    return f"max({backends()}) or -max({own('probelens_build_info')})"
 
 
-def workloads_with(verdict: str) -> str:
+def count_of(rows: str, rank: int) -> str:
     """Zero only while probelens is scraped, so that no data never looks like none."""
-    count = f"count({worst_verdict(WORKLOAD)} == {VERDICTS.index(verdict)})"
-    return f"{count} or 0 * max({own('probelens_build_info')})"
+    return f"count(({rows}) == {rank}) or 0 * max({own('probelens_build_info')})"
+
+
+def values_of(label: str, *matchers: str) -> str:
+    """For a variable. `watch` and the agents may each run without the other."""
+    metrics = ["probelens_backend_verdict", "probelens_target_verdict"]
+    seen = (f"last_over_time({own(metric, *matchers)}[$__range])" for metric in metrics)
+    return f"query_result(group by ({label}) ({' or '.join(seen)}))"
 
 
 def with_status(rows: str, label: str, on: str, statuses: str) -> str:
@@ -55,15 +113,15 @@ def with_status(rows: str, label: str, on: str, statuses: str) -> str:
 
 def findings_side_by_side() -> str:
     finding = "finding, prober, lb_path, probe_path"
-    rows = pods("probelens_finding", 'finding_severity!="info"')
+    rows = current("probelens_finding", 'finding_severity!="info"')
     rows = f"max by ({POD}, target_workload, {finding}) ({rows})"
-    checks = pods("probelens_last_status_code", 'prober!="kube-probe"')
+    checks = current("probelens_last_status_code", 'prober!="kube-probe"')
     checks = f'label_replace({checks}, "lb_path", "$1", "path", "(.*)")'
     rows = with_status(rows, "lb_status", f"{POD}, prober, lb_path", checks)
-    probes = pods("probelens_last_status_code", 'prober="kube-probe"')
+    probes = current("probelens_last_status_code", 'prober="kube-probe"')
     # The probe on the readiness path, or the worst one where several paths are assumed.
     on_path = f'label_replace({probes}, "probe_path", "$1", "path", "(.*)")'
-    named = pods("probelens_finding")
+    named = current("probelens_finding")
     probes = f"{on_path} and on ({POD}, probe_path) {named} or on ({POD}) {probes}"
     rows = with_status(rows, "probe_status", POD, probes)
     return f"count by ({WORKLOAD}, {finding}, lb_status, probe_status) ({rows})"
@@ -80,5 +138,5 @@ def latency(quantile: float) -> str:
 
 def time_since_last_check() -> str:
     last = f"max by ({POD}, target_workload, prober) "
-    last += f"({pods('probelens_last_request_timestamp_seconds')})"
+    last += f"({current('probelens_last_request_timestamp_seconds')})"
     return f"time() - min by ({WORKLOAD}, prober) ({last})"

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::prometheus::Prometheus;
+use crate::prometheus::{Prometheus, test_with_promtool};
 use crate::support::access_log::AccessLog;
 use crate::support::agent::Agent;
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
@@ -12,27 +12,46 @@ use crate::support::{repository_file, wait_until};
 
 type Series = Vec<(Value, f64)>;
 
-/// What each panel shows, by its title, with the variables set as Grafana would set them.
-fn panels(prometheus: &Prometheus, job: &str, workload: &str) -> BTreeMap<String, Series> {
+/// The queries of each panel, by its title, with the variables set as Grafana would set them.
+fn queries(cluster: &str, job: &str, workload: &str) -> BTreeMap<String, Vec<String>> {
     let text = std::fs::read_to_string(repository_file("grafana/probelens.json")).unwrap();
     let dashboard: Value = serde_json::from_str(&text).unwrap();
-    let variables = [
-        ("$job", job),
-        ("$instance", ".+"),
-        ("$namespace", ".*"),
-        ("$workload", workload),
-        ("$__rate_interval", "5m"),
-    ];
-    let run = |target: &Value| {
-        let query = target["expr"].as_str().unwrap().to_owned();
-        prometheus
-            .query(&variables.iter().fold(query, |query, (name, value)| query.replace(name, value)))
+    let fill = |query: &Value, least_step: &Value| {
+        // Four times the query's least step, or else four times Grafana's assumed 15 s.
+        let rate_interval = if least_step == "1m" { "4m" } else { "1m" };
+        let variables = [
+            ("$cluster", cluster),
+            ("$job", job),
+            ("$instance", ".+"),
+            ("$namespace", ".*"),
+            ("$workload", workload),
+            ("$__rate_interval", rate_interval),
+            ("$__range", "1h"),
+            ("query_result", ""),
+        ];
+        let query = query.as_str().unwrap().to_owned();
+        variables.iter().fold(query, |query, (name, value)| query.replace(name, value))
     };
-    let shown = |panel: &Value| {
-        let series = panel["targets"].as_array()?.iter().flat_map(run).collect();
-        Some((panel["title"].as_str().unwrap().to_owned(), series))
+    let of_panel = |panel: &Value| {
+        let targets = panel["targets"].as_array()?.iter();
+        let queries = targets.map(|target| fill(&target["expr"], &target["interval"]));
+        Some((panel["title"].as_str().unwrap().to_owned(), queries.collect()))
     };
-    dashboard["panels"].as_array().unwrap().iter().filter_map(shown).collect()
+    let of_variable = |variable: &Value| {
+        let is_promql = variable["query"].as_str()?.starts_with("query_result");
+        let name = format!("${}", variable["name"].as_str()?);
+        is_promql.then(|| (name, vec![fill(&variable["query"], &Value::Null)]))
+    };
+    let panels = dashboard["panels"].as_array().unwrap().iter().filter_map(of_panel);
+    let variables = dashboard["templating"]["list"].as_array().unwrap().iter();
+    panels.chain(variables.filter_map(of_variable)).collect()
+}
+
+/// What each panel shows.
+fn panels(prometheus: &Prometheus, job: &str, workload: &str) -> BTreeMap<String, Series> {
+    let run =
+        |queries: Vec<String>| queries.iter().flat_map(|query| prometheus.query(query)).collect();
+    queries(".*", job, workload).into_iter().map(|(title, queries)| (title, run(queries))).collect()
 }
 
 fn request(agent: &str, path: &str, status: u16) -> String {
@@ -79,6 +98,15 @@ fn every_panel_shows_what_it_claims() {
     for verdict in ["Diverge", "Failing", "Unknown", "Agree"] {
         assert_eq!(values(panel(verdict)), [1.0], "{verdict}");
     }
+    for (verdict, count) in [("Failing", 2.0), ("At risk", 0.0), ("Unknown", 1.0), ("OK", 1.0)] {
+        assert_eq!(values(panel(&format!("Backends: {verdict}"))), [count], "{verdict}");
+    }
+    assert_eq!(
+        by(&panel("Backends"), "target_workload"),
+        [("api", 0.0), ("blind", 1.0), ("store", 3.0), ("web", 3.0)]
+    );
+    assert_eq!(values(panel("Pods")), [3.0, 3.0, 2.0, 1.0, 0.0, 0.0]);
+    assert_eq!([panel("$namespace").len(), panel("$workload").len()], [1, 4]);
     let columns =
         ["finding", "target_workload", "lb_path", "lb_status", "probe_path", "probe_status"];
     let row = |(labels, pods): (Value, f64)| {
@@ -134,4 +162,83 @@ fn every_panel_shows_what_it_claims() {
         assert_eq!(values(shown.remove("Diverge").unwrap()), diverging);
         assert_eq!(shown["Workloads that diverge or fail"], []);
     }
+}
+
+/// Two clusters, scraped once a minute with no staleness markers. Each has a workload `shop/web`.
+fn two_clusters() -> Vec<Value> {
+    let mut input = Vec::new();
+    for (cluster, backend, pod, reason) in
+        [("east", "failing", "diverge", "status-mismatch"), ("west", "ok", "agree", "")]
+    {
+        let own = format!("cluster='{cluster}', job='probelens', instance='a'");
+        let workload = format!("{own}, target_namespace='shop', target_workload='web'");
+        let of_backend = format!("{workload}, target_service='web', service_port='80'");
+        let of_pod = format!("{workload}, target_pod='web-0'");
+        let check = format!("{of_pod}, prober='google-hc', path='/'");
+        let gauges = [
+            format!("backend_verdict{{{of_backend}, verdict='{backend}', reason='{reason}'}}"),
+            format!(
+                "backend_info{{{of_backend}, frontend='ingress/shop', lb_path='/', probe_path='/ok'}}"
+            ),
+            format!("target_verdict{{{of_pod}, verdict='{pod}', reason='{reason}'}}"),
+            format!("last_request_timestamp_seconds{{{check}}}"),
+            format!("build_info{{{own}}}"),
+            format!("source_up{{{own}, source='log'}}"),
+        ];
+        let counters = [
+            format!("requests_total{{{check}, code='200'}}"),
+            format!("requests_total{{{of_pod}, prober='kube-probe', path='/ok', code='200'}}"),
+            format!("request_duration_seconds_bucket{{{of_pod}, prober='google-hc', le='0.1'}}"),
+            format!("request_duration_seconds_bucket{{{of_pod}, prober='google-hc', le='+Inf'}}"),
+            format!("lines_read_total{{{own}}}"),
+        ];
+        let mut add =
+            |series: String, values| input.push(json!({"series": series, "values": values}));
+        gauges.into_iter().for_each(|gauge| add(format!("probelens_{gauge}"), "1x10"));
+        counters.into_iter().for_each(|counter| add(format!("probelens_{counter}"), "0+6x10"));
+        add(format!("process_cpu_seconds_total{{{own}}}"), "0+1x10");
+        add(format!("process_resident_memory_bytes{{{own}}}"), "8000000x10");
+        // A pod that went three minutes ago.
+        let gone = format!("{workload}, target_pod='web-gone', verdict='failing'");
+        add(format!("probelens_target_verdict{{{gone}}}"), "1x7");
+        if cluster == "east" {
+            let finding =
+                "finding='status-mismatch', finding_severity='critical', prober='google-hc'";
+            add(format!("probelens_finding{{{of_pod}, {finding}}}"), "1x10");
+        }
+    }
+    input
+}
+
+#[test]
+fn no_panel_is_empty_at_one_scrape_a_minute_and_clusters_stay_apart() {
+    let expect = |query: &str, samples: &[(String, f64)]| {
+        let samples =
+            samples.iter().map(|(labels, value)| json!({"labels": labels, "value": value}));
+        json!({"expr": query, "eval_time": "10m30s", "exp_samples": samples.collect::<Vec<_>>()})
+    };
+    let alone = |value| [("{}".to_owned(), value)];
+    let all = queries(".*", ".+", ".*");
+    let mut tests: Vec<_> = all
+        .values()
+        .map(|queries| expect(&format!("group({})", queries[0]), &alone(1.0)))
+        .collect();
+
+    let web = "target_namespace='shop', target_workload='web'";
+    let backend = "target_service='web', service_port='80', frontend='ingress/shop', lb_path='/', probe_path='/ok'";
+    for (title, labels) in [("Backends", backend), ("Pods", "target_pod='web-0'")] {
+        let rows = [
+            (format!("{{cluster='east', {web}, {labels}, reason='status-mismatch'}}"), 3.0),
+            (format!("{{cluster='west', {web}, {labels}}}"), 0.0),
+        ];
+        tests.push(expect(&all[title][0], &rows));
+    }
+    for (title, count) in
+        [("Backends: Failing", 1.0), ("Backends: OK", 1.0), ("Diverge", 1.0), ("Agree", 1.0)]
+    {
+        tests.push(expect(&all[title][0], &alone(count)));
+    }
+    tests.push(expect(&queries("west", ".+", ".*")["State"][0], &alone(0.0)));
+    let test = json!({"interval": "1m", "input_series": two_clusters(), "promql_expr_test": tests});
+    test_with_promtool(&json!({"tests": [test]}));
 }

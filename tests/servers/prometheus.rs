@@ -106,3 +106,13 @@ impl Webhook {
         Some(serde_json::from_slice(&body).unwrap())
     }
 }
+
+/// Runs a file of promtool's unit tests, in which time is simulated.
+#[track_caller]
+pub fn test_with_promtool(file: &Value) {
+    let saved = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&saved, file.to_string()).unwrap();
+    let ran = finish(Command::new("promtool").args(["test", "rules"]).arg(saved.path()), "");
+    let first_faults: Vec<_> = ran.stderr.lines().take(12).collect();
+    assert_eq!(ran.code, 0, "{}", first_faults.join("\n"));
+}

@@ -4,11 +4,10 @@
 //! them as in Managed Prometheus and behind OTLP.
 
 use std::ops::Range;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::command::finish;
+use crate::prometheus::test_with_promtool;
 use crate::support::repository_file;
 
 const INTERVALS: [u32; 3] = [15, 30, 60];
@@ -85,12 +84,7 @@ impl Timeline {
                 "evaluation_interval": format!("{interval}s"),
                 "tests": [self.test(interval, true), self.test(interval, false)],
             });
-            let saved = tempfile::NamedTempFile::new().unwrap();
-            std::fs::write(&saved, file.to_string()).unwrap();
-            let ran =
-                finish(Command::new("promtool").args(["test", "rules"]).arg(saved.path()), "");
-            let first_faults: Vec<_> = ran.stderr.lines().take(12).collect();
-            assert_eq!(ran.code, 0, "every {interval} s:\n{}", first_faults.join("\n"));
+            test_with_promtool(&file);
         }
     }
 
@@ -106,7 +100,7 @@ impl Timeline {
             })
         });
         json!({
-            "name": if has_markers { "with markers" } else { "without markers" },
+            "name": format!("every {interval} s, markers: {has_markers}"),
             "interval": format!("{interval}s"),
             "input_series": input.collect::<Vec<_>>(),
             "promql_expr_test": queries.collect::<Vec<_>>(),
