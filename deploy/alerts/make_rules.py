@@ -283,6 +283,8 @@ def backend_description(state: str) -> str:
 def backend_failing() -> Rule:
     failing = 'probelens_backend_verdict{verdict="failing"}'
     passing = 'probelens_backend_verdict{verdict=~"ok|at-risk"}'
+    # The pod passes, and the load balancer's own word of that can be ten minutes late.
+    fixed = 'probelens_backend_verdict{reason="awaiting-load-balancer"}'
     # A backend is new only if this `watch` was there before it.
     new = group(
         seen(failing),
@@ -294,6 +296,7 @@ def backend_failing() -> Rule:
         seen(failing, KEPT),
         f"and on ({BACKEND}) {firing(BACKEND_PAGE)}",
         f"unless on ({BACKEND}) {seen(passing)}",
+        f"unless on ({BACKEND}) {seen(fixed)}",
     )
     # Counting its fresh samples makes the newest reason win.
     by_recency = f"(count_over_time({failing}[{duration(FRESH)}]) or 0 * {seen(failing, KEPT)})"

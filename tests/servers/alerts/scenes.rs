@@ -217,6 +217,14 @@ fn a_backend_keeps_its_one_page_through_a_new_cause_and_a_spell_of_unknown() {
 }
 
 #[test]
+fn a_fix_resolves_the_page_before_the_load_balancer_confirms_it() {
+    let mut timeline = watched();
+    timeline.holds(&backend("web", "failing", "status-mismatch"), 0.0..5.0);
+    timeline.holds(&backend("web", "unknown", "awaiting-load-balancer"), 5.0..10.0);
+    timeline.fires(3.0..5.0, &["BackendFailing"]).is_quiet(6.5..10.0).check();
+}
+
+#[test]
 fn a_new_ingress_has_ten_minutes_to_come_up() {
     let mut timeline = watched();
     timeline.holds(&backend("web", "failing", "no-pods"), 11.0..19.0);

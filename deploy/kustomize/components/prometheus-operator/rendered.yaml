@@ -95,6 +95,7 @@ spec:
                   last_over_time(probelens_backend_verdict{verdict="failing"}[5m])
                   and on (cluster, target_namespace, target_service, service_port) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
                   unless on (cluster, target_namespace, target_service, service_port) last_over_time(probelens_backend_verdict{verdict=~"ok|at-risk"}[90s])
+                  unless on (cluster, target_namespace, target_service, service_port) last_over_time(probelens_backend_verdict{reason="awaiting-load-balancer"}[90s])
                 )
               )
             )
