@@ -1,6 +1,7 @@
 //! Headless Chromium, driven over its DevTools protocol.
 
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -77,6 +78,15 @@ impl Browser {
         let mut result = self.call("Runtime.evaluate", params);
         assert_eq!(result["exceptionDetails"], Value::Null, "{expression}");
         result["result"]["value"].take()
+    }
+
+    /// Saves what the screen shows, if `PROBELENS_SCREENSHOTS` names a folder.
+    pub fn save_screenshot(&mut self, name: &str) {
+        let Some(folder) = std::env::var_os("PROBELENS_SCREENSHOTS") else { return };
+        let picture = self.call("Page.captureScreenshot", json!({}));
+        let decode = format!("[...atob({})].map(byte => byte.charCodeAt())", picture["data"]);
+        let bytes: Vec<u8> = serde_json::from_value(self.eval(&decode)).unwrap();
+        std::fs::write(Path::new(&folder).join(format!("{name}.png")), bytes).unwrap();
     }
 
     pub fn wait_until(&mut self, condition: &str) {

@@ -9,7 +9,7 @@ use super::kubelet::{BEHIND_LOGIN, Check, ContainerLog, PASSING, PAST_ROUNDS};
 use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
 use crate::cluster::apiserver::ApiServer;
 use crate::support::agent::Agent;
-use crate::support::{repository_file, wait_until};
+use crate::support::{http, repository_file, wait_until};
 
 fn start_as_shipped(api: &ApiServer, logs: &Path) -> Agent {
     let daemon_set = get(api, "-n probelens daemonset/probelens");
@@ -115,6 +115,7 @@ fn a_full_node_is_counted_exactly_through_rotation_restarts_deletions_and_an_out
         "mute unknown no-checks": 1, "web agree": 100,
     });
     assert_eq!(json!(verdicts), want);
+    assert!(http::get(agent.port, "/").body.contains("104 pods on node node-1"));
     let status = agent.status().to_string();
     assert!(!status.contains("through the proxy"), "a silent log got the proxy's advice");
     let mut events = vec![

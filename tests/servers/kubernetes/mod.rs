@@ -7,7 +7,7 @@ mod inject;
 mod injected;
 mod install;
 #[path = "../../cli/node/kubelet.rs"]
-mod kubelet;
+pub mod kubelet;
 mod sidecar;
 
 use std::process::Command;

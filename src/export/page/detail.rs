@@ -1,0 +1,101 @@
+//! The parts that a row opens to: both checkers, the findings and the fix.
+
+use maud::{Markup, html};
+
+use super::table::State;
+use crate::model::findings::{Finding, Severity, Step};
+
+/// What one checker asks for, and what it gets.
+pub struct Exchange {
+    pub request: Option<String>,
+    pub answer: Option<String>,
+    pub passing: Option<bool>,
+    /// How this is known.
+    pub basis: String,
+}
+
+pub fn checkers(load_balancer: &[Exchange], kubelet: &[Exchange]) -> Markup {
+    html! {
+        div .checkers {
+            @for (title, exchanges) in [("Load balancer", load_balancer), ("Kubelet", kubelet)] {
+                section {
+                    h3 { (title) }
+                    @for exchange in exchanges { (exchange.render()) }
+                    @if exchanges.is_empty() { p .quiet { "Nothing seen lately" } }
+                }
+            }
+        }
+    }
+}
+
+impl Exchange {
+    fn render(&self) -> Markup {
+        let (state, result) = match self.passing {
+            Some(true) => (State::Ok, "passes"),
+            Some(false) => (State::Failing, "fails"),
+            None => (State::Unknown, "result unknown"),
+        };
+        html! {
+            div .check {
+                @if let Some(request) = &self.request { code { (request) } }
+                b class=(state.class()) {
+                    @if let Some(answer) = &self.answer { (answer) " · " }
+                    (result)
+                }
+                span .quiet { (self.basis) }
+            }
+        }
+    }
+}
+
+pub fn finding(finding: &Finding) -> Markup {
+    let state = match finding.severity {
+        Severity::Critical => State::Failing,
+        Severity::Warning => State::AtRisk,
+        Severity::Info => State::Unknown,
+    };
+    let label = format!("{}[{}]:", finding.severity, finding.kind.code);
+    labelled(state, &label, &finding.message)
+}
+
+pub fn labelled(state: State, label: &str, text: &str) -> Markup {
+    html! { p .finding { b class=(state.class()) { (label) } " " (prose(text)) } }
+}
+
+/// A fix that must be edited first gets no copy button, since pasting it as it is would do harm.
+pub fn fix(steps: &[Step], has_placeholder: bool) -> Markup {
+    html! {
+        section .fix {
+            h3 { "Fix" }
+            @for step in steps {
+                @match step {
+                    Step::Say(text) => p { (prose(text)) },
+                    Step::Yaml(text) => (paste("yaml", text, has_placeholder)),
+                    Step::Run(text) => (paste("command", text, has_placeholder)),
+                }
+            }
+        }
+    }
+}
+
+fn paste(kind: &str, text: &str, has_placeholder: bool) -> Markup {
+    html! {
+        div .paste {
+            pre class=(kind) { (text) }
+            @if !has_placeholder { button type="button" { "Copy" } }
+        }
+    }
+}
+
+pub fn notes(notes: &[String]) -> Markup {
+    html! { @for note in notes { p .quiet { (prose(note)) } } }
+}
+
+/// Sets `commands` as code. A path cannot hold a backtick.
+pub fn prose(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The table that both pages share, and its filters.
+
+use maud::{Markup, html};
+
+/// In the order of the table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Failing,
+    AtRisk,
+    Unknown,
+    Ok,
+}
+
+impl State {
+    pub const ALL: [Self; 4] = [Self::Failing, Self::AtRisk, Self::Unknown, Self::Ok];
+
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Failing => "failing",
+            Self::AtRisk => "at-risk",
+            Self::Unknown => "unknown",
+            Self::Ok => "ok",
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Failing => "failing",
+            Self::AtRisk => "at risk",
+            Self::Unknown => "unknown",
+            Self::Ok => "OK",
+        }
+    }
+
+    pub fn count_in(self, rows: &[Row]) -> u64 {
+        rows.iter().filter(|row| row.state == self).count() as u64
+    }
+
+    pub fn badge(self) -> Markup {
+        html! { span .badge.(self.class()) { (self.label()) } }
+    }
+}
+
+pub struct Row {
+    pub state: State,
+    /// Empty if it is not known.
+    pub namespace: String,
+    /// Unique within the namespace, so that a refresh finds the row again.
+    pub name: String,
+    /// What is in front of it, or how many pods it has.
+    pub context: String,
+    pub summary: String,
+    /// Further names that the filter finds the row by.
+    pub keywords: Vec<String>,
+    /// What the row opens to.
+    pub detail: Markup,
+}
+
+impl Row {
+    pub fn full_name(&self) -> String {
+        match self.namespace.as_str() {
+            "" => self.name.clone(),
+            namespace => format!("{namespace}/{}", self.name),
+        }
+    }
+}
+
+pub fn filters(rows: &[Row]) -> Markup {
+    html! {
+        div .filters hidden[rows.len() == 1] {
+            @for state in State::ALL {
+                @let count = state.count_in(rows);
+                button .(state.class()) .none[count == 0] type="button" data-state=(state.class()) {
+                    b { (count) } " " (state.label())
+                }
+            }
+            input #filter type="search" placeholder="Filter by name or cause" aria-label="Filter";
+        }
+    }
+}
+
+/// `rows` has the worst first.
+pub fn render(subject: &str, columns: [&str; 2], rows: &[Row]) -> Markup {
+    // Opening one of several faults would push the others off the screen.
+    let faults = rows.iter().filter(|row| row.state <= State::AtRisk).count();
+    let opens_first = rows.len() == 1 || faults == 1;
+    html! {
+        div .table {
+            div .head aria-hidden="true" {
+                span { "state" } span { (subject) } @for column in columns { span { (column) } }
+            }
+            @for (index, row) in rows.iter().enumerate() {
+                details .(row.state.class()) open[opens_first && index == 0]
+                    data-key=(row.full_name()) data-keywords=(row.keywords.join(" "))
+                {
+                    summary {
+                        (row.state.badge())
+                        span .name {
+                            @if !row.namespace.is_empty() { span .namespace { (row.namespace) "/" } }
+                            (row.name)
+                        }
+                        span .context { (row.context) }
+                        span .cause { (row.summary) }
+                    }
+                    div .detail { (row.detail) }
+                }
+            }
+            p #no-match .empty hidden { "Nothing matches the filter." }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The page of `run`.
+
+use serde_json::json;
+
+use super::{assert_layout, click, copy, shown, type_in_filter, wait_for_refresh};
+use crate::browser::Browser;
+use crate::kubernetes::kubelet::{BEHIND_LOGIN, ContainerLog, PASSING};
+use crate::support::access_log::{AccessLog, checks, of_pod};
+use crate::support::agent::Agent;
+use crate::support::wait_until;
+
+fn open(agent: &Agent) -> Browser {
+    Browser::open(&format!("http://127.0.0.1:{}/", agent.port))
+}
+
+#[test]
+fn a_sidecars_page_opens_on_the_fault_and_leaves_the_names_to_check() {
+    let log = AccessLog::new();
+    log.append(checks("/", 302));
+    let names = ["--target-namespace=shop", "--target-workload=web", "--target-pod=web-0"];
+    let agent = Agent::start(&[&["--log", &log.path()], &names[..]].concat());
+    let mut browser = open(&agent);
+
+    assert_eq!(shown(&mut browser, "h1"), ["shop/web is failing"]);
+    assert_eq!(shown(&mut browser, ".check code"), ["GET /", "GET /ready"]);
+    assert_eq!(shown(&mut browser, "pre"), ["probelens check -n shop deploy/web"]);
+    assert_eq!(copy(&mut browser, ".paste button"), "probelens check -n shop deploy/web");
+    assert_layout(&mut browser, "agent-1", [800, 1200]);
+}
+
+#[test]
+fn the_page_keeps_text_as_text_keeps_up_and_asks_no_one_else() {
+    let log = AccessLog::new();
+    log.append(
+        of_pod("api-0", &checks("/ready", 200)) + &of_pod("web-0", &checks("/&lt'&amp", 302)),
+    );
+    let markup = "<img src=//example.invalid onerror=alert(1)>";
+    let mut agent = Agent::start(&["--log", &log.path(), "--target-workload", markup]);
+    let mut browser = open(&agent);
+
+    assert_eq!(shown(&mut browser, ".name"), [markup]);
+    assert_eq!(shown(&mut browser, ".context"), ["1 of 2 pods"]);
+    assert_eq!(shown(&mut browser, "h2"), ["failing Pod web-0", "OK Pod api-0"]);
+    assert_eq!(shown(&mut browser, ".check code")[..2], ["GET /&lt'&amp", "GET /ready"]);
+    assert_eq!(browser.eval("document.images.length"), 0);
+
+    let backgrounds = ["light", "dark"].map(|scheme| {
+        let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
+        browser.call("Emulation.setEmulatedMedia", json!({"features": features}));
+        browser.eval("getComputedStyle(document.body).backgroundColor")
+    });
+    assert_eq!(backgrounds, ["rgb(244, 245, 247)", "rgb(15, 18, 23)"]);
+    browser.save_screenshot("agent-dark");
+
+    log.append(of_pod("api-0", &checks("/ready", 503)));
+    browser.wait_until("document.querySelector('.context').textContent == '2 pods'");
+    browser.wait_until("document.querySelectorAll('.timeline .failing').length == 2");
+    agent.process.terminate();
+    browser.wait_until("!document.getElementById('offline').hidden");
+
+    assert!(browser.requests.len() > 1);
+    let url = format!("http://127.0.0.1:{}/", agent.port);
+    browser.requests.retain(|request| *request != url && !request.starts_with("data:"));
+    assert_eq!(browser.requests, [""; 0]);
+}
+
+#[test]
+fn a_nodes_page_groups_by_workload_and_counts_failing_and_at_risk_apart() {
+    let root = tempfile::tempdir().unwrap();
+    let others = (0..197).map(|index| (format!("service{index}"), 1, PASSING));
+    let workloads =
+        [("web", 60, BEHIND_LOGIN), ("search", 2, BEHIND_LOGIN), ("blog", 3, Some(("/", 200)))];
+    for (workload, pods, check) in workloads
+        .map(|(name, pods, check)| (name.to_owned(), pods, check))
+        .into_iter()
+        .chain(others)
+    {
+        for pod in 0..pods {
+            ContainerLog::create(root.path(), &format!("shop_{workload}-{pod}_uid"), check)
+                .with_past();
+        }
+    }
+    let agent = Agent::start(&["--pod-logs", root.path().to_str().unwrap()]);
+    wait_until("every pod", || agent.status()["targets"].as_array().unwrap().len() == 262);
+    let mut browser = open(&agent);
+
+    assert_eq!(shown(&mut browser, "h1"), ["2 workloads are failing, and 1 is at risk"]);
+    assert_eq!(
+        shown(&mut browser, ".filters button"),
+        ["2 failing", "1 at risk", "0 unknown", "197 OK"]
+    );
+    assert_eq!(shown(&mut browser, ".name")[..3], ["shop/search", "shop/web", "shop/blog"]);
+    assert_eq!(shown(&mut browser, ".context")[..3], ["2 pods", "60 pods", "3 pods"]);
+    click(&mut browser, "details.at-risk summary");
+    assert!(shown(&mut browser, "[open] .failing").is_empty(), "a passing pod has nothing red");
+    assert_layout(&mut browser, "agent-200", [9_500, 10_000]);
+
+    type_in_filter(&mut browser, "WEB-42");
+    wait_for_refresh(&mut browser);
+    assert_eq!(shown(&mut browser, ".name"), ["shop/web"]);
+}
