@@ -13,6 +13,8 @@ use crate::yaml::parse::parse;
 
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 
+const HELM_SOURCE: &str = "# Source: ";
+
 pub type Labels = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,6 +46,8 @@ pub struct Object {
     pub has_namespace: bool,
     /// `None` for what came from a cluster.
     pub file: Option<Arc<str>>,
+    /// The Helm template that it was rendered from, which is where a change belongs.
+    pub template: Option<Arc<str>>,
     pub tree: Node,
 }
 
@@ -64,18 +68,34 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
         Ok(text) => Input { text, ..Input::default() },
         Err(cause) => return Input { errors: vec![error(None, cause)], ..Input::default() },
     };
+    let templates = templates(&input.text);
     for document in parse(&input.text) {
         let mut trees = Vec::new();
         let found = document.map(|document| flatten(&document, "", &mut trees));
         let objects = trees.into_iter().map(|(kind, tree)| Object::new(&kind, tree, namespace));
         for object in found.err().map(Err).into_iter().chain(objects) {
             match object {
-                Ok(object) => input.objects.push(Object { file: Some(file.clone()), ..object }),
+                Ok(object) => {
+                    let before = templates.range(..=object.tree.span.start as usize).next_back();
+                    let template = before.and_then(|(_, template)| template.clone());
+                    input.objects.push(Object { file: Some(file.clone()), template, ..object });
+                }
                 Err(invalid) => input.errors.push(error(Some(invalid.line), invalid.cause)),
             }
         }
     }
     input
+}
+
+/// Helm starts each document with a comment that names its template. This gives the template, or
+/// the lack of one, that holds from each of some bytes on.
+fn templates(text: &str) -> BTreeMap<usize, Option<Arc<str>>> {
+    let separators = memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|at| (at, None));
+    let sources = text.match_indices(HELM_SOURCE).map(|(at, _)| {
+        let name = text[at + HELM_SOURCE.len()..].lines().next().unwrap_or_default().trim();
+        (at, name.contains("templates/").then(|| name.into()))
+    });
+    separators.chain(sources).collect()
 }
 
 fn decode(bytes: &[u8]) -> Result<String, String> {
@@ -165,6 +185,7 @@ impl Object {
                 name: name.map_or(&tree["name"], |key| &metadata[key]).text(),
             },
             file: None,
+            template: None,
             tree,
         })
     }

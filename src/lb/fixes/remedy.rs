@@ -124,6 +124,7 @@ pub fn new_object(
         name: beside.name.sibling(name),
         has_namespace: beside.has_namespace,
         file: None,
+        template: None,
         tree: Node::from(tree),
     }
 }
