@@ -8,6 +8,7 @@ use http::uri::Authority;
 
 use crate::model::observation::RequestPath;
 use crate::model::probers::{Prober, Probers};
+use crate::model::probing::is_own_agent;
 
 const GRPC_HEALTH_CHECK: &[u8] = b"/grpc.health.v1.Health/Check";
 
@@ -40,12 +41,12 @@ pub struct Request {
 }
 
 impl Request {
-    /// `None` for a user's request. The first on a connection is kept whatever its user agent,
+    /// `None` for a user's request, and for probelens's own. The first on a connection is kept whatever its user agent,
     /// because it is the one that meets a protocol error.
     pub fn of(head: &Head, is_first: bool, probers: &Probers, now: Instant) -> Option<Self> {
         let prober = probers.by_agent(head.agent);
         let matters = prober.is_some() || is_first || head.target == GRPC_HEALTH_CHECK;
-        if !matters || head.forwarded {
+        if !matters || head.forwarded || is_own_agent(head.agent) {
             return None;
         }
         Some(Self {

@@ -32,7 +32,7 @@ pub struct ProxyFlags {
     #[arg(long, value_name = "HOW", env = "PROBELENS_PROXY_CLIENT_ADDRESS", requires = "proxy")]
     proxy_client_address: Option<ClientAddress>,
 
-    /// Reset new connections while this many are open
+    /// Reset new connections, other than health checks, while this many are open
     #[arg(long, value_name = "COUNT", env = "PROBELENS_PROXY_MAX_CONNECTIONS")]
     #[arg(default_value = "10000")]
     proxy_max_connections: NonZeroUsize,

@@ -21,7 +21,6 @@ pub struct Http1 {
     pending: VecDeque<Pending>,
     /// A refusal whose body may give its reason.
     refusal: Option<(Box<Request>, Answer)>,
-    has_request: bool,
     has_answer: bool,
     /// What it means that the app's first bytes were not HTTP. They can come before the request.
     wrong_protocol: Option<Outcome>,
@@ -82,7 +81,7 @@ impl Reader for Http1 {
 }
 
 impl Http1 {
-    fn read_request(&mut self, bytes: &[u8], recorder: &Recorder) -> Result<(), Stop> {
+    fn read_request(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
         let mut parsed = httparse::Request::new(&mut []);
         let status = parsed.parse_with_uninit_headers(bytes, &mut headers);
@@ -105,16 +104,17 @@ impl Http1 {
         }
         self.requests.expect(Length::of(parsed.headers)?.unwrap_or(Length::Exact(0)));
         self.pending.push_back(Pending {
-            request: recorder.request(&head, !self.has_request).map(Box::new),
+            request: recorder.request(&head).map(Box::new),
             is_head: head.method == b"HEAD",
             is_connect: head.method == b"CONNECT",
         });
-        self.has_request = true;
         Ok(())
     }
 
     fn report_wrong_protocol(&mut self, recorder: &mut Recorder) -> Result<(), Stop> {
-        let Some(outcome) = self.wrong_protocol.filter(|_| self.has_request) else { return Ok(()) };
+        let Some(outcome) = self.wrong_protocol.filter(|_| recorder.has_request) else {
+            return Ok(());
+        };
         self.fail_pending(outcome, recorder);
         Err(Stop::Done)
     }

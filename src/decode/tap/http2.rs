@@ -93,7 +93,7 @@ impl Streams {
             FrameEvent::Field(name, value) => self.fields.add(name, value),
             FrameEvent::Headers(id) => {
                 if id > self.latest && self.watched.len() < MAX_PENDING {
-                    let request = recorder.request(&self.fields.head(), self.latest == 0);
+                    let request = recorder.request(&self.fields.head());
                     self.watched.extend(request.map(|request| WatchedStream::new(id, request)));
                 }
                 self.latest = self.latest.max(id);

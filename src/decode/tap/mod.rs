@@ -109,7 +109,15 @@ impl Tap {
     pub fn new(probers: Arc<Probers>, layer: Layer, now: Instant) -> Self {
         Self {
             stage: Stage::Opening(Opening::default()),
-            recorder: Recorder { probers, layer, now, app_spoke: false, events: Vec::new() },
+            recorder: Recorder {
+                probers,
+                layer,
+                now,
+                app_spoke: false,
+                has_request: false,
+                has_check: false,
+                events: Vec::new(),
+            },
             opened: now,
             client_last_sent: None,
             is_bare_check: false,
@@ -193,6 +201,20 @@ impl Tap {
         !matches!(self.stage, Stage::Opening(_))
     }
 
+    /// Whether the head of a request has been read, whoever sent it.
+    pub fn has_request(&self) -> bool {
+        self.recorder.has_request
+    }
+
+    /// Whether any request so far has been a health check.
+    pub fn has_check(&self) -> bool {
+        self.recorder.has_check
+    }
+
+    pub fn is_reading(&self) -> bool {
+        !matches!(self.stage, Stage::Stopped)
+    }
+
     pub fn is_idle(&self) -> bool {
         match &self.stage {
             Stage::Opening(opening) => opening.is_empty() && !self.recorder.app_spoke,
@@ -228,12 +250,17 @@ struct Recorder {
     layer: Layer,
     now: Instant,
     app_spoke: bool,
+    has_request: bool,
+    has_check: bool,
     events: Vec<TapEvent>,
 }
 
 impl Recorder {
-    fn request(&self, head: &Head, is_first: bool) -> Option<Request> {
-        Request::of(head, is_first, &self.probers, self.now)
+    fn request(&mut self, head: &Head) -> Option<Request> {
+        let request = Request::of(head, !self.has_request, &self.probers, self.now);
+        self.has_request = true;
+        self.has_check |= request.as_ref().is_some_and(Request::is_check);
+        request
     }
 
     fn answered(&mut self, request: Request, answer: &Answer) {

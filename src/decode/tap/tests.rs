@@ -112,6 +112,13 @@ fn a_checkers_agent_that_came_through_the_load_balancer_is_not_a_check() {
 }
 
 #[test]
+fn probelenss_own_questions_are_not_checks() {
+    let own = CHECK.replace("GoogleHC/1.0", "GoogleHC/1.0-probelens");
+    assert_sees(&[client(&own), app(FORBIDDEN)], &[]);
+    assert_sees(&[client(&own), app([21, 3, 3, 0, 2, 2, 70])], &[]);
+}
+
+#[test]
 fn nothing_after_an_upgrade_is_read() {
     let upgrade = app("HTTP/1.1 101 Switching Protocols\r\n\r\n");
     assert_sees(&[client(USER), upgrade, client(CHECK), app(OK)], &[]);

@@ -7,8 +7,11 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
+use super::backpressure::Stalls;
 use super::port::{Port, is_refusal};
 use super::relay::relay;
 use super::socket::Socket;
@@ -19,23 +22,33 @@ use crate::decode::tap::{HANDSHAKE_START, starts_like_http};
 
 /// How long a client that will be reset is given to send its request, which shows who was refused.
 const REQUEST_WAIT: Duration = Duration::from_millis(250);
+/// How long a client beyond the limit is given to show that it is a checker.
+const CHECK_WAIT: Duration = Duration::from_secs(1);
 /// HTTP/2's settings and TLS's session tickets come unasked. So before the proxy concludes that the
 /// app's protocol is not HTTP, the client has this long to speak.
 const GREETING_WAIT: Duration = Duration::from_secs(1);
 
-pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr) {
+/// How a connection came to be accepted.
+pub enum Slot {
+    /// It is within `--proxy-max-connections`, and holds its permit until it ends.
+    Regular(OwnedSemaphorePermit),
+    /// It is beyond the limit, and is relayed only if it may be a health check.
+    Reserved,
+}
+
+pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr, slot: Slot) {
     port.counters.connections.inc();
     let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
-    let connection = Connection { port: &port, peer };
-    let mut client = Tapped::new(client, ConnectionTap::new(port.clone(), peer.ip()));
-    match (connection.connect(&mut client).await, &port.shared.terminator) {
-        (Err(error), _) => Box::pin(connection.reject(client, error)).await,
-        (Ok(app), None) if !connection.adds_header() => {
-            relay(client, app, &port.shared.draining).await;
-        }
-        // Boxed, so that the plain relay does not pay for their large states.
-        (Ok(app), None) => Box::pin(connection.carry(client, app)).await,
-        (Ok(app), Some(terminator)) => Box::pin(connection.decrypt(terminator, client, app)).await,
+    let stalls = Stalls { quota: port.shared.stalled.clone(), reset: CancellationToken::new() };
+    let connection = Connection { port: &port, peer, stalls };
+    let client = Tapped::new(client, ConnectionTap::new(port.clone(), peer.ip()));
+    match slot {
+        Slot::Regular(_permit) => tokio::select! {
+            biased;
+            () = connection.run(client) => {}
+            () = connection.stalls.reset.cancelled() => port.counters.stalled.inc(),
+        },
+        Slot::Reserved => Box::pin(connection.run_if_check(client)).await,
     }
     port.counters.connections.dec();
 }
@@ -43,9 +56,37 @@ pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr) {
 struct Connection<'a> {
     port: &'a Port,
     peer: SocketAddr,
+    stalls: Stalls,
 }
 
 impl Connection<'_> {
+    async fn run(&self, mut client: Tapped<TcpStream>) {
+        let shared = &self.port.shared;
+        match (self.connect(&mut client).await, &shared.terminator) {
+            (Err(error), _) => Box::pin(self.reject(client, error)).await,
+            (Ok(app), None) if !self.adds_header() => {
+                relay(client, app, &self.stalls, &shared.draining).await;
+            }
+            // Boxed, so that the plain relay does not pay for their large states.
+            (Ok(app), None) => Box::pin(self.carry(client, app)).await,
+            (Ok(app), Some(terminator)) => Box::pin(self.decrypt(terminator, client, app)).await,
+        }
+    }
+
+    /// If checks failed at the limit, the load balancer would drop a pod that is only busy, and the
+    /// kubelet would restart it. A check ends soon, so it is rarely the oldest in the reserve.
+    async fn run_if_check(&self, mut client: Tapped<TcpStream>) {
+        let reset = &self.stalls.reset;
+        let _place = self.port.shared.reserve.take(reset);
+        let may_be_check = reset.run_until_cancelled(timeout(CHECK_WAIT, client.may_be_check()));
+        if may_be_check.await != Some(Ok(true)) {
+            client.tcp().set_zero_linger().ok();
+            self.port.note_reset_at_limit();
+        } else if reset.run_until_cancelled(self.run(client)).await.is_none() {
+            self.port.note_reset_at_limit();
+        }
+    }
+
     /// Reads from the client meanwhile, to see a checker give up on an app that does not accept.
     async fn connect(&self, client: &mut Tapped<TcpStream>) -> io::Result<TcpStream> {
         let mut connect = Box::pin(self.port.connect());
@@ -94,7 +135,7 @@ impl Connection<'_> {
                     None => self.connect(&mut client).await,
                 };
                 match app {
-                    Ok(app) => relay(*client, app, &self.port.shared.draining).await,
+                    Ok(app) => relay(*client, app, &self.stalls, &self.port.shared.draining).await,
                     Err(error) => self.reject(*client, error).await,
                 }
             }
@@ -106,11 +147,18 @@ impl Connection<'_> {
         if self.adds_header() {
             self.await_opening(&mut client, app.tcp(), GREETING_WAIT).await;
             if let Some(version) = starts_like_http(client.ahead()) {
-                return Box::pin(forward::carry(client, app, version, self.peer.ip(), draining))
-                    .await;
+                return Box::pin(forward::carry(
+                    client,
+                    app,
+                    version,
+                    self.peer.ip(),
+                    &self.stalls,
+                    draining,
+                ))
+                .await;
             }
         }
-        relay(client, app, draining).await;
+        relay(client, app, &self.stalls, draining).await;
     }
 
     /// Waits for the client's first bytes, but only for `grace` once the app has spoken or closed.

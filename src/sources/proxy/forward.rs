@@ -8,19 +8,34 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Version};
 use hyper::body::Incoming;
+use hyper::rt::Executor;
 use hyper::service::service_fn;
 use hyper::{client, server};
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::backpressure::{Stalls, StreamBody};
 use super::socket::Socket;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 /// hyper's defaults are lower than what Google's load balancer lets through.
 const MAX_HEAD_BYTES: u32 = 128 * 1024;
 const MAX_HEADERS: usize = 500;
+/// Together, these bound what a stalled HTTP/2 stream holds. hyper's defaults allow over 2 MiB.
+const STREAM_WINDOW_BYTES: u32 = 128 * 1024;
+const STREAM_SEND_BUFFER_BYTES: usize = 32 * 1024;
+
+/// Runs a connection's extra tasks, and ends them if it is reset.
+#[derive(Clone)]
+struct UntilReset(CancellationToken);
+
+impl<F: Future<Output: Send> + Send + 'static> Executor<F> for UntilReset {
+    fn execute(&self, task: F) {
+        tokio::spawn(self.0.clone().run_until_cancelled_owned(task));
+    }
+}
 
 /// A fault on either side closes the other. The proxy makes up no error page of its own.
 pub async fn carry(
@@ -28,12 +43,14 @@ pub async fn carry(
     app: impl Socket,
     version: Version,
     peer: IpAddr,
+    stalls: &Stalls,
     draining: &CancellationToken,
 ) {
+    let (client, app) = stalls.couple(client, app);
     if version == Version::HTTP_2 {
-        carry_http2(client, app, peer, draining).await.ok();
+        carry_http2(client, app, peer, stalls, draining).await.ok();
     } else {
-        carry_http1(client, app, peer, draining).await.ok();
+        carry_http1(client, app, peer, &stalls.reset, draining).await.ok();
     }
 }
 
@@ -41,6 +58,7 @@ async fn carry_http1(
     client: impl Socket,
     app: impl Socket,
     peer: IpAddr,
+    reset: &CancellationToken,
     draining: &CancellationToken,
 ) -> hyper::Result<()> {
     let (sender, to_app) = client::conn::http1::Builder::new()
@@ -54,6 +72,7 @@ async fn carry_http1(
     let service = service_fn(|mut request: Request<Incoming>| {
         let sender = sender.clone();
         let tunnels = tunnels.clone();
+        let reset = reset.clone();
         async move {
             add_peer(request.headers_mut(), peer);
             let client = hyper::upgrade::on(&mut request);
@@ -62,11 +81,11 @@ async fn carry_http1(
             let mut response: Response<Incoming> = sender.send_request(request).await?;
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 let app = hyper::upgrade::on(&mut response);
-                tunnels.spawn(async move {
+                tunnels.spawn(reset.run_until_cancelled_owned(async move {
                     let mut client = TokioIo::new(client.await.ok()?);
                     let mut app = TokioIo::new(app.await.ok()?);
                     tokio::io::copy_bidirectional(&mut client, &mut app).await.ok()
-                });
+                }));
             }
             hyper::Result::Ok(response)
         }
@@ -89,17 +108,30 @@ async fn carry_http2(
     client: impl Socket,
     app: impl Socket,
     peer: IpAddr,
+    stalls: &Stalls,
     draining: &CancellationToken,
 ) -> hyper::Result<()> {
-    let (sender, to_app) = client::conn::http2::Builder::new(TokioExecutor::new())
+    let executor = UntilReset(stalls.reset.clone());
+    let (sender, to_app) = client::conn::http2::Builder::new(executor.clone())
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .max_send_buf_size(STREAM_SEND_BUFFER_BYTES)
         .max_header_list_size(MAX_HEAD_BYTES)
         .handshake(TokioIo::new(app))
         .await?;
+    let stalls = stalls.clone();
     let service = service_fn(move |mut request: Request<Incoming>| {
         add_peer(request.headers_mut(), peer);
-        sender.clone().send_request(request)
+        let request = request.map(|body| StreamBody::of_request(body, stalls.clone()));
+        let response = sender.clone().send_request(request);
+        let stalls = stalls.clone();
+        async move {
+            let response = response.await?;
+            hyper::Result::Ok(response.map(|body| StreamBody::of_response(body, stalls)))
+        }
     });
-    let to_client = server::conn::http2::Builder::new(TokioExecutor::new())
+    let to_client = server::conn::http2::Builder::new(executor)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .max_send_buf_size(STREAM_SEND_BUFFER_BYTES)
         .auto_date_header(false)
         .max_header_list_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(client), service);

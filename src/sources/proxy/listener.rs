@@ -9,6 +9,8 @@ use futures_util::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
+use super::backpressure::limit_kernel_buffers;
+use super::connection::Slot;
 use super::port::Port;
 use super::{ProxyError, connection};
 use crate::clients::address::socket_for;
@@ -67,7 +69,13 @@ impl Listener {
                     is_stuck = result.is_err();
                 }
                 accepted = self.accept() => match accepted {
-                    Ok((client, peer)) => self.admit(client, peer),
+                    Ok((client, peer)) => {
+                        self.admit(client, peer);
+                        // Lets the reserve shed its oldest before more descriptors are taken.
+                        if port.shared.slots.available_permits() == 0 {
+                            tokio::task::yield_now().await;
+                        }
+                    }
                     Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                     Err(_) => {
                         port.counters.out_of_resources.inc();
@@ -92,13 +100,9 @@ impl Listener {
     }
 
     fn admit(&self, client: TcpStream, peer: SocketAddr) {
-        let Port { shared, counters, .. } = &*self.port;
-        if shared.connections.len() < shared.max_connections {
-            shared.connections.spawn(connection::serve(self.port.clone(), client, peer));
-        } else {
-            counters.over_limit.inc();
-            client.set_zero_linger().ok();
-        }
+        let shared = &self.port.shared;
+        let slot = shared.slots.clone().try_acquire_owned().map_or(Slot::Reserved, Slot::Regular);
+        shared.connections.spawn(connection::serve(self.port.clone(), client, peer, slot));
     }
 }
 
@@ -120,7 +124,8 @@ fn reserve(mut address: SocketAddr) -> io::Result<TcpSocket> {
         options.set_only_v6(false)?;
     }
     options.set_reuse_address(true)?;
-    // Accepted sockets inherit these two.
+    // Accepted sockets inherit these.
+    limit_kernel_buffers(&options)?;
     options.set_tcp_nodelay(true)?;
     options.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
     socket.bind(address)?;

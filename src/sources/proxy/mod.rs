@@ -4,17 +4,19 @@
 //! are, so a checker gets the result that it would get without the proxy. A `listener` accepts for
 //! each `route`, a `connection` chooses between the plain `relay`, TLS in `terminate` and the header
 //! rewriting in `forward`, and `tapped` copies the client's side to a tap. A `port` holds what the
-//! connections of one route have in common.
+//! connections of one route have in common. `backpressure` and `quota` bound what they can hold.
 //!
 //! The proxy is in the path of production traffic. It has a thread of its own, so that neither a
 //! scrape nor a burst of logs delays a request, and nothing on that thread may block.
 
+mod backpressure;
 mod certificate;
 mod connection;
 mod counters;
 mod forward;
 mod listener;
 mod port;
+mod quota;
 mod relay;
 mod route;
 mod socket;
@@ -29,12 +31,14 @@ use std::time::Duration;
 use prometheus::Registry;
 use rustix::process::{Resource, getrlimit};
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use counters::Counters;
 use listener::Listener;
 use port::Port;
+use quota::Quota;
 pub use route::Route;
 use terminate::Terminator;
 
@@ -45,6 +49,8 @@ use crate::verdict::SourceState;
 
 /// Descriptors that traffic may not take from logs, scrapes and the API server.
 const SPARE_DESCRIPTORS: u64 = 128;
+/// Room for health checks beyond `--proxy-max-connections`.
+const RESERVED_CONNECTIONS: usize = 64;
 
 /// Why the proxy cannot start, or cannot listen again.
 #[derive(Debug, thiserror::Error)]
@@ -102,6 +108,11 @@ struct Shared {
     terminator: Option<Terminator>,
     client_address: Option<ClientAddress>,
     max_connections: usize,
+    /// A permit for each connection within the limit.
+    slots: Arc<Semaphore>,
+    /// The connections beyond the limit, which may be checks.
+    reserve: Arc<Quota>,
+    stalled: Arc<Quota>,
     connections: TaskTracker,
     draining: CancellationToken,
 }
@@ -116,13 +127,17 @@ pub fn start(
     route::refuse_conflicts(&config.routes)?;
     // The pod is listed from the start, before any check has come.
     handle.set_state(None, SourceState::default());
+    let max_connections = fit_descriptors(config.max_connections.min(Semaphore::MAX_PERMITS));
     let shared = Arc::new(Shared {
         probers: config.probers.clone(),
         handle,
         logging_runtime: Handle::current(),
         terminator: config.tls.clone().map(Terminator::new).transpose()?,
         client_address: config.client_address,
-        max_connections: fit_descriptors(config.max_connections),
+        max_connections,
+        slots: Arc::new(Semaphore::new(max_connections)),
+        reserve: Quota::new(RESERVED_CONNECTIONS),
+        stalled: Quota::new(backpressure::MAX_STALLED),
         connections: TaskTracker::new(),
         draining: CancellationToken::new(),
     });
@@ -201,6 +216,7 @@ fn fit_descriptors(wanted: usize) -> usize {
     let Some(files) = getrlimit(Resource::Nofile).current else { return wanted };
     let fit = (files - SPARE_DESCRIPTORS.min(files / 2)) / 2;
     let fit = usize::try_from(fit).unwrap_or(usize::MAX);
+    let fit = fit - RESERVED_CONNECTIONS.min(fit / 2);
     if fit < wanted {
         tracing::info!("the limit of {files} open files lets the proxy hold {fit} connections");
     }

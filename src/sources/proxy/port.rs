@@ -5,22 +5,27 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
+use socket2::SockRef;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+use super::backpressure::limit_kernel_buffers;
 use super::counters::{Counters, PortCounters};
 use super::{Route, Shared};
-use crate::clients::address::tcp_probe;
+use crate::clients::address::{socket_for, tcp_probe};
 use crate::decode::port_classifier::PortClassifier;
 use crate::decode::tap::{Layer, TapEvent};
 use crate::model::observation::Arrival;
+use crate::model::text::count_of;
 use crate::verdict::SourceState;
 
 /// Long enough for three repeats of a SYN that an overloaded app has dropped.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_PERIOD_WHILE_UP: Duration = Duration::from_secs(1);
 const PROBE_PERIOD_WHILE_DOWN: Duration = Duration::from_millis(100);
+/// The route is reported as in trouble for this long after a reset at the limit, so that a scrape sees it.
+const LIMIT_TROUBLE_LASTS: Duration = Duration::from_secs(60);
 
 pub struct Port {
     pub route: Route,
@@ -30,6 +35,7 @@ pub struct Port {
     pub changed: Notify,
     went_down: Notify,
     tls_advice: Once,
+    last_reset_at_limit: Mutex<Option<Instant>>,
     classifier: Mutex<PortClassifier>,
 }
 
@@ -42,6 +48,7 @@ impl Port {
             changed: Notify::new(),
             went_down: Notify::new(),
             tls_advice: Once::new(),
+            last_reset_at_limit: Mutex::default(),
             route,
             shared,
         }
@@ -75,7 +82,12 @@ impl Port {
     }
 
     pub async fn connect(&self) -> io::Result<TcpStream> {
-        let app = timeout(CONNECT_TIMEOUT, self.reach_app(TcpStream::connect)).await??;
+        let connect = |address| async move {
+            let socket = socket_for(address)?;
+            limit_kernel_buffers(&SockRef::from(&socket))?;
+            socket.connect(address).await
+        };
+        let app = timeout(CONNECT_TIMEOUT, self.reach_app(connect)).await??;
         app.set_nodelay(true)?;
         Ok(app)
     }
@@ -84,13 +96,34 @@ impl Port {
         self.reach_app(tcp_probe).await.ok();
     }
 
+    pub fn note_reset_at_limit(&self) {
+        self.counters.over_limit.inc();
+        *lock(&self.last_reset_at_limit) = Some(Instant::now());
+    }
+
     pub fn report_health(&self) {
-        let trouble = || format!("{}: the app does not accept connections", self.route);
-        self.shared.handle.report(self.route.as_str(), (!self.app_is_up()).then(trouble));
+        self.shared.handle.report(self.route.as_str(), self.trouble());
+    }
+
+    fn trouble(&self) -> Option<String> {
+        let route = &self.route;
+        if !self.app_is_up() {
+            return Some(format!("{route}: the app does not accept connections"));
+        }
+        let last_reset = (*lock(&self.last_reset_at_limit))?;
+        if last_reset.elapsed() > LIMIT_TROUBLE_LASTS {
+            return None;
+        }
+        let limit = count_of(self.shared.max_connections as u64, "connection");
+        Some(format!(
+            "{route}: at the limit of {limit}, so users' new ones are reset. \
+             Add pods, or raise --proxy-max-connections and the limit on open files"
+        ))
     }
 
     /// Notices that the app is back, and that it is gone before a bare TCP check does.
     pub async fn watch_app(self: Arc<Self>) {
+        let mut reported = self.trouble();
         let mut was_up = self.app_is_up();
         loop {
             let pause = if was_up { PROBE_PERIOD_WHILE_UP } else { PROBE_PERIOD_WHILE_DOWN };
@@ -99,8 +132,9 @@ impl Port {
                 self.probe_app().await;
             }
             self.changed.notify_one();
-            if was_up != self.app_is_up() {
-                was_up = !was_up;
+            was_up = self.app_is_up();
+            if self.trouble() != reported {
+                reported = self.trouble();
                 self.report_health();
             }
         }
@@ -156,8 +190,12 @@ impl Port {
     }
 
     fn classifier(&self) -> MutexGuard<'_, PortClassifier> {
-        self.classifier.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.classifier)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn is_refusal(error: &io::Error) -> bool {

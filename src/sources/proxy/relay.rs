@@ -10,6 +10,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::backpressure::{Coupled, Stalls};
 use super::socket::{Socket, poll_read_with, until_sent};
 use super::tapped::Tapped;
 
@@ -19,11 +20,13 @@ const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 /// straight after an answer would race with the next request.
 const QUIET: Duration = Duration::from_millis(500);
 
-pub fn relay<'a>(
-    client: Tapped<impl Socket>,
-    app: impl Socket,
+pub fn relay<'a, C: Socket, A: Socket>(
+    client: Tapped<C>,
+    app: A,
+    stalls: &Stalls,
     draining: &'a CancellationToken,
-) -> impl Future<Output = ()> + 'a {
+) -> impl Future<Output = ()> + use<'a, C, A> {
+    let (client, app) = stalls.couple(client, app);
     // Made outside the future, which would otherwise keep room for both sockets twice.
     let mut relay = Relay {
         client,
@@ -48,8 +51,8 @@ pub fn relay<'a>(
 }
 
 struct Relay<C: Socket, A: Socket> {
-    client: Tapped<C>,
-    app: A,
+    client: Coupled<Tapped<C>>,
+    app: Coupled<A>,
     up: Direction,
     down: Direction,
     is_clean: bool,
@@ -79,7 +82,7 @@ impl<C: Socket, A: Socket> Relay<C, A> {
             if let Ok(result) = timeout(QUIET, self.run()).await {
                 return result;
             }
-            if reads == (self.up.reads, self.down.reads) && self.client.is_idle() {
+            if reads == (self.up.reads, self.down.reads) && self.client.socket.is_idle() {
                 self.client.flush().await.ok();
                 return Ok(());
             }
@@ -165,6 +168,8 @@ impl Direction {
                     if error.kind() == ErrorKind::UnexpectedEof && !self.source_was_reset =>
                 {
                     sink.truncate();
+                    // The other direction must be polled again, to start its timeout.
+                    cx.waker().wake_by_ref();
                     self.state = State::Done;
                 }
                 _ => {

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
+use http::Version;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::port::Port;
 use super::socket::{READ_BYTES, Socket, poll_read_with};
-use crate::decode::tap::{Layer, Tap};
+use crate::decode::tap::{Layer, Tap, starts_like_http};
 
 /// A tap whose events go to the port that accepted its connection.
 pub struct ConnectionTap {
@@ -84,6 +85,18 @@ impl<S: Socket> Tapped<S> {
     /// Reads until it is clear which protocol the client speaks, or that it never will.
     pub async fn read_opening(&mut self) {
         while !self.tap.inner.knows_client() && self.read_ahead().await {}
+    }
+
+    /// Reads until the first request shows who sent it. A bare TCP check sends none, and a check
+    /// over TLS or gRPC sends it only after the app has spoken, so those get the benefit of the doubt.
+    pub async fn may_be_check(&mut self) -> bool {
+        self.read_opening().await;
+        if starts_like_http(&self.ahead) == Some(Version::HTTP_11) {
+            while !self.tap.inner.has_request() && self.read_ahead().await {}
+            return self.tap.inner.has_check();
+        }
+        let tap = &self.tap.inner;
+        tap.has_check() || tap.is_reading() && !tap.has_request()
     }
 
     /// Returns when the client has closed, which it notices only within the room for reading ahead.

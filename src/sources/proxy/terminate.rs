@@ -23,6 +23,8 @@ use crate::decode::tap::offers_only_http2;
 use crate::model::observation::{Mismatch, Outcome};
 
 const CLIENT_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
+/// What waits in TLS for a slow reader: one record, where the default is four.
+const SEND_BUFFER_BYTES: usize = 16 * 1024;
 
 pub struct Terminator {
     to_client: ServerConfig,
@@ -65,7 +67,7 @@ impl Terminator {
             () = client.until_closed() => return Handshake::Abandoned,
         };
         // Bytes after the hello are early data, which only the app can read.
-        let Some(app) = app.filter(|_| client.ahead().len() == read) else {
+        let Some(mut app) = app.filter(|_| client.ahead().len() == read) else {
             return Handshake::Declined(Box::new(client), None);
         };
 
@@ -79,7 +81,11 @@ impl Terminator {
         config.alpn_protocols.extend(chosen.map(<[u8]>::to_vec));
         let accept = StartHandshake::from_parts(hello, client).into_stream(Arc::new(config));
         match tokio::time::timeout(CLIENT_HANDSHAKE_TIMEOUT, accept).await {
-            Ok(Ok(client)) => Handshake::Done(Box::new((Tapped::new(client, tap), app))),
+            Ok(Ok(mut client)) => {
+                client.get_mut().1.set_buffer_limit(Some(SEND_BUFFER_BYTES));
+                app.get_mut().1.set_buffer_limit(Some(SEND_BUFFER_BYTES));
+                Handshake::Done(Box::new((Tapped::new(client, tap), app)))
+            }
             _ => Handshake::Failed,
         }
     }

@@ -3,6 +3,7 @@
 mod checks;
 mod client_address;
 mod faults;
+mod limits;
 mod probe;
 mod rig;
 mod shutdown;

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::SockRef;
 
 use crate::support::agent::Agent;
@@ -62,6 +63,10 @@ impl Rig {
     }
 
     pub fn accept(&self) -> Peer {
+        // Waking at once matters to the tests that open hundreds of connections.
+        let listener = self.app.as_ref().unwrap();
+        let patience = Timespec { tv_sec: 1, tv_nsec: 0 };
+        poll(&mut [PollFd::new(listener, PollFlags::IN)], Some(&patience)).ok();
         Peer::new(wait_for("a connection to the app", || self.try_accept()))
     }
 
