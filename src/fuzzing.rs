@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::check::{Evidence, Options, evaluate};
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
+pub use crate::decode::packets::fuzzing::packets;
 use crate::decode::tap::{Layer, Tap, TapEvent};
 use crate::k8s::{Store, load};
 use crate::model::observation::{Observation, PodName};
@@ -110,6 +111,7 @@ mod tests {
     fn every_saved_case_passes() {
         replay("logs", super::logs);
         replay("tap", super::tap);
+        replay("packets", super::packets);
         replay("manifests", super::manifests);
     }
 }

@@ -56,6 +56,11 @@ impl Answer {
         }
     }
 
+    /// The memory that it holds for the `Location` header and the body.
+    pub fn size(&self) -> usize {
+        self.location.as_ref().map_or(0, Vec::capacity) + self.excerpt.capacity()
+    }
+
     pub fn outcome(&self) -> Outcome {
         if self.status == 400 && self.says_any(WANTS_TLS) {
             return Outcome::Protocol(Mismatch::PlainToTls);

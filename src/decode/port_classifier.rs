@@ -23,6 +23,7 @@ const MAX_ANONYMOUS_PER_SECOND: u32 = 50;
 pub struct PortClassifier {
     probers: Arc<Probers>,
     port: u16,
+    vantage: Vantage,
     app_speaks: Option<Layer>,
     /// The last path that passed when it was asked for under a host name.
     passes_by_name: Option<RequestPath>,
@@ -35,8 +36,9 @@ pub struct PortClassifier {
 }
 
 impl PortClassifier {
-    pub fn new(probers: Arc<Probers>, port: u16) -> Self {
+    pub fn new(probers: Arc<Probers>, port: u16, vantage: Vantage) -> Self {
         Self {
+            vantage,
             probers,
             port,
             app_speaks: None,
@@ -61,7 +63,7 @@ impl PortClassifier {
     /// `None` for a user's request.
     pub fn observe(&mut self, exchange: Exchange, source: IpAddr) -> Option<Observation> {
         let outcome = self.refine_outcome(exchange.outcome, exchange.unanswered_layer);
-        let mut observation = Observation::new(Vantage::Wire, outcome);
+        let mut observation = Observation::new(self.vantage, outcome);
         observation.source = Some(source);
         observation.endpoint = Endpoint { container: None, port: Some(self.port) };
         let now = exchange.ended;
@@ -166,7 +168,7 @@ mod tests {
     const CLOSED: Outcome = Outcome::NoAnswer(Silence::Closed);
 
     fn classifier() -> PortClassifier {
-        PortClassifier::new(Arc::new(Probers::new(&[])), 8080)
+        PortClassifier::new(Arc::new(Probers::new(&[])), 8080, Vantage::Wire)
     }
 
     fn bare(outcome: Outcome, ended: Instant) -> Exchange {

@@ -51,6 +51,10 @@ struct Frame {
 }
 
 impl Frames {
+    pub fn size(&self) -> usize {
+        self.block.capacity() + self.decoder.size()
+    }
+
     pub(super) fn read(
         &mut self,
         mut input: &[u8],

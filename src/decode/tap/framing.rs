@@ -69,6 +69,21 @@ impl Framer {
         };
     }
 
+    pub fn size(&self) -> usize {
+        self.partial.capacity()
+    }
+
+    /// The whole lines of a head whose end has not arrived, closed as if it had.
+    pub fn take_unfinished_head(&mut self) -> Option<Vec<u8>> {
+        if self.state != State::Head {
+            return None;
+        }
+        let mut head = std::mem::take(&mut self.partial);
+        head.truncate(memchr::memrchr(b'\n', &head)? + 1);
+        head.extend(b"\r\n");
+        Some(head)
+    }
+
     pub fn is_between_messages(&self) -> bool {
         self.state == State::Head && self.partial.is_empty()
     }

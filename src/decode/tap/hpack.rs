@@ -67,6 +67,10 @@ impl Default for Decoder {
 }
 
 impl Decoder {
+    pub fn size(&self) -> usize {
+        self.used
+    }
+
     /// Calls `emit` with each name and value. After `None`, the decoder is of no further use.
     pub fn decode(&mut self, mut block: &[u8], mut emit: impl FnMut(&[u8], &[u8])) -> Option<()> {
         let mut literal = Field::default();

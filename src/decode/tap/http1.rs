@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use httparse::ParserConfig;
 
 use super::framing::{Framer, Length, Piece};
-use super::{MAX_PENDING, Reader, Recorder, Stop, tls};
+use super::{MAX_PENDING, REQUEST_BYTES, Reader, Recorder, Side, Stop, tls};
 use crate::decode::answer::Answer;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -71,6 +71,24 @@ impl Reader for Http1 {
     fn abandon(&mut self, silence: Silence, recorder: &mut Recorder) {
         self.report_refusal(recorder);
         self.fail_pending(Outcome::NoAnswer(silence), recorder);
+    }
+
+    /// An unfinished request is not read, since a later header could show that it was forwarded.
+    fn bytes_missed(&mut self, side: Side, recorder: &mut Recorder) -> Result<(), Stop> {
+        if side == Side::App
+            && let Some(head) = self.answers.take_unfinished_head()
+        {
+            self.read_answer(&head, recorder).ok();
+        }
+        self.report_refusal(recorder);
+        let mut requests = self.pending.iter().filter_map(|pending| pending.request.as_deref());
+        Err(if requests.any(Request::is_check) { Stop::Lost } else { Stop::Done })
+    }
+
+    fn size(&self) -> usize {
+        let refusal = self.refusal.as_ref().map_or(0, |(_, answer)| answer.size());
+        let buffers = self.requests.size() + self.answers.size();
+        size_of::<Self>() + buffers + refusal + self.pending.len() * REQUEST_BYTES
     }
 
     fn is_idle(&self) -> bool {

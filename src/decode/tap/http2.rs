@@ -1,7 +1,7 @@
 //! Pairs HTTP/2 requests with their answers, and reads gRPC's health service.
 
 use super::frames::{FrameEvent, Frames, StreamId};
-use super::{MAX_PENDING, Reader, Recorder, Stop, http1, tls};
+use super::{MAX_PENDING, REQUEST_BYTES, Reader, Recorder, Side, Stop, http1, tls};
 use crate::decode::answer::Answer;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -73,6 +73,21 @@ impl Reader for Http2 {
             recorder.app_speaks_this_layer();
         }
         self.from_app.read(bytes, &mut |event| self.streams.on_app_event(event, recorder))
+    }
+
+    /// The header tables are now unknown, so every later check on the connection is lost too.
+    fn bytes_missed(&mut self, _: Side, recorder: &mut Recorder) -> Result<(), Stop> {
+        for stream in self.streams.watched.drain(..).filter(|stream| !stream.is_grpc_answer()) {
+            stream.report(recorder);
+        }
+        Err(if recorder.has_check { Stop::Lost } else { Stop::Done })
+    }
+
+    fn size(&self) -> usize {
+        let stream_size =
+            |stream: &WatchedStream| REQUEST_BYTES + stream.answer.as_ref().map_or(0, Answer::size);
+        let streams: usize = self.streams.watched.iter().map(stream_size).sum();
+        size_of::<Self>() + self.from_client.size() + self.from_app.size() + streams
     }
 
     fn abandon(&mut self, silence: Silence, recorder: &mut Recorder) {

@@ -28,12 +28,14 @@ use crate::model::observation::{Clue, Outcome, Silence};
 use crate::model::probers::Probers;
 
 pub use opening::starts_like_http;
-pub use tls::{HANDSHAKE_START, offers_only_http2};
+pub use tls::{HANDSHAKE_START, is_client_hello, offers_only_http2};
 
 /// The most that a tap holds for each direction: one head, or one block of HTTP/2 headers.
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 /// The most requests that it follows at once on a connection.
 const MAX_PENDING: usize = 128;
+/// The most that one of those requests holds: its path, its host and a fixed part.
+const REQUEST_BYTES: usize = 640;
 /// A client that stops sending this soon after its request is half-closing, and still listens.
 /// No checker's timeout is as short.
 const HALF_CLOSE: Duration = Duration::from_millis(100);
@@ -66,6 +68,12 @@ pub enum Layer {
     Tls,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Client,
+    App,
+}
+
 pub struct Tap {
     stage: Stage,
     recorder: Recorder,
@@ -93,6 +101,10 @@ trait Reader: Send {
     fn is_idle(&self) -> bool {
         false
     }
+    /// Reports what is known already, because some of one side's bytes will never be passed in.
+    fn bytes_missed(&mut self, side: Side, recorder: &mut Recorder) -> Result<(), Stop>;
+    /// Roughly how much memory it holds.
+    fn size(&self) -> usize;
 }
 
 /// Why a reader reads no further.
@@ -157,6 +169,18 @@ impl Tap {
         self.stop_on_error(result);
     }
 
+    /// Says that `side` has sent bytes which the caller does not have. An answer whose status has
+    /// been read is reported. Any other check that is under way gives [`TapEvent::LostTrack`].
+    pub fn bytes_missed(&mut self, side: Side, now: Instant) {
+        self.recorder.now = now;
+        self.recorder.app_spoke |= side == Side::App;
+        let result = match &mut self.stage {
+            Stage::Reading(reader) => reader.bytes_missed(side, &mut self.recorder),
+            Stage::Opening(_) | Stage::Stopped => Err(Stop::Done),
+        };
+        self.stop_on_error(result);
+    }
+
     pub fn client_closed(&mut self, now: Instant) {
         self.recorder.now = now;
         let silence = *self.silence.get_or_insert(Silence::GaveUp);
@@ -209,6 +233,16 @@ impl Tap {
     /// Whether any request so far has been a health check.
     pub fn has_check(&self) -> bool {
         self.recorder.has_check
+    }
+
+    /// Roughly how much memory the tap holds.
+    pub fn size(&self) -> usize {
+        let stage = match &self.stage {
+            Stage::Opening(opening) => opening.size(),
+            Stage::Reading(reader) => reader.size(),
+            Stage::Stopped => 0,
+        };
+        size_of::<Self>() + stage
     }
 
     pub fn is_reading(&self) -> bool {

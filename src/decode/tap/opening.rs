@@ -35,6 +35,10 @@ impl Opening {
         self.client.is_empty()
     }
 
+    pub fn size(&self) -> usize {
+        self.client.capacity() + self.greeting.capacity()
+    }
+
     pub fn app_sent(&mut self, bytes: &[u8]) {
         let room = MAX_GREETING_BYTES - self.greeting.len();
         self.greeting.extend(bytes.iter().take(room));

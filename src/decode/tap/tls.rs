@@ -1,6 +1,6 @@
 //! Reads the opening of a TLS handshake, which is the only part in the clear.
 
-use super::{Reader, Recorder, Stop, append_bounded};
+use super::{Reader, Recorder, Side, Stop, append_bounded};
 use crate::model::observation::{Mismatch, Outcome, Silence};
 
 pub const ALERT: u8 = 21;
@@ -15,11 +15,13 @@ const SUPPORTED_VERSIONS: usize = 43;
 pub struct Handshake {
     from_client: Vec<u8>,
     from_app: Vec<u8>,
+    /// Some of the client's hello was missed. The app's reply still shows whether it speaks TLS.
+    is_hello_cut: bool,
 }
 
 impl Reader for Handshake {
     fn client_sent(&mut self, bytes: &[u8], _: &mut Recorder) -> Result<(), Stop> {
-        if first_record(&self.from_client).is_none() {
+        if !self.is_hello_cut && first_record(&self.from_client).is_none() {
             append_bounded(&mut self.from_client, bytes).map_err(|_| Stop::Done)?;
         }
         Ok(())
@@ -48,6 +50,21 @@ impl Reader for Handshake {
         Err(Stop::Done)
     }
 
+    fn bytes_missed(&mut self, side: Side, recorder: &mut Recorder) -> Result<(), Stop> {
+        if side == Side::Client {
+            self.is_hello_cut = true;
+            return Ok(());
+        }
+        if self.from_app.starts_with(&HANDSHAKE_START) {
+            recorder.app_speaks_this_layer();
+        }
+        Err(Stop::Done)
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.from_client.capacity() + self.from_app.capacity()
+    }
+
     fn abandon(&mut self, silence: Silence, recorder: &mut Recorder) {
         recorder.ended(None, Outcome::NoAnswer(silence));
     }
@@ -58,6 +75,11 @@ impl Handshake {
         let offers = first_record(&self.from_client).and_then(offered_protocols);
         offers.is_some_and(|offers| offers_only_http2(&offers))
     }
+}
+
+pub fn is_client_hello(bytes: &[u8]) -> bool {
+    const CLIENT_HELLO: u8 = 1;
+    matches!(bytes, [HANDSHAKE, 3, _, _, _, CLIENT_HELLO, ..])
 }
 
 /// Whether a client with these ALPN offers has nothing to fall back on.

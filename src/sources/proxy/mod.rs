@@ -165,8 +165,9 @@ pub fn start(
     std::thread::Builder::new().name("proxy".into()).spawn(work).map_err(ProxyError::Start)?;
     has_started.recv().map_err(|error| ProxyError::Start(io::Error::other(error)))??;
     Ok(async move {
-        stopping.cancelled().await;
-        if outlives_app {
+        // If the thread dies early, so does this, which shows the source as down.
+        let is_stopping = finished.run_until_cancelled(stopping.cancelled()).await.is_some();
+        if is_stopping && outlives_app {
             tracing::info!("the proxy goes on until the app stops listening");
         }
         finished.cancelled().await;

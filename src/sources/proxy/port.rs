@@ -16,7 +16,7 @@ use super::{Route, Shared};
 use crate::clients::address::{socket_for, tcp_probe};
 use crate::decode::port_classifier::PortClassifier;
 use crate::decode::tap::{Layer, TapEvent};
-use crate::model::observation::Arrival;
+use crate::model::observation::{Arrival, Vantage};
 use crate::model::text::count_of;
 use crate::verdict::SourceState;
 
@@ -43,7 +43,11 @@ impl Port {
     pub fn new(route: Route, shared: Arc<Shared>, counters: &Counters) -> Self {
         let number = route.listen.port();
         Self {
-            classifier: Mutex::new(PortClassifier::new(shared.probers.clone(), number)),
+            classifier: Mutex::new(PortClassifier::new(
+                shared.probers.clone(),
+                number,
+                Vantage::Wire,
+            )),
             counters: counters.of_port(number),
             changed: Notify::new(),
             went_down: Notify::new(),

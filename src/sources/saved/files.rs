@@ -29,7 +29,11 @@ pub struct Input {
 
 impl Input {
     pub fn failure(&self, error: io::Error) -> ReadError {
-        failure(self.path.as_deref().unwrap_or(Path::new("standard input")), error)
+        failure(self.name(), error)
+    }
+
+    pub fn name(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new("standard input"))
     }
 }
 

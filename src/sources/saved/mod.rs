@@ -1,41 +1,43 @@
-//! Reads logs that already exist, in the forms that people save them in.
+//! Reads logs and packet captures that already exist, in the forms that people save them in.
 //!
-//! `files` expands the arguments into inputs, and `open` turns each into UTF-8 lines, oldest first,
-//! whatever compression, encoding or export format it came in. The inputs of one pod are then merged
-//! by time. Memory does not grow with the input. An input that fails is reported with its name, and
+//! `files` expands the arguments into inputs, and `open` turns each into packets or UTF-8 lines,
+//! oldest first, whatever compression, encoding or export format it came in. `reading` decodes one
+//! input, and the inputs of one pod are merged by time.
+//! Memory does not grow with the input. An input that fails is reported with its name, and
 //! everything else, including what came before the failure, is still delivered.
 
 mod downloads;
 mod files;
 mod open;
+mod reading;
 mod reversed;
 
-use std::collections::{BTreeSet, VecDeque};
-use std::io::{self, Read};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::decode::logs::{
-    LineBuffer, LogProfile, LogReader, LogSettings, ReadBuffer, ReadCounts, Sink,
-};
-use crate::model::observation::{Observation, PodName};
-use files::Input;
+use crate::decode::logs::{LogProfile, LogSettings, ReadBuffer, ReadCounts, Sink};
+use crate::model::observation::PodName;
 pub use files::ReadError;
 use open::Lookahead;
+use reading::OpenInput;
 
 /// A pod's files are merged by time in groups of this many.
 const MAX_OPEN_FILES: usize = 32;
 
 #[derive(Debug, Default)]
 pub struct Summary {
+    /// A packet counts as a line.
     pub counts: ReadCounts,
     pub profile: LogProfile,
     /// The named pods that logged a request, whether or not it was a check.
     pub pods: BTreeSet<PodName>,
     /// Inputs that could not be read, each with its name and the cause. The others were read.
     pub errors: Vec<ReadError>,
+    /// What is missing from inputs that were read, each with its name.
+    pub warnings: Vec<String>,
 }
 
 /// Reads files, folders and `-` as one log, and delivers each pod's observations oldest first.
@@ -80,7 +82,9 @@ fn read_all(
         let mut open_inputs = Vec::new();
         for input in group {
             match open::open(input, lookahead, done.clone()) {
-                Ok(text) => open_inputs.push(OpenInput::new(input, text, settings)),
+                Ok((content, bytes)) => {
+                    open_inputs.push(OpenInput::new(input, content, bytes, settings))
+                }
                 Err(error) => summary.errors.push(input.failure(error)),
             }
         }
@@ -90,13 +94,7 @@ fn read_all(
                 open_inputs.iter().position(|open_input| open_input.queue.is_empty())
             {
                 if open_inputs[place].has_ended {
-                    let mut open_input = open_inputs.remove(place);
-                    summary.counts += open_input.reader.take_counts();
-                    let profile = open_input.reader.profile();
-                    let own =
-                        open_input.input.pod.iter().filter(|_| profile.has_requests_with_agent);
-                    summary.pods.extend(open_input.reader.serving_pods().chain(own).cloned());
-                    summary.profile += profile;
+                    open_inputs.remove(place).summarise(&mut summary);
                     continue;
                 }
                 let is_alone = open_inputs.len() == 1;
@@ -116,58 +114,4 @@ fn read_all(
     }
     let _ = report(done.load(Ordering::Relaxed), total);
     summary
-}
-
-/// One input that is being read.
-struct OpenInput<'a> {
-    input: &'a Input,
-    text: Box<dyn Read>,
-    reader: LogReader,
-    lines: LineBuffer,
-    queue: VecDeque<(Option<PodName>, Observation)>,
-    has_ended: bool,
-}
-
-impl<'a> OpenInput<'a> {
-    fn new(input: &'a Input, text: Box<dyn Read>, settings: &Arc<LogSettings>) -> Self {
-        let reader = LogReader::new(settings.clone(), input.container.clone());
-        Self {
-            input,
-            text,
-            reader,
-            lines: LineBuffer::default(),
-            queue: VecDeque::new(),
-            has_ended: false,
-        }
-    }
-
-    /// Reads once. What came before an error is kept.
-    fn advance(
-        &mut self,
-        buffer: &mut [u8],
-        is_alone: bool,
-        sink: &mut impl Sink,
-    ) -> io::Result<()> {
-        let mut deliver = |pod: Option<&PodName>, observation| {
-            let pod = pod.or(self.input.pod.as_ref());
-            if is_alone {
-                sink(pod, observation)
-            } else {
-                self.queue.push_back((pod.cloned(), observation))
-            }
-        };
-        // Many queues of a whole read each would add up.
-        let size = if is_alone { buffer.len() } else { buffer.len() / 4 };
-        match self.text.read(&mut buffer[..size]) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(length @ 1..) => self.reader.feed(&mut self.lines, &buffer[..length], &mut deliver),
-            end => {
-                self.has_ended = true;
-                self.reader.end_file(&mut self.lines, &mut deliver);
-                self.reader.flush(&mut deliver);
-                end?;
-            }
-        }
-        Ok(())
-    }
 }

@@ -1,4 +1,4 @@
-//! Undoes what saving did to a log, to give lines of UTF-8, oldest first.
+//! Undoes what saving did to an input, to give a packet capture, or lines of UTF-8, oldest first.
 
 use std::cmp::Ordering::{Greater, Less};
 use std::fs::File;
@@ -13,6 +13,7 @@ use probelens_parsers::time::second_of_day;
 use super::files::Input;
 use super::{downloads, reversed};
 use crate::decode::logs::clock::time_of;
+use crate::decode::packets::start_of_capture;
 
 const PEEK_BYTES: usize = 16 * 1024;
 
@@ -37,12 +38,18 @@ pub enum Lookahead {
     OneRead,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Lines,
+    Packets,
+}
+
 /// `done` counts the bytes that are read of the input itself.
 pub fn open(
     input: &Input,
     lookahead: Lookahead,
     done: Arc<AtomicU64>,
-) -> io::Result<Box<dyn Read>> {
+) -> io::Result<(Content, Box<dyn Read>)> {
     let inner: Box<dyn Read> = match &input.path {
         Some(path) => Box::new(File::open(path)?),
         None => Box::new(io::stdin()),
@@ -56,6 +63,14 @@ pub fn open(
     if let Some((_, kind)) = OTHER_ARCHIVES.iter().find(|(magic, _)| text.head.starts_with(magic)) {
         return Err(io::Error::other(format!("it is a {kind} archive: unpack it first")));
     }
+    if let Some(start) = start_of_capture(&text.head).map_err(io::Error::other)? {
+        text.head.drain(..start);
+        return Ok((Content::Packets, Box::new(text.whole())));
+    }
+    Ok((Content::Lines, lines_of(text, lookahead)?))
+}
+
+fn lines_of(mut text: Peeked, mut lookahead: Lookahead) -> io::Result<Box<dyn Read>> {
     if let Some(mark) = missing_utf16_mark(&text.head) {
         text.head.splice(..0, mark);
     }

@@ -1,0 +1,120 @@
+//! Decodes one input, a read at a time.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Summary;
+use super::files::Input;
+use super::open::Content;
+use crate::decode::logs::{LineBuffer, LogProfile, LogReader, LogSettings, Sink};
+use crate::decode::packets::CaptureFile;
+use crate::model::observation::{Observation, PodName};
+
+pub struct OpenInput<'a> {
+    pub input: &'a Input,
+    /// Observations that wait to be merged with those of other inputs.
+    pub queue: VecDeque<(Option<PodName>, Observation)>,
+    pub has_ended: bool,
+    bytes: Box<dyn Read>,
+    decoder: Decoder,
+}
+
+enum Decoder {
+    Log(Box<LogReader>, LineBuffer),
+    Capture(Box<CaptureFile>),
+}
+
+impl<'a> OpenInput<'a> {
+    pub fn new(
+        input: &'a Input,
+        content: Content,
+        bytes: Box<dyn Read>,
+        settings: &Arc<LogSettings>,
+    ) -> Self {
+        let decoder = match content {
+            Content::Lines => {
+                let reader = LogReader::new(settings.clone(), input.container.clone());
+                Decoder::Log(Box::new(reader), LineBuffer::default())
+            }
+            Content::Packets => {
+                let probers = Arc::new(settings.probers.clone());
+                Decoder::Capture(Box::new(CaptureFile::new(probers, Instant::now())))
+            }
+        };
+        Self { input, queue: VecDeque::new(), has_ended: false, bytes, decoder }
+    }
+
+    /// Reads once. What came before an error is kept.
+    pub fn advance(
+        &mut self,
+        buffer: &mut [u8],
+        is_alone: bool,
+        sink: &mut impl Sink,
+    ) -> io::Result<()> {
+        let mut deliver = |pod: Option<&PodName>, observation| {
+            let pod = pod.or(self.input.pod.as_ref());
+            if is_alone {
+                sink(pod, observation)
+            } else {
+                self.queue.push_back((pod.cloned(), observation))
+            }
+        };
+        // Many queues of a whole read each would add up.
+        let size = if is_alone { buffer.len() } else { buffer.len() / 4 };
+        let end = match self.bytes.read(&mut buffer[..size]) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
+            Ok(length @ 1..) => match self.decoder.feed(&buffer[..length], &mut deliver) {
+                Ok(()) => return Ok(()),
+                Err(error) => Err(error),
+            },
+            end => end.map(drop),
+        };
+        self.has_ended = true;
+        end.and(self.decoder.finish(&mut deliver))
+    }
+
+    pub fn summarise(self, summary: &mut Summary) {
+        match self.decoder {
+            Decoder::Log(mut reader, _) => {
+                summary.counts += reader.take_counts();
+                let profile = reader.profile();
+                let own = self.input.pod.iter().filter(|_| profile.has_requests_with_agent);
+                summary.pods.extend(reader.serving_pods().chain(own).cloned());
+                summary.profile += profile;
+            }
+            Decoder::Capture(file) => {
+                summary.counts.lines += file.packets();
+                let last_time = file.decoder().time();
+                summary.profile +=
+                    LogProfile { is_capture: true, last_time, ..LogProfile::default() };
+                let name = self.input.name().display();
+                summary
+                    .warnings
+                    .extend(file.warnings().iter().map(|warning| format!("{name}: {warning}")));
+            }
+        }
+    }
+}
+
+impl Decoder {
+    fn feed(&mut self, bytes: &[u8], sink: &mut impl Sink) -> io::Result<()> {
+        match self {
+            Self::Log(reader, lines) => reader.feed(lines, bytes, sink),
+            Self::Capture(file) => file.feed(bytes, sink).map_err(io::Error::other)?,
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, sink: &mut impl Sink) -> io::Result<()> {
+        match self {
+            Self::Log(reader, lines) => {
+                reader.end_file(lines, sink);
+                reader.flush(sink);
+            }
+            Self::Capture(file) => file.finish(sink).map_err(io::Error::other)?,
+        }
+        Ok(())
+    }
+}
