@@ -20,7 +20,7 @@ use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::quota::{Place, Quota};
-use super::socket::{READ_BYTES, Socket};
+use super::socket::Socket;
 
 /// Each holds about 256 KiB, which makes 96 MiB in all. `inject` gives the proxy 256 MiB.
 pub const MAX_STALLED: usize = 384;
@@ -51,8 +51,15 @@ pub struct Stalls {
 
 impl Stalls {
     /// Couples the two sockets of a connection, so that neither is read while the other is full.
-    pub fn couple<C: Socket, A: Socket>(&self, client: C, app: A) -> (Coupled<C>, Coupled<A>) {
-        let shared = Arc::new(Coupling { stalls: self.clone(), ends: Default::default() });
+    /// No read gives more than `read_bytes`.
+    pub fn couple<C: Socket, A: Socket>(
+        &self,
+        client: C,
+        app: A,
+        read_bytes: usize,
+    ) -> (Coupled<C>, Coupled<A>) {
+        let shared =
+            Arc::new(Coupling { stalls: self.clone(), read_bytes, ends: Default::default() });
         (Coupled::new(client, CLIENT, shared.clone()), Coupled::new(app, APP, shared))
     }
 
@@ -66,6 +73,7 @@ const APP: usize = 1;
 
 struct Coupling {
     stalls: Stalls,
+    read_bytes: usize,
     ends: [End; 2],
 }
 
@@ -150,8 +158,7 @@ impl<S: Socket> AsyncRead for Coupled<S> {
             other.reader.register(cx.waker());
             return Poll::Pending;
         }
-        // hyper grows its buffer for as long as reads fill it.
-        let room = buffer.remaining().min(READ_BYTES);
+        let room = buffer.remaining().min(this.shared.read_bytes);
         let mut limited = ReadBuf::new(buffer.initialize_unfilled_to(room));
         match Pin::new(&mut this.socket).poll_read(cx, &mut limited) {
             Poll::Ready(result) => {

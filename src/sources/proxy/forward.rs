@@ -23,6 +23,8 @@ const FORWARDED_FOR: &str = "x-forwarded-for";
 /// hyper's defaults are lower than what Google's load balancer lets through.
 const MAX_HEAD_BYTES: u32 = 128 * 1024;
 const MAX_HEADERS: usize = 500;
+/// hyper doubles its 8 KiB buffer whenever a read fills it, and keeps it while the connection is open.
+const READ_BYTES: usize = 8 * 1024 - 1;
 /// Together, these bound what a stalled HTTP/2 stream holds. hyper's defaults allow over 2 MiB.
 const STREAM_WINDOW_BYTES: u32 = 128 * 1024;
 const STREAM_SEND_BUFFER_BYTES: usize = 32 * 1024;
@@ -46,7 +48,7 @@ pub async fn carry(
     stalls: &Stalls,
     draining: &CancellationToken,
 ) {
-    let (client, app) = stalls.couple(client, app);
+    let (client, app) = stalls.couple(client, app, READ_BYTES);
     if version == Version::HTTP_2 {
         carry_http2(client, app, peer, stalls, draining).await.ok();
     } else {

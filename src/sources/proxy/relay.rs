@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::backpressure::{Coupled, Stalls};
-use super::socket::{Socket, poll_read_with, until_sent};
+use super::socket::{READ_BYTES, Socket, poll_read_with, until_sent};
 use super::tapped::Tapped;
 
 /// How long the bytes that came before a reset may take to leave.
@@ -26,7 +26,7 @@ pub fn relay<'a, C: Socket, A: Socket>(
     stalls: &Stalls,
     draining: &'a CancellationToken,
 ) -> impl Future<Output = ()> + use<'a, C, A> {
-    let (client, app) = stalls.couple(client, app);
+    let (client, app) = stalls.couple(client, app, READ_BYTES);
     // Made outside the future, which would otherwise keep room for both sockets twice.
     let mut relay = Relay {
         client,

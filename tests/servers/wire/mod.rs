@@ -1,6 +1,7 @@
 //! The proxy and `probe` in front of real servers, with real clients.
 
 mod grpc;
+mod limits;
 mod plain;
 mod tls;
 
