@@ -42,6 +42,7 @@ pub struct Flow {
     /// The client's last segment has had no reply, so a copy of it may still be on its way.
     pub awaits_reply: bool,
     pub opened: Instant,
+    last_payload: Instant,
     state: State,
     /// The next sequence number of each side.
     client_next: u32,
@@ -76,6 +77,7 @@ impl Flow {
             has_check: false,
             awaits_reply: true,
             opened: now,
+            last_payload: now,
             state: if segment.syn { State::Connecting { is_repeated: false } } else { State::Open },
             client_next: segment.seq.wrapping_add(segment.syn.into()),
             app_next: segment.ack.unwrap_or_default(),
@@ -201,6 +203,7 @@ impl Flow {
                 context.events.extend(self.unread.map(FlowEvent::Unread));
             }
         }
+        self.last_payload = context.now;
         let is_snapped_check = segment.is_cut() && self.may_be_check(side, segment.length);
         let bytes = segment.payload.get(repeated as usize..).unwrap_or_default();
         if let Some(tap) = self.tap.as_mut().filter(|_| !bytes.is_empty()) {
@@ -232,7 +235,8 @@ impl Flow {
             self.client_has_sent = true;
         }
         if let Some(tap) = &mut self.tap {
-            tap.bytes_missed(side, context.now);
+            // A gap may show only at the next check. An answer before it did not take that long.
+            tap.bytes_missed(side, self.last_payload);
         }
         self.collect(context);
     }

@@ -89,7 +89,16 @@ fn an_answer_counts_once_its_status_is_known() {
     let head = "HTTP/1.1 302 Found\r\nLocation: /login\r\nContent-Sec";
     let cut =
         connection().open().send(CLIENT, CHECK).send(APP, head).send(APP, "urity").lose_last();
-    assert_gives(cut.close(), &["192.0.2.7 /ready: 302 Found"]);
+    assert_gives(cut.clone().close(), &["192.0.2.7 /ready: 302 Found"]);
+
+    let mut decoder = PacketDecoder::new(probers(), Instant::now());
+    let mut durations = Vec::new();
+    for packet in &cut.wait(15_000).send(CLIENT, CHECK).packets {
+        decoder.feed(&Segment::from_ip(&packet.ip).unwrap(), time_of(packet), &mut |_, it| {
+            durations.push(it.duration)
+        });
+    }
+    assert_eq!(durations, [Some(std::time::Duration::from_micros(100))]);
 }
 
 #[test]
