@@ -13,8 +13,6 @@ mod decoder;
 mod file;
 mod flow;
 mod format;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
 mod segment;
 mod table;
 mod targets;

@@ -16,6 +16,8 @@ const UPDATE_PERIOD: Duration = Duration::from_millis(100);
 /// A connection is then looked at again. That frees the places of idle ones, and shows whether one
 /// that cannot be read is still in use.
 const MUTED_FOR: Duration = Duration::from_secs(60);
+/// If all came back together, their traffic could overflow the kernel's queue.
+const MAX_EXPIRED_AT_ONCE: usize = 8;
 
 pub struct MutedFlows {
     /// When each was muted, by its hash.
@@ -61,12 +63,9 @@ impl MutedFlows {
             return None;
         }
         self.last_update = now;
-        let count = self.since.len();
-        self.since.retain(|_, since| now.duration_since(*since) < MUTED_FOR);
-        if !self.has_changed
-            && self.since.len() == count
-            && self.ignores_loopback == ignores_loopback
-        {
+        let expired = self.since.extract_if(.., |_, since| now.duration_since(*since) >= MUTED_FOR);
+        self.has_changed |= expired.take(MAX_EXPIRED_AT_ONCE).count() > 0;
+        if !self.has_changed && self.ignores_loopback == ignores_loopback {
             return None;
         }
         self.has_changed = false;
@@ -78,5 +77,41 @@ impl MutedFlows {
     pub fn shrink(&mut self) {
         self.capacity = self.since.len() / 2;
         self.since.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn segment(client_port: u16) -> Segment<'static> {
+        Segment {
+            source: ([198, 51, 100, 20], client_port).into(),
+            destination: ([192, 0, 2, 11], 8080).into(),
+            seq: 0,
+            ack: Some(0),
+            syn: false,
+            fin: false,
+            rst: false,
+            payload: b"x",
+            length: 1,
+            leaves_host: false,
+        }
+    }
+
+    #[test]
+    fn the_list_is_bounded_and_gives_way_to_new_connections_and_to_time() {
+        let start = Instant::now();
+        let mut muted = MutedFlows::new(start);
+        (1..1000).for_each(|port| muted.note(&segment(port), Interest::Unwanted));
+        assert_eq!(muted.since.len(), MAX_MUTED);
+        assert!(muted.new_program(false, start).is_none());
+        assert!(muted.new_program(false, start + UPDATE_PERIOD).is_some());
+        assert!(muted.new_program(false, start + 2 * UPDATE_PERIOD).is_none());
+
+        muted.note(&Segment { syn: true, ..segment(1) }, Interest::Wanted);
+        assert!(muted.new_program(false, start + 3 * UPDATE_PERIOD).is_some());
+        assert!(muted.new_program(false, start + MUTED_FOR).is_some());
+        assert_eq!(muted.since.len(), MAX_MUTED - 1 - MAX_EXPIRED_AT_ONCE);
     }
 }

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::wire::{pcap, pcapng};
 use super::*;
 use crate::decode::packets::format::FileError;
-use crate::decode::packets::{CaptureFile, fuzzing, start_of_capture};
+use crate::decode::packets::{CaptureFile, start_of_capture};
 use crate::model::observation::PodName;
 
 #[derive(Debug, PartialEq)]
@@ -135,6 +135,6 @@ proptest! {
         for (place, byte) in damage {
             *place.get_mut(&mut bytes) = byte;
         }
-        fuzzing::packets(&bytes);
+        crate::fuzzing::packets(&bytes);
     }
 }
