@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{BackendVerdict, CheckerView};
 use crate::daemon::SourceStatus;
 use crate::k8s::{Name, Resource};
-use crate::model::findings::Finding;
+use crate::model::findings::{Finding, Fix};
 
 /// Everything that is exported, at one moment. This is the JSON of `/status`.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -53,6 +53,12 @@ pub struct BackendStatus {
     pub kubelet: CheckerView,
     /// The worst first, with those of its frontends.
     pub findings: Vec<Finding>,
+    /// The fixes of all its faults together, so that each object is changed once.
+    #[serde(skip)]
+    pub fix: Fix,
+    /// The fix has a part that only the user can fill in.
+    #[serde(skip)]
+    pub fix_has_placeholder: bool,
     pub notes: Vec<String>,
     /// Its frontends and its Service, which get its Events.
     #[serde(skip)]
