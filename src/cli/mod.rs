@@ -1,6 +1,7 @@
 //! The command line: a file for each command, and one for each group of flags that they share.
 
 mod analyze;
+mod capture;
 mod check;
 mod completions;
 mod demo;
@@ -35,6 +36,7 @@ enum Command {
     Analyze(analyze::Args),
     Check(check::Args),
     Probe(probe::Args),
+    Capture(capture::Args),
     Run(Box<run::Args>),
     Inject(inject::Args),
     Parse(parse::Args),
@@ -47,6 +49,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Analyze(args) => analyze::run(args),
+        Command::Capture(args) => capture::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(*args),
         Command::Explain(args) => explain::run(&args),

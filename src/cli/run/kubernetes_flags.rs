@@ -29,17 +29,17 @@ pub struct KubernetesFlags {
     pod_logs: Option<PathBuf>,
 
     /// Ask the API server about the pods of this node
-    #[arg(long, value_name = "NAME", env = "PROBELENS_NODE_NAME", requires = "pod_logs")]
+    #[arg(long, value_name = "NAME", env = "PROBELENS_NODE_NAME")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     pub node_name: Option<String>,
 
     /// Read only the pods of this namespace (repeats)
-    #[arg(long, value_name = "NAME", env = "PROBELENS_NAMESPACE", requires = "pod_logs")]
+    #[arg(long, value_name = "NAME", env = "PROBELENS_NAMESPACE")]
     #[arg(value_delimiter = ',', value_parser = namespace)]
     namespace: Vec<String>,
 
     /// Leave out the pods of this namespace (repeats)
-    #[arg(long, value_name = "NAME", env = "PROBELENS_EXCLUDE_NAMESPACE", requires = "pod_logs")]
+    #[arg(long, value_name = "NAME", env = "PROBELENS_EXCLUDE_NAMESPACE")]
     #[arg(value_delimiter = ',', value_parser = namespace)]
     exclude_namespace: Vec<String>,
 
@@ -60,6 +60,11 @@ impl KubernetesFlags {
         self.pod_logs.is_some() || self.follow_pod
     }
 
+    /// Whether they choose pods of a node that nothing would read, unless packets are captured.
+    pub fn needs_capture(&self) -> bool {
+        self.pod_logs.is_none() && self.node_name.is_some()
+    }
+
     /// With `--node-name`, which of the node's pods to judge.
     pub fn node_filter(&self, own_pod: &PodName) -> Option<PodFilter> {
         self.node_name.is_some().then(|| self.filter(own_pod))
@@ -76,6 +81,10 @@ impl KubernetesFlags {
         let Wiring { monitor, settings, stop, supervisor, node_store, .. } = wiring;
         let is_on_node = self.pod_logs.is_some() || self.node_name.is_some();
         let is_sidecar = self.follow_pod || (self.events == Some(true) && !is_on_node);
+        ensure!(
+            is_on_node || (self.namespace.is_empty() && self.exclude_namespace.is_empty()),
+            "--namespace and --exclude-namespace need --pod-logs DIR, or --capture with --node-name"
+        );
         ensure!(
             !is_sidecar || monitor.own_pod().is_real(),
             "outside a pod, --follow-pod and --events need --target-pod NAME"

@@ -1,5 +1,6 @@
 //! `probelens run`: wires the sources to the monitor, and the monitor to its exports.
 
+mod capture_flags;
 mod kubernetes_flags;
 pub mod process;
 mod proxy_flags;
@@ -25,6 +26,7 @@ use crate::sources::node::pods::PodStore;
 use crate::sources::node::{NodePods, PodFilter};
 use crate::sources::tail::{self, LogPattern, Patterns};
 use crate::verdict::VerdictConfig;
+use capture_flags::CaptureFlags;
 use kubernetes_flags::KubernetesFlags;
 use process::LoggingFlags;
 use proxy_flags::ProxyFlags;
@@ -51,6 +53,9 @@ pub struct Args {
 
     #[command(flatten)]
     kubernetes: KubernetesFlags,
+
+    #[command(flatten)]
+    capture: CaptureFlags,
 
     #[command(flatten)]
     proxy: ProxyFlags,
@@ -103,8 +108,15 @@ impl Wiring {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     ensure!(
-        !args.log.is_empty() || args.proxy.is_given() || args.kubernetes.is_given(),
-        "nothing to watch: give --log GLOB, --proxy LISTEN=UPSTREAM, --pod-logs DIR or --follow-pod"
+        !args.log.is_empty()
+            || args.capture.is_given()
+            || args.proxy.is_given()
+            || args.kubernetes.is_given(),
+        "nothing to watch: give --log GLOB, --capture, --proxy LISTEN=UPSTREAM, --pod-logs DIR or --follow-pod"
+    );
+    ensure!(
+        args.capture.is_given() || !args.kubernetes.needs_capture(),
+        "--node-name needs --pod-logs DIR or --capture"
     );
     args.logging.start_logging();
     process::raise_open_file_limit();
@@ -140,6 +152,8 @@ impl Args {
             node_filter: self.kubernetes.node_filter(monitor.own_pod()),
         };
 
+        // First, since it gives up a capability that any earlier thread would keep.
+        self.capture.start(&wiring)?;
         let exporter =
             otlp::Exporter::from_env(monitor.clone(), monitor.own_pod(), wiring.registry())?;
         self.proxy.start(&wiring)?;
@@ -185,7 +199,7 @@ impl Running {
 }
 
 /// In a pod, the host's name is the pod's.
-fn own_pod(flags: &VerdictFlags) -> PodName {
+pub fn own_pod(flags: &VerdictFlags) -> PodName {
     let given = flags.pod();
     if given.is_real() {
         return given;
