@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::conventions::OWN_CONTAINER;
 use super::{Name, Object};
 
-/// The reasons of Normal events by which a controller asks the user to act.
-const REQUESTS_FOR_ACTION: [&str; 1] = ["XPN"];
+/// The reasons of Normal events that can call for the user to act.
+const REQUESTS_FOR_ACTION: [&str; 2] = ["XPN", "LoadBalancerNegWithoutHealthCheck"];
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Event {

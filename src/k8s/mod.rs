@@ -18,6 +18,7 @@ mod pod_status;
 pub mod resource;
 pub mod rewrite;
 mod service;
+mod service_frontend;
 mod store;
 
 pub use coverage::{Coverage, Gap, Refusal};

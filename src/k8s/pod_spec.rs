@@ -30,6 +30,8 @@ pub struct PodSpec {
     /// The regular containers in order, then the native sidecars.
     pub containers: Vec<Container>,
     pub uses_host_network: bool,
+    /// How long a pod may take to stop, its preStop hooks included.
+    pub grace_seconds: i64,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +48,18 @@ pub struct Container {
     pub readiness: Option<Probe>,
     /// The liveness and startup probes.
     pub other_probes: Vec<Probe>,
+    pub pre_stop: Option<PreStop>,
+}
+
+/// What a container's preStop hook does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PreStop {
+    /// The kubelet waits for this many seconds.
+    Sleep(i64),
+    /// A command in the image does nothing but wait for this many seconds.
+    ShellSleep(i64),
+    /// Anything else, which may well wait too.
+    Other,
 }
 
 #[derive(Debug, Clone)]
@@ -78,6 +92,8 @@ pub struct HttpGet {
     pub target: String,
     pub is_tls: bool,
     pub has_host: bool,
+    /// The address to ask in place of the pod's. Empty if there is none.
+    pub host: String,
     pub headers: Vec<Header>,
 }
 
@@ -117,6 +133,7 @@ impl PodSpec {
                     .into_iter()
                     .chain(probe("startupProbe")?)
                     .collect(),
+                pre_stop: PreStop::read(&node["lifecycle"]["preStop"]),
             })
         });
         Ok(Self {
@@ -124,6 +141,7 @@ impl PodSpec {
             annotations: labels_of(metadata.map("annotations")?),
             containers: containers.collect::<Result<_, _>>()?,
             uses_host_network: spec["hostNetwork"].is_true(),
+            grace_seconds: spec["terminationGracePeriodSeconds"].as_int().unwrap_or(30),
         })
     }
 
@@ -174,6 +192,25 @@ fn is_probelens(container: &Node) -> bool {
     container["name"].as_str() == Some(OWN_CONTAINER)
         || container["args"].items().iter().any(is_follow_flag)
         || container["env"].items().iter().any(is_follow_variable)
+}
+
+impl PreStop {
+    fn read(hook: &Node) -> Option<Self> {
+        hook.entries().next()?;
+        if let Some(seconds) = hook["sleep"]["seconds"].as_int() {
+            return (seconds > 0).then_some(Self::Sleep(seconds));
+        }
+        let command =
+            Vec::from_iter(hook["exec"]["command"].items().iter().map(Node::text)).join(" ");
+        let words: Vec<_> = command.split_whitespace().collect();
+        let seconds = match words[..] {
+            [program, time] | [_, "-c", program, time] if program.ends_with("sleep") => {
+                time.trim_end_matches('s').parse().ok()
+            }
+            _ => None,
+        };
+        Some(seconds.map_or(Self::Other, Self::ShellSleep))
+    }
 }
 
 impl HttpGet {
@@ -270,6 +307,7 @@ impl Probe {
                 target: node["path"].text(),
                 is_tls: node["scheme"].text().eq_ignore_ascii_case("HTTPS"),
                 has_host: !node["host"].text().is_empty(),
+                host: node["host"].text(),
                 headers: headers.iter().map(Header::read).collect(),
             }),
             grpc_service: node["service"]

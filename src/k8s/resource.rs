@@ -20,6 +20,15 @@ impl Resource {
         Self { kind, api_version, plural, is_namespaced: true, loss }
     }
 
+    pub const fn of_cluster(
+        kind: &'static str,
+        api_version: &'static str,
+        plural: &'static str,
+        loss: &'static str,
+    ) -> Self {
+        Self { kind, api_version, plural, is_namespaced: false, loss }
+    }
+
     /// Empty for the core group.
     pub fn group(&self) -> &'static str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
@@ -48,6 +57,13 @@ pub static NETWORK_POLICIES: Resource = Resource::namespaced(
     "networkpolicies",
     "one may be blocking the checks",
 );
+pub static INGRESS_CLASSES: Resource = Resource::of_cluster(
+    "IngressClass",
+    NETWORKING,
+    "ingressclasses",
+    "a class is known by its name",
+);
+pub static NODES: Resource = Resource::of_cluster("Node", "v1", "nodes", "the cloud is unknown");
 
 /// The kinds that send traffic to Services.
 pub static FRONTENDS: [&Resource; 3] = [&INGRESSES, &HTTP_ROUTES, &GRPC_ROUTES];

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::pod_spec::template_path;
-use super::resource::{GATEWAYS, Resource};
-use super::{Coverage, Event, Frontend, LoadError, Name, NetworkPolicy, Object, Pod, Service};
+use super::resource::{GATEWAYS, INGRESS_CLASSES, Resource};
+use super::{
+    BackendRef, Coverage, Event, Frontend, LoadError, Name, NetworkPolicy, Object, Pod, Service,
+};
+use crate::model::probers::Provider;
 use crate::yaml::Invalid;
 
 /// Where a kind shares a table with others, such as Deployments with Pods.
@@ -15,6 +18,7 @@ pub struct Store {
     frontends: BTreeMap<NameAndKind, Frontend>,
     pods: BTreeMap<NameAndKind, Pod>,
     services: BTreeMap<Name, Service>,
+    service_frontends: BTreeMap<Name, Frontend>,
     network_policies: BTreeMap<Name, NetworkPolicy>,
     events: BTreeMap<Name, Event>,
     /// The kinds that only a controller can read, by kind and then by API group and name.
@@ -22,6 +26,8 @@ pub struct Store {
     pub coverage: Coverage,
     /// The objects are of the present. Files are a record of the past, or a plan.
     pub is_from_cluster: bool,
+    /// The cloud, where the user or the cluster has told it.
+    pub provider: Option<Provider>,
 }
 
 impl Store {
@@ -43,6 +49,20 @@ impl Store {
     /// Ingresses and routes, in order of name.
     pub fn frontends(&self) -> impl Iterator<Item = &Frontend> {
         self.frontends.values()
+    }
+
+    /// The Services that may have a load balancer of their own, in order of name.
+    pub fn service_frontends(&self) -> impl Iterator<Item = &Frontend> {
+        self.service_frontends.values()
+    }
+
+    /// Gives a frontend the backends that only its controller can read from it.
+    pub fn add_backends(&mut self, frontend: &Object, backends: Vec<BackendRef>) {
+        if let Some(stored) =
+            self.frontends.get_mut(&(frontend.name.clone(), frontend.kind.clone()))
+        {
+            stored.backends.extend(backends);
+        }
     }
 
     /// The pods and pod templates of one namespace, in order of name.
@@ -68,6 +88,11 @@ impl Store {
         self.events.values()
     }
 
+    pub fn events_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Event> {
+        let from_first = self.events.range(Name::new(namespace, "")..);
+        from_first.take_while(move |(name, _)| name.namespace == namespace).map(|(_, event)| event)
+    }
+
     /// The objects of a kind that has no table of its own.
     pub fn objects(&self, group: &str, kind: &str) -> impl Iterator<Item = &Object> + use<'_> {
         self.table(group, kind).into_iter().flat_map(BTreeMap::values)
@@ -75,6 +100,24 @@ impl Store {
 
     pub fn object(&self, resource: &Resource, name: &Name) -> Option<&Object> {
         self.table(resource.group(), resource.kind)?.get(name)
+    }
+
+    /// An object of a kind that has no namespace, whichever one its file gave it.
+    pub fn cluster_object(&self, resource: &Resource, name: &str) -> Option<&Object> {
+        self.objects(resource.group(), resource.kind).find(|object| object.name.name == name)
+    }
+
+    /// The IngressClass that an Ingress names, or with no class at all the default one.
+    pub fn ingress_class(&self, ingress: &Frontend) -> Option<&Object> {
+        const IS_DEFAULT: &str = "ingressclass.kubernetes.io/is-default-class";
+        if !ingress.is_ingress() || ingress.annotated_class().is_some() {
+            return None;
+        }
+        if let Some(name) = ingress.class_name() {
+            return self.cluster_object(&INGRESS_CLASSES, name);
+        }
+        let mut classes = self.objects(INGRESS_CLASSES.group(), INGRESS_CLASSES.kind);
+        classes.find(|class| class.annotations()[IS_DEFAULT].text() == "true")
     }
 
     pub fn gateway_class(&self, gateway: &Name) -> Option<&str> {
@@ -97,6 +140,10 @@ impl Store {
         let replaced = match (object.group.as_str(), object.kind.as_str()) {
             ("", "Service") => {
                 let service = Service::read(object.require_name()?)?;
+                match Frontend::of_service(&service) {
+                    Some(frontend) => self.service_frontends.insert(name.clone(), frontend),
+                    None => self.service_frontends.remove(&name),
+                };
                 self.services.insert(name, service).map(|old| old.object)
             }
             ("networking.k8s.io" | "extensions", "Ingress") => {
@@ -146,7 +193,10 @@ impl Store {
             "Ingress" | "HTTPRoute" | "GRPCRoute" => {
                 retain(&mut self.frontends, key.as_ref(), &keeps_key);
             }
-            "Service" => retain(&mut self.services, only, is_kept),
+            "Service" => {
+                retain(&mut self.services, only, is_kept);
+                retain(&mut self.service_frontends, only, is_kept);
+            }
             "NetworkPolicy" => retain(&mut self.network_policies, only, is_kept),
             "Event" => retain(&mut self.events, only, is_kept),
             _ => {

@@ -4,7 +4,9 @@ use std::fmt::Debug;
 
 use super::fixes::{Placeholders, Remedy};
 use super::{Backend, Case, Health, Prediction, Probed, Problem, Topology};
-use crate::k8s::{Condition, Frontend, Name, Object, Pod, Resource, Store};
+use crate::k8s::{
+    BackendRef, Condition, Frontend, Name, Object, Pod, Resource, Service, ServicePort, Store,
+};
 use crate::model::intent::{CheckChange, Intent};
 use crate::model::probers::Prober;
 use crate::model::protocol::Protocol;
@@ -20,10 +22,37 @@ pub trait Controller: Debug + Sync {
     }
 
     /// Refuses an object of its own whose shape cannot be read. Any other object is fine.
-    fn validate(&self, object: &Object) -> Result<(), Invalid>;
+    fn validate(&self, _object: &Object) -> Result<(), Invalid> {
+        Ok(())
+    }
 
     /// Whether the frontend is meant for this controller, even if a mistake keeps it from being built.
     fn claims(&self, store: &Store, frontend: &Frontend) -> bool;
+
+    /// The backends that an object names in a way of this controller's own.
+    fn further_backends(&self, _object: &Object) -> Vec<BackendRef> {
+        Vec::new()
+    }
+
+    /// Whether it sends traffic to what a frontend of its own names here.
+    fn serves(&self, _frontend: &Frontend, _reference: &BackendRef) -> bool {
+        true
+    }
+
+    /// The Service's port that a frontend means.
+    fn port_meant<'a>(&self, service: &'a Service, named: &Port) -> Option<&'a ServicePort> {
+        service.port(named)
+    }
+
+    /// Whether two frontends of one Service port each get a check of their own.
+    fn has_check_per_frontend(&self) -> bool {
+        false
+    }
+
+    /// Whether a pod with its readiness gate is sure to be sent requests, and not only connections.
+    fn gate_implies_requests(&self) -> bool {
+        true
+    }
 
     /// Gives one result for each backend. They come together since they can share settings, and are
     /// in order of Service and port.
@@ -44,7 +73,9 @@ pub trait Controller: Debug + Sync {
     }
 
     /// Whether the cloud would give this backend's health check that name.
-    fn names_check(&self, backend: &Backend<'_>, reported: &Reported, name: &str) -> bool;
+    fn names_check(&self, _backend: &Backend<'_>, _reported: &Reported, _name: &str) -> bool {
+        false
+    }
 
     /// The fix for an intent where only traffic was seen, and no object is known.
     fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Remedy;
@@ -53,6 +84,16 @@ pub trait Controller: Debug + Sync {
 /// A controller's view of one backend whose Service and port are known.
 pub trait BackendModel<'a> {
     fn prediction(&self) -> &Prediction<'a>;
+
+    /// False where kube-proxy answers the check for the node, so that no pod ever sees it.
+    fn checks_pods(&self) -> bool {
+        true
+    }
+
+    /// Whether asking a pod what the predicted check says shows how the real one fares.
+    fn can_be_asked(&self) -> bool {
+        self.checks_pods()
+    }
 
     /// Mistakes in how the Service is tied to the load balancer and to its settings.
     fn setup_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem>;

@@ -60,8 +60,9 @@ pub enum Health {
 }
 
 impl Check {
-    /// For a Service that is not in the input.
+    /// For a Service that is not in the input. It has what is known of the checker itself.
     pub fn unknown(prober: &Prober) -> Self {
+        let seconds = prober.timeout.map_or(0, |timeout| timeout.as_secs().cast_signed());
         Self {
             protocol: Protocol::Http,
             path: Some(RequestPath::new("/")),
@@ -71,7 +72,7 @@ impl Check {
             query: None,
             grpc_service: None,
             response: None,
-            timing: Timing { interval_seconds: 15, timeout_seconds: 15 },
+            timing: Timing { interval_seconds: seconds, timeout_seconds: seconds },
             accepted_statuses: prober.success.to_vec(),
         }
     }

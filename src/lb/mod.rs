@@ -20,9 +20,11 @@ mod health_check;
 mod prediction;
 mod probes;
 mod problem;
+mod provider;
 pub mod rules;
 pub mod settings;
 mod topology;
+pub mod unmodelled;
 
 pub use case::{Case, Observed, Subject};
 pub use cause::Cause;
@@ -33,6 +35,7 @@ pub use health_check::{Check, Health, LiveCheck, Origin, query_of};
 pub use prediction::{Mode, NODE_PORTS, Prediction};
 pub use probes::Probed;
 pub use problem::Problem;
+pub use provider::{provider_of, provider_of_node};
 pub use topology::{Backend, BackendId, Target, Topology, Use};
 
 use crate::k8s::object::misspelt;
@@ -43,7 +46,16 @@ use crate::model::probers::Prober;
 pub static CONTROLLERS: &[&dyn Controller] = &[&gke::ingress::Ingress, &gke::gateway::Gateway];
 
 pub fn controller_of(store: &Store, frontend: &Frontend) -> Option<&'static dyn Controller> {
-    CONTROLLERS.iter().copied().find(|controller| controller.claims(store, frontend))
+    let has_class = frontend.annotated_class().is_some()
+        || frontend.class_name().or(frontend.load_balancer_class()).is_some()
+        || frontend.gateways.iter().any(|gateway| store.gateway_class(gateway).is_some());
+    // A class speaks for itself. Without one, the controllers of other clouds have no claim.
+    let provider = if has_class { None } else { provider_of(store, frontend) };
+    let may_claim = |controller: &&dyn Controller| {
+        provider.is_none() || controller.info().prober.provider == provider
+    };
+    let mut controllers = CONTROLLERS.iter().copied().filter(may_claim);
+    controllers.find(|controller| controller.claims(store, frontend))
 }
 
 /// Adds an object to the store, unless it is a controller's own and has a shape that cannot be read.
@@ -57,11 +69,19 @@ pub fn add_to(store: &mut Store, object: Object) -> Result<Option<Object>, LoadE
         }
         controller.validate(&object).map_err(|invalid| object.error(invalid))?;
     }
-    store.add(object)
+    let further: Vec<_> =
+        CONTROLLERS.iter().flat_map(|one| one.further_backends(&object)).collect();
+    if further.is_empty() {
+        return store.add(object);
+    }
+    let replaced = store.add(object.clone())?;
+    store.add_backends(&object, further);
+    Ok(replaced)
 }
 
 /// The checker that a pod's readiness gate says it is waiting for.
 pub fn expected_checker(pod: &Pod) -> Option<&'static Prober> {
-    let mut infos = CONTROLLERS.iter().map(|controller| controller.info());
+    let controllers = CONTROLLERS.iter().filter(|controller| controller.gate_implies_requests());
+    let mut infos = controllers.map(|controller| controller.info());
     infos.find(|info| info.gate_of(pod).is_some()).map(|info| info.prober)
 }

@@ -1,12 +1,15 @@
-//! Joins Ingresses and routes to their Services, pods and NetworkPolicies.
+//! Joins frontends to their Services, pods and NetworkPolicies.
+//!
+//! A frontend is an Ingress, a route, or a Service that has a load balancer of its own.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 
-use super::{CONTROLLERS, Controller, Modelled, controller_of};
+use super::{CONTROLLERS, Controller, Modelled, controller_of, unmodelled};
 use crate::k8s::resource::PODS;
 use crate::k8s::{
-    BackendRef, Frontend, Name, NetworkPolicy, Pod, PodIndex, Service, ServicePort, Store,
+    BackendRef, Frontend, Gap, Name, NetworkPolicy, Object, Pod, PodIndex, Service, ServicePort,
+    Store,
 };
 use crate::yaml::Port;
 
@@ -16,6 +19,8 @@ pub struct Topology<'a> {
     pub frontends: Vec<(&'a Frontend, &'static dyn Controller)>,
     /// The frontends that no controller claims.
     pub unclaimed: Vec<&'a Frontend>,
+    /// What else leads to pods and is not judged, such as a MultiClusterIngress.
+    pub unmodelled: Vec<&'a Object>,
     /// In order of Service and port.
     pub backends: Vec<Backend<'a>>,
     /// Every nodePort that a Service is known to have.
@@ -31,6 +36,8 @@ pub struct BackendId {
     /// By number wherever the Service is known.
     pub port: Port,
     pub controller: &'static str,
+    /// The frontend's name, only where the port has several that each get their own check.
+    pub frontend: Option<String>,
 }
 
 #[derive(Debug)]
@@ -69,14 +76,18 @@ impl<'a> Topology<'a> {
         let mut frontends = Vec::new();
         let mut unclaimed = Vec::new();
         let mut backends = BTreeMap::new();
-        for frontend in store.frontends() {
+        let services = store.service_frontends().filter(|one| is_in_scope(&one.object.name));
+        for frontend in store.frontends().chain(services) {
             let is_listed = is_in_scope(&frontend.object.name);
             let Some(controller) = controller_of(store, frontend) else {
-                unclaimed.extend(is_listed.then_some(frontend));
+                if is_listed && (!frontend.is_service() || frontend.is_load_balancer_service()) {
+                    unclaimed.push(frontend);
+                }
                 continue;
             };
             frontends.extend(is_listed.then_some((frontend, controller)));
-            for reference in frontend.backends.iter().filter(|one| is_in_scope(&one.service)) {
+            let served = frontend.backends.iter().filter(|one| controller.serves(frontend, one));
+            for reference in served.filter(|one| is_in_scope(&one.service)) {
                 let id = BackendId::of(store, reference, controller);
                 let backend = backends.entry(id).or_insert_with_key(|id| Backend {
                     id: id.clone(),
@@ -88,7 +99,7 @@ impl<'a> Topology<'a> {
             }
         }
 
-        let mut backends: Vec<_> = backends.into_values().collect();
+        let mut backends: Vec<_> = backends.into_values().flat_map(Backend::split).collect();
         let namespaces =
             backends.iter().map(|backend| &backend.uses[0].reference.service.namespace);
         let joiner = Joiner::new(store, &namespaces.map(String::as_str).collect());
@@ -98,14 +109,28 @@ impl<'a> Topology<'a> {
 
         let ports = store.services().values().flat_map(|service| &service.ports);
         let names = store.services().keys().map(|name| (&*name.name, &*name.namespace));
+        let routes = frontends.iter().map(|(frontend, _)| &frontend.object);
+        let routes = routes.filter(|route| unmodelled::has_imported_backend(route));
+        let others = unmodelled::objects(store).filter(|object| is_in_scope(&object.name));
         Self {
             store,
+            unmodelled: routes.chain(others).collect(),
             frontends,
             unclaimed,
             backends,
             node_ports: ports.filter_map(|port| port.node_port).collect(),
             service_namespaces: names.collect(),
         }
+    }
+
+    /// Whether a refusal narrows the answer. Few users may read what belongs to the whole cluster,
+    /// and most controllers have no use for it.
+    pub fn is_narrowed_by(&self, gap: &Gap) -> bool {
+        let reads = |(frontend, controller): &(&Frontend, &dyn Controller)| {
+            controller.info().resources.contains(&gap.resource)
+                && controller.reads(frontend, gap.resource)
+        };
+        gap.resource.is_namespaced || self.frontends.iter().any(reads)
     }
 
     /// Has each controller predict its backends. The order stays that of [`Self::backends`].
@@ -124,22 +149,43 @@ impl<'a> Topology<'a> {
 impl BackendId {
     fn of(store: &Store, reference: &BackendRef, controller: &dyn Controller) -> Self {
         let service = store.services().get(&reference.service);
-        let known = service.and_then(|service| service.port(&reference.port));
+        let known = service.and_then(|service| controller.port_meant(service, &reference.port));
         Self {
             service: reference.service.clone(),
             port: known.map_or(reference.port.clone(), |port| Port::Number(port.number)),
             controller: controller.info().name,
+            frontend: None,
         }
     }
 }
 
 impl fmt::Display for BackendId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.service, self.port)
+        write!(f, "{}:{}", self.service, self.port)?;
+        self.frontend.as_ref().map_or(Ok(()), |frontend| write!(f, " ({frontend})"))
     }
 }
 
 impl<'a> Backend<'a> {
+    /// One backend for each check that the controller makes of this port.
+    fn split(self) -> Vec<Self> {
+        let by_frontend =
+            || self.uses.chunk_by(|one, other| std::ptr::eq(one.frontend, other.frontend));
+        if !self.controller.has_check_per_frontend() || by_frontend().count() == 1 {
+            return vec![self];
+        }
+        let part = |uses: &[Use<'a>]| Self {
+            id: BackendId {
+                frontend: Some(uses[0].frontend.object.name.name.clone()),
+                ..self.id.clone()
+            },
+            controller: self.controller,
+            uses: uses.to_vec(),
+            target: None,
+        };
+        by_frontend().map(part).collect()
+    }
+
     pub fn frontends(&self) -> impl Iterator<Item = &'a Frontend> {
         self.uses.iter().map(|one| one.frontend)
     }

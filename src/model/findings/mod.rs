@@ -1,6 +1,7 @@
 //! Every kind of finding with its runbook entry, and the findings that reports are made of.
 
 pub mod config;
+pub mod rollout;
 pub mod traffic;
 
 use std::fmt;
@@ -25,7 +26,7 @@ pub struct Kind {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Kind> {
-    traffic::ALL.iter().chain(config::ALL).copied()
+    traffic::ALL.iter().chain(config::ALL).chain(rollout::ALL).copied()
 }
 
 /// Looks a code up. The error names the nearest code, so it suits a flag's `value_parser`.

@@ -4,6 +4,7 @@ pub mod asked;
 pub mod aws;
 pub mod azure;
 pub mod cloud;
+pub mod clouds;
 pub mod gke;
 pub mod rollout;
 

@@ -1,0 +1,53 @@
+//! A Service as the frontend of a load balancer of its own.
+
+use super::{BackendRef, Frontend, Service, ServicePort};
+use crate::yaml::Port;
+
+impl Frontend {
+    /// It has a backend for each TCP port. `None` for a Service that asks for no load balancer, by
+    /// its type or by any annotation.
+    pub(super) fn of_service(service: &Service) -> Option<Self> {
+        let object = &service.object;
+        if !service.is_load_balancer() && object.annotations().entries().next().is_none() {
+            return None;
+        }
+        let nodes = object.tree["spec"]["ports"].items();
+        let backend = |port: &ServicePort| {
+            let node = nodes.get(port.index)?;
+            let is_tcp = node["protocol"].as_str().is_none_or(|protocol| protocol == "TCP");
+            is_tcp.then(|| BackendRef {
+                service: object.name.clone(),
+                port: Port::Number(port.number),
+                line: port.line,
+                written: node.clone(),
+                has_later_rule: false,
+            })
+        };
+        let backends = service.ports.iter().filter_map(backend).collect();
+        Some(Self { object: object.clone(), gateways: Vec::new(), backends })
+    }
+
+    pub fn is_service(&self) -> bool {
+        self.object.kind == "Service"
+    }
+
+    /// Whether it is a Service of type LoadBalancer.
+    pub fn is_load_balancer_service(&self) -> bool {
+        self.is_service() && self.object.tree["spec"]["type"].as_str() == Some("LoadBalancer")
+    }
+
+    pub fn load_balancer_class(&self) -> Option<&str> {
+        self.object.tree["spec"]["loadBalancerClass"].as_str()
+    }
+}
+
+impl Service {
+    pub fn is_load_balancer(&self) -> bool {
+        self.r#type == "LoadBalancer"
+    }
+
+    /// Where kube-proxy tells whether a node has a ready pod. Manifests seldom state it.
+    pub fn health_check_node_port(&self) -> Option<u16> {
+        self.object.tree["spec"].port_number("healthCheckNodePort").ok().flatten()
+    }
+}
