@@ -6,7 +6,7 @@ ARG FILES=compiled
 FROM rust:1.95-bookworm AS compiled
 WORKDIR /source
 COPY . .
-RUN deploy/lay-out-image "$(deploy/build-static image)" /image
+RUN deploy/lay-out-image "$(deploy/build-static)" /image
 
 FROM scratch AS prebuilt
 COPY . /image

@@ -44,3 +44,13 @@ jobs:
       - run: rustup component add clippy rustfmt
       - run: .ci/fetch-schemas "$PROBELENS_TEST_CRDS"
       - run: .ci/run
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: .github/install-rust
+      - run: cargo run --locked -- demo

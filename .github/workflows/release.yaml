@@ -1,6 +1,7 @@
-# A tag such as v1.2.3 makes a release: an archive and an image for each architecture, and the chart.
-# The image is also pushed if the repository has the variable IMAGE (REGISTRY/PATH), and the
-# secrets REGISTRY_USER and REGISTRY_PASSWORD.
+# A tag such as v1.2.3 makes a release: archives for Linux and macOS, images, the chart, a krew
+# manifest and checksums. If the repository has the variable IMAGE (REGISTRY/PATH), and the secrets
+# REGISTRY_USER and REGISTRY_PASSWORD, the image is pushed there, and the chart that names it to
+# IMAGE/chart.
 name: Release
 
 on:
@@ -15,7 +16,29 @@ defaults:
     shell: bash
 
 jobs:
-  build:
+  archive:
+    strategy:
+      matrix:
+        # A Linux archive needs the glibc that it was built with, or a newer one.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: .github/install-rust
+      - name: Build
+        run: |
+          cargo build --locked --release
+          test "$(target/release/probelens --version)" = "probelens ${GITHUB_REF_NAME#v}"
+          target/release/probelens demo
+          deploy/pack-release target/release/probelens dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: archive-${{ matrix.runner }}
+          path: dist
+
+  image:
     strategy:
       matrix:
         include:
@@ -28,32 +51,26 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - name: Install the tools
-        run: |
-          sudo apt-get update
-          sudo apt-get install --yes buildah
-          rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-          rustup toolchain install "$rust" --profile minimal
-          rustup default "$rust"
-      - name: Test
-        run: cargo test --locked
+      - run: .github/install-rust
+      - run: sudo apt-get update && sudo apt-get install --yes buildah
+      - run: cargo test --locked
       - name: Build
         run: |
-          binary=$(deploy/build-static archive)
-          test "$("$binary" --version)" = "probelens ${GITHUB_REF_NAME#v}"
-          deploy/pack-release "$binary" dist
-          binary=$(deploy/build-static image)
+          mkdir dist
+          binary=$(deploy/build-static)
           sudo deploy/test-image "$binary" "dist/probelens-${GITHUB_REF_NAME#v}-image-$ARCH.tar"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.arch }}
+          name: image-${{ matrix.arch }}
           path: dist
 
   publish:
-    needs: build
+    needs: [archive, image]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+    env:
+      IMAGE: ${{ vars.IMAGE }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -62,10 +79,10 @@ jobs:
         with:
           path: dist
           merge-multiple: true
-      - name: Push the image
+      - run: deploy/finish-release dist "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$IMAGE"
+      - name: Push the image, and then the chart
         if: vars.IMAGE != ''
         env:
-          IMAGE: ${{ vars.IMAGE }}
           REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
           REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
@@ -75,10 +92,9 @@ jobs:
             buildah manifest add probelens "oci-archive:$archive"
           done
           buildah manifest push --all probelens "docker://$IMAGE:${GITHUB_REF_NAME#v}"
+          helm registry login --username "$REGISTRY_USER" --password-stdin "${IMAGE%%/*}" <<<"$REGISTRY_PASSWORD"
+          helm push "dist/probelens-${GITHUB_REF_NAME#v}.tgz" "oci://$IMAGE/chart"
       - name: Make the release
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          helm package deploy/chart --destination dist
-          (cd dist && sha256sum probelens-* >SHA256SUMS)
-          gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
+        run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
