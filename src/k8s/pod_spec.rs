@@ -79,6 +79,8 @@ pub struct Probe {
     pub http: Option<HttpGet>,
     /// The service that a gRPC probe asks about, if it names one.
     pub grpc_service: Option<String>,
+    /// The words of an exec probe's command. They can hold secrets, so they are never shown.
+    pub command: Vec<String>,
     pub period_seconds: i64,
     pub timeout_seconds: i64,
     pub line: u32,
@@ -314,6 +316,7 @@ impl Probe {
                 .as_str()
                 .filter(|name| !name.is_empty())
                 .map(String::from),
+            command: node["command"].items().iter().map(Node::text).collect(),
             period_seconds: seconds("periodSeconds", 10)?,
             timeout_seconds: seconds("timeoutSeconds", 1)?,
             line: written.line,

@@ -1,6 +1,6 @@
 //! Everything that is known of a cluster, from its API server or from files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::pod_spec::template_path;
 use super::resource::{GATEWAYS, INGRESS_CLASSES, Resource};
@@ -44,6 +44,23 @@ impl Store {
     /// Keeps only some objects of a kind, as when a new list replaces an old one.
     pub fn retain(&mut self, resource: &Resource, is_kept: impl Fn(&Name) -> bool) {
         self.retain_in(resource, None, &is_kept);
+    }
+
+    /// A copy with only some frontends, and with the pods and policies of only some namespaces.
+    pub fn part(&self, namespaces: &BTreeSet<&str>, is_kept: impl Fn(&Frontend) -> bool) -> Self {
+        let is_inside = |name: &Name| namespaces.contains(name.namespace.as_str());
+        Self {
+            frontends: copy_of(&self.frontends, |_, frontend| is_kept(frontend)),
+            service_frontends: copy_of(&self.service_frontends, |_, frontend| is_kept(frontend)),
+            pods: copy_of(&self.pods, |(name, _), _| is_inside(name)),
+            network_policies: copy_of(&self.network_policies, |name, _| is_inside(name)),
+            events: BTreeMap::new(),
+            services: self.services.clone(),
+            others: self.others.clone(),
+            coverage: self.coverage.clone(),
+            is_from_cluster: self.is_from_cluster,
+            provider: self.provider,
+        }
     }
 
     /// Ingresses and routes, in order of name.
@@ -207,6 +224,14 @@ impl Store {
             }
         }
     }
+}
+
+fn copy_of<K: Ord + Clone, V: Clone>(
+    table: &BTreeMap<K, V>,
+    is_kept: impl Fn(&K, &V) -> bool,
+) -> BTreeMap<K, V> {
+    let kept = table.iter().filter(|(key, value)| is_kept(key, value));
+    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 fn retain<K: Ord, V>(table: &mut BTreeMap<K, V>, only: Option<&K>, is_kept: &dyn Fn(&K) -> bool) {

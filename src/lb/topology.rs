@@ -104,7 +104,7 @@ impl<'a> Topology<'a> {
             backends.iter().map(|backend| &backend.uses[0].reference.service.namespace);
         let joiner = Joiner::new(store, &namespaces.map(String::as_str).collect());
         for backend in &mut backends {
-            backend.target = joiner.target(&backend.id);
+            backend.target = joiner.target(backend.uses[0].reference, backend.controller);
         }
 
         let ports = store.services().values().flat_map(|service| &service.ports);
@@ -258,9 +258,10 @@ impl<'a> Joiner<'a> {
         Self { store, pods, network_policies }
     }
 
-    fn target(&self, id: &BackendId) -> Option<Target<'a>> {
-        let service = self.store.services().get(&id.service)?;
-        let port = service.port(&id.port)?;
+    /// A Service can have one number for UDP and for TCP, so the port is found as it was written.
+    fn target(&self, reference: &BackendRef, controller: &dyn Controller) -> Option<Target<'a>> {
+        let service = self.store.services().get(&reference.service)?;
+        let port = controller.port_meant(service, &reference.port)?;
         let pods = self.select(service);
         let policies_of =
             |&pod| self.network_policies.get(&key_of(pod)).cloned().unwrap_or_default();

@@ -15,12 +15,24 @@ pub static TARGET_GROUP_BINDINGS: Resource = Resource::namespaced(
     "they are left out",
 );
 
+/// Routes of other protocols, and those of the Gateway API's first group.
+const OTHER_ROUTES: [(&str, &str); 6] = [
+    ("gateway.networking.k8s.io", "TCPRoute"),
+    ("gateway.networking.k8s.io", "TLSRoute"),
+    ("gateway.networking.k8s.io", "UDPRoute"),
+    (OBSOLETE_GROUP, "HTTPRoute"),
+    (OBSOLETE_GROUP, "TCPRoute"),
+    (OBSOLETE_GROUP, "TLSRoute"),
+];
+pub const OBSOLETE_GROUP: &str = "networking.x-k8s.io";
+
 /// The objects of kinds that are no frontend.
 pub fn objects(store: &Store) -> impl Iterator<Item = &Object> {
     let of = |resource: &Resource| store.objects(resource.group(), resource.kind);
     let services = store.objects(MULTI_CLUSTER_INGRESSES.group(), "MultiClusterService");
     let bindings = of(&TARGET_GROUP_BINDINGS).filter(|binding| !is_generated(binding));
-    of(&MULTI_CLUSTER_INGRESSES).chain(services).chain(bindings)
+    let routes = OTHER_ROUTES.into_iter().flat_map(|(group, kind)| store.objects(group, kind));
+    of(&MULTI_CLUSTER_INGRESSES).chain(services).chain(bindings).chain(routes)
 }
 
 /// Whether a route sends traffic to a multi-cluster Service, whose pods may be anywhere.

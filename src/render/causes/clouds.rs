@@ -1,6 +1,7 @@
 //! The notes of a report that depend on the kind of load balancer.
 
 use crate::check::{BackendReport, Report, Unclaimed};
+use crate::lb::unmodelled;
 use crate::model::probers::Provider;
 
 /// Why something that was seen is not judged.
@@ -12,11 +13,18 @@ pub fn unjudged(Unclaimed { object, class }: &Unclaimed) -> String {
         ("Service", None) => "nothing shows which controller builds its load balancer. On GKE or \
                               Azure give --provider, and on AWS give it a loadBalancerClass"
             .to_owned(),
+        _ if object.group == unmodelled::OBSOLETE_GROUP => format!(
+            "{} is obsolete. Move it to gateway.networking.k8s.io/v1",
+            object.tree["apiVersion"].text()
+        ),
+        ("TCPRoute" | "TLSRoute" | "UDPRoute", _) => {
+            "routes of that kind are not modelled".to_owned()
+        }
         ("TargetGroupBinding", _) => "its check is set outside the cluster".to_owned(),
         (kind, _) if kind.starts_with("MultiCluster") => {
             "multi-cluster Services are not modelled".to_owned()
         }
-        _ if crate::lb::unmodelled::has_imported_backend(object) => {
+        _ if unmodelled::has_imported_backend(object) => {
             "a backend is a multi-cluster Service, and those are not modelled".to_owned()
         }
         (_, Some(class)) => format!("its Gateway's class is {class}"),
