@@ -5,6 +5,7 @@
 //! only filters, copies and refreshes. Maud escapes every value, so text from traffic stays text.
 
 mod agent;
+mod cluster;
 mod detail;
 mod table;
 mod timeline;
@@ -12,6 +13,7 @@ mod timeline;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use agent::render;
+pub use cluster::render_cluster;
 use table::{Row, State};
 
 use crate::model::text::count_of;
