@@ -1,7 +1,7 @@
 //! Applies the rules to every backend and frontend.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::accepted::Filter;
 use super::{
@@ -11,12 +11,21 @@ use crate::k8s::resource::SERVICES;
 use crate::k8s::{Event, Frontend, Name, Store};
 use crate::lb::{
     Backend, BackendId, Case, Check, Controller, Modelled, Observed, Probed, Problem, Subject,
-    Topology, rules,
+    Topology, cloud, rules,
 };
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 
 pub fn evaluate(store: &Store, evidence: &Evidence, options: &Options) -> Report {
+    let mut report = judge(store, evidence, options);
+    super::follow_up::complete(&mut report, store, evidence, options);
+    super::stopped::note(&mut report, options);
+    super::probing::verify(store, &mut report);
+    report
+}
+
+/// One round of the rules.
+pub(super) fn judge(store: &Store, evidence: &Evidence, options: &Options) -> Report {
     // Even the frontends that are not wanted show what a fix must leave alone.
     let topology = Topology::new(store, options.namespace.as_deref());
     let modelled = topology.model();
@@ -26,10 +35,11 @@ pub fn evaluate(store: &Store, evidence: &Evidence, options: &Options) -> Report
 
     let mut backends = Vec::new();
     for (backend, Modelled { reported, model }) in &modelled {
-        if !backend.frontends().any(|frontend| options.wants(&frontend.object)) {
+        if !options.takes(backend) {
             continue;
         }
         let observed = evidence.get(&backend.id).unwrap_or(&nothing_observed);
+        let reported = &cloud::refine(reported, observed.cloud.as_ref());
         let subject = Subject {
             topology: &topology,
             backend,
@@ -43,7 +53,12 @@ pub fn evaluate(store: &Store, evidence: &Evidence, options: &Options) -> Report
         backends.push(backend_report(&subject, case.as_ref(), problems));
     }
 
-    let wanted = topology.frontends.iter().filter(|(frontend, _)| options.wants(&frontend.object));
+    let in_use = backends.iter().flat_map(|backend| &backend.frontends);
+    let in_use: HashSet<_> = in_use.map(|object| (&object.kind, &object.name)).collect();
+    let wanted = topology.frontends.iter().filter(|(Frontend { object, .. }, _)| {
+        options.takes_whole(object)
+            || (!options.destinations.is_empty() && in_use.contains(&(&object.kind, &object.name)))
+    });
     let wanted: Vec<_> = wanted.copied().collect();
     let events = events(store, &wanted, &backends);
     let frontends = wanted.into_iter().map(|(frontend, controller)| {
@@ -51,14 +66,19 @@ pub fn evaluate(store: &Store, evidence: &Evidence, options: &Options) -> Report
         frontend_report(store, frontend, controller, problems, &events)
     });
     let frontends = frontends.collect();
-    let unclaimed = topology.unclaimed.iter().filter(|frontend| options.wants(&frontend.object));
+    let unclaimed =
+        topology.unclaimed.iter().filter(|frontend| options.takes_whole(&frontend.object));
+    let unclaimed = unclaimed.map(|frontend| unclaimed_report(store, frontend));
+    let unmodelled = topology.unmodelled.iter().filter(|object| options.takes_whole(object));
+    let unmodelled = unmodelled.map(|&object| Unclaimed { object: object.clone(), class: None });
     let mut gaps = store.coverage.gaps();
+    gaps.retain(|gap| topology.is_narrowed_by(gap));
     gaps.retain(|gap| options.namespace.as_deref().is_none_or(|namespace| gap.covers(namespace)));
 
     Report {
         frontends,
         backends,
-        unclaimed: unclaimed.map(|frontend| unclaimed_report(store, frontend)).collect(),
+        unclaimed: unclaimed.chain(unmodelled).collect(),
         events,
         gaps,
         accepted: filter.accepted,
@@ -118,7 +138,9 @@ fn backend_report(
             None => is_unseen.then(|| Check::unknown(subject.info().prober)),
         },
         mode: prediction.map(|prediction| prediction.mode),
-        checked_port: prediction.and_then(|prediction| prediction.checked_port()),
+        checked_port: case
+            .filter(|it| it.model.checks_pods())
+            .and_then(|it| it.prediction.checked_port()),
         readiness_probe: prediction.and_then(|prediction| prediction.readiness).map(probe_summary),
         readiness_paths: backend.pods().iter().flat_map(|pod| pod.readiness_paths()).collect(),
         workloads: backend.pods().iter().map(|pod| pod.owner.clone()).collect(),

@@ -5,8 +5,12 @@
 //! [`Evidence`] for them, and evaluates again.
 
 mod accepted;
+pub mod cloud;
 mod evaluate;
+mod follow_up;
+pub mod probing;
 mod report;
+mod stopped;
 
 use std::collections::BTreeMap;
 
@@ -17,8 +21,9 @@ pub use report::{
 };
 
 use crate::k8s::Object;
-use crate::lb::{BackendId, Observed};
+use crate::lb::{Backend, BackendId, Observed};
 use crate::model::findings::Kind;
+use crate::model::probers::Provider;
 
 /// What has been observed of each backend, beyond its Kubernetes objects.
 pub type Evidence = BTreeMap<BackendId, Observed>;
@@ -29,14 +34,43 @@ pub struct Options {
     pub namespace: Option<String>,
     /// The kinds and names of the only frontends to judge, if there are any such.
     pub frontends: Vec<(&'static str, String)>,
+    /// The same for Services, workloads and pods: the backends that lead there are judged.
+    pub destinations: Vec<(&'static str, String)>,
+    /// The cloud, where the objects do not tell.
+    pub provider: Option<Provider>,
     /// The findings that the user accepts.
     pub ignored: Vec<&'static Kind>,
 }
 
 impl Options {
+    /// Whether it names what to judge, and so leaves the rest out.
+    pub fn has_targets(&self) -> bool {
+        !self.frontends.is_empty() || !self.destinations.is_empty()
+    }
+
+    /// Whether the frontend's objects must be read. Any frontend may lead to a destination.
     pub fn wants(&self, frontend: &Object) -> bool {
+        !self.destinations.is_empty() || self.takes_whole(frontend)
+    }
+
+    /// Whether the backend is to be judged.
+    fn takes(&self, backend: &Backend<'_>) -> bool {
+        let leads_to = |(kind, name): &(&str, String)| match *kind {
+            "Service" => backend.id.service.name == *name,
+            "Pod" => {
+                backend.pods().iter().any(|pod| !pod.is_template() && pod.object.name.name == *name)
+            }
+            _ => {
+                backend.pods().iter().any(|pod| pod.owner.kind == *kind && pod.owner.name == *name)
+            }
+        };
+        backend.frontends().any(|frontend| self.takes_whole(&frontend.object))
+            || self.destinations.iter().any(leads_to)
+    }
+
+    fn takes_whole(&self, frontend: &Object) -> bool {
         let is_named =
             |(kind, name): &(&str, String)| frontend.kind == *kind && frontend.name.name == *name;
-        self.frontends.is_empty() || self.frontends.iter().any(is_named)
+        !self.has_targets() || self.frontends.iter().any(is_named)
     }
 }

@@ -136,7 +136,8 @@ impl Report {
         };
         (self.frontends.is_empty() && (self.unclaimed.is_empty() || self.lacks_ingresses()))
             || self.backends.iter().any(is_hidden)
-            || self.backends.iter().flat_map(|one| &one.problems).any(Problem::is_unexplained)
+            || self.backends.iter().flat_map(|one| &one.problems).any(Problem::is_unsettled)
+            || self.backends.iter().any(BackendReport::has_unhealthy_endpoints)
             || self
                 .frontends
                 .iter()
@@ -166,12 +167,31 @@ impl BackendReport {
             BackendVerdict::AtRisk
         } else if self.check.is_none()
             || self.is_check_unknown()
-            || self.problems.iter().any(Problem::is_unexplained)
+            || self.problems.iter().any(Problem::is_unsettled)
         {
             BackendVerdict::Unknown
         } else {
             BackendVerdict::Ok
         }
+    }
+
+    /// The names of its Service, its pods or its workloads, for that kind.
+    pub fn destinations(&self, kind: &str) -> Vec<String> {
+        match kind {
+            "Service" => vec![self.id.service.name.clone()],
+            "Pod" => self.endpoints.iter().map(|pod| pod.name.clone()).collect(),
+            _ => self
+                .workloads
+                .iter()
+                .filter(|it| it.kind == kind)
+                .map(|it| it.name.clone())
+                .collect(),
+        }
+    }
+
+    /// Whether the cloud calls any of its endpoints unhealthy.
+    pub fn has_unhealthy_endpoints(&self) -> bool {
+        self.observed.cloud.as_ref().is_some_and(|cloud| cloud.service.count(false) > 0)
     }
 
     pub fn has_fault(&self) -> bool {

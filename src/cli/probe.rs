@@ -1,34 +1,54 @@
 //! `probelens probe`.
 
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use http::Uri;
-use http::uri::Authority;
+use anyhow::{Context, bail, ensure};
+use http::uri::{Authority, PathAndQuery};
+use http::{HeaderName, HeaderValue};
 use jiff::SignedDuration;
 
 use super::output::{Exit, Format};
-use crate::model::observation::{PodName, RequestPath};
-use crate::model::probers::{GOOGLE_HC, KUBE_PROBE};
-use crate::sources::probe::{self, Question};
-use crate::verdict::{Assessment, Tracker, VerdictConfig};
+use crate::model::cause::{Cause, NotListening};
+use crate::model::findings::traffic::NOT_LISTENING;
+use crate::model::intent::{AppChange, Intent};
+use crate::model::observation::{CheckRule, PodName};
+use crate::model::probers::{KUBE_PROBE, Provider};
+use crate::model::probing::{
+    Answer, Conclusion, Exchange, Failure, Inquiry, Purpose, Question, Transcript,
+};
+use crate::model::protocol::Protocol;
+use crate::render::probing::probe_notes;
+use crate::sources::probe::{Route, Url, ask_pod};
+use crate::verdict::{Assessment, Caveat, Tracker, VerdictConfig};
 
-/// Ask a running app as Google would and as the kubelet would, and compare
+/// Stands in the `Host` header for the pod behind a port-forward, since apps accept a loopback
+/// address where they refuse a pod's. Nothing is ever sent to it.
+const POD_LIKE_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 255, 0, 1));
+
+/// Ask a running app as the load balancer would and as the kubelet would, and compare
+///
+/// In a cluster, `probelens check` does this by itself, with each pod's real settings.
 ///
 /// Exits 0 if the checkers agree, 1 on a finding, 2 on a bad URL, and 3 if only the kubelet's
 /// probe fails.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  kubectl port-forward deploy/web 8080 &\n  \
-                        probelens probe http://localhost:8080/ --readiness-path /ready")]
+                        probelens probe 8080 --readiness-path /ready")]
 pub struct Args {
-    /// What the load balancer's check asks for
+    /// What the load balancer's check asks for. A bare port is one of localhost
     // Not a `Uri`, because clap would repeat a bad one, with its query.
     url: String,
 
     /// The readiness probe's path, if it is not the URL's
     #[arg(long, value_name = "PATH")]
     readiness_path: Option<String>,
+
+    /// A header that only the readiness probe sends. Repeat it for more
+    // Not parsed by clap, which would repeat a bad one, with its value.
+    #[arg(short = 'H', value_name = "NAME: VALUE")]
+    header: Vec<String>,
 
     /// Send this Host header, as both do when GKE has copied it from the probe
     #[arg(long, value_name = "NAME")]
@@ -38,9 +58,13 @@ pub struct Args {
     #[arg(long)]
     http2: bool,
 
-    /// How long each waits [default: 15s for the load balancer, 1s for the kubelet]
+    /// How long each waits [default: 15s for Google, 1s for the kubelet]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
+
+    /// Ask as this cloud's load balancer: gke, aws or azure [default: gke]
+    #[arg(long, value_name = "CLOUD")]
+    provider: Option<Provider>,
 
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -52,38 +76,113 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 async fn assess(args: &Args) -> anyhow::Result<Assessment> {
-    let scheme = if args.url.contains("://") { "" } else { "http://" };
-    let url: Uri = format!("{scheme}{}", args.url).parse().context("the URL is not valid")?;
-    let mut balancer = Question::new(&GOOGLE_HC, &url).await?;
-    let mut kubelet = Question::new(&KUBE_PROBE, &url).await?;
-    anyhow::ensure!(
-        balancer.tls || !args.http2,
-        "an HTTP2 check always uses TLS: give an https URL"
-    );
-    balancer.http2 = args.http2;
-    if let Some(path) = &args.readiness_path {
-        let slash = if path.starts_with('/') { "" } else { "/" };
-        kubelet.target =
-            format!("{slash}{path}").parse().context("--readiness-path is not valid")?;
+    let url = Url::parse(&args.url)?;
+    let mut inquiry = inquiry(args, &url)?;
+    let address = url.resolve().await?;
+    if !address.to_canonical().is_loopback() {
+        inquiry.address = address;
     }
-    for question in [&mut balancer, &mut kubelet] {
-        question.host = args.host.clone();
-        question.timeout = args.timeout.unwrap_or(question.timeout);
+    let route = Route::Via(address);
+    let asked = ask_pod(&route, inquiry).await;
+    if let Some(obstacle) = asked.obstacle() {
+        bail!("cannot ask {}: {obstacle}", url.authority);
     }
+    let corrected = match in_spoken_protocol(&asked) {
+        Some(inquiry) => Some(ask_pod(&route, inquiry).await),
+        None => None,
+    };
+    let probe = corrected.as_ref().unwrap_or(&asked).exchange(Purpose::Probe);
 
-    let readiness_paths = vec![RequestPath::new(kubelet.target.path())];
-    let name = PodName::standing_for("", url.authority().map_or("", Authority::as_str));
-    let mut tracker =
-        Tracker::new(name, Arc::new(VerdictConfig { readiness_paths, ..VerdictConfig::default() }));
-    let comparison = probe::compare(balancer, kubelet).await;
-    for observation in comparison.observations {
+    let check = &asked.inquiry.check;
+    let rule = CheckRule { timeout: Some(check.timeout), ..CheckRule::default_of(check.prober) };
+    let config = VerdictConfig {
+        readiness_paths: asked.inquiry.probe.iter().filter_map(Question::path).collect(),
+        provider: args.provider,
+        check_rules: vec![rule],
+        ..VerdictConfig::default()
+    };
+    let mut tracker = Tracker::new(PodName::standing_for("", &url.authority), Arc::new(config));
+    for observation in asked.observation().into_iter().chain(probe.and_then(Exchange::observation))
+    {
         if let Some(sender) = observation.sender {
             tracker.record(sender, observation, None);
         }
     }
     let mut assessment = tracker.conclude(None);
-    assessment.notes.splice(..0, comparison.remarks.iter().map(ToString::to_string));
+    let notes = probe_notes(&asked, probe, SocketAddr::new(address, url.port));
+    assessment.caveats.splice(..0, notes.into_iter().map(Caveat::Given));
+    if asked.answer(Purpose::Check).is_some_and(Answer::was_refused) {
+        blame_the_port(&mut assessment, url.port);
+    }
     Ok(assessment)
+}
+
+/// A refusal here more often means a wrong port or an ended port-forward than a failing app.
+fn blame_the_port(assessment: &mut Assessment, port: u16) {
+    assessment.findings.truncate(1);
+    for diagnosis in &mut assessment.findings {
+        diagnosis.kind = &NOT_LISTENING;
+        diagnosis.cause = Cause::NotListening(NotListening::Refused);
+        diagnosis.intent = Some(Intent::ChangeApp(AppChange::Listen));
+        diagnosis.port = Some(port);
+    }
+}
+
+fn inquiry(args: &Args, url: &Url) -> anyhow::Result<Inquiry> {
+    ensure!(url.is_tls || !args.http2, "an HTTP2 check always uses TLS: give an https URL");
+    let protocol = Protocol::over(url.is_tls);
+    let prober = args.provider.unwrap_or_default().prober();
+    let mut check = Question::new(prober, protocol, url.port, &url.target);
+    let mut probe = Question::new(&KUBE_PROBE, protocol, url.port, &url.target);
+    if args.http2 {
+        check.protocol = Protocol::Http2;
+    }
+    if let Some(path) = &args.readiness_path {
+        let slash = if path.starts_with('/') { "" } else { "/" };
+        let target: PathAndQuery =
+            format!("{slash}{path}").parse().context("--readiness-path is not valid")?;
+        probe.target = target.to_string();
+    }
+    for question in [&mut check, &mut probe] {
+        question.host = args.host.as_ref().map(Authority::to_string);
+        question.timeout = args.timeout.unwrap_or(question.timeout);
+    }
+    for header in &args.header {
+        let (name, value) = split_header(header).context("-H takes a header as 'NAME: VALUE'")?;
+        probe.add_header(name, value);
+    }
+    let mut inquiry = Inquiry { probe: Some(probe), ..Inquiry::new(POD_LIKE_ADDRESS, check) };
+    if let Some(timeout) = args.timeout {
+        inquiry.min_wait = timeout;
+        inquiry.max_wait = timeout;
+    }
+    if crate::decode::request::ip_address(&url.host).is_none() {
+        inquiry.host_names.push(url.host.clone());
+    }
+    Ok(inquiry)
+}
+
+fn split_header(text: &str) -> Option<(&str, &str)> {
+    let (name, value) = text.split_once(':')?;
+    let name = name.trim();
+    let value = value.trim();
+    HeaderName::try_from(name).ok()?;
+    HeaderValue::try_from(value).ok()?;
+    Some((name, value))
+}
+
+/// The URL's scheme was only a guess at the probe's. A Ready pod's probe uses the one that works.
+fn in_spoken_protocol(asked: &Transcript) -> Option<Inquiry> {
+    let Conclusion::Fails(Failure { spoken: Some(spoken), .. }) = asked.conclusion() else {
+        return None;
+    };
+    if !spoken.has_paths() || spoken.is_tls() == asked.inquiry.check.uses_tls() {
+        return None;
+    }
+    let mut inquiry = asked.inquiry.clone();
+    inquiry.check.protocol = spoken;
+    inquiry.probe.as_mut()?.protocol = Protocol::over(spoken.is_tls());
+    Some(inquiry)
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -35,6 +35,22 @@ fn bar(total: Option<u64>) -> ProgressBar {
     }
 }
 
+/// A spinner for the pods that are being asked. It turns by itself, since one pod can take a whole
+/// timeout, and like the bar it shows only on a terminal.
+pub fn of_pods(total: usize) -> ProgressBar {
+    if total == 0 {
+        return ProgressBar::hidden();
+    }
+    let mut bar = ProgressBar::new(total as u64);
+    if let Ok(style) =
+        ProgressStyle::with_template("{spinner} asking pods: {pos} of {len} done, {elapsed}")
+    {
+        bar = bar.with_style(style.tick_chars("|/-\\ "));
+    }
+    bar.enable_steady_tick(QUIET_FOR);
+    bar
+}
+
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);

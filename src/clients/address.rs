@@ -49,5 +49,3 @@ pub async fn tcp_probe(address: SocketAddr) -> io::Result<()> {
     }
     Ok(())
 }
-
-pub use tcp_probe as knock;

@@ -7,8 +7,10 @@ use super::{
     Topology,
 };
 use crate::k8s::Name;
+use crate::model::cloud::LiveBackend;
 use crate::model::observation::RequestPath;
 use crate::model::probers::Prober;
+use crate::model::probing::Transcript;
 use crate::verdict::{Assessment, CheckRow};
 
 /// What is known of a backend from outside its Kubernetes objects.
@@ -17,6 +19,9 @@ pub struct Observed {
     /// The verdicts on its pods' traffic.
     pub traffic: Vec<Assessment>,
     pub live_check: Option<LiveCheck>,
+    /// What one or two of its pods answered when probelens asked them.
+    pub probes: Vec<Transcript>,
+    pub cloud: Option<LiveBackend>,
 }
 
 /// Any backend, even one whose Service is unknown.
@@ -56,8 +61,14 @@ impl<'s> Subject<'s, '_> {
         self.observed.checks_by(self.info().prober)
     }
 
-    /// Whether the check passes, where that is known. Traffic is newer than what the controller wrote.
+    /// Whether the check passes, where that is known. A pod that passes when probelens asks may
+    /// still be out of the load balancer's reach, so only a failure counts from there.
     pub fn passes(&self) -> Option<bool> {
+        self.really_passes().or_else(|| self.fails_when_asked().then_some(false))
+    }
+
+    /// The same from the real check alone. Traffic is newer than what the controller wrote.
+    pub fn really_passes(&self) -> Option<bool> {
         let in_traffic = self.seen_checks().filter_map(|row| row.passing).max();
         let reported = match self.reported.health {
             Some(Health::Healthy) => Some(true),
@@ -107,5 +118,7 @@ impl<'s, 'a> Case<'s, 'a> {
             && prediction.is_created
             && prediction.check.path.is_some()
             && is_beside_a_probe
+            && self.model.can_be_asked()
+            && !self.info.prober.agent.is_empty()
     }
 }

@@ -3,7 +3,8 @@
 use super::cause::{Cause, Shared};
 use super::fixes::Remedy;
 use crate::k8s::{Object, Place};
-use crate::model::findings::{Kind, Severity};
+use crate::model::findings::{Kind, Severity, config, traffic};
+use crate::model::intent::Intent;
 
 #[derive(Debug, Clone)]
 pub struct Problem {
@@ -12,6 +13,8 @@ pub struct Problem {
     pub object: Object,
     pub place: Option<Place>,
     pub remedy: Remedy,
+    /// Whether the pods pass the check that the fix leaves. `None` if they were not asked it.
+    pub verified: Option<bool>,
 }
 
 impl Problem {
@@ -24,6 +27,7 @@ impl Problem {
             object: object.clone(),
             place: object.place(line),
             remedy: Remedy::default(),
+            verified: None,
         }
     }
 
@@ -45,6 +49,20 @@ impl Problem {
 
     pub fn is_fault(&self) -> bool {
         self.severity > Severity::Info
+    }
+
+    /// Whether its fix has edits that set what the check asks, so that asking can prove it.
+    pub fn aims_check(&self) -> bool {
+        let sets_check =
+            |intent: &Intent| matches!(intent, Intent::SetCheck(_) | Intent::SpeakTls(_));
+        let moves_check =
+            [&traffic::PROTOCOL_MISMATCH, &config::WRONG_CHECK_PORT].contains(&self.kind());
+        !self.remedy.edits.is_empty() && (moves_check || self.remedy.intents.iter().any(sets_check))
+    }
+
+    /// Whether it is a sign of failure that is neither explained nor ruled out.
+    pub fn is_unsettled(&self) -> bool {
+        self.is_unexplained() || matches!(&self.cause, Cause::Asked(cause) if cause.is_unsettled())
     }
 
     pub fn is_unexplained(&self) -> bool {

@@ -7,6 +7,7 @@
 pub mod causes;
 pub mod check;
 pub mod fix;
+pub mod probing;
 pub mod runbook;
 pub mod style;
 pub mod traffic;

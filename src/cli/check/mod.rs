@@ -1,6 +1,8 @@
 //! `probelens check`.
 
+mod asking;
 mod inputs;
+mod targets;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,25 +16,28 @@ use crate::check::{Evidence, Options, Report, evaluate};
 use crate::clients::kubernetes::{Access, ApiClient};
 use crate::k8s::Store;
 use crate::model::findings::{self, Kind};
-use crate::render::check::{View, gap};
+use crate::model::probers::Provider;
+use crate::render::check::View;
 use crate::render::fix::{self, Kubectl};
+use crate::render::probing;
 use crate::sources::supplied::{self, ForService};
 use crate::sources::{pod_logs, survey};
 
 /// Say why a GKE backend is unhealthy, from manifests or the cluster, and print the fix
 ///
-/// Predicts the health check that GKE creates for each backend of an Ingress or a Gateway. It only
-/// reads. Exits 0 if all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too
+/// Predicts the health check that GKE creates for each backend of an Ingress or a Gateway. In a
+/// cluster it also asks the pods as each checker would, to find the cause and prove the fix. It
+/// changes nothing. Exits 0 if all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too
 /// little evidence.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  probelens check -n shop ingress/web
+  probelens check -n shop deploy/web
   helm template ./chart | probelens check -f -
   probelens check -f k8s/ --logs web=access.log")]
 pub struct Args {
-    /// Check only these: ingress/NAME, httproute/NAME or grpcroute/NAME
-    #[arg(value_name = "KIND/NAME", value_parser = frontend_name)]
-    frontends: Vec<(&'static str, String)>,
+    /// Check only these, such as ingress/NAME, httproute/NAME, svc/NAME, deploy/NAME or pod/NAME
+    #[arg(value_name = "KIND/NAME")]
+    targets: Vec<String>,
 
     /// Manifests to read in place of a cluster: a file, a folder, or - for standard input (repeats)
     #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|-")]
@@ -62,6 +67,13 @@ pub struct Args {
     #[arg(long, value_name = "[SERVICE=]FILE")]
     health_check: Vec<ForService>,
 
+    #[command(flatten)]
+    asking: asking::AskingFlags,
+
+    /// The cloud, where the input does not tell: gke, aws or azure
+    #[arg(long, value_name = "CLOUD")]
+    provider: Option<Provider>,
+
     /// Accept the findings with this code (repeats)
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = findings::by_code)]
     ignore: Vec<&'static Kind>,
@@ -86,6 +98,12 @@ struct Input {
     api: Option<ApiClient>,
 }
 
+impl Input {
+    fn has_frontends(&self) -> bool {
+        self.store.frontends().chain(self.store.service_frontends()).next().is_some()
+    }
+}
+
 /// What is known beyond the objects.
 #[derive(Default)]
 struct Gathered {
@@ -100,18 +118,18 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     if args.files.iter().chain(extras).filter(|path| path.as_os_str() == "-").count() > 1 {
         bail!("standard input can be read only once");
     }
-    let options = Options {
-        frontends: args.frontends.clone(),
-        ignored: args.ignore.clone(),
-        namespace: None,
-    };
+    let mut options =
+        Options { ignored: args.ignore.clone(), provider: args.provider, ..Options::default() };
+    targets::add_to(&mut options, &args.targets)?;
     super::block_on(async {
         let input = if args.files.is_empty() {
             from_cluster(&args, &options).await?
         } else {
-            inputs::read(&args.files, args.namespace.as_deref())
+            let mut input = inputs::read(&args.files, args.namespace.as_deref());
+            input.store.provider = args.provider;
+            input
         };
-        if input.has_errors && input.store.frontends().next().is_none() {
+        if input.has_errors && !input.has_frontends() {
             return Ok(Exit::Trouble);
         }
         let exit = check(&args, &options, &input).await?;
@@ -132,12 +150,27 @@ async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
 }
 
 async fn check(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Exit> {
-    ensure_named_exist(options, input)?;
     let mut report = evaluate(&input.store, &Evidence::new(), options);
-    let gathered = gather(args, input, &report).await?;
+    let hint = namespace_hint(args, input).await;
+    if let Err(error) = targets::ensure_found(options, input, &report) {
+        bail!("{error}{}", hint.map(|hint| format!("\n{hint}")).unwrap_or_default());
+    }
+    let mut gathered = gather(args, input, &report).await?;
+    gathered.notes.extend(hint);
     if !gathered.evidence.is_empty() {
         report = evaluate(&input.store, &gathered.evidence, options);
     }
+    // What the logs and the cloud show decides whose pods are asked, and what.
+    if let Some(api) = &input.api {
+        let evidence = &mut gathered.evidence;
+        let asking =
+            args.asking.ask_pods(api, &input.store, &report, options.has_targets(), evidence);
+        gathered.notes.extend(asking.await);
+        if gathered.evidence.values().any(|observed| !observed.probes.is_empty()) {
+            report = evaluate(&input.store, &gathered.evidence, options);
+        }
+    }
+    gathered.notes.extend(probing::notes_on(&report));
 
     let view = View {
         report: &report,
@@ -175,22 +208,21 @@ async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<G
     if let Some(api) = &input.api {
         let gaps = pod_logs::gather(api, &settings, &input.store, report, evidence).await;
         notes.extend(gaps.iter().map(ToString::to_string));
+        notes.extend(args.asking.ask_cloud(api, report, evidence).await?);
     }
     *has_blank_log = !logs.blank.is_empty();
     notes.extend(logs.blank);
     Ok(gathered)
 }
 
-fn ensure_named_exist(options: &Options, input: &Input) -> anyhow::Result<()> {
-    for (kind, name) in &options.frontends {
-        let mut objects = input.store.frontends().map(|frontend| &frontend.object);
-        if !objects.any(|object| object.kind == *kind && object.name.name == *name) {
-            let gaps = input.store.coverage.gaps();
-            let why: String = gaps.iter().map(|one| format!("\n{}", gap(one))).collect();
-            bail!("no {kind} named {name} was found in {}{why}", input.name);
-        }
+async fn namespace_hint(args: &Args, input: &Input) -> Option<String> {
+    let api = input.api.as_ref()?;
+    let is_empty = !input.has_frontends() && input.store.coverage.gaps().is_empty();
+    if args.all_namespaces || !is_empty {
+        return None;
     }
-    Ok(())
+    let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
+    Some(targets::namespace_hint(api, namespace).await)
 }
 
 fn kubectl(args: &Args) -> Kubectl {
@@ -205,20 +237,4 @@ fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
         output::print_warning(warning);
     }
     output::print(&manifests.yaml)
-}
-
-fn frontend_name(text: &str) -> Result<(&'static str, String), String> {
-    let usage = || {
-        "expected ingress/NAME, httproute/NAME or grpcroute/NAME. Manifests go after -f".to_owned()
-    };
-    let (kind, name) =
-        text.split_once('/').filter(|(_, name)| !name.is_empty()).ok_or_else(usage)?;
-    // `kubectl get -o name` adds the group.
-    let kind = match kind.to_lowercase().split('.').next() {
-        Some("ingress" | "ingresses" | "ing") => "Ingress",
-        Some("httproute" | "httproutes") => "HTTPRoute",
-        Some("grpcroute" | "grpcroutes") => "GRPCRoute",
-        _ => return Err(usage()),
-    };
-    Ok((kind, name.to_owned()))
 }

@@ -1,19 +1,135 @@
-//! What the pods' own answers show.
+//! What to ask a backend's pods, and what their answers mean behind any load balancer.
+//!
+//! `inquiry` turns a prediction into questions, and `rules` turns the answers into problems. An
+//! answer is probelens's own and not the load balancer's, so it never outweighs real traffic or the
+//! load balancer's word.
 
-use crate::model::findings::Kind;
+mod inquiry;
+mod remedy;
+pub mod rules;
+
+use super::{BackendId, fixes};
+use crate::model::cause::NotListening;
+use crate::model::findings::{Kind, config, traffic};
+use crate::model::intent::AppChange;
+use crate::model::observation::RequestPath;
+use crate::model::probing::{Answer, Change, Failure, Question};
+
+/// A cause that asking the pods has shown.
+#[derive(Debug, Clone)]
+pub enum Cause {
+    Fails(Box<FailedCheck>),
+    /// The predicted check passes, `/` does not, and the load balancer reports a failure.
+    LikelyStale {
+        path: RequestPath,
+        root: Answer,
+    },
+    /// The live check fails where the predicted one passes, for a difference in Host or timeout.
+    LiveCheckFails {
+        answer: Answer,
+        timeout: std::time::Duration,
+    },
+    /// The probe passes through a port-forward, and the kubelet's is refused.
+    LocalhostOnly {
+        pod: String,
+        port: u16,
+    },
+}
 
 #[derive(Debug, Clone)]
-pub enum Cause {}
+pub struct FailedCheck {
+    pub kind: &'static Kind,
+    pub pod: String,
+    pub question: Question,
+    pub answer: Answer,
+    pub failure: Failure,
+    /// Another pod of the backend passes.
+    pub passes_elsewhere: bool,
+    pub doubt: Option<Doubt>,
+    pub is_port_forward: bool,
+}
+
+/// Why a failed question may not mean that the real check fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    /// Traffic or the cloud shows that the real check passes now.
+    SeenToPass,
+    /// The controller last wrote that it passes, which can be minutes old.
+    ReportedHealthy,
+    /// Apps give a 403 to callers whose address they do not know.
+    MayFilterCallers,
+    /// The pod is not ready, and may only be starting.
+    MayBeStarting,
+}
 
 #[derive(Debug, Clone)]
-pub enum Advice {}
+pub enum Advice {
+    /// `is_guess` is set where the path was found by trying.
+    ChangeCheck {
+        changes: Vec<Change>,
+        is_guess: bool,
+        answers_any_path: bool,
+    },
+    /// `is_alternative` is set where a manifest mends the check too.
+    ChangeApp {
+        change: AppChange,
+        question: Question,
+        is_alternative: bool,
+    },
+    /// The serving port is closed, and this other one answers.
+    OtherPortAnswers(u16),
+    /// The pods pass, so what is left lies between them and the load balancer.
+    SuspectNetwork {
+        is_port_forward: bool,
+        has_read_cloud: bool,
+        can_read_cloud: bool,
+    },
+    AskThePods,
+    /// The path is worth setting even though nothing shows that the check is stale.
+    RuleOutStaleCheck,
+    /// Whether the pods pass the check that the fix leaves.
+    Proof(bool),
+}
 
 impl Cause {
     pub fn kind(&self) -> &'static Kind {
-        match *self {}
+        match self {
+            Self::Fails(failed) => failed.kind,
+            Self::LikelyStale { .. } | Self::LiveCheckFails { .. } => &config::STALE_CHECK,
+            Self::LocalhostOnly { .. } => &traffic::NOT_LISTENING,
+        }
     }
 
     pub fn reason(&self) -> Option<&'static str> {
-        match *self {}
+        match self {
+            Self::Fails(failed) if *failed.kind == traffic::NOT_LISTENING => {
+                Some(NotListening::Refused.name())
+            }
+            Self::Fails(_) | Self::LiveCheckFails { .. } => None,
+            Self::LikelyStale { .. } => Some("likely"),
+            Self::LocalhostOnly { .. } => Some(NotListening::LocalhostOnly.name()),
+        }
+    }
+
+    /// Whether it leaves open if the backend is healthy.
+    pub fn is_unsettled(&self) -> bool {
+        matches!(self, Self::Fails(failed) if failed.doubt.is_some_and(|it| it != Doubt::SeenToPass))
+    }
+}
+
+/// What an inquiry calls its backend.
+pub fn key_of(backend: &BackendId) -> String {
+    format!("{backend} {}", backend.controller)
+}
+
+impl From<Cause> for super::Cause {
+    fn from(cause: Cause) -> Self {
+        Self::Asked(cause)
+    }
+}
+
+impl From<Advice> for fixes::Advice {
+    fn from(advice: Advice) -> Self {
+        Self::Asked(advice)
     }
 }

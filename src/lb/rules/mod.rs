@@ -1,6 +1,8 @@
 //! The rules that hold behind every load balancer, a file for each kind of mistake.
 
+mod header;
 mod missing;
+mod moving;
 mod path;
 mod port;
 mod protocol;
@@ -10,7 +12,7 @@ mod traffic;
 mod unexplained;
 
 use super::fixes::Remedy;
-use super::{BackendModel, Case, Cause, Problem, Subject};
+use super::{BackendModel, Case, Cause, Problem, Subject, asked, cloud, rollout};
 
 /// Applies the shared rules and the controller's own. `model` is `None` if the Service or its port is
 /// not there.
@@ -18,8 +20,9 @@ pub fn problems<'s, 'a>(
     subject: Subject<'s, 'a>,
     model: Option<&'s dyn BackendModel<'a>>,
 ) -> Vec<Problem> {
-    let mut problems = match model {
-        Some(model) => of_known_backend(&Case::new(subject, model)),
+    let case = model.map(|model| Case::new(subject, model));
+    let mut problems = match &case {
+        Some(case) => of_known_backend(case),
         None => {
             let mut problems = missing::service_or_port(&subject);
             traffic::add_without_model(&mut problems, &subject);
@@ -27,8 +30,9 @@ pub fn problems<'s, 'a>(
         }
     };
     if !problems.iter().any(Problem::is_fault) {
-        problems.extend(unexplained::problem(&subject));
+        problems.extend(unexplained::problem(&subject, case.as_ref()));
     }
+    problems.extend(case.iter().flat_map(rollout::problems));
     problems
 }
 
@@ -39,13 +43,18 @@ fn of_known_backend(case: &Case<'_, '_>) -> Vec<Problem> {
     problems.extend(invalid_settings(case));
     problems.extend(port::of_target(case));
 
-    if case.prediction.is_clear {
+    if case.prediction.is_clear && !case.model.checks_pods() {
+        // kube-proxy answers such a check, so the pods' ports and paths do not bear on it.
+        problems.extend(case.model.check_problems(case));
+        problems.extend(case.model.network_problems(case));
+    } else if case.prediction.is_clear {
         problems.extend(case.model.check_problems(case));
         let wrong_port = port::of_check(case);
         // What a check asks of the wrong port does not matter.
         if !wrong_port.as_ref().is_some_and(Problem::is_fault) {
             problems.extend(protocol::problem(case));
             problems.extend(path::problem(case));
+            problems.extend(header::problem(case));
             problems.extend(case.model.network_problems(case));
         }
         problems.extend(wrong_port);
@@ -54,6 +63,9 @@ fn of_known_backend(case: &Case<'_, '_>) -> Vec<Problem> {
 
     problems.extend(selector::problem(case));
     traffic::add(&mut problems, case);
+    moving::settle(&mut problems, case);
+    cloud::firewall::add(&mut problems, case);
+    asked::rules::add(&mut problems, case);
     problems
 }
 

@@ -2,14 +2,14 @@
 
 use crate::lb::cause::{FailureSign, Shared};
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Health, Problem, Subject, gke};
+use crate::lb::{Case, Health, Problem, Subject, asked, gke};
 
-pub fn problem(subject: &Subject<'_, '_>) -> Option<Problem> {
+pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option<Problem> {
     let backend = subject.backend;
     let endpoints = || backend.target.iter().flat_map(|target| target.endpoints());
     let has_ready_pod = endpoints().map(|pod| pod.is_ready()).max() != Some(Some(false));
     let is_reported = subject.reported.health == Some(Health::Unhealthy);
-    let sign = match subject.passes() {
+    let sign = match subject.really_passes() {
         Some(false) if is_reported => FailureSign::Reported,
         Some(false) if subject.seen_checks().next().is_none() => FailureSign::Gate,
         None if !has_ready_pod => FailureSign::NoResult,
@@ -24,7 +24,7 @@ pub fn problem(subject: &Subject<'_, '_>) -> Option<Problem> {
     let remedy = match endpoints().last().filter(|_| !has_ready_pod) {
         Some(pod) => Remedy::of(Advice::LookAtApp)
             .then(Advice::kubectl(object, &["describe", "pod", &pod.object.name.name])),
-        None => look_further(subject),
+        None => look_further(subject, case),
     };
     // Only a cluster's word is of the present. A file and a gate are records of the past.
     let is_present = is_reported && subject.topology.store.is_from_cluster;
@@ -32,11 +32,11 @@ pub fn problem(subject: &Subject<'_, '_>) -> Option<Problem> {
     Some(problem.only_info_if(!is_present).fix(remedy))
 }
 
-fn look_further(subject: &Subject<'_, '_>) -> Remedy {
-    let mut remedy = Remedy::default();
+fn look_further(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Remedy {
+    let mut remedy = asked::rules::next_step(subject, case);
     if let (Some(name), None) = (&subject.reported.name, &subject.observed.live_check) {
         let is_regional = subject.reported.is_regional;
         remedy = remedy.then(gke::Advice::CompareLiveCheck { name: name.clone(), is_regional });
     }
-    remedy.then(Advice::AskThePath)
+    remedy
 }

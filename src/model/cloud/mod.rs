@@ -1,1 +1,167 @@
-//! What a cloud says of a backend.
+//! What Google Cloud says of a backend: its live check, its endpoints' health, and the firewall.
+//!
+//! `clients::google` fills these types in, and `check` judges them. Whatever could not be read is
+//! a [`Gap`], so that a narrower answer can name what it lacks.
+
+pub mod firewall;
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use firewall::Firewall;
+
+use super::protocol::Protocol;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct CloudState {
+    pub services: Vec<BackendService>,
+    /// One for each node pool that has an endpoint.
+    pub firewalls: Vec<Firewall>,
+    pub gaps: Vec<Gap>,
+    /// Whether every backend service was listed, so that one that is absent does not exist.
+    pub is_list_complete: bool,
+}
+
+impl CloudState {
+    pub fn backend(&self, service: &BackendService) -> LiveBackend {
+        let is_used = |firewall: &&Firewall| {
+            let mut instances = service.endpoints.iter().flatten().flat_map(|it| &it.instance);
+            instances.any(|instance| instance.is_in_pool_of(&firewall.node.instance))
+        };
+        let firewalls = self.firewalls.iter().filter(is_used).cloned().collect();
+        LiveBackend { service: service.clone(), firewalls }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BackendService {
+    pub name: String,
+    pub project: String,
+    /// `None` if it is global.
+    pub region: Option<String>,
+    /// The names of its network endpoint groups or instance groups.
+    pub groups: Vec<String>,
+    pub check: Option<LiveCheck>,
+    /// `None` if the health of some group could not be read.
+    pub endpoints: Option<Vec<Endpoint>>,
+}
+
+impl BackendService {
+    /// How many endpoints are known to be in that state.
+    pub fn count(&self, is_healthy: bool) -> usize {
+        let endpoints = self.endpoints.iter().flatten();
+        endpoints.filter(|endpoint| endpoint.is_healthy == Some(is_healthy)).count()
+    }
+}
+
+/// The part of a [`CloudState`] that is about one backend.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LiveBackend {
+    pub service: BackendService,
+    pub firewalls: Vec<Firewall>,
+}
+
+impl LiveBackend {
+    pub fn firewall_of(&self, endpoint: &Endpoint) -> Option<&Firewall> {
+        let instance = endpoint.instance.as_ref()?;
+        self.firewalls.iter().find(|firewall| firewall.node.instance.is_in_pool_of(instance))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LiveCheck {
+    pub name: String,
+    /// `None` for a type that GKE does not make, such as SSL.
+    pub protocol: Option<Protocol>,
+    /// The path with its query, or for gRPC the service's name.
+    pub target: String,
+    pub host: Option<String>,
+    /// `None` if it asks each endpoint's own port.
+    pub fixed_port: Option<u16>,
+    pub expected_text: Option<String>,
+    pub interval: Duration,
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Endpoint {
+    pub address: Option<IpAddr>,
+    /// The serving port, which is not always the checked one.
+    pub port: Option<u16>,
+    pub instance: Option<Instance>,
+    /// `None` for any state but HEALTHY and UNHEALTHY.
+    pub is_healthy: Option<bool>,
+}
+
+/// A node's virtual machine.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Instance {
+    pub project: String,
+    pub zone: String,
+    pub name: String,
+}
+
+impl Instance {
+    /// The nodes of one pool in one zone differ only in the last part of their names.
+    pub fn is_in_pool_of(&self, other: &Self) -> bool {
+        (&self.project, &self.zone, self.pool()) == (&other.project, &other.zone, other.pool())
+    }
+
+    fn pool(&self) -> &str {
+        match self.name.rsplit_once('-') {
+            Some((pool, _)) if self.name.starts_with("gk") => pool,
+            _ => &self.name,
+        }
+    }
+}
+
+/// Something that could not be read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Gap {
+    pub subject: Subject,
+    pub error: CloudError,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Everything,
+    BackendServices,
+    LiveCheck,
+    EndpointHealth,
+    Firewall,
+}
+
+/// No variant holds the token.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum CloudError {
+    #[error("gcloud gave no access token: {0}")]
+    NoToken(String),
+    #[error("the project is not known, because no Node or ServiceNetworkEndpointGroup names it")]
+    NoProject,
+    #[error("Google does not accept gcloud's token. Run `gcloud auth login`")]
+    Unauthenticated,
+    #[error(
+        "your account lacks the permission {permission} in project {project}. \
+         roles/compute.viewer has it"
+    )]
+    MissingPermission { permission: String, project: String },
+    #[error(
+        "the network is a Shared VPC, and your account lacks the permission {permission} in its \
+         host project {project}"
+    )]
+    SharedVpc { permission: String, project: String },
+    #[error("the Compute Engine API is disabled in project {project}")]
+    ApiDisabled { project: String },
+    #[error("project {project} has reached the API's rate limit. Try again in a minute")]
+    RateLimited { project: String },
+    #[error("Google could not reach {0}")]
+    PartlyListed(String),
+    #[error("there are more than {0}, and the rest were left out")]
+    TooMany(String),
+    #[error("{message} (status {status})")]
+    Refused { status: u16, message: String },
+    #[error("Google's API cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("Google's answer cannot be read: {0}")]
+    Unreadable(String),
+}

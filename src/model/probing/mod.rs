@@ -1,4 +1,25 @@
-//! Questions that probelens asks a pod, and their answers.
+//! Questions that probelens asks a pod, their answers, and what follows from them.
+//!
+//! An [`Inquiry`] says what each checker would ask one pod. [`Transcript::next`] looks at the
+//! answers so far, and gives either the next questions or a [`Conclusion`]. It changes one thing
+//! at a time until a failing check passes, so the change that it ends on is both the cause and
+//! the proof of the fix. Nothing here does I/O or names a vendor: `sources::probe` sends the
+//! questions, and `check` turns conclusions into findings.
+
+mod answer;
+pub mod findings;
+mod observed;
+mod question;
+mod search;
+mod session;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+pub use answer::{Answer, Obstacle};
+pub use question::{Change, Header, Question};
+pub use search::{Conclusion, Failure, Remedy};
+pub use transcript::{Attempt, Exchange, Inquiry, Purpose, Step, Transcript};
 
 /// What the user agent of each of probelens's own questions contains.
 pub const OWN_AGENT_MARK: &str = "probelens";
@@ -7,4 +28,16 @@ pub const OWN_AGENT_MARK: &str = "probelens";
 /// `agent` is the value of the user agent field, and not a whole log line.
 pub fn is_own_agent(agent: &[u8]) -> bool {
     memchr::memmem::find(agent, OWN_AGENT_MARK.as_bytes()).is_some()
+}
+
+/// Which backends have their pods asked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum ProbeMode {
+    /// Those that show a sign of failure, have a finding, or were named
+    #[default]
+    Auto,
+    /// All of them
+    Always,
+    /// None
+    Never,
 }

@@ -9,6 +9,8 @@ use crate::lb::{Check, ControllerInfo, Health, Mode, Origin};
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 use crate::model::text::count_of;
+use crate::render::causes::cloud;
+use crate::render::probing::table;
 use crate::render::style::{self, BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::render::traffic::request;
 
@@ -58,6 +60,15 @@ pub fn of(backend: &BackendReport) -> String {
     }
     if let Some(reported) = backend.reported.health {
         add(&format!("{} reports", backend.controller.cloud), health(reported));
+    }
+    if let Some(endpoints) =
+        backend.observed.cloud.as_ref().and_then(|it| cloud::endpoints(&it.service))
+    {
+        add("endpoints", (PLAIN, endpoints));
+    }
+    let answers = table::tables(&backend.observed.probes);
+    if !answers.is_empty() {
+        text += &format!("\n{answers}");
     }
     text
 }

@@ -10,6 +10,7 @@ use crate::model::findings::Finding;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 use crate::render::fix;
+use crate::render::probing::table::{self, ProbeJson};
 use crate::yaml::Port;
 
 #[derive(Serialize)]
@@ -29,6 +30,7 @@ struct Backend<'a> {
     behind: Vec<String>,
     health: Option<Health>,
     lb_check: Option<LbCheck<'a>>,
+    probes: Vec<ProbeJson<'a>>,
     findings: Vec<Located<'a>>,
 }
 
@@ -48,6 +50,7 @@ struct Located<'a> {
     object: String,
     file: Option<&'a str>,
     line: Option<u32>,
+    verified: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -87,6 +90,7 @@ impl<'a> View<'a> {
             behind: backend.frontends.iter().map(ToString::to_string).collect(),
             health: backend.reported.health,
             lb_check: backend.check.as_ref().map(|check| lb_check(check, backend.controller)),
+            probes: table::json(&backend.observed.probes),
             findings: self.located(&backend.problems, backend.controller),
         }
     }
@@ -97,6 +101,7 @@ impl<'a> View<'a> {
             object: problem.object.to_string(),
             file: problem.place.as_ref().map(|place| &*place.file),
             line: problem.place.as_ref().map(|place| place.line),
+            verified: problem.verified,
         };
         problems.iter().map(locate).collect()
     }

@@ -76,9 +76,10 @@ fn each_checker_sends_its_own_headers() {
     let finished = probe(&app.url("/ready?key=secret"), &[]);
     assert_finds(&finished, &[]);
     assert!(!format!("{finished:?}").contains("secret"));
-    let line = "GET /ready?key=secret HTTP/1.1\r\nHost: 127.0.0.1";
-    let google = format!("{line}\r\nUser-Agent: GoogleHC/1.0\r\nConnection: Keep-alive\r\n\r\n");
-    let rest = "User-Agent: kube-probe/1.34\r\nAccept: */*\r\nConnection: close\r\n\r\n";
+    let line = "GET /ready?key=secret HTTP/1.1\r\nHost: 10.255.0.1";
+    let google =
+        format!("{line}\r\nUser-Agent: GoogleHC/1.0-probelens\r\nConnection: Keep-alive\r\n\r\n");
+    let rest = "User-Agent: kube-probe/1.34-probelens\r\nAccept: */*\r\nConnection: close\r\n\r\n";
     let kubelet = format!("{line}:{}\r\n{rest}", app.port);
     assert_eq!(app.heads.try_iter().collect::<Vec<_>>(), [google, kubelet]);
 }
@@ -142,10 +143,9 @@ fn a_readiness_path_that_redirects_is_not_offered_as_the_fix() {
 
 #[test]
 fn a_refused_host_is_proved_by_asking_under_a_name() {
-    let app =
-        App::start(
-            |head| if head.contains("Host: 127.") { answer("400 No", "") } else { OK.into() },
-        );
+    let app = App::start(
+        |head| if head.contains("Host: 10.") { answer("400 No", "") } else { OK.into() },
+    );
     let finished = probe(&app.url("/"), &[]);
     assert_finds(&finished, &["lb-failing"]);
     assert!(finished.stdout.contains("`Host: localhost` the same check gets 200"), "{finished:#?}");
@@ -162,17 +162,22 @@ fn https_to_a_plain_port_is_tried_again_as_http() {
 }
 
 #[test]
-fn a_hung_app_and_a_dead_one_fail_both() {
+fn a_hung_app_fails_both() {
     let hung = App::start(|_| String::new()).url("/");
-    let dead = format!("127.0.0.1:{}", free_port());
-    for (url, want) in [(hung, "no answer in time"), (dead, "connection refused")] {
-        let finished = probelens(&["probe", &url, "--timeout", "500ms"]);
-        assert_eq!(finished.code, 1);
-        assert!(
-            finished.stdout.contains(want) && finished.stdout.contains("lb-failing"),
-            "{finished:#?}"
-        );
+    let finished = probelens(&["probe", &hung, "--timeout", "500ms"]);
+    assert_eq!(finished.code, 1);
+    for want in ["no answer in time", "lb-failing"] {
+        assert!(finished.stdout.contains(want), "{finished:#?}");
     }
+}
+
+#[test]
+fn with_nothing_listening_the_app_is_not_blamed() {
+    let finished = probelens(&["probe", &format!("127.0.0.1:{}", free_port())]);
+    assert_eq!(finished.code, 1);
+    assert!(finished.stdout.contains("nothing listens on port"), "{finished:#?}");
+    assert!(finished.stdout.contains("critical[not-listening]"), "{finished:#?}");
+    assert!(!finished.stdout.contains("app itself"), "{finished:#?}");
 }
 
 #[test]
@@ -205,4 +210,28 @@ fn a_readiness_path_that_would_fail_the_check_too_is_not_offered_without_a_word(
             "{report}"
         );
     }
+}
+
+#[test]
+fn a_header_goes_with_the_probe_alone_and_is_named_without_its_value() {
+    let app =
+        App::start(
+            |head| {
+                if head.contains("X-Key: secret") { OK.into() } else { answer("401 No", "") }
+            },
+        );
+    let finished = probe(&app.url("/ready"), &["-H", "X-Idle: 1", "-H", "x-key:secret"]);
+    assert_finds(&finished, &["status-mismatch"]);
+    assert!(finished.stdout.contains("passes with the header x-key,"), "{finished:#?}");
+    let refused = probe(&app.url("/"), &["-H", "Bearer secret"]);
+    assert_eq!(refused.code, 2);
+    assert!(!format!("{finished:?}{refused:?}").contains("secret"));
+}
+
+#[test]
+fn with_no_known_path_a_usual_one_is_found() {
+    let app =
+        App::start(|head| if head.contains("/-/ready") { OK.into() } else { answer("404 No", "") });
+    let report = probe(&app.url("/"), &[]).stdout;
+    assert!(report.contains("the check passes with path /-/ready.\""), "{report}");
 }

@@ -1,1 +1,7 @@
-//! Tests.
+//! `check` asks real apps through a real API server, and Google through a stand-in.
+
+mod apps;
+mod causes;
+mod cloud;
+mod cluster;
+mod limits;

@@ -1,0 +1,223 @@
+//! Backend services, with their health checks and the health of their endpoints.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::future::{join, join_all};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Reader;
+use super::compute::Call;
+use super::link::{Link, Scope};
+use crate::model::cloud::{BackendService, CloudError, Endpoint, Instance, LiveCheck, Subject};
+use crate::model::protocol::Protocol;
+
+/// A page holds up to 500 backend services.
+const MAX_PAGES: usize = 40;
+const LIST_FIELDS: &str =
+    "nextPageToken,unreachables,items/*/backendServices(selfLink,healthChecks,backends/group)";
+/// The API's default for both the interval and the timeout.
+const DEFAULT_SECONDS: u64 = 5;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Page {
+    items: BTreeMap<String, ScopedList>,
+    unreachables: Vec<String>,
+    next_page_token: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ScopedList {
+    backend_services: Vec<Listed>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Listed {
+    self_link: String,
+    health_checks: Vec<String>,
+    backends: Vec<Backend>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Backend {
+    group: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct GroupHealth {
+    health_status: Vec<HealthStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct HealthStatus {
+    health_state: String,
+    instance: String,
+    ip_address: String,
+    port: Option<u16>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct HealthCheck {
+    r#type: String,
+    check_interval_sec: Option<u64>,
+    timeout_sec: Option<u64>,
+    #[serde(
+        rename = "httpHealthCheck",
+        alias = "httpsHealthCheck",
+        alias = "http2HealthCheck",
+        alias = "tcpHealthCheck",
+        alias = "sslHealthCheck",
+        alias = "grpcHealthCheck",
+        alias = "grpcTlsHealthCheck"
+    )]
+    settings: CheckSettings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CheckSettings {
+    request_path: String,
+    grpc_service_name: String,
+    host: Option<String>,
+    port: Option<u16>,
+    port_specification: String,
+    response: Option<String>,
+}
+
+impl Reader {
+    /// Gives the wanted services, and whether the list that they were picked from was whole.
+    /// One list covers every scope, and finds a NEG's users whatever they are called.
+    pub(super) async fn backend_services(
+        &self,
+        project: &str,
+        names: &[String],
+    ) -> (Vec<BackendService>, bool) {
+        let is_named = |link: &str| names.iter().any(|name| last_part(link) == name);
+        let is_wanted = |service: &Listed| {
+            is_named(&service.self_link) || service.backends.iter().any(|it| is_named(&it.group))
+        };
+        let mut wanted = Vec::new();
+        let listed = self.list(project, |service| {
+            if is_wanted(&service) {
+                wanted.push(service);
+            }
+        });
+        let is_complete = self.or_gap(Subject::BackendServices, listed.await).is_some();
+        let services = join_all(wanted.iter().map(|service| self.describe(service))).await;
+        (services.into_iter().flatten().collect(), is_complete)
+    }
+
+    async fn list(&self, project: &str, mut take: impl FnMut(Listed)) -> Result<(), CloudError> {
+        let mut paging = String::new();
+        let mut unreachable = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let path = format!("aggregated/backendServices?fields={LIST_FIELDS}{paging}");
+            let permission = "compute.backendServices.list";
+            let page: Page =
+                self.compute.call(Call { project, path, body: None, permission }).await?;
+            page.items.into_values().flat_map(|list| list.backend_services).for_each(&mut take);
+            unreachable.extend(page.unreachables);
+            if page.next_page_token.is_empty() && unreachable.is_empty() {
+                return Ok(());
+            }
+            if page.next_page_token.is_empty() {
+                return Err(CloudError::PartlyListed(unreachable.join(", ")));
+            }
+            let token = utf8_percent_encode(&page.next_page_token, NON_ALPHANUMERIC);
+            paging = format!("&pageToken={token}");
+        }
+        Err(CloudError::TooMany(format!("{MAX_PAGES} pages of them")))
+    }
+
+    async fn describe(&self, listed: &Listed) -> Option<BackendService> {
+        let link = Link::parse(&listed.self_link)?;
+        let groups = listed.backends.iter().map(|backend| backend.group.as_str());
+        let healths = join_all(groups.clone().map(|group| self.endpoints(&link, group)));
+        let (check, healths) = join(self.live_check(listed), healths).await;
+        Some(BackendService {
+            groups: groups.map(|group| last_part(group).to_owned()).collect(),
+            check,
+            endpoints: healths.into_iter().collect::<Option<Vec<_>>>().map(|all| all.concat()),
+            region: match link.scope {
+                Scope::Region(region) => Some(region),
+                _ => None,
+            },
+            project: link.project,
+            name: link.name,
+        })
+    }
+
+    async fn live_check(&self, listed: &Listed) -> Option<LiveCheck> {
+        let link = Link::parse(listed.health_checks.first()?)?;
+        let permission = match link.scope {
+            Scope::Global => "compute.healthChecks.get",
+            _ => "compute.regionHealthChecks.get",
+        };
+        let call = Call { project: &link.project, path: link.path(), body: None, permission };
+        let check: HealthCheck = self.or_gap(Subject::LiveCheck, self.compute.call(call).await)?;
+        let protocol = Protocol::named(&check.r#type);
+        let settings = check.settings;
+        let seconds = |given: Option<u64>| Duration::from_secs(given.unwrap_or(DEFAULT_SECONDS));
+        Some(LiveCheck {
+            name: link.name,
+            protocol,
+            target: match protocol {
+                Some(Protocol::Grpc) => settings.grpc_service_name,
+                Some(Protocol::Tcp) | None => String::new(),
+                Some(_) if settings.request_path.is_empty() => "/".to_owned(),
+                Some(_) => settings.request_path,
+            },
+            host: settings.host.filter(|host| !host.is_empty()),
+            fixed_port: settings.port.filter(|_| settings.port_specification != "USE_SERVING_PORT"),
+            expected_text: settings.response.filter(|text| !text.is_empty()),
+            interval: seconds(check.check_interval_sec),
+            timeout: seconds(check.timeout_sec),
+        })
+    }
+
+    async fn endpoints(&self, service: &Link, group: &str) -> Option<Vec<Endpoint>> {
+        let call = Call {
+            project: &service.project,
+            path: format!("{}/getHealth", service.path()),
+            body: Some(json!({"group": group})),
+            permission: match service.scope {
+                Scope::Global => "compute.backendServices.get",
+                _ => "compute.regionBackendServices.get",
+            },
+        };
+        let health: GroupHealth =
+            self.or_gap(Subject::EndpointHealth, self.compute.call(call).await)?;
+        Some(health.health_status.into_iter().map(endpoint).collect())
+    }
+}
+
+fn endpoint(status: HealthStatus) -> Endpoint {
+    Endpoint {
+        address: status.ip_address.parse().ok(),
+        port: status.port,
+        instance: match Link::parse(&status.instance) {
+            Some(Link { project, scope: Scope::Zone(zone), name, .. }) => {
+                Some(Instance { project, zone, name })
+            }
+            _ => None,
+        },
+        is_healthy: match status.health_state.as_str() {
+            "HEALTHY" => Some(true),
+            "UNHEALTHY" => Some(false),
+            _ => None,
+        },
+    }
+}
+
+fn last_part(link: &str) -> &str {
+    link.rsplit('/').next().unwrap_or(link)
+}

@@ -1,0 +1,188 @@
+//! Chooses the pods to ask, and states what each checker would ask them.
+
+use std::time::Duration;
+
+use crate::k8s::Pod;
+use crate::lb::{Case, Origin, Prediction, Probed};
+use crate::model::probers::{KUBE_PROBE, Prober};
+use crate::model::probing::{Inquiry, Question};
+use crate::model::protocol::Protocol;
+use crate::yaml::Node;
+
+/// How the names of ports that speak HTTP start. Any other port may be a database's.
+const HTTP_PORT_NAMES: [&str; 3] = ["http", "web", "health"];
+
+impl Prediction<'_> {
+    /// What the check asks of one of its pods.
+    pub fn question(&self, prober: &'static Prober, pod: &Pod) -> Option<Question> {
+        let check = &self.check;
+        if !self.is_created || !self.is_clear || check.origin == Origin::Unknown {
+            return None;
+        }
+        let port = match check.port {
+            Some(_) => self.checked_port()?,
+            None => pod.spec.port_number(&self.target.port.target)?,
+        };
+        let target = match (&check.path, &check.query) {
+            (Some(path), Some(query)) => format!("{path}?{query}"),
+            (Some(path), None) => path.to_string(),
+            (None, _) => check.grpc_service.clone().unwrap_or_default(),
+        };
+        Some(Question {
+            host: check.host.clone(),
+            timeout: seconds(check.timing.timeout_seconds),
+            accepted: check.accepted_statuses.clone(),
+            expected_text: check.response.clone(),
+            ..Question::new(prober, check.protocol, port, &target)
+        })
+    }
+}
+
+impl<'a> Case<'_, 'a> {
+    /// One for each pod that is to be asked.
+    pub fn inquiries(&self) -> Vec<Inquiry> {
+        if !self.model.can_be_asked() {
+            return Vec::new();
+        }
+        self.pods_to_ask().into_iter().filter_map(|pod| self.inquiry(pod)).collect()
+    }
+
+    /// The newest pod and the oldest, so that both sides of a rollout are heard. A pod that is not
+    /// ready may only be starting, so it is asked only if none is ready.
+    fn pods_to_ask(&self) -> Vec<&'a Pod> {
+        let has_address = |pod: &&Pod| !pod.status.addresses.is_empty();
+        let mut pods: Vec<_> = self.target.endpoints().filter(has_address).collect();
+        narrow(&mut pods, |pod| pod.is_ready() == Some(true));
+        narrow(&mut pods, |pod| self.is_unhealthy_in_cloud(pod));
+        let newest = pods.pop();
+        newest.into_iter().chain(pods.first().copied()).collect()
+    }
+
+    fn is_unhealthy_in_cloud(&self, pod: &Pod) -> bool {
+        let cloud = self.subject.observed.cloud.iter();
+        let mut endpoints = cloud.flat_map(|cloud| cloud.service.endpoints.iter().flatten());
+        endpoints.any(|endpoint| {
+            endpoint.is_healthy == Some(false)
+                && endpoint.address.is_some_and(|address| pod.status.addresses.contains(&address))
+        })
+    }
+
+    fn inquiry(&self, pod: &'a Pod) -> Option<Inquiry> {
+        let live_check = self.live_question(pod);
+        let check = self.prediction.question(self.info.prober, pod).or(live_check.clone())?;
+        Some(Inquiry {
+            backend: super::key_of(&self.subject.backend.id),
+            namespace: pod.object.name.namespace.clone(),
+            pod: pod.object.name.name.clone(),
+            is_ready: pod.is_ready() == Some(true),
+            probe: self.readiness_of(pod).and_then(probe_question),
+            live_check,
+            other_ports: self.other_ports(pod, check.port),
+            host_names: self.host_names(),
+            may_be_stale: self.may_be_stale(),
+            can_set_host: self.info.can_set_host,
+            can_use_grpc: self.info.can_check_grpc,
+            ..Inquiry::new(*pod.status.addresses.first()?, check)
+        })
+    }
+
+    /// Whether the check fails, and could still have the `/` that it had before there was a probe.
+    pub fn may_be_stale(&self) -> bool {
+        let check = &self.prediction.check;
+        check.origin == Origin::ReadinessProbe
+            && check.path.as_ref().is_some_and(|path| path.as_str() != "/")
+            && self.subject.really_passes() == Some(false)
+            && self.subject.observed.live_check.is_none()
+            && self.subject.seen_checks().next().is_none()
+    }
+
+    fn live_question(&self, pod: &Pod) -> Option<Question> {
+        let live = self.subject.observed.cloud.as_ref()?.service.check.as_ref()?;
+        let by_node_port = self
+            .target
+            .service
+            .ports
+            .iter()
+            .find(|port| live.fixed_port.is_some() && port.node_port == live.fixed_port);
+        let port = match (live.fixed_port, by_node_port) {
+            (Some(fixed), None) => fixed,
+            (_, port) => pod.spec.port_number(&port.unwrap_or(self.target.port).target)?,
+        };
+        Some(Question {
+            host: live.host.clone(),
+            timeout: live.timeout,
+            expected_text: live.expected_text.clone(),
+            ..Question::new(self.info.prober, live.protocol?, port, &live.target)
+        })
+    }
+
+    /// This pod's own version of the probe that matters to the backend.
+    fn readiness_of(&self, pod: &'a Pod) -> Option<Probed<'a>> {
+        let container = &self.prediction.readiness?.container.name;
+        Probed::all_of(pod).find(|it| it.is_readiness() && it.container.name == *container)
+    }
+
+    fn other_ports(&self, pod: &Pod, checked: u16) -> Vec<u16> {
+        let speaks_http = |name: &str| HTTP_PORT_NAMES.iter().any(|start| name.starts_with(start));
+        let named = pod.spec.ports().filter(|port| speaks_http(&port.name)).map(|port| port.number);
+        let mut ports = Vec::new();
+        for port in pod.spec.port_number(&self.target.port.target).into_iter().chain(named) {
+            if port != checked && !ports.contains(&port) {
+                ports.push(port);
+            }
+        }
+        ports
+    }
+
+    fn host_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for frontend in self.subject.backend.frontends() {
+            let spec = &frontend.object.tree["spec"];
+            let rules = spec["rules"].items().iter().filter(|rule| self.is_named_in(rule));
+            let hosts = rules.map(|rule| &rule["host"]).chain(spec["hostnames"].items());
+            let hosts = hosts.filter_map(Node::as_str).filter(|host| !host.contains('*'));
+            names.extend(hosts.map(str::to_owned));
+        }
+        names.dedup();
+        names
+    }
+
+    /// Whether a rule of an Ingress leads to this backend's Service.
+    fn is_named_in(&self, rule: &Node) -> bool {
+        let service = self.target.service.object.name.name.as_str();
+        let mut paths = rule["http"]["paths"].items().iter();
+        paths.any(|path| path["backend"]["service"]["name"].as_str() == Some(service))
+    }
+}
+
+/// Keeps the pods that qualify, if any does.
+fn narrow(pods: &mut Vec<&Pod>, qualifies: impl Fn(&Pod) -> bool) {
+    if pods.iter().any(|pod| qualifies(pod)) {
+        pods.retain(|pod| qualifies(pod));
+    }
+}
+
+/// `None` for a probe that runs a command, or that asks another host than the pod.
+fn probe_question(probed: Probed<'_>) -> Option<Question> {
+    let probe = probed.probe;
+    let (protocol, target) = match (probed.http(), probe.action) {
+        (Some(http), _) if http.has_host => return None,
+        (Some(http), _) => {
+            let target = http.target.strip_prefix('/').unwrap_or(&http.target);
+            (Protocol::over(http.is_tls), format!("/{target}"))
+        }
+        (None, "grpc") => (Protocol::Grpc, probe.grpc_service.clone().unwrap_or_default()),
+        (None, "tcpSocket") => (Protocol::Tcp, String::new()),
+        (None, _) => return None,
+    };
+    let mut question = Question::new(&KUBE_PROBE, protocol, probed.port()?, &target);
+    question.timeout = seconds(probe.timeout_seconds);
+    for header in probed.http().iter().flat_map(|http| &http.headers) {
+        question.add_header(&header.name, &header.value);
+    }
+    Some(question)
+}
+
+fn seconds(seconds: i64) -> Duration {
+    Duration::from_secs(seconds.unsigned_abs())
+}

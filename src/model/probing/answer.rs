@@ -1,0 +1,63 @@
+//! What a question got. No body and no header's value is kept.
+
+use std::time::Duration;
+
+use crate::model::observation::{Clue, Outcome, Silence};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Answer {
+    pub outcome: Outcome,
+    pub clue: Option<Clue>,
+    pub elapsed: Duration,
+    /// How much of `elapsed` the way to the pod may have taken, which a real checker is spared.
+    pub transit: Duration,
+    /// Where the redirects that were followed led, as a URL without its query.
+    pub followed_to: Option<String>,
+    /// The connection opened, and no TLS handshake came of it.
+    pub failed_handshake: bool,
+    pub lacks_expected_text: bool,
+    /// The status of a gRPC call that failed, such as 12 where there is no health service.
+    pub grpc_error: Option<u8>,
+}
+
+impl Answer {
+    pub fn new(outcome: Outcome, elapsed: Duration) -> Self {
+        Self {
+            outcome,
+            clue: None,
+            elapsed,
+            transit: Duration::ZERO,
+            followed_to: None,
+            failed_handshake: false,
+            lacks_expected_text: false,
+            grpc_error: None,
+        }
+    }
+
+    pub fn is_later_than(&self, timeout: Duration) -> bool {
+        self.elapsed.saturating_sub(self.transit) > timeout
+    }
+
+    pub fn timed_out(&self) -> bool {
+        self.outcome == Outcome::NoAnswer(Silence::GaveUp)
+    }
+
+    pub fn was_refused(&self) -> bool {
+        self.outcome == Outcome::NoAnswer(Silence::Refused)
+    }
+}
+
+/// Why a question did not reach the pod. It says nothing about the app.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("RBAC does not allow pods/portforward")]
+    Forbidden,
+    /// A NetworkPolicy may keep probelens out and still admit the checkers.
+    #[error("the connection to the pod was dropped")]
+    Dropped,
+    /// The question cannot be written as a request.
+    #[error("its path or one of its headers is not valid in HTTP")]
+    Malformed,
+    #[error("{0}")]
+    Unreachable(String),
+}

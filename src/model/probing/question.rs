@@ -1,0 +1,189 @@
+//! One request as a checker would make it, and the ways in which it can be varied.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::Answer;
+use crate::model::observation::{Outcome, RequestPath, Silence};
+use crate::model::probers::{AWS_ELB, Prober, Role};
+use crate::model::protocol::Protocol;
+
+/// The default of a probe's `timeoutSeconds`.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Question {
+    pub prober: &'static Prober,
+    pub protocol: Protocol,
+    pub port: u16,
+    /// The path with its query, or for gRPC the service's name. Show [`Self::path`] instead.
+    pub target: String,
+    /// Replaces the checker's own `Host`, which is the pod's address.
+    pub host: Option<String>,
+    /// Headers beside the checker's own, or in their place.
+    pub headers: Vec<Header>,
+    /// For everything, redirects included.
+    pub timeout: Duration,
+    pub accepted: Vec<RangeInclusive<u16>>,
+    /// Text that the start of the body must contain.
+    pub expected_text: Option<String>,
+}
+
+impl Question {
+    /// A question with that checker's defaults.
+    pub fn new(prober: &'static Prober, protocol: Protocol, port: u16, target: &str) -> Self {
+        Self {
+            prober,
+            protocol,
+            port,
+            target: target.to_owned(),
+            host: None,
+            headers: Vec::new(),
+            timeout: prober.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            accepted: prober.success.to_vec(),
+            expected_text: None,
+        }
+    }
+
+    /// Adds a header as a probe's `httpHeaders` would, where `Host` is one of them.
+    pub fn add_header(&mut self, name: &str, value: &str) {
+        if name.eq_ignore_ascii_case("host") {
+            self.host = Some(value.to_owned());
+        } else {
+            self.headers.push(Header { name: name.to_owned(), value: value.to_owned() });
+        }
+    }
+
+    /// Whether it is a GET, and so has a path and headers.
+    pub fn is_get(&self) -> bool {
+        self.protocol.has_paths()
+    }
+
+    pub fn uses_tls(&self) -> bool {
+        self.protocol.is_tls()
+    }
+
+    /// The path without its query, which is safe to show.
+    pub fn path(&self) -> Option<RequestPath> {
+        self.is_get().then(|| RequestPath::new(&self.target))
+    }
+
+    /// Whether both send the same bytes, however they grade the answer.
+    pub fn is_same_request(&self, other: &Self) -> bool {
+        self.prober == other.prober
+            && self.protocol == other.protocol
+            && self.port == other.port
+            && self.target == other.target
+            && self.host == other.host
+            && self.headers == other.headers
+            && self.expected_text == other.expected_text
+    }
+
+    /// Whether the answer is the right one, however long it took.
+    pub fn accepts(&self, answer: &Answer) -> bool {
+        match answer.outcome {
+            Outcome::Status(status) => {
+                self.is_get()
+                    && !answer.lacks_expected_text
+                    && self.accepted.iter().any(|range| range.contains(&status))
+            }
+            Outcome::Grpc { serving } => serving,
+            Outcome::Connected => true,
+            _ => false,
+        }
+    }
+
+    /// Grades an answer as the checker would. `None` if probelens stopped waiting before the
+    /// checker would have.
+    pub fn passes(&self, answer: &Answer) -> Option<bool> {
+        if answer.outcome == Outcome::NoAnswer(Silence::GaveUp) && answer.elapsed < self.timeout {
+            return None;
+        }
+        Some(self.accepts(answer) && !answer.is_later_than(self.timeout))
+    }
+
+    pub fn with(&self, changes: &[Change]) -> Self {
+        let mut changed = self.clone();
+        for change in changes {
+            match change.clone() {
+                Change::Path(target) => changed.target = target,
+                Change::Port(port) => changed.port = port,
+                Change::Protocol(protocol) => changed.set_protocol(protocol),
+                Change::Host(host) => changed.host = Some(host),
+                Change::Timeout(timeout) => changed.timeout = timeout,
+                Change::Header(header) => changed.headers.push(header),
+            }
+        }
+        changed
+    }
+
+    /// A path is no gRPC service's name, nor the reverse.
+    fn set_protocol(&mut self, protocol: Protocol) {
+        let was_get = self.is_get();
+        self.protocol = protocol;
+        if was_get != self.is_get() {
+            self.target = if self.is_get() { "/" } else { "" }.to_owned();
+        }
+    }
+
+    /// The user agent that the real checker sends.
+    pub fn checker_agent(&self) -> String {
+        if let Some(header) = self.headers.iter().find(|header| header.is_user_agent()) {
+            return header.value.clone();
+        }
+        let version = match self.prober.role {
+            _ if !self.prober.agent.ends_with('/') => "",
+            Role::Kubelet => "1.34",
+            Role::LoadBalancer if *self.prober == AWS_ELB => "2.0",
+            Role::LoadBalancer => "1.0",
+        };
+        format!("{}{version}", self.prober.agent)
+    }
+}
+
+/// A request header. Its value may be a secret, so it is sent and never shown.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Header {
+    pub name: String,
+    pub value: String,
+}
+
+impl Header {
+    pub fn is_user_agent(&self) -> bool {
+        self.name.eq_ignore_ascii_case("user-agent")
+    }
+}
+
+impl fmt::Debug for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Header").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// One difference from the load balancer's check.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    /// The path with its query, or for gRPC the service's name.
+    Path(String),
+    Port(u16),
+    Protocol(Protocol),
+    Host(String),
+    Timeout(Duration),
+    /// A header, which no load balancer's check can be made to send.
+    Header(Header),
+}
+
+impl Change {
+    /// What is changed, without its value.
+    pub fn subject(&self) -> &str {
+        match self {
+            Self::Path(_) => "path",
+            Self::Port(_) => "port",
+            Self::Protocol(_) => "protocol",
+            Self::Host(_) => "Host",
+            Self::Timeout(_) => "timeout",
+            Self::Header(header) => &header.name,
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Behaves as one checker does: its headers, its redirects, and what it waits for.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HOST, TE, USER_AGENT};
+use http::uri::Authority;
+use http::{HeaderName, HeaderValue, Method, Request};
+use http_body_util::Full;
+use memchr::memmem;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+
+use super::call::{Call, Framing, NoReply, Reply};
+use super::grpc;
+use super::route::{ConnectError, Connection, Route};
+use super::url::port_of;
+use crate::clients::port_forward::{ForwardError, PortForward};
+use crate::decode::answer::Link;
+use crate::decode::request::{host_name, ip_address};
+use crate::model::observation::{Clue, Outcome, RequestPath, Silence};
+use crate::model::probers::Role;
+use crate::model::probing::{Answer, Inquiry, OWN_AGENT_MARK, Obstacle, Question};
+use crate::model::protocol::Protocol;
+
+/// The kubelet fails at this redirect.
+const MAX_REDIRECTS: usize = 10;
+/// Google looks for a check's expected text in this much of the body.
+const EXPECTED_TEXT_BYTES: usize = 1024;
+/// A port-forward reports only a connection that fails, so success is a short silence.
+const TCP_SILENCE: Duration = Duration::from_millis(300);
+
+pub struct Checker<'a> {
+    pub route: &'a Route,
+    pub inquiry: &'a Inquiry,
+    /// Whether the user agent says that the request is probelens's own.
+    pub is_marked: bool,
+}
+
+/// Times a question, leaving out what the route took to set up.
+struct Stopwatch {
+    start: Instant,
+    transit: Duration,
+}
+
+impl Checker<'_> {
+    pub async fn ask(&self, question: &Question, wait: Duration) -> Result<Answer, Obstacle> {
+        let mut watch = Stopwatch { start: Instant::now(), transit: Duration::ZERO };
+        if question.protocol == Protocol::Tcp {
+            let outcome = self.connect_only(question, wait, &mut watch).await?;
+            return Ok(Answer::new(outcome, watch.start.elapsed().saturating_sub(watch.transit)));
+        }
+        let mut question = question.clone();
+        let mut redirects = 0;
+        let result = loop {
+            let result = self.call(&question, wait, &mut watch).await?;
+            let Some(next) = result.as_ref().ok().and_then(|it| self.redirect(&question, it))
+            else {
+                break result;
+            };
+            redirects += 1;
+            if redirects == MAX_REDIRECTS {
+                break Err(Outcome::NoAnswer(Silence::RedirectLoop).into());
+            }
+            question = next;
+        };
+        let mut answer = match result {
+            Ok(reply) => self.read(&question, &reply, &watch),
+            Err(no_reply) => Answer {
+                failed_handshake: no_reply.in_handshake,
+                ..Answer::new(no_reply.outcome, watch.start.elapsed())
+            },
+        };
+        answer.transit = watch.transit;
+        if redirects > 0 {
+            let path = RequestPath::new(&question.target);
+            let scheme = if question.uses_tls() { "https" } else { "http" };
+            let address = SocketAddr::new(self.dialled_address(), question.port);
+            answer.followed_to = Some(format!("{scheme}://{address}{path}"));
+            answer.clue.get_or_insert(Clue::Redirect { host: None, path });
+        }
+        Ok(answer)
+    }
+
+    async fn connect(
+        &self,
+        question: &Question,
+        wait: Duration,
+        watch: &mut Stopwatch,
+    ) -> Result<Result<Connection, Outcome>, Obstacle> {
+        let left = wait.saturating_sub(watch.start.elapsed());
+        match self.route.connect(self.inquiry, question.port, left).await {
+            Ok(connection) => {
+                watch.start += connection.setup;
+                watch.transit += connection.transit();
+                Ok(Ok(connection))
+            }
+            Err(ConnectError::App(silence)) => Ok(Err(Outcome::NoAnswer(silence))),
+            Err(ConnectError::Route(obstacle)) => Err(obstacle),
+        }
+    }
+
+    async fn connect_only(
+        &self,
+        question: &Question,
+        wait: Duration,
+        watch: &mut Stopwatch,
+    ) -> Result<Outcome, Obstacle> {
+        let mut connection = match self.connect(question, wait, watch).await? {
+            Ok(connection) => connection,
+            Err(outcome) => return Ok(outcome),
+        };
+        if connection.port_forward.is_some() {
+            let listening = Instant::now();
+            timeout(TCP_SILENCE + watch.transit, connection.stream.read_u8()).await.ok();
+            watch.transit = listening.elapsed();
+        }
+        Ok(reported_by(connection.port_forward)?.unwrap_or(Outcome::Connected))
+    }
+
+    async fn call(
+        &self,
+        question: &Question,
+        wait: Duration,
+        watch: &mut Stopwatch,
+    ) -> Result<Result<Reply, NoReply>, Obstacle> {
+        let is_kubelet = question.prober.role == Role::Kubelet;
+        let call = Call {
+            framing: match question.protocol {
+                Protocol::Grpc => Framing::PlainHttp2,
+                Protocol::Http2 => Framing::TlsHttp2,
+                Protocol::Https if is_kubelet => Framing::TlsEither,
+                Protocol::Https => Framing::TlsHttp1,
+                Protocol::Http | Protocol::Tcp => Framing::Http1,
+            },
+            request: self.request(question).map_err(|_| Obstacle::Malformed)?,
+            awaits_body: is_kubelet || !question.is_get() || question.expected_text.is_some(),
+        };
+        let connection = match self.connect(question, wait, watch).await? {
+            Ok(connection) => connection,
+            Err(outcome) => return Ok(Err(outcome.into())),
+        };
+        let deadline = watch.start + wait + watch.transit;
+        let result = call.make(connection.stream, self.inquiry.address, deadline).await;
+        if result.is_err()
+            && let Some(outcome) = reported_by(connection.port_forward)?
+        {
+            return Ok(Err(outcome.into()));
+        }
+        Ok(result)
+    }
+
+    fn request(&self, question: &Question) -> http::Result<Request<Full<bytes::Bytes>>> {
+        let mut agent = question.checker_agent();
+        if self.is_marked {
+            let separator = if agent.is_empty() { "" } else { "-" };
+            agent = format!("{agent}{separator}{OWN_AGENT_MARK}");
+        }
+        let request =
+            Request::builder().header(HOST, self.host(question)).header(USER_AGENT, agent);
+        if question.protocol == Protocol::Grpc {
+            return request
+                .method(Method::POST)
+                .uri(grpc::CHECK_PATH)
+                .header(CONTENT_TYPE, grpc::CONTENT_TYPE)
+                .header(TE, "trailers")
+                .body(Full::new(grpc::request_body(&question.target)));
+        }
+        let request = match question.prober.role {
+            Role::Kubelet => request.header(ACCEPT, "*/*").header(CONNECTION, "close"),
+            Role::LoadBalancer => request.header(CONNECTION, "Keep-alive"),
+        };
+        let slash = if question.target.starts_with('/') { "" } else { "/" };
+        let target = format!("{slash}{}", escape(question.target.as_bytes()));
+        let mut request = request.uri(target).body(Full::default())?;
+        if question.headers.iter().any(|header| header.name.eq_ignore_ascii_case("accept")) {
+            request.headers_mut().remove(ACCEPT);
+        }
+        for header in question.headers.iter().filter(|header| !header.is_user_agent()) {
+            let name = HeaderName::try_from(&header.name)?;
+            // To the kubelet, an empty Accept means none.
+            if name != ACCEPT || !header.value.is_empty() {
+                request.headers_mut().append(name, HeaderValue::try_from(&header.value)?);
+            }
+        }
+        Ok(request)
+    }
+
+    /// The pod's address and never localhost, which apps accept where they refuse an address.
+    fn host(&self, question: &Question) -> String {
+        match (&question.host, self.inquiry.address) {
+            (Some(host), _) => host.clone(),
+            (None, address) if question.prober.role == Role::Kubelet => {
+                SocketAddr::new(address, question.port).to_string()
+            }
+            (None, IpAddr::V4(address)) => address.to_string(),
+            (None, IpAddr::V6(address)) => format!("[{address}]"),
+        }
+    }
+
+    fn read(&self, question: &Question, reply: &Reply, watch: &Stopwatch) -> Answer {
+        let elapsed = reply.completed.saturating_duration_since(watch.start);
+        if let (Protocol::Grpc, Some(status)) = (question.protocol, reply.grpc_status) {
+            let serving = status == 0 && grpc::is_serving(&reply.body);
+            let grpc_error = Some(status).filter(|&status| status != 0);
+            return Answer { grpc_error, ..Answer::new(Outcome::Grpc { serving }, elapsed) };
+        }
+        let host = host_name(self.host(question).as_bytes());
+        let path = RequestPath::new(&question.target);
+        let start_of_body = reply.body.get(..EXPECTED_TEXT_BYTES).unwrap_or(&reply.body);
+        let lacks = |text: &String| memmem::find(start_of_body, text.as_bytes()).is_none();
+        Answer {
+            clue: reply.head.clue(&path, host.as_deref(), question.uses_tls()),
+            lacks_expected_text: question.expected_text.as_ref().is_some_and(lacks),
+            ..Answer::new(reply.head.outcome(), elapsed)
+        }
+    }
+
+    /// The kubelet follows a redirect that stays on the pod, even to another port or scheme.
+    fn redirect(&self, question: &Question, reply: &Reply) -> Option<Question> {
+        let is_redirect = matches!(reply.head.status, 301..=303 | 307 | 308);
+        if question.prober.role != Role::Kubelet || !question.is_get() || !is_redirect {
+            return None;
+        }
+        let base_path = question.target.split('?').next()?;
+        let link = Link::parse(reply.head.location.as_deref()?, base_path.as_bytes());
+        let mut next = question.clone();
+        next.target = escape(&link.target);
+        next.protocol = link.is_https.map_or(question.protocol, Protocol::over);
+        if let Some(authority) = link.authority {
+            let authority = Authority::try_from(authority).ok()?;
+            let address = ip_address(authority.host())?;
+            next.port = port_of(&authority, next.uses_tls())?;
+            // A user's own port-forward leads to one port of the pod, and to no other.
+            let stays = address == self.inquiry.address && next.port == question.port;
+            if !stays && address != self.dialled_address() {
+                return None;
+            }
+            next.host = Some(authority.as_str().rsplit('@').next()?.to_owned());
+        }
+        Some(next)
+    }
+
+    fn dialled_address(&self) -> IpAddr {
+        match self.route {
+            Route::Via(address) => *address,
+            Route::Direct | Route::PortForward(_) => self.inquiry.address,
+        }
+    }
+}
+
+/// A port-forward opens whether or not the app listens, and only then says that it does not.
+fn reported_by(port_forward: Option<PortForward>) -> Result<Option<Outcome>, Obstacle> {
+    match port_forward.and_then(|mut port_forward| port_forward.error()) {
+        Some(ForwardError::Refused) => Ok(Some(Outcome::NoAnswer(Silence::Refused))),
+        Some(ForwardError::Failed(message)) => Err(Obstacle::Unreachable(message)),
+        Some(ForwardError::Reset) | None => Ok(None),
+    }
+}
+
+/// Percent-encodes what a request line cannot hold.
+fn escape(target: &[u8]) -> String {
+    let shown = |&byte: &u8| match byte {
+        b'!'..=b'~' if !b"\"<>`".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    target.iter().map(shown).collect()
+}

@@ -1,0 +1,33 @@
+//! Looks up what the kubelet met, where a pod passes its probe for probelens and yet is not ready.
+
+use futures_util::future::join_all;
+
+use crate::clients::kubernetes::ApiClient;
+use crate::k8s::Event;
+use crate::k8s::resource::EVENTS;
+use crate::model::probing::{Exchange, Purpose, Transcript};
+
+/// Sets [`Transcript::is_kubelet_refused`]. Without the right to list Events it stays false.
+pub async fn note_refusals(api: &ApiClient, transcripts: &mut [Transcript]) {
+    let is_at_odds = |asked: &&mut Transcript| {
+        let probe_passes = asked.exchange(Purpose::Probe).and_then(Exchange::passes);
+        !asked.inquiry.is_ready && probe_passes == Some(true)
+    };
+    join_all(transcripts.iter_mut().filter(is_at_odds).map(|asked| note_refusal(api, asked))).await;
+}
+
+async fn note_refusal(api: &ApiClient, asked: &mut Transcript) {
+    let inquiry = &asked.inquiry;
+    let Some(probe) = &inquiry.probe else { return };
+    let selector = format!("involvedObject.kind=Pod,involvedObject.name={}", inquiry.pod);
+    let mut events = Vec::new();
+    let listing = api.list(&EVENTS, Some(&inquiry.namespace), &selector, |object| {
+        events.extend(object.ok().as_ref().and_then(Event::read));
+    });
+    listing.await.ok();
+    // Any app refuses its first probes while it starts, so only the latest failure counts.
+    events.retain(|event| event.message.starts_with("Readiness probe failed"));
+    let latest = events.iter().max_by_key(|event| event.time);
+    let refusal = format!(":{}: connect: connection refused", probe.port);
+    asked.is_kubelet_refused = latest.is_some_and(|event| event.message.contains(&refusal));
+}

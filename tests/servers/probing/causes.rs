@@ -1,0 +1,165 @@
+//! One `check` names the cause for each broken app, and its fix works.
+
+use serde_json::json;
+
+use super::apps::{App, nginx_with_tls};
+use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, faults, unwrapped};
+use crate::support::http::{GOOGLE_HC, client};
+
+/// Applies the printed fix, and gives the backend as `check` then sees it.
+#[track_caller]
+fn after_fix(cluster: &Cluster, name: &str) -> serde_json::Value {
+    let fix = cluster.check(&[&format!("deploy/{name}"), "--print-fix"]);
+    cluster.api.apply(&fix.stdout);
+    let backend = cluster.backend(name);
+    assert_eq!(backend["probes"][0]["purpose"], "check");
+    assert_eq!(backend["probes"][0]["passing"], true, "{backend:#}");
+    backend
+}
+
+/// Asks the app with another client than probelens's own, as Google would after the fix.
+#[track_caller]
+fn assert_passes(backend: &serde_json::Value, port: u16) {
+    let check = &backend["lb_check"];
+    let url = format!("http://127.0.0.1:{port}{}", check["path"].as_str().unwrap());
+    let request = client().get(url).header("user-agent", GOOGLE_HC);
+    let response = request.header("host", check["host"].as_str().unwrap_or(POD_ADDRESS)).call();
+    assert_eq!(response.unwrap().status(), 200, "{check:#}");
+}
+
+#[track_caller]
+fn assert_says(cluster: &Cluster, name: &str, wanted: &[&str]) {
+    let finished = cluster.check(&["deploy", name]);
+    assert_eq!(finished.code, 1, "{finished:#?}");
+    for want in wanted {
+        assert!(unwrapped(&finished.stdout).contains(want), "no `{want}` in\n{}", finished.stdout);
+    }
+}
+
+#[test]
+fn apps_that_log_nothing_get_a_verified_path() {
+    let mut cluster = Cluster::start();
+    let express = App::express();
+    let prometheus = App::prometheus();
+    let etcd = App::etcd();
+    for (backend, want, path) in [
+        (Backend::unhealthy("express", express.port).probed("/ready"), "stale-check", "/ready"),
+        (Backend::unhealthy("prom", prometheus.port).probed("/-/ready"), "stale-check", "/-/ready"),
+        (Backend::unhealthy("etcd", etcd.port), "lb-failing", "/health"),
+    ] {
+        cluster.add(&backend);
+        let found = faults(&cluster.backend(backend.name));
+        assert_eq!(found[0], format!("{want} verified"), "{found:?}");
+        assert!(found.iter().all(|fault| fault.ends_with("verified")), "{found:?}");
+        assert_says(&cluster, backend.name, &[&format!("requestPath: {path}"), "Verified"]);
+        assert_passes(&after_fix(&cluster, backend.name), backend.app.unwrap());
+    }
+}
+
+#[test]
+fn djangos_allowed_hosts_are_named_and_set_where_a_check_can_send_a_host() {
+    let mut cluster = Cluster::start();
+    let django = App::django(&[]);
+    let backend =
+        |name| Backend::unhealthy(name, django.port).probed("/ready").probe_header("Host", HOST);
+
+    cluster.add(&backend("gateway").behind_gateway());
+    assert_says(
+        &cluster,
+        "gateway",
+        &[&format!("host: {HOST}"), "requestPath: /ready", "Verified"],
+    );
+    assert_passes(&after_fix(&cluster, "gateway"), django.port);
+
+    cluster.add(&backend("ingress").health_check(json!({"requestPath": "/ready"})));
+    assert_eq!(faults(&cluster.backend("ingress")), ["probe-only-header"]);
+    assert_says(&cluster, "ingress", &["400 Bad Request", "Host", "allowed hosts"]);
+
+    // The change to the app that the report asks for.
+    let mended = App::django(&[("ALLOWED_HOSTS", &format!("{HOST},{POD_ADDRESS}"))]);
+    let backend = Backend { app: Some(mended.port), ..backend("ingress") };
+    cluster.add(&backend.health_check(json!({"requestPath": "/ready"})).healthy());
+    cluster.check(&["deploy/ingress"]).success();
+}
+
+#[test]
+fn a_redirect_to_https_is_traced_to_the_probes_header() {
+    let mut cluster = Cluster::start();
+    let settings = [("ALLOWED_HOSTS", "*"), ("SECURE", "1")];
+    let backend = |app: &App| {
+        let backend = Backend::unhealthy("web", app.port).probed("/ready");
+        backend
+            .probe_header("X-Forwarded-Proto", "https")
+            .health_check(json!({"requestPath": "/ready"}))
+    };
+    let django = App::django(&settings);
+    cluster.add(&backend(&django));
+    assert_eq!(faults(&cluster.backend("web")), ["probe-only-header"]);
+    let advice = "exempt /ready from the redirect to HTTPS";
+    assert_says(&cluster, "web", &["301 Moved Permanently", "X-Forwarded-Proto", advice]);
+
+    let mended = App::django(&[settings[0], settings[1], ("EXEMPT", "^ready$")]);
+    cluster.add(&backend(&mended).healthy());
+    cluster.check(&["deploy/web"]).success();
+}
+
+#[test]
+fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
+    let mut cluster = Cluster::start();
+    let (_nginx, tls_port) = nginx_with_tls();
+    let express = App::express();
+
+    cluster.add(&Backend::unhealthy("tls", tls_port));
+    assert_eq!(faults(&cluster.backend("tls"))[0], "protocol-mismatch verified");
+    assert_eq!(after_fix(&cluster, "tls")["lb_check"]["protocol"], "HTTPS");
+
+    cluster.add(&Backend::unhealthy("empty", express.port).probed("/empty"));
+    assert_eq!(faults(&cluster.backend("empty")), ["status-mismatch verified"]);
+    assert_says(&cluster, "empty", &["204 No Content", "make /empty answer 200"]);
+    assert_passes(&after_fix(&cluster, "empty"), express.port);
+
+    let mut slow = Backend::unhealthy("slow", express.port).probed("/slow");
+    slow.probe["timeoutSeconds"] = 10.into();
+    cluster.add(
+        &slow.health_check(json!({"requestPath": "/slow", "timeoutSec": 1, "checkIntervalSec": 2})),
+    );
+    assert_eq!(faults(&cluster.backend("slow")), ["slow-check verified"]);
+    assert_eq!(faults(&after_fix(&cluster, "slow")), ["lb-failing"], "until GKE reports again");
+}
+
+#[test]
+fn a_grpc_probe_becomes_a_gateways_check() {
+    let mut cluster = Cluster::start();
+    let etcd = App::etcd();
+    let backend = Backend::unhealthy("etcd", etcd.port).behind_gateway();
+    cluster.add(&Backend { probe: json!({"grpc": {"port": PORT}}), ..backend });
+    assert_says(&cluster, "etcd", &["SERVING", "type: GRPC", "Verified"]);
+    assert_eq!(after_fix(&cluster, "etcd")["probes"][0]["protocol"], "GRPC");
+}
+
+#[test]
+fn a_port_with_nothing_behind_it_is_named() {
+    let mut cluster = Cluster::start();
+    let dead = Backend { app: None, ..Backend::unhealthy("dead", 0) };
+    cluster.add(&Backend { is_ready: false, ..dead.clone().probed("/ready") });
+    let backend = cluster.backend("dead");
+    assert_eq!(faults(&backend), ["not-listening"]);
+    assert_eq!(backend["findings"][0]["reason"], "refused");
+
+    // The kubelet reaches it, so it listens on the pod's address alone, where no port-forward goes.
+    cluster.add(&Backend { name: "bound", ..dead }.probed("/ready").healthy());
+    cluster.check(&["deploy/bound"]).success();
+}
+
+#[test]
+fn a_healthy_app_gives_exit_0_and_is_asked_only_if_it_is_named() {
+    let mut cluster = Cluster::start();
+    let express = App::express();
+    cluster.add(&Backend::unhealthy("web", express.port).probed("/ready").healthy());
+    cluster.check(&[]).success();
+    assert_eq!(cluster.forwards_to("web"), 0);
+    for flags in [["--probe", "always"], ["svc", "web"], ["pod", "web-0"], ["deployment", "web"]] {
+        let report = cluster.check(&flags).success();
+        assert!(report.contains("200 OK"), "{report}");
+    }
+}
