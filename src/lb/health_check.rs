@@ -34,6 +34,7 @@ pub struct Check {
 pub enum Origin {
     Default,
     ReadinessProbe,
+    LivenessProbe,
     /// The controller's own kind of settings, such as a BackendConfig.
     Settings,
     /// It depends on something that is not in the input. The path is what it would be without.

@@ -13,6 +13,7 @@ pub mod cloud;
 pub mod rollout;
 
 pub mod cause;
+pub mod common;
 mod controller;
 pub mod fixes;
 pub mod gke;

@@ -6,6 +6,7 @@ use super::cause::UnusedSettings;
 use super::probes::is_helper;
 use super::settings::{Overrides, Settings};
 use super::{Check, Probed, Target};
+use crate::k8s::ServicePort;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
@@ -24,6 +25,8 @@ pub struct Prediction<'a> {
     /// All that was meant to set the check could be read, so it is safe to judge.
     pub is_clear: bool,
     pub mode: Mode,
+    /// The check is aimed by name at this other port of the Service, whose nodePort may be unknown.
+    pub through_port: Option<&'a ServicePort>,
     /// What the load balancer speaks to the pods for users' requests.
     pub traffic_protocol: Protocol,
     /// Which protocol the user most likely wants, if the serving port turns out to speak TLS.
@@ -63,6 +66,9 @@ impl<'a> Prediction<'a> {
     /// The pod's port that checks arrive on.
     pub fn checked_port(&self) -> Option<u16> {
         let target = self.target;
+        if let Some(port) = self.through_port {
+            return target.pod_port(port);
+        }
         let Some(fixed) = self.check.port else { return target.serving_port() };
         if self.mode == Mode::Pods || (self.mode == Mode::Unknown && !NODE_PORTS.contains(&fixed)) {
             return Some(fixed);

@@ -5,7 +5,7 @@ mod shared;
 pub use shared::*;
 
 use super::settings::Flaw;
-use super::{asked, aws, azure, cloud, gke, rollout};
+use super::{asked, aws, azure, cloud, common, gke, rollout};
 use crate::model::findings::{Kind, config};
 use crate::model::observation::PodName;
 use crate::verdict::Diagnosis;
@@ -20,6 +20,8 @@ pub enum Cause {
         diagnosis: Box<Diagnosis>,
     },
     Gke(gke::Cause),
+    Common(common::Cause),
+    GkeService(gke::service::Cause),
     Aws(aws::Cause),
     Azure(azure::Cause),
     Rollout(rollout::Cause),
@@ -34,6 +36,8 @@ impl Cause {
             Self::InvalidSetting(_) => &config::INVALID_HEALTH_CHECK,
             Self::InTraffic { diagnosis, .. } => diagnosis.kind,
             Self::Gke(cause) => cause.kind(),
+            Self::Common(cause) => cause.kind(),
+            Self::GkeService(cause) => cause.kind(),
             Self::Aws(cause) => cause.kind(),
             Self::Azure(cause) => cause.kind(),
             Self::Rollout(cause) => cause.kind(),
@@ -48,6 +52,8 @@ impl Cause {
             Self::Shared(cause) => cause.reason(),
             Self::InvalidSetting(_) | Self::InTraffic { .. } => None,
             Self::Gke(cause) => cause.reason(),
+            Self::Common(cause) => cause.reason(),
+            Self::GkeService(cause) => cause.reason(),
             Self::Aws(cause) => cause.reason(),
             Self::Azure(cause) => cause.reason(),
             Self::Rollout(cause) => cause.reason(),

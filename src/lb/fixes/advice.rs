@@ -1,7 +1,7 @@
 //! The steps of a fix that are not edits. `render/` has their words.
 
 use crate::k8s::{Object, Owner};
-use crate::lb::{asked, aws, azure, cloud, gke, rollout};
+use crate::lb::{asked, aws, azure, cloud, common, gke, rollout};
 use crate::model::observation::{Outcome, RequestPath};
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
@@ -56,6 +56,8 @@ pub enum Advice {
     /// An object to apply that is no edit, since the fix around it holds placeholders.
     Apply(serde_json::Value),
     Gke(gke::Advice),
+    Common(common::Advice),
+    GkeService(gke::service::Advice),
     Aws(aws::Advice),
     Azure(azure::Advice),
     Rollout(rollout::Advice),

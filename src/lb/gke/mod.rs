@@ -9,6 +9,7 @@ pub mod gateway;
 pub mod ingress;
 pub mod live_check;
 mod network;
+pub mod service;
 mod timing;
 
 pub use advice::{Advice, FirewallPort};

@@ -5,7 +5,9 @@ pub mod aws;
 pub mod azure;
 pub mod cloud;
 pub mod clouds;
+pub mod common;
 pub mod gke;
+pub mod gke_service;
 pub mod rollout;
 
 mod settings;
@@ -27,6 +29,8 @@ pub fn words(problem: &Problem, info: &ControllerInfo) -> Words {
         Cause::InTraffic { diagnosis, .. } => Words::of(traffic::message(diagnosis)),
         Cause::InvalidSetting(flaw) => settings::words(flaw, &problem.object),
         Cause::Gke(cause) => gke::words(cause, &problem.object, info),
+        Cause::Common(cause) => common::words(cause, &problem.object, info),
+        Cause::GkeService(cause) => gke_service::words(cause, &problem.object, info),
         Cause::Aws(cause) => aws::words(cause, &problem.object, info),
         Cause::Azure(cause) => azure::words(cause, &problem.object, info),
         Cause::Rollout(cause) => rollout::words(cause, &problem.object, info),

@@ -77,6 +77,7 @@ pub fn origin(origin: Origin, info: &ControllerInfo) -> String {
     match origin {
         Origin::Default => format!("{}'s default", info.builder),
         Origin::ReadinessProbe => "the readiness probe".to_owned(),
+        Origin::LivenessProbe => "the liveness probe".to_owned(),
         Origin::Settings => format!("the {}", info.settings_kind),
         Origin::Unknown => "unknown; the input lacks a part".to_owned(),
     }

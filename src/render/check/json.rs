@@ -111,6 +111,7 @@ fn lb_check<'a>(check: &'a Check, info: &ControllerInfo) -> LbCheck<'a> {
     let origin = match check.origin {
         Origin::Default => "default",
         Origin::ReadinessProbe => "readiness-probe",
+        Origin::LivenessProbe => "liveness-probe",
         Origin::Settings => info.settings_origin,
         Origin::Unknown => "unknown",
     };

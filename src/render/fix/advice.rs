@@ -66,6 +66,8 @@ pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<S
         }
         Advice::Apply(object) => return vec![Step::Yaml(write::block(object, 0))],
         Advice::Gke(advice) => return causes::gke::advice(advice),
+        Advice::Common(advice) => return causes::common::advice(advice),
+        Advice::GkeService(advice) => return causes::gke_service::advice(advice),
         Advice::Aws(advice) => return causes::aws::advice(advice),
         Advice::Azure(advice) => return causes::azure::advice(advice),
         Advice::Rollout(advice) => return causes::rollout::advice(advice),

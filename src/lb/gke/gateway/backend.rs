@@ -67,6 +67,7 @@ impl<'a> GatewayBackend<'a> {
                 && target.service.r#type != "ExternalName",
             is_clear: flaws.is_empty() && origin != Origin::Unknown,
             mode: Mode::Pods,
+            through_port: None,
             traffic_protocol,
             tls_protocol: Protocol::Https,
             readiness: target.readiness_probe(),

@@ -70,6 +70,7 @@ impl<'a> IngressBackend<'a> {
             is_clear: is_clear(backend, target, &config, settings.as_ref()),
             mode,
             traffic_protocol,
+            through_port: None,
             tls_protocol: intended_tls_protocol(service),
             readiness: copied.or_else(|| target.readiness_probe()),
             is_probe_copied: copied.is_some(),
