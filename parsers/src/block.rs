@@ -27,7 +27,10 @@ impl Block {
             let (role, _) = parser.keys.meaning(&[], key)?;
             (matches!(role, Role::Agent | Role::Status) || !value.contains(' ')).then_some(role)
         });
-        let opens = matches!(role, Some(Role::Method | Role::Target | Role::Status | Role::Agent));
+        // In indented JSON, the time and the client often come before the request's own fields.
+        let is_json = line.trim_ascii_start().starts_with('"');
+        let opens = matches!(role, Some(Role::Method | Role::Target | Role::Status | Role::Agent))
+            || is_json && matches!(role, Some(Role::Time | Role::Source));
         if (opens || self.is_open() && role.is_some())
             && self.lines.len() + line.len() < MAX_BLOCK_BYTES
         {
@@ -51,7 +54,9 @@ impl Block {
 fn field(line: &str) -> Option<(&str, &str)> {
     let line = line.trim_ascii().trim_end_matches(',');
     let is_key = |(key, _): &(&str, &str)| key.bytes().all(|byte| byte.is_ascii_lowercase());
-    let (key, value) = line.split_once(": ").or_else(|| line.split_once(' ').filter(is_key))?;
+    let as_json = || line.split_once("\":").filter(|_| line.starts_with('"'));
+    let as_words = || line.split_once(' ').filter(is_key);
+    let (key, value) = as_json().or_else(|| line.split_once(": ")).or_else(as_words)?;
     let key = key.trim_matches(['"', '\'']);
     (!key.contains(' ')).then_some((key, value.trim_matches(['"', '\'', ' '])))
 }

@@ -52,6 +52,7 @@ impl<'p, 'a> Fields<'p, 'a> {
         if value::is_blank(raw.0) {
             return;
         }
+        self.request.is_aborted |= says_aborted(meaning, key, raw.0);
         if self.request.duration.is_none() && raw.0.starts_with(|c: char| c.is_ascii_digit()) {
             self.request.duration = match meaning {
                 Some((Role::Duration | Role::Time, _)) => value::duration(raw.0),
@@ -166,6 +167,22 @@ impl<'p, 'a> Fields<'p, 'a> {
             (None, status) => status.is_some_and(|status| status > 0),
         };
         is_request.then_some(request)
+    }
+}
+
+/// Whether a labelled value says that the client left early. The words of a user agent or a path
+/// never do, since the client chose those.
+fn says_aborted(meaning: Option<keys::Meaning>, key: &str, text: &str) -> bool {
+    const MESSAGES: [&str; 3] = ["request aborted", "client disconnected", "client closed request"];
+    match meaning {
+        Some((Role::Message, _)) => MESSAGES.iter().any(|words| text.eq_ignore_ascii_case(words)),
+        Some(_) => false,
+        None => match key {
+            "aborted" | "client_aborted" | "clientAborted" => text == "true",
+            // Envoy's flag for a downstream connection that was closed.
+            "response_flags" => text.split(',').any(|flag| flag == "DC"),
+            _ => false,
+        },
     }
 }
 

@@ -19,21 +19,30 @@ impl<'a> Raw<'a> {
         let mut rest = self.0;
         while let Some((before, escape)) = rest.split_once('\\') {
             plain.push_str(before);
-            let code = || u32::from_str_radix(escape.get(1..5)?, 16).ok();
             let (character, length) = match escape.as_bytes().first() {
                 Some(b'n') => ('\n', 1),
                 Some(b'r') => ('\r', 1),
                 Some(b't') => ('\t', 1),
                 Some(&byte @ (b'"' | b'\'' | b'/' | b'\\')) => (char::from(byte), 1),
-                Some(b'u') if code().is_some() => {
-                    (code().and_then(char::from_u32).unwrap_or('?'), 5)
-                }
+                Some(b'u') => unicode_escape(escape).unwrap_or(('\\', 0)),
                 _ => ('\\', 0),
             };
             plain.push(character);
             rest = &escape[length..];
         }
         Cow::Owned(plain + rest)
+    }
+}
+
+/// The character of `uXXXX`, or of a surrogate pair `uXXXX\uXXXX`, and the length of that text.
+fn unicode_escape(escape: &str) -> Option<(char, usize)> {
+    let unit_at = |start: usize| u16::from_str_radix(escape.get(start..start + 4)?, 16).ok();
+    let first = unit_at(1)?;
+    let second = unit_at(7).filter(|_| escape.get(5..7) == Some("\\u"));
+    match char::decode_utf16([first].into_iter().chain(second)).next()? {
+        Ok(character) if character.len_utf16() == 2 => Some((character, 11)),
+        Ok(character) => Some((character, 5)),
+        Err(_) => Some((char::REPLACEMENT_CHARACTER, 5)),
     }
 }
 
@@ -149,6 +158,12 @@ mod tests {
     fn scalars_come_with_their_keys() {
         let text = r#"{"a":{"b":["x\/\"\u0041","y"],"c":{}},"d":1}"#;
         assert_eq!(scalars(text), [r#"a.b=x/"A"#, ".d=1"]);
+    }
+
+    #[test]
+    fn a_surrogate_pair_is_one_character() {
+        assert_eq!(Raw(r"/\ud83d\ude00\u00e9\u0041").unescaped(), "/😀éA");
+        assert_eq!(Raw(r"\ud83d\u0041\ude00\u12").unescaped(), "\u{fffd}A\u{fffd}\\u12");
     }
 
     #[test]

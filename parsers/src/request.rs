@@ -20,6 +20,8 @@ pub struct Request<'a> {
     pub source: Option<IpAddr>,
     /// It has a referer, or was forwarded for another client.
     pub is_relayed: bool,
+    /// The client had left before the answer was sent, whatever the status says.
+    pub is_aborted: bool,
     pub time: Option<LogTime>,
     /// Only where the line makes the unit certain.
     pub duration: Option<Duration>,
@@ -42,6 +44,7 @@ impl<'a> Request<'a> {
             agent: self.agent.or(other.agent),
             source: self.source.or(other.source),
             is_relayed: self.is_relayed || other.is_relayed,
+            is_aborted: self.is_aborted || other.is_aborted,
             time: self.time.or(other.time),
             duration: self.duration.or(other.duration),
             id: self.id.or(other.id),

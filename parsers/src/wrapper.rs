@@ -35,7 +35,8 @@ pub struct Origin<'a> {
 pub const PARTIAL_MARKS: &[&str] = &["ut P ", "rr P "];
 
 /// Words that follow a name like a pod's in lines that stern did not write.
-const LEVELS: [&str; 7] = ["info", "debug", "warn", "warning", "error", "trace", "notice"];
+const LEVELS: [&str; 9] =
+    ["info", "debug", "warn", "warning", "error", "trace", "notice", "access", "request"];
 
 pub fn unwrap(line: &str) -> Unwrapped<'_> {
     let mut unwrapped = Unwrapped::default();
@@ -90,6 +91,9 @@ fn stern_prefix(input: &str) -> Option<(&str, Origin<'_>)> {
     let is_container = origin.container.starts_with(|c: char| c.is_ascii_lowercase())
         && !origin.container.contains('.')
         && !LEVELS.contains(&origin.container);
+    if origin.namespace.is_empty() && is_process_name(origin.pod) {
+        return None;
+    }
     (is_generated(origin.pod) && is_container).then_some((rest, origin))
 }
 
@@ -115,6 +119,14 @@ fn is_generated(pod: &str) -> bool {
             || suffix.len() == 5 && suffix.bytes().all(is_drawn)
             || pod.matches('-').count() >= 2 && suffix.len() == 5 && pod.contains(char::is_numeric)
     })
+}
+
+/// `worker-1`, as a server or a supervisor calls its processes. A StatefulSet's pod could have such
+/// a name too, but taking one pod's workers for pods would hide each checker from the other.
+fn is_process_name(name: &str) -> bool {
+    const PROCESSES: [&str; 7] = ["worker", "thread", "process", "proc", "child", "pool", "exec"];
+    name.rsplit_once('-')
+        .is_some_and(|(stem, number)| PROCESSES.contains(&stem) && crate::value::is_integer(number))
 }
 
 fn name(input: &str) -> IResult<&str, &str> {
@@ -158,6 +170,7 @@ fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
     let mut payload = None;
     let mut time = None;
     let mut output = None;
+    let mut has_other_fields = false;
     json::scan(object, &mut |parents, key, raw| match (parents, key) {
         ([], "textPayload" | "log") if !raw.0.is_empty() => payload = Some(raw),
         ([], "message") if is_stern => payload = Some(raw),
@@ -165,6 +178,7 @@ fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
         ([], "timestamp" | "time") => time = time::of_field(raw.0),
         ([], "stream") => output = Some(raw.0),
         _ => {
+            has_other_fields |= parents.is_empty();
             let label = match parents {
                 ["resource", "labels"] | ["kubernetes"] => Some(key),
                 [] if is_stern => Some(key),
@@ -183,6 +197,11 @@ fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
         unwrapped.origin = Some(origin);
     }
     unwrapped.time = unwrapped.time.or(time);
+    // An app may have a field named `log` too, which then names its logger in a word.
+    let is_own_field = |payload: &json::Raw<'_>| {
+        has_other_fields && output.is_none() && !payload.0.contains([' ', '{', '\\'])
+    };
+    payload.take_if(|payload| is_own_field(payload));
     // With `httpRequest` beside it, the payload is only the message of a structured entry.
     if let Some(payload) = payload.filter(|_| !object.contains("\"httpRequest")) {
         let text = payload.unescaped();
@@ -222,10 +241,23 @@ mod tests {
 
     #[test]
     fn an_apps_own_words_name_no_pod() {
-        for line in ["worker-1 info GET /", "request started now", "web-0 - - [", "api-proxy got x"]
-        {
+        for line in [
+            "worker-1 info GET /",
+            "request started now",
+            "worker-2 http GET /",
+            "app-1 access GET /",
+            "web-0 - - [",
+            "api-proxy got x",
+        ] {
             assert_eq!(unwrap(line), Unwrapped { content: line.into(), ..Unwrapped::default() });
         }
+    }
+
+    #[test]
+    fn an_apps_own_field_named_log_is_no_envelope() {
+        let line = r#"{"log":"access","method":"GET","path":"/","status":403}"#;
+        assert_eq!(unwrap(line).content, line);
+        assert_eq!(unwrap(r#"{"log":"GET / 403\n","attrs":"x"}"#).content, "GET / 403");
     }
 
     #[test]

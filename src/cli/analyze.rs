@@ -9,13 +9,12 @@ use super::output::{self, Exit, Format};
 use super::progress::Progress;
 use super::verdict_flags::VerdictFlags;
 use crate::model::observation::PodName;
-use crate::model::text::count_of;
 use crate::render::traffic;
 use crate::sources::saved;
 use crate::verdict::analysis::Analysis;
-use crate::verdict::{Assessment, MAX_PODS, UnknownReason, Verdict};
+use crate::verdict::{Assessment, MAX_PODS, Verdict};
 
-/// Give the verdict on logs that already exist
+/// Give the verdict on logs or packet captures that already exist
 ///
 /// Exits 0 if the checkers agree, 1 on a finding, 2 on unreadable input, and 3 if there is too
 /// little evidence.
@@ -24,7 +23,7 @@ use crate::verdict::{Assessment, MAX_PODS, UnknownReason, Verdict};
     after_help = "Example:\n  kubectl logs deploy/web --prefix --since=10m | probelens analyze"
 )]
 pub struct Args {
-    /// Log files, folders of them, or - for standard input, which is the default
+    /// Logs or packet captures, folders of them, or - for standard input, which is the default
     #[arg(value_name = "FILE|DIR|-")]
     inputs: Vec<PathBuf>,
 
@@ -45,7 +44,7 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
         }
         args.inputs.push("-".into());
     }
-    let settings = Arc::new(args.logs.settings());
+    let settings = Arc::new(args.logs.settings_on(args.verdict.provider()));
     let mut analysis = Analysis::new(args.verdict.rules(), unnamed(&args), args.verdict.workload());
 
     let mut progress = Progress::new();
@@ -60,16 +59,21 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
 
     let has_errors = !summary.errors.is_empty();
     summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));
+    summary.warnings.iter().for_each(|warning| output::print_warning(warning));
     output::warn_of_skipped(summary.counts);
-    if analysis.left_out > 0 {
-        let requests = count_of(analysis.left_out, "request");
-        output::print_warning(&format!("skipped {requests} of pods beyond the first {MAX_PODS}"));
+    let is_incomplete = analysis.has_left_out_pods;
+    if is_incomplete {
+        output::print_warning(&format!("the pods beyond the first {MAX_PODS} were not judged"));
     }
     if has_errors && summary.counts.lines == 0 {
         return Ok(Exit::Trouble);
     }
     let exit = report(&analysis.conclude(summary.profile), args.format)?;
-    Ok(if has_errors { Exit::Trouble } else { exit })
+    Ok(match exit {
+        _ if has_errors => Exit::Trouble,
+        Exit::Clean if is_incomplete => Exit::Inconclusive,
+        _ => exit,
+    })
 }
 
 /// Prints assessments, and gives the exit status that they call for.
@@ -79,7 +83,7 @@ pub fn report(targets: &[Assessment], format: Format) -> anyhow::Result<Exit> {
         Format::Json => output::print_json(&traffic::Json { targets })?,
     }
     // Pods that a rollout has replaced leave no doubt about the others.
-    let present = targets.iter().filter(|target| target.reason != Some(UnknownReason::Stale));
+    let present = targets.iter().filter(|target| !target.is_replaced());
     Ok(match present.map(|target| target.verdict).max() {
         Some(Verdict::Agree) => Exit::Clean,
         Some(Verdict::Diverge | Verdict::Failing) => Exit::Findings,

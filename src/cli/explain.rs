@@ -1,15 +1,15 @@
 //! `probelens explain`.
 
 use super::output::{self, Exit};
-use crate::model::findings::{self, Kind};
-use crate::render::runbook;
+use crate::render::runbook::{self, Page};
 
-/// Print the runbook entry of a finding, or list the findings
+/// Explain a finding, an alert, an Event or an unknown verdict, or list the findings
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A finding's code, such as path-mismatch
-    #[arg(value_parser = findings::by_code)]
-    code: Option<&'static Kind>,
+    /// A finding's code, an alert's name, an Event's reason or a reason for `unknown`, such as
+    /// path-mismatch, ProbelensBlind, LbSilent or no-checks
+    #[arg(value_parser = runbook::find)]
+    code: Option<Page>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {

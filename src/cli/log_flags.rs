@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use probelens_parsers::Role as Field;
 
 use crate::decode::logs::LogSettings;
-use crate::model::probers::{GENERIC_LOAD_BALANCER, KUBE_PROBE, Prober, Probers};
+use crate::model::probers::{GENERIC_LOAD_BALANCER, KUBE_PROBE, Prober, Probers, Provider};
 
 const FIELDS: [(&str, Field); 6] = [
     ("method", Field::Method),
@@ -39,7 +39,12 @@ pub struct LogFlags {
 
 impl LogFlags {
     pub fn settings(&self) -> LogSettings {
-        let mut probers = Probers::new(&self.lb_range);
+        self.settings_on(None)
+    }
+
+    /// `--lb-range` adds to the ranges of this cloud's load balancer.
+    pub fn settings_on(&self, provider: Option<Provider>) -> LogSettings {
+        let mut probers = Probers::on(provider.unwrap_or_default(), &self.lb_range);
         self.prober.iter().for_each(|prober| probers.add(prober));
         let mut settings = LogSettings::new(probers);
         self.log_key.iter().for_each(|(field, key)| settings.add_key(*field, key));
@@ -77,11 +82,15 @@ fn parse_prober(text: &str) -> Result<&'static Prober, String> {
     }
     let success: Option<Vec<_>> = statuses.split('+').map(parse_statuses).collect();
     let success = success.ok_or("the statuses after the last colon must be like 200-299+401")?;
+    // A built-in checker whose rule is replaced still belongs to its cloud, and gets that cloud's advice.
+    let built_in = Probers::new(&[]).iter().find(|prober| prober.name == name);
     let name = &*name.to_owned().leak();
     Ok(Box::leak(Box::new(Prober {
         name,
         label: name,
         title: format!("{name}'s health check").leak(),
+        provider: built_in.and_then(|prober| prober.provider),
+        timeout: built_in.and_then(|prober| prober.timeout),
         agent: agent.to_owned().leak(),
         success: success.leak(),
         ..GENERIC_LOAD_BALANCER

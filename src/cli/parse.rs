@@ -14,18 +14,25 @@ use serde::Serialize;
 use super::log_flags::LogFlags;
 use super::{Exit, output};
 use crate::model::observation::{Evidence, Mismatch, Observation, Outcome, PodName, RequestPath};
+use crate::render::traffic::classification;
 use crate::sources::saved;
+use crate::verdict::analysis::Analysis;
+use crate::verdict::{Reason, VerdictConfig};
 
-/// Print one JSON line for each health check in a log
+/// Print one JSON line for each health check in a log or a packet capture
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Log files, folders of them, or - for standard input
+    /// Logs or packet captures, folders of them, or - for standard input
     #[arg(value_name = "FILE", default_value = "-")]
     inputs: Vec<PathBuf>,
 
     /// Print the requests of every client, not only the checks
     #[arg(long)]
     all: bool,
+
+    /// Print every request, and say why the verdict takes it for a check or not
+    #[arg(long)]
+    explain: bool,
 
     #[command(flatten)]
     log: LogFlags,
@@ -44,10 +51,14 @@ struct Row<'a> {
     mismatch: Option<Mismatch>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pod: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    check: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why: Option<&'static str>,
 }
 
 impl<'a> Row<'a> {
-    fn new(pod: Option<&PodName>, observation: &'a Observation) -> Self {
+    fn new(pod: Option<&PodName>, observation: &'a Observation, reason: Option<Reason>) -> Self {
         Self {
             prober: observation.sender.map(|sender| sender.prober.name),
             evidence: observation.sender.map(|sender| sender.evidence),
@@ -61,6 +72,8 @@ impl<'a> Row<'a> {
                 _ => None,
             },
             pod: pod.map(PodName::to_string),
+            check: reason.map(Reason::is_check),
+            why: reason.map(classification),
         }
     }
 
@@ -72,9 +85,11 @@ impl<'a> Row<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let mut settings = args.log.settings();
-    if args.all {
+    let wants_all = args.all || args.explain;
+    if wants_all {
         settings.want_every_request();
     }
+    let mut analysis = Analysis::new(VerdictConfig::default(), PodName::new("", ""), None);
     let rows = RefCell::new(Vec::new());
     let mut stdout = io::stdout().lock();
     let mut written = Ok(());
@@ -87,10 +102,12 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         &args.inputs,
         &Arc::new(settings),
         &mut write_rows,
-        &mut |pod: Option<&PodName>, observation| {
-            let row = Row::new(pod, &observation);
+        &mut |pod: Option<&PodName>, observation: Observation| {
+            let reason =
+                if args.explain { analysis.classify(pod, observation.clone()) } else { None };
+            let row = Row::new(pod, &observation, reason);
             let mut rows = rows.borrow_mut();
-            if (args.all || row.is_check()) && serde_json::to_writer(&mut *rows, &row).is_ok() {
+            if (wants_all || row.is_check()) && serde_json::to_writer(&mut *rows, &row).is_ok() {
                 rows.push(b'\n');
             }
         },
@@ -99,6 +116,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Exit::Clean),
         result => result.context("cannot write to standard output")?,
     }
+    summary.warnings.iter().for_each(|warning| output::print_warning(warning));
     output::warn_of_skipped(summary.counts);
     let exit = if summary.errors.is_empty() { Exit::Clean } else { Exit::Trouble };
     summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));

@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 
 use crate::model::findings::{self, Kind};
 use crate::model::observation::{PodName, RequestPath};
+use crate::model::probers::Provider;
 use crate::model::text::printable;
 use crate::verdict::VerdictConfig;
 
@@ -20,6 +21,10 @@ pub struct VerdictFlags {
     /// A load balancer should be checking, so its silence is a fault
     #[arg(long, env = "PROBELENS_EXPECT_LB", value_parser = clap::builder::BoolishValueParser::new())]
     expect_lb: bool,
+
+    /// The cloud whose load balancer is expected, where traffic does not tell: gke, aws or azure
+    #[arg(long, value_name = "CLOUD", env = "PROBELENS_PROVIDER")]
+    provider: Option<Provider>,
 
     /// How long a path stays current while its rhythm is unknown
     #[arg(long, value_name = "DURATION", env = "PROBELENS_WINDOW", default_value = "5m")]
@@ -49,10 +54,15 @@ impl VerdictFlags {
         VerdictConfig {
             readiness_paths: self.readiness_path.iter().map(RequestPath::new).collect(),
             expect_lb: self.expect_lb,
+            provider: self.provider,
             window: self.window,
             ignored: self.ignore.clone(),
             ..VerdictConfig::default()
         }
+    }
+
+    pub fn provider(&self) -> Option<Provider> {
+        self.provider
     }
 
     /// Its parts are empty where no flag gives them.

@@ -1,11 +1,12 @@
 //! Why a finding from traffic holds, as data. `render/` puts it into words.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::observation::{Clue, Mismatch, Outcome};
+use super::observation::{Clue, Mismatch, Outcome, RequestPath};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Cause {
@@ -17,6 +18,11 @@ pub enum Cause {
     },
     /// The check asks for a path that readiness does not.
     OtherPath,
+    /// The check asks this container for another's readiness path. Its own is `probed`.
+    OtherContainer {
+        container: Arc<str>,
+        probed: RequestPath,
+    },
     WrongProtocol(Mismatch),
     /// The check keeps changing between pass and fail. It last failed so, for that checker.
     Flaps {

@@ -11,6 +11,8 @@ use std::time::Duration;
 use ipnet::IpNet;
 use probelens_parsers::agent_starts_with;
 
+use super::probing::is_own_agent;
+
 #[derive(Debug)]
 pub struct Prober {
     /// The name in JSON and metrics.
@@ -26,15 +28,18 @@ pub struct Prober {
     pub agent: &'static str,
     /// The statuses that it accepts by default.
     pub success: &'static [RangeInclusive<u16>],
-    /// Further statuses that another product with the same user agent accepts by default.
+    /// Further statuses that may pass: another product with the same user agent accepts them, or
+    /// it follows them to an answer that is not seen.
     pub may_accept: &'static [RangeInclusive<u16>],
     /// How long it waits for an answer by default, where that is known.
     pub timeout: Option<Duration>,
     pub follows_redirects: bool,
     /// Whether it can be told to use a method such as POST.
     pub can_post: bool,
-    /// Where its checks come from. Only a hint: users' requests can come from there too.
+    /// Where its checks come from.
     pub ranges: &'static [&'static str],
+    /// Whether users' requests can come from its ranges too, so that an address proves nothing.
+    pub relays_users: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -103,6 +108,7 @@ pub const GENERIC_LOAD_BALANCER: Prober = Prober {
     follows_redirects: false,
     can_post: true,
     ranges: &[],
+    relays_users: true,
 };
 
 pub static GOOGLE_HC: Prober = Prober {
@@ -151,6 +157,7 @@ pub static AZURE_LB: Prober = Prober {
     agent: "Load Balancer Agent",
     timeout: Some(Duration::from_secs(30)),
     ranges: &["168.63.129.16/32"],
+    relays_users: false,
     ..GENERIC_LOAD_BALANCER
 };
 
@@ -204,6 +211,7 @@ static BUILT_IN: &[&Prober] = &[
         title: "Consul's health check",
         agent: "Consul Health Check",
         success: &[200..=299],
+        may_accept: &[300..=399],
         follows_redirects: true,
         ..GENERIC_LOAD_BALANCER
     },
@@ -284,9 +292,13 @@ impl Probers {
         self.all.iter().copied()
     }
 
-    /// `agent` is the whole value of the user agent field.
+    /// `agent` starts with the user agent. probelens's own questions are no checker's.
     pub fn by_agent(&self, agent: &[u8]) -> Option<&'static Prober> {
-        self.iter().find(|prober| agent_starts_with(agent, prober.agent))
+        let prober = self.iter().find(|prober| agent_starts_with(agent, prober.agent))?;
+        // Where a log does not delimit the field, the rest of the line follows it.
+        let rest = agent.get(prober.agent.len()..)?;
+        let version = rest.split(|byte| b" \t\",".contains(byte)).next()?;
+        if is_own_agent(version) { None } else { Some(prober) }
     }
 
     pub fn by_address(&self, address: IpAddr) -> Option<&'static Prober> {

@@ -1,13 +1,16 @@
 //! From saved logs to a verdict on each pod in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::rollout::{self, Lifespan};
+use super::{
+    Assessment, Caveat, MAX_PODS, Reason, SourceState, Tracker, UnknownReason, VerdictConfig,
+};
 use crate::decode::logs::{LogProfile, zone_offset};
 use crate::model::observation::{Observation, PodName};
-use crate::verdict::{Assessment, MAX_PODS, SourceState, Tracker, VerdictConfig};
 
 /// Collects the observations of one invocation.
 #[derive(Debug)]
@@ -17,32 +20,46 @@ pub struct Analysis {
     unnamed: PodName,
     workload: Option<Arc<str>>,
     trackers: BTreeMap<PodName, Tracker>,
-    /// Requests of pods past [`MAX_PODS`].
-    pub left_out: u64,
+    /// Some pods are past [`MAX_PODS`], and so are not judged.
+    pub has_left_out_pods: bool,
 }
 
 impl Analysis {
     pub fn new(config: VerdictConfig, unnamed: PodName, workload: Option<Arc<str>>) -> Self {
-        Self { config: Arc::new(config), unnamed, workload, trackers: BTreeMap::new(), left_out: 0 }
+        Self {
+            config: Arc::new(config),
+            unnamed,
+            workload,
+            trackers: BTreeMap::new(),
+            has_left_out_pods: false,
+        }
+    }
+
+    /// Says why the request is or is not taken for a check, unless its pod is past the limit.
+    pub fn classify(&mut self, pod: Option<&PodName>, observation: Observation) -> Option<Reason> {
+        let pod = pod.unwrap_or(&self.unnamed);
+        let time = observation.time;
+        if let Some(tracker) = self.trackers.get_mut(pod) {
+            return Some(tracker.classify(observation, time));
+        }
+        let pod = pod.clone();
+        self.include(&pod);
+        Some(self.trackers.get_mut(&pod)?.classify(observation, time))
     }
 
     pub fn observe(&mut self, pod: Option<&PodName>, observation: Observation) {
-        let (pod, time) = (pod.unwrap_or(&self.unnamed), observation.time);
-        if let Some(tracker) = self.trackers.get_mut(pod) {
-            tracker.observe(observation, time);
-        } else if self.trackers.len() < MAX_PODS {
-            let mut tracker = self.tracker_for(pod);
-            tracker.observe(observation, time);
-            self.trackers.insert(pod.clone(), tracker);
-        } else {
-            self.left_out += 1;
-        }
+        self.classify(pod, observation);
     }
 
     /// Makes a pod a target even if no check reached it.
     pub fn include(&mut self, pod: &PodName) {
-        if self.trackers.len() < MAX_PODS && !self.trackers.contains_key(pod) {
+        if self.trackers.contains_key(pod) {
+            return;
+        }
+        if self.trackers.len() < MAX_PODS {
             self.trackers.insert(pod.clone(), self.tracker_for(pod));
+        } else {
+            self.has_left_out_pods = true;
         }
     }
 
@@ -53,13 +70,37 @@ impl Analysis {
         }
         let last_check = self.trackers.values().filter_map(Tracker::last_time).max();
         let end = last_check.map(|last_check| end_of_evidence(last_check, profile));
-        let conclude = |mut tracker: Tracker| {
-            tracker.set_log_state(SourceState::from(profile));
-            tracker.conclude(end)
-        };
-        let mut assessments: Vec<_> = self.trackers.into_values().map(conclude).collect();
+        for tracker in self.trackers.values_mut() {
+            tracker.set_source_state(SourceState::from(profile));
+        }
+        let has_passing_pod = self.trackers.values().any(|tracker| tracker.is_passing(end));
+        let replaced = self.replaced_pods();
+
+        let mut assessments = Vec::new();
+        for (pod, tracker) in self.trackers {
+            let mut assessment = tracker.conclude_among(end, has_passing_pod);
+            if assessment.reason == Some(UnknownReason::Stale) {
+                if replaced.contains(&pod) {
+                    assessment.caveats = vec![Caveat::Replaced];
+                } else if has_passing_pod {
+                    assessment.caveats.insert(0, Caveat::SiblingsGoOn);
+                }
+            }
+            assessments.push(assessment);
+        }
         assessments.sort_by_key(Assessment::urgency);
         assessments
+    }
+
+    fn replaced_pods(&self) -> BTreeSet<PodName> {
+        let mut lifespans = Vec::new();
+        for (pod, tracker) in &self.trackers {
+            if let Some((first, last)) = tracker.first_time().zip(tracker.last_time()) {
+                lifespans.push(Lifespan { pod, checked: first..=last });
+            }
+        }
+        let replaced = lifespans.iter().filter(|old| rollout::is_replaced(old, &lifespans));
+        replaced.map(|old| old.pod.clone()).collect()
     }
 
     fn tracker_for(&self, pod: &PodName) -> Tracker {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::evidence::{CodeCounts, Durations, ProberSeries, Series};
 use super::history::Period;
-use super::judge::Situation;
 use super::judgement::{Divergence, Fault, UnknownReason, Verdict};
+use super::situation::Situation;
 use super::{Caveat, SourceState};
 use crate::model::cause::{Cause, Caution};
 use crate::model::findings::{Kind, Severity};
@@ -37,8 +37,6 @@ pub struct Assessment {
     /// The moment that was judged.
     pub at: Option<Timestamp>,
 
-    /// To be removed: use `reason`.
-    pub doubt: Option<UnknownReason>,
     /// To be removed: use `Caveat::Given`.
     pub notes: Vec<String>,
 }
@@ -138,6 +136,11 @@ impl Assessment {
     pub fn urgency(&self) -> impl Ord + use<> {
         let severity = self.findings.first().map(|diagnosis| diagnosis.severity);
         std::cmp::Reverse((severity.filter(|&severity| severity > Severity::Info), self.verdict))
+    }
+
+    /// Whether its checks have ended because a rollout replaced it, so that it leaves no doubt.
+    pub fn is_replaced(&self) -> bool {
+        self.caveats.contains(&Caveat::Replaced)
     }
 
     /// Drops times that only stood for the order of the lines.

@@ -2,11 +2,12 @@
 
 use jiff::SignedDuration;
 
-use super::evidence::{ProberSeries, Series};
-use super::judge::Situation;
+use super::evidence::Series;
 use super::judgement::{Fault, Judgement, UnknownReason, Verdict};
+use super::rollout;
+use super::situation::Situation;
 use crate::model::findings::Kind;
-use crate::model::findings::traffic::PATH_MISMATCH;
+use crate::model::findings::traffic::{LB_SILENT, PATH_MISMATCH};
 use crate::model::observation::{Evidence, Outcome, RequestPath, Silence};
 use crate::model::probers::{Prober, Role};
 
@@ -46,6 +47,21 @@ pub enum Caveat {
         path: Option<RequestPath>,
         outcome: Outcome,
     },
+    /// The check's path was not seen to be probed, in a log that may not show every probe.
+    TooFewProbes(RequestPath),
+    /// Requests for this path recur like a load balancer's check, and could as well be users'.
+    Guessed {
+        path: Option<RequestPath>,
+        outcome: Outcome,
+    },
+    /// This checker's answer fails by its default rule, and may pass by the one in force.
+    RuleAssumed(&'static Prober),
+    /// It has answered 503 for a short while, and other pods pass.
+    MayBeRollout,
+    /// Its checks have ended, and a pod of a later revision began at about that time.
+    Replaced,
+    /// Its checks have ended, and other pods' go on.
+    SiblingsGoOn,
     TimesGoBackwards,
 }
 
@@ -53,6 +69,14 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
     let mut caveats = Vec::new();
     caveats.extend(judgement.faults.iter().filter_map(|fault| moved(fault, situation)));
     caveats.extend(judgement.reason.map(|reason| lacking(reason, situation)));
+    for guess in &situation.guesses {
+        caveats.push(Caveat::Guessed { path: guess.path.clone(), outcome: guess.outcome });
+    }
+    for check in &situation.lb {
+        if check.passing() == Some(false) && check.rule.may_pass(check.outcome) {
+            caveats.push(Caveat::RuleAssumed(check.prober));
+        }
+    }
     for series in situation.lb.iter().chain(&situation.kubelet) {
         if series.evidence != Evidence::UserAgent {
             let path = series.path.clone();
@@ -70,7 +94,7 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
     }
     caveats.extend(judgement.ignored.iter().map(|fault| Caveat::Ignored(fault.kind)));
     if situation.paths_are_assumed
-        && agrees
+        && situation.lb.iter().any(|check| check.passing() == Some(true))
         && let Some(probe) = situation.kubelet.iter().find(|probe| probe.passing() == Some(false))
     {
         caveats.push(Caveat::ProbeFails { path: probe.path.clone(), outcome: probe.outcome });
@@ -84,7 +108,7 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
 
 /// Right after a fix, the old path is still current. Unless the report says so, someone may undo the fix.
 fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<Caveat> {
-    let old = fault.check?;
+    let old = fault.check.filter(|_| *fault.kind != LB_SILENT)?;
     let lifetime = old.rhythm.lifetime(situation.config.window);
     // Checkers change over one by one, so the two paths can overlap.
     let has_replaced = |new: &Series| {
@@ -104,21 +128,32 @@ fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<Caveat> {
 /// The most specific thing that can be said of why the verdict is unknown.
 fn lacking(reason: UnknownReason, situation: &Situation<'_>) -> Caveat {
     let has_seen_kubelet = || {
-        let mut seen = situation.series.groups().iter().flat_map(ProberSeries::all);
+        let mut seen = situation.series.all();
         seen.any(|series| series.prober.role == Role::Kubelet && series.path.is_some())
     };
     let times_out = |probe: &&Series| probe.outcome == Outcome::NoAnswer(Silence::GaveUp);
+    let mut paths = situation.lb.iter().filter_map(|check| check.path.as_ref());
+    if reason == UnknownReason::NoReadinessPath
+        && !situation.readiness_paths.is_empty()
+        && let Some(path) = paths.find(|path| !situation.readiness_paths.contains(path))
+    {
+        return Caveat::TooFewProbes(path.clone());
+    }
     match reason {
+        UnknownReason::RecentFailure if rollout::seems_to_start_or_drain(situation) => {
+            Caveat::MayBeRollout
+        }
         UnknownReason::NoLoadBalancer
             if !situation.source.has_requests_without_agent
                 && (situation.expects_lb() || situation.last_lb().is_some()) =>
         {
-            Caveat::TooSoonForSilence(situation.kubelet_alone_for(situation.last_lb()))
+            let last_check = situation.last_lb().and_then(|group| group.last_established);
+            Caveat::TooSoonForSilence(situation.kubelet_alone_for(last_check.map(|last| last.at)))
         }
         UnknownReason::NoReadinessPath if situation.paths_are_assumed && has_seen_kubelet() => {
             Caveat::ProbesStopped
         }
-        UnknownReason::NoStatus if situation.lb.iter().any(|check| check.streak > 0) => {
+        UnknownReason::NoStatus if situation.lb.iter().any(|check| check.results.streak > 0) => {
             Caveat::AnsweredEarlier
         }
         UnknownReason::Unready if situation.kubelet.iter().any(times_out) => Caveat::ProbeTimesOut,

@@ -8,9 +8,6 @@ use crate::model::findings::Kind;
 use crate::model::observation::{CheckRule, RequestPath};
 use crate::model::probers::{Prober, Provider};
 
-/// A pod this young is still rolling out.
-const START_UP: SignedDuration = SignedDuration::from_mins(2);
-
 /// The user's settings, the same for every pod.
 #[derive(Debug, Clone)]
 pub struct VerdictConfig {
@@ -65,15 +62,18 @@ pub struct PodFacts {
     pub is_terminating: bool,
     /// A load balancer should be checking it.
     pub expects_lb: bool,
-    /// That load balancer is Google's, so no other's check will do.
+    /// The checker of that load balancer, where it is known. No other's check will do then.
+    pub expected_prober: Option<&'static Prober>,
+    /// To be removed: use `expected_prober`.
     pub expects_google: bool,
     /// The findings that its annotation accepts.
     pub ignored: Vec<&'static Kind>,
 }
 
 impl PodFacts {
-    pub(super) fn is_starting(&self, now: Timestamp) -> bool {
-        self.started.is_some_and(|started| now.duration_since(started) < START_UP)
+    /// The load balancer to speak of where traffic names none.
+    pub(super) fn load_balancer(&self, config: &VerdictConfig) -> &'static Prober {
+        self.expected_prober.unwrap_or_else(|| config.default_prober())
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::judge::Situation;
 use super::judgement::{Fault, Judgement, Verdict};
+use super::situation::Situation;
 use super::{Diagnosis, Resolved};
 use crate::model::findings::Severity;
 use crate::model::findings::traffic::{LB_FAILING, LB_SILENT, STATUS_MISMATCH};
@@ -122,7 +122,7 @@ fn was_misjudged(episode: &Episode, situation: &Situation<'_>, judgement: &Judge
     let began = situation.series.first_time().unwrap_or(situation.now);
     let is_present = situation.lb.iter().any(|&present| std::ptr::eq(present, check));
     if is_present {
-        check.steady_since <= episode.since && situation.now.duration_since(began) < WARM_UP
+        check.results.steady_since <= episode.since && situation.now.duration_since(began) < WARM_UP
     } else {
         // A stray beside the real check, unless the real one only began after it.
         !check.is_established() && situation.lb.iter().any(|real| real.first_seen < check.last_seen)
@@ -133,7 +133,8 @@ fn was_misjudged(episode: &Episode, situation: &Situation<'_>, judgement: &Judge
 fn resolve(episode: Episode, situation: &Situation<'_>) -> Resolved {
     let Episode { diagnosis, since, last_seen } = episode;
     let checks = situation.lb.iter().chain(&situation.kubelet);
-    let first_change = checks.map(|check| check.steady_since).filter(|&at| at >= last_seen).min();
+    let first_change =
+        checks.map(|check| check.results.steady_since).filter(|&at| at >= last_seen).min();
     // Checkers change over one by one, so the new path may have begun before the old one ended.
     let has_successor = situation.lb.iter().any(|check| check.first_seen > since);
     let fallback = if has_successor { last_seen } else { situation.now };

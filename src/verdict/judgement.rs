@@ -50,6 +50,33 @@ pub enum UnknownReason {
     Ignored,
     MixedPods,
     TlsUnread,
+    PacketsLost,
+    OlderConnection,
+    RecentFailure,
+    OverLimit,
+}
+
+impl UnknownReason {
+    pub const ALL: [Self; 18] = [
+        Self::NoChecks,
+        Self::NoUserAgent,
+        Self::NoLoadBalancer,
+        Self::NoReadinessPath,
+        Self::NoStatus,
+        Self::TcpOnly,
+        Self::Stale,
+        Self::SourceStalled,
+        Self::Starting,
+        Self::Terminating,
+        Self::Unready,
+        Self::RecentFailure,
+        Self::Ignored,
+        Self::MixedPods,
+        Self::OverLimit,
+        Self::TlsUnread,
+        Self::PacketsLost,
+        Self::OlderConnection,
+    ];
 }
 
 impl From<UnknownReason> for &'static str {
@@ -69,6 +96,10 @@ impl From<UnknownReason> for &'static str {
             UnknownReason::Ignored => "ignored",
             UnknownReason::MixedPods => "mixed-pods",
             UnknownReason::TlsUnread => "tls-unread",
+            UnknownReason::PacketsLost => "packets-lost",
+            UnknownReason::OlderConnection => "older-connection",
+            UnknownReason::RecentFailure => "recent-failure",
+            UnknownReason::OverLimit => "over-limit",
         }
     }
 }

@@ -4,27 +4,33 @@
 //! differs between checkers is data on `Prober`. It writes no words: an [`Assessment`] is plain
 //! data, which `render/traffic/` explains.
 //!
-//! A [`Tracker`] takes each request through the stages in turn. `inference` decides whether it is
+//! A [`Tracker`] takes each request through the stages in turn. `classify` decides whether it is
 //! a check, `evidence` remembers the checks in bounded memory, `judge` applies the rules in
 //! `findings` to the present ones, and `history` notes what began and ended. `analysis` keeps a
-//! tracker for each pod of a saved log.
+//! tracker for each pod of a saved log, and `rollout` compares those pods with each other.
+//!
+//! Green needs proof, and so does red: what lies between is `unknown`, with its reason.
 
 pub mod analysis;
 mod assessment;
 mod caveats;
+mod classify;
 mod config;
 mod evidence;
 mod findings;
 mod history;
-mod inference;
 mod judge;
 mod judgement;
+mod recurrence;
+mod rollout;
+mod situation;
 #[cfg(test)]
 mod tests;
 mod tracker;
 
 pub use assessment::{Assessment, CheckRow, Diagnosis, ProberRow, Resolved};
 pub use caveats::Caveat;
+pub use classify::Reason;
 pub use config::{PodFacts, Readiness, SourceState, VerdictConfig};
 pub use evidence::{CodeCounts, DURATION_BUCKETS};
 pub use history::Change;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::assessment::{check_rows, prober_rows};
+use super::classify::{Check, Classifier, PodContext, Reason};
 use super::evidence::PodSeries;
 use super::history::{Change, History};
-use super::inference::{Check, Inference};
-use super::judge::{Situation, declared_paths};
+use super::judge::judge;
 use super::judgement::Fault;
+use super::situation::{Situation, declared_paths};
 use super::{Assessment, Diagnosis, PodFacts, SourceState, VerdictConfig, caveats};
-use crate::model::observation::{Observation, PodName, Sender};
+use crate::model::observation::{Observation, Outcome, PodName, Sender, Unread};
 use crate::model::probers::Role;
 
 /// Lines can name any number of pods. Those past this limit get no tracker, and are counted.
@@ -26,7 +27,9 @@ pub struct Tracker {
     config: Arc<VerdictConfig>,
     pub pod: PodFacts,
     source: SourceState,
-    inference: Inference,
+    classifier: Classifier,
+    /// What last could not be read, and when.
+    unread: Option<(Unread, Option<Timestamp>)>,
     series: PodSeries,
     history: History,
     /// The findings that [`Self::advance`] has told of.
@@ -41,7 +44,8 @@ impl Tracker {
             config,
             pod: PodFacts::default(),
             source: SourceState::default(),
-            inference: Inference::default(),
+            classifier: Classifier::default(),
+            unread: None,
             series: PodSeries::default(),
             history: History::default(),
             announced: Vec::new(),
@@ -54,24 +58,32 @@ impl Tracker {
         self.source = state;
     }
 
-    /// Says how the pod's logs are doing. What the proxy has said stands.
+    /// To be removed: use `set_source_state`.
     pub fn set_log_state(&mut self, state: SourceState) {
-        self.source = SourceState { has_unread_tls: self.source.has_unread_tls, ..state };
-    }
-
-    pub fn note_unread_tls(&mut self) {
-        self.source.has_unread_tls = true;
+        self.source = state;
     }
 
     /// Records a request that may be a check. Without a time, its order stands in for one.
     pub fn observe(&mut self, observation: Observation, at: Option<Timestamp>) {
-        let mut believed = Vec::new();
-        let paths = declared_paths(&self.config, &self.pod).unwrap_or_default();
-        let prober = self.config.default_prober();
-        self.inference.admit(observation, at, paths, prober, &mut |check| believed.push(check));
-        for Check { sender, at, observation } in believed {
+        self.classify(observation, at);
+    }
+
+    /// Like [`Self::observe`], and says why the request is or is not taken for a check.
+    pub fn classify(&mut self, observation: Observation, at: Option<Timestamp>) -> Reason {
+        if let Outcome::Unread(unread) = observation.outcome {
+            self.unread = Some((unread, at));
+            return Reason::Unread;
+        }
+        let pod = PodContext {
+            readiness_paths: declared_paths(&self.config, &self.pod).unwrap_or_default(),
+            load_balancer: self.pod.load_balancer(&self.config),
+        };
+        let mut checks = Vec::new();
+        let reason = self.classifier.classify(observation, at, pod, &mut |it| checks.push(it));
+        for Check { sender, at, observation } in checks {
             self.record(sender, observation, at);
         }
+        reason
     }
 
     /// Records a request that is certain to be a check.
@@ -89,7 +101,12 @@ impl Tracker {
             self.note_history(last);
         }
         let paths = declared_paths(&self.config, &self.pod).unwrap_or_default();
-        self.series.record(sender, observation, at, paths, self.config.window);
+        self.series.record(sender, observation, at, paths, &self.config);
+    }
+
+    /// The time of the first check, unless the evidence has only an order.
+    pub fn first_time(&self) -> Option<Timestamp> {
+        self.series.first_time().filter(|_| self.has_times)
     }
 
     /// The time of the newest check, unless the evidence has only an order.
@@ -124,24 +141,58 @@ impl Tracker {
     }
 
     /// The verdict on evidence that is complete. It ends at `end`, or else at the newest check.
-    pub fn conclude(mut self, end: Option<Timestamp>) -> Assessment {
-        let last = self.series.last_time().unwrap_or(Timestamp::UNIX_EPOCH);
-        let end = end.filter(|_| self.has_times).map_or(last, |end| end.max(last));
-        self.note_history(last);
+    pub fn conclude(self, end: Option<Timestamp>) -> Assessment {
+        self.conclude_among(end, false)
+    }
+
+    /// Like [`Self::conclude`], for one of the pods of a log. `has_passing_pod` is about them all.
+    pub(super) fn conclude_among(
+        mut self,
+        end: Option<Timestamp>,
+        has_passing_pod: bool,
+    ) -> Assessment {
+        self.note_history(self.end_at(None));
+        let end = self.end_at(end);
         self.note_history(end);
-        let mut assessment = self.assess(end);
+        let situation = Situation { has_passing_sibling: has_passing_pod, ..self.situation(end) };
+        let mut assessment = self.assessment_of(&situation);
         if !self.has_times {
             assessment.forget_times();
         }
         assessment
     }
 
+    /// Whether a load balancer checks this pod at the end, and every such check passes.
+    pub(super) fn is_passing(&self, end: Option<Timestamp>) -> bool {
+        let checks = self.situation(self.end_at(end)).lb;
+        !checks.is_empty() && checks.iter().all(|check| check.passing() == Some(true))
+    }
+
+    fn end_at(&self, end: Option<Timestamp>) -> Timestamp {
+        let last = self.series.last_time().unwrap_or(Timestamp::UNIX_EPOCH);
+        end.filter(|_| self.has_times).map_or(last, |end| end.max(last))
+    }
+
     pub fn assess(&self, now: Timestamp) -> Assessment {
-        let situation = Situation::new(now, &self.config, &self.pod, self.source, &self.series);
-        let judgement = situation.judge();
+        self.assessment_of(&self.situation(now))
+    }
+
+    fn situation(&self, now: Timestamp) -> Situation<'_> {
+        let is_recent = |at: Timestamp| now.duration_since(at) <= self.config.window;
+        let unread = self.unread.filter(|(_, at)| at.is_none_or(is_recent));
+        Situation {
+            unread: unread
+                .map(|(unread, _)| unread)
+                .or(self.source.has_unread_tls.then_some(Unread::Tls)),
+            ..Situation::new(now, &self.config, &self.pod, self.source, &self.series)
+        }
+    }
+
+    fn assessment_of(&self, situation: &Situation<'_>) -> Assessment {
+        let judgement = judge(situation);
         let diagnose = |fault: &Fault<'_>| Diagnosis {
             since: self.history.since(fault),
-            ..Diagnosis::new(fault, &situation)
+            ..Diagnosis::new(fault, situation)
         };
         let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
         let resolved =
@@ -156,21 +207,23 @@ impl Tracker {
             readiness_paths: situation.readiness_paths.iter().copied().cloned().collect(),
             paths_are_assumed: situation.paths_are_assumed,
             source: self.source,
-            caveats: caveats::of(&judgement, &situation),
-            doubt: judgement.reason,
+            caveats: caveats::of(&judgement, situation),
             notes: Vec::new(),
-            checks: check_rows(&situation),
+            checks: check_rows(situation),
             resolved: resolved.cloned().collect(),
             findings,
-            probers: prober_rows(&situation),
+            probers: prober_rows(situation),
             timeline: self.history.timeline.iter().copied().collect(),
-            at: Some(now),
+            at: Some(situation.now),
         }
     }
 
     fn note_history(&mut self, now: Timestamp) {
-        let situation = Situation::new(now, &self.config, &self.pod, self.source, &self.series);
-        let judgement = situation.judge();
-        self.history.note(&situation, &judgement, |fault| Diagnosis::new(fault, &situation));
+        // The situation borrows the whole tracker, so the history is taken out meanwhile.
+        let mut history = std::mem::take(&mut self.history);
+        let situation = self.situation(now);
+        let describe = |fault: &Fault<'_>| Diagnosis::new(fault, &situation);
+        history.note(&situation, &judge(&situation), describe);
+        self.history = history;
     }
 }

@@ -115,3 +115,9 @@ fn no_query_and_no_terminal_control_reaches_the_report() {
         assert!(!report.stdout.contains("hunter2") && !report.stdout.contains(['\x1b', '\x07']));
     }
 }
+
+#[test]
+fn a_400_beside_a_passing_probe_suggests_the_host_header() {
+    let report = probelens_with_input(&["analyze"], checks("/", 400));
+    assert!(report.code == 1 && report.stdout.contains("Host"), "{report:#?}");
+}

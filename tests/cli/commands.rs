@@ -26,6 +26,20 @@ fn explain_has_an_entry_for_every_code_that_it_lists() {
 }
 
 #[test]
+fn explain_takes_every_alert_an_events_reason_and_a_reason_for_unknown() {
+    let rules = include_str!("../../deploy/alerts/rules.yaml");
+    let alerts = rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: "));
+    let alerts = Vec::from_iter(alerts);
+    assert!(alerts.len() >= 10, "{alerts:?}");
+    for name in alerts.into_iter().chain(["LbSilent", "CheckersAgree", "no-user-agent"]) {
+        assert!(probelens(&["explain", name]).success().contains("What to do"), "{name}");
+    }
+    let entry = |name| probelens(&["explain", name]).success();
+    assert_eq!(entry("ProbelensCheckSilent"), entry("lb-silent"));
+    assert_eq!(entry("PathMismatch"), entry("path-mismatch"));
+}
+
+#[test]
 fn bad_usage_exits_2_and_names_the_cause() {
     for (args, cause) in [
         (&["explain", "lb-silnet"][..], "did you mean `lb-silent`"),

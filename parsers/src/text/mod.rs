@@ -115,6 +115,7 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
         agent: agent::find(&around, may_be_prose, fields.parser).map(Into::into),
         source,
         is_relayed,
+        is_aborted: false,
         time,
         duration,
         id: None,

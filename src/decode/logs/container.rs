@@ -19,6 +19,9 @@ const WARM_UP_BYTES: u64 = 64 * 1024;
 /// and for this long after each one.
 const SEARCH_BYTES: u64 = 32 * 1024 * 1024;
 
+/// How the user agent of each of probelens's own questions ends.
+const OWN_AGENT_SUFFIX: &str = "-probelens";
+
 /// What a container's log needs of its reader.
 pub struct Context<'a, S> {
     pub settings: &'a LogSettings,
@@ -174,6 +177,7 @@ impl ContainerLog {
             Some(Entry::HostRefused) => self.is_host_refused = true,
             None => {
                 let names_checker = probers.iter().any(|prober| line.contains(prober.agent));
+                let names_checker = names_checker && !line.contains(OWN_AGENT_SUFFIX);
                 cx.counts.not_understood += u64::from(names_checker);
                 let offset = cx.offset;
                 self.output.with_dedup(cx, |dedup, mut emit| dedup.expire(offset, &mut emit));

@@ -86,6 +86,8 @@ pub struct LogReader {
     /// The lines whose wrapper names no container.
     own: ContainerLog,
     named: BTreeMap<Fingerprint, ContainerLog>,
+    /// The container that the last line named. A wrapper may name it only once for a block of lines.
+    last_named: Option<Fingerprint>,
     /// The pod whose container writes this log, where Kubernetes has said so.
     writer: Option<PodName>,
     /// The bytes of whole lines so far. Choices go by this, and never by where a read ended.
@@ -102,6 +104,7 @@ impl LogReader {
             settings,
             own: ContainerLog::new(None, container),
             named: BTreeMap::new(),
+            last_named: None,
             writer: None,
             offset: 0,
             pace: Pace::EveryLine,
@@ -138,7 +141,7 @@ impl LogReader {
         let Self { settings, counts, offset, .. } = self;
         let mut cx = Context { settings, counts, offset: *offset, sink };
         self.own.flush(&mut cx);
-        self.named.values_mut().for_each(|stream| stream.flush(&mut cx));
+        self.named.values_mut().for_each(|container| container.flush(&mut cx));
     }
 
     /// The counts since the last call.
@@ -153,7 +156,7 @@ impl LogReader {
             lacks_zone: end.is_some_and(|time| !time.has_zone),
             ..LogProfile::default()
         };
-        self.named.values().chain([&self.own]).for_each(|stream| stream.add_to(&mut profile));
+        self.named.values().chain([&self.own]).for_each(|container| container.add_to(&mut profile));
         profile
     }
 
@@ -220,17 +223,23 @@ impl LogReader {
             self.flush(sink);
             self.named.clear();
         }
-        let stream = match (line.origin, &self.writer) {
+        let continues_block = line.content.starts_with([' ', '\t', '}']);
+        self.last_named = line.origin.map(key_of).or(self.last_named.filter(|_| continues_block));
+        let container = match (line.origin, &self.writer) {
             (Some(origin), Some(writer)) if origin.pod != writer.pod() => return,
-            (None, _) | (_, Some(_)) => &mut self.own,
+            (_, Some(_)) => &mut self.own,
             (Some(origin), None) => {
-                self.named.entry(key_of(origin)).or_insert_with(|| container_log_of(origin))
+                let key = self.last_named.unwrap_or_default();
+                self.named.entry(key).or_insert_with(|| container_log_of(origin))
+            }
+            (None, None) => {
+                self.last_named.and_then(|key| self.named.get_mut(&key)).unwrap_or(&mut self.own)
             }
         };
         let settings = &*self.settings;
         let offset = self.offset;
-        let time =
-            stream.read(&line, &mut Context { settings, counts: &mut self.counts, offset, sink });
+        let time = container
+            .read(&line, &mut Context { settings, counts: &mut self.counts, offset, sink });
         self.end_time.see_request(time);
         // In a merged log, any line could be the first of a container with another format.
         let is_read_whole = settings.wants_every_request || !self.named.is_empty();

@@ -9,7 +9,8 @@ use probelens_parsers::time::LogTime;
 use probelens_parsers::{self as parsers, Fingerprint, ProtocolError, Request};
 
 use crate::model::observation::{
-    Clue, Endpoint, Evidence, Mismatch, Observation, Outcome, RequestPath, Sender, Silence, Vantage,
+    Clue, Endpoint, Evidence, Mismatch, Observation, Outcome, RequestPath, RuledOut, Sender,
+    Silence, Vantage,
 };
 use crate::model::probers::{Prober, Probers};
 
@@ -34,6 +35,7 @@ pub struct LoggedRequest {
     pub source: Option<IpAddr>,
     pub is_relayed: bool,
     pub is_host_refused: bool,
+    pub is_aborted: bool,
     pub time: Option<LogTime>,
     pub duration: Option<Duration>,
     pub id: Option<Fingerprint>,
@@ -58,6 +60,7 @@ impl LoggedRequest {
             source: request.source,
             is_relayed: request.is_relayed,
             is_host_refused: false,
+            is_aborted: request.is_aborted,
             time: request.time,
             duration: request.duration,
             id: request.id,
@@ -108,18 +111,23 @@ impl LoggedRequest {
         self.path = self.path.take().or(other.path);
         self.is_relayed |= other.is_relayed;
         self.is_host_refused |= other.is_host_refused;
+        self.is_aborted |= other.is_aborted;
         self.time = self.time.or(other.time);
         self.duration = self.duration.or(other.duration);
     }
 
     /// Whether it is a check, or nothing in it rules that out.
     pub fn may_be_check(&self) -> bool {
+        self.ruled_out().is_none()
+    }
+
+    fn ruled_out(&self) -> Option<RuledOut> {
         match self.client {
-            Client::Checker(_) => true,
-            Client::Other => false,
-            Client::Unnamed => {
-                !self.is_relayed && matches!(self.method, None | Some("GET" | "HEAD"))
-            }
+            Client::Checker(_) => None,
+            Client::Other => Some(RuledOut::OtherAgent),
+            Client::Unnamed if self.is_relayed => Some(RuledOut::Relayed),
+            Client::Unnamed if matches!(self.method, None | Some("GET" | "HEAD")) => None,
+            Client::Unnamed => Some(RuledOut::Method),
         }
     }
 
@@ -132,11 +140,20 @@ impl LoggedRequest {
                 .map(|prober| Sender { prober, evidence: Evidence::Address }),
             _ => None,
         };
+        let clue = if self.is_host_refused {
+            Some(Clue::HostRefused)
+        } else if self.is_aborted {
+            Some(Clue::Aborted)
+        } else {
+            None
+        };
         Observation {
             sender,
+            // A server's complaint of the wrong protocol is not tied to what the client claims.
+            ruled_out: self.ruled_out().filter(|_| !self.is_error()),
             method: self.method.and_then(|method| Method::from_bytes(method.as_bytes()).ok()),
             path: self.path,
-            clue: self.is_host_refused.then_some(Clue::HostRefused),
+            clue,
             source: self.source,
             time: self.time.map(|time| time.at),
             duration: self.duration,

@@ -22,7 +22,11 @@ pub static STATUS_MISMATCH: Kind = Kind {
 With every pod in this state, an external GKE Ingress answers 502.
 
 The two grade differently. The kubelet accepts 200 to 399 and follows redirects on the same host. \
-Google accepts exactly 200. So the same 204 or 302 passes one and fails the other.",
+Google accepts exactly 200. So the same 204 or 302 passes one and fails the other.
+
+On AWS an ALB accepts 200 and an NLB 200 to 399. A log cannot tell them apart, so from a log alone a \
+status between those is only a warning. When every target fails, AWS sends traffic to all of them. \
+Azure Load Balancer accepts only 200, and then leaves new connections unanswered.",
     remedy: "If the two ask for different paths, point the check at the readiness path: see `path-mismatch`.
 
 If they ask for the same path, no BackendConfig for that path can help. Make it answer 200 with no \
@@ -53,7 +57,14 @@ Then annotate the Service, not the Ingress:
 
     kubectl annotate service SERVICE 'cloud.google.com/backend-config={\"default\":\"NAME\"}'
 
-Behind a Gateway, set `requestPath` in a HealthCheckPolicy instead. `probelens check` prints either with the real names.",
+Behind a Gateway, set `requestPath` in a HealthCheckPolicy instead.
+
+On AWS, set `alb.ingress.kubernetes.io/healthcheck-path` for an ALB, or \
+`service.beta.kubernetes.io/aws-load-balancer-healthcheck-path` for an NLB. On Azure, set \
+`service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path` on a LoadBalancer Service, or \
+`appgw.ingress.kubernetes.io/health-probe-path` on an Application Gateway's Ingress.
+
+`probelens check` prints the right one, with the real names.",
 };
 
 pub static PROTOCOL_MISMATCH: Kind = Kind {
@@ -128,14 +139,18 @@ pub static LB_SILENT: Kind = Kind {
     explanation:
         "A check is expected because of `--expect-lb`, because it came before, or because the \
 pod is a Ready backend of a load balancer. Where none is expected this is only `info`. It is never \
-reported while the log itself has stalled.
+reported while the log itself has stalled, nor for the two minutes that a pod may take to drain. \
+It also holds when one of two checks stops.
 
 The usual causes are a missing firewall rule, a NetworkPolicy, a check aimed at another port, or a \
 protocol error that never reaches the access log.",
-    remedy: "Let Google's checkers reach the pod's port, or the nodePort if the Service has no NEG:
+    remedy: "On GKE, let Google's checkers reach the pod's port, or the nodePort if the Service has no NEG:
 
     gcloud compute firewall-rules create allow-health-checks --network=NETWORK \\
       --source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:PORT
+
+On AWS, see that the targets' security group admits the load balancer. On Azure, see that the network \
+security group admits 168.63.129.16, or the Application Gateway's subnet.
 
 `probelens check` finds a NetworkPolicy or a wrong port, and `probelens probe` a protocol error.",
 };
@@ -144,12 +159,15 @@ pub static LB_FLAPPING: Kind = Kind {
     code: "lb-flapping",
     severity: Severity::Warning,
     summary: "the load balancer's check keeps changing between pass and fail",
-    explanation: "The result changed four times in five minutes, or six times in thirty. A slow \
-check gets longer. The pod drops in and out of rotation, so users see errors now and then. \
-One failure, or one outage, is not flapping.",
+    explanation: "There were three outages in five minutes, or four in thirty. A slow check gets \
+longer. An outage is one checker failing again within two checks, so lone failures do not count, and \
+nor does one outage with ragged edges. The pod drops in and out of rotation, and users see errors now and then.
+
+It also holds when some of the checkers always fail while the others pass.",
     remedy: "Check a cheap path that does not wait for a database or another service, and look for \
-restarts and CPU throttling. If the answers are only slow, raise `timeoutSec` and `checkIntervalSec` \
-together in a BackendConfig: the timeout may not exceed the interval.",
+restarts and CPU throttling. If the answers are only slow, raise the check's timeout and its interval \
+together: the timeout may not exceed the interval. If only some checkers fail, look for a list of \
+allowed addresses, or for a second load balancer that checks another port.",
 };
 
 pub static UNREADY_BUT_LB_HEALTHY: Kind = Kind {

@@ -35,6 +35,18 @@ pub struct Observation {
     pub duration: Option<Duration>,
     pub endpoint: Endpoint,
     pub vantage: Vantage,
+    /// Set on a request that cannot be a check. Sources deliver those only when asked to.
+    pub ruled_out: Option<RuledOut>,
+}
+
+/// What shows at once that a request is no check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RuledOut {
+    /// Its user agent is no checker's, or it has none in a format that logs them.
+    OtherAgent,
+    /// It has a referer, or was forwarded for another client.
+    Relayed,
+    Method,
 }
 
 impl Observation {
@@ -51,6 +63,7 @@ impl Observation {
             duration: None,
             endpoint: Endpoint::default(),
             vantage,
+            ruled_out: None,
         }
     }
 }
@@ -80,6 +93,8 @@ pub enum Evidence {
     ReadinessPath,
     /// It recurs like a checker, and nothing more is known.
     Rhythm,
+    /// It recurs like a checker, but so would open browser tabs. No finding rests on it.
+    Guess,
 }
 
 /// The part of a pod that answered.
@@ -89,7 +104,7 @@ pub struct Endpoint {
     pub port: Option<u16>,
 }
 
-/// Where a request was seen from.
+/// Where a request was seen from, the most trusted first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Vantage {
     /// By the proxy, or by asking the app.

@@ -18,6 +18,10 @@ pub fn message(diagnosis: &Diagnosis) -> String {
             let probed = joined(&diagnosis.readiness_paths, " and ");
             format!("the load balancer checks {path}, the readiness probe {probed}")
         }
+        Cause::OtherContainer { container, probed } => format!(
+            "the load balancer asks container {container} for {path}, which is another container's \
+             readiness path; its own is {probed}"
+        ),
         Cause::WrongProtocol(Mismatch::PlainToTls) => {
             format!("{lb} speaks plain HTTP, and this port expects TLS")
         }
@@ -87,7 +91,8 @@ fn failure(diagnosis: &Diagnosis, outcome: Outcome, clue: Option<&Clue>) -> Stri
         (_, 499) => return format!("{lb} gives up waiting for {path} (499)"),
         _ => format!("answers {outcome}"),
     };
-    format!("{lb} accepts only {}, and {path} {what}", accepted_statuses(&diagnosis.rule))
+    let accepts = if diagnosis.rule.may_pass(outcome) { "may accept" } else { "accepts" };
+    format!("{lb} {accepts} only {}, and {path} {what}", accepted_statuses(&diagnosis.rule))
 }
 
 fn beside(probe: ProbeResult) -> String {

@@ -9,7 +9,7 @@ pub mod event;
 mod json;
 mod message;
 mod notes;
-
+mod reason;
 mod summary;
 mod text;
 
@@ -17,7 +17,8 @@ pub use advice::{advice, app_change, check_command};
 pub use json::Json;
 pub use message::message;
 pub use notes::notes;
-pub use summary::summary;
+pub use reason::classification;
+pub use summary::{summary, why_unknown};
 pub use text::{clock, endpoint, fixes, history_line, request, seen, stories, text};
 
 use crate::model::cause::Cause;

@@ -1,12 +1,9 @@
 //! Says what was assumed, and what to try next.
 
-use super::{joined, path_or_port};
+use super::{check_command, joined, path_or_port};
 use crate::model::observation::Evidence;
 use crate::model::text::duration;
 use crate::verdict::{Assessment, Caveat, UnknownReason, Verdict};
-
-const LOOK_DIRECTLY: &str = "`probelens probe URL` asks the app directly, and `probelens check` \
-                             predicts the check from your manifests.";
 
 /// Whole sentences.
 pub fn notes(pod: &Assessment) -> Vec<String> {
@@ -42,7 +39,8 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
         }
         Caveat::AnsweredEarlier => format!(
             "It was answered earlier. The app may hang, or be too busy for its lines to be paired. \
-             {LOOK_DIRECTLY}"
+             {}",
+            look_directly(pod)
         ),
         Caveat::ProbeTimesOut => {
             "The app answers too slowly for the kubelet, whose timeoutSeconds is 1 by default."
@@ -50,7 +48,7 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
         }
         Caveat::Inferred { prober, path, evidence } => {
             let how = match evidence {
-                Evidence::UserAgent => return None,
+                Evidence::UserAgent | Evidence::Guess => return None,
                 Evidence::Address => "by its address range and its rhythm",
                 Evidence::ReadinessPath => "by the readiness path and its rhythm",
                 Evidence::Rhythm => "by its rhythm alone",
@@ -69,18 +67,69 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
              unready and still passes the check.",
             path_or_port(path.as_ref())
         ),
+        Caveat::TooFewProbes(path) => format!(
+            "The check asks for {path}, and the kubelet was seen only on {}. This log is too short \
+             or too thin to show every probe: pass a whole minute of it, or name the path with \
+             --readiness-path.",
+            joined(&pod.readiness_paths, " and ")
+        ),
+        Caveat::Guessed { path, outcome } => format!(
+            "Something asks for {} as steadily as a load balancer, and gets {outcome}. It could as \
+             well be open browser tabs.",
+            path_or_port(path.as_ref())
+        ),
+        Caveat::RuleAssumed(prober) if prober.follows_redirects => format!(
+            "{} follows redirects, and the answer at the end of this one was not seen.",
+            prober.label
+        ),
+        Caveat::RuleAssumed(prober) => format!(
+            "Traffic does not show which statuses {} is set to accept, and this one may be among \
+             them. If it is, say so with --prober {}={}:200-399.",
+            prober.label, prober.name, prober.agent
+        ),
+        Caveat::MayBeRollout => {
+            "It has answered 503 for under 2 minutes while other pods pass, as \
+                                 a pod does when it starts or drains. `kubectl get pods` shows \
+                                 whether it does."
+                .into()
+        }
+        Caveat::Replaced => return None,
+        Caveat::SiblingsGoOn => "Other pods' checks go on. Unless this pod has been deleted, it \
+                                 may hang: see `kubectl get pods`."
+            .into(),
         Caveat::TimesGoBackwards => {
             "The log's times go backwards. If it joins several pods, pass each alone.".into()
         }
     })
 }
 
+/// The ways on that need no log.
+fn look_directly(pod: &Assessment) -> String {
+    let check = check_command(&pod.name, pod.workload.as_deref());
+    if pod.source.has_capture {
+        return format!("`{check}` asks the pod directly.");
+    }
+    format!(
+        "`{check}` asks the pod directly. `probelens capture`, run in the pod with `kubectl debug`, \
+         sees the real checks without any log."
+    )
+}
+
 fn next_step(reason: UnknownReason, pod: &Assessment) -> Option<String> {
     let source = pod.source;
+    let look_directly = look_directly(pod);
     let log_agents = source.user_agent_hint.unwrap_or("Add the user agent to the log's format.");
     let name_path = if pod.paths_are_assumed { "Giving --readiness-path can help. " } else { "" };
     Some(match reason {
-        UnknownReason::NoUserAgent => format!("{log_agents} {name_path}{LOOK_DIRECTLY}"),
+        UnknownReason::NoChecks | UnknownReason::Stale | UnknownReason::NoUserAgent
+            if source.has_capture =>
+        {
+            format!(
+                "No checker has reached the pod lately. Checks can be 5 minutes apart, or be \
+                 stopped by a firewall. {look_directly}"
+            )
+        }
+        UnknownReason::NoUserAgent => format!("{log_agents} {name_path}{look_directly}"),
         UnknownReason::NoChecks if !source.has_log => {
             "No check has passed through the proxy. It refuses them until the app listens. If the \
              app is up, point the Service's targetPort and the probes at the proxy's port."
@@ -88,12 +137,26 @@ fn next_step(reason: UnknownReason, pod: &Assessment) -> Option<String> {
         }
         UnknownReason::NoChecks if source.has_requests_with_agent => format!(
             "Requests are logged, but none from a checker. The server may leave health checks out \
-             of its log. {LOOK_DIRECTLY}"
+             of its log. {look_directly}"
         ),
         UnknownReason::NoChecks => format!(
             "No request was recognised. Turn the access log on, or see what is understood with \
-             `probelens parse --all`. {LOOK_DIRECTLY}"
+             `probelens parse --all`. {look_directly}"
         ),
+        UnknownReason::TlsUnread if source.has_capture => format!(
+            "A capture cannot read TLS. The app's own log can, and so can the proxy if it has the \
+             app's certificate. {look_directly}"
+        ),
+        UnknownReason::PacketsLost => "Capture again, or give the capture more CPU.".into(),
+        UnknownReason::OlderConnection => {
+            format!("A connection can be read only from its start. {look_directly}")
+        }
+        UnknownReason::RecentFailure => {
+            "A load balancer acts only on failures in a row. Look again in a minute.".into()
+        }
+        UnknownReason::OverLimit => "Some paths were not judged. Pass each container's log alone, \
+                                     and see whether someone forges a checker's user agent."
+            .into(),
         UnknownReason::TlsUnread => {
             "Give the proxy the app's certificate, with --proxy-tls-cert.".into()
         }
@@ -101,10 +164,13 @@ fn next_step(reason: UnknownReason, pod: &Assessment) -> Option<String> {
             "Pass each pod's log alone, or use `kubectl logs --prefix`.".into()
         }
         UnknownReason::Stale => {
-            format!("The app may have stopped, or stopped logging. {LOOK_DIRECTLY}")
+            format!("The app may have stopped, or stopped logging. {look_directly}")
         }
         UnknownReason::NoLoadBalancer if source.has_requests_without_agent => {
-            format!("Without user agents, a check can go unrecognised. {name_path}{log_agents}")
+            format!(
+                "Without user agents, a check can go unrecognised. {name_path}{log_agents} \
+                 {look_directly}"
+            )
         }
         UnknownReason::NoReadinessPath if pod.paths_are_assumed => {
             "No kubelet probe was seen: it may be an exec or TCP probe, or use another port. Name \
@@ -114,7 +180,7 @@ fn next_step(reason: UnknownReason, pod: &Assessment) -> Option<String> {
         UnknownReason::NoReadinessPath => {
             "The pod has no HTTP readiness probe to compare with.".into()
         }
-        UnknownReason::NoStatus => format!("Add the status to the log's format. {LOOK_DIRECTLY}"),
+        UnknownReason::NoStatus => format!("Add the status to the log's format. {look_directly}"),
         UnknownReason::TcpOnly => {
             "A TCP check passes whenever the port is open, ready or not.".into()
         }

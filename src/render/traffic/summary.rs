@@ -1,10 +1,13 @@
 //! The verdict in one sentence.
 
-use crate::model::cause::{Cause, ProbeResult};
+use crate::model::cause::{Cause, NotListening, ProbeResult};
 use crate::model::probers::Role;
 use crate::verdict::{Assessment, Caveat, Diagnosis, UnknownReason};
 
 pub fn summary(pod: &Assessment) -> String {
+    if pod.is_replaced() {
+        return "a rollout has replaced this pod".to_owned();
+    }
     if let Some(reason) = pod.reason {
         return format!("cannot tell: {}", why_unknown(reason));
     }
@@ -29,13 +32,19 @@ fn headline(diagnosis: &Diagnosis) -> String {
             format!("this pod fails {check}")
         }
         Cause::Fails { .. } => format!("this pod fails {check}, but passes its readiness probe"),
-        Cause::OtherPath => format!("{check} and the readiness probe ask for different paths"),
+        Cause::OtherPath | Cause::OtherContainer { .. } => {
+            format!("{check} and the readiness probe ask for different paths")
+        }
         Cause::WrongProtocol(_) => format!("{check} speaks the wrong protocol"),
         Cause::Flaps { .. } => format!("this pod passes {check} only some of the time"),
         Cause::PassesWhileUnready => {
             format!("this pod passes {check}, but fails its readiness probe")
         }
         Cause::Slow { .. } => format!("this pod answers {check} too late"),
+        Cause::NotListening(NotListening::Refused) => match diagnosis.port {
+            Some(port) => format!("nothing listens on port {port}"),
+            None => "nothing listens on the checked port".to_owned(),
+        },
         Cause::NotListening(_) => format!("{check} cannot connect to this pod"),
         Cause::Silent(_) => format!("{check} does not reach this pod"),
     }
@@ -60,6 +69,14 @@ pub fn why_unknown(reason: UnknownReason) -> &'static str {
         UnknownReason::MixedPods => {
             "the log seems to hold several pods, and one of them fails the check"
         }
-        UnknownReason::TlsUnread => "checks may be passing the proxy inside TLS",
+        UnknownReason::TlsUnread => "checks may be arriving inside TLS",
+        UnknownReason::PacketsLost => "packets were lost, and checks may have been among them",
+        UnknownReason::OlderConnection => {
+            "checks may be arriving on a connection that is older than the capture"
+        }
+        UnknownReason::RecentFailure => {
+            "the check has failed, but too briefly to call it an outage"
+        }
+        UnknownReason::OverLimit => "more paths are checked than probelens can follow",
     }
 }

@@ -3,7 +3,6 @@
 //! Whole series are compared, not single requests, so the order of reading does not matter.
 
 use super::Series;
-use crate::model::observation::Vantage;
 use crate::model::probers::Role;
 
 /// A container with one of these in its name is taken to stand in front of the others.
@@ -19,12 +18,17 @@ pub fn is_proxied_copy(inner: &Series, outer: &Series) -> bool {
     let was_passed_on = inner.is_from_own_pod() && is_lb;
 
     if inner.vantage != outer.vantage {
-        // Only the wire can tell a forged check. One on a port with no proxy keeps its own source.
+        // Only packets can tell a forged check. One on a port that they miss keeps its own source.
         let came_directly = || inner.source.is_some_and(|source| inner.prober.sends_from(source));
-        return outer.vantage == Vantage::Wire && (same_path || is_lb && !came_directly());
+        let is_forged = || is_lb && outer.path.is_some() && !came_directly();
+        return outer.vantage < inner.vantage && (same_path || is_forged());
     }
     if inner.endpoint.container == outer.endpoint.container {
-        return false;
+        // Packets name no container, and show a proxy in the pod as a second port.
+        return inner.endpoint.port != outer.endpoint.port
+            && !outer.is_from_own_pod()
+            && inner.is_from_own_pod()
+            && (is_lb || same_path);
     }
     if inner.is_from_own_pod() != outer.is_from_own_pod() {
         return was_passed_on || (inner.is_from_own_pod() && same_path);
@@ -38,7 +42,7 @@ pub fn is_proxied_copy(inner: &Series, outer: &Series) -> bool {
         }
 }
 
-fn has_proxy_name(series: &Series) -> bool {
+pub fn has_proxy_name(series: &Series) -> bool {
     let container = series.endpoint.container.as_deref().unwrap_or_default();
     PROXY_NAMES.iter().any(|name| container.contains(name))
 }

@@ -1,17 +1,26 @@
 //! The checks that one pod has had, in bounded memory.
+//!
+//! A [`Series`] is one checker asking for one path, as seen from one place. It keeps its `rhythm`
+//! and its `results`. [`ProberSeries`] bounds the series of one checker, and [`PodSeries`] holds
+//! one of those for each checker. `copies` and `present` choose the series that count.
 
 mod copies;
+mod present;
 mod prober_series;
+mod results;
 mod rhythm;
 mod series;
 mod tally;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use copies::has_proxy_name;
+use prober_series::PathKind;
 pub use prober_series::ProberSeries;
 pub use series::Series;
 pub use tally::{CodeCounts, DURATION_BUCKETS, Durations};
 
+use super::VerdictConfig;
 use crate::model::observation::{Observation, Outcome, RequestPath, Sender};
 use crate::model::probers::Role;
 
@@ -39,12 +48,12 @@ impl PodSeries {
         observation: Observation,
         at: Timestamp,
         readiness_paths: &[RequestPath],
-        window: SignedDuration,
+        config: &VerdictConfig,
     ) {
-        let index = self.group_index(sender);
+        let index = self.group_index(sender, config);
         let known = self.groups[index].find(&observation);
         if known.is_some_and(|series| self.is_disputed(series, observation.outcome, at)) {
-            self.disputed_end = self.last_time();
+            self.disputed_end = self.disputed_end.max(self.last_time());
         }
         if let Some(series) = known
             && series.last_seen.duration_since(at) > DISORDER
@@ -57,10 +66,19 @@ impl PodSeries {
         }
         self.span = Some(self.span.map_or((at, at), |(first, last)| (first, last.max(at))));
 
-        let is_likely = observation.path.as_ref().is_none_or(|path| {
-            path.as_str() == "/" || readiness_paths.contains(path) || self.kubelet_asks_for(path)
-        });
-        self.groups[index].record(sender.evidence, observation, at, is_likely, window);
+        let path_kind = match &observation.path {
+            None => PathKind::Probed,
+            Some(path) if readiness_paths.contains(path) || self.kubelet_asks_for(path) => {
+                PathKind::Probed
+            }
+            Some(path) if path.as_str() == "/" => PathKind::Root,
+            Some(_) => PathKind::Other,
+        };
+        self.groups[index].record(sender.evidence, observation, at, path_kind, config.window);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Series> {
+        self.groups.iter().flat_map(ProberSeries::all)
     }
 
     pub fn groups(&self) -> &[ProberSeries] {
@@ -91,23 +109,30 @@ impl PodSeries {
         if !self.groups.iter().any(|group| group.current(now, window).next().is_some()) {
             return Vec::new();
         }
-        let mut present: Vec<_> =
-            self.groups.iter().flat_map(|group| group.credible(last, window)).collect();
-        // Another load balancer's name is as easy to forge as another path.
-        let is_real =
-            |series: &Series| is_check(series) && series.path.is_some() && series.is_established();
-        if present.iter().any(|series| is_real(series)) {
-            present.retain(|series| !is_check(series) || series.path.is_none() || is_real(series));
-        }
-        present
+        present::at(&self.groups, last, window)
+    }
+
+    /// Whether a path that keeps coming has lately been left unjudged for lack of room.
+    pub fn is_over_limit(&self, now: Timestamp, window: SignedDuration) -> bool {
+        let mut overflows = self.groups.iter().filter_map(|group| group.overflowed_at);
+        overflows.any(|at| now.duration_since(at) <= window)
     }
 
     pub fn forget_expired(&mut self, now: Timestamp, window: SignedDuration) {
-        self.groups.iter_mut().for_each(|group| group.forget_expired(now, window));
+        let probes = self.groups.iter().filter(|group| group.prober.role == Role::Kubelet);
+        let current = probes.flat_map(|group| group.current(now, window));
+        let probed: Vec<_> = current.filter_map(|probe| probe.path.clone()).collect();
+        // A check that has stopped on a path that is still probed may be a finding, which must last.
+        let still_expected = |series: &Series| {
+            is_check(series) && series.path.as_ref().is_some_and(|path| probed.contains(path))
+        };
+        for group in &mut self.groups {
+            group.forget_expired(now, window, still_expected);
+        }
     }
 
     fn is_disputed(&self, known: &Series, outcome: Outcome, at: Timestamp) -> bool {
-        let is_told_again = known.last_seen.duration_since(at) > SLOWEST_ANSWER
+        let is_logged_again = known.last_seen.duration_since(at) > SLOWEST_ANSWER
             && known.first_seen.duration_since(at) <= SLOWEST_ANSWER;
         let ends_failing = |series: &Series| {
             is_check(series)
@@ -116,13 +141,13 @@ impl PodSeries {
                     .last_time()
                     .is_some_and(|last| last.duration_since(series.last_seen) <= SLOWEST_ANSWER)
         };
-        let fails = is_check(known) && known.prober.passes(outcome) == Some(false);
-        is_told_again && (fails || self.groups.iter().flat_map(ProberSeries::all).any(ends_failing))
+        let fails = is_check(known) && known.rule.passes(outcome) == Some(false);
+        is_logged_again && (fails || self.all().any(ends_failing))
     }
 
-    fn group_index(&mut self, sender: Sender) -> usize {
+    fn group_index(&mut self, sender: Sender, config: &VerdictConfig) -> usize {
         self.groups.iter().position(|group| group.prober == sender.prober).unwrap_or_else(|| {
-            self.groups.push(ProberSeries::new(sender.prober));
+            self.groups.push(ProberSeries::new(config.rule_of(sender.prober)));
             self.groups.len() - 1
         })
     }

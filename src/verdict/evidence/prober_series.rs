@@ -2,10 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use probelens_parsers::Fingerprint;
+
 use super::copies::is_proxied_copy;
 use super::{CodeCounts, Durations, Series, earlier};
-use crate::model::observation::{Evidence, Observation, Outcome};
-use crate::model::probers::{Prober, Role};
+use crate::model::observation::{CheckRule, Evidence, Observation, RequestPath};
+use crate::model::probers::Prober;
+use crate::verdict::recurrence::RecurrenceFilter;
 
 /// Paths with a label of their own in metrics.
 const MAX_LABELLED: usize = 16;
@@ -15,35 +18,53 @@ const MAX_WAITING: usize = 8;
 /// How long a series is still shown after it has stopped being current.
 const KEPT_AFTER_EXPIRY: SignedDuration = SignedDuration::from_mins(10);
 
-/// Beside a check with a rhythm, requests this close together are someone's loop.
-const BURST: SignedDuration = SignedDuration::from_secs(2);
+/// What a path is to the pod, as far as is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PathKind {
+    /// The kubelet asks for it, or the check has no path.
+    Probed,
+    /// `/`, which is most load balancers' default.
+    Root,
+    Other,
+}
 
-/// A pod's probes all begin within this time of each other.
-const PROBES_BEGIN_WITHIN: SignedDuration = SignedDuration::from_secs(90);
+/// The last time that a check is sure to have come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LastCheck {
+    pub at: Timestamp,
+    pub longest_normal_silence: SignedDuration,
+}
 
 #[derive(Debug)]
 pub struct ProberSeries {
     pub prober: &'static Prober,
+    rule: CheckRule,
     series: Vec<Series>,
     /// Requests for paths past the limit.
     pub other: CodeCounts,
     /// Series that were pushed out by others.
     pub dropped: u64,
+    dropped_paths: RecurrenceFilter,
+    /// When a path that keeps coming was last pushed out, and so left unjudged.
+    pub overflowed_at: Option<Timestamp>,
     /// Kept here, so that the histogram does not fall when a series ends.
     pub durations: Durations,
     /// Whether a check has ever come for long enough to show its rhythm.
     pub has_had_rhythm: bool,
-    /// When an established check last came, and how long it may stay away. Never forgotten.
-    pub last_established: Option<(Timestamp, SignedDuration)>,
+    /// It is never forgotten, so that a check that came before stays expected.
+    pub last_established: Option<LastCheck>,
 }
 
 impl ProberSeries {
-    pub fn new(prober: &'static Prober) -> Self {
+    pub fn new(rule: CheckRule) -> Self {
         Self {
-            prober,
+            prober: rule.prober,
+            rule,
             series: Vec::new(),
             other: CodeCounts::default(),
             dropped: 0,
+            dropped_paths: RecurrenceFilter::default(),
+            overflowed_at: None,
             durations: Durations::default(),
             has_had_rhythm: false,
             last_established: None,
@@ -63,16 +84,17 @@ impl ProberSeries {
         evidence: Evidence,
         observation: Observation,
         at: Timestamp,
-        is_likely: bool,
+        path_kind: PathKind,
         window: SignedDuration,
     ) {
         let known = self.all().position(|series| series.holds(&observation));
         let mut series = match known {
             Some(index) => self.series.swap_remove(index),
-            None => Series::new(self.prober, evidence, &observation, at),
+            None => Series::new(self.rule.clone(), evidence, &observation, at),
         };
-        let (code, duration) = (observation.outcome.status(), observation.duration);
-        series.is_likely |= is_likely;
+        let code = observation.outcome.status();
+        let duration = observation.duration;
+        series.is_likely |= path_kind != PathKind::Other;
         series.record(evidence, observation, at, window);
         if let Some(duration) = duration.filter(|_| !self.is_repeated_by(&series, window)) {
             self.durations.add(duration);
@@ -82,8 +104,12 @@ impl ProberSeries {
             series.codes = Some(CodeCounts::default());
         }
         series.codes.as_mut().unwrap_or(&mut self.other).add(code, 1);
-        if series.is_established() && self.last_established.is_none_or(|(last, _)| last <= at) {
-            self.last_established = Some((at, series.rhythm.lifetime(window)));
+        // Without a user agent it may be an open tab, whose closing must not read as silence.
+        let is_sure = series.evidence == Evidence::UserAgent || path_kind == PathKind::Probed;
+        let is_newest = self.last_established.is_none_or(|last| last.at <= at);
+        if is_sure && is_newest && series.is_established() {
+            let longest_normal_silence = series.rhythm.longest_normal_silence(window);
+            self.last_established = Some(LastCheck { at, longest_normal_silence });
             self.has_had_rhythm |= series.rhythm.is_known();
         }
         self.series.push(series);
@@ -98,24 +124,25 @@ impl ProberSeries {
         self.distinct(window).filter(move |series| self.is_current(series, now, window))
     }
 
-    /// The current series, less those that anyone could have sent.
-    pub fn credible(&self, now: Timestamp, window: SignedDuration) -> Vec<&Series> {
-        let current: Vec<_> = self.current(now, window).collect();
-        let counts =
-            |series: &&Series| !is_stray(series, &current) && !is_ended_refusal(series, &current);
-        current.iter().copied().filter(counts).collect()
-    }
-
-    pub fn forget_expired(&mut self, now: Timestamp, window: SignedDuration) {
+    /// Forgets the series that ended long ago, unless they are `still_expected`.
+    pub fn forget_expired(
+        &mut self,
+        now: Timestamp,
+        window: SignedDuration,
+        still_expected: impl Fn(&Series) -> bool,
+    ) {
         self.series.retain(|series| {
             let kept = series.rhythm.lifetime(window).saturating_add(KEPT_AFTER_EXPIRY);
-            now.duration_since(series.last_seen) <= kept
+            now.duration_since(series.last_seen) <= kept || still_expected(series)
         });
     }
 
     pub fn set_clock_back(&mut self, by: SignedDuration) {
         self.series.iter_mut().for_each(|series| series.set_clock_back(by));
-        self.last_established = self.last_established.map(|(at, life)| (earlier(at, by), life));
+        self.overflowed_at = self.overflowed_at.map(|at| earlier(at, by));
+        if let Some(last) = &mut self.last_established {
+            last.at = earlier(last.at, by);
+        }
     }
 
     fn is_repeated_by(&self, inner: &Series, window: SignedDuration) -> bool {
@@ -130,7 +157,7 @@ impl ProberSeries {
             self.all().find(|next| next.first_seen >= series.last_seen && next.rhythm.is_known())
         };
         let timed = if series.rhythm.is_known() { series } else { successor().unwrap_or(series) };
-        now.duration_since(series.last_seen) <= timed.rhythm.lifetime(window)
+        now.duration_since(series.last_seen) <= timed.lifetime(window)
     }
 
     /// Frees a place for a series that has no label. True if that place has a label.
@@ -155,57 +182,16 @@ impl ProberSeries {
         };
         if let Some(index) = loser {
             self.dropped += 1;
-            let codes = self.series.swap_remove(index).codes.unwrap_or_default();
+            let dropped = self.series.swap_remove(index);
+            let path = dropped.path.as_ref().map_or("", RequestPath::as_str);
+            let was_dropped_before = self.dropped_paths.insert(Fingerprint::of(path).into());
+            let (is_live, _) = worth(&dropped);
+            if is_live && (was_dropped_before || dropped.is_established()) {
+                self.overflowed_at = Some(now);
+            }
+            let codes = dropped.codes.unwrap_or_default();
             codes.iter().for_each(|(code, count)| self.other.add(code, count));
         }
         wins_label
     }
-}
-
-fn is_stray(series: &Series, current: &[&Series]) -> bool {
-    // A path says nothing against protocol errors, nor they against a path.
-    let mut established = current
-        .iter()
-        .filter(|other| other.is_established() && other.path.is_some() == series.path.is_some());
-    if series.is_established() {
-        let is_burst = series.rhythm.span() < BURST;
-        return established
-            .any(|other| other.rhythm.is_known() && (is_burst || is_poller(series, other)));
-    }
-    let mut established = established.peekable();
-    established.peek().is_some() && !established.any(|other| is_second_probe(series, other))
-}
-
-/// With no user agent, an open tab or an uptime monitor is as steady as a check. Beside the real
-/// one, it comes from fewer addresses, or less often.
-fn is_poller(series: &Series, check: &Series) -> bool {
-    let is_slower =
-        series.rhythm.longest_gap() >= check.rhythm.longest_gap() * 2 && series.count < check.count;
-    series.evidence == Evidence::Address
-        && series.path.is_some()
-        && series.path != check.path
-        && check.has_several_sources
-        && check.last_seen >= series.first_seen
-        && (!series.has_several_sources || is_slower && check.is_likely)
-}
-
-/// A slow readiness probe beside a quick liveness probe is no forgery. It has the same sender, or,
-/// where the sender is hidden, begins at about the same time.
-fn is_second_probe(series: &Series, first: &Series) -> bool {
-    let shows_sender = series.source.is_some() && !series.is_from_own_pod();
-    series.prober.role == Role::Kubelet
-        && series.source == first.source
-        && (shows_sender
-            || series.first_seen.duration_since(first.first_seen) <= PROBES_BEGIN_WITHIN)
-}
-
-/// A connection that fails before its request has no path, so no later success would replace it.
-fn is_ended_refusal(series: &Series, current: &[&Series]) -> bool {
-    series.path.is_none()
-        && matches!(series.outcome, Outcome::NoAnswer(_))
-        && current.iter().any(|other| {
-            other.endpoint == series.endpoint
-                && other.last_seen > series.last_seen
-                && other.outcome.status().is_some()
-        })
 }

@@ -1,30 +1,28 @@
 //! One checker asking for one path, as seen from one place.
 
 use std::net::{IpAddr, Ipv6Addr};
+use std::time::Duration;
 
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 
-use super::rhythm::{RECENT, Rhythm};
+use super::results::Results;
+use super::rhythm::{RECENT, Rhythm, SHORTEST_LIFETIME};
 use super::{CodeCounts, earlier};
 use crate::model::observation::{
-    Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Silence, Vantage,
+    CheckRule, Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Silence, Vantage,
 };
 use crate::model::probers::Prober;
 
 /// Anyone can send a checker's user agent once or twice.
-const SIGHTINGS_TO_ESTABLISH: u64 = 3;
+const REQUESTS_TO_ESTABLISH: u64 = 3;
 
-/// Two outages and two recoveries.
-const CHANGES_TO_FLAP: usize = 4;
 const FLAPPING_WITHIN: SignedDuration = SignedDuration::from_mins(5);
-/// Outages that are each too short for an alert, but keep coming.
-const CHANGES_TO_FLAP_SLOWLY: usize = 6;
-const SLOW_FLAPPING_WITHIN: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(Debug)]
 pub struct Series {
     pub prober: &'static Prober,
+    pub rule: CheckRule,
     pub path: Option<RequestPath>,
     pub endpoint: Endpoint,
     pub vantage: Vantage,
@@ -32,10 +30,12 @@ pub struct Series {
     pub evidence: Evidence,
     pub method: Option<Method>,
     pub source: Option<IpAddr>,
-    pub has_several_sources: bool,
     /// The latest outcome that is known, while it is current.
     pub outcome: Outcome,
     pub clue: Option<Clue>,
+    pub took: Option<Duration>,
+    /// That outcome would have passed, had it come before the checker left.
+    pub is_late: bool,
     /// How it last failed, and for which source.
     pub last_failure: Option<(Outcome, Option<IpAddr>)>,
 
@@ -44,13 +44,8 @@ pub struct Series {
     last_answered: Timestamp,
     /// Since when it has come without expiring in between.
     pub unbroken_since: Timestamp,
-    /// Since when it has passed, or failed, every time.
-    pub steady_since: Timestamp,
-    /// How many times in a row it has had its present result.
-    pub streak: u64,
+    pub results: Results,
     pub rhythm: Rhythm,
-    /// The latest changes between pass and fail, newest first.
-    changes: [Option<Timestamp>; CHANGES_TO_FLAP_SLOWLY],
 
     pub count: u64,
     recent_count: u64,
@@ -63,31 +58,31 @@ pub struct Series {
 impl Series {
     /// An empty series that `observation` belongs to.
     pub fn new(
-        prober: &'static Prober,
+        rule: CheckRule,
         evidence: Evidence,
         observation: &Observation,
         at: Timestamp,
     ) -> Self {
         Self {
-            prober,
+            prober: rule.prober,
+            rule,
             path: observation.path.clone(),
             endpoint: observation.endpoint.clone(),
             vantage: observation.vantage,
             evidence,
             method: None,
             source: None,
-            has_several_sources: false,
             outcome: observation.outcome,
             clue: None,
+            took: None,
+            is_late: false,
             last_failure: None,
             first_seen: at,
             last_seen: at,
             last_answered: at,
             unbroken_since: at,
-            steady_since: at,
-            streak: 0,
+            results: Results::new(at),
             rhythm: Rhythm::default(),
-            changes: [None; CHANGES_TO_FLAP_SLOWLY],
             count: 0,
             recent_count: 0,
             codes: None,
@@ -127,31 +122,43 @@ impl Series {
         self.rhythm.add_gap(gap, window);
         self.last_seen = at;
         self.method = observation.method;
-        self.has_several_sources |= self.count > 1 && self.source != observation.source;
         self.source = observation.source;
 
-        let Some(passes) = self.prober.passes(observation.outcome) else {
+        let Some(is_accepted) = self.rule.passes(observation.outcome) else {
             // An old answer says nothing of requests that now hang.
             if at.duration_since(self.last_answered) > self.rhythm.lifetime(window) {
                 self.outcome = observation.outcome;
             }
             return;
         };
+        let timed = observation.duration.zip(self.rule.timeout);
+        let has_left = observation.clue == Some(Clue::Aborted)
+            || timed.is_some_and(|(took, timeout)| took > timeout);
+        self.is_late = is_accepted && has_left;
         self.last_answered = at;
-        if self.passing() == Some(!passes) {
-            self.changes.rotate_right(1);
-            self.changes[0] = Some(at);
-            (self.steady_since, self.streak) = (at, 0);
+        self.outcome = observation.outcome;
+        self.clue = observation.clue;
+        self.took = observation.duration;
+        self.results.record(is_accepted && !has_left, self.source, at);
+        if self.is_late {
+            self.last_failure = Some((Outcome::NoAnswer(Silence::GaveUp), self.source));
+        } else if !is_accepted {
+            self.last_failure = Some((self.outcome, self.source));
         }
-        if !passes {
-            self.last_failure = Some((observation.outcome, observation.source));
-        }
-        self.streak += 1;
-        (self.outcome, self.clue) = (observation.outcome, observation.clue);
     }
 
+    /// The result of the latest check. `None` if the log does not show it.
     pub fn passing(&self) -> Option<bool> {
-        self.prober.passes(self.outcome)
+        self.rule.passes(self.outcome).map(|is_accepted| is_accepted && !self.is_late)
+    }
+
+    /// How long it stays current after its last request.
+    pub fn lifetime(&self, window: SignedDuration) -> SignedDuration {
+        // A wrong path stays wrong. But a server's error passes, and a log of errors only is then silent.
+        if !self.rhythm.is_known() && matches!(self.outcome, Outcome::Status(500..)) {
+            return SHORTEST_LIFETIME.min(window);
+        }
+        self.rhythm.lifetime(window)
     }
 
     pub fn is_protocol_error(&self) -> bool {
@@ -174,18 +181,13 @@ impl Series {
     }
 
     pub fn is_established(&self) -> bool {
-        self.recent_count >= SIGHTINGS_TO_ESTABLISH
+        self.recent_count >= REQUESTS_TO_ESTABLISH
     }
 
-    /// Slow checks get longer than [`FLAPPING_WITHIN`], or they could never change often enough.
+    /// Slow checks get longer than [`FLAPPING_WITHIN`], or they could never fail often enough.
     pub fn is_flapping(&self, window: SignedDuration) -> bool {
         let slow = if self.rhythm.is_known() { self.rhythm.lifetime(window) * 2 } else { window };
-        let within = FLAPPING_WITHIN.max(slow);
-        let has_changed = |times: usize, within| {
-            self.changes[times - 1].is_some_and(|at| self.last_seen.duration_since(at) <= within)
-        };
-        has_changed(CHANGES_TO_FLAP, within)
-            || has_changed(CHANGES_TO_FLAP_SLOWLY, SLOW_FLAPPING_WITHIN) && has_changed(1, within)
+        self.results.is_flapping(self.last_seen, FLAPPING_WITHIN.max(slow))
     }
 
     /// Whether it comes from a proxy in the same pod, which hides the real sender.
@@ -201,10 +203,10 @@ impl Series {
             &mut self.last_seen,
             &mut self.last_answered,
             &mut self.unbroken_since,
-            &mut self.steady_since,
         ];
-        for time in times.into_iter().chain(self.changes.iter_mut().flatten()) {
+        for time in times {
             *time = earlier(*time, by);
         }
+        self.results.set_clock_back(by);
     }
 }

@@ -5,8 +5,8 @@ use crate::model::findings::traffic::LB_FLAPPING;
 use crate::model::intent::{AppChange, Intent};
 use crate::model::observation::Outcome;
 use crate::verdict::evidence::Series;
-use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Fault;
+use crate::verdict::situation::Situation;
 
 pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'a>> {
     if !check.is_flapping(situation.config.window) {

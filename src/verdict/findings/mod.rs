@@ -8,8 +8,8 @@ mod silence;
 mod unready;
 
 use super::evidence::Series;
-use super::judge::Situation;
 use super::judgement::Fault;
+use super::situation::Situation;
 
 type Rule = for<'a> fn(&'a Series, &Situation<'a>) -> Option<Fault<'a>>;
 
@@ -22,6 +22,6 @@ pub fn faults<'a>(situation: &Situation<'a>) -> Vec<Fault<'a>> {
     for check in &situation.lb {
         faults.extend(RULES.iter().filter_map(|rule| rule(check, situation)));
     }
-    faults.extend(silence::fault(situation));
+    faults.extend(silence::faults(situation));
     faults
 }

@@ -3,29 +3,72 @@
 use crate::model::cause::{Cause, Caution};
 use crate::model::findings::traffic::PATH_MISMATCH;
 use crate::model::intent::{CheckChange, Intent};
-use crate::model::observation::RequestPath;
-use crate::verdict::evidence::Series;
-use crate::verdict::judge::Situation;
+use crate::model::observation::{Outcome, RequestPath};
+use crate::verdict::evidence::{Series, has_proxy_name};
 use crate::verdict::judgement::Fault;
+use crate::verdict::situation::Situation;
 
 /// Parts of the paths of other probes, and of pages that a probe is redirected to.
 const NOT_READINESS: [&str; 6] = ["live", "start", "login", "signin", "sign_in", "auth"];
 
 pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'a>> {
-    let probed = &situation.readiness_paths;
-    if probed.is_empty() || probed.contains(&check.path.as_ref()?) {
+    if situation.is_on_readiness_path(check) {
+        return in_other_container(check, situation);
+    }
+    if situation.readiness_paths.is_empty() || !is_wrong(check, situation) {
         return None;
     }
     let (intent, cautions) = move_to_readiness(check, situation);
     Some(Fault { cautions, ..Fault::new(&PATH_MISMATCH, check, Cause::OtherPath, intent) })
 }
 
+/// Whether a check is shown to ask for a path that is not readiness's. A log may be too short or
+/// too thin to show every probe, and then it takes an answer that only a wrong request gets.
+pub fn is_wrong(check: &Series, situation: &Situation<'_>) -> bool {
+    let is_rejected = check.rule.passes(check.outcome) == Some(false) && !check.is_server_failure();
+    check.path.is_some()
+        && !situation.is_on_readiness_path(check)
+        && (is_rejected || situation.knows_readiness_paths())
+}
+
+/// A check that asks one container for a path that is probed only in another.
+fn in_other_container<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'a>> {
+    let container = check.endpoint.container.as_ref()?;
+    let is_here = |series: &Series| series.endpoint.container.as_ref() == Some(container);
+    let probes = || situation.kubelet.iter().filter(|it| situation.is_on_readiness_path(it));
+    let owners = || probes().filter(|probe| probe.path == check.path);
+    // A container in front passes the check on, and the one behind it then logs it too.
+    let is_passed_on = || {
+        let mut same_checks = situation.series.all().filter(|other| other.prober == check.prober);
+        same_checks.any(|other| other.path == check.path && !is_here(other))
+    };
+    if owners().next().is_none()
+        || owners().any(|probe| is_here(probe) || probe.endpoint.container.is_none())
+        || !situation.shows_every_probe()
+        || has_proxy_name(check)
+        || is_passed_on()
+    {
+        return None;
+    }
+    let own_paths = probes().filter(|probe| is_here(probe)).filter_map(|probe| probe.path.as_ref());
+    let probed = own_paths.min_by_key(|path| is_named_otherwise(path))?;
+    let cause = Cause::OtherContainer { container: container.clone(), probed: probed.clone() };
+    let intent = Intent::SetCheck(CheckChange::of_path(probed.clone()));
+    Some(Fault::new(&PATH_MISMATCH, check, cause, intent))
+}
+
 /// Points the check at the readiness path, and says what would keep it from passing there.
 pub fn move_to_readiness(check: &Series, situation: &Situation<'_>) -> (Intent, Vec<Caution>) {
-    let Some(path) = best_path(check, situation) else {
-        return (Intent::SetCheck(CheckChange::of_unknown_path()), Vec::new());
-    };
     let mut cautions = Vec::new();
+    if matches!(check.outcome, Outcome::Status(400 | 421)) {
+        cautions.push(Caution::HostMayBeRefused);
+    }
+    // In a short log, the liveness probe may be the only one that shows.
+    let is_credible =
+        |path: &&RequestPath| situation.knows_readiness_paths() || !is_named_otherwise(path);
+    let Some(path) = best_path(check, situation).filter(is_credible) else {
+        return (Intent::SetCheck(CheckChange::of_unknown_path()), cautions);
+    };
     if let Some(probe) = probe_on(path, situation) {
         if probe.followed_redirect() {
             cautions.push(Caution::PathRedirects);
@@ -43,7 +86,7 @@ pub fn move_to_readiness(check: &Series, situation: &Situation<'_>) -> (Intent, 
 
 /// Whether the check would pass where this probe asks.
 pub fn would_pass(check: &Series, probe: &Series) -> Option<bool> {
-    check.prober.passes(probe.outcome).map(|passes| passes && !probe.followed_redirect())
+    check.rule.passes(probe.outcome).map(|passes| passes && !probe.followed_redirect())
 }
 
 /// Among several paths, one that is named like readiness, and then one that would pass.

@@ -5,8 +5,8 @@ use crate::model::findings::traffic::PROTOCOL_MISMATCH;
 use crate::model::intent::{AppChange, Intent};
 use crate::model::observation::{Mismatch, Outcome};
 use crate::verdict::evidence::Series;
-use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Fault;
+use crate::verdict::situation::Situation;
 
 pub fn fault<'a>(check: &'a Series, _: &Situation<'a>) -> Option<Fault<'a>> {
     let Outcome::Protocol(mismatch) = check.outcome else { return None };

@@ -6,11 +6,14 @@ use crate::model::cause::Cause;
 use crate::model::findings::traffic::UNREADY_BUT_LB_HEALTHY;
 use crate::model::intent::{AppChange, CheckChange, Intent};
 use crate::verdict::evidence::Series;
-use crate::verdict::judge::Situation;
 use crate::verdict::judgement::Fault;
+use crate::verdict::situation::Situation;
 
 /// Readiness fails first whenever a pod drains, so only a lasting failure counts.
 const LASTING: SignedDuration = SignedDuration::from_mins(2);
+
+/// The default `failureThreshold` of a probe.
+const FAILURES_TO_BE_UNREADY: u64 = 3;
 
 pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'a>> {
     let readiness = situation.readiness(Some(check))?;
@@ -19,7 +22,12 @@ pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'
     }
     let probe = situation.probe_for(Some(check));
     let unready_until = match probe {
-        Some(probe) if situation.pod.readiness.is_none() => probe.last_seen,
+        Some(probe) if situation.pod.readiness.is_none() => {
+            if probe.results.streak < FAILURES_TO_BE_UNREADY {
+                return None;
+            }
+            probe.last_seen
+        }
         _ => situation.now,
     };
     if unready_until.duration_since(readiness.since) <= LASTING {

@@ -91,3 +91,12 @@ fn google_posts_only_to_the_grpc_health_service() {
     let paths: Vec<_> = tracker.conclude(None).checks.into_iter().map(|check| check.path).collect();
     assert_eq!(paths, [Some(RequestPath::new("/grpc.health.v1.Health/Check"))]);
 }
+
+#[test]
+fn more_recurring_paths_than_fit_never_agree() {
+    let mut scene = healthy();
+    for path in (0..60).map(|number| format!("/{number}")) {
+        scene = scene.kubelet(&path, 200, 0..300).lb(&path, 200, 0..300);
+    }
+    assert_ne!(scene.conclude().verdict, Verdict::Agree);
+}

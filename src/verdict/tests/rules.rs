@@ -1,7 +1,10 @@
+use std::time::Duration;
+
 use super::*;
 use crate::model::findings::Severity;
 use crate::model::findings::traffic::{PATH_MISMATCH, STATUS_MISMATCH};
-use crate::model::observation::Mismatch;
+use crate::model::observation::{CheckRule, Mismatch};
+use crate::model::probers::{AWS_ELB, AZURE_APP_GATEWAY, Provider};
 use crate::verdict::SourceState;
 
 #[test]
@@ -19,7 +22,13 @@ fn one_line_from_each_checker_is_enough() {
         (("/ok", 200), ("/ok", 503), Verdict::Unknown, &[]),
     ] {
         let scene = Scene::default().kubelet(kubelet.0, kubelet.1, 0..1).lb(lb.0, lb.1, 2..3);
-        assert_verdict(&scene, verdict, findings);
+        if findings == ["path-mismatch"] {
+            // One probe could be the liveness probe, so only a named path shows a passing check to be wrong.
+            assert_eq!(scene.conclude().reason, Some(UnknownReason::NoReadinessPath));
+        } else {
+            assert_verdict(&scene, verdict, findings);
+        }
+        assert_verdict(&scene.readiness_path(kubelet.0), verdict, findings);
     }
 }
 
@@ -84,7 +93,7 @@ fn silence_is_critical_only_where_a_check_is_expected() {
 #[test]
 fn a_stalled_source_is_never_silence() {
     let mut tracker = Scene::default().kubelet("/ok", 200, 0..300).lb("/ok", 200, 0..60).tracker();
-    tracker.set_log_state(SourceState { is_stalled: true, ..SourceState::default() });
+    tracker.set_source_state(SourceState { is_stalled: true, ..SourceState::default() });
     let assessment = tracker.conclude(None);
     assert_eq!(
         (assessment.reason, codes(&assessment)),
@@ -178,7 +187,8 @@ fn another_checker_does_not_hide_googles_silence() {
     let stopped =
         assert_verdict(&scene.clone().lb("/ok", 200, 0..60), Verdict::Failing, &["lb-silent"]);
     assert!(message(&stopped.findings[0]).starts_with("GoogleHC has stopped"));
-    (scene.pod.expects_lb, scene.pod.expects_google) = (true, true);
+    scene.pod.expects_lb = true;
+    scene.pod.expected_prober = Some(&LB);
     assert_verdict(&scene, Verdict::Failing, &["lb-silent"]);
 }
 
@@ -216,8 +226,108 @@ fn a_fix_offers_neither_the_liveness_path_nor_a_login_page() {
 }
 
 #[test]
-fn a_failing_probe_beside_an_agreeing_one_is_mentioned() {
-    let scene = Scene::default().kubelet("/live", 200, 0..60).kubelet("/ready", 503, 0..60);
-    let notes = notes(&assert_verdict(&scene.lb("/live", 200, 0..60), Verdict::Agree, &[]));
+fn a_check_on_the_liveness_path_does_not_hide_a_failing_probe() {
+    let until = |end| {
+        let probes = Scene::default().kubelet("/live", 200, 0..end).kubelet("/ready", 503, 0..end);
+        probes.lb("/live", 200, 0..end)
+    };
+    let notes = notes(&assert_verdict(&until(60), Verdict::Unknown, &[]));
     assert!(notes.iter().any(|note| note.contains("503 Service Unavailable from /ready")));
+    assert_verdict(&until(300), Verdict::Diverge, &["unready-but-lb-healthy"]);
+}
+
+#[test]
+fn a_short_log_never_points_the_check_at_liveness() {
+    let with = |status| Scene::default().kubelet("/live", 200, 0..1).lb("/ready", status, 0..6);
+    assert_verdict(&with(200), Verdict::Unknown, &[]);
+    for status in [404, 503] {
+        let fix = first_fix(&with(status).conclude());
+        assert!(!fix.contains("/live"), "{fix}");
+    }
+}
+
+fn from(source: &str, status: u16) -> Observation {
+    Observation { source: source.parse().ok(), ..check(&LB, "/ok", status) }
+}
+
+#[test]
+fn it_takes_failures_in_a_row_to_be_down() {
+    let healthy = Scene::default().kubelet("/ok", 200, 0..300).lb("/ok", 200, 0..300);
+    let once = assert_verdict(&healthy.clone().lb("/ok", 503, 300..301), Verdict::Unknown, &[]);
+    assert_eq!(once.reason, Some(UnknownReason::RecentFailure));
+    let one_round = (1..9).fold(healthy.clone(), |scene, prober| {
+        scene.every(1, 300..301, from(&format!("35.191.0.{prober}"), 503))
+    });
+    assert_verdict(&one_round, Verdict::Unknown, &[]);
+    assert_verdict(&healthy.lb("/ok", 503, 300..306), Verdict::Diverge, &["status-mismatch"]);
+}
+
+#[test]
+fn lone_failures_and_one_ragged_outage_are_not_flapping() {
+    let failing_at = |fails: fn(i64) -> bool| {
+        let mut scene = Scene::default().kubelet("/ok", 200, 0..400);
+        for second in 0..400 {
+            let status = if fails(second) { 503 } else { 200 };
+            scene.traffic.push((second, from(&format!("35.191.0.{}", second % 5), status)));
+        }
+        scene.traffic.sort_by_key(|&(second, _)| second);
+        scene
+    };
+    assert_verdict(&failing_at(|second| second % 70 == 3), Verdict::Agree, &[]);
+    let ragged =
+        |second| (215..275).contains(&second) || (200..290).contains(&second) && second % 3 > 0;
+    assert_verdict(&failing_at(ragged), Verdict::Agree, &[]);
+    assert_verdict(&failing_at(|second| second % 60 < 20), Verdict::Failing, &["lb-flapping"]);
+}
+
+#[test]
+fn a_good_answer_after_the_timeout_is_a_slow_check() {
+    let taking = |seconds| {
+        let slow = Observation { duration: Some(Duration::from_secs(seconds)), ..from("", 200) };
+        Scene::default().kubelet("/ok", 200, 0..60).every(15, 0..60, slow)
+    };
+    assert_verdict(&taking(3), Verdict::Agree, &[]);
+    let found = assert_verdict(&taking(30), Verdict::Failing, &["slow-check"]);
+    assert!(message(&found.findings[0]).ends_with("waits only 15 s by default"));
+
+    let mut strict = taking(3);
+    let rule = CheckRule::configured(&LB, vec![200..=200], Some(Duration::from_secs(1)));
+    strict.rules.check_rules.push(rule);
+    assert_verdict(&strict, Verdict::Failing, &["slow-check"]);
+}
+
+#[test]
+fn a_rule_that_is_only_assumed_gives_no_critical_finding() {
+    let mut scene =
+        Scene::default().kubelet("/ok", 302, 0..60).every(5, 0..60, check(&AWS_ELB, "/ok", 302));
+    assert_eq!(scene.conclude().findings[0].severity, Severity::Warning);
+    scene.rules.check_rules = vec![CheckRule::configured(&AWS_ELB, vec![200..=200], None)];
+    assert_eq!(scene.conclude().findings[0].severity, Severity::Critical);
+    scene.rules.check_rules = vec![CheckRule::configured(&AWS_ELB, vec![200..=399], None)];
+    assert_verdict(&scene, Verdict::Agree, &[]);
+}
+
+#[test]
+fn a_checker_that_follows_redirects_is_judged_where_they_lead() {
+    let ending_in = |status| {
+        let scene = Scene::default().kubelet("/ok/", 200, 0..60);
+        let scene = scene.every(10, 0..60, check(consul(), "/ok", 301));
+        scene.every(10, 0..60, check(consul(), "/ok/", status))
+    };
+    assert_verdict(&ending_in(200), Verdict::Agree, &[]);
+    assert_verdict(&ending_in(403), Verdict::Diverge, &["status-mismatch"]);
+}
+
+#[test]
+fn silence_speaks_of_the_users_cloud() {
+    let mut scene = Scene::default().kubelet("/ok", 200, 0..300);
+    scene.rules.expect_lb = true;
+    scene.rules.provider = Some(Provider::Aws);
+    let found = assert_verdict(&scene, Verdict::Failing, &["lb-silent"]);
+    assert!(message(&found.findings[0]).starts_with("ELB-HealthChecker is expected"));
+    assert!(!first_fix(&found).contains("gcloud"));
+
+    // Its checks have no user agent, so they could be arriving unrecognised.
+    scene.pod.expected_prober = Some(&AZURE_APP_GATEWAY);
+    assert_verdict(&scene, Verdict::Unknown, &["lb-silent"]);
 }

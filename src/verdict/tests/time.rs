@@ -43,7 +43,7 @@ fn what_was_only_unknown_at_first_is_not_listed_as_resolved() {
 #[test]
 fn a_check_every_two_minutes_does_not_flap() {
     for probers in [&[0][..], &[0, 1, 2, 2, 3, 4, 5, 6, 7, 8], &[0, 14, 29]] {
-        let mut scene = Scene::default().kubelet("/ok", 200, 0..3600);
+        let mut scene = Scene::default().kubelet("/ok", 200, 0..3600).readiness_path("/ok");
         for &phase in probers {
             scene = scene.every(120, phase..3600, check(&LB, "/", 200));
         }
@@ -53,7 +53,8 @@ fn a_check_every_two_minutes_does_not_flap() {
 
 #[test]
 fn the_window_ends_a_path_whose_rhythm_is_unknown() {
-    let mut scene = Scene::default().kubelet("/ok", 200, 0..1).lb("/", 200, 0..1);
+    let mut scene =
+        Scene::default().kubelet("/ok", 200, 0..1).lb("/", 200, 0..1).readiness_path("/ok");
     assert_eq!(scene.changes(400)[1].0, 301);
     scene.rules.window = SignedDuration::from_secs(20);
     assert_eq!(scene.changes(400)[1].0, 21);
@@ -165,4 +166,40 @@ fn two_pods_in_a_row_never_agree_if_one_fails() {
             );
         }
     }
+}
+
+#[test]
+fn a_pod_that_drains_for_two_minutes_is_not_silent() {
+    let until = |end| Scene::default().kubelet("/ok", 200, 0..end).lb("/ok", 200, 0..300);
+    assert_eq!(until(430).changes(430), []);
+    assert_verdict(&until(460), Verdict::Failing, &["lb-silent"]);
+}
+
+#[test]
+fn checks_that_come_rarely_and_at_random_get_longer() {
+    let until = |end| {
+        let mut scene = Scene::default().kubelet("/ok", 200, 0..end);
+        for second in [0, 20, 110, 150, 160] {
+            scene = scene.lb("/ok", 200, second..second + 1);
+        }
+        scene
+    };
+    assert_eq!(until(900).changes(900), []);
+    assert_verdict(&until(2100), Verdict::Failing, &["lb-silent"]);
+}
+
+#[test]
+fn one_of_two_checks_that_stops_stays_a_finding() {
+    let scene = Scene::default().kubelet("/a", 200, 0..3000).kubelet("/b", 200, 0..3000);
+    let one_stops = scene.clone().lb("/a", 200, 0..3000).lb("/b", 200, 0..300);
+    assert_eq!(one_stops.changes(3000), [(450, "+lb-silent".to_owned())]);
+    let moved = scene.lb("/b", 200, 0..300).lb("/a", 200, 280..3000);
+    assert_eq!(moved.changes(3000), []);
+}
+
+#[test]
+fn a_brief_outage_in_a_log_of_errors_only_is_soon_over() {
+    let scene = Scene::default().kubelet("/ok", 503, 0..20).lb("/ok", 503, 0..20);
+    assert_verdict(&scene, Verdict::Failing, &["lb-failing"]);
+    assert_eq!(scene.tracker().conclude(Some(at(120))).reason, Some(UnknownReason::Stale));
 }

@@ -1,11 +1,14 @@
 //! Wrappers and file names that say which pod wrote a line.
 
 use std::fs;
+use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::traffic::{Request, Traffic, combined, common};
-use super::{checks, targets, verdict};
+use super::traffic::{Request, Traffic, at, combined, common};
+use super::{checks, parse, targets, values, verdict};
+use crate::support::access_log::{self, of_pod};
+use crate::support::command::probelens_with_input;
 
 const WANT: [&str; 2] = ["web-0 diverge path-mismatch status-mismatch 60,30", "web-1 agree 60,30"];
 
@@ -87,4 +90,41 @@ fn a_pod_that_serves_users_and_shows_no_check_is_not_left_out() {
         + "[pod/web-2/web] 10.0.0.1 - - [11/Mar/2026:08:14:07 +0000] \"GET /a HTTP/1.1\" 200 2 \"-\" \"curl/8\"\n"
         + "[pod/worker-0/job] started\n";
     assert_eq!(shown(&targets(&[], log), ""), ["web-2 unknown no-checks ", "web-1 agree 60,30"]);
+}
+
+#[test]
+fn a_pod_whose_checks_end_leaves_doubt_unless_a_rollout_replaced_it() {
+    let traffic = Traffic { seconds: 900, lb: Some(("/healthz", 200)), ..Traffic::default() };
+    let log_of = |pod: &str, seconds: Range<f64>| {
+        traffic.log(|request| {
+            let is_alive = (at(seconds.start)..at(seconds.end)).contains(&request.at);
+            if is_alive { format!("[pod/{pod}/web] {}", combined(request)) } else { String::new() }
+        })
+    };
+    let beside = |other: &str| {
+        let log = log_of("web-6c9d-x2lqp", 0.0..400.0) + &log_of(other, 380.0..900.0);
+        probelens_with_input(&["analyze"], log)
+    };
+    let hung = beside("web-6c9d-bcdfg");
+    assert!(hung.code == 3 && hung.stdout.contains("Other pods' checks go on"), "{hung:#?}");
+    assert!(beside("web-7f5b-bcdfg").success().contains("a rollout has replaced this pod"));
+}
+
+#[test]
+fn pods_past_the_limit_are_never_an_all_clear() {
+    let healthy = access_log::checks("/ready", 200);
+    let exit_with = |pods: usize| {
+        let log: String = (0..pods).map(|pod| of_pod(&format!("web-{pod}"), &healthy)).collect();
+        probelens_with_input(&["analyze"], log).code
+    };
+    assert_eq!([exit_with(1024), exit_with(1025)], [0, 3]);
+}
+
+#[test]
+fn indented_json_belongs_to_the_pod_of_its_first_line() {
+    let log = "web-0 app {\n  \"remoteHost\":\"10.0.0.1\",\n  \"url\":\"/ready\",\n  \
+               \"status\":200,\n  \"userAgent\":\"kube-probe/1.31\"\n}\n";
+    let rows = parse(&[], log.repeat(2));
+    let shown = Vec::from_iter(rows.iter().map(|row| values(row, &["pod", "path", "source"])));
+    assert_eq!(shown, ["web-0 /ready 10.0.0.1"; 2]);
 }

@@ -17,6 +17,7 @@ fn each_load_balancer_is_graded_by_its_own_rule() {
         ("GoogleHC/1.0", "google-hc", &[200][..]),
         ("ELB-HealthChecker/2.0", "aws-elb", &[200]),
         ("Load Balancer Agent", "azure-lb", &[200]),
+        ("Microsoft-Azure-Application-LB/AGC", "azure-agc", &[200]),
         ("Edge Health Probe", "azure-front-door", &[200]),
         ("Envoy/HC", "envoy-hc", &[200]),
         ("Consul Health Check", "consul", &[200, 204]),
@@ -99,4 +100,29 @@ fn a_bad_flag_is_refused_with_its_cause() {
         let report = probelens_with_input(&["analyze", flag], "");
         assert!(report.code == 2 && report.stderr.contains(cause), "{flag}: {report:#?}");
     }
+}
+
+#[test]
+fn probelens_own_questions_are_no_checks_and_hide_no_silence() {
+    let questions =
+        ["GoogleHC/1.0-probelens", "kube-probe/1.34-probelens", "Load Balancer Agent-probelens"]
+            .map(|agent| line(agent, "/", 200).replace("10.0.0.1", "35.191.0.1"));
+    let log = questions.concat().repeat(5) + &line(KUBE_PROBE, "/ready", 200);
+    let report = probelens_with_input(&["analyze", "--format=json"], &log);
+    assert_eq!(verdict(&report.json()["targets"][0]), "unknown no-load-balancer lb-silent");
+    assert_eq!(report.stderr, "");
+    let named_so = "GET /ok 200 user_agent=GoogleHC/1.0 host=probelens-0\n";
+    assert_eq!(parse(&[], named_so)[0]["prober"], "google-hc");
+}
+
+#[test]
+fn a_200_that_the_app_logs_as_aborted_is_a_slow_check() {
+    let log = |message: &str| {
+        let request =
+            r#""req":{"method":"GET","url":"/ready","headers":{"user-agent":"GoogleHC/1.0"}}"#;
+        format!(r#"{{{request},"res":{{"statusCode":200}},"msg":"{message}"}}"#) + "\n"
+    };
+    let flags = ["--readiness-path=/ready"];
+    assert_eq!(verdict(&target(&flags, log("request completed").repeat(3))), "agree");
+    assert_eq!(verdict(&target(&flags, log("request aborted").repeat(3))), "failing slow-check");
 }

@@ -213,3 +213,25 @@ fn overlapping_requests_never_get_each_others_status() {
         ["/alone 204"]
     );
 }
+
+#[test]
+fn parse_explains_each_decision() {
+    let rows = parse(&["--explain"], quiet().log(common));
+    let reasons = |path: &str| {
+        let of_path = rows.iter().filter(|row| row["path"] == path);
+        let mut reasons = Vec::from_iter(of_path.map(|row| values(row, &["check", "why"])));
+        reasons.dedup();
+        reasons
+    };
+    let checks = reasons("/");
+    assert!(checks[0].starts_with("false it has no user agent"), "{checks:?}");
+    assert!(checks.contains(
+        &"true several addresses in a load balancer's range ask for this path in turn".into()
+    ));
+    assert!(reasons("/healthz")[1].starts_with("true it keeps a checker's rhythm"));
+
+    let users = Traffic::default().only_users(combined);
+    let rows = parse(&["--explain"], users);
+    assert!(rows.len() > 100);
+    assert!(rows.iter().all(|row| row["why"] == "its user agent is no checker's"));
+}

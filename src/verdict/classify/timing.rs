@@ -5,7 +5,7 @@
 
 use std::f64::consts::PI;
 
-/// Google's probers, times the proxies of one load balancer.
+/// A load balancer's probers, times its proxies.
 pub const MAX_PHASES: usize = 20;
 
 const SHORTEST_PERIOD: f64 = 0.5;
@@ -18,45 +18,50 @@ const COARSE_JITTER: f64 = 1.0;
 const MOST_FROM_ONE_GAP: f64 = 6.0;
 const HOPELESS: f64 = -6.0;
 
-/// The latest sightings that keep one beat.
+/// The latest requests that keep one rhythm.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rhythm {
+pub struct Pattern {
     pub length: usize,
-    /// The sightings in each period.
+    /// The requests in each period.
     pub phases: usize,
     pub period: f64,
 }
 
-/// `times` are seconds, oldest first. A checker must explain the rhythm e^`proof` times better than
+/// `times` are seconds, oldest first. A checker must explain the rhythm e^`log_odds` times better than
 /// chance does, so chance passes less often than once in that many tries.
-pub fn find(times: &[f64], max_phases: usize, proof: f64) -> Option<Rhythm> {
+pub fn find(times: &[f64], max_phases: usize, log_odds: f64) -> Option<Pattern> {
     let last = times.len().checked_sub(1)?;
     let is_coarse = times.iter().rev().take(4).all(|time| time.fract() == 0.0);
     let gap = |at: usize| times[at] - times[at - 1];
     (1..=max_phases.min(last / 2)).find_map(|phases| {
         let period = times[last] - times[last - phases];
-        (SHORTEST_PERIOD..=LONGEST_PERIOD).contains(&period).then_some(())?;
+        if !(SHORTEST_PERIOD..=LONGEST_PERIOD).contains(&period) {
+            return None;
+        }
         let jitter = if is_coarse { COARSE_JITTER } else { (period * 0.1).clamp(0.1, 1.0) };
         let error = |at: usize| (gap(at) - gap(at - phases)).abs();
         let drift = |at: usize| (times[at - 1] - times[at - 1 - phases] - period).abs();
         let places = (phases + 1..=last).rev();
         let kept =
             places.clone().take_while(|&at| error(at).max(drift(at)) <= 2.0 * jitter).count();
-        (kept > phases).then_some(())?;
+        if kept <= phases {
+            return None;
+        }
         let rate = (kept + phases) as f64 / (times[last] - times[last - kept - phases]);
         let odds = if is_coarse { odds_in_whole_seconds } else { odds };
-        let (mut evidence, mut best) = (0.0, None);
+        let mut evidence = 0.0;
+        let mut best = None;
         for (matches, at) in (1..=kept).zip(places) {
             evidence +=
                 odds(error(at), gap(at - phases).max(0.0), rate).ln().min(MOST_FROM_ONE_GAP);
             if evidence < HOPELESS {
                 break;
             }
-            if matches > phases && evidence >= best.map_or(proof, |(most, _)| most) {
+            if matches > phases && evidence >= best.map_or(log_odds, |(most, _)| most) {
                 best = Some((evidence, matches));
             }
         }
-        best.map(|(_, matches)| Rhythm { length: matches + phases + 1, phases, period })
+        best.map(|(_, matches)| Pattern { length: matches + phases + 1, phases, period })
     })
 }
 
@@ -80,17 +85,19 @@ fn odds_in_whole_seconds(error: f64, gap: f64, rate: f64) -> f64 {
 
 /// How many of the latest sources come once in each round. This is all the rhythm that a log with
 /// no times can show. Probers that start together may swap places, which is weaker evidence.
-pub fn turns<T: PartialEq>(sources: &[T], proof: f64) -> Option<usize> {
+pub fn turns<T: PartialEq>(sources: &[T], log_odds: f64) -> Option<usize> {
     let is_repeat = |round: &[T], at: usize| round[..at].contains(&round[at]);
     (2..=MAX_PHASES.min(sources.len() / 3)).find_map(|size| {
         let latest = sources.rchunks_exact(size).next()?;
-        (0..size).all(|at| !is_repeat(latest, at)).then_some(())?;
+        if (0..size).any(|at| is_repeat(latest, at)) {
+            return None;
+        }
         let earlier = || sources.rchunks_exact(size).skip(1);
         let in_order = earlier().take_while(|&round| round == latest).count();
         let in_any = earlier().take_while(|round| latest.iter().all(|s| round.contains(s))).count();
         let for_order = size as f64 * (size as f64).ln();
         let for_any = for_order - (2..=size).map(|n| (n as f64).ln()).sum::<f64>();
         let evidence = (in_order as f64 * for_order).max(in_any as f64 * for_any);
-        (in_any >= 2 && evidence >= proof).then_some((in_any + 1) * size)
+        (in_any >= 2 && evidence >= log_odds).then_some((in_any + 1) * size)
     })
 }

@@ -1,6 +1,6 @@
 use super::*;
-use crate::model::observation::{Mismatch, Vantage};
-use crate::model::probers::Probers;
+use crate::model::observation::Mismatch;
+use crate::model::probers::{GOOGLE_HC, Probers};
 
 const ERROR: Outcome = Outcome::Protocol(Mismatch::PlainToTls);
 const OK: Outcome = Outcome::Status(200);
@@ -49,7 +49,7 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
     let mut requests = requests.concat();
     requests.sort_by(|a, b| a.0.total_cmp(&b.0));
     let readiness: Vec<_> = readiness.iter().map(RequestPath::new).collect();
-    let (probers, mut inference) = (Probers::new(&[]), Inference::default());
+    let (probers, mut classifier) = (Probers::new(&[]), Classifier::default());
     let mut counts = std::collections::BTreeMap::<String, u32>::new();
     for (seconds, source, path, outcome) in requests {
         let source = source.parse().ok();
@@ -61,11 +61,10 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
             ..Observation::new(Vantage::Log, outcome)
         };
         let at = has_times.then(|| Timestamp::from_second(1_790_000_000 + seconds as i64).unwrap());
-        inference.admit(
+        classifier.classify(
             observation,
             at,
-            &readiness,
-            &crate::model::probers::GOOGLE_HC,
+            PodContext { readiness_paths: &readiness, load_balancer: &GOOGLE_HC },
             &mut |Check { sender, observation, .. }| {
                 let path = observation.path.as_ref().map_or("-", RequestPath::as_str);
                 *counts
@@ -159,5 +158,33 @@ fn any_path_is_believed_only_where_the_load_balancer_sends_nothing_else() {
     let checks = probers_on("/login", 12);
     assert_eq!(believed(std::slice::from_ref(&checks), &[], true), ["google-hc Address /login 36"]);
     let among_users = [checks, users(3, 2.0, 400, |n| format!("/{n}"))];
-    assert_eq!(believed(&among_users, &[], true), [""; 0]);
+    assert_eq!(believed(&among_users, &[], true), ["google-hc Guess /login 36"]);
+}
+
+#[test]
+fn one_tab_is_no_checker_on_any_path() {
+    for path in ["/", "/api/status", "/healthz"] {
+        let tab = every(5.0, 0.0, 60, "35.191.0.9", path, Outcome::Status(401));
+        assert_eq!(believed(&[tab], &[], true), [""; 0], "{path}");
+    }
+}
+
+#[test]
+fn a_kubelet_is_found_at_any_private_address() {
+    for has_times in [true, false] {
+        let probes = every(10.0, 0.0, 9, "10.4.0.254", "/ready", OK);
+        assert_eq!(believed(&[probes], &[], has_times), ["kube-probe Rhythm /ready 9"]);
+    }
+    let probe = |path| every(10.0, 0.0, 20, "192.168.7.33", path, OK);
+    let neighbour = every(37.0, 0.0, 2, "192.168.9.2", "/ready", OK);
+    assert_eq!(
+        believed(&[probe("/ready"), probe("/ok"), neighbour], &[], true),
+        ["kube-probe Rhythm /ok 20", "kube-probe Rhythm /ready 20"]
+    );
+}
+
+#[test]
+fn one_address_is_enough_for_a_range_that_relays_no_users() {
+    let checks = every(5.0, 0.0, 20, "168.63.129.16", "/", Outcome::Status(404));
+    assert_eq!(believed(&[checks], &[], true), ["azure-lb Address / 20"]);
 }

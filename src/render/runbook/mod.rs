@@ -1,0 +1,142 @@
+//! What `explain` prints, and the runbook that alerts link to.
+//!
+//! Whatever name a user meets leads to a page: a finding's code, an alert's name, an Event's
+//! reason, or the reason for an `unknown` verdict.
+
+mod alerts;
+mod reasons;
+
+use super::style::{self, BOLD, PLAIN};
+use super::traffic::event::AGREEMENT_REASON;
+use crate::model::findings::{self, Kind, Severity};
+use crate::verdict::UnknownReason;
+
+/// One entry. Its texts have the same form as those of a [`Kind`].
+#[derive(Debug, Clone, Copy)]
+pub struct Page {
+    /// A finding's severity, or what else the name is.
+    label: &'static str,
+    name: &'static str,
+    summary: &'static str,
+    explanation: &'static str,
+    remedy: &'static str,
+}
+
+const AGREEMENT: Page = Page {
+    label: "event",
+    name: AGREEMENT_REASON,
+    summary: "an earlier finding is over",
+    explanation: "The load balancer's check now asks for the readiness path, and passes.",
+    remedy: "Nothing. If the backend is still UNHEALTHY, run `probelens check`.",
+};
+
+impl Page {
+    fn of_finding(kind: &Kind) -> Self {
+        let label = match kind.severity {
+            Severity::Info => "info",
+            Severity::Warning => "warning",
+            Severity::Critical => "critical",
+        };
+        let Kind { code, summary, explanation, remedy, .. } = *kind;
+        Self { label, name: code, summary, explanation, remedy }
+    }
+}
+
+fn pages() -> impl Iterator<Item = Page> {
+    let reasons = UnknownReason::ALL.into_iter().map(reasons::page);
+    findings::all().map(Page::of_finding).chain(alerts::OTHERS).chain([AGREEMENT]).chain(reasons)
+}
+
+/// Looks a name up. The error names the nearest one, so it suits a flag's `value_parser`.
+pub fn find(name: &str) -> Result<Page, String> {
+    // An Event's reason is a finding's code, with capitals in place of its dashes.
+    let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
+    let of_alerts = alerts::OF_FINDINGS
+        .into_iter()
+        .filter_map(|(alert, code)| Some((alert, Page::of_finding(findings::by_code(code).ok()?))));
+    let named: Vec<_> = pages().map(|page| (page.name, page)).chain(of_alerts).collect();
+    let wanted = plain(name);
+    let likeness = |known: &str| strsim::normalized_levenshtein(&plain(known), &wanted);
+    let nearest = named.iter().max_by(|(a, _), (b, _)| likeness(a).total_cmp(&likeness(b)));
+    match nearest {
+        Some((known, page)) if plain(known) == wanted => Ok(*page),
+        Some((known, _)) if likeness(known) > 0.5 => {
+            Err(format!("no such name; did you mean `{known}`? `probelens explain` lists them"))
+        }
+        _ => Err("no such name; `probelens explain` lists them".to_owned()),
+    }
+}
+
+pub fn index() -> String {
+    let row = |page: Page| {
+        vec![
+            (BOLD, page.name.to_owned()),
+            (PLAIN, page.label.to_owned()),
+            (PLAIN, page.summary.to_owned()),
+        ]
+    };
+    let findings: Vec<_> = findings::all().map(Page::of_finding).map(row).collect();
+    let reasons = UnknownReason::ALL.map(<&str>::from).join(", ");
+    let more = format!(
+        "`probelens explain CODE` says more. It also takes an alert's name, an Event's reason, and \
+         these reasons for `unknown`: {reasons}."
+    );
+    let table = style::table(&["code", "severity", "means"], &findings);
+    format!("{table}\n{}", style::paragraph(PLAIN, "", &more, ""))
+}
+
+pub fn entry(page: Page) -> String {
+    let label = format!("{}[{}]:", page.label, page.name);
+    let title = style::paragraph(BOLD, &label, page.summary, "  ");
+    let fix = style::paint(BOLD, "What to do");
+    format!("{title}\n{}\n{fix}\n\n{}", prose(page.explanation), prose(page.remedy))
+}
+
+fn prose(markdown: &str) -> String {
+    let block = |block: &str| {
+        if block.starts_with("    ") {
+            style::code(&textwrap::dedent(block))
+        } else {
+            block.lines().map(|line| style::paragraph(PLAIN, "", line, "")).collect()
+        }
+    };
+    markdown.split("\n\n").map(block).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    /// The page's own text ends here, and the rest comes from the catalogue.
+    const MARKER: &str =
+        "<!-- Generated from here on. UPDATE=1 cargo test runbook rewrites it. -->\n";
+
+    #[test]
+    fn every_page_is_found_by_its_own_name() {
+        for page in pages() {
+            assert_eq!(find(page.name).unwrap().summary, page.summary, "{}", page.name);
+        }
+    }
+
+    #[test]
+    fn the_runbook_is_up_to_date() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/runbook.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let mut want = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
+        for Page { label, name, summary, explanation, remedy } in pages() {
+            write!(
+                want,
+                "\n## {name}\n\n**{label}:** {summary}.\n\n{explanation}\n\n\
+                 **What to do**\n\n{remedy}\n"
+            )
+            .unwrap();
+        }
+        if std::env::var_os("UPDATE").is_some() {
+            std::fs::write(path, &want).unwrap();
+        } else {
+            assert!(page == want, "docs/runbook.md is stale: run UPDATE=1 cargo test runbook");
+        }
+    }
+}
