@@ -11,7 +11,7 @@ use super::apiserver::{ApiServer, published_schema};
 const KINDS: &str = "deployments,services,ingresses,networkpolicies,backendconfigs,healthcheckpolicies,gateways,httproutes";
 
 /// An API server with the namespace `shop` and GKE's kinds, under their published schemas where those exist.
-fn gke() -> ApiServer {
+pub fn gke() -> ApiServer {
     let api = ApiServer::start();
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let mut backend_config =
