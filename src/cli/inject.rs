@@ -1,17 +1,19 @@
 //! `probelens inject`.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 
 use super::output::{self, Exit};
-use crate::inject::{LogGlob, Mode, Options, inject};
-use crate::sources::manifests as files;
+use crate::inject::{LogGlob, Mode, Options, WorkloadName, inject};
+use crate::k8s::Input;
+use crate::model::text::shell_word;
+use crate::sources::manifests;
 
-/// The chart's.
+/// The same as the chart's.
 const DEFAULT_IMAGE: &str = concat!("probelens:", env!("CARGO_PKG_VERSION"));
 
 /// Add the sidecar and its rights to manifests
@@ -21,11 +23,16 @@ const DEFAULT_IMAGE: &str = concat!("probelens:", env!("CARGO_PKG_VERSION"));
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   probelens inject -f web.yaml --image REGISTRY/probelens:TAG | kubectl apply -f -
+  probelens inject -f manifests/ --only deploy/web --mode capture
   helm template ./chart | probelens inject --mode file --log '/var/log/nginx/*.log'")]
 pub struct Args {
-    /// The manifests, as YAML or JSON
-    #[arg(short = 'f', long = "filename", value_name = "FILE|-", default_value = "-")]
-    file: PathBuf,
+    /// The manifests, as YAML or JSON, or a folder of them (repeats)
+    #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|-", default_value = "-")]
+    paths: Vec<PathBuf>,
+
+    /// Change only this workload, such as deploy/web (repeats)
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    only: Vec<WorkloadName>,
 
     /// Where the sidecar finds the health checks
     #[arg(long, value_enum, default_value_t)]
@@ -52,25 +59,27 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     ensure!(args.log.is_empty() || args.mode == Mode::File, "--log needs --mode file");
-    if args.file.as_os_str() == "-" && std::io::stdin().is_terminal() {
-        bail!("no manifests: give -f FILE, or pipe them in");
+    let mut files = Vec::new();
+    for path in &args.paths {
+        files.extend(read(path)?);
     }
-    let input = files::read_file(&args.file, None);
-    if !input.errors.is_empty() {
-        input.errors.into_iter().for_each(|error| output::print_error(&error.into()));
+    let errors: Vec<_> = files.iter().flat_map(|file| &file.errors).collect();
+    for &error in &errors {
+        output::print_error(&error.clone().into());
+    }
+    if !errors.is_empty() {
         return Ok(Exit::Trouble);
     }
-    if input.objects.is_empty() {
-        bail!(files::unreadable(&args.file, "it holds no Kubernetes objects"));
-    }
+
     let options = Options {
         mode: args.mode,
         image: args.image,
+        only: args.only,
         logs: args.log,
         raises_events: args.events,
         is_native: !args.plain_container && args.mode != Mode::Proxy,
     };
-    let injected = inject(&input, &options)?;
+    let injected = inject(&files, &options)?;
     injected.warnings.iter().for_each(|warning| output::print_warning(warning));
     if injected.sidecars > 0 && options.image == DEFAULT_IMAGE {
         output::print_warning(&format!(
@@ -82,11 +91,45 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Clean)
 }
 
+/// The file at a path, or the manifests in a folder.
+fn read(path: &Path) -> anyhow::Result<Vec<Input>> {
+    if path == Path::new("-") && std::io::stdin().is_terminal() {
+        bail!("no manifests: give -f FILE, or pipe them in");
+    }
+    let files =
+        if path.is_dir() { read_folder(path)? } else { vec![manifests::read_file(path, None)] };
+    if files.iter().all(|file| file.objects.is_empty() && file.errors.is_empty()) {
+        bail!(manifests::unreadable(path, "it holds no Kubernetes objects"));
+    }
+    Ok(files)
+}
+
+/// What is printed gets applied, so a folder that must be rendered first is refused.
+fn read_folder(path: &Path) -> anyhow::Result<Vec<Input>> {
+    let found = manifests::find(path);
+    let is_kustomization = |file: &&PathBuf| file.file_stem() == Some("kustomization".as_ref());
+    if let Some(base) = found.files.iter().find(is_kustomization).and_then(|file| file.parent()) {
+        let base = shell_word(&base.to_string_lossy()).to_string();
+        bail!(
+            "{base} has a kustomization. Render it: `kubectl kustomize {base} | probelens inject`"
+        );
+    }
+    let mut files: Vec<_> =
+        found.files.iter().map(|file| manifests::read_file(file, None)).collect();
+    files.push(Input { errors: found.errors, ..Input::default() });
+    files.retain(|file| !(file.objects.is_empty() && file.errors.is_empty()));
+    Ok(files)
+}
+
 /// An unset shell variable leaves an image such as `:0.1.0` or `/probelens`.
 fn image(text: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let is_valid =
         text.starts_with(is_word) && text.ends_with(is_word) && text.chars().all(is_allowed);
-    is_valid.then(|| text.to_owned()).ok_or("expected an image, such as REGISTRY/probelens:TAG")
+    if is_valid {
+        Ok(text.to_owned())
+    } else {
+        Err("expected an image, such as REGISTRY/probelens:TAG")
+    }
 }

@@ -9,6 +9,8 @@ use crate::k8s::LoadError;
 pub enum InjectError {
     #[error(transparent)]
     Manifest(#[from] LoadError),
+    #[error("--only {name}: the input has no such workload that can be changed. It has {known}")]
+    NoSuchWorkload { name: String, known: String },
     #[error(
         "{object}: no volume holds {glob}, and a new one at {} could hide files that the app needs. \
          Mount one there yourself, or log to a folder such as /var/log/app",
@@ -28,9 +30,14 @@ pub enum InjectError {
     #[error("{}", .0.join("\n\n"))]
     StepsNeeded(Vec<String>),
     #[error(
-        "{service}: the proxy would change the check that GKE derives for port {port}, since one \
-         container can carry only one readiness probe. Set that check's requestPath, \
-         checkIntervalSec and timeoutSec in a BackendConfig first, or use another mode"
+        "{service}: the proxy would change the check that {builder} derives for port {port}, since \
+         one container can carry only one readiness probe. Set that check's path, interval and \
+         timeout in its {settings_kind} first, or use --mode capture"
     )]
-    CheckWouldChange { service: String, port: u16 },
+    CheckWouldChange {
+        service: String,
+        port: u16,
+        builder: &'static str,
+        settings_kind: &'static str,
+    },
 }

@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use serde_json::{Value as Json, json};
 
-use super::InjectError;
-use super::sidecar::{Sidecar, VOLUME_PREFIX};
-use super::workload::{Workload, items, push};
+use super::json::{items, push};
+use super::sidecar::{LOG_VOLUME_PREFIX, Sidecar};
+use super::workload::Workload;
+use super::{InjectError, Plan};
 
-/// For an app that mounts no folder of logs.
+/// Where an app that mounts no folder of logs is taken to write them.
 const FALLBACK: &str = "/var/log/app/*.log";
 
 #[derive(Debug, Clone)]
@@ -39,30 +40,43 @@ impl LogGlob {
     }
 }
 
-pub fn share<'a>(
+/// A volume that a container can write logs to.
+#[derive(Debug, Clone, Copy)]
+struct WritableMount<'a> {
+    container: &'a Json,
+    mount: &'a Json,
+    path: &'a Path,
+}
+
+pub fn plan<'a>(
     workloads: Vec<Workload<'a>>,
     globs: &[LogGlob],
     warnings: &mut Vec<String>,
-) -> Result<Vec<(Workload<'a>, Sidecar)>, InjectError> {
-    let plan = |mut workload: Workload<'a>| {
+) -> Result<Vec<Plan<'a>>, InjectError> {
+    let mut plans = Vec::new();
+    for mut workload in workloads {
         let mut sidecar = Sidecar::default();
-        let globs = if globs.is_empty() { guess(&workload, warnings) } else { globs.to_vec() };
+        let globs = match globs {
+            [] => vec![guess(&workload, warnings)],
+            given => given.to_vec(),
+        };
         for glob in &globs {
             if mount_for(&workload, glob).is_none() {
                 warnings.push(add_volume(&mut workload, glob)?);
             }
-            if let Some((app, mount)) = mount_for(&workload, glob) {
-                sidecar.share(&workload, app, mount);
+            if let Some(mount) = mount_for(&workload, glob) {
+                sidecar.mount_read_only(&workload, mount);
             }
             sidecar.args.push(format!("--log={}", glob.0));
         }
-        Ok((workload, sidecar))
-    };
-    workloads.into_iter().map(plan).collect()
+        plans.push(Plan { workload, sidecar });
+    }
+    Ok(plans)
 }
 
 impl Sidecar {
-    fn share(&mut self, workload: &Workload<'_>, app: &Json, mount: &Json) {
+    fn mount_read_only(&mut self, workload: &Workload<'_>, writable: WritableMount<'_>) {
+        let WritableMount { container: app, mount, .. } = writable;
         if self.mounts.iter().any(|shared| shared["mountPath"] == mount["mountPath"]) {
             return;
         }
@@ -84,25 +98,30 @@ impl Sidecar {
     }
 }
 
-/// The mounts that a container can write logs to, the app's first, with their container and path.
-fn mounts<'a>(workload: &'a Workload<'_>) -> impl Iterator<Item = (&'a Json, &'a Json, &'a Path)> {
-    let mut containers =
-        Vec::from_iter(items(&workload.template["spec"]["containers"]).iter().enumerate());
+/// The app's mounts come first.
+fn writable_mounts<'a>(workload: &'a Workload<'_>) -> Vec<WritableMount<'a>> {
     let app = workload.app().map(|app| app.index);
+    let mut containers: Vec<_> =
+        items(&workload.template["spec"]["containers"]).iter().enumerate().collect();
     containers.sort_by_key(|&(index, _)| Some(index) != app);
-    containers.into_iter().flat_map(move |(index, container)| {
-        let is_written = move |mount: &&Json| {
+
+    let mut mounts = Vec::new();
+    for (index, container) in containers {
+        for mount in items(&container["volumeMounts"]) {
             let is = |kind| is_of_kind(workload, mount, kind);
+            let is_read_only = mount["readOnly"] == true
+                || ["configMap", "secret", "projected", "downwardAPI"].into_iter().any(is);
             // Another container that mounts the node's folder is a log shipper.
-            mount["readOnly"] != true
-                && !["configMap", "secret", "projected", "downwardAPI"].into_iter().any(is)
-                && (Some(index) == app || !is("hostPath"))
-        };
-        let with_path = move |mount: &'a Json| {
-            Some((container, mount, Path::new(mount["mountPath"].as_str()?)))
-        };
-        items(&container["volumeMounts"]).iter().filter(is_written).filter_map(with_path)
-    })
+            let is_shippers = Some(index) != app && is("hostPath");
+            if let Some(path) = mount["mountPath"].as_str()
+                && !is_read_only
+                && !is_shippers
+            {
+                mounts.push(WritableMount { container, mount, path: Path::new(path) });
+            }
+        }
+    }
+    mounts
 }
 
 fn is_of_kind(workload: &Workload<'_>, mount: &Json, kind: &str) -> bool {
@@ -110,32 +129,36 @@ fn is_of_kind(workload: &Workload<'_>, mount: &Json, kind: &str) -> bool {
     volumes.any(|volume| volume["name"] == mount["name"] && !volume[kind].is_null())
 }
 
-fn mount_for<'a>(workload: &'a Workload<'_>, glob: &LogGlob) -> Option<(&'a Json, &'a Json)> {
-    let holding = mounts(workload).filter(|(.., path)| Path::new(&glob.0).starts_with(path));
-    let innermost = holding.min_by_key(|(.., path)| std::cmp::Reverse(path.components().count()));
-    innermost.map(|(app, mount, _)| (app, mount))
+/// The innermost mount that holds the files.
+fn mount_for<'a>(workload: &'a Workload<'_>, glob: &LogGlob) -> Option<WritableMount<'a>> {
+    let mounts = writable_mounts(workload).into_iter();
+    let holding = mounts.filter(|mount| Path::new(&glob.0).starts_with(mount.path));
+    holding.min_by_key(|mount| std::cmp::Reverse(mount.path.components().count()))
 }
 
 fn is_for_logs(folder: &Path) -> bool {
     folder.iter().any(|part| part == "log" || part == "logs")
 }
 
-fn guess(workload: &Workload<'_>, warnings: &mut Vec<String>) -> Vec<LogGlob> {
+fn guess(workload: &Workload<'_>, warnings: &mut Vec<String>) -> LogGlob {
     // A folder of the node holds other pods' logs.
     let is_own = |mount| !is_of_kind(workload, mount, "hostPath");
-    let found = mounts(workload).find(|(_, mount, path)| is_for_logs(path) && is_own(mount));
-    let glob = found.and_then(|(.., path)| path.join("*.log").to_str()?.parse().ok());
+    let found = writable_mounts(workload)
+        .into_iter()
+        .find(|one| is_for_logs(one.path) && is_own(one.mount));
+    let glob = found.and_then(|mount| mount.path.join("*.log").to_str()?.parse().ok());
     let glob = glob.unwrap_or_else(|| LogGlob(FALLBACK.to_owned()));
     warnings.push(format!(
         "{}: the sidecar reads {}. If the access log is elsewhere, name it with --log",
         workload.object, glob.0
     ));
-    vec![glob]
+    glob
 }
 
-/// Mounts an empty folder in the app, and gives the warning that this deserves.
+/// Mounts an empty folder in the app, and returns a warning of what that hides.
 fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> Result<String, InjectError> {
-    let (object, folder) = (workload.object, glob.folder());
+    let object = workload.object;
+    let folder = glob.folder();
     if !is_for_logs(&folder) || folder == Path::new("/var/log") {
         return Err(InjectError::NoVolumeForLogs {
             object: object.to_string(),
@@ -143,10 +166,10 @@ fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> Result<String, Inj
             folder: folder.to_path_buf(),
         });
     }
-    let (index, app) =
-        workload.app().map_or((0, String::new()), |app| (app.index, app.name.clone()));
+    let index = workload.app().map_or(0, |app| app.index);
+    let app = workload.app().map(|app| app.name.clone()).unwrap_or_default();
     let name =
-        format!("{VOLUME_PREFIX}logs-{}", items(&workload.template["spec"]["volumes"]).len());
+        format!("{LOG_VOLUME_PREFIX}-{}", items(&workload.template["spec"]["volumes"]).len());
     let mount = json!({"name": name, "mountPath": folder.to_string_lossy()});
     push(
         &mut workload.template,

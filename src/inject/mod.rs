@@ -1,9 +1,17 @@
-//! Adds the sidecar to manifests. Pure: an input in, its new text and warnings out.
+//! Adds the sidecar to manifests.
 //!
-//! Each workload first loses any sidecar that an earlier run gave it. So twice is the same as once,
-//! and a second run can change the mode or the image.
+//! Files go in, and one stream of manifests comes out, with warnings. Nothing here reads a file or
+//! asks a cluster. Each chosen workload first loses any sidecar that an earlier run gave it, so twice
+//! is the same as once, and a second run can change the mode or the image. Each mode then makes a
+//! `Plan` for the workload. Besides workloads, only the sidecar's own rights are written, and the
+//! NetworkPolicies that would block the proxy. Where the result would harm the app, there is an
+//! error and no output.
 
+mod capture;
+mod choice;
 mod error;
+mod json;
+mod label_index;
 mod log_files;
 mod proxy;
 mod resources;
@@ -12,12 +20,13 @@ mod side_effects;
 mod sidecar;
 mod workload;
 
-use serde_json::Value as Json;
+use std::collections::{HashMap, HashSet};
 
+pub use choice::WorkloadName;
 pub use error::InjectError;
 pub use log_files::LogGlob;
 
-use crate::k8s::rewrite::rewrite;
+use crate::k8s::rewrite::{Edits, rewrite};
 use crate::k8s::{Input, Object};
 use sidecar::Sidecar;
 use workload::Workload;
@@ -29,6 +38,8 @@ pub enum Mode {
     LogApi,
     /// In a log file, on a volume shared with the app
     File,
+    /// In the pod's packets, for an app that does not log them. Needs NET_RAW
+    Capture,
     /// In the traffic, which it relays to the app
     Proxy,
 }
@@ -37,10 +48,18 @@ pub enum Mode {
 pub struct Options {
     pub mode: Mode,
     pub image: String,
+    /// The workloads to change. With none named, all are.
+    pub only: Vec<WorkloadName>,
     pub logs: Vec<LogGlob>,
     pub raises_events: bool,
-    /// An init container that keeps running, rather than an ordinary container.
+    /// Whether the sidecar is an init container that keeps running, and not an ordinary container.
     pub is_native: bool,
+}
+
+impl Options {
+    fn needs_api_server(&self) -> bool {
+        self.mode == Mode::LogApi || self.raises_events
+    }
 }
 
 #[derive(Debug)]
@@ -50,45 +69,81 @@ pub struct Injected {
     pub warnings: Vec<String>,
 }
 
-pub fn inject(input: &Input, options: &Options) -> Result<Injected, InjectError> {
-    let (mut workloads, mut warnings, mut stripped) = (Vec::new(), Vec::new(), Vec::new());
-    for object in &input.objects {
-        let Some(workload) = Workload::read(object)? else { continue };
-        stripped.extend(workload.earlier.is_some().then(|| (object, sidecar::unmarked(&workload))));
-        match workload.obstacle(options) {
-            _ if workload.is_opted_out => {}
-            Some(why) => warnings.push(format!("{object} gets no sidecar: {why}")),
-            None => workloads.push(workload),
-        }
+/// A workload, and the sidecar that it is to get.
+#[derive(Debug)]
+struct Plan<'a> {
+    workload: Workload<'a>,
+    sidecar: Sidecar,
+}
+
+/// What a run has decided so far.
+#[derive(Debug, Default)]
+struct Draft {
+    edits: Edits,
+    warnings: Vec<String>,
+}
+
+/// The files must have no errors.
+pub fn inject(files: &[Input], options: &Options) -> Result<Injected, InjectError> {
+    let objects: Vec<&Object> = files.iter().flat_map(|file| &file.objects).collect();
+    let mut draft = Draft { warnings: repeated_in_other_files(&objects), ..Draft::default() };
+
+    let chosen = choice::workloads(&objects, &options.only)?;
+    if chosen.iter().all(|one| one.is_opted_out && one.earlier_sidecar.is_none()) {
+        draft.warnings.push("the input holds no workload to add a sidecar to".to_owned());
     }
-    if workloads.is_empty() && warnings.is_empty() && stripped.is_empty() {
-        warnings.push("the input holds no workload to add a sidecar to".to_owned());
+    // Those that get a sidecar again have this edit replaced below.
+    let mut stripped = Vec::new();
+    for workload in chosen.iter().filter(|one| one.earlier_sidecar.is_some()) {
+        draft.edits.changed.insert(workload.position, sidecar::unmarked(workload));
+        stripped.push(workload.position);
     }
 
+    let workloads = choice::without_obstacles(&objects, chosen, options, &mut draft.warnings);
     let plans = match options.mode {
-        Mode::LogApi => workloads.into_iter().map(|one| (one, Sidecar::on_log_api())).collect(),
-        Mode::File => log_files::share(workloads, &options.logs, &mut warnings)?,
-        Mode::Proxy => proxy::put_in_front(input, workloads, options, &mut warnings)?,
+        Mode::LogApi => workloads.into_iter().map(Plan::on_log_api).collect(),
+        Mode::File => log_files::plan(workloads, &options.logs, &mut draft.warnings)?,
+        Mode::Capture => capture::plan(workloads, &mut draft.warnings),
+        Mode::Proxy => proxy::plan(&objects, workloads, options, &mut draft)?,
     };
-    let planned = || plans.iter().map(|(workload, _)| workload);
-    stripped.retain(|(object, _)| !planned().any(|one| std::ptr::eq(one.object, *object)));
-    warnings.extend(stripped.iter().map(|(object, _)| format!("{object} loses its sidecar")));
-    warnings.extend(planned().flat_map(|one| side_effects::warnings(input, one, options)));
-    let rights = rights::grant(input, planned(), options, &mut warnings);
-    let revoked = Vec::from_iter(stripped.iter().filter_map(|(one, _)| rights::revoke(input, one)));
-    let sidecars = plans.len();
-    let add = |(workload, sidecar): &(Workload<'_>, Sidecar)| sidecar.added_to(workload, options);
-    let mut changed: Vec<(&Object, Json)> =
-        plans.iter().map(|plan| (plan.0.object, add(plan))).chain(rights.changed).collect();
-    changed.extend(stripped.into_iter().chain(revoked));
-    changed.sort_by_key(|(object, _)| object.tree.span.start);
+    for plan in &plans {
+        draft.edits.changed.insert(plan.workload.position, plan.object(options));
+    }
 
-    let rewritten = rewrite(input, &changed, &rights.added);
+    let planned: HashSet<_> = plans.iter().map(|plan| plan.workload.position).collect();
+    stripped.retain(|position| !planned.contains(position));
+    let stripped: Vec<_> = stripped.into_iter().map(|position| objects[position]).collect();
+    draft.warnings.extend(stripped.iter().map(|object| format!("{object} loses its sidecar")));
+    if options.only.is_empty() {
+        draft.warnings.extend(choice::unexposed_warning(&objects, &plans));
+    }
+    draft.warnings.extend(side_effects::warnings(&objects, &plans, options.mode));
+    rights::update(&objects, &plans, &stripped, options, &mut draft);
+
+    let Draft { edits, mut warnings } = draft;
+    let rewritten = rewrite(files, &edits);
     warnings.extend(rewritten.reformatted.iter().map(|object| {
         format!("{object} cannot be changed in place, so it is written anew, without comments or anchors")
     }));
-    if input.text.contains(char::REPLACEMENT_CHARACTER) {
+    if files.iter().any(|file| file.text.contains(char::REPLACEMENT_CHARACTER)) {
         warnings.push("the input has bytes that are not UTF-8, and each became U+FFFD".to_owned());
     }
-    Ok(Injected { text: rewritten.text, sidecars, warnings })
+    Ok(Injected { text: rewritten.text, sidecars: plans.len(), warnings })
+}
+
+/// A folder can hold both `staging/` and `prod/`, which nobody means to apply together.
+fn repeated_in_other_files(objects: &[&Object]) -> Vec<String> {
+    let mut seen = HashMap::new();
+    let mut warnings = Vec::new();
+    for &object in objects {
+        let earlier = seen.insert((&object.group, &object.kind, &object.name), object);
+        let Some(earlier) = earlier.filter(|earlier| earlier.file != object.file) else { continue };
+        if let (Some(first), Some(second)) = (earlier.place(0), object.place(0)) {
+            warnings.push(format!(
+                "{object} is at {first} and again at {second}. Both are printed, and kubectl keeps \
+                 the later one"
+            ));
+        }
+    }
+    warnings
 }

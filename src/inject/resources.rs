@@ -3,48 +3,49 @@
 use serde_json::{Value as Json, json};
 
 use super::Mode;
-use super::workload::items;
+use super::json::all_containers;
 
-/// `None` for a pod that sets its resources as a whole, which the sidecar then shares.
-pub fn beside(pod_spec: &Json, mode: Mode) -> Option<Json> {
-    // The memory limit is far above what `bench/run` measures, since a sidecar that is killed
-    // makes its pod unready.
-    let (requests, most_cpu, most_memory) = match mode {
-        Mode::Proxy => (json!({"cpu": "50m", "memory": "32Mi"}), "500m", "256Mi"),
-        _ => (json!({"cpu": "5m", "memory": "16Mi"}), "25m", "64Mi"),
+/// The sidecar's `resources`. `None` for a pod that sets its resources as a whole, which the sidecar
+/// then shares.
+pub fn for_sidecar(pod_spec: &Json, mode: Mode) -> Option<Json> {
+    if pod_spec["resources"].as_object().is_some_and(|resources| !resources.is_empty()) {
+        return None;
+    }
+    let requests = match mode {
+        Mode::LogApi | Mode::File | Mode::Capture => json!({"cpu": "5m", "memory": "16Mi"}),
+        Mode::Proxy => json!({"cpu": "50m", "memory": "32Mi"}),
     };
-    // A quota may demand it of every container.
-    let limits_cpu =
-        each_container(pod_spec).all(|resources| !resources["limits"]["cpu"].is_null());
-    let limits = if limits_cpu {
-        json!({"cpu": most_cpu, "memory": most_memory})
-    } else {
-        json!({"memory": most_memory})
+    // The memory limit is far above what `bench/run` measures, since a sidecar that is killed makes
+    // its pod unready. Capture loses packets while it is throttled, so it gets room for bursts.
+    let mut limits = match mode {
+        Mode::LogApi | Mode::File => json!({"cpu": "25m", "memory": "64Mi"}),
+        Mode::Capture => json!({"cpu": "250m", "memory": "64Mi"}),
+        Mode::Proxy => json!({"cpu": "500m", "memory": "256Mi"}),
     };
+    // Where every container has a CPU limit, a quota may demand it.
+    let has_cpu_limit = |container: &Json| !container["resources"]["limits"]["cpu"].is_null();
+    if !all_containers(pod_spec).all(has_cpu_limit) {
+        limits = json!({"memory": limits["memory"]});
+    }
     // One container that asks for less than its limits would cost the pod its class of service.
     let requests = if is_guaranteed_pod(pod_spec) { limits.clone() } else { requests };
-    let is_shared = pod_spec["resources"].as_object().is_some_and(|set| !set.is_empty());
-    (!is_shared).then(|| json!({"requests": requests, "limits": limits}))
+    Some(json!({"requests": requests, "limits": limits}))
 }
 
 pub fn is_guaranteed_pod(pod_spec: &Json) -> bool {
-    each_container(pod_spec).all(is_guaranteed)
-}
-
-fn each_container(pod_spec: &Json) -> impl Iterator<Item = &Json> {
-    let containers = ["containers", "initContainers"].map(|list| items(&pod_spec[list]));
-    containers.into_iter().flatten().map(|container| &container["resources"])
+    all_containers(pod_spec).all(|container| is_guaranteed(&container["resources"]))
 }
 
 fn is_guaranteed(resources: &Json) -> bool {
     ["cpu", "memory"].into_iter().all(|kind| {
-        let (request, limit) = (&resources["requests"][kind], &resources["limits"][kind]);
-        !limit.is_null() && (request.is_null() || amount(request) == amount(limit))
+        let request = &resources["requests"][kind];
+        let limit = &resources["limits"][kind];
+        !limit.is_null() && (request.is_null() || thousandths(request) == thousandths(limit))
     })
 }
 
-/// A quantity in thousandths, so that `1` and `1000m` compare as equal.
-fn amount(quantity: &Json) -> Option<i128> {
+/// A quantity as a number, so that `1` and `1000m` compare as equal.
+fn thousandths(quantity: &Json) -> Option<i128> {
     let text = quantity.as_str().map_or_else(|| quantity.to_string(), str::to_owned);
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = &text[number.len()..];

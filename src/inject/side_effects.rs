@@ -1,14 +1,21 @@
 //! What a sidecar changes in any mode that its user may not expect.
 
+use std::collections::HashMap;
+
+use clap::ValueEnum;
 use serde_json::Value as Json;
 
-use super::workload::{Workload, items};
-use super::{Mode, Options, resources};
-use crate::k8s::{Input, Object};
+use super::json::items;
+use super::label_index::stated_namespace;
+use super::workload::Workload;
+use super::{Mode, Plan, resources};
+use crate::k8s::Object;
+use crate::yaml::Node;
 
 /// How every argument that `inject` writes begins.
-const OWN_ARGS: [&str; 11] = [
+const OWN_ARGS: [&str; 12] = [
     "run",
+    "--capture",
     "--events",
     "--follow-pod",
     "--ignore=lb-silent",
@@ -21,52 +28,77 @@ const OWN_ARGS: [&str; 11] = [
     "--target-workload=",
 ];
 
-pub fn warnings(input: &Input, workload: &Workload<'_>, options: &Options) -> Vec<String> {
-    let warnings = [of_lost_edits(workload), of_autoscaler(input, workload, options.mode)];
-    warnings.into_iter().flatten().collect()
+/// By the kind and name of the workload that they scale.
+type Autoscalers<'a> = HashMap<(&'a str, &'a str), Vec<&'a Object>>;
+
+pub fn warnings(objects: &[&Object], plans: &[Plan<'_>], mode: Mode) -> Vec<String> {
+    let autoscalers = autoscalers_on_whole_pods(objects);
+    let mut warnings = Vec::new();
+    for Plan { workload, .. } in plans {
+        warnings.extend(lost_edits(workload));
+        warnings.extend(lowered_utilization(&autoscalers, workload, mode));
+    }
+    warnings
 }
 
-fn of_lost_edits(workload: &Workload<'_>) -> Option<String> {
-    let earlier = workload.earlier.as_ref()?;
+fn lost_edits(workload: &Workload<'_>) -> Option<String> {
+    let earlier = workload.earlier_sidecar.as_ref()?;
     let args = items(&earlier["args"]).iter().filter_map(Json::as_str);
     let added = args.filter(|arg| !OWN_ARGS.iter().any(|own| arg.starts_with(own)));
     let mut lost: Vec<_> = added.filter_map(|arg| arg.split('=').next()).collect();
-    let is_as_written = [Mode::File, Mode::Proxy].into_iter().any(|mode| {
-        resources::beside(&workload.template["spec"], mode).unwrap_or_default()
-            == earlier["resources"]
-    });
-    lost.extend((!is_as_written).then_some("resources"));
-    (!lost.is_empty()).then(|| {
-        format!(
-            "{}: the sidecar is written anew, without your {}",
-            workload.object,
-            lost.join(", ")
-        )
-    })
+
+    let has_resources_of = |&mode: &Mode| {
+        let written = resources::for_sidecar(&workload.template["spec"], mode);
+        written.unwrap_or_default() == earlier["resources"]
+    };
+    if !Mode::value_variants().iter().any(has_resources_of) {
+        lost.push("resources");
+    }
+    if lost.is_empty() {
+        return None;
+    }
+    let lost = lost.join(", ");
+    Some(format!("{}: the sidecar is written anew, without your {lost}", workload.object))
 }
 
-/// Utilization is of the whole pod's requests, so an idle sidecar lowers it.
-fn of_autoscaler(input: &Input, workload: &Workload<'_>, mode: Mode) -> Option<String> {
-    let (object, spec) = (workload.object, &workload.template["spec"]);
-    let request = resources::beside(spec, mode)?["requests"]["cpu"].take();
-    let scales_it = |one: &&Object| {
-        let (target, metrics) = (&one.tree["spec"]["scaleTargetRef"], &one.tree["spec"]["metrics"]);
-        one.kind == "HorizontalPodAutoscaler"
-            && workload.namespace_of(one) == object.name.namespace
-            && target["name"].as_str() == Some(&object.name.name)
-            && target["kind"].as_str() == Some(&object.kind)
-            && (metrics.items().is_empty()
-                || metrics.items().iter().any(|metric| metric["type"].as_str() == Some("Resource")))
+fn autoscalers_on_whole_pods<'a>(objects: &[&'a Object]) -> Autoscalers<'a> {
+    let mut autoscalers = Autoscalers::new();
+    for &object in objects.iter().filter(|object| object.kind == "HorizontalPodAutoscaler") {
+        let metrics = object.tree["spec"]["metrics"].items();
+        let is_of_whole_pod = |metric: &Node| metric["type"].as_str() == Some("Resource");
+        let target = &object.tree["spec"]["scaleTargetRef"];
+        if let Some(workload) = target["kind"].as_str().zip(target["name"].as_str())
+            && (metrics.is_empty() || metrics.iter().any(is_of_whole_pod))
+        {
+            autoscalers.entry(workload).or_default().push(object);
+        }
+    }
+    autoscalers
+}
+
+/// Utilization is measured against the whole pod's requests, so an idle sidecar lowers it.
+fn lowered_utilization(
+    autoscalers: &Autoscalers<'_>,
+    workload: &Workload<'_>,
+    mode: Mode,
+) -> Option<String> {
+    let object = workload.object;
+    let spec = &workload.template["spec"];
+    let may_be_beside = |autoscaler: &&&Object| {
+        let namespaces = stated_namespace(autoscaler).zip(stated_namespace(object));
+        namespaces.is_none_or(|(one, other)| one == other)
     };
-    let autoscaler = match input.objects.iter().find(scales_it) {
+    let of_same_name = autoscalers.get(&(object.kind.as_str(), object.name.name.as_str()));
+    let autoscaler = match of_same_name.into_iter().flatten().find(may_be_beside) {
         Some(autoscaler) => autoscaler.to_string(),
         None if resources::is_guaranteed_pod(spec) => "any autoscaler on CPU or memory".to_owned(),
         None => return None,
     };
+    let resources = resources::for_sidecar(spec, mode)?;
+    let cpu = resources["requests"]["cpu"].as_str()?;
     Some(format!(
-        "{object}: the sidecar requests {} of CPU, and memory. That lowers the utilization that \
+        "{object}: the sidecar requests {cpu} of CPU, and memory. That lowers the utilization that \
          {autoscaler} sees, and can keep it from scaling up. Give it metrics of type \
-         ContainerResource, on the app's container",
-        request.as_str()?
+         ContainerResource, on the app's container"
     ))
 }

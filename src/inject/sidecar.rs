@@ -4,8 +4,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::workload::{Workload, items, items_mut, name_of, push};
-use super::{Mode, Options, resources};
+use super::json::{all_containers, items, items_mut, push};
+use super::workload::{Workload, name_of};
+use super::{Mode, Options, Plan, resources};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::RequestPath;
 use crate::yaml::edit::{slot, take};
@@ -13,9 +14,11 @@ use crate::yaml::edit::{slot, take};
 /// The chart's scrape objects select this label, and the port that has the container's name.
 const LABEL: &str = "probelens.io/sidecar";
 /// Tells an injected sidecar from one that was written by hand.
-const MARK: &str = "probelens.io/injected";
-/// Each volume that is added has a name that starts so.
-pub const VOLUME_PREFIX: &str = "probelens-";
+const INJECTED_ANNOTATION: &str = "probelens.io/injected";
+/// How the name of each volume that is added for logs starts.
+pub const LOG_VOLUME_PREFIX: &str = "probelens-logs";
+const TOKEN_VOLUME: &str = "probelens-token";
+const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub const STATUS_PORT: u16 = 19400;
 const IMAGE_USER: i64 = 65532;
@@ -28,42 +31,48 @@ pub struct Sidecar {
     pub ports: Vec<Json>,
     pub mounts: Vec<Json>,
     pub readiness_probe: Option<Json>,
-    /// In place of the image's own. Never root.
+    /// The user to run as, in place of the image's own. It is never root.
     pub user: Option<i64>,
 }
 
-impl Sidecar {
-    pub fn on_log_api() -> Self {
-        Self { args: vec!["--follow-pod".to_owned()], ..Self::default() }
+impl<'a> Plan<'a> {
+    pub fn on_log_api(workload: Workload<'a>) -> Self {
+        let sidecar = Sidecar { args: vec!["--follow-pod".to_owned()], ..Sidecar::default() };
+        Self { workload, sidecar }
     }
 
     /// The workload's whole object, with the sidecar.
-    pub fn added_to(&self, workload: &Workload<'_>, options: &Options) -> Json {
-        let (mut template, mut container) =
-            (workload.template.clone(), self.container(workload, options));
-        if options.mode == Mode::LogApi || options.raises_events {
-            let (volume, mount) = token();
-            push(&mut template, &["spec", "volumes"], volume);
+    pub fn object(&self, options: &Options) -> Json {
+        let mut template = self.workload.template.clone();
+        let mut container = self.sidecar.container(&self.workload, options);
+        if options.needs_api_server() {
+            push(&mut template, &["spec", "volumes"], token_volume());
+            let mount = json!({"name": TOKEN_VOLUME, "mountPath": TOKEN_FOLDER, "readOnly": true});
             push(&mut container, &["volumeMounts"], mount);
         }
-        // Last, so that the app stays kubectl's default container, and GKE's first choice of probe.
+        // It goes last, so that the app stays kubectl's default container, and the first whose probe
+        // a load balancer's controller looks at.
         let list = if options.is_native { "initContainers" } else { "containers" };
         push(&mut template, &["spec", list], container);
         *slot(&mut template, &["metadata", "labels", LABEL]) = "true".into();
-        *slot(&mut template, &["metadata", "annotations", MARK]) = "true".into();
-        workload.with_template(template)
+        *slot(&mut template, &["metadata", "annotations", INJECTED_ANNOTATION]) = "true".into();
+        self.workload.with_template(template)
     }
+}
 
+impl Sidecar {
     fn container(&self, workload: &Workload<'_>, options: &Options) -> Json {
         let port = workload.free_ports(STATUS_PORT).next().unwrap_or(STATUS_PORT);
         let mut args = [&["run".to_owned()], &self.args[..]].concat();
         args.push(format!("--target-workload={}", name_of(workload.object)));
-        args.extend((port != STATUS_PORT).then(|| format!("--listen={port}")));
+        if port != STATUS_PORT {
+            args.push(format!("--listen={port}"));
+        }
         match (options.mode, options.raises_events) {
             (Mode::LogApi, true) => {}
             (Mode::LogApi, false) => args.push("--events=false".to_owned()),
             (_, true) => args.push("--events".to_owned()),
-            // It will not read its pod from the API server.
+            // It will not read its pod from the API server, so it must be told the paths.
             (_, false) => args.extend(readiness_flags(workload)),
         }
         let names = [
@@ -81,21 +90,32 @@ impl Sidecar {
             "env": ([&names, &self.env[..]].concat()),
             "ports": ([&self.ports[..], &[status_port]].concat()),
             "readinessProbe": self.readiness_probe,
-            "resources": resources::beside(&workload.template["spec"], options.mode),
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": self.user.unwrap_or(IMAGE_USER),
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "resources": resources::for_sidecar(&workload.template["spec"], options.mode),
+            "securityContext": self.security_context(options.mode),
             "volumeMounts": (!self.mounts.is_empty()).then_some(&self.mounts),
         });
         if let Some(fields) = container.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }
         container
+    }
+
+    fn security_context(&self, mode: Mode) -> Json {
+        let mut context = json!({
+            "runAsNonRoot": true,
+            "runAsUser": self.user.unwrap_or(IMAGE_USER),
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        });
+        if mode == Mode::Capture {
+            // Kubernetes gives an added capability to no process but root's.
+            context["runAsNonRoot"] = false.into();
+            context["runAsUser"] = 0.into();
+            context["capabilities"]["add"] = json!(["NET_RAW"]);
+        }
+        context
     }
 }
 
@@ -116,32 +136,28 @@ pub fn from_field(variable: &str, field: &str) -> Json {
 
 /// What Kubernetes mounts by itself, unless the pod or its ServiceAccount turns that off.
 /// This one reaches the sidecar alone, and works either way.
-fn token() -> (Json, Json) {
-    let name = format!("{VOLUME_PREFIX}token");
+fn token_volume() -> Json {
     let namespace = json!({"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}});
     let sources = json!([
         {"serviceAccountToken": {"path": "token"}},
         {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
         {"downwardAPI": {"items": [namespace]}},
     ]);
-    let folder = "/var/run/secrets/kubernetes.io/serviceaccount";
-    (
-        json!({"name": name, "projected": {"sources": sources}}),
-        json!({"name": name, "mountPath": folder, "readOnly": true}),
-    )
+    json!({"name": TOKEN_VOLUME, "projected": {"sources": sources}})
 }
 
 /// The container that an earlier run added to a pod's template.
 pub fn injected(template: &Json) -> Option<&Json> {
-    let lists = ["containers", "initContainers"].map(|list| items(&template["spec"][list]));
-    let found = lists.into_iter().flatten().find(|container| container["name"] == OWN_CONTAINER);
-    found.filter(|_| !template["metadata"]["annotations"][MARK].is_null())
+    if template["metadata"]["annotations"][INJECTED_ANNOTATION].is_null() {
+        return None;
+    }
+    all_containers(&template["spec"]).find(|container| container["name"] == OWN_CONTAINER)
 }
 
 /// The whole object of a workload that has lost its sidecar, and gets no other.
 pub fn unmarked(workload: &Workload<'_>) -> Json {
     let mut template = workload.template.clone();
-    for (list, key) in [("labels", LABEL), ("annotations", MARK)] {
+    for (list, key) in [("labels", LABEL), ("annotations", INJECTED_ANNOTATION)] {
         take(&mut template, &["metadata", list, key]);
         if template["metadata"][list].as_object().is_some_and(|left| left.is_empty()) {
             take(&mut template, &["metadata", list]);
@@ -152,11 +168,7 @@ pub fn unmarked(workload: &Workload<'_>) -> Json {
 
 /// Takes the container out of a pod's template, with its volumes.
 pub fn remove(template: &mut Json) {
-    let is_added = |name: &str| {
-        ["token", "logs"]
-            .iter()
-            .any(|end| name.strip_prefix(VOLUME_PREFIX).is_some_and(|rest| rest.starts_with(end)))
-    };
+    let is_added = |name: &str| name == TOKEN_VOLUME || name.starts_with(LOG_VOLUME_PREFIX);
     let spec = slot(template, &["spec"]);
     remove_named(spec, "containers", |name| name == OWN_CONTAINER);
     remove_named(spec, "initContainers", |name| name == OWN_CONTAINER);
@@ -170,9 +182,12 @@ fn remove_named(holder: &mut Json, key: &str, is_removed: impl Fn(&str) -> bool)
     let is_kept = |item: &&Json| !item["name"].as_str().is_some_and(&is_removed);
     let all = items(&holder[key]);
     let kept: Vec<_> = all.iter().filter(is_kept).cloned().collect();
-    match kept.len() {
-        count if count == all.len() => {}
-        0 => drop(take(holder, &[key])),
-        _ => *slot(holder, &[key]) = kept.into(),
+    if kept.len() == all.len() {
+        return;
+    }
+    if kept.is_empty() {
+        take(holder, &[key]);
+    } else {
+        *slot(holder, &[key]) = kept.into();
     }
 }

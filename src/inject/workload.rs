@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use super::{Options, proxy, sidecar};
+use super::{Mode, Options, proxy, sidecar};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::{Container, PodSpec, template_path};
-use crate::k8s::{Labels, LoadError, Object};
+use crate::k8s::{LoadError, Object};
 use crate::yaml::edit::slot;
 use crate::yaml::{Invalid, Node};
 
@@ -17,76 +17,66 @@ const OPT_OUT: &str = "probelens.io/inject";
 pub struct Workload<'a> {
     /// As it was read.
     pub object: &'a Object,
+    /// Its place among all the objects of the input.
+    pub position: usize,
     /// The pod's template, to be changed.
     pub template: Json,
     /// The template before any change.
     pub pod: PodSpec,
     /// The sidecar that an earlier run gave it.
-    pub earlier: Option<Json>,
+    pub earlier_sidecar: Option<Json>,
     pub is_opted_out: bool,
     template_path: &'static [&'static str],
 }
 
 impl<'a> Workload<'a> {
-    /// `None` for any other object, and for one that is not the user's to change.
-    pub fn read(object: &'a Object) -> Result<Option<Self>, LoadError> {
-        let Some(path) = template_path(object).filter(|_| !is_derived(object)) else {
-            return Ok(None);
-        };
+    /// The object must have a pod template.
+    pub fn read(object: &'a Object, position: usize) -> Result<Self, LoadError> {
+        let template_path = template_path(object).unwrap_or_default();
         if object.name.name.is_empty() {
             return Err(object.error(object.tree.lacks("metadata.name")));
         }
-        let node = object.tree.at(path);
+        let node = object.tree.at(template_path);
         let mut pod = validated(node).map_err(|invalid| object.error(invalid))?;
         let mut template = node.to_json();
         let annotations = [object.annotations(), &node["metadata"]["annotations"]];
         let is_opted_out =
             annotations.iter().any(|annotations| annotations[OPT_OUT].text() == "false");
-        let earlier = sidecar::injected(&template).cloned();
-        if earlier.is_some() {
+        let earlier_sidecar = sidecar::injected(&template).cloned();
+        if earlier_sidecar.is_some() {
             proxy::give_ports_back(&mut template);
             sidecar::remove(&mut template);
             pod = PodSpec::read(&template.clone().into()).map_err(|error| object.error(error))?;
         }
-        Ok(Some(Self { object, template, pod, earlier, is_opted_out, template_path: path }))
+        Ok(Self { object, position, template, pod, earlier_sidecar, is_opted_out, template_path })
     }
 
     /// Why a sidecar would do harm here, or could not run.
     pub fn obstacle(&self, options: &Options) -> Option<&'static str> {
         let spec = &self.template["spec"];
         let systems = [&spec["os"]["name"], &spec["nodeSelector"]["kubernetes.io/os"]];
+        let runs_to_an_end = spec["restartPolicy"].as_str().is_some_and(|one| one != "Always");
         if self.pod.containers.iter().any(|container| container.name == OWN_CONTAINER) {
             Some("it has a container named probelens that inject did not add")
         } else if !self.object.annotations()["helm.sh/hook"].is_null() {
             Some("it is a Helm hook, which can run before the sidecar's rights exist")
+        } else if self.pod.uses_host_network && options.mode == Mode::Capture {
+            Some("with hostNetwork, it would capture the packets of the whole node")
         } else if self.pod.uses_host_network {
             Some("with hostNetwork, the sidecar's port could clash on the node. Use the DaemonSet")
         } else if systems.iter().any(|system| *system == "windows") {
             Some("probelens runs on Linux only")
-        } else if !options.is_native
-            && spec["restartPolicy"].as_str().is_some_and(|p| p != "Always")
-        {
+        } else if !options.is_native && runs_to_an_end {
             Some("an ordinary container would keep its pods from completing")
         } else {
             None
         }
     }
 
-    pub fn is_selected_by(&self, namespace: &str, selector: &Labels) -> bool {
-        namespace == self.object.name.namespace
-            && selector.iter().all(|(key, value)| self.pod.labels.get(key) == Some(value))
-    }
-
     /// The container that most likely serves requests.
     pub fn app(&self) -> Option<&Container> {
         let ordinary = self.pod.containers.iter().filter(|app| !app.is_native_sidecar);
         ordinary.min_by_key(|app| (app.readiness.is_none(), app.ports.is_empty()))
-    }
-
-    /// Its namespace if `other` may end up there, as one that names none does.
-    pub fn namespace_of<'b>(&'b self, other: &'b Object) -> &'b str {
-        let is_sure = other.has_namespace && self.object.has_namespace;
-        &if is_sure { other } else { self.object }.name.namespace
     }
 
     /// The ports from `first` on that the pod neither declares nor probes.
@@ -97,7 +87,7 @@ impl<'a> Workload<'a> {
         (first..=u16::MAX).filter(move |port| !taken.contains(port))
     }
 
-    /// The whole object, around another template.
+    /// The whole object, with another template in place of its own.
     pub fn with_template(&self, template: Json) -> Json {
         let mut object = self.object.tree.to_json();
         *slot(&mut object, self.template_path) = template;
@@ -105,7 +95,7 @@ impl<'a> Workload<'a> {
     }
 }
 
-/// A `generateName` ends in a dash.
+/// The name without the dash that a `generateName` ends in.
 pub fn name_of(workload: &Object) -> &str {
     workload.name.name.trim_end_matches('-')
 }
@@ -120,7 +110,8 @@ pub fn is_derived(object: &Object) -> bool {
 
 /// Checks the lists that the sidecar is added to, so that nothing is written over.
 fn validated(template: &Node) -> Result<PodSpec, Invalid> {
-    let (pod, spec) = (PodSpec::read(template)?, &template["spec"]);
+    let pod = PodSpec::read(template)?;
+    let spec = &template["spec"];
     spec.list("volumes")?;
     for container in spec.list("containers")? {
         container.list("volumeMounts")?;
@@ -129,21 +120,4 @@ fn validated(template: &Node) -> Result<PodSpec, Invalid> {
         return Err(template.lacks("containers"));
     }
     Ok(pod)
-}
-
-/// Empty unless this is a list.
-pub fn items(list: &Json) -> &[Json] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn items_mut<'a>(json: &'a mut Json, pointer: &str) -> &'a mut [Json] {
-    json.pointer_mut(pointer).and_then(Json::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
-}
-
-/// Adds to the list at `path`, which is made if it is not there.
-pub fn push(json: &mut Json, path: &[&str], item: Json) {
-    match slot(json, path) {
-        Json::Array(items) => items.push(item),
-        absent => *absent = Json::Array(vec![item]),
-    }
 }

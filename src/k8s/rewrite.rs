@@ -1,7 +1,8 @@
-//! Writes an input out again with some objects changed, and all else as it was.
+//! Writes files of manifests out again as one stream, with some objects changed and all else as it was.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
 use super::{Input, Object};
@@ -11,74 +12,134 @@ use crate::yaml::splice::splice;
 use crate::yaml::write;
 
 #[derive(Debug, Default)]
+pub struct Edits {
+    /// New content, by the position of its object among those of all the files.
+    pub changed: BTreeMap<usize, Json>,
+    /// New objects, which go at the end.
+    pub added: Vec<Json>,
+}
+
+#[derive(Debug, Default)]
 pub struct Rewritten<'a> {
     pub text: String,
     /// Those that could not be changed in place, so that their documents lost their comments.
     pub reformatted: Vec<&'a Object>,
 }
 
-/// `input` must have no errors. `added` goes at the end, in the input's own format.
-pub fn rewrite<'a>(input: &Input, changed: &[(&'a Object, Json)], added: &[Json]) -> Rewritten<'a> {
-    let is_json = is_json(&input.text);
-    let newline = if input.text.contains("\r\n") { "\r\n" } else { "\n" };
-    let is_change = |(object, json): &&(&Object, Json)| object.tree.to_json() != *json;
-    let mut changes = changed.iter().filter(is_change).peekable();
-    let mut rewritten = Rewritten::default();
+/// The files must have no errors. The result is JSON if all of them are, and otherwise YAML.
+pub fn rewrite<'a>(files: &'a [Input], edits: &Edits) -> Rewritten<'a> {
+    let has_windows_lines = files.iter().all(|file| file.text.contains("\r\n"));
+    let mut stream = Stream {
+        is_json: files.iter().all(|file| is_json(&file.text)),
+        newline: if has_windows_lines { "\r\n" } else { "\n" },
+        output: Rewritten::default(),
+    };
+    let mut first_position = 0;
+    for file in files {
+        let changes = file.objects.iter().zip(first_position..).filter_map(|(object, position)| {
+            let content = edits.changed.get(&position)?;
+            (object.tree.to_json() != *content).then_some(Changed { object, content })
+        });
+        stream.write_file(file, &changes.collect::<Vec<_>>());
+        first_position += file.objects.len();
+    }
+    for object in &edits.added {
+        stream.write_anew(object);
+    }
+    stream.output
+}
 
-    for range in document_ranges(&input.text) {
-        let source = &input.text[range.clone()];
-        let is_here =
-            |(object, _): &&(&Object, Json)| (object.tree.span.start as usize) < range.end;
-        let here: Vec<_> = std::iter::from_fn(|| changes.next_if(is_here)).collect();
-        if here.is_empty() {
-            rewritten.text += source;
-            continue;
+struct Changed<'a, 'e> {
+    object: &'a Object,
+    content: &'e Json,
+}
+
+struct Stream<'a> {
+    is_json: bool,
+    newline: &'static str,
+    output: Rewritten<'a>,
+}
+
+impl<'a> Stream<'a> {
+    fn write_file(&mut self, file: &Input, mut changes: &[Changed<'a, '_>]) {
+        // kubectl cannot read a stream that mixes JSON and YAML.
+        let must_become_yaml = !self.is_json && is_json(&file.text);
+        if !self.output.text.is_empty() {
+            self.end_line();
+            if !(self.is_json || must_become_yaml || file.text.starts_with("---")) {
+                self.write_lines("---\n");
+            }
         }
-        let start_of = |object: &Object| object.tree.span.start - range.start as u32;
-        let by_start = here.iter().map(|(object, json)| (start_of(object), json)).collect();
-        let documents: Vec<_> = parse(source).into_iter().flatten().collect();
-        let wanted: Vec<_> = documents.iter().map(|node| updated(node, &by_start)).collect();
-        let text = if is_json {
-            let (body, end) = source.split_at(source.trim_end().len());
-            let margin = &body[..body.len() - body.trim_start().len()];
-            let json: String = wanted.iter().map(|json| format!("{json:#}")).collect();
-            format!("{margin}{}{end}", json.replace('\n', newline))
-        } else {
-            in_place(source, &documents, &wanted, newline).unwrap_or_else(|| {
-                rewritten.reformatted.extend(here.iter().map(|(object, _)| *object));
-                format!("---\n{}", write::documents(&wanted)).replace('\n', newline)
-            })
-        };
-        rewritten.text += &text;
+        for range in document_ranges(&file.text) {
+            let is_within = |one: &Changed| (one.object.tree.span.start as usize) < range.end;
+            let (within, later) = changes.split_at(changes.partition_point(is_within));
+            changes = later;
+            let source = &file.text[range.clone()];
+            if within.is_empty() && !must_become_yaml {
+                self.output.text += source;
+                continue;
+            }
+
+            let offset_of = |object: &Object| object.tree.span.start - range.start as u32;
+            let by_offset = within.iter().map(|one| (offset_of(one.object), one.content)).collect();
+            let documents: Vec<_> = parse(source).into_iter().flatten().collect();
+            let wanted: Vec<_> = documents.iter().map(|node| updated(node, &by_offset)).collect();
+            if must_become_yaml {
+                wanted.iter().for_each(|document| self.write_anew(document));
+            } else if self.is_json {
+                self.write_json(source, &wanted);
+            } else if let Some(text) = in_place(source, &documents, &wanted, self.newline) {
+                self.output.text += &text;
+            } else {
+                self.output.reformatted.extend(within.iter().map(|one| one.object));
+                wanted.iter().for_each(|document| self.write_anew(document));
+            }
+        }
     }
 
-    for object in added {
-        if !rewritten.text.ends_with('\n') {
-            rewritten.text += newline;
+    /// Keeps the white space around the values of `source`.
+    fn write_json(&mut self, source: &str, values: &[Json]) {
+        let (body, end) = source.split_at(source.trim_end().len());
+        self.output.text += &body[..body.len() - body.trim_start().len()];
+        for value in values {
+            self.write_lines(&format!("{value:#}"));
         }
-        let text = if is_json {
-            format!("{object:#}\n")
-        } else {
-            format!("---\n{}", write::block(object, 0))
-        };
-        rewritten.text += &text.replace('\n', newline);
+        self.output.text += end;
     }
-    rewritten
+
+    fn write_anew(&mut self, document: &Json) {
+        self.end_line();
+        if self.is_json {
+            self.write_lines(&format!("{document:#}\n"));
+        } else {
+            self.write_lines(&format!("---\n{}", write::block(document, 0)));
+        }
+    }
+
+    fn end_line(&mut self) {
+        if !self.output.text.is_empty() && !self.output.text.ends_with('\n') {
+            self.output.text += self.newline;
+        }
+    }
+
+    fn write_lines(&mut self, text: &str) {
+        self.output.text += &text.replace('\n', self.newline);
+    }
 }
 
 fn is_json(text: &str) -> bool {
-    let values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
-    values.into_iter().all(|value| value.is_ok())
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.all(|value| value.is_ok())
 }
 
-/// A document with the objects replaced that start at these bytes.
-fn updated(node: &Node, by_start: &HashMap<u32, &Json>) -> Json {
-    match (&node.value, by_start.get(&node.span.start)) {
+/// A document in which the objects that start at these bytes are replaced.
+fn updated(node: &Node, by_offset: &HashMap<u32, &Json>) -> Json {
+    match (&node.value, by_offset.get(&node.span.start)) {
         (Value::Map(_), Some(&json)) => json.clone(),
-        (Value::List(items), _) => items.iter().map(|item| updated(item, by_start)).collect(),
+        (Value::List(items), _) => items.iter().map(|item| updated(item, by_offset)).collect(),
         (Value::Map(_), None) => {
             let value = |key, node: &Node| {
-                if key == "items" { updated(node, by_start) } else { node.to_json() }
+                if key == "items" { updated(node, by_offset) } else { node.to_json() }
             };
             node.entries().map(|(key, node)| (key, value(key, node))).collect()
         }
@@ -90,6 +151,7 @@ fn updated(node: &Node, by_start: &HashMap<u32, &Json>) -> Json {
 /// reach its aliases too.
 fn in_place(source: &str, documents: &[Node], wanted: &[Json], newline: &str) -> Option<String> {
     let text = splice(source, documents.iter().zip(wanted), newline)?;
-    let read_back = parse(&text).into_iter().map(|node| Some(node.ok()?.to_json()));
-    (read_back.collect::<Option<Vec<_>>>()? == wanted).then_some(text)
+    let read_back: Vec<Json> =
+        parse(&text).into_iter().map(|node| Some(node.ok()?.to_json())).collect::<Option<_>>()?;
+    (read_back == wanted).then_some(text)
 }

@@ -25,7 +25,8 @@ pub fn splice<'a>(
     }
     // The sort is stable, so what is added to an inner value stays before what follows it.
     splicer.edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut text, mut done) = (String::new(), 0);
+    let mut text = String::new();
+    let mut done = 0;
     for (range, replacement) in splicer.edits {
         text += source.get(done..range.start)?;
         text += &replacement.replace('\n', newline);
@@ -37,7 +38,15 @@ pub fn splice<'a>(
 struct Splicer<'a> {
     source: &'a str,
     line_starts: Vec<usize>,
+    /// Each is a range of `source`, and the text to put in its place.
     edits: Vec<(Range<usize>, String)>,
+}
+
+/// What a value is an entry or an item of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holder {
+    Map,
+    List,
 }
 
 impl Splicer<'_> {
@@ -46,7 +55,8 @@ impl Splicer<'_> {
         if old.to_json() == *new {
             return Some(());
         }
-        let (before, is_nested) = (self.edits.len(), new.is_object() || new.is_array());
+        let edits_before = self.edits.len();
+        let is_nested = new.is_object() || new.is_array();
         let has_content = !old.items().is_empty() || old.entries().next().is_some();
         let changed = match (old.span.style, &old.value, new) {
             (Style::Block, Value::Map(_), Json::Object(new)) => self.change_map(old, new),
@@ -56,7 +66,7 @@ impl Splicer<'_> {
             _ => None,
         };
         if changed.is_none() {
-            self.edits.truncate(before);
+            self.edits.truncate(edits_before);
         }
         changed
     }
@@ -64,7 +74,11 @@ impl Splicer<'_> {
     fn replace(&mut self, old: &Node, new: &Json) -> Option<()> {
         let range = old.span.start as usize..old.span.end as usize;
         let is_block_scalar = self.source.get(range.clone())?.ends_with('\n');
-        (!is_block_scalar).then(|| self.edits.push((range, write::flow(new))))
+        if is_block_scalar {
+            return None;
+        }
+        self.edits.push((range, write::flow(new)));
+        Some(())
     }
 
     fn change_map(&mut self, old: &Node, new: &Map<String, Json>) -> Option<()> {
@@ -76,14 +90,16 @@ impl Splicer<'_> {
             return None;
         }
         for (key, node) in old.entries().filter(|(_, node)| is_own(node)) {
-            let (line_start, key_start) = (self.line_start(node)?, self.key_start(node)?);
-            let end = self.end_of(node, key_start, indent, true)?;
+            let line_start = self.line_start(node)?;
+            let key_start = self.key_start(node)?;
+            let end = self.end_of(node, key_start, indent, Holder::Map)?;
             match new.get(key) {
                 Some(value) if self.change(node, value).is_some() => {}
                 Some(value) => {
                     let entry = write::block(&json!({key: value}), indent);
                     self.edits.push((key_start..end, entry[indent..].to_owned()));
                 }
+                // The first key of a list's item shares its line with the dash, which must stay.
                 None if self.source[line_start..key_start].contains('-') => return None,
                 None => self.edits.push((line_start..end, String::new())),
             }
@@ -95,21 +111,23 @@ impl Splicer<'_> {
         let added = new.iter().filter(|(key, value)| is_added(key, value));
         let added: String =
             added.map(|(key, value)| write::block(&json!({key: value}), indent)).collect();
-        let end = self.end_of(last, self.key_start(last)?, indent, true)?;
+        let end = self.end_of(last, self.key_start(last)?, indent, Holder::Map)?;
         self.edits.push((end..end, added));
         Some(())
     }
 
     fn change_list(&mut self, old: &Node, new: &[Json]) -> Option<()> {
-        let (mut end, mut indent) = (0, 0);
         if new.is_empty() {
             return None;
         }
+        // Both end up as those of the last item, after which new items go.
+        let mut end = 0;
+        let mut indent = 0;
         for (index, item) in old.items().iter().enumerate() {
             let dash = self.dash_before(item)?;
             let line_start = self.source[..dash].rfind('\n').map_or(0, |at| at + 1);
             indent = dash - line_start;
-            end = self.end_of(item, dash, indent, false)?;
+            end = self.end_of(item, dash, indent, Holder::List)?;
             match new.get(index) {
                 Some(value) if self.change(item, value).is_some() => {}
                 Some(value) => {
@@ -149,8 +167,8 @@ impl Splicer<'_> {
 
     /// The start of the line after an entry or item that begins at `start`, in the column `indent`.
     /// Comments after it are left to what follows.
-    fn end_of(&self, node: &Node, start: usize, indent: usize, is_entry: bool) -> Option<usize> {
-        // A span leaves out nulls at its end, and that of a null says nothing.
+    fn end_of(&self, node: &Node, start: usize, indent: usize, holder: Holder) -> Option<usize> {
+        // A span leaves out nulls at its end, and a null has no span of its own.
         let last_byte =
             if node.is_null() { start } else { (node.span.end as usize).saturating_sub(1) };
         let next = self.line_starts.partition_point(|&line| line <= last_byte.max(start));
@@ -169,7 +187,10 @@ impl Splicer<'_> {
             if content.trim().is_empty() || content.starts_with('#') {
                 continue;
             }
-            if column <= indent && !(is_entry && column == indent && content.starts_with("- ")) {
+            // A list may stand in the same column as its key.
+            let is_own_item =
+                holder == Holder::Map && column == indent && content.starts_with("- ");
+            if column <= indent && !is_own_item {
                 break;
             }
             end = at;

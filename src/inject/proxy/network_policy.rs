@@ -1,74 +1,233 @@
-//! Finds the NetworkPolicies that will block traffic once a port's name has moved to the proxy.
+//! Keeps the input's NetworkPolicies admitting what they did before a port's name moved.
+//!
+//! Afterwards the app is reached on two ports: the proxy's through Services that use the name, and
+//! its own by whoever uses the number. A rule that admitted the port must admit both. So it gains an
+//! entry, by number or by name, whichever opens no other port of any pod in the input. A client's
+//! egress rule counts too, since it names the pod's port and not the Service's.
 
-use super::ports::Route;
-use crate::inject::workload::Workload;
-use crate::k8s::pod_spec::labels_of;
-use crate::k8s::{NetworkPolicy, tcp_ports};
-use crate::yaml::Node;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-pub fn warning(policy: &NetworkPolicy, workload: &Workload<'_>, route: &Route) -> Option<String> {
-    let (object, Route { name, app_port, proxy_port }) = (&policy.object, route);
-    // A client's rule names the pod's port too, not the Service's.
-    let may_be_pod = |peer: &Node| {
-        let is_across = !peer["namespaceSelector"].is_null();
-        let namespace = workload.namespace_of(if is_across { workload.object } else { object });
-        peer["ipBlock"].is_null()
-            && workload.is_selected_by(namespace, &labels_of(&peer["podSelector"]["matchLabels"]))
+use ipnet::IpNet;
+use serde_json::{Value as Json, json};
+
+use super::MovedPorts;
+use super::ports::{MovedPort, direct_name};
+use crate::inject::json::push;
+use crate::inject::label_index::{LabelIndex, stated_namespace};
+use crate::inject::workload::is_derived;
+use crate::inject::{Draft, InjectError};
+use crate::k8s::network_policy::{Block, Peer, Rule, Selector};
+use crate::k8s::pod_spec::{PodSpec, template_path};
+use crate::k8s::{LoadError, NetworkPolicy, Object};
+use crate::yaml::{Node, Port};
+
+/// Kubernetes gives each namespace this label, with its name.
+const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+/// Where pods usually get their addresses.
+const PRIVATE_RANGES: [&str; 4] = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct DeclaredPort {
+    number: u16,
+    name: String,
+}
+
+/// A port of a pod in the output, and the port of the input that it leads to.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct PodPort {
+    now: DeclaredPort,
+    before: DeclaredPort,
+}
+
+/// `replaced` holds the workloads with their sidecars, by their positions in `objects`.
+pub fn open_ports(
+    objects: &[&Object],
+    replaced: &BTreeMap<usize, Json>,
+    moved: &MovedPorts,
+    draft: &mut Draft,
+) -> Result<(), InjectError> {
+    let pods = read_pods(objects, replaced, moved)?;
+    let mut finder = PortFinder::new(&pods);
+    let mut refusals = Vec::new();
+    for (position, &object) in objects.iter().enumerate() {
+        if !NetworkPolicy::is_kind_of(object) {
+            continue;
+        }
+        let policy = NetworkPolicy::read(object.clone()).map_err(|error| object.error(error))?;
+        let egress = policy.egress.as_ref().map_err(|error| object.error(error.clone()))?;
+        for (direction, rules) in [("ingress", &policy.ingress), ("egress", egress)] {
+            for (index, rule) in rules.iter().enumerate() {
+                let reached = match direction {
+                    "ingress" => finder.ports_of(stated_namespace(object), &policy.pod_selector),
+                    _ => finder.ports_of_peers(object, &rule.peers),
+                };
+                let place = object.place(rule.line).map(|place| format!("{place}: "));
+                let subject =
+                    format!("{}an {direction} rule of {object}", place.unwrap_or_default());
+                match entries_to_add(rule, &reached) {
+                    Ok(entries) if entries.is_empty() => {}
+                    Ok(entries) => {
+                        let changed = draft.edits.changed.entry(position);
+                        let content = changed.or_insert_with(|| object.tree.to_json());
+                        for port in &entries {
+                            let list = ["spec", direction, &index.to_string(), "ports"];
+                            push(content, &list, json!({"port": port, "protocol": "TCP"}));
+                        }
+                        draft.warnings.push(opened_warning(&subject, &entries));
+                    }
+                    Err(blocked) => refusals.push(refusal(&subject, blocked)),
+                }
+            }
+        }
+    }
+    if refusals.is_empty() { Ok(()) } else { Err(InjectError::StepsNeeded(refusals)) }
+}
+
+/// The entries that a rule needs in its `ports`. The error is a port that no entry admits alone.
+fn entries_to_add<'a>(
+    rule: &Rule,
+    reached: &BTreeSet<&'a PodPort>,
+) -> Result<Vec<Port>, &'a PodPort> {
+    let admits = |port: &DeclaredPort| rule.admits_port(port.number, |name| name == port.name);
+    let opens_nothing_else = |entry: &Port| {
+        let mut opened = reached.iter().filter(|port| port.now.is(entry));
+        opened.all(|port| admits(&port.before) || admits(&port.now))
     };
-    let leads_to_pod =
-        |rule: &&Node| rule["to"].items().is_empty() || rule["to"].items().iter().any(may_be_pod);
-    let outward = object.tree["spec"]["egress"].items().iter().filter(leads_to_pod);
+    let mut entries = Vec::new();
+    for &port in reached {
+        let is_cut_off = admits(&port.before) && !admits(&port.now);
+        if !is_cut_off || entries.iter().any(|entry| port.now.is(entry)) {
+            continue;
+        }
+        let number = Port::Number(port.now.number);
+        let name = Port::Name(port.now.name.clone());
+        // Whichever is new comes first, since pods outside the input are unlikely to have it.
+        let has_new_number = port.now.number != port.before.number;
+        let choices = if has_new_number { [number, name] } else { [name, number] };
+        entries.push(choices.into_iter().find(opens_nothing_else).ok_or(port)?);
+    }
+    Ok(entries)
+}
 
-    let left_behind = inward_rules(policy, workload).chain(outward).find_map(|rule| {
-        let follows = |port: &Node| {
-            port["port"].is_null()
-                || port["port"].as_str() == Some(name)
-                || covers(port, *proxy_port)
+fn opened_warning(subject: &str, entries: &[Port]) -> String {
+    let ports: Vec<_> = entries.iter().map(|port| format!("port {port}")).collect();
+    format!(
+        "{subject} now also admits {}, or it would block the pods that have the proxy. Apply it \
+         together with them",
+        ports.join(" and ")
+    )
+}
+
+fn refusal(subject: &str, PodPort { now, before }: &PodPort) -> String {
+    format!(
+        "{subject} admits port {} ({}), and would block port {} ({}) of the pods that have the \
+         proxy. Adding that number or name would open a port of other pods too. Give the workload a \
+         policy of its own and take it out of this one, or use --mode capture",
+        before.number, before.name, now.number, now.name
+    )
+}
+
+impl DeclaredPort {
+    fn is(&self, entry: &Port) -> bool {
+        match entry {
+            Port::Number(number) => self.number == *number,
+            Port::Name(name) => self.name == *name,
+        }
+    }
+}
+
+/// The pods of a workload, as they are in the output.
+struct Pods<'a> {
+    workload: &'a Object,
+    spec: PodSpec,
+    ports: Vec<PodPort>,
+}
+
+fn read_pods<'a>(
+    objects: &[&'a Object],
+    replaced: &BTreeMap<usize, Json>,
+    moved: &MovedPorts,
+) -> Result<Vec<Pods<'a>>, LoadError> {
+    let mut pods = Vec::new();
+    for (position, &workload) in objects.iter().enumerate() {
+        let Some(path) = template_path(workload).filter(|_| !is_derived(workload)) else {
+            continue;
         };
-        tcp_ports(rule)
-            .find(|port| covers(port, *app_port))
-            .filter(|_| !tcp_ports(rule).any(follows))
-    })?;
-    Some(format!(
-        "{}: {object} admits port {app_port} but not {proxy_port}, so it will block traffic to the \
-         new pods of {}. Add `port: {name}` to it first, which suits old and new pods alike",
-        object.place(left_behind.line)?,
-        workload.object
-    ))
+        let replacement = replaced.get(&position).cloned().map(Node::from);
+        let template = replacement.as_ref().unwrap_or(&workload.tree).at(path);
+        let spec = PodSpec::read(template).map_err(|error| workload.error(error))?;
+        let moved = moved.get(&position).map_or(&[][..], Vec::as_slice);
+        let ports = spec.ports().map(|port| {
+            let now = DeclaredPort { number: port.number, name: port.name.clone() };
+            PodPort { before: before_move(&now, moved), now }
+        });
+        pods.push(Pods { workload, ports: ports.collect(), spec });
+    }
+    Ok(pods)
 }
 
-/// For a port that `user` goes on asking by number, after its name has moved to the proxy.
-pub fn refusal(
-    policy: &NetworkPolicy,
-    workload: &Workload<'_>,
-    route: &Route,
-    user: &str,
-) -> Option<String> {
-    let (object, Route { name, app_port, .. }) = (&policy.object, route);
-    let by_name_only = inward_rules(policy, workload).find_map(|rule| {
-        let stays = |port: &Node| port["port"].is_null() || covers(port, *app_port);
-        tcp_ports(rule)
-            .find(|port| port["port"].as_str() == Some(name))
-            .filter(|_| !tcp_ports(rule).any(stays))
-    })?;
-    Some(format!(
-        "{}: {object} admits port {app_port} only as {name}, and that name would move to the \
-         proxy. It would then block {user}. Add `port: {app_port}` to it, and inject again",
-        object.place(by_name_only.line)?
-    ))
+fn before_move(now: &DeclaredPort, moved: &[MovedPort]) -> DeclaredPort {
+    let is_its_move =
+        |one: &&MovedPort| now.number == one.proxy_port || now.name == direct_name(one.app_port);
+    match moved.iter().find(is_its_move) {
+        Some(moved) => DeclaredPort { number: moved.app_port, name: moved.name.clone() },
+        None => now.clone(),
+    }
 }
 
-fn inward_rules<'a>(
-    policy: &'a NetworkPolicy,
-    workload: &Workload<'_>,
-) -> impl Iterator<Item = &'a Node> + use<'a> {
-    let guards_pod = policy.limits_ingress
-        && workload.is_selected_by(workload.namespace_of(&policy.object), &policy.match_labels)
-        && policy.expressions_match(&workload.pod.labels);
-    policy.object.tree["spec"]["ingress"].items().iter().filter(move |_| guards_pod)
+/// Finds the distinct ports of the pods that a rule is about.
+struct PortFinder<'a> {
+    pods: &'a [Pods<'a>],
+    index: LabelIndex<'a>,
+    /// By namespace and selector. Many policies have a rule for every pod, such as one for DNS, and
+    /// looking at every pod for each would take quadratic time.
+    found: HashMap<(Option<String>, Selector), BTreeSet<&'a PodPort>>,
 }
 
-fn covers(port: &Node, number: u16) -> bool {
-    let range = |first| first..=port["endPort"].as_int().unwrap_or(first);
-    port["port"].as_int().is_some_and(|first| range(first).contains(&number.into()))
+impl<'a> PortFinder<'a> {
+    fn new(pods: &'a [Pods<'a>]) -> Self {
+        let index = LabelIndex::new(pods.iter().map(|one| (one.workload, &one.spec.labels)));
+        Self { pods, index, found: HashMap::new() }
+    }
+
+    /// With no namespace, the pods of all count.
+    fn ports_of(&mut self, namespace: Option<&str>, selector: &Selector) -> BTreeSet<&'a PodPort> {
+        let pods = self.pods;
+        let found = self.found.entry((namespace.map(str::to_owned), selector.clone()));
+        let ports = found.or_insert_with(|| {
+            let selected = self.index.select(namespace, selector).into_iter();
+            selected.flat_map(|index| &pods[index].ports).collect()
+        });
+        ports.clone()
+    }
+
+    /// A peer that the input cannot rule out is taken to hold the pods.
+    fn ports_of_peers(&mut self, policy: &Object, peers: &[Peer]) -> BTreeSet<&'a PodPort> {
+        let mut ports = BTreeSet::new();
+        for peer in peers {
+            ports.extend(match peer {
+                Peer::Addresses(block) if !may_hold_pods(block) => continue,
+                Peer::Anyone | Peer::Addresses(_) => self.ports_of(None, &Selector::default()),
+                Peer::Pods { namespaces: None, pods } => {
+                    self.ports_of(stated_namespace(policy), pods)
+                }
+                Peer::Pods { namespaces: Some(namespaces), pods } => {
+                    let named = namespaces.match_labels.get(NAMESPACE_NAME_LABEL);
+                    self.ports_of(named.map(String::as_str), pods)
+                }
+            });
+        }
+        ports
+    }
+}
+
+/// Some network plugins match pods by their addresses. A single address is never meant for a pod.
+fn may_hold_pods(block: &Block) -> bool {
+    let is_single_address = block.range.prefix_len() == block.range.max_prefix_len();
+    let mut private_ranges = PRIVATE_RANGES.iter().filter_map(|range| range.parse::<IpNet>().ok());
+    let is_admitted = |private: IpNet| {
+        let overlaps = block.range.contains(&private) || private.contains(&block.range);
+        overlaps && !block.except.iter().any(|except| except.contains(&private))
+    };
+    !is_single_address && private_ranges.any(is_admitted)
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use crate::inject::InjectError;
+use crate::inject::json::{items, items_mut};
 use crate::inject::sidecar::{STATUS_PORT, Sidecar};
-use crate::inject::workload::{Workload, items, items_mut};
+use crate::inject::workload::Workload;
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::Container;
 use crate::yaml::Port;
@@ -21,79 +22,99 @@ const HANDLERS: [&str; 5] = [
     "/lifecycle/preStop",
 ];
 
-#[derive(Debug)]
-pub struct Route {
+/// A port of the app whose name has moved to a port of the proxy.
+#[derive(Debug, Clone)]
+pub struct MovedPort {
     pub name: String,
     pub app_port: u16,
     pub proxy_port: u16,
 }
 
-/// The app's own probes and hooks go on asking it directly.
+/// Moves these names to the sidecar. The app's own probes and hooks go on asking it directly.
 pub fn take_over(
     workload: &mut Workload<'_>,
+    sidecar: &mut Sidecar,
     names: &BTreeSet<&str>,
-) -> Result<(Vec<Route>, Sidecar), InjectError> {
-    // Far from the app's, which need not all be declared. The first is for the status.
-    let mut free_ports = workload.free_ports(STATUS_PORT).skip(1);
-    let (mut routes, mut sidecar, mut probes) =
-        (Vec::<Route>::new(), Sidecar::default(), Vec::new());
+) -> Result<Vec<MovedPort>, InjectError> {
+    // Policies and firewall rules name the proxy's ports by number, so a second run keeps them.
+    let earlier = workload.earlier_sidecar.as_ref().map(moved_to).unwrap_or_default();
+    // These are far from the app's ports, which need not all be declared. The first is for the status.
+    let unused = workload.free_ports(STATUS_PORT).skip(1);
+    let mut new_ports = unused.filter(|port| earlier.iter().all(|one| one.proxy_port != *port));
+    let mut moved: Vec<MovedPort> = Vec::new();
+    let mut probes = Vec::new();
     for &name in names {
         let port = Port::Name(name.to_owned());
         let Some(app) = workload.pod.container_for(&port) else { continue };
         let Some(app_port) = workload.pod.port_number(&port) else { continue };
         let direct = direct_name(app_port);
-        let is_routed = routes.iter().any(|route| route.app_port == app_port);
-        if is_routed || workload.pod.ports().any(|port| port.name == direct) {
+        let is_moved = moved.iter().any(|one| one.app_port == app_port);
+        if is_moved || workload.pod.ports().any(|port| port.name == direct) {
             return Err(InjectError::SeveralPortNames {
                 object: workload.object.to_string(),
                 port: app_port,
             });
         }
-        let proxy_port = free_ports.next().ok_or(InjectError::NoFreePort)?;
-        let route = Route { name: name.to_owned(), app_port, proxy_port };
+        let is_free = |port| workload.free_ports(STATUS_PORT).skip(1).any(|free| free == port);
+        let kept = earlier.iter().find(|one| one.app_port == app_port && is_free(one.proxy_port));
+        let proxy_port = match kept {
+            Some(kept) => kept.proxy_port,
+            None => new_ports.next().ok_or(InjectError::NoFreePort)?,
+        };
+        let port = MovedPort { name: name.to_owned(), app_port, proxy_port };
         let list = if app.is_native_sidecar { "initContainers" } else { "containers" };
         let container = slot(&mut workload.template, &["spec", list, &app.index.to_string()]);
-        probes.extend(probe_through(&route, app, container));
+        probes.extend(probe_through(&port, app, container));
         rename(container, name, &direct);
         sidecar.ports.push(json!({"name": name, "containerPort": proxy_port}));
-        routes.push(route);
+        moved.push(port);
     }
+    // A container has one readiness probe, and only an HTTP one can become a health check.
     sidecar.readiness_probe = probes.into_iter().min_by_key(|probe| probe["httpGet"].is_null());
-    Ok((routes, sidecar))
+    Ok(moved)
 }
 
-/// The app's readiness probe, aimed at the proxy. `None` if it asks something else, or if GKE would
-/// read the copy but does not read the original.
-fn probe_through(route: &Route, app: &Container, written: &Json) -> Option<Json> {
+/// The app's readiness probe, aimed at the proxy. `None` if it asks something else, or if a
+/// controller would read the copy but does not read the original.
+fn probe_through(port: &MovedPort, app: &Container, written: &Json) -> Option<Json> {
     let probe = app.readiness.as_ref().filter(|_| !app.is_native_sidecar)?;
     let mut copy = written["readinessProbe"].clone();
     let has_host = copy[probe.action]["host"].as_str().is_some_and(|host| !host.is_empty());
-    if has_host || app.probed_port(probe) != Some(route.app_port) {
+    if has_host || app.probed_port(probe) != Some(port.app_port) {
         return None;
     }
     *slot(&mut copy, &[probe.action, "port"]) =
-        if probe.action == "grpc" { route.proxy_port.into() } else { route.name.as_str().into() };
+        if probe.action == "grpc" { port.proxy_port.into() } else { port.name.as_str().into() };
     Some(copy)
 }
 
-/// Undoes [`take_over`] in a pod's template, by the flags and ports of its proxy.
+/// Undoes [`take_over`] in a pod's template.
 pub fn give_ports_back(template: &mut Json) {
     let mut containers = items(&template["spec"]["containers"]).iter();
-    let Some(proxy) = containers.find(|one| one["name"] == OWN_CONTAINER).cloned() else { return };
-    let names = items(&proxy["args"]).iter().filter_map(|flag| {
-        let (listen, upstream) = flag.as_str()?.strip_prefix("--proxy=")?.split_once('=')?;
-        let listen: u16 = listen.parse().ok()?;
-        let port = items(&proxy["ports"]).iter().find(|port| port["containerPort"] == listen)?;
-        Some((direct_name(upstream.rsplit(':').next()?.parse().ok()?), port["name"].as_str()?))
-    });
-    for (direct, name) in names {
+    let Some(proxy) = containers.find(|one| one["name"] == OWN_CONTAINER) else { return };
+    for port in moved_to(proxy) {
         for list in ["/spec/containers", "/spec/initContainers"] {
-            items_mut(template, list).iter_mut().for_each(|app| rename(app, &direct, name));
+            for app in items_mut(template, list) {
+                rename(app, &direct_name(port.app_port), &port.name);
+            }
         }
     }
 }
 
-fn direct_name(app_port: u16) -> String {
+/// The ports that a sidecar has taken over, by its flags and the ports that it declares.
+fn moved_to(proxy: &Json) -> Vec<MovedPort> {
+    let of_flag = |flag: &Json| {
+        let (listen, upstream) = flag.as_str()?.strip_prefix("--proxy=")?.split_once('=')?;
+        let proxy_port: u16 = listen.parse().ok()?;
+        let app_port = upstream.rsplit(':').next()?.parse().ok()?;
+        let port = items(&proxy["ports"]).iter().find(|one| one["containerPort"] == proxy_port)?;
+        Some(MovedPort { name: port["name"].as_str()?.to_owned(), app_port, proxy_port })
+    };
+    items(&proxy["args"]).iter().filter_map(of_flag).collect()
+}
+
+/// What the app's port is called once its name has moved.
+pub fn direct_name(app_port: u16) -> String {
     format!("direct-{app_port}")
 }
 

@@ -1,6 +1,10 @@
 //! `inject`.
 
+mod capture;
+mod choice;
 mod files;
+mod manual;
+mod network_policy;
 mod observer;
 mod output;
 mod proxy;

@@ -9,7 +9,7 @@ use crate::support::http;
 #[test]
 fn every_kind_gets_a_native_sidecar_with_no_probes() {
     let rollout = named().with("apps/v1", "argoproj.io/v1alpha1").with("Deployment", "Rollout");
-    for mode in &MODES[..2] {
+    for mode in [MODES[0], MODES[1], MODES[3]] {
         let output = inject(format!("{WORKLOADS}---\n{}", rollout.0), &[mode]).success();
         let mut kinds = Vec::new();
         for workload in objects(&output).iter().filter(|object| !template(object).is_null()) {
@@ -42,6 +42,8 @@ fn each_mode_gets_only_the_rights_that_it_needs() {
         ("--mode=log-api --events=false", "get pods, get pods/log"),
         ("--mode=file", "get pods, create events"),
         ("--mode=proxy", "get pods, create events"),
+        ("--mode=capture", "get pods, create events"),
+        ("--mode=capture --events=false", ""),
         ("--mode=file --events=false", ""),
         ("--mode=proxy --events=false", ""),
     ] {

@@ -9,7 +9,7 @@ use crate::support::command::{Finished, probelens_with_input};
 
 pub const WORKLOADS: &str = include_str!("workloads.yaml");
 pub const IMAGE: &str = "registry.test/probelens:1";
-pub const MODES: [&str; 3] = ["--mode=log-api", "--mode=file", "--mode=proxy"];
+pub const MODES: [&str; 4] = ["--mode=log-api", "--mode=file", "--mode=proxy", "--mode=capture"];
 
 pub fn inject(manifests: impl AsRef<[u8]>, flags: &[&str]) -> Finished {
     probelens_with_input(&[&["inject", "--image", IMAGE], flags].concat(), manifests)
@@ -41,9 +41,26 @@ pub fn sidecar(object: &Value) -> Option<&Value> {
     lists.into_iter().flatten().flatten().find(|container| container["name"] == "probelens")
 }
 
-/// Starts the container's command as the kubelet would in the pod `shop/POD`, whose address is
-/// 127.0.0.2. `moves` replaces in its arguments what a test cannot have, such as fixed ports.
+/// A container's arguments and variables, as the kubelet would give them in the pod `shop/POD`, whose
+/// address is 127.0.0.2.
+pub struct Invocation<'a> {
+    /// Those after `run`.
+    pub args: Vec<String>,
+    pub env: Vec<(&'a str, &'a str)>,
+}
+
+/// `moves` replaces in the arguments what a test cannot have, such as fixed ports.
 pub fn start(container: &Value, pod: &str, moves: &[(&str, &str)], env: &[(&str, &str)]) -> Agent {
+    let invocation = invocation(container, pod, moves);
+    let args: Vec<_> = invocation.args.iter().map(String::as_str).collect();
+    Agent::with_env(&args, &[&invocation.env[..], env].concat())
+}
+
+pub fn invocation<'a>(
+    container: &'a Value,
+    pod: &'a str,
+    moves: &[(&str, &str)],
+) -> Invocation<'a> {
     let variables = container["env"].as_array().unwrap().iter().map(|variable| {
         let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str().unwrap() {
             "metadata.namespace" => "shop",
@@ -53,7 +70,7 @@ pub fn start(container: &Value, pod: &str, moves: &[(&str, &str)], env: &[(&str,
         };
         (variable["name"].as_str().unwrap(), value)
     });
-    let variables: Vec<_> = variables.chain(env.iter().copied()).collect();
+    let variables: Vec<_> = variables.collect();
     let expand = |argument: &Value| {
         let mut argument = argument.as_str().unwrap().to_owned();
         for (name, value) in &variables {
@@ -63,5 +80,5 @@ pub fn start(container: &Value, pod: &str, moves: &[(&str, &str)], env: &[(&str,
     };
     let args: Vec<_> = container["args"].as_array().unwrap().iter().map(expand).collect();
     assert_eq!(args[0], "run");
-    Agent::with_env(&args[1..].iter().map(String::as_str).collect::<Vec<_>>(), &variables)
+    Invocation { args: args[1..].to_vec(), env: variables }
 }

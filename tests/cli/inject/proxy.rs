@@ -133,38 +133,6 @@ fn a_numbered_target_port_is_refused_with_the_two_steps() {
 }
 
 #[test]
-fn a_network_policy_that_names_the_old_port_gets_a_warning() {
-    let client = |to: &str| {
-        let egress = format!(
-            "[{{to: [{{podSelector: {{matchLabels: {{app: {to}}}}}}}], ports: [{{port: 8080}}]}}]"
-        );
-        let spec = format!("{{podSelector: {{}}, policyTypes: [Egress], egress: {egress}}}");
-        named().and("networking.k8s.io/v1", "NetworkPolicy", "guard", &spec)
-    };
-    let ports = |ports: &str| named().network_policy(&format!("{{ports: [{ports}]}}"));
-    for (setup, warns) in [
-        (ports("{port: 8080}"), true),
-        (ports("{port: 8000, endPort: 9000}"), true),
-        (client("web"), true),
-        (client("db"), false),
-        (ports("{port: app}"), false),
-        (ports("{port: 8080}, {port: app}"), false),
-        (ports("{port: 8080, protocol: UDP}"), false),
-        (
-            ports("{port: 8080}").with(
-                "podSelector: {matchLabels: {app: web",
-                "podSelector: {matchLabels: {app: db",
-            ),
-            false,
-        ),
-    ] {
-        let finished = inject(&setup.0, PROXY);
-        let warning = "NetworkPolicy shop/guard admits port 8080 but not 19401";
-        assert_eq!((finished.code, finished.stderr.contains(warning)), (0, warns), "{}", setup.0);
-    }
-}
-
-#[test]
 fn a_check_on_a_fixed_port_is_not_taken_for_a_silent_one() {
     let finished = inject(named().health_check("port: 8080").0, PROXY);
     assert!(finished.stderr.contains("goes past the proxy unseen"), "{finished:?}");
@@ -206,19 +174,25 @@ fn the_injected_proxy_dials_the_pods_address_and_outlives_the_app() {
 }
 
 #[test]
-fn a_port_that_a_policy_admits_only_by_name_must_not_still_be_asked_by_number() {
-    let inner = |setup: Setup| {
-        setup.and("v1", "Service", "inner", "{selector: {app: web}, ports: [{port: 8080}]}")
-    };
-    let guarded = |ports: &str| named().network_policy(&format!("{{ports: [{ports}]}}"));
-    let checked = guarded("{port: app}").health_check("port: 8080");
-    assert!(refusal(&checked.0, PROXY).contains("block the load balancer's check"));
-    assert!(refusal(&inner(guarded("{port: app}")).0, PROXY).contains("block Service shop/inner"));
-    assert_eq!(inject(inner(guarded("{port: app}, {port: 8080}")).0, PROXY).code, 0);
-}
-
-#[test]
 fn a_guess_at_the_backends_is_told() {
     let warns = |setup: Setup| inject(setup.0, PROXY).stderr.contains("every Service is taken");
     assert_eq!((warns(named()), warns(named().without("Ingress"))), (false, true));
+}
+
+#[test]
+fn an_ingress_of_another_class_tells_which_services_are_used() {
+    let nginx = named().with("class: gce", "class: nginx");
+    let setup =
+        nginx.and("v1", "Service", "inner", "{selector: {app: web}, ports: [{port: 5432}]}");
+    assert_eq!(container(&setup, PROXY)["ports"][0]["name"], "app");
+}
+
+#[test]
+fn a_second_run_keeps_the_numbers_of_the_proxys_ports() {
+    let rule = "{http: {paths: [{path: /, backend: {service: {name: web, port: {number: 90}}}}]}}";
+    let both = with_admin("readinessProbe: {tcpSocket: {port: admin}}");
+    let once = inject(both.with(&format!("\n    - {rule}"), "").0, PROXY).success();
+    let ports = container(&Setup(once).rule(rule), PROXY)["ports"].take();
+    assert_eq!(ports[0], json!({"name": "admin", "containerPort": 19402}));
+    assert_eq!(ports[1], json!({"name": "app", "containerPort": 19401}));
 }

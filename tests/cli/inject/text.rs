@@ -9,7 +9,7 @@ use crate::support::repository_file;
 
 #[test]
 fn each_mode_prints_what_was_reviewed() {
-    for mode in ["log-api", "file", "proxy"] {
+    for mode in ["log-api", "file", "capture", "proxy"] {
         let finished = inject(named().without("Ingress").0, &["--mode", mode]);
         insta::assert_snapshot!(mode, format!("{}\n{}", finished.stderr, finished.stdout));
     }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::injected::{MODES, WORKLOADS, inject, objects, sidecar, start, template};
+use super::injected::{
+    Invocation, MODES, WORKLOADS, inject, invocation, object, objects, sidecar, start, template,
+};
 use super::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
 use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
 use crate::cluster::apiserver::ApiServer;
@@ -13,9 +15,13 @@ use crate::support::process::free_port;
 use crate::support::wait_until;
 
 fn create_restricted(api: &ApiServer, namespace: &str) {
+    create_namespace(api, namespace, "restricted");
+}
+
+fn create_namespace(api: &ApiServer, namespace: &str, level: &str) {
     let labels = json!({
-        "pod-security.kubernetes.io/enforce": "restricted",
-        "pod-security.kubernetes.io/warn": "restricted",
+        "pod-security.kubernetes.io/enforce": level,
+        "pod-security.kubernetes.io/warn": level,
     });
     let metadata = json!({"name": namespace, "labels": labels});
     api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string());
@@ -29,22 +35,68 @@ fn apply_with_no_warning(api: &ApiServer, namespace: &str, manifests: &str) {
     assert_eq!((applied.code, &*applied.stderr), (0, ""), "{manifests}");
 }
 
+/// Only pods are refused outright, and no controller runs to make them.
+fn pods_with_sidecars(manifests: &str) -> Vec<String> {
+    let pod = |workload: &Value| {
+        let metadata = json!({"generateName": "pod-"});
+        let spec = &template(workload)["spec"];
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}).to_string()
+    };
+    objects(manifests).iter().filter(|one| sidecar(one).is_some()).map(pod).collect()
+}
+
+#[test]
+fn capture_is_admitted_only_where_its_warning_says() {
+    let api = ApiServer::start_with_accounts();
+    let output = inject(WORKLOADS, &["--mode=capture"]).success();
+    let pods = pods_with_sidecars(&output);
+    assert_eq!(pods.len(), 8);
+
+    create_namespace(&api, "open", "privileged");
+    apply_with_no_warning(&api, "open", &output);
+    api.try_kubectl(&["create", "-n", "open", "-f", "-"], &pods.concat()).success();
+    for level in ["baseline", "restricted"] {
+        create_namespace(&api, level, level);
+        api.kubectl(&["create", "serviceaccount", "web", "-n", level]);
+        let refused = api.try_kubectl(&["create", "-n", level, "-f", "-"], &pods[0]).stderr;
+        assert!(
+            refused.contains("violates PodSecurity") && refused.contains("NET_RAW"),
+            "{refused}"
+        );
+    }
+}
+
+#[test]
+fn several_files_and_an_opened_policy_are_accepted() {
+    let api = ApiServer::start_with_accounts();
+    create_restricted(&api, "shop");
+    let rules = json!([{"ports": [{"port": 8080}]}, {"ports": [{"port": "http"}]}]);
+    let policy = json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "web"},
+        "spec": {"podSelector": {}, "ingress": rules},
+    });
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.json"), policy.to_string()).unwrap();
+    std::fs::write(folder.path().join("b.yaml"), WORKLOADS).unwrap();
+    let flags = ["--mode=proxy", "--only=deploy/web", "-f", folder.path().to_str().unwrap()];
+    apply_with_no_warning(&api, "shop", &inject("", &flags).success());
+
+    let ingress = get(&api, "-n shop networkpolicy/web")["spec"]["ingress"].take();
+    assert_eq!(ingress[0]["ports"][1]["port"], 19401);
+    assert_eq!(ingress[1]["ports"][1]["port"], "direct-8080");
+    assert!(sidecar(&get(&api, "-n shop deploy/web")).is_some());
+    assert!(sidecar(&get(&api, "-n shop statefulset/web")).is_none());
+}
+
 #[test]
 fn every_kind_is_accepted_in_every_mode() {
     let api = ApiServer::start_with_accounts();
     let more = ["--plain-container", "--events=false"];
-    for (index, flag) in MODES.into_iter().chain(more).enumerate() {
+    for (index, flag) in MODES[..3].iter().copied().chain(more).enumerate() {
         let (namespace, output) = (format!("shop-{index}"), inject(WORKLOADS, &[flag]).success());
         create_restricted(&api, &namespace);
         apply_with_no_warning(&api, &namespace, &output);
-        // Only pods are refused outright, and no controller runs to make them.
-        let pod = |workload: &Value| {
-            let (metadata, spec) = (json!({"generateName": "pod-"}), &template(workload)["spec"]);
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-                .to_string()
-        };
-        let pods: Vec<_> =
-            objects(&output).iter().filter(|one| sidecar(one).is_some()).map(pod).collect();
+        let pods = pods_with_sidecars(&output);
         assert!(pods.len() >= 6);
         let create = |pods: &str| api.try_kubectl(&["create", "-n", &namespace, "-f", "-"], pods);
         create(&pods.concat()).success();

@@ -5,9 +5,11 @@ use crate::lb::Prediction;
 use crate::lb::fixes::free_name;
 use crate::yaml::Port;
 
-pub fn to_name(number: u16, backend: &Prediction<'_>, workload: &Workload<'_>) -> String {
-    let (service, pod, port) =
-        (&backend.target.service.object, &workload.pod, Port::Number(number));
+/// Why the proxy cannot go in yet, and the two steps that give the port a name.
+pub fn steps_to_name(number: u16, backend: &Prediction<'_>, workload: &Workload<'_>) -> String {
+    let service = &backend.target.service.object;
+    let pod = &workload.pod;
+    let port = Port::Number(number);
     let app = pod.container_for(&port);
     let given = app.and_then(|app| app.declared(&port)).filter(|port| !port.name.is_empty());
     let name = given.map_or_else(
@@ -29,7 +31,7 @@ pub fn to_name(number: u16, backend: &Prediction<'_>, workload: &Workload<'_>) -
     };
     let is_new = app.and_then(|app| app.declared(&port)).is_none();
     let caution = if is_new {
-        "\nDeclaring the port can change the check that GKE derives: run `probelens check` after step 1."
+        "\nDeclaring the port can change the load balancer's check: run `probelens check` after step 1."
     } else {
         ""
     };
@@ -38,7 +40,7 @@ pub fn to_name(number: u16, backend: &Prediction<'_>, workload: &Workload<'_>) -
         "{}{service} sends port {} to the pods' port {number} by number. The proxy needs a named \
          targetPort, since old and new pods share the Service during a rollout. Take two steps, \
          and then inject again:\n  1. {first}\n  2. In {service}, use the name, and apply it:\n       \
-         targetPort: {name}{caution}",
+         targetPort: {name}{caution}\n--mode capture needs neither step.",
         place.unwrap_or_default(),
         backend.target.port.number
     )

@@ -1,0 +1,181 @@
+//! Which workloads get a sidecar.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+use std::str::FromStr;
+
+use super::label_index::{LabelIndex, stated_namespace};
+use super::workload::{Workload, is_derived, name_of};
+use super::{InjectError, Mode, Options, Plan, capture};
+use crate::k8s::network_policy::Selector;
+use crate::k8s::pod_spec::template_path;
+use crate::k8s::{Frontend, Object, Service, Store};
+use crate::lb;
+
+/// kubectl's short names, and the kinds that they stand for.
+const SHORT_KINDS: [(&str, &str); 8] = [
+    ("deploy", "deployment"),
+    ("sts", "statefulset"),
+    ("ds", "daemonset"),
+    ("rs", "replicaset"),
+    ("rc", "replicationcontroller"),
+    ("po", "pod"),
+    ("cj", "cronjob"),
+    ("ro", "rollout"),
+];
+
+/// A message names no more workloads than this.
+const MOST_LISTED: usize = 8;
+
+/// `KIND/NAME`, as kubectl takes it. It stands for that workload in every namespace.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkloadName {
+    /// In lower case, and singular or plural.
+    kind: String,
+    name: String,
+}
+
+impl FromStr for WorkloadName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "expected KIND/NAME, such as deploy/web";
+        let (kind, name) = text.trim().split_once('/').ok_or(EXPECTED)?;
+        // `kubectl get -o name` prints `deployment.apps/web`.
+        let kind = kind.split_once('.').map_or(kind, |(kind, _group)| kind).to_lowercase();
+        if kind.is_empty() || name.is_empty() {
+            return Err(EXPECTED);
+        }
+        let long = SHORT_KINDS.iter().find(|(short, _)| *short == kind).map(|&(_, long)| long);
+        Ok(Self { kind: long.unwrap_or(&kind).to_owned(), name: name.to_owned() })
+    }
+}
+
+impl WorkloadName {
+    fn of(object: &Object) -> Self {
+        Self { kind: object.kind.to_lowercase(), name: name_of(object).to_owned() }
+    }
+
+    fn names(&self, object: &Object) -> bool {
+        let is_kind = |kind: &str| kind.eq_ignore_ascii_case(&object.kind);
+        self.name == name_of(object)
+            && (is_kind(&self.kind) || self.kind.strip_suffix('s').is_some_and(is_kind))
+    }
+}
+
+impl fmt::Display for WorkloadName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+/// The workloads that are the user's to change, or only the named ones.
+pub fn workloads<'a>(
+    objects: &[&'a Object],
+    only: &[WorkloadName],
+) -> Result<Vec<Workload<'a>>, InjectError> {
+    let is_workload = |object: &Object| template_path(object).is_some() && !is_derived(object);
+    let candidates = || objects.iter().copied().filter(|object| is_workload(object));
+    if let Some(missing) = only.iter().find(|name| !candidates().any(|one| name.names(one))) {
+        let names: BTreeSet<_> = candidates().map(WorkloadName::of).collect();
+        let known = if names.is_empty() { "none".to_owned() } else { listed(names.iter()) };
+        return Err(InjectError::NoSuchWorkload { name: missing.to_string(), known });
+    }
+    let mut chosen = Vec::new();
+    for (position, &object) in objects.iter().enumerate() {
+        let is_wanted = only.is_empty() || only.iter().any(|name| name.names(object));
+        if is_wanted && is_workload(object) {
+            chosen.push(Workload::read(object, position)?);
+        }
+    }
+    Ok(chosen)
+}
+
+/// Leaves out the workloads that a sidecar would harm, or could not run in.
+pub fn without_obstacles<'a>(
+    objects: &[&Object],
+    mut workloads: Vec<Workload<'a>>,
+    options: &Options,
+    warnings: &mut Vec<String>,
+) -> Vec<Workload<'a>> {
+    let refusing = objects.iter().filter(|object| capture::is_refused_by(object));
+    let refusing_capture: HashSet<_> = refusing.map(|object| object.name.name.as_str()).collect();
+    workloads.retain(|workload| {
+        let is_refused = options.mode == Mode::Capture
+            && stated_namespace(workload.object).is_some_and(|one| refusing_capture.contains(one));
+        let obstacle = if workload.is_opted_out {
+            if options.only.is_empty() {
+                return false;
+            }
+            Some("it has the annotation probelens.io/inject: \"false\"")
+        } else if is_refused {
+            Some("its namespace enforces a Pod Security level that refuses NET_RAW. Use another mode")
+        } else {
+            workload.obstacle(options)
+        };
+        if let Some(obstacle) = obstacle {
+            warnings.push(format!("{} gets no sidecar: {obstacle}", workload.object));
+        }
+        obstacle.is_none()
+    });
+    workloads
+}
+
+/// A chart's databases and workers get no health checks, so a sidecar only restarts them.
+pub fn unexposed_warning(objects: &[&Object], plans: &[Plan<'_>]) -> Option<String> {
+    let mut store = Store::default();
+    for &object in objects.iter().filter(|object| template_path(object).is_none()) {
+        // This is only advice, so an object that cannot be read is left for kubectl to refuse.
+        lb::add_to(&mut store, object.clone()).ok();
+    }
+    let services = exposed_services(&store);
+    // A lone workload is what the user means, and its Ingress is kept elsewhere.
+    if frontends(&store).next().is_none() && plans.len() == 1 {
+        return None;
+    }
+
+    let workloads = || plans.iter().map(|plan| &plan.workload);
+    let index = LabelIndex::new(workloads().map(|one| (one.object, &one.pod.labels)));
+    let selected_by = |service: &&Service| {
+        index.select(stated_namespace(&service.object), &Selector::of_labels(&service.selector))
+    };
+    let exposed: BTreeSet<_> = services.iter().flat_map(selected_by).collect();
+    let unexposed = workloads().enumerate().filter(|(index, _)| !exposed.contains(index));
+    let unexposed: Vec<_> = unexposed.map(|(_, workload)| workload.object).collect();
+    if unexposed.is_empty() {
+        return None;
+    }
+    let example = match exposed.first() {
+        Some(&index) => WorkloadName::of(plans[index].workload.object).to_string(),
+        None => "KIND/NAME".to_owned(),
+    };
+    Some(format!(
+        "no Ingress, route or LoadBalancer Service in the input leads to {}, so the sidecar may \
+         see no health checks there. Choose the workloads with --only {example}",
+        listed(unexposed.iter())
+    ))
+}
+
+/// The Ingresses and routes of any class, and the Services that have a load balancer of their own.
+pub fn frontends(store: &Store) -> impl Iterator<Item = &Frontend> {
+    let has_load_balancer = |service: &&Frontend| {
+        service.is_load_balancer_service() || lb::controller_of(store, service).is_some()
+    };
+    store.frontends().chain(store.service_frontends().filter(has_load_balancer))
+}
+
+fn exposed_services(store: &Store) -> Vec<&Service> {
+    let backends = frontends(store).flat_map(|frontend| &frontend.backends);
+    let names: BTreeSet<_> = backends.map(|backend| &backend.service).collect();
+    let services = names.into_iter().filter_map(|name| store.services().get(name));
+    services.filter(|service| !service.selector.is_empty()).collect()
+}
+
+fn listed(items: impl ExactSizeIterator<Item = impl fmt::Display>) -> String {
+    let left_out = items.len().saturating_sub(MOST_LISTED);
+    let shown: Vec<_> = items.take(MOST_LISTED).map(|item| item.to_string()).collect();
+    match left_out {
+        0 => shown.join(", "),
+        _ => format!("{} and {left_out} more", shown.join(", ")),
+    }
+}
