@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::{Args as _, FromArgMatches};
 
 use super::output::{self, Exit};
+use super::probe;
 use super::run::{self, Running};
 use crate::daemon::Monitor;
 use crate::demo::{App, Checker};
@@ -16,7 +16,7 @@ use crate::verdict::{Assessment, Verdict};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Watch a small misconfigured app on loopback, then see it fixed
+/// Watch a small misconfigured app on loopback, see it fixed, and ask one that logs nothing
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Leave the app broken, and serve the page and the metrics until Ctrl-C
@@ -27,7 +27,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     super::block_on(async {
         let stop = run::process::stop_on_signal()?;
-        let app = App::start().await?;
+        let app = App::start_with_log().await?;
         let running = run_args(&app)?.start(stop.clone()).await?;
         let (monitor, address) = (running.monitor.clone(), running.address);
         let story = async {
@@ -41,12 +41,9 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     })
 }
 
-/// The arguments of a real `run`, untouched by any `PROBELENS_*` variable.
 fn run_args(app: &App) -> anyhow::Result<run::Args> {
-    let command = run::Args::augment_args(clap::Command::new("run")).mut_args(|arg| arg.env(None));
-    let log = format!("--log={}", app.log().display());
-    let matches = command.try_get_matches_from([
-        "run",
+    let log = format!("--log={}", app.log().context("the app has no log")?.display());
+    parse(&[
         &log,
         "--listen=127.0.0.1:0",
         "--window=2s",
@@ -54,8 +51,14 @@ fn run_args(app: &App) -> anyhow::Result<run::Args> {
         "--target-namespace=shop",
         "--target-workload=web",
         "--target-pod=web-0",
-    ])?;
-    Ok(run::Args::from_arg_matches(&matches)?)
+    ])
+}
+
+/// Parses a command's arguments, untouched by any `PROBELENS_*` variable.
+fn parse<T: clap::Args>(arguments: &[&str]) -> anyhow::Result<T> {
+    let command = T::augment_args(clap::Command::new("demo")).mut_args(|arg| arg.env(None));
+    let matches = command.no_binary_name(true).try_get_matches_from(arguments)?;
+    Ok(T::from_arg_matches(&matches)?)
 }
 
 async fn tell(
@@ -86,7 +89,22 @@ async fn tell(
     drop(load_balancer);
     let _load_balancer = Checker::start(&GOOGLE_HC, app, "/healthz")?;
     show_when(monitor, |pod| pod.verdict == Verdict::Agree && !pod.resolved.is_empty()).await?;
-    narrate("Try it on a pod of yours: kubectl logs POD | probelens analyze")
+
+    ask_silent_app().await?;
+    narrate("Try it on your cluster, where it asks the pods by itself: probelens check -A")
+}
+
+async fn ask_silent_app() -> anyhow::Result<()> {
+    let app = App::start_silent().await?;
+    let url = format!("http://{}/", app.address);
+    narrate(&format!(
+        "Most apps log no requests. This second one has the same fault and no log, so probelens \
+         asks it as each checker would: probelens probe {url} --readiness-path /healthz"
+    ))?;
+    let args = parse(&[&url, "--readiness-path=/healthz"])?;
+    // The command brings its own runtime, and this one must go on serving the app.
+    tokio::task::spawn_blocking(|| probe::run(args)).await??;
+    output::print("\n")
 }
 
 async fn show_when(monitor: &Monitor, is_due: impl Fn(&Assessment) -> bool) -> anyhow::Result<()> {

@@ -14,6 +14,7 @@ mod probe;
 mod progress;
 mod run;
 mod verdict_flags;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -37,6 +38,7 @@ enum Command {
     Check(check::Args),
     Probe(probe::Args),
     Capture(capture::Args),
+    Watch(watch::Args),
     Run(Box<run::Args>),
     Inject(inject::Args),
     Parse(parse::Args),
@@ -52,6 +54,7 @@ pub fn main() -> ExitCode {
         Command::Capture(args) => capture::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(*args),
+        Command::Watch(args) => watch::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Check(args) => check::run(args),

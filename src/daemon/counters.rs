@@ -19,14 +19,8 @@ pub struct Counters {
 
 impl Counters {
     pub fn new() -> prometheus::Result<Self> {
-        let registry = Registry::new();
+        let registry = process_registry()?;
         let counter = |name, help| register(&registry, IntCounter::new(name, help)?);
-
-        let build = Opts::new("probelens_build_info", "Always 1.")
-            .const_label("version", env!("CARGO_PKG_VERSION"));
-        register(&registry, IntGauge::with_opts(build)?)?.set(1);
-        #[cfg(target_os = "linux")]
-        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
 
         let skipped = Opts::new("probelens_lines_skipped_total", "Log lines skipped, by reason.");
         let skipped = register(&registry, IntCounterVec::new(skipped, &["reason"])?)?;
@@ -61,6 +55,17 @@ impl Counters {
     pub(super) fn drop_observations(&self, count: u64) {
         self.dropped_observations.inc_by(count);
     }
+}
+
+/// A registry with the metrics that every long-running command has.
+pub(super) fn process_registry() -> prometheus::Result<Registry> {
+    let registry = Registry::new();
+    let build = Opts::new("probelens_build_info", "Always 1.")
+        .const_label("version", env!("CARGO_PKG_VERSION"));
+    register(&registry, IntGauge::with_opts(build)?)?.set(1);
+    #[cfg(target_os = "linux")]
+    registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+    Ok(registry)
 }
 
 fn register<C: Collector + Clone + 'static>(

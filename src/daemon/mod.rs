@@ -3,7 +3,7 @@
 //! For `run`, sources send updates to the [`Monitor`], which holds a tracker for each pod. The
 //! [`Supervisor`] owns the sources' tasks, and marks a source as down if its task ends early.
 //! Exports only ever read a [`Snapshot`], which is plain data. Nothing here ends the process,
-//! since a sidecar that exits makes its pod unready.
+//! since a sidecar that exits makes its pod unready. The state of `watch` is in [`watch`].
 
 mod clock;
 mod counters;

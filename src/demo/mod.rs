@@ -1,7 +1,8 @@
 //! A small misconfigured app and its two checkers, on loopback.
 //!
 //! They are real: the checkers send HTTP requests, the app writes an access log, and `demo`
-//! points an ordinary `run` at that log. Nothing here tells probelens what the verdict is.
+//! points an ordinary `run` at that log. An app with no log gets an ordinary `probe`. Nothing
+//! here tells probelens what the verdict is.
 
 mod app;
 

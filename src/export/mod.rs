@@ -4,6 +4,7 @@
 //! it. Making one takes time on a full node, so that is done off the thread that answers
 //! `/healthz`. An export that fails is logged and counted, and never ends the process.
 
+mod backend_metrics;
 pub mod events;
 pub mod metrics;
 pub mod otlp;
@@ -13,6 +14,7 @@ pub mod server;
 use prometheus::proto::MetricFamily;
 
 use crate::daemon::Monitor;
+use crate::daemon::watch::ClusterMonitor;
 
 /// The state of `run` or of `watch`, as the server and the OTLP export see it.
 pub trait Exported: Send + Sync + 'static {
@@ -34,5 +36,19 @@ impl Exported for Monitor {
 
     fn page(&self, nonce: &str) -> String {
         page::render(&self.snapshot(), nonce)
+    }
+}
+
+impl Exported for ClusterMonitor {
+    fn metrics(&self) -> Vec<MetricFamily> {
+        backend_metrics::gather(self)
+    }
+
+    fn status(&self) -> serde_json::Result<String> {
+        serde_json::to_string_pretty(&self.snapshot())
+    }
+
+    fn page(&self, nonce: &str) -> String {
+        page::render_cluster(&self.snapshot(), nonce)
     }
 }

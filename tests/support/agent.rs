@@ -1,4 +1,4 @@
-//! A running `probelens run`.
+//! A running `probelens run` or `probelens watch`.
 
 use serde_json::Value;
 
@@ -18,9 +18,13 @@ impl Agent {
     }
 
     pub fn with_env(args: &[&str], env: &[(&str, &str)]) -> Self {
+        Self::of_command("run", args, env)
+    }
+
+    pub fn of_command(name: &str, args: &[&str], env: &[(&str, &str)]) -> Self {
         let port = free_port();
         let mut command = binary();
-        command.args(["run", "--listen", &format!("127.0.0.1:{port}")]).args(args);
+        command.args([name, "--listen", &format!("127.0.0.1:{port}")]).args(args);
         Self { process: Process::serve(command.envs(env.iter().copied()), port), port }
     }
 

@@ -28,6 +28,7 @@ use crate::sources::tail::{self, LogPattern, Patterns};
 use crate::verdict::VerdictConfig;
 use capture_flags::CaptureFlags;
 use kubernetes_flags::KubernetesFlags;
+pub use kubernetes_flags::namespace;
 use process::LoggingFlags;
 use proxy_flags::ProxyFlags;
 
@@ -142,7 +143,7 @@ impl Args {
             let monitor = monitor.clone();
             move |source, cause| monitor.source_stopped(source, cause)
         });
-        let settings = Arc::new(self.logs.settings());
+        let settings = Arc::new(self.logs.settings_on(self.verdict.provider()));
         let wiring = Wiring {
             monitor: monitor.clone(),
             settings,
@@ -198,17 +199,7 @@ impl Running {
     }
 }
 
-/// In a pod, the host's name is the pod's.
 pub fn own_pod(flags: &VerdictFlags) -> PodName {
     let given = flags.pod();
-    if given.is_real() {
-        return given;
-    }
-    let host = std::fs::read_to_string("/proc/sys/kernel/hostname");
-    let host = host.as_deref().map_or("local", str::trim);
-    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-        PodName::new(given.namespace(), host)
-    } else {
-        PodName::standing_for(given.namespace(), host)
-    }
+    if given.is_real() { given } else { process::own_pod(given.namespace()) }
 }

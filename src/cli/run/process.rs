@@ -1,4 +1,4 @@
-//! What `run` and `watch` do as processes: logging, signals and the limit on open files.
+//! What `run` and `watch` do as processes: logging, signals, limits and their own name.
 
 use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -7,6 +7,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use crate::model::observation::PodName;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum LogLevel {
@@ -62,4 +64,15 @@ pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
         });
     }
     Ok(stop)
+}
+
+/// In a pod, the host's name is the pod's.
+pub fn own_pod(namespace: &str) -> PodName {
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname");
+    let host = host.as_deref().map_or("local", str::trim);
+    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        PodName::new(namespace, host)
+    } else {
+        PodName::standing_for(namespace, host)
+    }
 }

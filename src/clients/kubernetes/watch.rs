@@ -40,6 +40,10 @@ impl WatchScope {
         Self { config: self.config.fields(selector), ..self }
     }
 
+    pub fn with_labels(self, selector: &str) -> Self {
+        Self { config: self.config.labels(selector), ..self }
+    }
+
     /// Lists from the API server's cache, where any other list could make etcd read every object
     /// of the kind. Such a list may come in one page, so it must be short.
     pub fn listed_from_cache(self) -> Self {

@@ -23,7 +23,11 @@ pub struct Subject {
 impl Subject {
     /// What the rate limiter knows it by.
     pub fn key(&self) -> String {
-        format!("{}{}", self.uid, self.part)
+        Self::key_of(&self.uid, &self.part)
+    }
+
+    pub fn key_of(uid: &str, part: &str) -> String {
+        format!("{uid}{part}")
     }
 }
 

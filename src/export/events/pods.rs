@@ -15,7 +15,7 @@ use crate::k8s::Name;
 use crate::k8s::resource::PODS;
 use crate::model::findings::Severity;
 use crate::model::observation::PodName;
-use crate::render::traffic::event;
+use crate::render::traffic::{check_command, event};
 use crate::sources::node::pods::{PodRecord, PodStore};
 use crate::verdict::{Assessment, Diagnosis, Verdict};
 
@@ -77,7 +77,8 @@ fn notices_of_pod(assessment: &Assessment, pod: &PodName, record: &PodRecord) ->
     }
     let of_finding = |diagnosis: &Diagnosis| {
         let code = diagnosis.kind.code;
-        let message = event::of_finding(diagnosis);
+        let command = check_command(pod, assessment.workload.as_deref());
+        let message = format!("{}. Run: {command}", event::of_finding(diagnosis));
         Some(notice(Topic::Finding(code), diagnosis.since?, event::reason(code), message))
     };
     let serious = assessment.findings.iter().filter(|one| one.severity > Severity::Info);

@@ -2,9 +2,11 @@
 //!
 //! `pods` keeps what the API server says of the node's pods, or of the sidecar's own. `logs` reads
 //! the kubelet's log folder, and `follow` reads the log API. Each keeps trying through any error,
-//! and reports it through its handle.
+//! and reports it through its handle. `addresses` finds the pod of a captured packet, and `agents`
+//! lets `watch` read what these sources have seen.
 
 mod addresses;
+pub mod agents;
 mod filter;
 pub mod follow;
 pub mod logs;

@@ -6,6 +6,7 @@ pub mod check;
 mod harness;
 pub mod node;
 mod pod_watch;
+mod recent_log;
 #[path = "../../cli/check/scenarios.rs"]
 mod scenarios;
 #[path = "../../cli/check/setup.rs"]

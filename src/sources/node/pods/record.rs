@@ -37,8 +37,8 @@ impl From<&Pod> for PodRecord {
     fn from(pod: &Pod) -> Self {
         let status = &pod.status;
         let mut warnings = Vec::new();
-        let has_gate = lb::expected_checker(pod).is_some();
-        let expects_lb = expects_lb(pod, &mut warnings).unwrap_or(has_gate);
+        let gate_checker = lb::expected_checker(pod);
+        let expects_lb = expects_lb(pod, &mut warnings).unwrap_or(gate_checker.is_some());
         let facts = PodFacts {
             workload: Some(printable(&pod.owner.name).into()),
             readiness_paths: Some(pod.readiness_paths().collect()),
@@ -46,7 +46,7 @@ impl From<&Pod> for PodRecord {
             started: status.started,
             is_terminating: status.is_terminating,
             expects_lb,
-            expects_google: expects_lb && has_gate,
+            expected_prober: gate_checker.filter(|_| expects_lb),
             ignored: ignored(pod, &mut warnings),
             ..PodFacts::default()
         };

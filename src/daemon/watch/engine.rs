@@ -1,0 +1,208 @@
+//! Runs the watches, and judges a namespace again when something in it changes.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::future::{Fuse, FusedFuture, FutureExt, join_all};
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+use super::ClusterMonitor;
+use super::agents::AgentDirectory;
+use super::cache::ClusterCache;
+use super::evidence::{EvidenceSchedule, Reply};
+use super::status::NamespaceStatus;
+use crate::check::{Evidence, Options, evaluate};
+use crate::clients::kubernetes::{LazyClient, WatchScope};
+use crate::daemon::lock;
+use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, OF_BACKENDS};
+use crate::k8s::{Resource, Store};
+use crate::lb::CONTROLLERS;
+use crate::model::probers::Provider;
+use crate::model::probing::ProbeMode;
+use crate::render;
+use crate::sources::node::Namespaces;
+
+/// After a round, the engine rests this many times as long as the round took. So changes that
+/// never stop are judged in batches, at about one percent of a core.
+const REST_FACTOR: u32 = 100;
+/// Also lets the objects of one `kubectl apply` arrive together.
+const SHORTEST_REST: Duration = Duration::from_millis(500);
+const LONGEST_REST: Duration = Duration::from_secs(4);
+
+/// With no change, the engine still looks this often for questions that are due.
+const LONGEST_IDLE: Duration = Duration::from_secs(10);
+
+const SOURCE_NAME: &str = "the watch of the cluster";
+
+#[derive(Debug)]
+pub struct WatchConfig {
+    pub namespaces: Namespaces,
+    /// Where the agents of the DaemonSet are looked for.
+    pub own_namespace: String,
+    pub probe: ProbeMode,
+    pub provider: Option<Provider>,
+}
+
+struct Engine {
+    monitor: Arc<ClusterMonitor>,
+    evidence: EvidenceSchedule,
+    statuses: BTreeMap<String, NamespaceStatus>,
+}
+
+/// What the watches write, and the engine reads. They share one task, so no lock is ever waited for.
+struct Inputs {
+    cache: Mutex<ClusterCache>,
+    agents: Mutex<AgentDirectory>,
+    changed: Notify,
+}
+
+/// Runs until it is dropped.
+pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc<ClusterMonitor>) {
+    let scopes = scopes(&config.namespaces);
+    let mut cache = ClusterCache::new(&scopes, config.namespaces);
+    cache.store.provider = config.provider;
+    let inputs =
+        &Inputs { cache: Mutex::new(cache), agents: Mutex::default(), changed: Notify::new() };
+    let watches = scopes.iter().enumerate().map(|(index, scope)| {
+        client.watch(scope, move |event| {
+            lock(&inputs.cache).apply(index, event, Timestamp::now());
+            inputs.changed.notify_one();
+        })
+    });
+    let watches: Vec<_> = watches.collect();
+    let agent_scope = AgentDirectory::scope(config.own_namespace);
+    let agent_watch = client.watch(&agent_scope, |event| {
+        if lock(&inputs.agents).apply(event) {
+            lock(&inputs.cache).mark_all_changed();
+            inputs.changed.notify_one();
+        }
+    });
+    let engine = Engine {
+        monitor,
+        evidence: EvidenceSchedule::new(config.probe),
+        statuses: BTreeMap::new(),
+    };
+    tokio::join!(join_all(watches), agent_watch, engine.run(inputs));
+}
+
+/// One watch for each kind that `check` reads, and for each namespace that was named.
+fn scopes(namespaces: &Namespaces) -> Vec<WatchScope> {
+    let of_controllers = CONTROLLERS.iter().flat_map(|controller| controller.info().resources);
+    let mut resources: Vec<&'static Resource> = vec![&GATEWAYS, &INGRESS_CLASSES, &EVENTS];
+    resources.extend(FRONTENDS.iter().chain(&OF_BACKENDS).chain(of_controllers));
+    resources.sort();
+    resources.dedup();
+
+    let mut scopes = Vec::new();
+    for resource in resources {
+        // A route may name the Gateway of a namespace that is not watched.
+        if !resource.is_namespaced || resource == &GATEWAYS {
+            scopes.push(WatchScope::new(resource, None));
+            continue;
+        }
+        let excluded = namespaces.except.iter().map(|name| format!("metadata.namespace!={name}"));
+        let mut fields: Vec<_> = excluded.collect();
+        if resource == &EVENTS {
+            fields.push("involvedObject.kind!=Pod".to_owned());
+        }
+        let scope = |namespace| WatchScope::new(resource, namespace).with_fields(&fields.join(","));
+        if namespaces.only.is_empty() {
+            scopes.push(scope(None));
+        }
+        scopes.extend(namespaces.only.iter().cloned().map(Some).map(scope));
+    }
+    scopes
+}
+
+impl Engine {
+    async fn run(mut self, inputs: &Inputs) {
+        // One batch of questions is out at a time, which bounds the connections.
+        let mut asking = pin!(Fuse::terminated());
+        let mut next_round = tokio::time::Instant::now();
+        let mut has_changes = true;
+        loop {
+            let wake_at = if has_changes { next_round } else { next_round + LONGEST_IDLE };
+            tokio::select! {
+                () = inputs.changed.notified(), if !has_changes => {
+                    has_changes = true;
+                    next_round = next_round.max(tokio::time::Instant::now() + SHORTEST_REST);
+                }
+                replies = &mut asking, if !asking.is_terminated() => {
+                    has_changes |= self.note_replies(replies, inputs);
+                }
+                () = tokio::time::sleep_until(wake_at) => {
+                    let began = Instant::now();
+                    let is_current = self.round(inputs).await;
+                    if is_current && asking.is_terminated() {
+                        asking.set(self.evidence.ask_what_is_due(began).fuse());
+                    }
+                    let rest = (began.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, LONGEST_REST);
+                    next_round = tokio::time::Instant::now() + rest;
+                    has_changes = false;
+                }
+            }
+        }
+    }
+
+    /// True if there were any.
+    fn note_replies(&mut self, replies: Vec<Reply>, inputs: &Inputs) -> bool {
+        let has_replies = !replies.is_empty();
+        for reply in replies {
+            lock(&inputs.cache).mark_changed(reply.namespace());
+            self.evidence.note(reply);
+        }
+        has_replies
+    }
+
+    /// Judges what has changed, and publishes. False if the cache is not current.
+    async fn round(&mut self, inputs: &Inputs) -> bool {
+        let now = Timestamp::now();
+        let changed = {
+            let mut cache = lock(&inputs.cache);
+            self.monitor.report(SOURCE_NAME, cache.error());
+            if cache.outage_since().is_some() || cache.is_loading() {
+                self.monitor.set_stale_since(cache.outage_since());
+                return false;
+            }
+            self.monitor.add_earlier_events(cache.take_earlier_events());
+            for (namespace, _) in self.statuses.iter().filter(|(_, status)| status.has_expired(now))
+            {
+                cache.mark_changed(namespace);
+            }
+            cache.take_changed(self.statuses.keys())
+        };
+        for namespace in changed {
+            self.judge(namespace, &lock(&inputs.cache).store, &lock(&inputs.agents), now);
+            // `/healthz` is served from this thread too.
+            tokio::task::yield_now().await;
+        }
+
+        let gaps = lock(&inputs.cache).store.coverage.gaps();
+        let mut gaps: Vec<_> = gaps.iter().map(render::check::gap).collect();
+        gaps.extend(self.statuses.values().flat_map(|status| status.gaps.iter().cloned()));
+        let unclaimed = self.statuses.values().map(|status| status.unclaimed).sum();
+        gaps.extend(render::watch::unclaimed(unclaimed));
+        let backends = self.statuses.values().flat_map(NamespaceStatus::backends).collect();
+        self.monitor.publish(backends, gaps);
+        true
+    }
+
+    fn judge(&mut self, namespace: String, store: &Store, agents: &AgentDirectory, now: Timestamp) {
+        let options = Options { namespace: Some(namespace.clone()), ..Options::default() };
+        // What to ask follows from the objects alone, or an answer could cancel its own question.
+        let mut report = evaluate(store, &Evidence::new(), &options);
+        self.evidence.plan(&namespace, store, &report, agents);
+        let gathered = self.evidence.gathered(&namespace, store, &report, now);
+        if !gathered.evidence.is_empty() {
+            report = evaluate(store, &gathered.evidence, &options);
+        }
+        let earlier = self.statuses.remove(&namespace).unwrap_or_default();
+        let status = earlier.updated(&report, &gathered, now);
+        if !status.is_empty() {
+            self.statuses.insert(namespace, status);
+        }
+    }
+}

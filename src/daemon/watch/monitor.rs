@@ -1,0 +1,71 @@
+//! Where the engine publishes its verdicts, and exports read them.
+
+use std::sync::{Arc, Mutex};
+
+use prometheus::Registry;
+use tokio::sync::watch;
+
+use super::cache::EarlierEvent;
+use super::{BackendStatus, ClusterSnapshot};
+use crate::daemon::counters::process_registry;
+use crate::daemon::lock;
+use crate::daemon::source_status::SourceStatuses;
+use crate::sources::handle::SourceKind;
+
+#[derive(Debug)]
+pub struct ClusterMonitor {
+    published: watch::Sender<ClusterSnapshot>,
+    sources: Mutex<SourceStatuses>,
+    earlier_events: Mutex<Vec<EarlierEvent>>,
+    pub registry: Registry,
+}
+
+impl ClusterMonitor {
+    pub fn new() -> prometheus::Result<Self> {
+        let loading = ClusterSnapshot { is_loading: true, ..ClusterSnapshot::default() };
+        Ok(Self {
+            published: watch::Sender::new(loading),
+            sources: Mutex::default(),
+            earlier_events: Mutex::default(),
+            registry: process_registry()?,
+        })
+    }
+
+    pub fn snapshot(&self) -> ClusterSnapshot {
+        let published = self.published.borrow().clone();
+        ClusterSnapshot { sources: lock(&self.sources).list(), ..published }
+    }
+
+    /// Changes whenever verdicts are published.
+    pub fn subscribe(&self) -> watch::Receiver<ClusterSnapshot> {
+        self.published.subscribe()
+    }
+
+    /// The Events that an earlier `watch` raised. They are there once loading is over.
+    pub fn take_earlier_events(&self) -> Vec<EarlierEvent> {
+        std::mem::take(&mut lock(&self.earlier_events))
+    }
+
+    /// Shows a task as down for good. The verdicts stay, and are marked as old.
+    pub fn source_stopped(&self, source: SourceKind, cause: &str) {
+        lock(&self.sources).report_stopped(source, cause);
+        self.set_stale_since(Some(jiff::Timestamp::now()));
+    }
+
+    pub(super) fn report(&self, name: &str, error: Option<String>) {
+        lock(&self.sources).report(SourceKind::ApiServer, name, error);
+    }
+
+    pub(super) fn add_earlier_events(&self, events: Vec<EarlierEvent>) {
+        lock(&self.earlier_events).extend(events);
+    }
+
+    pub(super) fn set_stale_since(&self, since: Option<jiff::Timestamp>) {
+        self.published.send_modify(|published| published.stale_since = since);
+    }
+
+    pub(super) fn publish(&self, mut backends: Vec<Arc<BackendStatus>>, gaps: Vec<String>) {
+        backends.sort_by_key(|backend| std::cmp::Reverse(backend.verdict));
+        self.published.send_replace(ClusterSnapshot { backends, gaps, ..Default::default() });
+    }
+}
