@@ -24,13 +24,17 @@ pub struct BackendRef {
     pub written: Node,
     /// A later rule has the same host. Some controllers keep only the last.
     pub has_later_rule: bool,
+    /// Its place among all the paths of an Ingress. `None` where it is no path's.
+    pub path_index: Option<usize>,
 }
 
 impl Frontend {
     /// Reads any version of Ingress.
     pub fn read_ingress(object: Object) -> Result<Self, Invalid> {
         let spec = object.tree.map("spec")?;
-        let mut nodes = vec![(spec.map("defaultBackend")?, false), (spec.map("backend")?, false)];
+        let mut nodes =
+            vec![(spec.map("defaultBackend")?, false, None), (spec.map("backend")?, false, None)];
+        let mut path_indexes = 0..;
         let rules = spec.list("rules")?;
         let with_paths = || rules.iter().enumerate().filter(|(_, rule)| !rule["http"].is_null());
         let last: HashMap<_, _> =
@@ -41,11 +45,11 @@ impl Frontend {
                 if path.map("backend")?.is_null() {
                     return Err(path.lacks("backend"));
                 }
-                nodes.push((&path["backend"], has_later_rule));
+                nodes.push((&path["backend"], has_later_rule, path_indexes.next()));
             }
         }
-        nodes.retain(|(node, _)| node.entries().next().is_some() && node["resource"].is_null());
-        let backends = nodes.into_iter().map(|(node, has_later_rule)| {
+        nodes.retain(|(node, ..)| node.entries().next().is_some() && node["resource"].is_null());
+        let backends = nodes.into_iter().map(|(node, has_later_rule, path_index)| {
             let (name, port) = ingress_backend(node)?;
             Ok(BackendRef {
                 service: object.name.sibling(&name),
@@ -53,6 +57,7 @@ impl Frontend {
                 line: node.line,
                 written: node.clone(),
                 has_later_rule,
+                path_index,
             })
         });
         Ok(Self { backends: backends.collect::<Result<_, _>>()?, gateways: Vec::new(), object })
@@ -79,6 +84,7 @@ impl Frontend {
                     line: node.line,
                     written: node.clone(),
                     has_later_rule: false,
+                    path_index: None,
                 });
             }
         }

@@ -21,6 +21,8 @@ pub struct Pod {
     pub status: PodStatus,
     /// It is a ReplicaSet that a rollout has left behind.
     is_old_revision: bool,
+    /// It is the template of a workload with `replicas: 0`.
+    pub has_no_replicas: bool,
 }
 
 /// What the user deployed, such as the Deployment of a pod. A pod with no owner is its own.
@@ -38,17 +40,21 @@ impl Pod {
         let spec = PodSpec::read(tree.at(template_path))?;
         let status = PodStatus::read(tree);
         let owner = Owner::of(&object);
-        let is_old_revision =
-            object.kind == "ReplicaSet" && tree["spec"]["replicas"].as_int() == Some(0);
+        let has_no_replicas = tree["spec"]["replicas"].as_int() == Some(0);
+        let is_old_revision = object.kind == "ReplicaSet" && has_no_replicas;
         // A cluster has many pods, and none can be edited. So only what was read above is kept.
         if template_path.is_empty() && object.file.is_none() && object.is_live() {
             object.tree = Node::from(json!({"metadata": {"uid": status.uid}}));
         }
-        Ok(Self { object, template_path, owner, spec, status, is_old_revision })
+        Ok(Self { object, template_path, owner, spec, status, is_old_revision, has_no_replicas })
     }
 
     pub fn is_template(&self) -> bool {
         !self.template_path.is_empty()
+    }
+
+    pub fn is_of_job(&self) -> bool {
+        matches!(self.owner.kind.as_str(), "Job" | "CronJob")
     }
 
     /// A running pod cannot be applied again, so a fix leaves it out.

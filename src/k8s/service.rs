@@ -70,6 +70,12 @@ impl Service {
         matches!(self.r#type.as_str(), "NodePort" | "LoadBalancer")
     }
 
+    /// A LoadBalancer Service can do without, unless the port states one.
+    pub fn withholds_node_port(&self, port: &ServicePort) -> bool {
+        let allocates = &self.object.tree["spec"]["allocateLoadBalancerNodePorts"];
+        self.r#type == "LoadBalancer" && allocates.to_json() == false && port.node_port.is_none()
+    }
+
     pub fn spec_line(&self, key: &str) -> u32 {
         self.object.tree["spec"][key].line
     }

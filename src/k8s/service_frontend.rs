@@ -21,6 +21,7 @@ impl Frontend {
                 line: port.line,
                 written: node.clone(),
                 has_later_rule: false,
+                path_index: None,
             })
         };
         let backends = service.ports.iter().filter_map(backend).collect();

@@ -82,7 +82,11 @@ impl<'a> Prediction<'a> {
 
     /// Whether the check asks for the same path on the same port as a probe.
     pub fn asks_same_as(&self, probed: Probed<'_>) -> bool {
-        probed.path() == self.check.path && probed.port() == self.checked_port()
+        let (path, port) = match probed.fetched() {
+            Some(fetched) => (Some(fetched.path), Some(fetched.port)),
+            None => (probed.path(), probed.port()),
+        };
+        path == self.check.path && port == self.checked_port()
     }
 
     /// The modes that it could work in. None of them is `Unknown`.

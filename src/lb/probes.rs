@@ -1,7 +1,7 @@
 //! The probes of a backend's pods, and which of them says most about the app.
 
 use super::Target;
-use crate::k8s::pod_spec::{Container, HttpGet, Probe};
+use crate::k8s::pod_spec::{Container, Header, HttpGet, Probe};
 use crate::k8s::{Pod, Store};
 use crate::model::observation::RequestPath;
 use crate::yaml::Port;
@@ -35,6 +35,13 @@ pub struct Probed<'a> {
     pub probe: &'a Probe,
 }
 
+/// What an exec probe gets from its own pod over plain HTTP.
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    pub port: u16,
+    pub path: RequestPath,
+}
+
 impl<'a> Probed<'a> {
     pub fn all_of(pod: &'a Pod) -> impl Iterator<Item = Self> {
         pod.spec.probes().map(move |(container, probe)| Self { pod, container, probe })
@@ -54,6 +61,34 @@ impl<'a> Probed<'a> {
 
     pub fn port(&self) -> Option<u16> {
         self.container.probed_port(self.probe)
+    }
+
+    /// The names of the headers that it sends, and that a check with this Host does not.
+    pub fn headers_beyond(&self, checks_host: Option<&str>) -> Vec<String> {
+        let is_beyond = |header: &&Header| match header.name.to_lowercase().as_str() {
+            "accept" | "user-agent" => false,
+            "host" => checks_host.is_none(),
+            _ => true,
+        };
+        let headers = self.http().into_iter().flat_map(|http| &http.headers);
+        headers.filter(is_beyond).map(|header| header.name.clone()).collect()
+    }
+
+    /// For an exec probe that runs curl or wget on one local URL, with no header or login.
+    pub fn fetched(&self) -> Option<Fetched> {
+        let words = self.probe.command.iter().flat_map(|word| word.split_whitespace());
+        let words: Vec<_> = words.map(|word| word.trim_matches(['"', '\'', ';'])).collect();
+        let is_client = |word: &&str| matches!(word.rsplit('/').next(), Some("curl" | "wget"));
+        let sends_more = |word: &&str| {
+            ["-H", "-u", "--header", "--user"].iter().any(|flag| word.starts_with(flag))
+        };
+        if !words.iter().any(is_client) || words.iter().any(sends_more) {
+            return None;
+        }
+        let [url] = &Vec::from_iter(words.into_iter().filter_map(local_url))[..] else {
+            return None;
+        };
+        Some(url.clone())
     }
 
     /// The keys that lead to it in its workload.
@@ -103,6 +138,17 @@ impl<'a> Target<'a> {
         };
         self.probes().filter(Probed::is_readiness).filter(is_of_app).min_by_key(rank)
     }
+}
+
+/// `None` too for a URL with a query or a variable, which a check cannot copy.
+fn local_url(word: &str) -> Option<Fetched> {
+    let rest = word.strip_prefix("http://").unwrap_or(word);
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let (host, port) = authority.split_once(':').unwrap_or((authority, "80"));
+    if !matches!(host, "localhost" | "127.0.0.1") || path.contains(['?', '$']) {
+        return None;
+    }
+    Some(Fetched { port: port.parse().ok()?, path: RequestPath::new(path) })
 }
 
 /// Only whole words count, so that `hotel` is no `otel`. A pod's only container is its app.

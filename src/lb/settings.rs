@@ -79,12 +79,20 @@ pub enum FieldFault {
         value: &'static str,
         field: &'static str,
     },
+    /// It cannot be set together with another field.
+    Conflicts {
+        field: &'static str,
+    },
     NoLeadingSlash,
     /// It still holds the placeholder of an earlier fix.
     Placeholder,
 }
 
 impl Flaw {
+    pub fn is_placeholder(&self) -> bool {
+        matches!(self.fault, FieldFault::Placeholder)
+    }
+
     /// Whether the controller refuses the settings, and does not only ignore the field.
     pub fn is_fatal(&self) -> bool {
         !matches!(

@@ -46,6 +46,33 @@ impl Cause {
         }
     }
 
+    /// Whether a controller that stops on errors does so for this one, where it is critical.
+    pub fn stops_sync(&self) -> bool {
+        match self {
+            Self::Shared(Shared::Misnamed { referent: Referent::FrontendConfig, .. }) => false,
+            Self::Shared(
+                Shared::MissingService { .. } | Shared::Misnamed { .. } | Shared::NoSuchPort { .. },
+            ) => true,
+            Self::InvalidSetting(flaw) => flaw.is_fatal(),
+            Self::Gke(cause) => cause.stops_sync(),
+            _ => false,
+        }
+    }
+
+    /// Whether it rests on what was seen to happen, which says nothing of the time after a fix.
+    pub fn is_observed(&self) -> bool {
+        matches!(
+            self,
+            Self::InTraffic { .. }
+                | Self::Asked(_)
+                | Self::Cloud(_)
+                | Self::Gke(gke::Cause::UnmatchedBackend { .. })
+                | Self::Shared(
+                    Shared::Stale { .. } | Shared::Moving { .. } | Shared::Unexplained { .. }
+                )
+        )
+    }
+
     /// The `reason` in JSON, which tells the causes of one kind apart.
     pub fn reason(&self) -> Option<&'static str> {
         match self {

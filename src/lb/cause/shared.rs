@@ -1,8 +1,10 @@
 //! What can be wrong with the objects behind any load balancer.
 
+use std::ops::RangeInclusive;
+
 use super::Cause;
 use crate::k8s::{Labels, Name, Owner};
-use crate::model::findings::{Kind, config, traffic};
+use crate::model::findings::{Kind, Severity, config, traffic};
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
@@ -15,6 +17,20 @@ pub enum Shared {
         is_sure: bool,
         found_in: Option<String>,
     },
+    /// Nothing has the name that is written, and an unused object has one like it.
+    Misnamed {
+        referent: Referent,
+        written: String,
+        meant: String,
+        is_sure: bool,
+    },
+    /// An error elsewhere keeps the controller from applying this frontend, given by kind and name.
+    Stopped {
+        frontend: String,
+        error: &'static Kind,
+        /// The kind and name of the object that has the error.
+        culprit: String,
+    },
     NoSuchPort {
         port: Port,
         is_target_port: bool,
@@ -24,6 +40,13 @@ pub enum Shared {
     ExternalName,
     NoPods {
         selector: Labels,
+        is_sure: bool,
+    },
+    /// No pod has all of the selector's labels, and those of one workload lack only this one.
+    LabelIsLacking {
+        owner: Owner,
+        key: String,
+        value: String,
         is_sure: bool,
     },
     SharedSelector {
@@ -49,6 +72,8 @@ pub enum Shared {
     },
     NoProbe {
         owner: Owner,
+        path: RequestPath,
+        accepted: Vec<RangeInclusive<u16>>,
         is_failing: bool,
         unused: Option<UnusedSettings>,
     },
@@ -65,6 +90,13 @@ pub enum Shared {
     OtherQuery {
         path: RequestPath,
     },
+    /// The probe of `path` sends headers of these names, and the check does not.
+    ProbeOnlyHeader {
+        names: Vec<String>,
+        path: RequestPath,
+        /// A check that is created now does get them, so only an older one lacks them.
+        is_copied_to_new_check: bool,
+    },
     /// A probe shows that the port speaks TLS and the load balancer does not, or the reverse.
     WrongProtocol {
         port: u16,
@@ -78,12 +110,31 @@ pub enum Shared {
         difference: Difference,
         why: WhyStale,
     },
+    /// The settings are right, and the check is on its way from one path to the other.
+    Moving {
+        from: RequestPath,
+        to: RequestPath,
+        has_arrived: bool,
+    },
 
     /// The backend shows a sign of failure, and no rule found why.
     Unexplained {
         sign: FailureSign,
         has_ready_pod: bool,
     },
+}
+
+/// What a name refers to.
+#[derive(Debug, Clone, Copy)]
+pub enum Referent {
+    Service,
+    BackendConfig,
+    FrontendConfig,
+}
+
+/// Files may be a part of the whole, but seldom hold an unused object of a like name by chance.
+pub fn misnamed_severity(is_sure: bool) -> Severity {
+    if is_sure { Severity::Critical } else { Severity::Warning }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -143,9 +194,15 @@ impl Shared {
     pub(super) fn kind(&self) -> &'static Kind {
         match self {
             Self::MissingService { .. } => &config::MISSING_SERVICE,
-            Self::NoSuchPort { .. } => &config::INVALID_INGRESS,
+            Self::Misnamed { referent, .. } => match referent {
+                Referent::Service => &config::MISSING_SERVICE,
+                Referent::BackendConfig => &config::MISSING_BACKEND_CONFIG,
+                Referent::FrontendConfig => &config::MISSING_FRONTEND_CONFIG,
+            },
+            Self::ProbeOnlyHeader { .. } => &config::PROBE_ONLY_HEADER,
+            Self::NoSuchPort { .. } | Self::Stopped { .. } => &config::INVALID_INGRESS,
             Self::ExternalName => &config::WRONG_SERVICE_TYPE,
-            Self::NoPods { .. } => &config::NO_PODS,
+            Self::NoPods { .. } | Self::LabelIsLacking { .. } => &config::NO_PODS,
             Self::SharedSelector { .. } => &config::SHARED_SELECTOR,
             Self::OtherPort { path, probe_path, .. } if path == probe_path => {
                 &config::WRONG_CHECK_PORT
@@ -159,7 +216,7 @@ impl Shared {
                 &traffic::PATH_MISMATCH
             }
             Self::WrongProtocol { .. } | Self::LikelyTls(_) => &traffic::PROTOCOL_MISMATCH,
-            Self::Stale { .. } => &config::STALE_CHECK,
+            Self::Stale { .. } | Self::Moving { .. } => &config::STALE_CHECK,
 
             Self::Unexplained { .. } => &traffic::LB_FAILING,
         }
@@ -169,6 +226,10 @@ impl Shared {
         match self {
             Self::NoSuchPort { .. } => Some("no-such-port"),
             Self::UnknownTargetPort { .. } | Self::UnlikelyTargetPort { .. } => Some("target-port"),
+            Self::Misnamed { .. } => Some("like-name"),
+            Self::LabelIsLacking { .. } => Some("one-label"),
+            Self::Stopped { .. } => Some("stopped"),
+            Self::Moving { .. } => Some("moving"),
             Self::OtherPort { .. } => Some("other-port"),
             Self::OtherQuery { .. } => Some("query"),
             Self::WrongProtocol { is_users_traffic: true, .. } => Some("traffic"),

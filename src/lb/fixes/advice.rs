@@ -1,7 +1,7 @@
 //! The steps of a fix that are not edits. `render/` has their words.
 
 use crate::k8s::{Object, Owner};
-use crate::lb::{asked, aws, azure, cloud, common, gke, rollout};
+use crate::lb::{Problem, asked, aws, azure, cloud, common, gke, rollout};
 use crate::model::observation::{Outcome, RequestPath};
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
@@ -21,9 +21,17 @@ pub enum Advice {
     ChoosePath,
     NoGrpcChecks,
     CheckOverGrpc,
-    HeadersAreLost {
+    /// The rest of the fix gives this path only to a check that is yet to be created.
+    ExistingCheckKeeps {
         path: RequestPath,
     },
+    IsSetAlready {
+        path: RequestPath,
+    },
+    /// A fault that the fix uncovers or causes. Its edits have become part of the fix.
+    FollowUp(Box<Problem>),
+    /// A fault that shows only after the fix, and that no edit mends.
+    Remains(Box<Problem>),
     /// Write down the path that the check has now, so that it is not lost.
     KeepPath {
         path: RequestPath,
@@ -44,10 +52,14 @@ pub enum Advice {
         key: String,
         value: String,
     },
+    RelabelJob {
+        owner: Owner,
+        key: String,
+        value: String,
+    },
     /// A caution that belongs between two commands.
     Mind(Caution),
     LookAtApp,
-    AskThePath,
     /// The arguments of a kubectl command. `None` leaves the namespace to the user's context.
     Kubectl {
         namespace: Option<String>,
@@ -75,6 +87,10 @@ pub enum Caution {
     PathFailsNow {
         path: RequestPath,
         outcome: Outcome,
+    },
+    HeadersAreLost {
+        path: RequestPath,
+        names: Vec<String>,
     },
     OnlyIfTls,
     PortMayBeUndeclared(Port),

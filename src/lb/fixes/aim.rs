@@ -1,7 +1,6 @@
 //! Chooses what the check should ask for, and where.
 
 use super::{Advice, Caution, Remedy};
-use crate::k8s::pod_spec::Header;
 use crate::lb::{Case, Probed};
 use crate::model::intent::{CheckChange, Intent, PortChoice};
 use crate::model::observation::RequestPath;
@@ -26,6 +25,12 @@ impl<'a> Case<'_, 'a> {
         };
         if let Some(probed) = readiness.filter(is_apt).or(on_serving_port) {
             return self.aim_at(probed);
+        }
+
+        let fetched = readiness.and_then(|probed| probed.fetched());
+        if let Some(fetched) = fetched.filter(|it| Some(it.port) == self.prediction.checked_port())
+        {
+            return self.aim_at_path(&fetched.path);
         }
 
         let mut remedy = Remedy::of(Advice::ChoosePath);
@@ -73,13 +78,9 @@ impl<'a> Case<'_, 'a> {
         }
         remedy = remedy.and(self.set_check(change));
 
-        let is_lost = |header: &Header| match header.name.to_lowercase().as_str() {
-            "accept" | "user-agent" => false,
-            "host" => host.is_none(),
-            _ => true,
-        };
-        if http.headers.iter().any(is_lost) {
-            remedy = remedy.then(Advice::HeadersAreLost { path: path.clone() });
+        let names = probed.headers_beyond(host.or(prediction.check.host.as_deref()));
+        if !names.is_empty() {
+            remedy = remedy.caution(Caution::HeadersAreLost { path: path.clone(), names });
         }
         if http.target.contains('?') {
             remedy = remedy.caution(Caution::QueryIsLeftOut { path });

@@ -7,6 +7,7 @@
 
 mod advice;
 mod aim;
+pub mod likeness;
 mod placeholders;
 mod plan;
 mod remedy;

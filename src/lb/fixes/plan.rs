@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
 use super::remedy::Basis;
 use super::{Edit, Remedy};
@@ -49,7 +49,7 @@ impl Plan {
         let creations = edits.iter().filter(|edit| edit.basis != Basis::Existing);
         let bases: HashMap<_, _> = creations.map(|edit| (key_of(edit), &edit.basis)).collect();
         // Existing objects come first, since a copy must take over the repairs to its original.
-        edits.sort_by_key(|edit| (bases.contains_key(&key_of(edit)), edit.is_last));
+        edits.sort_by_key(|edit| (edit.round, bases.contains_key(&key_of(edit)), edit.is_last));
 
         let mut drafts: Vec<Draft> = Vec::new();
         let mut places: HashMap<Key<'_>, usize> = HashMap::new();
@@ -85,6 +85,20 @@ impl Draft {
         Self { object: object.clone(), is_new, after: before.clone(), before }
     }
 
+    /// The object as it would be read after the change, with what the cluster wrote on it.
+    pub fn fixed_object(&self) -> Object {
+        let mut tree = self.after.clone();
+        let metadata = &self.object.tree["metadata"];
+        for key in ["uid", "creationTimestamp"] {
+            *slot(&mut tree, &["metadata", key]) = metadata[key].to_json();
+        }
+        for key in status_annotations().filter(|key| !metadata["annotations"][key].is_null()) {
+            *slot(&mut tree, &["metadata", "annotations", key]) =
+                metadata["annotations"][key].to_json();
+        }
+        Object { tree: tree.into(), ..self.object.clone() }
+    }
+
     /// Whether it loses a field, which `kubectl apply` removes only if it set it.
     pub fn removes_a_field(&self) -> bool {
         !self.is_new && removes_a_field(&self.before, &self.after)
@@ -102,8 +116,10 @@ fn as_manifest(object: &Object) -> Json {
     for key in SERVER_METADATA {
         take(&mut json, &["metadata", key]);
     }
-    let of_controllers = CONTROLLERS.iter().flat_map(|one| one.info().status_annotations);
-    for key in SERVER_ANNOTATIONS.iter().chain(of_controllers) {
+    if object.kind == "Service" && object.is_live() {
+        drop_what_was_assigned(&mut json);
+    }
+    for key in SERVER_ANNOTATIONS.into_iter().chain(status_annotations()) {
         take(&mut json, &["metadata", "annotations", key]);
     }
     if json["metadata"]["annotations"].as_object().is_some_and(Map::is_empty) {
@@ -113,6 +129,32 @@ fn as_manifest(object: &Object) -> Json {
         *slot(&mut json, &["metadata", "namespace"]) = object.name.namespace.as_str().into();
     }
     json
+}
+
+fn status_annotations() -> impl Iterator<Item = &'static str> {
+    CONTROLLERS.iter().flat_map(|one| one.info().status_annotations).copied()
+}
+
+/// A manifest with the Service's address fails on any other cluster. A nodePort stays, since a check
+/// or a firewall rule may name it.
+fn drop_what_was_assigned(service: &mut Json) {
+    let spec = slot(service, &["spec"]);
+    if spec["clusterIP"] != "None" {
+        take(spec, &["clusterIP"]);
+    }
+    take(spec, &["clusterIPs"]);
+    take(spec, &["healthCheckNodePort"]);
+    let defaults = [
+        ("ipFamilies", json!(["IPv4"])),
+        ("ipFamilyPolicy", json!("SingleStack")),
+        ("internalTrafficPolicy", json!("Cluster")),
+        ("sessionAffinity", json!("None")),
+    ];
+    for (key, default) in defaults {
+        if spec[key] == default {
+            take(spec, &[key]);
+        }
+    }
 }
 
 /// A list needs no such care, since `kubectl apply` replaces it or merges it by key.

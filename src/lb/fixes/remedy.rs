@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Advice, Caution};
+use super::{Advice, Caution, Plan};
 use crate::k8s::Object;
 use crate::model::intent::{Intent, PathChoice};
 use crate::yaml::{Change, Node};
@@ -15,7 +15,9 @@ pub struct Remedy {
     pub advice: Vec<Advice>,
     pub edits: Vec<Edit>,
     /// What to know before applying the edits, such as a value that only the user can supply.
-    pub caution: Option<Caution>,
+    pub cautions: Vec<Caution>,
+    /// The fault is gone once all of the report's edits are made, even if it has none of its own.
+    pub is_mended_by_others: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -25,6 +27,8 @@ pub struct Edit {
     pub change: Option<Change>,
     /// It renames what other edits know by its old name, so it is applied after them.
     pub is_last: bool,
+    /// Above zero, it was found by judging the objects after the edits of the earlier rounds.
+    pub round: u8,
 }
 
 /// What an edit starts from.
@@ -72,8 +76,14 @@ impl Remedy {
         self.push(object, Basis::CopyOf(original.to_owned()), None, false)
     }
 
-    pub fn caution(self, caution: Caution) -> Self {
-        Self { caution: Some(caution), ..self }
+    pub fn caution(mut self, caution: Caution) -> Self {
+        self.cautions.push(caution);
+        self
+    }
+
+    /// False too if its edits are all in place already.
+    pub fn changes_something(&self) -> bool {
+        !Plan::new([self]).drafts.is_empty()
     }
 
     /// Whether the user must fill something in before the fix can be applied.
@@ -90,7 +100,8 @@ impl Remedy {
         self.intents.extend(other.intents);
         self.advice.extend(other.advice);
         self.edits.extend(other.edits);
-        Self { caution: self.caution.or(other.caution), ..self }
+        self.cautions.extend(other.cautions);
+        self
     }
 
     fn push(
@@ -100,7 +111,7 @@ impl Remedy {
         change: Option<Change>,
         is_last: bool,
     ) -> Self {
-        self.edits.push(Edit { object: object.clone(), basis, change, is_last });
+        self.edits.push(Edit { object: object.clone(), basis, change, is_last, round: 0 });
         self
     }
 }

@@ -13,6 +13,24 @@ const UNSTABLE_LABELS: [&str; 7] =
 const NEW_LABEL: &str = "app.kubernetes.io/component";
 
 impl Target<'_> {
+    /// Takes Jobs out of the Service by changing one of their labels.
+    pub fn relabel_jobs(&self, jobs: &[&Pod]) -> Remedy {
+        let mut remedy = Remedy::default();
+        let Some((key, selected)) = self.service.selector.first_key_value() else { return remedy };
+        let value = format!("{selected}-job");
+        for job in jobs {
+            let owner = job.owner.clone();
+            remedy =
+                remedy.then(Advice::RelabelJob { owner, key: key.clone(), value: value.clone() });
+            // The template of a Job that exists cannot be changed.
+            if job.object.kind == "CronJob" || !job.object.is_live() {
+                let at = [job.template_path, &["metadata", "labels", key]].concat();
+                remedy = remedy.edit(&job.object, Change::set(&at, value.as_str()));
+            }
+        }
+        remedy
+    }
+
     /// `kept` are the releases of the app that is `meant`, itself included.
     pub fn narrow_selector(&self, meant: &Pod, kept: &[&Pod], others: &[&Pod]) -> Remedy {
         let service = &self.service.object;

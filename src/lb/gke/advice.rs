@@ -32,6 +32,11 @@ pub enum Advice {
         name: String,
         is_regional: bool,
     },
+    /// Google's own record says which Service the backend of this name is for.
+    DescribeBackend {
+        name: String,
+        is_regional: bool,
+    },
 
     // The rest are for a pod that only traffic has shown.
     AttachToYourService,

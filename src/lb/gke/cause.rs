@@ -2,11 +2,11 @@
 
 use serde_json::Value as Json;
 
-use super::ingress::{AnnotationFault, Refusal};
+use super::ingress::{AnnotationFault, ConfigFault, Refusal};
 use crate::k8s::Name;
 use crate::lb::cause::UnusedSettings;
 use crate::lb::{self, Mode};
-use crate::model::findings::{Kind, config};
+use crate::model::findings::{Kind, config, traffic};
 use crate::model::intent::Timing;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
@@ -32,6 +32,24 @@ pub enum Cause {
     DuplicateHost {
         host: Option<String>,
     },
+    /// `later` matches the same requests, and has another backend.
+    DuplicatePath {
+        path: String,
+        later: String,
+    },
+    /// `prefix` is what the path was meant to match.
+    WildcardPath {
+        path: String,
+        path_type: String,
+        prefix: String,
+    },
+    ResourceBackend {
+        kind: String,
+    },
+    /// Google reports the backend of this name as unhealthy, and it fits no Service port.
+    UnmatchedBackend {
+        name: String,
+    },
     /// A Service's annotation is on the Ingress. `lacking` counts the Services that do not have it.
     AnnotationOnIngress {
         key: &'static str,
@@ -43,6 +61,7 @@ pub enum Cause {
         key: &'static str,
         fault: AnnotationFault,
         means_no_neg: bool,
+        stops_sync: bool,
         meant: Option<Json>,
     },
     MisspeltAnnotation {
@@ -66,6 +85,20 @@ pub enum Cause {
     },
     ClusterIpWithoutNeg {
         is_sure: bool,
+    },
+    NoNodePort {
+        is_sure: bool,
+    },
+    RefusedConfig(ConfigFault),
+    /// A number of the health check is larger than Google is known to take.
+    BeyondLimit {
+        key: &'static str,
+        written: i64,
+        limit: i64,
+    },
+    /// `needs_tls` where the load balancer speaks HTTP/2 only over TLS.
+    GrpcOverHttp1 {
+        needs_tls: bool,
     },
     MissingBackendConfig {
         name: Name,
@@ -126,7 +159,12 @@ impl Cause {
             Self::InternalFrontendConfig
             | Self::NoBackend
             | Self::RuleWithoutHttp { .. }
+            | Self::DuplicatePath { .. }
+            | Self::WildcardPath { .. }
+            | Self::ResourceBackend { .. }
             | Self::DuplicateHost { .. } => &config::INVALID_INGRESS,
+            Self::UnmatchedBackend { .. } => &traffic::LB_FAILING,
+            Self::GrpcOverHttp1 { .. } => &traffic::PROTOCOL_MISMATCH,
             Self::MissingFrontendConfig { .. } => &config::MISSING_FRONTEND_CONFIG,
             Self::AnnotationOnIngress { .. }
             | Self::MalformedAnnotation { .. }
@@ -134,15 +172,34 @@ impl Cause {
             | Self::ConfigForNoPort { .. }
             | Self::ProtocolForNoPort { .. }
             | Self::NegRequired { .. } => &config::INVALID_ANNOTATION,
-            Self::ClusterIpWithoutNeg { .. } => &config::WRONG_SERVICE_TYPE,
+            Self::ClusterIpWithoutNeg { .. } | Self::NoNodePort { .. } => {
+                &config::WRONG_SERVICE_TYPE
+            }
             Self::MissingBackendConfig { .. } => &config::MISSING_BACKEND_CONFIG,
             Self::ProbeNotCopied { .. } => &config::PROBE_NOT_ADOPTED,
             Self::LocalTrafficPolicy { .. } => &config::LOCAL_TRAFFIC_POLICY,
             Self::GatewayDefaultCheck { .. } => &config::GATEWAY_DEFAULT_CHECK,
-            Self::PortWithoutSpecification => &config::INVALID_HEALTH_CHECK,
+            Self::PortWithoutSpecification | Self::RefusedConfig(_) | Self::BeyondLimit { .. } => {
+                &config::INVALID_HEALTH_CHECK
+            }
             Self::TimeoutExceedsInterval { .. } => &config::TIMEOUT_EXCEEDS_INTERVAL,
             Self::NetworkPolicyBlocks { .. } => &config::NETWORK_POLICY_BLOCKS,
         }
+    }
+
+    /// Whether the Ingress controller gives up on the whole Ingress, where the cause is sure.
+    pub fn stops_sync(&self) -> bool {
+        matches!(
+            self,
+            Self::WildcardPath { .. }
+                | Self::ResourceBackend { .. }
+                | Self::MalformedAnnotation { stops_sync: true, .. }
+                | Self::ClusterIpWithoutNeg { .. }
+                | Self::NoNodePort { .. }
+                | Self::MissingBackendConfig { .. }
+                | Self::RefusedConfig(_)
+                | Self::TimeoutExceedsInterval { .. }
+        )
     }
 
     pub fn reason(&self) -> Option<&'static str> {
@@ -151,6 +208,11 @@ impl Cause {
             Self::NoBackend => "no-backend",
             Self::RuleWithoutHttp { .. } => "rule-without-http",
             Self::DuplicateHost { .. } => "duplicate-host",
+            Self::DuplicatePath { .. } => "duplicate-path",
+            Self::WildcardPath { .. } => "wildcard-path",
+            Self::ResourceBackend { .. } => "resource-backend",
+            Self::UnmatchedBackend { .. } => "unmatched",
+            Self::GrpcOverHttp1 { .. } => "grpc",
             Self::AnnotationOnIngress { .. } => "on-ingress",
             Self::MalformedAnnotation { .. } => "malformed",
             Self::MisspeltAnnotation { .. } | Self::ConfigForNoPort { .. } => "ignored",

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value as Json;
 
+use crate::lb::fixes::likeness::typos;
 use crate::lb::settings::{FieldFault, Flaw, Lines};
 use crate::model::findings::PATH_PLACEHOLDER;
 use crate::model::observation::RequestPath;
@@ -92,10 +93,14 @@ impl<'a> Fields<'a> {
 
     pub fn request_path(&mut self) -> Option<String> {
         const KEY: &str = "requestPath";
-        let path = Some(self.node[KEY].text()).filter(|path| !path.is_empty())?;
+        if self.node[KEY].is_null() {
+            return None;
+        }
+        // An empty path is set like any other, and Google takes it as `/`.
+        let path = self.node[KEY].text();
         if path == PATH_PLACEHOLDER {
             self.replace(KEY, FieldFault::Placeholder, Some(PATH_PLACEHOLDER.into()));
-        } else if !path.starts_with('/') {
+        } else if !path.is_empty() && !path.starts_with('/') {
             self.replace(
                 KEY,
                 FieldFault::NoLeadingSlash,
@@ -128,7 +133,7 @@ pub fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let meant =
         SYNONYMS.iter().find(|(written, _)| *written == key).map_or(key, |(_, meant)| meant);
     let plain = |key: &str| key.to_lowercase().replace(['_', '-'], "").replace("seconds", "sec");
-    let distance = |known: &&str| strsim::osa_distance(&plain(known), &plain(meant));
+    let distance = |known: &&str| typos(&plain(known), &plain(meant));
     known
         .iter()
         .copied()

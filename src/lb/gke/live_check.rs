@@ -5,6 +5,8 @@ use crate::k8s::{Object, Store};
 use crate::lb::LiveCheck;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
+use crate::yaml::Node;
+use crate::yaml::parse::parse;
 
 const KIND: &str = "compute#healthCheck";
 
@@ -13,20 +15,37 @@ pub fn read(object: &Object) -> Option<LiveCheck> {
     if object.kind != KIND {
         return None;
     }
-    let block = object.tree.entries().find(|(key, _)| key.ends_with("HealthCheck"));
+    Some(from_tree(&object.tree))
+}
+
+/// Reads what `--format` has cut down to a few fields, and so has no `kind`.
+pub fn excerpts_in(text: &str) -> Vec<LiveCheck> {
+    let documents = parse(text).into_iter().flatten();
+    let trees =
+        documents.flat_map(|tree| if tree.is_map() { vec![tree] } else { tree.items().to_vec() });
+    trees.filter(|tree| block_in(tree).is_some()).map(|tree| from_tree(&tree)).collect()
+}
+
+/// The key and the value of the mapping that holds the settings of the check's protocol.
+fn block_in(tree: &Node) -> Option<(&str, &Node)> {
+    tree.entries().find(|(key, _)| key.ends_with("HealthCheck"))
+}
+
+fn from_tree(tree: &Node) -> LiveCheck {
+    let block = block_in(tree);
     let type_of_block = block.map(|(key, _)| key.trim_end_matches("HealthCheck").to_uppercase());
-    let type_name = object.tree["type"].as_str().map(str::to_owned).or(type_of_block);
+    let type_name = tree["type"].as_str().map(str::to_owned).or(type_of_block);
     let protocol = type_name.as_deref().and_then(Protocol::named);
     let field = |key| block.map(|(_, block)| block[key].text()).unwrap_or_default();
     let port = block.and_then(|(_, block)| block.port_number("port").ok()?);
-    Some(LiveCheck {
-        name: object.name.name.clone(),
+    LiveCheck {
+        name: tree["name"].text(),
         protocol,
         path: protocol
             .filter(|protocol| protocol.has_paths())
             .map(|_| RequestPath::new(field("requestPath"))),
         fixed_port: port.filter(|_| field("portSpecification") != "USE_SERVING_PORT"),
-    })
+    }
 }
 
 /// The checks that were given among the manifests.

@@ -6,6 +6,7 @@ mod advice;
 pub mod cause;
 mod fields;
 pub mod gateway;
+mod grpc;
 pub mod ingress;
 pub mod live_check;
 mod network;

@@ -3,10 +3,11 @@
 use serde_json::{Value as Json, json};
 
 use crate::k8s::resource::{PODS, SERVICES};
-use crate::k8s::{BackendRef, Service};
-use crate::lb::cause::Shared;
+use crate::k8s::{BackendRef, Name, Pod, Service};
+use crate::lb::cause::{Referent, Shared, misnamed_severity};
+use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike, is_mistyped};
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Case, Problem, Subject, Use};
+use crate::lb::{Case, Problem, Subject, Target, Use};
 use crate::yaml::Change;
 
 pub fn service_or_port(subject: &Subject<'_, '_>) -> Vec<Problem> {
@@ -25,9 +26,53 @@ fn service(subject: &Subject<'_, '_>, first: &Use<'_>) -> Problem {
     let topology = subject.topology;
     let service = first.reference.service.clone();
     let is_sure = topology.store.coverage.is_complete(&SERVICES, &service.namespace);
+    if let Some(meant) = unused_service_like(subject, first.reference) {
+        let cause = Shared::Misnamed {
+            referent: Referent::Service,
+            written: service.name,
+            meant: meant.to_owned(),
+            is_sure,
+        };
+        let remedy = subject.backend.uses.iter().fold(Remedy::default(), |remedy, one| {
+            remedy.edit_last(&one.frontend.object, change_service(one.reference, meant))
+        });
+        let problem = Problem::new(cause, &first.frontend.object, first.reference.line);
+        return problem.severity(misnamed_severity(is_sure)).fix(remedy);
+    }
     let found_in = topology.service_namespaces.get(service.name.as_str()).map(|&it| it.to_owned());
     let cause = Shared::MissingService { service, is_sure, found_in };
     Problem::new(cause, &first.frontend.object, first.reference.line).only_info_if(!is_sure)
+}
+
+/// A Service that no frontend names, and that has the port and a name like the one that is wanted.
+fn unused_service_like<'a>(subject: &Subject<'_, 'a>, wanted: &BackendRef) -> Option<&'a str> {
+    let topology = subject.topology;
+    let from_first = topology.store.services().range(wanted.service.sibling("")..);
+    let siblings = from_first.take_while(|(name, _)| name.namespace == wanted.service.namespace);
+    let is_used = |name: &Name| {
+        let mut of_others = topology.unclaimed.iter().flat_map(|frontend| &frontend.backends);
+        topology.backends.binary_search_by(|backend| backend.id.service.cmp(name)).is_ok()
+            || of_others.any(|reference| reference.service == *name)
+    };
+    let (name, _) = siblings.take(MAX_SEARCHED).find(|(name, service)| {
+        service.port(&wanted.port).is_some()
+            && is_alike(&name.name, &wanted.service.name)
+            && !is_used(name)
+    })?;
+    Some(&name.name)
+}
+
+fn change_service(reference: &BackendRef, name: &str) -> Change {
+    let old = reference.written.to_json();
+    let mut new = old.clone();
+    if old["service"].is_object() {
+        new["service"]["name"] = name.into();
+    } else if old["serviceName"].is_null() {
+        new["name"] = name.into();
+    } else {
+        new["serviceName"] = name.into();
+    }
+    Change::Substitute { old, new }
 }
 
 /// `uses` are those of one frontend.
@@ -79,6 +124,20 @@ pub fn pods(case: &Case<'_, '_>) -> Option<Problem> {
         return None;
     }
     let is_sure = target.store.coverage.is_complete(&PODS, target.namespace());
+    if let Some((pod, key, value)) = nearly_selected(target) {
+        let owner = pod.owner.clone();
+        let cause =
+            Shared::LabelIsLacking { owner, key: key.clone(), value: value.clone(), is_sure };
+        // A label that is absent may be one that an operator sets, such as on a leader.
+        let change = pod
+            .spec
+            .labels
+            .get(key)
+            .map(|own| Change::set(&["spec", "selector", key], own.as_str()));
+        let problem = Problem::new(cause, &service.object, service.spec_line("selector"));
+        let remedy = Remedy::default().edit_all(&service.object, change);
+        return Some(problem.severity(misnamed_severity(is_sure)).fix(remedy));
+    }
     let cause = Shared::NoPods { selector: service.selector.clone(), is_sure };
     let problem = Problem::new(cause, &service.object, service.spec_line("selector"));
     if !is_sure {
@@ -88,4 +147,23 @@ pub fn pods(case: &Case<'_, '_>) -> Option<Problem> {
         problem
             .fix(Remedy::of(Advice::kubectl(&service.object, &["get", "pods", "--show-labels"]))),
     )
+}
+
+/// The one workload that has the target port and all labels but one, with that label of the selector.
+fn nearly_selected<'a>(target: &Target<'a>) -> Option<(&'a Pod, &'a String, &'a String)> {
+    let selector = &target.service.selector;
+    let near_miss = |pod: &'a Pod| {
+        let mut unmet =
+            selector.iter().filter(|(key, value)| pod.spec.labels.get(*key) != Some(value));
+        let (key, value) = unmet.next()?;
+        // Another value altogether marks another part of the app, such as its worker.
+        let is_near =
+            pod.spec.labels.get(key).map_or(selector.len() > 1, |own| is_mistyped(own, value));
+        let serves = pod.spec.ports().any(|port| port.is(&target.port.target));
+        (is_near && serves && unmet.next().is_none()).then_some((pod, key, value))
+    };
+    let pods = target.store.pods_in(target.namespace()).take(MAX_SEARCHED);
+    let mut found = pods.filter(|pod| !pod.is_gone()).filter_map(near_miss);
+    let first = found.next()?;
+    found.all(|(pod, ..)| pod.owner == first.0.owner).then_some(first)
 }

@@ -4,25 +4,31 @@ use crate::k8s::pod_spec::HttpGet;
 use crate::lb::cause::Shared;
 use crate::lb::settings::Settings;
 use crate::lb::{Case, Origin, Probed, Problem};
-use crate::model::findings::Severity;
+use crate::model::findings::{PATH_PLACEHOLDER, Severity};
 use crate::model::observation::RequestPath;
 
 pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let prediction = case.prediction;
-    let path = prediction.check.path.as_ref()?;
+    let path = prediction.check.path.as_ref().filter(|path| path.as_str() != PATH_PLACEHOLDER)?;
     match (prediction.check.origin, prediction.readiness) {
         (Origin::Settings, _) => set_by_hand(case, prediction.settings.as_ref()?, path),
         (_, Some(probed)) => case.model.unread_probe(case, probed),
-        (_, None) => no_probe(case),
+        (_, None) => no_probe(case, path),
     }
 }
 
-fn no_probe(case: &Case<'_, '_>) -> Option<Problem> {
+fn no_probe(case: &Case<'_, '_>, path: &RequestPath) -> Option<Problem> {
     let pod = case.target.endpoints().last()?;
     let container = pod.spec.container_for(&case.target.port.target)?;
     let is_failing = case.is_known_to_fail();
     let unused = case.prediction.unused_settings.clone();
-    let cause = Shared::NoProbe { owner: pod.owner.clone(), is_failing, unused };
+    let cause = Shared::NoProbe {
+        owner: pod.owner.clone(),
+        path: path.clone(),
+        accepted: case.prediction.check.accepted_statuses.clone(),
+        is_failing,
+        unused,
+    };
     let severity = if is_failing { Severity::Warning } else { Severity::Info };
     Some(
         Problem::new(cause, &pod.object, container.line)
@@ -47,10 +53,20 @@ fn set_by_hand(case: &Case<'_, '_>, settings: &Settings, path: &RequestPath) -> 
     let lines = &settings.overrides.lines;
     let problem = if on_port.is_empty() {
         let line = if probe_path == path { lines.port } else { lines.path };
+        // Both ports may well answer, but seldom with a path that only one of them is probed on.
+        let is_probed_here = case
+            .target
+            .probes()
+            .any(|other| other.port() == checked_port && other.path().as_ref() == Some(&path));
+        let is_for_other_port = probe_path == path && path.as_str() != "/" && !is_probed_here;
         let cause =
             Shared::OtherPort { port: checked_port?, path, probe_port: probed.port()?, probe_path };
-        // Both ports may well answer, so this is only a lead.
-        Problem::new(cause, &settings.object, line).only_info_if(!case.is_known_to_fail())
+        let problem = Problem::new(cause, &settings.object, line);
+        match case.subject.passes() {
+            Some(false) => problem,
+            None if is_for_other_port => problem.severity(Severity::Warning),
+            _ => problem.severity(Severity::Info),
+        }
     } else {
         Problem::new(Shared::OtherPath { path, probe_path }, &settings.object, lines.path)
     };

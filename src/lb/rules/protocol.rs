@@ -45,7 +45,11 @@ fn likely(case: &Case<'_, '_>) -> Option<Problem> {
     let name = declared.find(|port| Some(port.number) == number).map_or("", |port| &port.name);
     let plain_probe = target.http_probe_on(number).map(|(probed, _)| probed);
     let is_proved_plain = plain_probe.is_some_and(|probed| probed.pod.is_ready() == Some(true));
+    // On the serving port a type can be copied from an example, but on another it was chosen.
+    let is_chosen = case.prediction.overrides().is_some_and(|set| set.protocol.is_some())
+        && !case.prediction.checks_serving_port();
     if case.prediction.check.protocol != Protocol::Http
+        || is_chosen
         || case.is_known_to_pass()
         || is_proved_plain
         || name == "http"

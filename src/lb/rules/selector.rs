@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::k8s::Pod;
 use crate::lb::cause::Shared;
+use crate::lb::fixes::likeness::similarity;
 use crate::lb::{Case, Problem, Target};
 
 /// Words that tell the releases of one app apart.
@@ -16,9 +17,10 @@ pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let target = case.target;
     let service = target.service;
     let by_owner: BTreeMap<_, _> = target.endpoints().map(|pod| (&pod.owner, pod)).collect();
-    let likeness =
-        |pod: &Pod| (strsim::jaro(&pod.owner.name, &service.object.name.name) * 1000.0) as u32;
-    let meant = *by_owner.values().max_by_key(|pod| (serves(target, pod), likeness(pod)))?;
+    let likeness = |pod: &Pod| similarity(&pod.owner.name, &service.object.name.name);
+    let meant = *by_owner
+        .values()
+        .max_by_key(|pod| (serves(target, pod), !pod.is_of_job(), likeness(pod)))?;
     let (others, kept): (Vec<_>, Vec<_>) =
         by_owner.into_values().partition(|pod| is_another_app(target, meant, pod));
 
@@ -28,7 +30,13 @@ pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
         more: others.len() - 1,
     };
     let problem = Problem::new(cause, &service.object, service.spec_line("selector"));
-    Some(problem.fix(target.narrow_selector(meant, &kept, &others)))
+    // Labelling the server's pods would restart them, which a Job is not worth.
+    let remedy = if others.iter().all(|pod| pod.is_of_job()) {
+        target.relabel_jobs(&others)
+    } else {
+        target.narrow_selector(meant, &kept, &others)
+    };
+    Some(problem.fix(remedy))
 }
 
 fn serves(target: &Target<'_>, pod: &Pod) -> bool {

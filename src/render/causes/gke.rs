@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::{Words, consequence, hint};
 use crate::k8s::{CLASS_ANNOTATION, Object};
 use crate::lb::gke::cause::{TimingCondition, TimingOrigin};
-use crate::lb::gke::ingress::{AnnotationFault, Refusal};
+use crate::lb::gke::ingress::{AnnotationFault, ConfigFault, MAX_COOKIE_SECONDS, Refusal};
 use crate::lb::gke::{Advice, Cause, FirewallPort};
 use crate::lb::{ControllerInfo, Mode};
 use crate::model::findings::Step;
@@ -51,6 +51,46 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
             Words::of(format!("{object} has several rules for {host}, and GKE keeps only the last"))
                 .then("Put their paths in one rule.")
         }
+        Cause::DuplicatePath { path, later } => Words::of(format!(
+            "in {object}, the path {path} gets no request: the later {later} matches the same, and \
+             GKE keeps only the last"
+        ))
+        .then("Give each backend a path of its own, or remove one. Only you know which is meant."),
+        Cause::WildcardPath { path, path_type, prefix } => Words::of(format!(
+            "in {object}, the path {path} has a wildcard, which pathType {path_type} does not allow{}",
+            consequence(info)
+        ))
+        .then(format!("Write it as {prefix}, with pathType Prefix.")),
+        Cause::ResourceBackend { kind } => Words::of(format!(
+            "{object} has a {kind} resource as a backend, and GKE takes only Services{}",
+            consequence(info)
+        ))
+        .then("Send that traffic to a Service, or remove the path."),
+        Cause::UnmatchedBackend { name } => Words::of(format!(
+            "Google reports the backend {name} of {object} UNHEALTHY, and that name fits no Service \
+             port that was seen"
+        )),
+        Cause::NoNodePort { is_sure } => Words::of(format!(
+            "with allocateLoadBalancerNodePorts false {}, there is no port to check{}",
+            if *is_sure { "and no NEG" } else { "and unless GKE adds a NEG by itself" },
+            consequence(info)
+        ))
+        .then("Turn NEGs on. If the cluster is not VPC-native, give the port a nodePort instead."),
+        Cause::RefusedConfig(fault) => refused_config(fault, object, info),
+        Cause::BeyondLimit { key, written, limit } => Words::of(format!(
+            "in {object}, `spec.healthCheck.{key}` is {written}. The limit that Google publishes for \
+             a Gateway's checks is {limit}, so this one is likely to be refused too"
+        ))
+        .then(format!("Set `{key}` to {limit}.")),
+        Cause::GrpcOverHttp1 { needs_tls } => Words::of(
+            "the port is named for gRPC, which needs HTTP2, and the load balancer speaks HTTP/1.1 to it",
+        )
+        .then(if *needs_tls {
+            "An Ingress speaks HTTP2 only over TLS, so the app must serve TLS on that port, and \
+             cloud.google.com/app-protocols must give it HTTP2."
+        } else {
+            "Set the Service port's appProtocol to kubernetes.io/h2c, or to HTTP2 if the app serves TLS."
+        }),
         Cause::AnnotationOnIngress { key, lacking } => {
             Words::of(format!("the annotation {key} has no effect on {object}. GKE reads it on Services")).then(match lacking {
                 0 => "Remove it from the Ingress.",
@@ -58,8 +98,9 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
                 _ => "Move it to the Services that it was meant for. Only you know which.",
             })
         }
-        Cause::MalformedAnnotation { key, fault, means_no_neg, meant } => {
-            malformed(key, fault, *means_no_neg, meant.as_ref(), info)
+        Cause::MalformedAnnotation { key, fault, means_no_neg, stops_sync, meant } => {
+            let stop = if *stops_sync { consequence(info) } else { String::new() };
+            malformed(key, fault, *means_no_neg, meant.as_ref(), &stop)
         }
         Cause::MisspeltAnnotation { written, meant } => {
             Words::of(format!("GKE does not read the annotation {written}")).then(format!("Rename it to {meant}."))
@@ -178,9 +219,18 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
                                      `probelens check` prints the fix with the real names."
             .to_owned(),
         Advice::IfFirewallIsOpen => "If the firewall is open, `probelens check` finds a \
-                                     NetworkPolicy or a wrong port, and `probelens probe URL` a \
+                                     NetworkPolicy or a wrong port, and in a cluster also a \
                                      protocol error that leaves no log line."
             .to_owned(),
+        Advice::DescribeBackend { name, is_regional } => {
+            let scope = if *is_regional { "--region=REGION" } else { "--global" };
+            let why = "Its description names its Service. Run `check` on the cluster, or with that Service in the input:";
+            let command = format!(
+                "gcloud compute backend-services describe {scope} --format='value(description)' {}",
+                shell_word(name.trim_start_matches('-'))
+            );
+            return vec![Step::Say(why.to_owned()), Step::Run(command)];
+        }
         Advice::CompareLiveCheck { name, is_regional } => {
             let scope = if *is_regional { "--region=REGION" } else { "--global" };
             let name = shell_word(name);
@@ -212,7 +262,7 @@ fn malformed(
     fault: &AnnotationFault,
     means_no_neg: bool,
     meant: Option<&Json>,
-    info: &ControllerInfo,
+    consequence: &str,
 ) -> Words {
     let what = match fault {
         AnnotationFault::NotAString => "must be a string: put its JSON in single quotes".to_owned(),
@@ -224,17 +274,44 @@ fn malformed(
             format!("allows only HTTP, HTTPS and HTTP2, and has {value}")
         }
         AnnotationFault::NotABoolean => "needs `true` without quotes".to_owned(),
+        AnnotationFault::BadExposedPorts => {
+            r#"needs `exposed_ports` as a mapping by port number, such as {"80":{}}"#.to_owned()
+        }
     };
     let effect = match fault {
         AnnotationFault::NotAString => ". Kubernetes refuses the Service as it is".to_owned(),
-        _ if means_no_neg => ". That counts as having no NEG".to_owned(),
-        _ => consequence(info),
+        _ if means_no_neg => format!(". That counts as having no NEG{consequence}"),
+        _ => consequence.to_owned(),
     };
     Words::of(format!("the annotation {key} {what}{effect}")).then(match meant {
         Some(meant) => format!("Write it as {meant}."),
         None => r#"Remove the annotation, or name a BackendConfig in it: {"default":"NAME"}."#
             .to_owned(),
     })
+}
+
+fn refused_config(fault: &ConfigFault, config: &Object, info: &ControllerInfo) -> Words {
+    let refused = |what: &str| Words::of(format!("in {config}, {what}{}", consequence(info)));
+    match fault {
+        ConfigFault::AffinityType(written) => refused(&format!(
+            "`spec.sessionAffinity.affinityType` must be NONE, CLIENT_IP or GENERATED_COOKIE, and is {written}"
+        ))
+        .then("Set `affinityType` to one of those."),
+        ConfigFault::CookieSeconds(written) => refused(&format!(
+            "`spec.sessionAffinity.affinityCookieTtlSec` must be from 0 to {MAX_COOKIE_SECONDS}, and is {written}"
+        ))
+        .then("Set `affinityCookieTtlSec` to a day or less."),
+        ConfigFault::SampleRate(written) => {
+            refused(&format!("`spec.logging.sampleRate` must be from 0 to 1, and is {written}"))
+                .then("Set `sampleRate` to a fraction.")
+        }
+        ConfigFault::IapWithCdn => refused("IAP and CDN are both on, which GKE does not allow")
+            .then("Turn CDN off, so that the app stays behind IAP."),
+        ConfigFault::NotRegional(key) => {
+            refused(&format!("`spec.{key}` is on, which a regional external Ingress cannot have"))
+                .then(format!("Use the class gce, or else do without `{key}`."))
+        }
+    }
 }
 
 fn why_not_copied(refusal: &Refusal) -> String {
@@ -264,6 +341,9 @@ fn why_not_copied(refusal: &Refusal) -> String {
         Refusal::NativeSidecar { container } => {
             format!("{container} is a native sidecar, and GKE does not look at initContainers")
         }
+        Refusal::NoReplicas => "with `replicas: 0` there is no pod to read it from, and the check \
+                                stays as it is when pods arrive"
+            .to_owned(),
         Refusal::MeshRewrite => {
             "Istio moves the probe to port 15020 in the running pod, which is what GKE reads"
                 .to_owned()

@@ -27,6 +27,7 @@ pub fn words(flaw: &Flaw, object: &Object) -> Words {
         }
         FieldFault::Needs { value, field } => format!("is {value}, but there is no `{field}`"),
         FieldFault::Forbids { value, field } => format!("is {value}, which allows no `{field}`"),
+        FieldFault::Conflicts { field } => format!("cannot be set together with `{field}`"),
         FieldFault::NoLeadingSlash => "must start with a slash".to_owned(),
         FieldFault::Placeholder => "is still the placeholder".to_owned(),
     };

@@ -1,9 +1,12 @@
 //! The words for what can be wrong behind any load balancer.
 
+use std::ops::RangeInclusive;
+
 use super::{Words, consequence, hint};
 use crate::k8s::{Labels, Name, Object};
 use crate::lb::ControllerInfo;
-use crate::lb::cause::{Difference, FailureSign, PortFault, Shared, TlsSign, WhyStale};
+use crate::lb::cause::{Difference, FailureSign, PortFault, Referent, Shared, TlsSign, WhyStale};
+use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
 
@@ -12,6 +15,45 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
         Shared::MissingService { service, is_sure, found_in } => {
             missing_service(service, *is_sure, found_in.as_deref(), object, info)
         }
+        Shared::Misnamed { referent, written, meant, is_sure } => {
+            let kind = match referent {
+                Referent::Service => "Service",
+                Referent::BackendConfig => "BackendConfig",
+                Referent::FrontendConfig => "FrontendConfig",
+            };
+            let absent = if *is_sure { "does not exist" } else { "is not in the input" };
+            Words::of(format!(
+                "{object} names the {kind} {written}, which {absent}. {kind} {} has a like name, and \
+                 is likely the one that is meant",
+                object.name.sibling(meant)
+            ))
+            .then(format!("Name {meant} in place of {written}."))
+        }
+        Shared::Stopped { frontend, error, culprit } => Words::of(format!(
+            "one error stops a whole Ingress, so {} neither creates nor updates this backend's check \
+             for {frontend}",
+            info.builder
+        ))
+        .then(format!("Mend the {} of {culprit} first.", error.code)),
+        Shared::LabelIsLacking { owner, key, value, is_sure } => {
+            let unless = if *is_sure { "So" } else { "Unless something adds that label at run time," };
+            Words::of(format!(
+                "the pods of {owner} have every label of the selector but {key}={value}. {unless} the \
+                 Service selects no pod, and nothing can answer"
+            ))
+            .then("Make the selector agree with the labels of the pod template.")
+        }
+        Shared::ProbeOnlyHeader { names, path, is_copied_to_new_check } => {
+            probe_only_header(names, path, *is_copied_to_new_check, info)
+        }
+        Shared::Moving { from, to, has_arrived: true } => Words::of(format!(
+            "the check is moving from {from} to {to}, where it passes. The fix is in place"
+        ))
+        .then("Wait a few minutes, until every checker has moved."),
+        Shared::Moving { from, to, has_arrived: false } => Words::of(format!(
+            "{object} was changed a moment ago, and the check has yet to move from {from} to {to}"
+        ))
+        .then(format!("Give {} a few minutes, and run this again.", info.builder)),
         Shared::NoSuchPort { port, is_target_port, ports, meant } => {
             no_such_port(port, *is_target_port, ports, object, info).then(match meant {
                 Some(number) => format!("Name the Service's own port, {number}."),
@@ -37,10 +79,14 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
              {meant}. Likely nothing listens on {target}"
         )),
         Shared::WrongCheckPort { port, fault, depends_on_mode } => wrong_check_port(*port, *fault, *depends_on_mode, info),
-        Shared::NoProbe { owner, is_failing, unused } => {
-            let outcome = if *is_failing { "and fails" } else { "and must answer 200" };
+        Shared::NoProbe { owner, path, accepted, is_failing, unused } => {
+            let outcome = if *is_failing {
+                "and fails".to_owned()
+            } else {
+                format!("and must answer {}", statuses(accepted))
+            };
             Words::of(format!(
-                "{owner} has no readiness probe and nothing sets a path, so / is checked, \
+                "{owner} has no readiness probe and nothing sets a path, so {path} is checked, \
                  {outcome}{}",
                 hint(unused.as_ref())
             ))
@@ -57,8 +103,8 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             "both checkers ask for {path}, but the readiness probe has a query that {object} does not"
         ))
         .then(format!(
-            "If {path} needs that query to answer 200, add it to requestPath, or check a path that \
-             needs none."
+            "If {path} needs that query to answer 200, add it to the check's path, or check a \
+             path that needs none."
         )),
         Shared::WrongProtocol { port, spoken, probe_name, is_users_traffic } => {
             let verb = if *is_users_traffic { "sends users' requests to" } else { "checks" };
@@ -80,6 +126,41 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
         Shared::Stale { difference, why } => stale(difference, *why, info),
         Shared::Unexplained { sign, has_ready_pod } => unexplained(*sign, *has_ready_pod, info),
     }
+}
+
+fn probe_only_header(
+    names: &[String],
+    path: &RequestPath,
+    is_copied_to_new_check: bool,
+    info: &ControllerInfo,
+) -> Words {
+    let listed = names.join(" and ");
+    let message = if is_copied_to_new_check {
+        format!(
+            "the probe of {path} sends {listed}. {} copies that only when it creates a check, so one \
+             that is older than the probe does not send it",
+            info.builder
+        )
+    } else {
+        format!(
+            "the probe of {path} sends {listed}, and the check does not. If the app needs that to \
+             answer, the check fails even on the right path"
+        )
+    };
+    let cure = |name: &String| match name.to_lowercase().as_str() {
+        "host" => Some(
+            "let it take an IP address as its Host, or answer it before Django's ALLOWED_HOSTS or the like is applied",
+        ),
+        "x-forwarded-proto" => Some("exempt it from the redirect to HTTPS"),
+        "authorization" | "cookie" => Some("exempt it from the login"),
+        _ => None,
+    };
+    let cures: Vec<_> = names.iter().filter_map(cure).collect();
+    let how = if cures.is_empty() { String::new() } else { format!(": {}", cures.join("; and ")) };
+    Words::of(message).then(format!(
+        "Make {path} answer without {listed}{how}. Then take that off the probe, so that the kubelet \
+         tests what the load balancer sees."
+    ))
 }
 
 fn missing_service(
@@ -104,6 +185,14 @@ fn missing_service(
         ))
         .then(format!("Include the Service {service} in the input."))
     }
+}
+
+fn statuses(accepted: &[RangeInclusive<u16>]) -> String {
+    let range = |range: &RangeInclusive<u16>| match range.clone().into_inner() {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first} to {last}"),
+    };
+    Vec::from_iter(accepted.iter().map(range)).join(" or ")
 }
 
 fn no_such_port(

@@ -25,17 +25,29 @@ pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<S
             format!("Give the check a path that answers 200 without a login, in a {kind}.")
         }
         Advice::NoGrpcChecks => {
-            "An Ingress makes no gRPC checks, so a server that speaks only gRPC \
-                                 needs an HTTP port for this."
+            "This load balancer makes no gRPC checks here, so a server that speaks only gRPC \
+             needs an HTTP port for this."
                 .to_owned()
         }
         Advice::CheckOverGrpc => {
             format!("Make the check a gRPC one, like the probe, with a {kind}.")
         }
-        Advice::HeadersAreLost { path } => {
-            format!(
-                "The check will not send the probe's headers, so {path} must answer 200 without them."
-            )
+        Advice::ExistingCheckKeeps { path } => {
+            format!("A check that exists keeps its old path, so write {path} down in a {kind} too.")
+        }
+        Advice::IsSetAlready { path } => format!(
+            "The {kind} sets {path} already. Once it is applied, {} needs a few minutes to move the check.",
+            info.builder
+        ),
+        Advice::FollowUp(problem) => {
+            let words = causes::words(problem, info);
+            let lead = format!("That alone would leave another fault: {}.", words.message);
+            return [vec![Step::Say(lead)], super::advice_for(problem, info, kubectl)].concat();
+        }
+        Advice::Remains(problem) => {
+            let words = causes::words(problem, info);
+            let lead = format!("No manifest mends what is left then: {}.", words.message);
+            return [vec![Step::Say(lead)], super::advice_for(problem, info, kubectl)].concat();
         }
         Advice::KeepPath { path } => format!("Write {path} down in a {kind}."),
         Advice::FollowServingPort => {
@@ -54,13 +66,12 @@ pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<S
         Advice::AddLabel { owner, key, value } => {
             format!("Give the pods of {owner} the label {key}={value}, and select by it.")
         }
+        Advice::RelabelJob { owner, key, value } => format!(
+            "Give the pods of {owner} the label {key}={value}. A Job that exists must be deleted and \
+             created again for that."
+        ),
         Advice::Mind(warning) => caution(warning),
         Advice::LookAtApp => "The app itself is starting or failing, so look there:".to_owned(),
-        Advice::AskThePath => {
-            "`probelens probe URL` shows whether the checked path answers exactly \
-                               200. If it does, suspect the firewall."
-                .to_owned()
-        }
         Advice::Kubectl { namespace, arguments } => {
             return vec![Step::Run(kubectl.command(namespace.as_deref(), arguments))];
         }
@@ -91,6 +102,10 @@ pub fn caution(caution: &Caution) -> String {
                 "First make {path} answer 200: it answers {outcome} now, which would fail the check."
             )
         }
+        Caution::HeadersAreLost { path, names } => format!(
+            "The check will not send the probe's {}, so {path} must answer without that.",
+            names.join(" and ")
+        ),
         Caution::OnlyIfTls => "Do this only if the app really serves TLS there.".to_owned(),
         Caution::PortMayBeUndeclared(port) => {
             format!(

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use super::difference::{Difference, differences};
 use crate::lb::fixes::Draft;
 use crate::model::text::shell_word;
 use crate::yaml::edit::slot;
@@ -10,13 +11,6 @@ use crate::yaml::edit::slot;
 #[derive(Debug, Clone, Default)]
 pub struct Kubectl {
     pub flags: Vec<String>,
-}
-
-/// A value that is set, or with `None` removed.
-struct Difference<'a> {
-    path: Vec<String>,
-    value: Option<&'a Json>,
-    is_within_list: bool,
 }
 
 impl Kubectl {
@@ -33,11 +27,9 @@ impl Kubectl {
     }
 
     pub fn change(&self, draft: &Draft) -> String {
-        let Draft { object, before, after, .. } = draft;
+        let object = &draft.object;
         let namespace = object.has_namespace.then_some(object.name.namespace.as_str());
-        let mut differences = Vec::new();
-        compare(before, after, &mut Vec::new(), false, &mut differences);
-        let (annotations, others): (Vec<_>, Vec<_>) = differences
+        let (annotations, others): (Vec<_>, Vec<_>) = differences(draft)
             .into_iter()
             .partition(|one| one.path.starts_with(&["metadata".into(), "annotations".into()]));
         let kind = object.kind.to_lowercase();
@@ -45,7 +37,7 @@ impl Kubectl {
         let mut commands = Vec::new();
         if !others.is_empty() {
             // A merge patch reads better, but would replace a whole list, and with it any nodePort.
-            let is_merge = others.iter().all(|one| !one.is_within_list);
+            let is_merge = others.iter().all(|one| one.item_depth == 0);
             let (r#type, patch) = if is_merge {
                 ("--type=merge", merge_patch(&others))
             } else {
@@ -63,40 +55,6 @@ impl Kubectl {
             commands.push(self.command(namespace, &arguments));
         }
         commands.join("\n")
-    }
-}
-
-fn compare<'a>(
-    before: &Json,
-    after: &'a Json,
-    path: &mut Vec<String>,
-    is_within_list: bool,
-    found: &mut Vec<Difference<'a>>,
-) {
-    match (before, after) {
-        _ if before == after => {}
-        (Json::Object(old), Json::Object(new)) => {
-            for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
-                path.push(key.clone());
-                match (old.get(key), new.get(key)) {
-                    (Some(old), Some(new)) => compare(old, new, path, is_within_list, found),
-                    (_, value) => {
-                        found.push(Difference { path: path.clone(), value, is_within_list })
-                    }
-                }
-                path.pop();
-            }
-        }
-        (Json::Array(old), Json::Array(new))
-            if old.len() == new.len() && new.iter().all(Json::is_object) =>
-        {
-            for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                path.push(index.to_string());
-                compare(old, new, path, true, found);
-                path.pop();
-            }
-        }
-        _ => found.push(Difference { path: path.clone(), value: Some(after), is_within_list }),
     }
 }
 

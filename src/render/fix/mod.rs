@@ -1,6 +1,8 @@
 //! Puts remedies into words, YAML and commands.
 
 mod advice;
+mod difference;
+mod in_file;
 mod kubectl;
 
 use std::collections::{BTreeSet, HashSet};
@@ -11,11 +13,12 @@ pub use kubectl::Kubectl;
 
 use super::{causes, traffic};
 use crate::check::Report;
-use crate::lb::fixes::{Draft, Placeholders, Plan};
+use crate::lb::fixes::{Advice, Draft, Placeholders, Plan};
 use crate::lb::{CONTROLLERS, Cause, ControllerInfo, Problem};
 use crate::model::findings::{Finding, Fix, Step};
 use crate::model::intent::Intent;
 use crate::model::probers::Prober;
+use crate::model::text::printable;
 use crate::yaml::write;
 
 /// Every changed object in full, ready for `kubectl apply`.
@@ -47,7 +50,7 @@ pub fn of_problems(problems: &[(&Problem, &ControllerInfo)], kubectl: &Kubectl) 
         steps.extend(joined(advice));
     }
     let plan = Plan::new(problems.iter().map(|(problem, _)| &problem.remedy));
-    steps.extend(joined(plan.drafts.iter().map(|draft| change(draft, kubectl))));
+    steps.extend(joined(plan.drafts.iter().flat_map(|draft| change(draft, kubectl))));
     Fix(steps)
 }
 
@@ -68,11 +71,18 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
     let faults = || report.faults().map(|(problem, _)| problem);
     let plan = Plan::new(faults().map(|problem| &problem.remedy));
 
-    let unfixed = faults().filter(|problem| problem.remedy.edits.is_empty()).map(|problem| {
+    let has_no_fix =
+        |problem: &&Problem| problem.remedy.edits.is_empty() && !problem.remedy.is_mended_by_others;
+    let uncovered =
+        faults().flat_map(|problem| &problem.remedy.advice).filter_map(|one| match one {
+            Advice::Remains(problem) => Some(&**problem),
+            _ => None,
+        });
+    let unfixed = faults().filter(has_no_fix).chain(uncovered).map(|problem| {
         let (code, object) = (problem.kind().code, &problem.object);
         format!("no manifest fixes {code} on {object}; run without --print-fix to see what does")
     });
-    let cautions = faults().filter_map(|problem| problem.remedy.caution.as_ref());
+    let cautions = faults().flat_map(|problem| &problem.remedy.cautions);
     let cautions: BTreeSet<_> = cautions.map(advice::caution).collect();
     let removals = plan.drafts.iter().filter(|draft| draft.removes_a_field()).map(|draft| {
         format!(
@@ -81,22 +91,31 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
             kubectl.change(draft)
         )
     });
-    Manifests {
-        yaml: write::documents(plan.drafts.iter().map(|draft| &draft.after)),
-        warnings: unfixed.chain(cautions).chain(removals).collect(),
+    let warnings: Vec<_> = unfixed.chain(cautions).chain(removals).collect();
+
+    // A file that is passed on or committed keeps its warnings. With no object there is no file.
+    let mut yaml = write::documents(plan.drafts.iter().map(|draft| &draft.after));
+    if !yaml.is_empty() {
+        let lines = warnings.iter().flat_map(|warning| warning.lines());
+        yaml.insert_str(
+            0,
+            &String::from_iter(lines.map(|line| format!("# {}\n", printable(line)))),
+        );
     }
+    Manifests { yaml, warnings }
 }
 
 fn advice_for(problem: &Problem, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<Step> {
     let remedy = &problem.remedy;
     if let Cause::InTraffic { pod, diagnosis } = &problem.cause
         && remedy.intents.is_empty()
+        && remedy.advice.is_empty()
     {
         return as_sentences(traffic::finding_of(pod, None, diagnosis).fix);
     }
     let mut steps = Vec::from_iter(causes::words(problem, info).correction.map(Step::Say));
     steps.extend(remedy.advice.iter().flat_map(|one| advice::steps(one, info, kubectl)));
-    steps.extend(remedy.caution.as_ref().map(advice::caution).map(Step::Say));
+    steps.extend(remedy.cautions.iter().map(advice::caution).map(Step::Say));
     steps
 }
 
@@ -110,8 +129,17 @@ fn as_sentences(Fix(mut steps): Fix) -> Vec<Step> {
     steps
 }
 
+/// What has never been in a cluster is changed in its file, since kubectl would not find it.
+fn change(draft: &Draft, kubectl: &Kubectl) -> Vec<Step> {
+    if !draft.is_new && draft.object.file.is_some() && !draft.object.is_live() {
+        in_file::steps(draft)
+    } else {
+        vec![in_cluster(draft, kubectl)]
+    }
+}
+
 /// A new object, or a controller's own small one, is shown as YAML. Any other gets a command.
-fn change(draft: &Draft, kubectl: &Kubectl) -> Step {
+fn in_cluster(draft: &Draft, kubectl: &Kubectl) -> Step {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
     let is_secret = may_hold_secrets(&draft.after);

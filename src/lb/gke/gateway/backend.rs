@@ -2,9 +2,9 @@
 
 use super::{POLICIES, policy};
 use crate::k8s::Object;
-use crate::lb::cause::UnusedSettings;
+use crate::lb::cause::{Referent, Shared, UnusedSettings};
 use crate::lb::fixes::Remedy;
-use crate::lb::gke::{Advice, Cause, network, timing};
+use crate::lb::gke::{Advice, Cause, grpc, network, timing};
 use crate::lb::settings::Flaw;
 use crate::lb::{
     BackendModel, Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, query_of,
@@ -21,6 +21,8 @@ pub struct GatewayBackend<'a> {
     pub prediction: Prediction<'a>,
     /// Another port of the Service needs a different check, and one policy holds for both.
     pub do_ports_differ: bool,
+    /// A policy for a Service that is not there, and whose name is like this one's.
+    pub stray_policy: Option<&'a Object>,
 }
 
 impl<'a> GatewayBackend<'a> {
@@ -28,6 +30,7 @@ impl<'a> GatewayBackend<'a> {
         target: &'a Target<'a>,
         policy: Option<&Object>,
         unused_settings: Option<UnusedSettings>,
+        stray_policy: Option<&'a Object>,
         do_ports_differ: bool,
     ) -> Self {
         let settings = policy.map(policy::read);
@@ -65,17 +68,38 @@ impl<'a> GatewayBackend<'a> {
             },
             is_created: !flaws.iter().any(Flaw::is_fatal)
                 && target.service.r#type != "ExternalName",
-            is_clear: flaws.is_empty() && origin != Origin::Unknown,
+            is_clear: flaws.iter().all(Flaw::is_placeholder)
+                && origin != Origin::Unknown
+                && stray_policy.is_none(),
             mode: Mode::Pods,
             through_port: None,
             traffic_protocol,
-            tls_protocol: Protocol::Https,
+            tls_protocol: if grpc::is_served_by(target) {
+                Protocol::Http2
+            } else {
+                Protocol::Https
+            },
             readiness: target.readiness_probe(),
             is_probe_copied: false,
             settings,
             unused_settings,
         };
-        Self { prediction, do_ports_differ }
+        Self { prediction, do_ports_differ, stray_policy }
+    }
+
+    fn misnamed_target(&self) -> Option<Problem> {
+        let policy = self.stray_policy?;
+        let at = ["spec", "targetRef", "name"];
+        let written = policy.tree.at(&at);
+        let meant = self.prediction.target.service.object.name.name.clone();
+        let remedy = Remedy::of_edit(policy, Change::set(&at, meant.as_str()));
+        let cause = Shared::Misnamed {
+            referent: Referent::Service,
+            written: written.text(),
+            meant,
+            is_sure: false,
+        };
+        Some(Problem::new(cause, policy, written.line).severity(Severity::Warning).fix(remedy))
     }
 
     /// Google's guide gives `port` alone, and the published schema refuses that.
@@ -103,11 +127,18 @@ impl<'a> BackendModel<'a> for GatewayBackend<'a> {
     }
 
     fn setup_problems(&self, _case: &Case<'_, 'a>) -> Vec<Problem> {
-        Vec::from_iter(self.port_without_specification())
+        self.port_without_specification().into_iter().chain(self.misnamed_target()).collect()
     }
 
     fn check_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
-        Vec::from_iter(timing::problem(case, |_| self.prediction.check.timing))
+        let target = self.prediction.target;
+        let mut problems = Vec::from_iter(timing::problem(case, |_| self.prediction.check.timing));
+        let written = &target.port.app_protocol;
+        if written != grpc::H2C && !Protocol::named(written).is_some_and(Protocol::has_paths) {
+            problems
+                .extend(grpc::problem(case, Some(target.set_port_field("appProtocol", grpc::H2C))));
+        }
+        problems
     }
 
     fn network_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {

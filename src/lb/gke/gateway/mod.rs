@@ -15,6 +15,7 @@ use super::{NEG_GATE, has_gate_failed, meant_for};
 use crate::k8s::resource::GATEWAYS;
 use crate::k8s::{Frontend, Name, Object, Resource, Store};
 use crate::lb::cause::UnusedSettings;
+use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
 use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::gke::ingress::{self, Identity};
 use crate::lb::{Backend, Controller, ControllerInfo, Modelled, Reported, Target, Topology};
@@ -87,7 +88,14 @@ impl Controller for Gateway {
             for backend in ports {
                 let model = backend.target.as_ref().map(|target| {
                     let policy = policies.by_target.get(&backend.id.service).copied();
-                    GatewayBackend::new(target, policy, policies.unused_by(target), do_ports_differ)
+                    let stray = if policy.is_none() { policies.stray_for(target) } else { None };
+                    GatewayBackend::new(
+                        target,
+                        policy,
+                        policies.unused_by(target),
+                        stray,
+                        do_ports_differ,
+                    )
                 });
                 let reported = Reported {
                     has_gate_failed: has_gate_failed(&INFO, backend),
@@ -142,6 +150,14 @@ impl<'a> Policies<'a> {
             policies.by_target.entry(target).or_insert(policy);
         }
         policies
+    }
+
+    /// A policy whose Service was not seen, and has a name like this one's.
+    fn stray_for(&self, target: &Target<'_>) -> Option<&'a Object> {
+        let service = &target.service.object.name.name;
+        let mut unused = self.unused.get(target.namespace())?.iter().take(MAX_SEARCHED).copied();
+        unused
+            .find(|one| policy::target_of(one).is_some_and(|named| is_alike(&named.name, service)))
     }
 
     /// Settings that look meant for the Service, and have no effect on it.

@@ -121,6 +121,9 @@ fn read_config(tree: &Node, overrides: &mut Overrides, flaws: &mut Vec<Flaw>) {
         let meant = if has_port { "USE_FIXED_PORT" } else { "USE_SERVING_PORT" };
         request.replace("portSpecification", fault, Some(meant.into()));
     }
+    if has_port && !request.node["portName"].is_null() {
+        request.replace("portName", FieldFault::Conflicts { field: "port" }, None);
+    }
     overrides.protocol = Some(protocol);
     overrides.path = request.request_path();
     overrides.port = request.port();

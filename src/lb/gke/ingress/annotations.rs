@@ -26,9 +26,9 @@ pub static BACKEND_CONFIG: Family = Family {
     fault: |entries| {
         let (default, ports) = (field(entries, "default"), field(entries, "ports"));
         let names = ports.as_object().map(|ports| ports.values().collect::<Vec<_>>());
-        let is_typed = (default.is_null() || default.is_string())
+        let is_typed = is_text_or_null(default)
             && (ports.is_null()
-                || names.iter().any(|names| names.iter().all(|name| name.is_string())));
+                || names.iter().any(|names| names.iter().all(|name| is_text_or_null(name))));
         let is_empty = default.as_str().is_none_or(str::is_empty)
             && names.is_none_or(|names| names.is_empty());
         (!is_typed || is_empty).then_some(AnnotationFault::NamesNoConfig)
@@ -71,12 +71,23 @@ pub static NEG: Family = Family {
     usual_key: "cloud.google.com/neg",
     fault: |entries| {
         let ingress = field(entries, "ingress");
-        (!ingress.is_null() && !ingress.is_boolean()).then_some(AnnotationFault::NotABoolean)
+        if !ingress.is_null() && !ingress.is_boolean() {
+            return Some(AnnotationFault::NotABoolean);
+        }
+        let is_valid = match field(entries, "exposed_ports") {
+            Json::Object(ports) => ports.iter().all(|(port, group)| is_exposed_port(port, group)),
+            other => other.is_null(),
+        };
+        (!is_valid).then_some(AnnotationFault::BadExposedPorts)
     },
     repair: |written, _| {
         let mut entries = written.as_object().cloned().unwrap_or_default();
         let is_off = [json!(false), json!("false")].contains(field(&entries, "ingress"));
-        entries.retain(|key, _| key == "exposed_ports");
+        let exposed = valid_exposed_ports(field(&entries, "exposed_ports"));
+        entries.retain(|key, _| key == "zones");
+        if !exposed.is_empty() {
+            entries.insert("exposed_ports".to_owned(), exposed.into());
+        }
         entries.insert("ingress".to_owned(), json!(!is_off));
         entries.into()
     },
@@ -91,6 +102,7 @@ pub enum AnnotationFault {
     NamesNoConfig,
     UnknownProtocol(Json),
     NotABoolean,
+    BadExposedPorts,
 }
 
 /// One annotation as it was found.
@@ -107,7 +119,10 @@ impl Family {
         let annotations = object.annotations();
         let key = *self.keys.iter().find(|key| !annotations[key].is_null())?;
         let node = &annotations[key];
-        let entries = match node.as_str().map(serde_json::from_str::<Entries>) {
+        // Go reads `null` as a mapping with nothing in it.
+        let parse =
+            |text| serde_json::from_str::<Option<Entries>>(text).map(Option::unwrap_or_default);
+        let entries = match node.as_str().map(parse) {
             None => Err(AnnotationFault::NotAString),
             Some(Err(_)) => Err(AnnotationFault::NotJson),
             Some(Ok(entries)) => (self.fault)(&entries).map_or(Ok(entries), Err),
@@ -142,6 +157,29 @@ pub fn field<'a>(entries: &'a Entries, name: &str) -> &'a Json {
     found.map_or(&Json::Null, |(_, value)| value)
 }
 
+fn is_text_or_null(json: &Json) -> bool {
+    json.is_string() || json.is_null()
+}
+
+fn is_exposed_port(port: &str, group: &Json) -> bool {
+    let has_valid_name = |group: &Entries| is_text_or_null(field(group, "name"));
+    port.parse::<i32>().is_ok()
+        && (group.is_null() || group.as_object().is_some_and(has_valid_name))
+}
+
+/// What can be kept of `exposed_ports`, which people also write as a list.
+fn valid_exposed_ports(written: &Json) -> Entries {
+    let mut ports = match written {
+        Json::Array(ports) => {
+            let key = |port: &Json| port.as_str().map_or_else(|| port.to_string(), str::to_owned);
+            ports.iter().map(|port| (key(port), json!({}))).collect()
+        }
+        other => other.as_object().cloned().unwrap_or_default(),
+    };
+    ports.retain(|port, group| is_exposed_port(port, group));
+    ports
+}
+
 fn first_string(json: &Json) -> Option<&str> {
     match json {
         Json::Object(entries) => entries.values().find_map(first_string),
@@ -150,9 +188,10 @@ fn first_string(json: &Json) -> Option<&str> {
     }
 }
 
-/// The BackendConfig that a valid annotation gives a port.
+/// The BackendConfig that a valid annotation gives a port. The first entry that is there counts, so
+/// an empty one exempts its port from the default.
 pub fn backend_config_for<'a>(entries: &'a Entries, port: &ServicePort) -> Option<&'a str> {
     let ports = field(entries, "ports");
-    let choices = [&ports[&port.name], &ports[port.number.to_string()], field(entries, "default")];
-    choices.into_iter().find_map(|name| name.as_str().filter(|name| !name.is_empty()))
+    let own = ports.get(&port.name).or_else(|| ports.get(port.number.to_string()));
+    own.unwrap_or(field(entries, "default")).as_str().filter(|name| !name.is_empty())
 }

@@ -2,16 +2,16 @@
 
 use super::annotations::{APP_PROTOCOLS, BACKEND_CONFIG, NEG, backend_config_for, field};
 use super::class::Class;
+use super::paths::Routing;
 use super::sharing::Sharing;
 use super::{BACKEND_CONFIGS, Identity, backend_config, probe_copy, rules};
 use crate::k8s::{Name, Service};
 use crate::lb::cause::UnusedSettings;
 use crate::lb::fixes::Remedy;
-use crate::lb::gke::{network, timing};
+use crate::lb::gke::{grpc, network, timing};
 use crate::lb::settings::{Flaw, Overrides, Settings};
 use crate::lb::{
-    Backend, BackendModel, Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, Use,
-    query_of,
+    Backend, BackendModel, Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, query_of,
 };
 use crate::model::intent::{CheckChange, Timing};
 use crate::model::observation::RequestPath;
@@ -28,6 +28,8 @@ pub struct IngressBackend<'a> {
     pub has_sibling_ports: bool,
     /// A BackendConfig that no Service names, and that may have been meant for this one.
     pub unattached: Option<UnusedSettings>,
+    /// An unused BackendConfig whose name is like that of the missing one.
+    pub config_of_like_name: Option<String>,
 }
 
 /// What the Service's annotation says of this port's BackendConfig.
@@ -47,6 +49,7 @@ impl<'a> IngressBackend<'a> {
         target: &'a Target<'a>,
         identity: Option<&Identity>,
         sharing: &Sharing<'_>,
+        routing: &Routing<'_>,
     ) -> Self {
         let service = target.service;
         let config = Config::of(target);
@@ -61,17 +64,21 @@ impl<'a> IngressBackend<'a> {
         let copied = probe_copy::copied_probe(target, traffic_protocol);
         let overrides = settings.as_ref().map(|settings| &settings.overrides);
         let unattached = sharing.unattached(target).filter(|_| settings.is_none());
+        let is_config_refused = settings
+            .as_ref()
+            .is_some_and(|settings| !rules::config::refusals(&settings.object, backend).is_empty());
 
         let prediction = Prediction {
             target,
             check: check(target, &config, overrides, copied, traffic_protocol, mode),
-            is_created: backend.uses.iter().any(is_served)
+            is_created: backend.uses.iter().any(|one| routing.serves(one))
+                && !is_config_refused
                 && is_buildable(target, &config, settings.as_ref(), mode),
             is_clear: is_clear(backend, target, &config, settings.as_ref()),
             mode,
             traffic_protocol,
             through_port: None,
-            tls_protocol: intended_tls_protocol(service),
+            tls_protocol: intended_tls_protocol(target),
             readiness: copied.or_else(|| target.readiness_probe()),
             is_probe_copied: copied.is_some(),
             settings,
@@ -82,12 +89,23 @@ impl<'a> IngressBackend<'a> {
             shares_config: matches!(&config, Config::Found(name) if sharing.is_shared(service, name)),
             has_sibling_ports: sharing.has_sibling_ports(service),
             unattached,
+            config_of_like_name: match &config {
+                Config::Missing(name) => sharing.unused_like(name),
+                _ => None,
+            },
             config,
         }
     }
 
     pub fn target(&self) -> &'a Target<'a> {
         self.prediction.target
+    }
+
+    fn timing_problem(&self, case: &Case<'_, 'a>) -> Option<Problem> {
+        let prediction = &self.prediction;
+        timing::problem(case, |mode| {
+            timing_in(mode, prediction.copied_probe(), prediction.overrides())
+        })
     }
 }
 
@@ -100,13 +118,28 @@ impl<'a> BackendModel<'a> for IngressBackend<'a> {
         let mut problems = rules::annotations::problems(self, case);
         problems.extend(rules::service::missing_config(self));
         problems.extend(rules::service::local_traffic(self));
+        let prediction = &self.prediction;
+        if let Some(settings) = &prediction.settings {
+            problems.extend(rules::config::refusals(&settings.object, case.subject.backend));
+            problems.extend(rules::config::beyond_limits(&settings.object));
+        }
+        // Google refuses this whatever else is wrong. Mending the rest may change the timing, so
+        // the edit is left until then.
+        if !prediction.is_clear
+            && prediction.is_created
+            && !matches!(self.config, Config::Missing(_))
+        {
+            problems.extend(self.timing_problem(case).map(|one| one.fix(Remedy::default())));
+        }
         problems
     }
 
     fn check_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
-        let prediction = &self.prediction;
-        let timing_in = |mode| timing_in(mode, prediction.copied_probe(), prediction.overrides());
-        Vec::from_iter(timing::problem(case, timing_in))
+        let entries = APP_PROTOCOLS.entries(&self.target().service.object);
+        let is_stated =
+            entries.is_some_and(|entries| entries.contains_key(&self.target().port.name));
+        let of_grpc = if is_stated { None } else { grpc::problem(case, None) };
+        self.timing_problem(case).into_iter().chain(of_grpc).collect()
     }
 
     fn network_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
@@ -209,17 +242,13 @@ fn traffic_protocol(target: &Target<'_>) -> Protocol {
     named.unwrap_or(Protocol::Http)
 }
 
-/// HTTP2 where an entry that GKE ignores asks for it, and otherwise HTTPS.
-fn intended_tls_protocol(service: &Service) -> Protocol {
+/// HTTP2 for gRPC or where an entry that GKE ignores asks for it, and otherwise HTTPS.
+fn intended_tls_protocol(target: &Target<'_>) -> Protocol {
+    let service = target.service;
     let entries = APP_PROTOCOLS.entries(&service.object).unwrap_or_default();
     let names_no_port = |key: &String| service.ports.iter().all(|port| port.name != *key);
     let wants_http2 = entries.iter().any(|(key, value)| names_no_port(key) && value == "HTTP2");
-    if wants_http2 { Protocol::Http2 } else { Protocol::Https }
-}
-
-/// GKE keeps only the last rule for a host.
-fn is_served(one: &Use<'_>) -> bool {
-    !one.reference.has_later_rule && !matches!(Class::of(one.frontend), Some(Class::Ignored(_)))
+    if wants_http2 || grpc::is_served_by(target) { Protocol::Http2 } else { Protocol::Https }
 }
 
 fn is_buildable(
@@ -241,7 +270,8 @@ fn is_buildable(
     };
     let has_protocol =
         APP_PROTOCOLS.read(&service.object).is_none_or(|annotation| annotation.entries.is_ok());
-    let is_reachable = mode != Mode::Nodes || service.has_node_ports();
+    let is_reachable = mode != Mode::Nodes
+        || (service.has_node_ports() && !service.withholds_node_port(target.port));
     has_config && has_protocol && is_reachable && service.r#type != "ExternalName"
 }
 
@@ -256,7 +286,9 @@ fn is_clear(
             BACKEND_CONFIG.read(&target.service.object).is_some()
                 || backend.frontends().all(|ingress| BACKEND_CONFIG.read(&ingress.object).is_none())
         }
-        Config::Found(_) => settings.is_some_and(|settings| settings.flaws.is_empty()),
+        Config::Found(_) => {
+            settings.is_some_and(|settings| settings.flaws.iter().all(Flaw::is_placeholder))
+        }
         Config::Missing(_) | Config::Unreadable => false,
     };
     // An annotation that has no effect is the cause of whatever else would be found.

@@ -1,6 +1,7 @@
 //! Which Ingresses are GKE's.
 
 use crate::k8s::Frontend;
+use crate::lb::fixes::likeness::{is_mistyped, typos};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -36,11 +37,20 @@ impl Class {
     }
 
     fn meant_by(written: &str) -> Option<Self> {
-        match written.trim().to_lowercase().as_str() {
-            "gce" | "gce-external" => Some(Self::Ignored("gce")),
-            "gce-internal" => Some(Self::Ignored("gce-internal")),
-            "gce-regional-external" => Some(Self::Ignored("gce-regional-external")),
-            _ => None,
+        let written = written.trim().to_lowercase().replace('_', "-");
+        // Too many names are one letter away from a name of three.
+        if matches!(written.as_str(), "gce" | "gec" | "gcp" | "gke") {
+            return Some(Self::Ignored("gce"));
         }
+        let spellings = [
+            ("gce-internal", "gce-internal"),
+            ("gce-external", "gce"),
+            ("gce-regional-external", "gce-regional-external"),
+        ];
+        let (spelling, meant) =
+            spellings.into_iter().min_by_key(|(spelling, _)| typos(&written, spelling))?;
+        // Other controllers have classes such as `alb-internal` and `gw-internal`.
+        let is_googles = ["gc", "gke", "gec", "cge"].iter().any(|start| written.starts_with(start));
+        (is_googles && is_mistyped(&written, spelling)).then_some(Self::Ignored(meant))
     }
 }

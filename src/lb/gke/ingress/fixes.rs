@@ -23,7 +23,8 @@ impl IngressBackend<'_> {
             change.port = Some(PortChoice::Fixed(checked_port));
             remedy = to_reach_it;
         }
-        let changes = health_check_changes(&change);
+        let mut changes = health_check_changes(&change);
+        changes.extend(self.complete_timing());
         // The right timing does no harm to others that share the settings.
         let suits_all = change == CheckChange { timing: change.timing, ..CheckChange::default() };
 
@@ -62,6 +63,13 @@ impl IngressBackend<'_> {
             Remedy::of(Advice::SetAppProtocols { port_name: name.clone(), protocol, is_name_new });
         if is_name_new {
             remedy = remedy.and(target.set_port_field("name", name.as_str()));
+            // The empty key stands for a port with no name, so it must follow the port.
+            let configs = BACKEND_CONFIG.entries(&target.service.object).unwrap_or_default();
+            let ports = configs.iter().find(|(key, _)| key.eq_ignore_ascii_case("ports"));
+            if let Some((key, _)) = ports.filter(|(_, ports)| ports.get("").is_some()) {
+                let follow = Change::relocate(&[key, ""], &[key, &name]);
+                remedy = remedy.and(self.edit_annotation(&BACKEND_CONFIG, vec![follow]));
+            }
         }
 
         let mut changes = Vec::new();
@@ -115,6 +123,21 @@ impl IngressBackend<'_> {
             remedy = remedy.edit(service, repair);
         }
         remedy.edit(service, Change::InJsonText { at, changes })
+    }
+
+    /// An existing check keeps the half of its timing that a BackendConfig leaves out, whatever a
+    /// new check would get. With both halves written down, the two cannot differ.
+    fn complete_timing(&self) -> Option<Change> {
+        let set = self.prediction.overrides()?;
+        let timing = self.prediction.check.timing;
+        let (key, seconds) = match (set.interval_seconds, set.timeout_seconds) {
+            (Some(_), None) => ("timeoutSec", timing.timeout_seconds.min(timing.interval_seconds)),
+            (None, Some(_)) => {
+                ("checkIntervalSec", timing.interval_seconds.max(timing.timeout_seconds))
+            }
+            _ => return None,
+        };
+        Some(Change::set_if_absent(&["spec", "healthCheck", key], seconds))
     }
 
     /// The port that a check must name to get to a port of the pod, and what else that takes.

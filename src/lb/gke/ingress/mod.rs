@@ -8,6 +8,7 @@ mod backend_config;
 mod class;
 mod fixes;
 mod names;
+mod paths;
 mod probe_copy;
 mod rules;
 mod sharing;
@@ -16,10 +17,12 @@ mod status;
 pub use annotations::{AnnotationFault, BACKEND_CONFIG};
 pub use names::Identity;
 pub use probe_copy::Refusal;
+pub use rules::config::{ConfigFault, MAX_COOKIE_SECONDS};
 
 use backend::IngressBackend;
 use class::Class;
 use names::Statuses;
+use paths::Routing;
 use sharing::Sharing;
 
 use super::{NEG_GATE, has_gate_failed, network};
@@ -111,6 +114,7 @@ impl Controller for Ingress {
     ) -> Vec<Modelled<'a>> {
         let statuses = status::by_ingress(backends);
         let sharing = Sharing::new(topology.store, backends);
+        let routing = Routing::new(backends);
         let model = |&backend: &&'a Backend<'a>| {
             let entry = status::worst_entry(backend, &statuses);
             let reported = Reported {
@@ -123,7 +127,7 @@ impl Controller for Ingress {
             let model = backend
                 .target
                 .as_ref()
-                .map(|target| IngressBackend::new(backend, target, identity, &sharing));
+                .map(|target| IngressBackend::new(backend, target, identity, &sharing, &routing));
             Modelled { reported, model: model.map(|model| Box::new(model) as _) }
         };
         backends.iter().map(model).collect()

@@ -1,6 +1,6 @@
 //! Whether GKE Ingress copies a readiness probe into the check, and why not.
 
-use crate::k8s::Store;
+use crate::k8s::{Pod, Store};
 use crate::lb::probes::has_istio;
 use crate::lb::{Probed, Target};
 use crate::model::protocol::Protocol;
@@ -30,6 +30,8 @@ pub enum Refusal {
         container: String,
     },
     MeshRewrite,
+    /// There is no pod to read it from.
+    NoReplicas,
 }
 
 impl Refusal {
@@ -43,14 +45,23 @@ impl Refusal {
             Self::OtherPort { .. } => "other-port",
             Self::NativeSidecar { .. } => "native-sidecar",
             Self::MeshRewrite => "mesh-rewrite",
+            Self::NoReplicas => "no-replicas",
         }
     }
 }
 
 /// The controller tries the pods oldest first, and takes the first probe that it can.
 pub fn copied_probe<'a>(target: &Target<'a>, protocol: Protocol) -> Option<Probed<'a>> {
-    let probes = target.pods.iter().flat_map(|pod| Probed::all_of(pod));
-    probes.filter(Probed::is_readiness).find(|probed| refusal(target, probed, protocol).is_none())
+    let first_of = |pod: &'a Pod| {
+        let mut probes = Probed::all_of(pod).filter(Probed::is_readiness);
+        probes.find(|probed| refusal(target, probed, protocol).is_none())
+    };
+    if !target.service.selector.is_empty() {
+        return target.pods.iter().copied().find_map(first_of);
+    }
+    // To the controller, having no selector is selecting every pod of the namespace.
+    let probes = target.store.pods_in(target.namespace()).filter_map(first_of);
+    probes.min_by_key(|probed| (probed.pod.is_template(), probed.pod.status.created))
 }
 
 /// `protocol` is that of the Service's port.
@@ -81,6 +92,8 @@ pub fn refusal(target: &Target<'_>, probed: &Probed<'_>, protocol: Protocol) -> 
         Refusal::PortUndeclared { container: container.name.clone(), target: target_port.clone() }
     } else if probe.is_rewritten || will_be_rewritten(target.store, probed) {
         Refusal::MeshRewrite
+    } else if probed.pod.has_no_replicas {
+        Refusal::NoReplicas
     } else {
         return None;
     })

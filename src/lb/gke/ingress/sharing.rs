@@ -6,6 +6,7 @@ use super::BACKEND_CONFIGS;
 use super::annotations::{BACKEND_CONFIG, backend_config_for};
 use crate::k8s::{Name, Object, Service, ServicePort, Store};
 use crate::lb::cause::UnusedSettings;
+use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
 use crate::lb::gke::{gateway, meant_for};
 use crate::lb::{Backend, Target};
 
@@ -63,6 +64,12 @@ impl<'a> Sharing<'a> {
     pub fn unattached(&self, target: &Target<'_>) -> Option<UnusedSettings> {
         let config = meant_for(target, self.unused.get(target.namespace())?)?;
         Some(UnusedSettings::NotNamed(config.to_string()))
+    }
+
+    /// A BackendConfig that no Service names, and whose name is like one that is missing.
+    pub fn unused_like(&self, missing: &Name) -> Option<String> {
+        let unused = self.unused.get(missing.namespace.as_str())?.iter().take(MAX_SEARCHED);
+        unused.map(|config| &config.name.name).find(|name| is_alike(name, &missing.name)).cloned()
     }
 
     /// Settings of the wrong kind are a common reason to expect another path.

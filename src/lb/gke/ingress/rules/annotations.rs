@@ -5,6 +5,7 @@ use serde_json::{Map, Value as Json};
 use super::service::without_node_ports;
 use crate::k8s::Object;
 use crate::lb::fixes::Remedy;
+use crate::lb::fixes::likeness::typos;
 use crate::lb::gke::Cause;
 use crate::lb::gke::ingress::annotations::{
     APP_PROTOCOLS, AnnotationFault, BACKEND_CONFIG, FAMILIES, Family, NEG, backend_config_for,
@@ -48,7 +49,11 @@ fn malformed(backend: &IngressBackend<'_>, family: &'static Family) -> Option<Pr
         }
     };
     let means_no_neg = family.usual_key == NEG.usual_key && fault != AnnotationFault::NotAString;
-    let cause = Cause::MalformedAnnotation { key: annotation.key, fault, means_no_neg, meant };
+    let can_do_without =
+        target.service.has_node_ports() && !target.service.withholds_node_port(target.port);
+    let stops_sync = fault != AnnotationFault::NotAString && !(means_no_neg && can_do_without);
+    let cause =
+        Cause::MalformedAnnotation { key: annotation.key, fault, means_no_neg, stops_sync, meant };
     Some(Problem::new(cause, service, annotation.node.line).fix(remedy))
 }
 
@@ -70,7 +75,7 @@ fn misspelt_key<'a>(service: &'a Object, family: &Family) -> Option<(&'a str, &'
     let (_, usual) = family.usual_key.split_once('/')?;
     let is_near = |(domain, name): (&str, &str)| {
         (domain.contains("google") || domain.contains("gke"))
-            && strsim::osa_distance(&name.to_lowercase(), usual) <= usual.len() / 6
+            && typos(&name.to_lowercase(), usual) <= usual.len() / 6
     };
     service.annotations().entries().find(|(key, _)| key.split_once('/').is_some_and(is_near))
 }
@@ -134,7 +139,7 @@ fn entry_meant_for_port(
     let unmatched = || entries.iter().filter(|(key, _)| !names_a_port(key));
     let for_only_port = unmatched().next().filter(|_| target.service.ports.len() == 1);
     let (key, value) = unmatched().find(|(key, _)| is_for_port(key)).or(for_only_port)?;
-    Some((key.clone(), value.as_str()?.to_owned()))
+    Some((key.clone(), value.as_str().filter(|value| !value.is_empty())?.to_owned()))
 }
 
 fn neg_required(backend: &IngressBackend<'_>, case: &Case<'_, '_>) -> Option<Problem> {

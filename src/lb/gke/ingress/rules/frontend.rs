@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value as Json, json};
 
-use crate::k8s::{CLASS_ANNOTATION, Frontend, Store};
-use crate::lb::Problem;
+use crate::k8s::{CLASS_ANNOTATION, Frontend, Name, Store};
+use crate::lb::cause::{Referent, Shared, misnamed_severity};
+use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
 use crate::lb::fixes::{Caution, Remedy, new_object};
-use crate::lb::gke::Cause;
 use crate::lb::gke::ingress::annotations::{BACKEND_CONFIG, FAMILIES, Family};
 use crate::lb::gke::ingress::class::Class;
-use crate::lb::gke::ingress::{FRONTEND_CONFIG_ANNOTATION, FRONTEND_CONFIGS};
+use crate::lb::gke::ingress::names::{BACKENDS_ANNOTATION, Statuses};
+use crate::lb::gke::ingress::{FRONTEND_CONFIG_ANNOTATION, FRONTEND_CONFIGS, status};
+use crate::lb::gke::{Advice, Cause};
+use crate::lb::{Health, Problem, StatusEntry};
+use crate::model::findings::Severity;
 use crate::yaml::edit::slot;
 use crate::yaml::{Change, Node};
 
@@ -18,6 +22,8 @@ pub fn problems(store: &Store, ingress: &Frontend) -> Vec<Problem> {
     let mut problems = Vec::from_iter(ignored(ingress));
     problems.extend(frontend_config(store, ingress));
     problems.extend(rules(ingress));
+    problems.extend(super::paths::problems(ingress));
+    problems.extend(failing_strangers(store, ingress));
     problems.extend(FAMILIES.into_iter().filter_map(|family| misplaced(store, ingress, family)));
     problems
 }
@@ -49,6 +55,18 @@ fn frontend_config(store: &Store, ingress: &Frontend) -> Option<Problem> {
     }
 
     let is_sure = store.coverage.is_complete(&FRONTEND_CONFIGS, &object.name.namespace);
+    if let Some(meant) = unused_frontend_config_like(store, &object.name.sibling(name)) {
+        let at = ["metadata", "annotations", FRONTEND_CONFIG_ANNOTATION];
+        let cause = Shared::Misnamed {
+            referent: Referent::FrontendConfig,
+            written: name.to_owned(),
+            meant: meant.to_owned(),
+            is_sure,
+        };
+        let problem =
+            Problem::new(cause, object, annotation.line).severity(misnamed_severity(is_sure));
+        return Some(problem.fix(Remedy::of_edit(object, Change::set(&at, meant))));
+    }
     let cause = Cause::MissingFrontendConfig { name: name.to_owned(), is_sure };
     let problem = Problem::new(cause, object, annotation.line);
     if !is_sure {
@@ -57,6 +75,36 @@ fn frontend_config(store: &Store, ingress: &Frontend) -> Option<Problem> {
     let config =
         new_object(FRONTEND_CONFIGS.api_version, FRONTEND_CONFIGS.kind, name, object, json!({}));
     Some(problem.fix(Remedy::default().create(&config).caution(Caution::SettingsAreUnknown)))
+}
+
+fn unused_frontend_config_like<'a>(store: &'a Store, missing: &Name) -> Option<&'a str> {
+    let configs = store.objects(FRONTEND_CONFIGS.group(), FRONTEND_CONFIGS.kind);
+    let siblings =
+        configs.map(|config| &config.name).filter(|name| name.namespace == missing.namespace);
+    let alike = siblings.take(MAX_SEARCHED).find(|name| is_alike(&name.name, &missing.name))?;
+    let names_it = |ingress: &Frontend| {
+        ingress.object.name.namespace == alike.namespace
+            && ingress.object.annotations()[FRONTEND_CONFIG_ANNOTATION].as_str()
+                == Some(&alike.name)
+    };
+    (!store.frontends().any(names_it)).then_some(&alike.name)
+}
+
+/// A failing backend is never passed over because its name fits no Service.
+fn failing_strangers(store: &Store, ingress: &Frontend) -> Vec<Problem> {
+    let object = &ingress.object;
+    let entries = status::decode(store, ingress, &Statuses::of(object)).into_iter();
+    let failing =
+        entries.filter(|entry| entry.health == Health::Unhealthy && entry.backend.is_none());
+    let is_regional = Class::of(ingress).is_some_and(Class::is_regional);
+    let line = object.annotations()[BACKENDS_ANNOTATION].line;
+    let problems = failing.map(|StatusEntry { name, .. }| {
+        let remedy = Remedy::of(Advice::DescribeBackend { name: name.clone(), is_regional });
+        Problem::new(Cause::UnmatchedBackend { name }, object, line)
+            .severity(Severity::Warning)
+            .fix(remedy)
+    });
+    problems.collect()
 }
 
 fn rules(ingress: &Frontend) -> Vec<Problem> {

@@ -2,11 +2,14 @@
 
 use serde_json::json;
 
+use crate::lb::cause::{Referent, Shared, misnamed_severity};
 use crate::lb::fixes::{Caution, Remedy, new_object};
 use crate::lb::gke::Cause;
+use crate::lb::gke::ingress::annotations::{NEG, field};
 use crate::lb::gke::ingress::backend::{Config, IngressBackend};
 use crate::lb::gke::ingress::{BACKEND_CONFIG, BACKEND_CONFIGS};
 use crate::lb::{Mode, Problem};
+use crate::model::findings::Severity;
 use crate::yaml::Change;
 
 pub fn missing_config(backend: &IngressBackend<'_>) -> Option<Problem> {
@@ -14,12 +17,25 @@ pub fn missing_config(backend: &IngressBackend<'_>) -> Option<Problem> {
     let target = backend.target();
     let service = &target.service.object;
     let is_sure = target.store.coverage.is_complete(&BACKEND_CONFIGS, &name.namespace);
+    let line = BACKEND_CONFIG.read(service)?.node.line;
+    if let Some(meant) = &backend.config_of_like_name {
+        let rename =
+            Change::Substitute { old: name.name.as_str().into(), new: meant.as_str().into() };
+        let cause = Shared::Misnamed {
+            referent: Referent::BackendConfig,
+            written: name.name.clone(),
+            meant: meant.clone(),
+            is_sure,
+        };
+        let problem = Problem::new(cause, service, line).severity(misnamed_severity(is_sure));
+        return Some(problem.fix(backend.edit_annotation(&BACKEND_CONFIG, vec![rename])));
+    }
     let cause = Cause::MissingBackendConfig {
         name: name.clone(),
         is_sure,
         unused: backend.unattached.clone(),
     };
-    let problem = Problem::new(cause, service, BACKEND_CONFIG.read(service)?.node.line);
+    let problem = Problem::new(cause, service, line);
     if !is_sure {
         return Some(problem.only_info_if(true));
     }
@@ -34,10 +50,23 @@ pub fn missing_config(backend: &IngressBackend<'_>) -> Option<Problem> {
 pub fn without_node_ports(backend: &IngressBackend<'_>) -> Option<Problem> {
     let service = backend.target().service;
     let mode = backend.prediction.mode;
-    if mode == Mode::Pods || service.has_node_ports() || service.r#type == "ExternalName" {
+    if mode != Mode::Pods && service.withholds_node_port(backend.target().port) {
+        let is_sure = mode == Mode::Nodes;
+        let line = service.spec_line("allocateLoadBalancerNodePorts");
+        let severity = if is_sure { Severity::Critical } else { Severity::Warning };
+        let problem = Problem::new(Cause::NoNodePort { is_sure }, &service.object, line);
+        return Some(problem.severity(severity).fix(backend.use_negs()));
+    }
+    if service.has_node_ports() || service.r#type == "ExternalName" {
         return None;
     }
-    let is_sure = mode != Mode::Unknown;
+    // A regional Ingress always uses NEGs, but asks a ClusterIP Service for the annotation first.
+    let is_sure = match NEG.entries(&service.object) {
+        Some(entries) if field(&entries, "ingress") == true => return None,
+        Some(_) => true,
+        None if mode == Mode::Pods && !service.object.is_live() => return None,
+        None => mode != Mode::Unknown,
+    };
     let problem = Problem::new(
         Cause::ClusterIpWithoutNeg { is_sure },
         &service.object,

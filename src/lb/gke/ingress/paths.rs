@@ -1,0 +1,107 @@
+//! How GKE turns the paths of an Ingress into those of Google's URL map.
+
+use std::collections::{HashMap, HashSet};
+
+use super::class::Class;
+use crate::k8s::{Frontend, Name};
+use crate::lb::{Backend, Use};
+use crate::yaml::Node;
+
+/// One entry of a rule's `paths`.
+#[derive(Clone, Copy)]
+pub struct Path<'a> {
+    /// Its place among all the paths of the Ingress.
+    pub index: usize,
+    /// Empty for any host.
+    pub host: &'a str,
+    pub node: &'a Node,
+}
+
+/// A path that gets no request, since a later one of its host matches the same.
+pub struct Shadowed<'a> {
+    pub path: Path<'a>,
+    pub by: Path<'a>,
+}
+
+/// Which of the Ingresses' references to backends end up in a URL map.
+pub struct Routing<'a> {
+    shadowed: HashMap<&'a Name, HashSet<usize>>,
+}
+
+impl<'a> Routing<'a> {
+    pub fn new(backends: &[&'a Backend<'a>]) -> Self {
+        let mut by_ingress = HashMap::new();
+        for ingress in backends.iter().flat_map(|backend| backend.frontends()) {
+            let indexes = || shadowed(ingress).iter().map(|one| one.path.index).collect();
+            by_ingress.entry(&ingress.object.name).or_insert_with(indexes);
+        }
+        Self { shadowed: by_ingress }
+    }
+
+    /// GKE keeps only the last rule for a host, and the last of the paths that match the same.
+    pub fn serves(&self, Use { frontend, reference }: &Use<'_>) -> bool {
+        let shadowed = self.shadowed.get(&frontend.object.name);
+        let is_shadowed =
+            reference.path_index.zip(shadowed).is_some_and(|(path, all)| all.contains(&path));
+        let is_ignored = matches!(Class::of(frontend), Some(Class::Ignored(_)));
+        !(reference.has_later_rule || is_shadowed || is_ignored)
+    }
+}
+
+pub fn all_in(ingress: &Frontend) -> impl Iterator<Item = Path<'_>> {
+    let paths = ingress.object.tree["spec"]["rules"].items().iter().flat_map(|rule| {
+        let host = rule["host"].as_str().unwrap_or_default();
+        rule["http"]["paths"].items().iter().map(move |node| (host, node))
+    });
+    paths.enumerate().map(|(index, (host, node))| Path { index, host, node })
+}
+
+/// The last in the Ingress comes first.
+pub fn shadowed(ingress: &Frontend) -> Vec<Shadowed<'_>> {
+    let mut winners = HashMap::new();
+    let mut found = Vec::new();
+    for path in Vec::from_iter(all_in(ingress)).into_iter().rev() {
+        let winner_of = |pattern| *winners.entry((path.host, pattern)).or_insert(path);
+        let own: Vec<_> = path.patterns().into_iter().map(winner_of).collect();
+        if own.iter().all(|winner| winner.index != path.index) {
+            found.extend(own.last().map(|&by| Shadowed { path, by }));
+        }
+    }
+    found
+}
+
+impl<'a> Path<'a> {
+    pub fn text(&self) -> &'a str {
+        self.node["path"].as_str().unwrap_or_default()
+    }
+
+    pub fn path_type(&self) -> &'a str {
+        self.node["pathType"].as_str().unwrap_or("ImplementationSpecific")
+    }
+
+    pub fn has_refused_wildcard(&self) -> bool {
+        matches!(self.path_type(), "Prefix" | "Exact") && self.text().contains('*')
+    }
+
+    /// The prefix that a path with a wildcard was meant to be.
+    pub fn before_wildcard(&self) -> &'a str {
+        let start = self.text().split('*').next().unwrap_or_default();
+        match start.trim_end_matches(['/', '.', '(']) {
+            "" => "/",
+            prefix => prefix,
+        }
+    }
+
+    fn patterns(&self) -> Vec<String> {
+        let prefix = match (self.path_type(), self.text()) {
+            _ if self.has_refused_wildcard() => self.before_wildcard(),
+            (_, "") => "/",
+            ("Prefix", prefix) => prefix,
+            (_, other) => return vec![other.to_owned()],
+        };
+        match prefix.strip_suffix('/').unwrap_or(prefix) {
+            "" => vec!["/*".to_owned()],
+            stem => vec![stem.to_owned(), format!("{stem}/*")],
+        }
+    }
+}
