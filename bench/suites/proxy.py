@@ -12,7 +12,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +70,11 @@ def nginx_proxy(app_port: int) -> Iterator[Server]:
         yield server
 
 
+def nginx_proxy_without_pool(app_port: int) -> AbstractContextManager[Server]:
+    """Like probelens, it opens one connection to the app for each that it accepts."""
+    return nginx(ALONE, f"proxy_pass http://127.0.0.1:{app_port}; proxy_http_version 1.1;")
+
+
 @contextmanager
 def probelens_proxy(probelens: Path, app_port: int) -> Iterator[tuple[Server, int]]:
     """Also gives the port of its metrics."""
@@ -101,7 +106,8 @@ def compare_cpu(ours: Server, peer: Server, *headers: str) -> tuple[float, str]:
     """Rounds alternate, so that both meet the same noise."""
     rounds = [[micros_a_request(one, *headers) for one in (ours, peer)] for _ in range(ROUNDS)]
     mine, theirs = map(statistics.median, zip(*rounds, strict=True))
-    return mine / theirs, f"{mine / theirs:.2f} times nginx ({mine:.1f} and {theirs:.1f} µs)"
+    ratio = statistics.median(first / second for first, second in rounds)
+    return ratio, f"{ratio:.2f} times nginx ({mine:.1f} and {theirs:.1f} µs)"
 
 
 def added_latency(app: Server, ours: Server, peer: Server) -> Row:
@@ -178,9 +184,12 @@ def run(probelens: Path) -> Iterator[Row]:
         yield idle(ours)
         ratio, figure = compare_cpu(ours, peer)
         yield Row("proxy: CPU a request", figure, "no more than nginx", ratio <= 1)
-        # nginx reuses its connections to the app, which one to one rules out.
+        work = "proxy: CPU a request, each on a new connection"
+        with nginx_proxy_without_pool(app.port) as one_to_one:
+            ratio, figure = compare_cpu(ours, one_to_one, "Connection: close")
+        yield Row(work, figure, "no more than nginx", ratio <= 1)
         _, figure = compare_cpu(ours, peer, "Connection: close")
-        yield Row("proxy: CPU a request, each on a new connection", figure)
+        yield Row(f"{work}, where nginx reuses its connections to the app", figure)
         yield added_latency(app, ours, peer)
         mine, theirs = memory_with_many_connections(ours), memory_with_many_connections(peer)
         wait_until(
