@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let probers = Arc::new(args.logs.settings().probers);
+    let probers = Arc::new(args.logs.settings_on(args.verdict.provider()).probers);
     let mut capture = Capture::open(probers, Scope::Pod)?;
     let mut analysis =
         Analysis::new(args.verdict.rules(), own_pod(&args.verdict), args.verdict.workload());

@@ -2,9 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
-mod actors;
+pub mod actors;
 mod faults;
-mod network;
+pub mod network;
 mod node;
 mod pod;
 

@@ -128,7 +128,9 @@ fn a_check_of_an_http2_only_port_gets_an_answer_that_is_not_http() {
     let proxy = Proxy::start(port, &[]);
     let finished = probelens(&["probe", &format!("127.0.0.1:{}", proxy.port), "--timeout", "2m"]);
     assert!(finished.stdout.contains("not HTTP"), "{finished:#?}");
-    let finding = proxy.finding_after("lb-failing", || {});
+    let finding = proxy.finding_after("lb-failing", || {
+        curl(proxy.port, "http://shop.test/", &["--user-agent", GOOGLE_HC]);
+    });
     assert!(
         finding.contains("not HTTP") && finding.contains("a port that serves HTTP"),
         "{finding}"
