@@ -56,6 +56,13 @@ rules:
   - apiGroups: [networking.gke.io]
     resources: [frontendconfigs, healthcheckpolicies]
     verbs: [list, watch]
+  - apiGroups: [elbv2.k8s.aws]
+    resources: [ingressclassparams]
+    verbs: [list, watch]
+  # One node tells which cloud this is.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

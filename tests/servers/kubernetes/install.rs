@@ -130,7 +130,8 @@ fn watch_is_restricted_and_only_reads_and_capture_needs_privilege() {
 
     let mut rights = rights(&api, "probelens-watch");
     rights.retain(|right| !right.ends_with(" [list watch]"));
-    assert_eq!(rights, ["events [list watch create]"]);
+    rights.sort();
+    assert_eq!(rights, ["events [list watch create]", "nodes [list]"]);
     for forbidden in ["secrets", "configmaps", "pods --subresource=log"] {
         let question = format!("auth can-i list {forbidden} -A {}", as_account("probelens-watch"));
         let answer = api.try_kubectl(&question.split(' ').collect::<Vec<_>>(), "");
