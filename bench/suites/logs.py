@@ -1,10 +1,13 @@
 """`analyze`: its cost beside ripgrep and mtail, how it grows, and its memory under abuse."""
 
 import json
+import random
 import re
+import statistics
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import measure
@@ -12,6 +15,15 @@ from measure import Cost, Row, expect
 
 LINES = 1_000_000
 CHECKERS = ("google-hc", "kube-probe")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A typical run of each of two commands, and the median of the second's CPU over the first's."""
+
+    first: Cost
+    second: Cost
+    ratio: float
 
 
 def analyze(probelens: Path, log: Path, runs: int = 9) -> Cost:
@@ -37,30 +49,65 @@ def milliseconds(cost: Cost) -> str:
     return f"{cost.cpu_seconds * 1000:.0f} ms"
 
 
+def paired(first: Sequence[str | Path], second: Sequence[str | Path], runs: int) -> Pair:
+    """Run two commands in turn, so that a busy moment falls on both alike."""
+    pairs = [(measure.cost_once(first), measure.cost_once(second)) for _ in range(runs)]
+    ratio = statistics.median(two.cpu_seconds / one.cpu_seconds for one, two in pairs)
+    by_cpu = sorted(pairs, key=lambda pair: pair[1].cpu_seconds)
+    return Pair(*by_cpu[runs // 2], ratio)
+
+
 def beside_ripgrep(probelens: Path) -> Iterator[Row]:
-    for shape in ("nginx", "json", "cri"):
-        log, counts = measure.made_log(shape, LINES)
-        ripgrep, ours = measure.costs_in_turn(
+    nginx, nginx_counts = measure.made_log("nginx", LINES)
+    logs = [(shape, *measure.made_log(shape, LINES), 1.5) for shape in ("nginx", "json", "cri")]
+    logs.append(("with `kubectl logs --prefix`", with_prefix(nginx, 1), nginx_counts, 2.5))
+    logs.append(("no user agents", without_agents(nginx), nginx_counts, 10))
+    for work, log, counts, target in logs:
+        pair = paired(
             ["rg", "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log],
             [probelens, "analyze", "--format=json", log],
             runs=15,
         )
-        expect("ripgrep's count", int(ripgrep.stdout), LINES - counts["user"])
-        expect_result(ours, "diverge", counts)
-        ratio = ours.cpu_seconds / ripgrep.cpu_seconds
-        figure = f"{ratio:.2f}× ripgrep's CPU ({milliseconds(ours)})"
-        yield Row(f"`analyze`, {shape}", figure, "at most 2×", ratio <= 2)
+        named = 0 if log.suffix == ".common" else LINES - counts["user"]
+        expect("ripgrep's count", int(pair.first.stdout or 0), named)
+        expect_result(pair.second, "diverge", counts)
+        figure = f"{pair.ratio:.2f}× ripgrep's CPU ({milliseconds(pair.second)})"
+        yield Row(f"`analyze`, {work}", figure, f"at most {target}×", pair.ratio <= target)
+
+
+def many_pods(probelens: Path) -> Iterator[Row]:
+    few, _ = measure.made_log("nginx", LINES // 10)
+    many, counts = measure.made_log("nginx", LINES)
+    command: list[str | Path] = [probelens, "analyze", "--format=json"]
+    pair = paired([*command, with_prefix(few, 100)], [*command, with_prefix(many, 1000)], runs=7)
+    targets = json.loads(pair.second.stdout)["targets"]
+    checks = sum(check["count"] for target in targets for check in target["checks"])
+    expect("the pods and their checks", (len(targets), checks), (1000, LINES - counts["user"]))
+    work = "`analyze`, 1,000 interleaved pods against 100, at ten times the lines"
+    yield Row(work, f"{pair.ratio:.1f}× the CPU", "at most 10×", pair.ratio <= 10)
+
+
+def rewritten(log: Path, suffix: str, rewrite: Callable[[bytes], bytes]) -> Path:
+    """A copy of a log with each line changed, kept between runs."""
+    copy = log.with_suffix(suffix)
+    if not copy.exists():
+        with log.open("rb") as lines, tempfile.NamedTemporaryFile(dir=log.parent) as out:
+            out.writelines(map(rewrite, lines))
+            out.flush()
+            copy.hardlink_to(out.name)
+    return copy
 
 
 def without_agents(log: Path) -> Path:
     """The same lines in the common format."""
-    cut = log.with_suffix(".common")
-    if not cut.exists():
-        with log.open("rb") as lines, tempfile.NamedTemporaryFile(dir=log.parent) as out:
-            out.writelines(line[: line.rindex(b' "-" "')] + b"\n" for line in lines)
-            out.flush()
-            cut.hardlink_to(out.name)
-    return cut
+    return rewritten(log, ".common", lambda line: line[: line.rindex(b' "-" "')] + b"\n")
+
+
+def with_prefix(log: Path, pods: int) -> Path:
+    """The same lines as `kubectl logs --prefix` prints them, each from one of so many pods."""
+    rng = random.Random(1)
+    prefix = b"[pod/web-6c9d7f5b48-x%04d/app] "
+    return rewritten(log, f".{pods}-pods", lambda line: prefix % rng.randrange(pods) + line)
 
 
 def beside_mtail(probelens: Path) -> Iterator[Row]:
@@ -103,5 +150,5 @@ def abuse(probelens: Path) -> Iterator[Row]:
 
 
 def run(probelens: Path) -> Iterator[Row]:
-    for part in (beside_ripgrep, beside_mtail, growth, abuse):
+    for part in (beside_ripgrep, many_pods, beside_mtail, growth, abuse):
         yield from part(probelens)

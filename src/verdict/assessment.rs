@@ -36,9 +36,6 @@ pub struct Assessment {
     pub timeline: Vec<Period>,
     /// The moment that was judged.
     pub at: Option<Timestamp>,
-
-    /// To be removed: use `Caveat::Given`.
-    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

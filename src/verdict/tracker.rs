@@ -208,7 +208,6 @@ impl Tracker {
             paths_are_assumed: situation.paths_are_assumed,
             source: self.source,
             caveats: caveats::of(&judgement, situation),
-            notes: Vec::new(),
             checks: check_rows(situation),
             resolved: resolved.cloned().collect(),
             findings,

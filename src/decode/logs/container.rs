@@ -40,6 +40,8 @@ pub struct ContainerLog {
     has_blocks: bool,
     is_host_refused: bool,
     lines: u64,
+    /// The place of its first line in the log.
+    start: u64,
     joiner: Joiner,
     output: Output,
     user_agent_hint: Option<&'static str>,
@@ -61,8 +63,8 @@ struct Output {
 }
 
 impl ContainerLog {
-    pub fn new(pod: Option<PodName>, container: Option<Arc<str>>) -> Self {
-        Self { output: Output { pod, container, ..Output::default() }, ..Self::default() }
+    pub fn new(pod: Option<PodName>, container: Option<Arc<str>>, start: u64) -> Self {
+        Self { output: Output { pod, container, ..Output::default() }, start, ..Self::default() }
     }
 
     /// How closely the lines after the one at `offset` must be read.
@@ -74,7 +76,7 @@ impl ContainerLog {
             || self.pieces.iter().any(Option::is_some)
         {
             Pace::EveryLine
-        } else if offset < WARM_UP_BYTES
+        } else if offset - self.start < WARM_UP_BYTES
             || !shapes.has_any_with_agent()
             || shapes.last_without_agent().is_some_and(|last| offset - last < SEARCH_BYTES)
         {

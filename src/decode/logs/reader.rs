@@ -17,10 +17,12 @@ use crate::model::observation::{Observation, PodName};
 use crate::model::text::printable;
 
 /// Past this many named containers, what is known of each is dropped and learnt again.
-const MAX_CONTAINERS: usize = 512;
+const MAX_CONTAINERS: usize = 2048;
 
 /// The same goes for when their unfinished lines come to this much.
 const MAX_PIECE_BYTES: usize = 4 * MAX_LINE_BYTES;
+
+const KUBECTL_PREFIX: &[u8] = b"[pod/";
 
 /// The longest name that Kubernetes allows a container.
 const MAX_CONTAINER_CHARS: usize = 63;
@@ -102,7 +104,7 @@ impl LogReader {
     pub fn new(settings: Arc<LogSettings>, container: Option<Arc<str>>) -> Self {
         Self {
             settings,
-            own: ContainerLog::new(None, container),
+            own: ContainerLog::new(None, container, 0),
             named: BTreeMap::new(),
             last_named: None,
             writer: None,
@@ -181,7 +183,11 @@ impl LogReader {
     }
 
     fn scan(&mut self, mut lines: &[u8], sink: &mut impl Sink) {
+        let mut next_marked = None;
         while !lines.is_empty() {
+            if !self.named.is_empty() && !self.settings.wants_every_request {
+                lines = self.skip_prefixed(lines, &mut next_marked);
+            }
             let next = self.settings.searchers.next_line(self.pace, lines, self.offset);
             let next = next.unwrap_or(lines.len()..lines.len());
             if self.pace == Pace::Search {
@@ -193,6 +199,38 @@ impl LogReader {
             }
             self.offset += next.len() as u64;
             lines = &lines[next.end..];
+        }
+    }
+
+    /// Passes over the leading lines that a skim would not parse, if `kubectl logs --prefix` says
+    /// that they are of containers which may be skimmed. `next_marked` keeps the place in the log of
+    /// the next line that a skim stops at, so that no byte is searched twice.
+    fn skip_prefixed<'a>(&mut self, lines: &'a [u8], next_marked: &mut Option<u64>) -> &'a [u8] {
+        let mut rest = lines;
+        // The prefix of the line before, which was skipped. Most lines repeat it.
+        let mut skipped_prefix: &[u8] = &[];
+        loop {
+            let mut key = self.last_named;
+            if skipped_prefix.is_empty() || !rest.starts_with(skipped_prefix) {
+                let Some(prefix) = kubectl_prefix(rest) else { return rest };
+                let named = Fingerprint::of(&prefix[KUBECTL_PREFIX.len() - 1..prefix.len() - 1]);
+                if self.named.get(&named).is_none_or(|log| log.pace(self.offset) != Pace::Skim) {
+                    return rest;
+                }
+                key = Some(named);
+                skipped_prefix = prefix;
+            }
+            if next_marked.is_none_or(|marked| marked < self.offset) {
+                let line = self.settings.searchers.next_line(Pace::Skim, rest, self.offset);
+                *next_marked = Some(self.offset + line.map_or(rest.len(), |it| it.start) as u64);
+            }
+            if *next_marked == Some(self.offset) {
+                return rest;
+            }
+            let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
+            rest = &rest[length..];
+            self.offset += length as u64;
+            self.last_named = key;
         }
     }
 
@@ -230,7 +268,7 @@ impl LogReader {
             (_, Some(_)) => &mut self.own,
             (Some(origin), None) => {
                 let key = self.last_named.unwrap_or_default();
-                self.named.entry(key).or_insert_with(|| container_log_of(origin))
+                self.named.entry(key).or_insert_with(|| container_log_of(origin, self.offset))
             }
             (None, None) => {
                 self.last_named.and_then(|key| self.named.get_mut(&key)).unwrap_or(&mut self.own)
@@ -241,7 +279,8 @@ impl LogReader {
         let time = container
             .read(&line, &mut Context { settings, counts: &mut self.counts, offset, sink });
         self.end_time.see_request(time);
-        // In a merged log, any line could be the first of a container with another format.
+        // In a merged log, any line could be the first of a container with another format. So
+        // only `skip_prefixed` passes over lines there.
         let is_read_whole = settings.wants_every_request || !self.named.is_empty();
         self.pace = if is_read_whole { Pace::EveryLine } else { self.own.pace(offset) };
     }
@@ -251,12 +290,22 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(|_| memchr::memchr(0, bytes).is_none())
 }
 
+/// `[pod/NAME/CONTAINER]`, if the first line starts so.
+fn kubectl_prefix(lines: &[u8]) -> Option<&[u8]> {
+    if !lines.starts_with(KUBECTL_PREFIX) {
+        return None;
+    }
+    let end = memchr::memchr2(b']', b'\n', lines).filter(|&end| lines[end] == b']')?;
+    Some(&lines[..=end])
+}
+
+/// With no namespace, this is also the fingerprint of `/NAME/CONTAINER` in kubectl's prefix.
 fn key_of(origin: Origin<'_>) -> Fingerprint {
     Fingerprint::of(origin.namespace).and("/").and(origin.pod).and("/").and(origin.container)
 }
 
-fn container_log_of(origin: Origin<'_>) -> ContainerLog {
+fn container_log_of(origin: Origin<'_>, start: u64) -> ContainerLog {
     let container: String = printable(origin.container).chars().take(MAX_CONTAINER_CHARS).collect();
     let container = (!container.is_empty()).then(|| container.into());
-    ContainerLog::new(Some(PodName::new(origin.namespace, origin.pod)), container)
+    ContainerLog::new(Some(PodName::new(origin.namespace, origin.pod)), container, start)
 }

@@ -173,3 +173,28 @@ fn unfinished_lines_of_many_pods_are_given_up_and_counted() {
     let (_, counts, _) = read(log.as_bytes(), &[usize::MAX], false);
     assert!(counts.skipped_bytes >= 400 * 15_000 - 1_100_000, "{counts:?}");
 }
+
+#[test]
+fn a_prefixed_log_is_skimmed_without_losing_a_check_or_a_pod() {
+    let line = |pod: usize, path: &str, agent: &str| {
+        let request = format!("[11/Mar/2025:08:14:07 +0000] \"GET {path} HTTP/1.1\" 200 1");
+        format!("[pod/web-{pod}/app] 10.0.0.1 - - {request}{agent}\n")
+    };
+    let mut log = String::new();
+    for number in 0..12_000 {
+        let pod = if number < 6000 { number / 2000 } else { number % 3 };
+        log += &match number % 101 {
+            0 => line(pod, "/ok", " \"-\" \"GoogleHC/1.0\""),
+            _ => line(pod, "/page", " \"-\" \"curl/8\""),
+        };
+    }
+    // A late pod with another format, and a skimmed one whose format changes.
+    log += &(line(7, "/ok", "") + &line(0, "/healthz", "") + &line(0, "/ok", ""));
+
+    let whole = read(log.as_bytes(), &[usize::MAX], false);
+    let (mut every_request, ..) = read(log.as_bytes(), &[usize::MAX], true);
+    every_request.retain(|(_, request)| request.ruled_out.is_none());
+    assert_eq!(whole.0.len(), 119 + 3);
+    assert_eq!(whole.0, every_request);
+    assert_eq!(read(log.as_bytes(), &[1000, 37, 70_000], false), whole);
+}

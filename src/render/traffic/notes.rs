@@ -7,8 +7,7 @@ use crate::verdict::{Assessment, Caveat, UnknownReason, Verdict};
 
 /// Whole sentences.
 pub fn notes(pod: &Assessment) -> Vec<String> {
-    let mut notes = pod.notes.clone();
-    notes.extend(pod.caveats.iter().filter_map(|caveat| note(caveat, pod)));
+    let mut notes: Vec<_> = pod.caveats.iter().filter_map(|caveat| note(caveat, pod)).collect();
     if pod.verdict == Verdict::Agree {
         notes.push(
             "This says nothing of checks that never arrive. If the backend is still UNHEALTHY, \

@@ -16,6 +16,9 @@ const CONNECTIONS_WITHIN_SECONDS: f64 = 900.0;
 /// A load balancer checks from at least this many machines. A browser tab is only one.
 const SEVERAL: usize = 3;
 
+/// One tab may come through a few front ends, but not through this many.
+const MORE_THAN_A_TAB: usize = 10;
+
 /// One source alone must come this often to be taken for a load balancer, and not a monitor.
 const LONGEST_LONE_INTERVAL_SECONDS: f64 = 30.0;
 
@@ -153,7 +156,7 @@ fn from_range(
     let is_frequent = pattern.period / pattern.phases as f64 <= LONGEST_LONE_INTERVAL_SECONDS;
     if is_frequent && (context.is_probed_path || !prober.relays_users) {
         Some(Proof::new(prober, Evidence::Address, Reason::Rhythm, places))
-    } else if pattern.phases >= SEVERAL {
+    } else if pattern.phases >= SEVERAL || track.sources(&places).len() >= MORE_THAN_A_TAB {
         Some(Proof::new(prober, Evidence::Rhythm, Reason::Rhythm, places))
     } else {
         None

@@ -188,3 +188,14 @@ fn one_address_is_enough_for_a_range_that_relays_no_users() {
     let checks = every(5.0, 0.0, 20, "168.63.129.16", "/", Outcome::Status(404));
     assert_eq!(believed(&[checks], &[], true), ["azure-lb Address / 20"]);
 }
+
+#[test]
+fn checks_that_each_come_from_a_new_address_are_told_by_their_rhythm() {
+    let through = |addresses: u32| {
+        let source = |n: u32| format!("35.191.0.{}", n * n / 3 % addresses);
+        let check = |n: u32| (f64::from(5 * n), source(n), "/".into(), Outcome::Status(302));
+        believed(&[(0..40).map(check).collect()], &[], true)
+    };
+    assert_eq!(through(251), ["google-hc Rhythm / 40"]);
+    assert_eq!(through(2), [""; 0]);
+}
