@@ -97,10 +97,12 @@ pub fn manifests(bytes: &[u8]) {
         kubectl: &Kubectl::default(),
         source: "the input",
         notes: Vec::new(),
+        errors: &[],
         is_inconclusive: report.is_inconclusive(),
     };
     assert_is_safe_to_print(&view.text());
     assert!(serde_json::to_string(&view.json()).is_ok());
+    assert!(view.github().lines().all(|line| line.starts_with("::")));
 
     let fix = render::fix::manifests(&report, view.kubectl).yaml;
     let errors = load("fix", fix.as_bytes(), None).errors;

@@ -82,6 +82,7 @@ pub(super) fn judge(store: &Store, evidence: &Evidence, options: &Options) -> Re
         events,
         gaps,
         accepted: filter.accepted,
+        in_baseline: 0,
         unknown_codes: filter.unknown_codes,
     }
 }
@@ -130,6 +131,7 @@ fn backend_report(
 
     BackendReport {
         id: backend.id.clone(),
+        folder: None,
         controller: subject.info(),
         frontends: frontends.into_values().cloned().collect(),
         service: service.map(|service| service.object.clone()),
@@ -198,6 +200,7 @@ fn frontend_report(
         events.iter().filter(|event| info.error_reasons.contains(&event.reason.as_str()));
     let unseen = frontend.gateways.iter().filter(|gateway| store.gateway_class(gateway).is_none());
     FrontendReport {
+        folder: None,
         object: object.clone(),
         controller: info,
         problems,

@@ -5,20 +5,26 @@
 //! [`Evidence`] for them, and evaluates again.
 
 mod accepted;
+mod baseline;
 pub mod cloud;
 mod evaluate;
 mod follow_up;
+mod outcome;
 pub mod probing;
 mod report;
+mod repository;
 mod stopped;
 
 use std::collections::BTreeMap;
 
 pub use accepted::UnknownCode;
+pub use baseline::{Baseline, FORMAT_VERSION};
 pub use evaluate::{backends_with_check_named, evaluate};
+pub use outcome::Inconclusive;
 pub use report::{
     BackendReport, BackendVerdict, FrontendReport, PodCounts, ProbeSummary, Report, Unclaimed,
 };
+pub use repository::{ManifestSet, Skipped, separate};
 
 use crate::k8s::Object;
 use crate::lb::{Backend, BackendId, Observed};

@@ -1,6 +1,7 @@
 //! The result of judging a store, as data.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -27,11 +28,15 @@ pub struct Report {
     pub gaps: Vec<Gap>,
     /// How many findings a flag or an annotation accepted.
     pub accepted: usize,
+    /// How many findings a baseline set aside.
+    pub in_baseline: usize,
     pub unknown_codes: BTreeSet<UnknownCode>,
 }
 
 #[derive(Debug, Clone)]
 pub struct FrontendReport {
+    /// Set where the input holds several sets of manifests that are deployed apart.
+    pub folder: Option<Arc<str>>,
     pub object: Object,
     pub controller: &'static ControllerInfo,
     /// About the frontend as a whole, the worst first.
@@ -54,6 +59,8 @@ pub struct Unclaimed {
 #[derive(Debug, Clone)]
 pub struct BackendReport {
     pub id: BackendId,
+    /// Set where the input holds several sets of manifests that are deployed apart.
+    pub folder: Option<Arc<str>>,
     pub controller: &'static ControllerInfo,
     /// Each once, in order of name.
     pub frontends: Vec<Object>,
@@ -128,22 +135,6 @@ impl Report {
         self.faults().next().is_some()
     }
 
-    /// Whether having no findings falls short of an all-clear.
-    pub fn is_inconclusive(&self) -> bool {
-        let is_hidden = |backend: &BackendReport| {
-            backend.is_check_unknown()
-                && self.gaps.iter().any(|gap| gap.covers(&backend.id.service.namespace))
-        };
-        (self.frontends.is_empty() && (self.unclaimed.is_empty() || self.lacks_ingresses()))
-            || self.backends.iter().any(is_hidden)
-            || self.backends.iter().flat_map(|one| &one.problems).any(Problem::is_unsettled)
-            || self.backends.iter().any(BackendReport::has_unhealthy_endpoints)
-            || self
-                .frontends
-                .iter()
-                .any(|one| one.has_sync_error || one.has_failing_default_backend())
-    }
-
     /// Whether the cluster refused to list Ingresses.
     pub fn lacks_ingresses(&self) -> bool {
         self.gaps.iter().any(|gap| gap.resource.kind == "Ingress")
@@ -151,6 +142,10 @@ impl Report {
 }
 
 impl FrontendReport {
+    pub fn has_fault(&self) -> bool {
+        self.problems.iter().any(Problem::is_fault)
+    }
+
     pub fn has_failing_default_backend(&self) -> bool {
         self.status
             .entries

@@ -106,18 +106,24 @@ fn read(path: &Path) -> anyhow::Result<Vec<Input>> {
 
 /// What is printed gets applied, so a folder that must be rendered first is refused.
 fn read_folder(path: &Path) -> anyhow::Result<Vec<Input>> {
-    let found = manifests::find(path);
-    let is_kustomization = |file: &&PathBuf| file.file_stem() == Some("kustomization".as_ref());
-    if let Some(base) = found.files.iter().find(is_kustomization).and_then(|file| file.parent()) {
-        let base = shell_word(&base.to_string_lossy()).to_string();
+    let folder = manifests::read_folder(path, None);
+    let skipped = &folder.skipped;
+    let shown = |path: &Path| shell_word(&path.to_string_lossy()).to_string();
+    if let Some(chart) = skipped.charts.first().map(|chart| shown(chart)) {
+        bail!("{chart} is a Helm chart. Render it: `helm template {chart} | probelens inject`");
+    }
+    if let Some(base) = folder.kustomizations.first().map(|base| shown(base)) {
         bail!(
             "{base} has a kustomization. Render it: `kubectl kustomize {base} | probelens inject`"
         );
     }
-    let mut files: Vec<_> =
-        found.files.iter().map(|file| manifests::read_file(file, None)).collect();
-    files.push(Input { errors: found.errors, ..Input::default() });
-    files.retain(|file| !(file.objects.is_empty() && file.errors.is_empty()));
+    if let Some(template) = skipped.templates.first() {
+        bail!(manifests::unreadable(template, "it is a template. Render it first"));
+    }
+    let mut files: Vec<_> = folder.files.into_iter().map(|(_, file)| file).collect();
+    if !folder.errors.is_empty() {
+        files.push(Input { errors: folder.errors, ..Input::default() });
+    }
     Ok(files)
 }
 

@@ -77,7 +77,7 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
             match object {
                 Ok(object) => {
                     let before = templates.range(..=object.tree.span.start as usize).next_back();
-                    let template = before.and_then(|(_, template)| template.clone());
+                    let template = before.map(|(_, template)| template.clone());
                     input.objects.push(Object { file: Some(file.clone()), template, ..object });
                 }
                 Err(invalid) => input.errors.push(error(Some(invalid.line), invalid.cause)),
@@ -87,15 +87,14 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
     input
 }
 
-/// Helm starts each document with a comment that names its template. This gives the template, or
-/// the lack of one, that holds from each of some bytes on.
-fn templates(text: &str) -> BTreeMap<usize, Option<Arc<str>>> {
-    let separators = memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|at| (at, None));
-    let sources = text.match_indices(HELM_SOURCE).map(|(at, _)| {
-        let name = text[at + HELM_SOURCE.len()..].lines().next().unwrap_or_default().trim();
-        (at, name.contains("templates/").then(|| name.into()))
+/// Helm starts each template's output with a comment that names it. This gives the template that
+/// holds from each of some bytes on.
+fn templates(text: &str) -> BTreeMap<usize, Arc<str>> {
+    let sources = text.match_indices(HELM_SOURCE).filter_map(|(at, _)| {
+        let name = text[at + HELM_SOURCE.len()..].lines().next()?.trim();
+        name.contains("templates/").then(|| (at, name.into()))
     });
-    separators.chain(sources).collect()
+    sources.collect()
 }
 
 fn decode(bytes: &[u8]) -> Result<String, String> {

@@ -19,6 +19,8 @@ mod manual;
 mod node;
 mod otlp;
 mod probing;
+mod pull_request;
+mod repository;
 mod run;
 mod simulation;
 mod wire;

@@ -16,5 +16,6 @@ mod nginx;
 mod page;
 mod probing;
 mod prometheus;
+mod pull_request;
 mod watch;
 mod wire;

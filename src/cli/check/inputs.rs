@@ -1,15 +1,75 @@
 //! Gathers the manifests that `-f` names. What cannot be read is reported, and the rest is still judged.
 
-use std::path::PathBuf;
+use anyhow::ensure;
 
-use super::Input;
+use super::report_flags::Judged;
+use super::{Args, Input, judge};
+use crate::check::{Evidence, Options, Report, evaluate};
 use crate::cli::output;
+use crate::k8s::Store;
+use crate::k8s::resource::{FRONTENDS, OF_BACKENDS};
+use crate::lb::CONTROLLERS;
+use crate::render::check::skipped;
 use crate::sources::manifests;
 
-pub fn read(paths: &[PathBuf], namespace: Option<&str>) -> Input {
-    let loaded = manifests::load_all(paths, namespace);
-    loaded.warnings.iter().for_each(|warning| output::print_warning(warning));
-    let has_errors = !loaded.errors.is_empty();
+const NAME: &str = "the input";
+
+/// Further objects that are defined twice are only counted.
+const MAX_WARNINGS: usize = 3;
+
+pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judged> {
+    let mut loaded = manifests::load_all(&args.files, args.namespace.as_deref());
+    loaded.warnings.iter().take(MAX_WARNINGS).for_each(|warning| output::print_warning(warning));
+    if let Some(more @ 1..) = loaded.warnings.len().checked_sub(MAX_WARNINGS) {
+        output::print_warning(&format!("{more} more objects replace an earlier one"));
+    }
+    let errors = Vec::from_iter(loaded.errors.iter().map(ToString::to_string));
     loaded.errors.into_iter().for_each(|error| output::print_error(&error.into()));
-    Input { store: loaded.store, name: "the input".to_owned(), has_errors, api: None }
+    if args.strict {
+        loaded.stores.iter_mut().for_each(|(_, store)| assume_complete(store));
+    }
+
+    let has_frontends = loaded
+        .stores
+        .iter()
+        .any(|(_, store)| store.frontends().chain(store.service_frontends()).next().is_some());
+    let mut judged = match <[_; 1]>::try_from(loaded.stores) {
+        Ok([(_, store)]) if has_frontends || errors.is_empty() => {
+            judge(args, options, &Input { store, name: NAME.to_owned(), api: None }).await?
+        }
+        Ok(_) => Judged::of(Report::default(), NAME),
+        Err(stores) => {
+            ensure!(
+                args.logs.is_empty() && args.health_check.is_empty(),
+                "the input holds {} sets of manifests that are deployed apart, and --logs and \
+                 --health-check are about one. Give only its folder",
+                stores.len()
+            );
+            let note = format!(
+                "{} folders are deployed apart, so each was judged by itself.",
+                stores.len()
+            );
+            let reports = stores
+                .into_iter()
+                .map(|(folder, store)| (folder, evaluate(&store, &Evidence::new(), options)));
+            let report = Report::join(reports);
+            ensure!(
+                !options.has_targets() || !report.backends.is_empty(),
+                "nothing of that name was found in {NAME}"
+            );
+            Judged { notes: vec![note], ..Judged::of(report, NAME) }
+        }
+    };
+    judged.notes.extend(skipped::notes(&loaded.skipped));
+    Ok(Judged { errors, ..judged })
+}
+
+/// An object that is not in the input is then taken not to exist.
+fn assume_complete(store: &mut Store) {
+    let of_controllers = CONTROLLERS.iter().flat_map(|controller| controller.info().resources);
+    // Gateways and classes belong to the cluster, and are no part of an app's manifests.
+    let of_controllers = of_controllers.filter(|resource| resource.is_namespaced);
+    for resource in FRONTENDS.iter().chain(&OF_BACKENDS).chain(of_controllers) {
+        store.coverage.note_listed(resource, None);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod asking;
 mod inputs;
+mod report_flags;
 mod targets;
 
 use std::path::PathBuf;
@@ -10,18 +11,18 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::log_flags::LogFlags;
-use super::output::{self, Exit, Format};
+use super::output::{self, Exit};
 use super::progress::Progress;
 use crate::check::{Evidence, Options, Report, evaluate};
 use crate::clients::kubernetes::{Access, ApiClient};
 use crate::k8s::Store;
 use crate::model::findings::{self, Kind};
 use crate::model::probers::Provider;
-use crate::render::check::View;
-use crate::render::fix::{self, Kubectl};
+use crate::render::fix::Kubectl;
 use crate::render::probing;
 use crate::sources::supplied::{self, ForService};
 use crate::sources::{pod_logs, survey};
+use report_flags::{Judged, ReportFlags};
 
 /// Say why a GKE backend is unhealthy, from manifests or the cluster, and print the fix
 ///
@@ -78,12 +79,12 @@ pub struct Args {
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = findings::by_code)]
     ignore: Vec<&'static Kind>,
 
-    /// Print only the corrected objects, as YAML
-    #[arg(long, conflicts_with = "format")]
-    print_fix: bool,
+    /// With -f, take the input to be everything, so that what it lacks is missing
+    #[arg(long, requires = "files")]
+    strict: bool,
 
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    report: ReportFlags,
 
     #[command(flatten)]
     log_flags: LogFlags,
@@ -94,7 +95,6 @@ struct Input {
     store: Store,
     /// "the input", or which part of which cluster.
     name: String,
-    has_errors: bool,
     api: Option<ApiClient>,
 }
 
@@ -114,6 +114,11 @@ struct Gathered {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let judged = judge_all(&args).unwrap_or_else(|error| Judged::of_error(&error));
+    args.report.print(judged, &kubectl(&args))
+}
+
+fn judge_all(args: &Args) -> anyhow::Result<Judged> {
     let extras = args.logs.iter().chain(&args.health_check).map(|extra| &extra.path);
     if args.files.iter().chain(extras).filter(|path| path.as_os_str() == "-").count() > 1 {
         bail!("standard input can be read only once");
@@ -121,20 +126,16 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let mut options =
         Options { ignored: args.ignore.clone(), provider: args.provider, ..Options::default() };
     targets::add_to(&mut options, &args.targets)?;
-    super::block_on(async {
-        let input = if args.files.is_empty() {
-            from_cluster(&args, &options).await?
+    let baseline = args.report.baseline()?;
+    let mut judged = super::block_on(async {
+        if args.files.is_empty() {
+            judge(args, &options, &from_cluster(args, &options).await?).await
         } else {
-            let mut input = inputs::read(&args.files, args.namespace.as_deref());
-            input.store.provider = args.provider;
-            input
-        };
-        if input.has_errors && !input.has_frontends() {
-            return Ok(Exit::Trouble);
+            inputs::judge_files(args, &options).await
         }
-        let exit = check(&args, &options, &input).await?;
-        Ok(if input.has_errors { Exit::Trouble } else { exit })
-    })
+    })?;
+    baseline.set_aside(&mut judged.report);
+    Ok(judged)
 }
 
 async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
@@ -146,10 +147,10 @@ async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
         .then(|| args.namespace.as_deref().unwrap_or(api.default_namespace()));
     let store = survey::survey(&api, namespace, options).await?;
     let name = namespace.map_or("any namespace".to_owned(), |name| format!("the namespace {name}"));
-    Ok(Input { store, name, has_errors: false, api: Some(api) })
+    Ok(Input { store, name, api: Some(api) })
 }
 
-async fn check(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Exit> {
+async fn judge(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Judged> {
     let mut report = evaluate(&input.store, &Evidence::new(), options);
     let hint = namespace_hint(args, input).await;
     if let Err(error) = targets::ensure_found(options, input, &report) {
@@ -172,25 +173,8 @@ async fn check(args: &Args, options: &Options, input: &Input) -> anyhow::Result<
     }
     gathered.notes.extend(probing::notes_on(&report));
 
-    let view = View {
-        report: &report,
-        kubectl: &kubectl(args),
-        source: &input.name,
-        notes: gathered.notes,
-        is_inconclusive: gathered.has_blank_log || report.is_inconclusive(),
-    };
-    match args.format {
-        _ if args.print_fix => print_fix(&view)?,
-        Format::Text => output::print(&view.text())?,
-        Format::Json => output::print_json(&view.json())?,
-    }
-    Ok(if report.has_faults() {
-        Exit::Findings
-    } else if view.is_inconclusive {
-        Exit::Inconclusive
-    } else {
-        Exit::Clean
-    })
+    let Gathered { notes, has_blank_log, .. } = gathered;
+    Ok(Judged { notes, has_blank_log, ..Judged::of(report, &input.name) })
 }
 
 async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<Gathered> {
@@ -229,12 +213,4 @@ fn kubectl(args: &Args) -> Kubectl {
     let file = args.kubeconfig.as_ref().map(|file| format!("--kubeconfig={}", file.display()));
     let context = args.context.as_ref().map(|context| format!("--context={context}"));
     Kubectl { flags: file.into_iter().chain(context).collect() }
-}
-
-fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
-    let manifests = fix::manifests(view.report, view.kubectl);
-    for warning in view.gap_notes().iter().chain(&manifests.warnings) {
-        output::print_warning(warning);
-    }
-    output::print(&manifests.yaml)
 }

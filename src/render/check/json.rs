@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::View;
-use crate::check::{BackendReport, FrontendReport};
+use crate::check::{BackendReport, FORMAT_VERSION, FrontendReport};
 use crate::k8s::{Event, Name};
 use crate::lb::{Check, ControllerInfo, Health, Origin, Problem};
 use crate::model::findings::Finding;
@@ -15,11 +15,13 @@ use crate::yaml::Port;
 
 #[derive(Serialize)]
 pub struct Json<'a> {
+    version: u32,
     findings: Vec<Located<'a>>,
     backends: Vec<Backend<'a>>,
     ingresses: Vec<Ingress<'a>>,
     events: &'a [Event],
     notes: Vec<String>,
+    errors: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -27,6 +29,9 @@ struct Backend<'a> {
     service: &'a Name,
     port: &'a Port,
     controller: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<&'a str>,
+
     behind: Vec<String>,
     health: Option<Health>,
     lb_check: Option<LbCheck<'a>>,
@@ -50,6 +55,9 @@ struct Located<'a> {
     object: String,
     file: Option<&'a str>,
     line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<&'a str>,
+
     verified: Option<bool>,
 }
 
@@ -70,15 +78,19 @@ struct StatusEntry<'a> {
 impl<'a> View<'a> {
     pub fn json(&self) -> Json<'a> {
         let report = self.report;
-        let of_frontends =
-            report.frontends.iter().flat_map(|one| self.located(&one.problems, one.controller));
+        let of_frontends = report
+            .frontends
+            .iter()
+            .flat_map(|one| self.located(&one.problems, one.controller, one.folder.as_deref()));
         let with_status = report.frontends.iter().filter(|one| !one.status.entries.is_empty());
         Json {
+            version: FORMAT_VERSION,
             findings: of_frontends.collect(),
             backends: report.backends.iter().map(|backend| self.backend(backend)).collect(),
             ingresses: with_status.map(ingress).collect(),
             events: &report.events,
             notes: self.all_notes(),
+            errors: self.errors,
         }
     }
 
@@ -87,18 +99,29 @@ impl<'a> View<'a> {
             service: &backend.id.service,
             port: &backend.id.port,
             controller: backend.id.controller,
+            folder: backend.folder.as_deref(),
             behind: backend.frontends.iter().map(ToString::to_string).collect(),
             health: backend.reported.health,
             lb_check: backend.check.as_ref().map(|check| lb_check(check, backend.controller)),
             probes: table::json(&backend.observed.probes),
-            findings: self.located(&backend.problems, backend.controller),
+            findings: self.located(
+                &backend.problems,
+                backend.controller,
+                backend.folder.as_deref(),
+            ),
         }
     }
 
-    fn located(&self, problems: &'a [Problem], info: &ControllerInfo) -> Vec<Located<'a>> {
+    fn located(
+        &self,
+        problems: &'a [Problem],
+        info: &ControllerInfo,
+        folder: Option<&'a str>,
+    ) -> Vec<Located<'a>> {
         let locate = |problem: &'a Problem| Located {
             finding: fix::finding(problem, info, self.kubectl),
             object: problem.object.to_string(),
+            folder,
             file: problem.place.as_ref().map(|place| &*place.file),
             line: problem.place.as_ref().map(|place| place.line),
             verified: problem.verified,

@@ -1,8 +1,13 @@
-//! The report of `check`, as text and as JSON.
+//! The report of `check`, as text, as JSON, and as pull requests take it.
 
+mod annotations;
 pub mod facts;
+mod groups;
+mod headline;
 mod json;
 mod notes;
+mod sarif;
+pub mod skipped;
 mod text;
 
 use super::fix::Kubectl;
@@ -16,6 +21,8 @@ pub struct View<'a> {
     pub source: &'a str,
     /// What went wrong while evidence was gathered.
     pub notes: Vec<String>,
+    /// What could not be read at all.
+    pub errors: &'a [String],
     pub is_inconclusive: bool,
 }
 

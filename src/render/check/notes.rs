@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use super::View;
-use crate::check::{BackendReport, FrontendReport, Report, Unclaimed, UnknownCode};
+use crate::check::{BackendReport, FrontendReport, Report, UnknownCode};
 use crate::k8s::conventions::IGNORE_ANNOTATION;
 use crate::k8s::{Gap, Refusal};
 use crate::lb::Origin;
 use crate::model::findings::by_code;
 use crate::model::findings::traffic::PROTOCOL_MISMATCH;
 use crate::model::text::count_of;
+use crate::render::causes::clouds;
 
 /// Further frontends of other controllers are only counted.
 const MAX_UNCLAIMED_NAMED: usize = 3;
@@ -24,10 +25,11 @@ impl View<'_> {
         let report = self.report;
         let mut notes = self.gap_notes();
         notes.extend(report.unknown_codes.iter().map(unknown_code));
-        notes.extend(report.unclaimed.iter().take(MAX_UNCLAIMED_NAMED).map(unclaimed));
+        notes.extend(report.unclaimed.iter().take(MAX_UNCLAIMED_NAMED).map(clouds::unjudged));
         if let Some(more @ 1..) = report.unclaimed.len().checked_sub(MAX_UNCLAIMED_NAMED) {
             notes.push(format!("The same goes for {more} more."));
         }
+        notes.extend(clouds::notes(report));
         notes.extend(assumed_gateway(report));
         notes.extend(default_backend(report).map(str::to_owned));
         if let Some(frontend) = report.frontends.iter().find(|frontend| frontend.has_sync_error) {
@@ -39,7 +41,7 @@ impl View<'_> {
         }
         if report.backends.iter().any(rests_on_probe) {
             let note = "GKE copies a probe only when it creates the check, so an older check may \
-                        still ask for /. Compare with --logs or --health-check.";
+                        still ask for /. Compare with --cloud, --logs or --health-check.";
             notes.push(note.to_owned());
         }
         if report.accepted > 0 {
@@ -65,15 +67,6 @@ pub fn gap(gap: &Gap) -> String {
 fn unknown_code(UnknownCode { object, code }: &UnknownCode) -> String {
     let why = by_code(code).err().unwrap_or_default();
     format!("{object} accepts `{code}` in {IGNORE_ANNOTATION}: {why}.")
-}
-
-fn unclaimed(Unclaimed { object, class }: &Unclaimed) -> String {
-    let why = match class {
-        Some(class) if object.kind == "Ingress" => format!("its class is {class}"),
-        Some(class) => format!("its Gateway's class is {class}"),
-        None => "it has no Gateway".to_owned(),
-    };
-    format!("{object} is not GKE's, so it is not checked: {why}.")
 }
 
 fn frontends_of(
@@ -120,8 +113,10 @@ fn default_backend(report: &Report) -> Option<&'static str> {
 /// Whether nothing shows that the check which exists has the path of the probe.
 fn rests_on_probe(backend: &BackendReport) -> bool {
     backend.check.as_ref().is_some_and(|check| check.origin == Origin::ReadinessProbe)
+        && backend.controller.copies_probe
         && backend.passes != Some(true)
         && backend.observed.live_check.is_none()
+        && backend.observed.probes.is_empty()
         && !backend.is_silent()
         && backend.seen_checks().next().is_none()
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use anstyle::Style;
 
+use super::groups::{self, Ports, Urgency};
 use super::{View, facts};
 use crate::check::{BackendReport, FrontendReport};
 use crate::k8s::Event;
@@ -11,20 +12,29 @@ use crate::lb::{ControllerInfo, Problem};
 use crate::model::findings::{Finding, Fix, Severity};
 use crate::model::text::count_of;
 use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
-use crate::render::{causes, fix};
+use crate::render::{causes, fix, probing};
+
+/// Of the backends that share an `info` finding, the rest are only counted.
+const MAX_NAMED: usize = 8;
 
 impl View<'_> {
     pub fn text(&self) -> String {
         let report = self.report;
-        let services = report.backends.chunk_by(|one, other| one.id.service == other.id.service);
-        let mut faulty: Vec<_> =
-            services.filter(|ports| ports.iter().any(BackendReport::has_fault)).collect();
-        faulty.sort_by_key(|ports| Reverse(ports.iter().map(urgency).max()));
         let note = |note: &String| style::paragraph(DIM, "note:", note, "  ");
+        let faulty_frontends = report.frontends.iter().filter(|frontend| frontend.has_fault());
+        let mut sections: Vec<_> =
+            faulty_frontends.map(|frontend| self.frontend(frontend)).collect();
+        sections.extend(groups::of(&report.backends).iter().map(|group| self.group(group)));
+        sections.sort_by_key(|(urgency, _)| Reverse(*urgency));
 
-        let mut blocks = vec![self.headline()];
-        blocks.extend(report.frontends.iter().map(|frontend| self.frontend(frontend)));
-        blocks.extend(faulty.into_iter().map(|ports| self.service(ports)));
+        let mut blocks = Vec::new();
+        // A lone section's own heading is the answer.
+        let has_faulty_backend = report.backends.iter().any(BackendReport::has_fault);
+        if sections.is_empty() || (has_faulty_backend && report.backends.len() > 1) {
+            let (colour, headline) = self.headline();
+            blocks.push(style::paint(colour.bold(), headline) + "\n");
+        }
+        blocks.extend(sections.into_iter().map(|(_, text)| text));
         blocks.push(self.other_backends());
         blocks.extend(report.frontends.iter().map(statuses));
         blocks.push(report.events.iter().map(event).collect());
@@ -34,60 +44,55 @@ impl View<'_> {
         blocks.join("\n")
     }
 
-    fn headline(&self) -> String {
-        let report = self.report;
-        let backends = &report.backends;
-        let all = count_of(backends.len() as u64, "backend");
-        let faulty = backends.iter().filter(|backend| backend.has_fault()).count();
-        let unknown = backends.iter().filter(|backend| backend.is_check_unknown()).count();
-        let source = self.source;
-        let (colour, text) = match faulty {
-            // The section's own heading is the answer.
-            1 if backends.len() == 1 => return String::new(),
-            0 if report.has_faults() => return String::new(),
-            0 if backends.is_empty() && report.lacks_ingresses() => {
-                (DOUBTFUL, format!("Cannot tell: the Ingresses in {source} could not be listed"))
-            }
-            0 if backends.is_empty() => (
-                DOUBTFUL,
-                format!(
-                    "Nothing to check: no Ingress or Gateway route of GKE's was found in {source}"
-                ),
-            ),
-            0 if self.is_inconclusive => (
-                DOUBTFUL,
-                format!(
-                    "No problem found in {all}, but there is too little evidence to rule one out"
-                ),
-            ),
-            0 if unknown > 0 => (
-                DOUBTFUL,
-                format!("No problem found in {all}, but the input shows too little of {unknown}"),
-            ),
-            0 => (GOOD, format!("No problem found in {all}")),
-            1 => (BAD, format!("1 of {all} has a problem")),
-            _ => (BAD, format!("{faulty} of {all} have problems")),
-        };
-        style::paint(colour.bold(), text) + "\n"
-    }
-
-    /// Empty unless the frontend as a whole has a fault.
-    fn frontend(&self, frontend: &FrontendReport) -> String {
+    fn frontend(&self, frontend: &FrontendReport) -> (Urgency, String) {
         let info = frontend.controller;
         let faults: Vec<_> = faults_of(&frontend.problems, info).collect();
-        if faults.is_empty() {
-            return String::new();
-        }
+        let subject = format!("{}{}", frontend.object, within(frontend.folder.as_deref()));
         let answer = format!("{} will not build this as it is meant", info.builder);
         let findings = faults.iter().map(|(problem, _)| finding(problem, info, ""));
-        [heading(&frontend.object, &answer), findings.collect(), self.fix(&faults)].join("\n")
+        let text = [heading(subject, &answer), findings.collect(), self.fix(&faults)].join("\n");
+        ((false, faults.first().map(|(problem, _)| problem.severity)), text)
+    }
+
+    /// The first Service in full, and a line for each other that has the same cause.
+    fn group(&self, group: &[Ports<'_>]) -> (Urgency, String) {
+        let Some((first, others)) = group.split_first() else { return Default::default() };
+        let mut text = self.service(first);
+        if !others.is_empty() {
+            let row = |backend: &BackendReport| {
+                let place = backend.problems.first().and_then(|problem| problem.place.as_ref());
+                vec![
+                    (PLAIN, name(backend)),
+                    (
+                        PLAIN,
+                        backend
+                            .check
+                            .as_ref()
+                            .map(|check| facts::predicted(backend, check))
+                            .unwrap_or_default(),
+                    ),
+                    (PLAIN, facts::readiness_probe(backend).unwrap_or_default()),
+                    (DIM, place.map(ToString::to_string).unwrap_or_default()),
+                ]
+            };
+            let rows: Vec<_> =
+                others.iter().copied().flatten().filter(|one| one.has_fault()).map(row).collect();
+            let title = format!(
+                "The same holds for {}. Name one to see its fix, or print them all with --print-fix:",
+                count_of(rows.len() as u64, "more backend")
+            );
+            let table =
+                style::table(&["backend", "predicted check", "readiness probe", "at"], &rows);
+            text += &format!("\n{}\n\n{table}", style::paint(BOLD, title));
+        }
+        (groups::urgency(first), text)
     }
 
     /// The ports of one Service share one fix, since each would overwrite the other's annotation.
     fn service(&self, ports: &[BackendReport]) -> String {
         let mut blocks = Vec::new();
         for backend in ports.iter().filter(|backend| backend.has_fault()) {
-            blocks.push(heading(&backend.id, &answer(backend)));
+            blocks.push(heading(name(backend), &answer(backend)));
             blocks.push(facts::of(backend));
             blocks.push(
                 backend.problems.iter().map(|one| finding(one, backend.controller, "")).collect(),
@@ -112,7 +117,7 @@ impl View<'_> {
                 None => (PLAIN, ""),
             };
             vec![
-                (PLAIN, backend.id.to_string()),
+                (PLAIN, name(backend)),
                 (PLAIN, check.map_or("none".to_owned(), |check| facts::predicted(backend, check))),
                 (
                     PLAIN,
@@ -121,6 +126,7 @@ impl View<'_> {
                         .unwrap_or_default(),
                 ),
                 (colour, seen.to_owned()),
+                (PLAIN, probing::table::summary(&backend.observed.probes)),
             ]
         };
         let rows: Vec<_> =
@@ -130,19 +136,38 @@ impl View<'_> {
         }
         let title = if self.report.has_faults() { "Other backends:\n\n" } else { "" };
         title.to_owned()
-            + &style::table(&["backend", "predicted check", "path from", "seen"], &rows)
+            + &style::table(&["backend", "predicted check", "path from", "seen", "asked"], &rows)
     }
 
-    /// The `info` findings that no section shows.
+    /// The `info` findings that no section shows. Those of one cause are told once.
     fn minor_findings(&self) -> String {
         let mut text = String::new();
-        for backend in self.report.backends.iter().filter(|backend| !backend.has_fault()) {
-            for problem in &backend.problems {
-                text += &finding(problem, backend.controller, &format!("{}: ", backend.id));
-                // Here the next step is the whole point.
-                if problem.is_unexplained() {
-                    text += &format!("\n{}\n", self.fix(&[(problem, backend.controller)]));
-                }
+        let backends = self.report.backends.iter().filter(|backend| !backend.has_fault());
+        let minor = backends
+            .flat_map(|backend| backend.problems.iter().map(move |problem| (backend, problem)));
+        for alike in groups::by_cause(minor) {
+            let Some((&(backend, problem), others)) = alike.split_first() else { continue };
+            text += &finding(problem, backend.controller, &format!("{}: ", name(backend)));
+            if !others.is_empty() {
+                let named = others.iter().take(MAX_NAMED).map(|(other, _)| name(other));
+                let rest = others
+                    .len()
+                    .checked_sub(MAX_NAMED)
+                    .filter(|&rest| rest > 0)
+                    .map(|rest| format!("and {rest} more"));
+                let names = Vec::from_iter(named.chain(rest)).join(", ");
+                text += &style::paragraph(PLAIN, "", &format!("The same holds for {names}."), "  ");
+            }
+            // Here the next step is the whole point.
+            let fix = || self.fix(&[(problem, backend.controller)]);
+            if problem.is_unsettled() {
+                text +=
+                    &format!("{}\n{}\n", probing::table::tables(&backend.observed.probes), fix());
+            } else if backend.open_question().is_some_and(|open| std::ptr::eq(open, problem)) {
+                text += &format!(
+                    "\nIf / does not pass, as when it redirects or needs a login:\n\n{}\n",
+                    fix()
+                );
             }
         }
         for frontend in &self.report.frontends {
@@ -154,15 +179,19 @@ impl View<'_> {
     }
 }
 
+fn name(backend: &BackendReport) -> String {
+    format!("{}{}", backend.id, within(backend.folder.as_deref()))
+}
+
+fn within(folder: Option<&str>) -> String {
+    folder.map(|folder| format!(" in {folder}")).unwrap_or_default()
+}
+
 fn faults_of<'a>(
     problems: &'a [Problem],
     info: &'a ControllerInfo,
 ) -> impl Iterator<Item = (&'a Problem, &'a ControllerInfo)> {
     problems.iter().filter(|problem| problem.is_fault()).map(move |problem| (problem, info))
-}
-
-fn urgency(backend: &BackendReport) -> (bool, Option<Severity>) {
-    (backend.passes == Some(false), backend.problems.first().map(|problem| problem.severity))
 }
 
 fn heading(subject: impl std::fmt::Display, answer: &str) -> String {

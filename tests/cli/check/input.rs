@@ -100,7 +100,8 @@ fn a_namespace_is_assumed_only_for_the_report() {
     assert_eq!(report(&bare, &[]).1["backends"][0]["service"], "default/web");
     assert!(!check(&bare, &["--print-fix"]).stdout.contains("namespace"));
     let mixed = broken().replacen("  namespace: shop\n", "", 2);
-    assert!(check(&mixed, &[]).success().contains("in the namespace default"));
+    let unjudged = check(&mixed, &[]);
+    assert!(unjudged.code == 3 && unjudged.stdout.contains("in the namespace default"));
     assert_eq!(
         check(&mixed, &["-n", "shop", "--print-fix"]).stdout.matches("namespace: shop").count(),
         2
@@ -127,13 +128,13 @@ fn a_folder_is_searched_and_a_broken_file_costs_only_itself() {
     let run = || probelens(&["check", "-f", folder.path().to_str().unwrap()]);
     assert_eq!((run().code, run().stderr.as_str()), (1, ""));
 
-    write("bad.yaml", "a: [\n");
+    write("bad.yaml", "apiVersion: v1\na: [\n");
     write("chart/Chart.yaml", "name: chart\n");
     write("chart/templates/a.yaml", "{{ x }}");
     let finished = run();
     assert!(finished.code == 2 && finished.stdout.contains("a/app.yml:18"), "{finished:?}");
     assert!(
-        finished.stderr.contains("bad.yaml:") && finished.stderr.contains("it is a Helm chart")
+        finished.stderr.contains("bad.yaml:") && finished.stdout.contains("Skipped 1 Helm chart")
     );
 }
 

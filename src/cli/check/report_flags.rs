@@ -1,0 +1,152 @@
+//! The flags that say how `check` gives its report, and what makes it fail.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use crate::check::{Baseline, Report};
+use crate::cli::output::{self, Exit};
+use crate::model::findings::Severity;
+use crate::render::check::View;
+use crate::render::fix::{self, Kubectl};
+
+#[derive(Debug, clap::Args)]
+pub struct ReportFlags {
+    /// Print only the corrected objects, as YAML
+    #[arg(long, conflicts_with = "format")]
+    print_fix: bool,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// The least severity of a finding that makes the exit status 1
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value_t)]
+    fail_on: FailOn,
+
+    /// Set aside the findings that this earlier output of --format json has too
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// For code scanning
+    Sarif,
+    /// Annotations in a GitHub Actions job
+    Github,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+enum FailOn {
+    #[default]
+    Warning,
+    Critical,
+}
+
+/// A report, with what was learnt on the way to it.
+pub struct Judged {
+    pub report: Report,
+    /// "the input", or which part of which cluster.
+    pub source: String,
+    pub notes: Vec<String>,
+    /// A log that the user gave shows too little to judge by.
+    pub has_blank_log: bool,
+    /// What could not be read. Each has been printed to standard error.
+    pub errors: Vec<String>,
+}
+
+impl Judged {
+    pub fn of(report: Report, source: &str) -> Self {
+        Self {
+            report,
+            source: source.to_owned(),
+            notes: Vec::new(),
+            has_blank_log: false,
+            errors: Vec::new(),
+        }
+    }
+
+    /// For a run that got no report, since a program that reads one still needs a document.
+    pub fn of_error(error: &anyhow::Error) -> Self {
+        output::print_error(error);
+        Self { errors: vec![format!("{error:#}")], ..Self::of(Report::default(), "the input") }
+    }
+}
+
+impl ReportFlags {
+    pub fn baseline(&self) -> anyhow::Result<Baseline> {
+        let Some(path) = &self.baseline else { return Ok(Baseline::default()) };
+        read_baseline(path).with_context(|| format!("cannot use the baseline {}", path.display()))
+    }
+
+    pub fn print(&self, judged: Judged, kubectl: &Kubectl) -> anyhow::Result<Exit> {
+        let report = &judged.report;
+        let view = View {
+            report,
+            kubectl,
+            source: &judged.source,
+            notes: judged.notes,
+            errors: &judged.errors,
+            is_inconclusive: judged.has_blank_log || report.is_inconclusive(),
+        };
+        let has_only_errors = !judged.errors.is_empty() && report.frontends.is_empty();
+        match self.format {
+            Format::Json => output::print_json(&view.json())?,
+            Format::Sarif => output::print_json(&view.sarif())?,
+            Format::Github => output::print(&view.github())?,
+            Format::Text if has_only_errors => {}
+            Format::Text if self.print_fix => print_fix(&view)?,
+            Format::Text => output::print(&view.text())?,
+        }
+
+        let least = match self.fail_on {
+            FailOn::Warning => Severity::Warning,
+            FailOn::Critical => Severity::Critical,
+        };
+        Ok(if !judged.errors.is_empty() {
+            Exit::Trouble
+        } else if report.faults().any(|(problem, _)| problem.severity >= least) {
+            Exit::Findings
+        } else if view.is_inconclusive {
+            Exit::Inconclusive
+        } else {
+            Exit::Clean
+        })
+    }
+}
+
+fn read_baseline(path: &Path) -> anyhow::Result<Baseline> {
+    // PowerShell redirects output as UTF-16.
+    let file = std::fs::File::open(path)?;
+    let mut text = String::new();
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(file)
+        .read_to_string(&mut text)?;
+    Ok(Baseline::parse(&text)?)
+}
+
+fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
+    let report = view.report;
+    let of_backends = report.backends.iter().filter(|one| one.has_fault()).map(|one| &one.folder);
+    let of_frontends = report.frontends.iter().filter(|one| one.has_fault()).map(|one| &one.folder);
+    let folders: BTreeSet<&str> =
+        of_backends.chain(of_frontends).filter_map(Option::as_deref).collect();
+    ensure!(
+        folders.len() < 2,
+        "these folders are deployed apart, so their fixes cannot be applied together. Give one at \
+         a time: {}",
+        Vec::from_iter(folders).join(", ")
+    );
+
+    let manifests = fix::manifests(report, view.kubectl);
+    for warning in view.gap_notes().iter().chain(&manifests.warnings) {
+        output::print_warning(warning);
+    }
+    output::print(&manifests.yaml)
+}

@@ -1,0 +1,149 @@
+//! Finds what a kustomization patches. A patch is only a part of an object, and the object that it
+//! is laid over is not what gets deployed. So neither is judged until kustomize has joined them.
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Folder, read_file};
+use crate::k8s::Object;
+use crate::k8s::pod_spec::template_path;
+use crate::yaml::parse::parse;
+use crate::yaml::{Node, parse_value};
+
+/// A patch of a workload that names none of these, such as of its image, leaves its check as it is.
+const KEYS_OF_CHECKS: [&str; 6] = ["ports", "Probe", "labels", "hostNetwork", "istio", "$patch"];
+
+#[derive(Debug)]
+pub struct Kustomization {
+    folder: PathBuf,
+    /// The files and folders that it builds on.
+    resources: Vec<PathBuf>,
+    patch_files: HashSet<PathBuf>,
+    patches: Vec<Patch>,
+}
+
+#[derive(Debug)]
+struct Patch {
+    /// Each is empty if the patch is for any.
+    kind: String,
+    name: String,
+    text: String,
+}
+
+pub fn is_one(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == "kustomization.yaml" || name == "kustomization.yml")
+}
+
+impl Kustomization {
+    pub fn read(path: &Path) -> Self {
+        let folder = without_dots(path.parent().unwrap_or(path));
+        let tree =
+            parse_value(&read_file(path, None).text).unwrap_or(Node::from(serde_json::Value::Null));
+        let listed = |keys: [&'static str; 3]| keys.into_iter().flat_map(|key| tree[key].items());
+        let resources = listed(["resources", "bases", "components"]).filter_map(Node::as_str);
+        let resources = resources.map(|resource| without_dots(&folder.join(resource))).collect();
+
+        let mut this = Self { folder, resources, patch_files: HashSet::new(), patches: Vec::new() };
+        for entry in listed(["patches", "patchesStrategicMerge", "patchesJson6902"]) {
+            this.add_patch(entry);
+        }
+        this
+    }
+
+    pub fn has_patch_file(&self, path: &Path) -> bool {
+        self.patch_files.contains(&without_dots(path))
+    }
+
+    /// An entry is a file's name or a patch's text, either alone or in a mapping with a target.
+    fn add_patch(&mut self, entry: &Node) {
+        let written = entry.as_str().or(entry["path"].as_str()).or(entry["patch"].as_str());
+        let Some(written) = written else { return };
+        let file = self.folder.join(written);
+        let text = if file.is_file() {
+            self.patch_files.insert(without_dots(&file));
+            read_file(&file, None).text
+        } else {
+            written.to_owned()
+        };
+
+        let target = &entry["target"];
+        if target.is_map() {
+            return self.patches.push(Patch {
+                kind: target["kind"].text(),
+                name: target["name"].text(),
+                text,
+            });
+        }
+        for document in parse(&text).into_iter().flatten().filter(|node| !node["kind"].is_null()) {
+            let kind = document["kind"].text();
+            let name = document["metadata"]["name"].text();
+            self.patches.push(Patch { kind, name, text: document.text() });
+        }
+    }
+
+    /// Its own folder, and all that it builds on at any remove.
+    fn reach<'a>(&'a self, all: &'a [Self]) -> Vec<&'a Path> {
+        let mut reached = vec![self.folder.as_path()];
+        let mut next = 0;
+        while let Some(&path) = reached.get(next) {
+            let there = all.iter().filter(|other| other.folder == path);
+            for resource in there.flat_map(|other| &other.resources) {
+                if !reached.contains(&resource.as_path()) {
+                    reached.push(resource);
+                }
+            }
+            next += 1;
+        }
+        reached
+    }
+}
+
+impl Patch {
+    fn may_change_check_of(&self, object: &Object) -> bool {
+        // A target's name is a regular expression, and one that is not plain may match any name.
+        let is_for_any_name = self.name.is_empty() || self.name.contains(['*', '+', '|', '[']);
+        let is_target = (self.kind.is_empty() || self.kind == object.kind)
+            && (is_for_any_name || self.name == object.name.name);
+        let is_workload = template_path(object).is_some();
+        is_target && (!is_workload || KEYS_OF_CHECKS.iter().any(|key| self.text.contains(key)))
+    }
+}
+
+pub fn leave_out_patched(kustomizations: &[Kustomization], folder: &mut Folder) {
+    let mut patched = HashSet::new();
+    for kustomization in kustomizations.iter().filter(|one| !one.patches.is_empty()) {
+        let reach = kustomization.reach(kustomizations);
+        let mut does_patch = false;
+        for (place, (path, input)) in folder.files.iter().enumerate() {
+            let path = without_dots(path);
+            if !reach.iter().any(|reached| path.starts_with(reached)) {
+                continue;
+            }
+            for object in &input.objects {
+                if kustomization.patches.iter().any(|patch| patch.may_change_check_of(object)) {
+                    patched.insert((place, object.tree.span.start));
+                    does_patch = true;
+                }
+            }
+        }
+        if does_patch {
+            folder.skipped.kustomizations.push(kustomization.folder.clone());
+        }
+    }
+    for (place, (_, input)) in folder.files.iter_mut().enumerate() {
+        input.objects.retain(|object| !patched.contains(&(place, object.tree.span.start)));
+    }
+}
+
+/// The same path without `.` and `..`, so that two ways to one file compare equal.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+            other => plain.push(other),
+        }
+    }
+    plain
+}

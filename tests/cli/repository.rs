@@ -1,0 +1,171 @@
+//! `check -f` on a whole repository, and what it may say of a set-up that it has not judged.
+
+use tempfile::TempDir;
+
+use crate::check::setup::{CHECK_NAME, Setup, findings, web};
+use crate::support::command::{Finished, binary, finish, probelens_with_input};
+
+fn repository(files: &[(&str, &str)]) -> TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = root.path().join("in").join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    root
+}
+
+fn check(root: &TempDir, flags: &[&str]) -> Finished {
+    finish(binary().current_dir(root.path()).args(["check", "-f", "in"]).args(flags), "")
+}
+
+fn only(setup: Setup, kind: &str) -> String {
+    let kind = format!("kind: {kind}\n");
+    Vec::from_iter(setup.0.split("---\n").filter(|object| object.contains(&kind))).join("---\n")
+}
+
+#[test]
+fn a_sound_environment_hides_no_fault_of_another() {
+    for (first, second) in [("prod", "staging"), ("staging", "prod")] {
+        let root = repository(&[
+            (&format!("{first}/app.yaml"), &web().health_port().0),
+            (&format!("{second}/app.yaml"), &web().0),
+        ]);
+        let finished = check(&root, &[]);
+        assert_eq!((finished.code, finished.stderr.as_str()), (1, ""));
+        assert!(finished.stdout.contains(&format!("shop/web:80 in in/{first}: ")), "{finished:?}");
+        assert!(finished.stdout.starts_with("1 of 2 backends has a problem"), "{finished:?}");
+    }
+}
+
+#[test]
+fn unrelated_apps_that_share_a_label_are_not_mixed() {
+    let other = web().0.replace("name: web\n", "name: blog\n").replace("name: front", "name: blog");
+    let other = other
+        .replace("{name: web, port: {", "{name: blog, port: {")
+        .replace("image: ", "image: blog-");
+    let root = repository(&[("a/app.yaml", &web().0), ("b/app.yaml", &other)]);
+    let report = check(&root, &["--format=json"]).json();
+    assert_eq!(findings(&report), [""; 0], "{report:#}");
+}
+
+#[test]
+fn an_environment_borrows_its_app_and_its_policies_from_beside_it() {
+    let ingress = only(web(), "Ingress");
+    let root = repository(&[
+        ("base/app.yaml", &web().without("Ingress").0),
+        ("policies/deny.yaml", &only(web().network_policy(""), "NetworkPolicy")),
+        ("prod/ingress.yaml", &ingress),
+        ("staging/ingress.yaml", &ingress.replace("name: front", "name: front\n  labels: {a: b}")),
+    ]);
+    let report = check(&root, &["--format=json"]).json();
+    assert_eq!(findings(&report), ["warning network-policy-blocks"; 2], "{report:#}");
+    assert_eq!(
+        [0, 1].map(|index| report["backends"][index]["folder"].clone()),
+        ["in/prod", "in/staging"]
+    );
+
+    let fix = check(&root, &["--print-fix"]);
+    assert!(
+        fix.code == 2 && fix.stdout.is_empty() && fix.stderr.contains("in/prod, in/staging"),
+        "{fix:?}"
+    );
+}
+
+#[test]
+fn a_later_argument_wins_in_every_environment() {
+    let broken = web().health_port().0;
+    let root = repository(&[
+        ("a/app.yaml", &broken),
+        ("b/app.yaml", &broken.replace("image: ", "image: b-")),
+    ]);
+    assert_eq!(check(&root, &[]).code, 1);
+    std::fs::write(root.path().join("fix.yaml"), web().0).unwrap();
+    assert_eq!(check(&root, &["-f", "fix.yaml"]).code, 0);
+}
+
+#[test]
+fn an_object_under_a_kustomize_patch_is_not_judged_unless_the_patch_leaves_its_check_alone() {
+    let overlay = |patch: &str| {
+        repository(&[
+            ("base/kustomization.yaml", "resources: [app.yaml]\n"),
+            ("base/app.yaml", &web().health_port().0),
+            ("prod/kustomization.yaml", "resources: [../base]\npatches: [{path: ./patch.yaml}]\n"),
+            ("prod/patch.yaml", patch),
+        ])
+    };
+    let of_service = "apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {a: b}}\n";
+    let finished = check(&overlay(of_service), &[]);
+    assert_eq!((finished.code, finished.stderr.as_str()), (3, ""));
+    assert!(finished.stdout.contains("kustomize in/prod"), "{finished:?}");
+
+    let of_replicas =
+        "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 9}\n";
+    let report = check(&overlay(of_replicas), &["--format=json"]).json();
+    assert_eq!(findings(&report), ["warning probe-not-adopted other-port"]);
+}
+
+#[test]
+fn what_is_no_manifest_is_skipped_in_a_few_lines() {
+    let mut files = vec![
+        ("app.yaml".to_owned(), web().0),
+        ("chart/Chart.yaml".to_owned(), "name: chart\n".to_owned()),
+        ("chart/templates/a.yaml".to_owned(), "{{ x }}".to_owned()),
+    ];
+    for number in 0..50 {
+        files.push((
+            format!("i18n/{number}.json"),
+            r#"{"metadata": {"text": "Details"}, /* a */}"#.to_owned(),
+        ));
+        files.push((
+            format!("ci/{number}.yaml"),
+            web().with("targetPort: 8080", "targetPort: $PORT").0,
+        ));
+    }
+    let root = repository(&Vec::from_iter(files.iter().map(|(name, text)| (&**name, &**text))));
+    let finished = check(&root, &[]);
+    assert_eq!((finished.code, finished.stderr.as_str()), (0, ""));
+    let text = Vec::from_iter(finished.stdout.split_whitespace()).join(" ");
+    for want in ["1 Helm chart", "50 unrendered templates", "50 other YAML or JSON files"] {
+        assert!(text.contains(want), "no {want} in {text}");
+    }
+    assert!(finished.stdout.lines().count() < 15, "{}", finished.stdout);
+}
+
+#[test]
+fn no_problem_is_said_only_of_what_was_judged() {
+    let check = |Setup(manifests)| probelens_with_input(&["check", "-f", "-"], manifests);
+    let unmatched =
+        web().reported("UNHEALTHY").with(CHECK_NAME, "k8s1-00000000-shop-gone-80-00000000");
+    for (setup, codes) in [
+        (web().without("Service"), [3, 3]),
+        (web().without("Deployment"), [3, 3]),
+        (Setup(web().0.replace("gce", "nginx")), [3, 3]),
+        (unmatched, [1, 3]),
+        (web().no_probe(), [0, 0]),
+    ] {
+        let finished = check(setup);
+        assert!(
+            codes.contains(&finished.code) && !finished.stdout.contains("No problem"),
+            "{finished:#?}"
+        );
+    }
+    assert!(check(web().no_probe()).stdout.contains("requestPath: /YOUR-HEALTH-PATH"));
+
+    let half =
+        check(web().rule(
+            "{host: b, http: {paths: [{backend: {service: {name: api, port: {number: 80}}}}]}}",
+        ));
+    assert!(
+        half.success()
+            .starts_with("No problem found in 1 of 2 backends, and 1 could not be judged")
+    );
+}
+
+#[test]
+fn accepting_a_finding_does_not_accept_a_failing_backend() {
+    let Setup(failing) = web().health_port().reported("UNHEALTHY");
+    let finished =
+        probelens_with_input(&["check", "-f", "-", "--ignore=probe-not-adopted"], failing);
+    assert!(finished.code == 3 && finished.stdout.starts_with("Cannot tell why"), "{finished:?}");
+}
