@@ -1,4 +1,7 @@
-//! Where evidence comes from.
+//! Where evidence comes from: files, the API server, connections, packets and the pods themselves.
+//!
+//! A source does the I/O, and leaves the judging to the folders above. One that keeps running hands
+//! over what it learns through a [`handle`], and reports its own failures there and tries again.
 
 pub mod capture;
 pub mod handle;
