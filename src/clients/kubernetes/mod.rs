@@ -105,6 +105,15 @@ impl ApiClient {
         }
     }
 
+    /// Any one object of a kind, from any namespace.
+    pub async fn first(&self, resource: &'static Resource) -> Result<Option<Object>, ApiError> {
+        let api = self.api(resource, None);
+        let params = ListParams::default().limit(1);
+        let first = read(|| api.list(&params)).await?.items.into_iter().next();
+        let object = first.map(|item| item.into_object(resource)).transpose();
+        object.map_err(|error| ApiError::Unreadable(error.cause))
+    }
+
     pub async fn create(
         &self,
         resource: &'static Resource,
