@@ -20,6 +20,8 @@ const MAX_QUOTED_CHARS: usize = 300;
 pub enum Unknown {
     AwaitingLoadBalancer,
     SyncError,
+    /// A right is missing.
+    Unreadable,
     NotJudged,
 }
 
@@ -60,7 +62,7 @@ pub fn reason_and_summary(
         (BackendVerdict::Unknown, Some(worst), Unknown::NotJudged) => {
             ("not-judged", worst.message.as_str())
         }
-        (BackendVerdict::Unknown, None, Unknown::NotJudged) => {
+        (BackendVerdict::Unknown, _, Unknown::Unreadable | Unknown::NotJudged) => {
             ("not-judged", "its check depends on objects that could not be read")
         }
     };

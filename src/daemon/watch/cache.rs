@@ -49,6 +49,8 @@ pub struct ClusterCache {
     namespaces: Namespaces,
     changed: BTreeSet<String>,
     has_all_changed: bool,
+    /// The namespaces in which only spare pods have changed.
+    with_other_counts: BTreeSet<String>,
     /// The objects that could not be understood, by the index of their watch.
     unreadable: BTreeSet<(usize, Name)>,
     earlier_events: Vec<EarlierEvent>,
@@ -70,6 +72,7 @@ impl ClusterCache {
             namespaces,
             changed: BTreeSet::new(),
             has_all_changed: false,
+            with_other_counts: BTreeSet::new(),
             unreadable: BTreeSet::new(),
             earlier_events: Vec::new(),
         }
@@ -77,17 +80,8 @@ impl ClusterCache {
 
     pub fn apply(&mut self, index: usize, event: WatchEvent, now: Timestamp) {
         match event {
-            WatchEvent::Applied(name, object) => {
-                let added = object.and_then(|object| self.add(index, object));
-                if added.is_err() {
-                    self.store.remove(self.watches[index].scope.resource, &name);
-                }
-                self.note_change(index, name, added.err());
-            }
-            WatchEvent::Deleted(name) => {
-                self.store.remove(self.watches[index].scope.resource, &name);
-                self.note_change(index, name, None);
-            }
+            WatchEvent::Applied(name, object) => self.change(index, name, Some(object)),
+            WatchEvent::Deleted(name) => self.change(index, name, None),
             WatchEvent::Listed { names, .. } => self.replace(index, &names, None),
             WatchEvent::Watching => self.watches[index].state = WatchState::Current,
             WatchEvent::Failed { verb, error } => self.fail(index, verb, error, now),
@@ -141,6 +135,11 @@ impl ClusterCache {
         self.changed.insert(namespace.to_owned());
     }
 
+    /// Marks the namespaces whose changes could wait.
+    pub fn mark_counts_changed(&mut self) {
+        self.changed.append(&mut self.with_other_counts);
+    }
+
     pub fn mark_all_changed(&mut self) {
         self.has_all_changed = true;
     }
@@ -166,13 +165,44 @@ impl ClusterCache {
         lb::add_to(&mut self.store, object).map(drop)
     }
 
-    fn note_change(&mut self, index: usize, name: Name, error: Option<LoadError>) {
+    /// Adds or replaces an object, or with `None` removes it.
+    fn change(&mut self, index: usize, name: Name, object: Option<Result<Object, LoadError>>) {
         let resource = self.watches[index].scope.resource;
-        self.mark_changed(&name.namespace);
+        let may_wait = resource == &PODS
+            && self.watches[index].has_listed
+            && !self.changed.contains(&name.namespace)
+            && self.is_spare_or_absent(&name);
+        let added = object.map(|object| self.add(index, object?));
+        if !matches!(added, Some(Ok(()))) {
+            self.store.remove(resource, &name);
+        }
+        if may_wait && self.is_spare_or_absent(&name) {
+            self.with_other_counts.insert(name.namespace.clone());
+        } else {
+            self.mark_changed(&name.namespace);
+        }
         // A route, a Gateway or a class can bear on the backends of any namespace.
         if !resource.is_namespaced || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource) {
             self.mark_all_changed();
         }
+        self.note_readability(index, name, added.and_then(Result::err));
+    }
+
+    /// A pod is spare while another of the same template is ready. Most of a cluster's changes
+    /// are to such pods, and leave the verdicts as they are.
+    fn is_spare_or_absent(&self, name: &Name) -> bool {
+        let Some(pod) = self.store.pod(name) else { return true };
+        self.store.pods_in(&name.namespace).any(|other| {
+            other.owner == pod.owner
+                && other.object.name != *name
+                && other.spec.labels == pod.spec.labels
+                && other.is_ready() == Some(true)
+                && !other.is_gone()
+        })
+    }
+
+    fn note_readability(&mut self, index: usize, name: Name, error: Option<LoadError>) {
+        let resource = self.watches[index].scope.resource;
         let namespace = name.namespace.clone();
         if let Some(error) = error {
             let refusal = Refusal::Unreadable { cause: error.cause };
@@ -192,7 +222,7 @@ impl ClusterCache {
         self.mark_all_changed();
         let is_gone = |(other, name): &&(usize, Name)| *other == index && !names.contains(name);
         for (_, name) in Vec::from_iter(self.unreadable.iter().filter(is_gone).cloned()) {
-            self.note_change(index, name, None);
+            self.note_readability(index, name, None);
         }
         let watch = &mut self.watches[index];
         let resource = watch.scope.resource;
@@ -327,6 +357,32 @@ mod tests {
         fail(&mut cache, 2, ApiError::NotFound(String::new()));
         assert_eq!(cache.error(), None);
         assert!(cache.store.coverage.is_complete(&GATEWAYS, "a"));
+    }
+
+    #[test]
+    fn a_change_to_a_pod_can_wait_only_while_a_replica_is_ready() {
+        let mut cache = ClusterCache::new(&[WatchScope::new(&PODS, None)], Namespaces::default());
+        list(&mut cache, 0, &[]);
+        let mut is_urgent = |pod: &str, ready: Option<&str>| {
+            let name = Name::new("shop", pod);
+            let owner = json!({"kind": "ReplicaSet", "name": "web", "controller": true});
+            let json = json!({
+                "metadata": {"namespace": "shop", "name": pod, "ownerReferences": [owner]},
+                "status": {"conditions": [{"type": "Ready", "status": ready}]},
+            });
+            let event = match ready {
+                Some(_) => WatchEvent::Applied(name, Object::from_api(&PODS, json)),
+                None => WatchEvent::Deleted(name),
+            };
+            cache.apply(0, event, NOW);
+            !cache.take_changed([].iter()).is_empty()
+        };
+        assert!(is_urgent("a", Some("True")));
+        assert!(!is_urgent("b", Some("True")));
+        assert!(!is_urgent("a", None));
+        assert!(is_urgent("b", Some("False")));
+        cache.mark_counts_changed();
+        assert_eq!(Vec::from_iter(cache.take_changed([].iter())), ["shop"]);
     }
 
     #[test]

@@ -35,6 +35,9 @@ const LONGEST_REST: Duration = Duration::from_secs(4);
 /// With no change, the engine still looks this often for questions that are due.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
 
+/// How often a namespace is judged in which only spare replicas have come and gone.
+const COUNTS_INTERVAL: Duration = Duration::from_secs(30);
+
 const SOURCE_NAME: &str = "the watch of the cluster";
 
 #[derive(Debug)]
@@ -50,6 +53,7 @@ struct Engine {
     monitor: Arc<ClusterMonitor>,
     evidence: EvidenceSchedule,
     statuses: BTreeMap<String, NamespaceStatus>,
+    counts_judged_at: Instant,
 }
 
 /// What the watches write, and the engine reads. They share one task, so no lock is ever waited for.
@@ -84,6 +88,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
         monitor,
         evidence: EvidenceSchedule::new(config.probe),
         statuses: BTreeMap::new(),
+        counts_judged_at: Instant::now(),
     };
     tokio::join!(join_all(watches), agent_watch, engine.run(inputs));
 }
@@ -171,6 +176,10 @@ impl Engine {
             for (namespace, _) in self.statuses.iter().filter(|(_, status)| status.has_expired(now))
             {
                 cache.mark_changed(namespace);
+            }
+            if self.counts_judged_at.elapsed() >= COUNTS_INTERVAL {
+                self.counts_judged_at = Instant::now();
+                cache.mark_counts_changed();
             }
             cache.take_changed(self.statuses.keys())
         };

@@ -171,7 +171,8 @@ fn status_of(
     problems.extend(led.flat_map(|(frontend, _)| &frontend.problems));
 
     let mut verdict = backend.verdict();
-    let mut unknown = Unknown::NotJudged;
+    let is_hidden = backend.is_check_unknown() && !report.gaps.is_empty();
+    let mut unknown = if is_hidden { Unknown::Unreadable } else { Unknown::NotJudged };
     if may_report_be_old && verdict == BackendVerdict::Failing && rests_on_report(backend) {
         problems.retain(|problem| !is_guess_from_report(problem));
         verdict = BackendVerdict::Unknown;

@@ -22,7 +22,11 @@ spec: {{nodeName: node-1, containers: [{{name: app, image: web, {PORTS}, readine
     ));
     let ready =
         json!({"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"});
-    api.set_status("shop", "pod/web-0", json!({"phase": "Running", "conditions": [ready]}));
+    api.set_status(
+        "shop",
+        "pod/web-0",
+        json!({"phase": "Running", "startTime": "2026-01-01T00:00:00Z", "conditions": [ready]}),
+    );
 
     // Eight minutes and 19 MB of log. The check has failed for the last three.
     let long_line = line(BROWSER, &format!("/{}", "x".repeat(2000)), 200);

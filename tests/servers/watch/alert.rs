@@ -117,10 +117,10 @@ fn a_restart_repeats_no_event_and_still_tells_of_the_recovery() {
     let watch = start_watch(&kubeconfig, &[]);
     wait_for_backend(&watch, "failing", "not-listening");
     api.kubectl(&["create", "ingress", "other", "-n", "shop", "--default-backend=zero:80"]);
-    wait_until("the other Event", || events(&api).iter().any(|row| row.contains("ServiceMissing")));
+    wait_until("the other Event", || events(&api).iter().any(|row| row.contains("MissingService")));
     let want = [
         "Ingress Warning NotListening",
-        "Ingress Warning ServiceMissing",
+        "Ingress Warning MissingService",
         "Service Warning NotListening",
     ];
     assert_eq!(events(&api), want);

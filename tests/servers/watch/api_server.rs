@@ -29,7 +29,7 @@ fn verdicts_outlast_an_outage_and_a_kind_may_be_installed_later() {
     let has_finding = || {
         let status = watch.status();
         status["is_loading"] == false
-            && codes(&status["backends"][0]["findings"]).contains(&"backend-config-missing")
+            && codes(&status["backends"][0]["findings"]).contains(&"missing-backend-config")
     };
     wait_until("the missing BackendConfig", has_finding);
     assert_eq!(watch.metrics().sum(SOURCE_UP, &[]), 1.0);
@@ -79,8 +79,8 @@ fn a_missing_right_is_named_and_namespaces_are_chosen() {
     let watch = start_watch(&api.limited_kubeconfig(), &flags);
     let names_gap = || watch.status()["gaps"].to_string().contains("No right to list pods in shop");
     wait_until("the gap", names_gap);
-    let backend = watch.status()["backends"][0].take();
-    assert_eq!((&backend["service"], &backend["findings"]), (&json!("web"), &json!([])));
+    let backend = watch.status()["backends"][0].clone();
+    assert_eq!((&backend["service"], &backend["reason"]), (&json!("web"), &json!("not-judged")));
 
     grant("pods", "pods");
     wait_until("the gap to close", || !names_gap());

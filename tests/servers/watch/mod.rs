@@ -101,7 +101,7 @@ pub fn report_health(api: &ApiServer, health: &str) {
 pub fn wait_for_backend(watch: &Agent, verdict: &str, reason: &str) -> Value {
     let mut last = Value::Null;
     wait_for(&format!("the verdict {verdict} ({reason})"), || {
-        let backend = watch.status()["backends"][0].take();
+        let backend = watch.status()["backends"][0].clone();
         if backend != last {
             eprintln!("{backend}");
             last = backend.clone();
