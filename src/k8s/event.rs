@@ -6,9 +6,6 @@ use serde::Serialize;
 use super::conventions::OWN_CONTAINER;
 use super::{Name, Object};
 
-/// The reasons of Normal events that can call for the user to act.
-const REQUESTS_FOR_ACTION: [&str; 2] = ["XPN", "LoadBalancerNegWithoutHealthCheck"];
-
 #[derive(Debug, Clone, Serialize)]
 pub struct Event {
     pub kind: String,
@@ -21,15 +18,22 @@ pub struct Event {
 impl Event {
     /// `None` for an Event that only tells of progress.
     pub fn read(object: &Object) -> Option<Self> {
+        Self::read_any(object).filter(|_| Self::is_warning(object))
+    }
+
+    pub fn is_warning(object: &Object) -> bool {
+        object.tree["type"].text() == "Warning"
+    }
+
+    /// Reads an Event of any type.
+    pub(super) fn read_any(object: &Object) -> Option<Self> {
         let tree = &object.tree;
         let about = &tree["involvedObject"];
         let time =
             ["lastTimestamp", "eventTime"].iter().find_map(|key| tree[key].text().parse().ok());
-        let is_warning = tree["type"].text() == "Warning";
-        let is_request = REQUESTS_FOR_ACTION.contains(&tree["reason"].text().as_str());
         // `watch` raises Events too, and they are not the controller's word.
         let is_own = tree["source"]["component"].as_str() == Some(OWN_CONTAINER);
-        ((is_warning || is_request) && !is_own).then(|| Self {
+        (!is_own).then(|| Self {
             kind: about["kind"].text(),
             name: object.name.sibling(&about["name"].text()),
             reason: tree["reason"].text(),

@@ -1,7 +1,7 @@
 //! A Service as the frontend of a load balancer of its own.
 
-use super::{BackendRef, Frontend, Service, ServicePort};
-use crate::yaml::Port;
+use super::{BackendRef, Frontend, Name, Service, ServicePort};
+use crate::yaml::{Node, Port};
 
 impl Frontend {
     /// It has a backend for each TCP port. `None` for a Service that asks for no load balancer, by
@@ -15,14 +15,7 @@ impl Frontend {
         let backend = |port: &ServicePort| {
             let node = nodes.get(port.index)?;
             let is_tcp = node["protocol"].as_str().is_none_or(|protocol| protocol == "TCP");
-            is_tcp.then(|| BackendRef {
-                service: object.name.clone(),
-                port: Port::Number(port.number),
-                line: port.line,
-                written: node.clone(),
-                has_later_rule: false,
-                path_index: None,
-            })
+            is_tcp.then(|| BackendRef::new(object.name.clone(), Port::Number(port.number), node))
         };
         let backends = service.ports.iter().filter_map(backend).collect();
         Some(Self { object: object.clone(), gateways: Vec::new(), backends })
@@ -39,6 +32,20 @@ impl Frontend {
 
     pub fn load_balancer_class(&self) -> Option<&str> {
         self.object.tree["spec"]["loadBalancerClass"].as_str()
+    }
+}
+
+impl BackendRef {
+    /// One that no rule of an Ingress or a route holds.
+    pub fn new(service: Name, port: Port, written: &Node) -> Self {
+        Self {
+            service,
+            port,
+            line: written.line,
+            written: written.clone(),
+            has_later_rule: false,
+            path_index: None,
+        }
     }
 }
 

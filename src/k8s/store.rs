@@ -179,7 +179,7 @@ impl Store {
                 return Err(object.tree["apiVersion"].must_be("apiVersion", "networking.k8s.io/v1"));
             }
             ("", "Event") => {
-                self.events.extend(Event::read(&object).map(|event| (name, event)));
+                self.events.extend(Event::read_any(&object).map(|event| (name, event)));
                 None
             }
             // These can be large or secret, and no health check depends on them.

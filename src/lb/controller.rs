@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::fixes::{Placeholders, Remedy};
-use super::{Backend, Case, Health, Prediction, Probed, Problem, Topology};
+use super::{Backend, Case, Health, Prediction, Probed, Problem, Topology, common};
 use crate::k8s::{
     BackendRef, Condition, Frontend, Name, Object, Pod, Resource, Service, ServicePort, Store,
 };
@@ -78,7 +78,9 @@ pub trait Controller: Debug + Sync {
     }
 
     /// The fix for an intent where only traffic was seen, and no object is known.
-    fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Remedy;
+    fn with_placeholders(&self, _intent: &Intent, _placeholders: &Placeholders<'_>) -> Remedy {
+        Remedy::default()
+    }
 }
 
 /// A controller's view of one backend whose Service and port are known.
@@ -96,21 +98,32 @@ pub trait BackendModel<'a> {
     }
 
     /// Mistakes in how the Service is tied to the load balancer and to its settings.
-    fn setup_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem>;
+    fn setup_problems(&self, _case: &Case<'_, 'a>) -> Vec<Problem> {
+        Vec::new()
+    }
 
     /// Mistakes in the check itself. It is asked only where the check is known.
-    fn check_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem>;
+    fn check_problems(&self, _case: &Case<'_, 'a>) -> Vec<Problem> {
+        Vec::new()
+    }
 
     /// What keeps the checks from the pods. It is asked only where the checked port is right.
-    fn network_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem>;
+    fn network_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
+        Vec::from_iter(common::network::policy_problem(case))
+    }
 
     /// What follows if nothing sets a path by hand, and the pods have this readiness probe.
-    fn unread_probe(&self, case: &Case<'_, 'a>, probed: Probed<'a>) -> Option<Problem>;
+    fn unread_probe(&self, case: &Case<'_, 'a>, probed: Probed<'a>) -> Option<Problem> {
+        Some(common::default_check(case, probed)?.fix(case.aim_at_readiness()))
+    }
 
     fn set_check(&self, change: &CheckChange) -> Remedy;
 
-    /// Changes what the load balancer speaks to the serving port for users' requests.
-    fn set_traffic_protocol(&self, protocol: Protocol) -> Remedy;
+    /// Changes what the load balancer speaks to the serving port for users' requests. A
+    /// layer-4 balancer has no say in that.
+    fn set_traffic_protocol(&self, _protocol: Protocol) -> Remedy {
+        Remedy::default()
+    }
 
     fn admit_checkers(&self) -> Remedy;
 }
@@ -183,6 +196,13 @@ pub struct StatusEntry {
     pub backend: Option<(Name, Port)>,
     /// It is the controller's own backend, and not the user's app.
     pub is_default_backend: bool,
+}
+
+impl<'a> Modelled<'a> {
+    /// For a backend of which the cluster reports nothing.
+    pub fn of(model: Option<impl BackendModel<'a> + 'a>) -> Self {
+        Self { reported: Reported::default(), model: model.map(|model| Box::new(model) as _) }
+    }
 }
 
 impl ControllerInfo {

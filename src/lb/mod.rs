@@ -1,6 +1,6 @@
 //! What load balancers' controllers do with Kubernetes objects, and what can go wrong with that.
 //!
-//! A [`Topology`] joins Ingresses and routes to Services and pods, with no cloud in mind. Each
+//! A [`Topology`] joins frontends to Services and pods, with no cloud in mind. Each
 //! [`Controller`] claims its own frontends and predicts their checks. The `rules` here hold for every
 //! controller, and each controller adds its own. A rule gives a [`Problem`]: a [`Cause`], and a remedy
 //! that `fixes` derives from an intent. Nothing here writes a sentence or touches a cluster.
@@ -36,22 +36,31 @@ pub use health_check::{Check, Health, LiveCheck, Origin, query_of};
 pub use prediction::{Mode, NODE_PORTS, Prediction};
 pub use probes::Probed;
 pub use problem::Problem;
-pub use provider::{provider_of, provider_of_node};
+pub use provider::{has_class, provider_of, provider_of_node};
 pub use topology::{Backend, BackendId, Target, Topology, Use};
 
 use crate::k8s::object::misspelt;
-use crate::k8s::{Frontend, LoadError, Object, Pod, Store};
+use crate::k8s::{Event, Frontend, LoadError, Object, Pod, Store};
 use crate::model::probers::Prober;
 
+/// The reasons of Normal events that can call for the user to act. Others only tell of progress.
+const TELLING_REASONS: [&str; 2] = ["XPN", rollout::NEG_WITHOUT_CHECK];
+
 /// Every controller that is modelled. The first to claim a frontend has it.
-pub static CONTROLLERS: &[&dyn Controller] = &[&gke::ingress::Ingress, &gke::gateway::Gateway];
+pub static CONTROLLERS: &[&dyn Controller] = &[
+    &gke::ingress::Ingress,
+    &gke::gateway::Gateway,
+    &gke::service::StandaloneNeg,
+    &gke::service::LoadBalancer,
+    &aws::Alb,
+    &aws::Nlb,
+    &azure::ApplicationGateway,
+    &azure::LoadBalancer,
+];
 
 pub fn controller_of(store: &Store, frontend: &Frontend) -> Option<&'static dyn Controller> {
-    let has_class = frontend.annotated_class().is_some()
-        || frontend.class_name().or(frontend.load_balancer_class()).is_some()
-        || frontend.gateways.iter().any(|gateway| store.gateway_class(gateway).is_some());
     // A class speaks for itself. Without one, the controllers of other clouds have no claim.
-    let provider = if has_class { None } else { provider_of(store, frontend) };
+    let provider = if has_class(store, frontend) { None } else { provider_of(store, frontend) };
     let may_claim = |controller: &&dyn Controller| {
         provider.is_none() || controller.info().prober.provider == provider
     };
@@ -62,6 +71,12 @@ pub fn controller_of(store: &Store, frontend: &Frontend) -> Option<&'static dyn 
 /// Adds an object to the store, unless it is a controller's own and has a shape that cannot be read.
 /// Gives the object that it replaces.
 pub fn add_to(store: &mut Store, object: Object) -> Result<Option<Object>, LoadError> {
+    let is_progress = object.kind == "Event"
+        && !Event::is_warning(&object)
+        && !TELLING_REASONS.contains(&object.tree["reason"].text().as_str());
+    if is_progress {
+        return Ok(None);
+    }
     for controller in CONTROLLERS {
         for resource in controller.info().resources {
             if let Some(meant) = misspelt(&object.kind, &[resource.kind]) {

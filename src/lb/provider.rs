@@ -1,5 +1,6 @@
 //! Which cloud a frontend is in, where its class does not say.
 
+use super::{aws, azure};
 use crate::k8s::resource::NODES;
 use crate::k8s::{Frontend, Object, Store};
 use crate::model::probers::Provider;
@@ -20,12 +21,22 @@ const MARKS: [(&str, Provider); 12] = [
     ("service.beta.kubernetes.io/port_", Provider::Azure),
 ];
 
-/// The cloud of the whole store, or else the only one that the frontend's own annotations name. A
-/// chart can carry those of several clouds, and a neighbour in a file proves nothing.
+/// Whether it names its controller, so that the cloud does not matter.
+pub fn has_class(store: &Store, frontend: &Frontend) -> bool {
+    frontend.annotated_class().is_some()
+        || frontend.class_name().or(frontend.load_balancer_class()).is_some()
+        || frontend.gateways.iter().any(|gateway| store.gateway_class(gateway).is_some())
+}
+
+/// The cloud of the whole store, or else of the default class, or else the only one that the
+/// frontend's own annotations name. A chart can carry those of several clouds, and a neighbour in a
+/// file proves nothing.
 pub fn provider_of(store: &Store, frontend: &Frontend) -> Option<Provider> {
     let mut nodes = store.objects("", NODES.kind);
     let of_store = store.provider.or_else(|| provider_of_node(nodes.next()?));
-    of_store.or_else(|| by_marks(&frontend.object))
+    of_store
+        .or_else(|| by_class(store.ingress_class(frontend)?))
+        .or_else(|| by_marks(&frontend.object))
 }
 
 pub fn provider_of_node(node: &Object) -> Option<Provider> {
@@ -34,6 +45,14 @@ pub fn provider_of_node(node: &Object) -> Option<Provider> {
         "aws" => Some(Provider::Aws),
         "azure" => Some(Provider::Azure),
         _ => None,
+    }
+}
+
+fn by_class(class: &Object) -> Option<Provider> {
+    if aws::is_its_class(class) {
+        Some(Provider::Aws)
+    } else {
+        azure::is_its_class(class).then_some(Provider::Azure)
     }
 }
 

@@ -250,8 +250,9 @@ impl<'a> Joiner<'a> {
             if !policy.limits_ingress {
                 continue;
             }
-            let selected = pods.select(&name.namespace, &policy.match_labels).into_iter();
-            for pod in selected.filter(|pod| policy.expressions_match(&pod.spec.labels)) {
+            let selected =
+                pods.select(&name.namespace, &policy.pod_selector.match_labels).into_iter();
+            for pod in selected.filter(|pod| policy.pod_selector.matches(&pod.spec.labels)) {
                 network_policies.entry(key_of(pod)).or_default().push(policy);
             }
         }

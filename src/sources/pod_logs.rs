@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use super::node::pods::PodRecord;
+use super::supplied::verdict_config;
 use super::survey::CONCURRENCY;
 use crate::check::{BackendReport, Evidence, Report};
 use crate::clients::kubernetes::{ApiClient, ApiError};
@@ -13,7 +14,7 @@ use crate::decode::logs::{LineBuffer, LogProfile, LogReader, LogSettings};
 use crate::k8s::{Name, Pod, Store};
 use crate::lb::Health;
 use crate::model::observation::{Observation, PodName};
-use crate::verdict::{Assessment, PodFacts, Tracker, VerdictConfig};
+use crate::verdict::{Assessment, PodFacts, Tracker};
 
 const PODS_PER_BACKEND: usize = 2;
 const MAX_PODS: usize = 60;
@@ -125,13 +126,13 @@ async fn read(api: &ApiClient, settings: &Arc<LogSettings>, pod: &Pod) -> Result
 fn judge(backend: &BackendReport, pod: &Pod, log: &PodLog) -> Assessment {
     let Name { namespace, name } = &pod.object.name;
     let mut tracker =
-        Tracker::new(PodName::new(namespace, name), Arc::new(VerdictConfig::default()));
-    tracker.set_log_state(log.profile.into());
+        Tracker::new(PodName::new(namespace, name), Arc::new(verdict_config(&[backend])));
+    tracker.set_source_state(log.profile.into());
     let expects_lb = backend.expects_checks_in_log && pod.is_ready() == Some(true);
     // `check` applies the pod's annotation itself, so that it can count what is accepted.
     tracker.pod = PodFacts {
         expects_lb,
-        expects_google: expects_lb,
+        expected_prober: Some(backend.controller.prober).filter(|_| expects_lb),
         ignored: Vec::new(),
         ..PodRecord::from(pod).facts
     };

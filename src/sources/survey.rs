@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 use crate::check::Options;
 use crate::clients::kubernetes::{ApiClient, ApiError};
-use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, OF_BACKENDS};
+use crate::k8s::resource::{
+    EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS, SERVICES,
+};
 use crate::k8s::{Frontend, LoadError, Object, Refusal, Resource, Store};
+use crate::lb::unmodelled::{MULTI_CLUSTER_INGRESSES, TARGET_GROUP_BINDINGS};
 use crate::lb::{self, Controller};
 
 /// The requests that may be under way at once.
@@ -37,6 +41,7 @@ pub async fn survey(
 ) -> Result<Store, SurveyError> {
     let mut store = Store::default();
     store.is_from_cluster = true;
+    store.provider = options.provider;
 
     // Even for one Ingress, the others show what a fix must leave alone.
     let lists = FRONTENDS.map(|resource| Query::list(resource, namespace));
@@ -59,14 +64,59 @@ pub async fn survey(
         gateways.map(|name| Query::get(&GATEWAYS, &name.namespace, &name.name)).collect();
     fetch(api, &mut store, gateways).await?;
 
+    read_what_decides_claims(api, &mut store, namespace, options).await;
+
     let mut needs = BTreeSet::new();
-    for frontend in store.frontends().filter(|frontend| options.wants(&frontend.object)) {
+    let frontends = store.frontends().chain(store.service_frontends());
+    for frontend in frontends.filter(|frontend| options.wants(&frontend.object)) {
         if let Some(controller) = lb::controller_of(&store, frontend) {
             needs.extend(needs_of(frontend, controller));
         }
     }
+    needs.retain(|query| {
+        !store.coverage.is_complete(query.resource, query.namespace.as_deref().unwrap_or_default())
+    });
     fetch(api, &mut store, needs).await?;
     Ok(store)
+}
+
+/// Most users have no right to some of this, and no need of it. So a failure is not noted here: a
+/// controller that needs a kind asks for it again.
+async fn read_what_decides_claims(
+    api: &ApiClient,
+    store: &mut Store,
+    namespace: Option<&str>,
+    options: &Options,
+) {
+    let mut queries = Vec::new();
+    if options.frontends.is_empty() {
+        let kinds = [&SERVICES, &MULTI_CLUSTER_INGRESSES, &TARGET_GROUP_BINDINGS];
+        queries.extend(kinds.map(|resource| Query::list(resource, namespace)));
+    }
+    if store.frontends().any(|one| one.is_ingress() && one.annotated_class().is_none()) {
+        queries.push(Query::list(&INGRESS_CLASSES, None));
+    }
+    let answers = join_all(queries.iter().map(|query| query.send(api))).await;
+    for (query, answer) in queries.iter().zip(answers) {
+        if answer.is_ok_and(|objects| add_all(store, objects).is_none()) {
+            store.coverage.note_listed(query.resource, query.namespace.as_deref());
+        }
+    }
+
+    let depends_on_cloud = |frontend: &Frontend| {
+        !lb::has_class(store, frontend)
+            && (!frontend.is_service() || frontend.is_load_balancer_service())
+    };
+    if store.provider.is_none()
+        && store.frontends().chain(store.service_frontends()).any(depends_on_cloud)
+    {
+        let mut provider = None;
+        let look = |node: Result<Object, _>| {
+            provider = provider.or(node.ok().as_ref().and_then(lb::provider_of_node))
+        };
+        let listed = api.list(&NODES, None, "", look).await;
+        store.provider = listed.ok().and(provider);
+    }
 }
 
 fn needs_of(frontend: &Frontend, controller: &dyn Controller) -> Vec<Query> {

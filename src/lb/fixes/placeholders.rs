@@ -6,16 +6,6 @@ use crate::model::intent::Intent;
 use crate::model::probers::Prober;
 use crate::yaml::edit::keys;
 
-/// For checkers whose controllers are not modelled: the object and annotation that set the path.
-const PATH_ANNOTATIONS: [(&str, [&str; 2], &str); 2] = [
-    ("aws-elb", ["ingress", "INGRESS"], "alb.ingress.kubernetes.io/healthcheck-path"),
-    (
-        "azure-lb",
-        ["service", "SERVICE"],
-        "service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path",
-    ),
-];
-
 /// What is known of the pod.
 #[derive(Debug, Clone, Copy)]
 pub struct Placeholders<'a> {
@@ -30,7 +20,7 @@ impl Placeholders<'_> {
         let controllers =
             CONTROLLERS.iter().filter(|controller| controller.info().prober == prober);
         let remedies = controllers.map(|controller| controller.with_placeholders(intent, self));
-        remedies.fold(self.annotation(prober, intent).unwrap_or_default(), Remedy::and)
+        remedies.fold(Remedy::default(), Remedy::and)
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Advice {
@@ -38,11 +28,17 @@ impl Placeholders<'_> {
         Advice::Kubectl { namespace, arguments: keys(arguments) }
     }
 
-    fn annotation(&self, prober: &Prober, intent: &Intent) -> Option<Remedy> {
-        let Intent::SetCheck(change) = intent else { return None };
-        let (_, [kind, name], key) =
-            PATH_ANNOTATIONS.iter().find(|(name, ..)| *name == prober.name)?;
-        let annotation = format!("{key}={}", change.path.as_ref()?.as_str());
-        Some(Remedy::of(self.kubectl(&["annotate", kind, name, &annotation])))
+    /// Sets annotations on an object of this kind, whether or not they are set already.
+    pub fn annotate(
+        &self,
+        kind: &str,
+        annotations: impl IntoIterator<Item = (String, String)>,
+    ) -> Advice {
+        let name = kind.to_uppercase();
+        let pairs =
+            Vec::from_iter(annotations.into_iter().map(|(key, value)| format!("{key}={value}")));
+        let mut arguments = vec!["annotate", kind, &name, "--overwrite"];
+        arguments.extend(pairs.iter().map(String::as_str));
+        self.kubectl(&arguments)
     }
 }

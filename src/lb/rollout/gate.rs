@@ -1,10 +1,8 @@
 //! A readiness gate that opened with no check behind it.
 
-use super::{Advice, Cause, pod_event};
+use super::{Advice, Cause, NEG_WITHOUT_CHECK, pod_event};
 use crate::lb::fixes::Remedy;
 use crate::lb::{Case, Origin, Problem};
-
-const REASON: &str = "LoadBalancerNegWithoutHealthCheck";
 
 pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let subject = &case.subject;
@@ -13,9 +11,10 @@ pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
         return None;
     }
     let target = case.target;
-    let event = pod_event(target, REASON);
+    let event = pod_event(target, NEG_WITHOUT_CHECK);
     let newest = target.endpoints().last();
-    let gated = newest.filter(|pod| case.info.gate_of(pod).is_some_and(|it| it.reason == REASON));
+    let gated = newest
+        .filter(|pod| case.info.gate_of(pod).is_some_and(|it| it.reason == NEG_WITHOUT_CHECK));
     let pod = event.map(|event| &event.name).or(gated.map(|pod| &pod.object.name))?;
 
     // A pod keeps its gate's reason for life, and the first pods of a new load balancer all have it.

@@ -1,15 +1,53 @@
-//! GKE's load balancers for Services.
+//! The words for GKE's standalone NEGs.
 
 use super::Words;
 use crate::k8s::Object;
 use crate::lb::ControllerInfo;
 use crate::lb::gke::service::{Advice, Cause};
 use crate::model::findings::Step;
+use crate::model::intent::PortChoice;
+use crate::model::protocol::Protocol;
+use crate::model::text::shell_word;
 
-pub fn words(cause: &Cause, _object: &Object, _info: &ControllerInfo) -> Words {
-    match *cause {}
+pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
+    let refused = |fault: &str| {
+        Words::of(format!(
+            "in {object}, the annotation cloud.google.com/neg {fault}. So GKE makes no NEG"
+        ))
+    };
+    match cause {
+        Cause::NegNotJson => refused("cannot be read")
+            .then("Write it as '{\"exposed_ports\":{\"80\":{}}}', with the Service's port."),
+        Cause::NoSuchExposedPort { port } => {
+            refused(&format!("exposes port {port}, which the Service does not have"))
+                .then("Give the number of the Service's own port.")
+        }
+        Cause::NamedNegWithIngress => {
+            refused("gives a NEG a name, which is not allowed with \"ingress\": true")
+                .then("Remove the name, or give the Ingress a Service of its own.")
+        }
+        Cause::LivePathDiffers { check, path, probe_path } => Words::of(format!(
+            "the health check {check} asks for {path}, and the readiness probe asks for {probe_path}"
+        )),
+    }
 }
 
 pub fn advice(advice: &Advice) -> Vec<Step> {
-    match *advice {}
+    let Advice::UpdateCheck { name, is_tls, change } = advice;
+    let protocol = change.protocol.unwrap_or(Protocol::over(*is_tls)).name().to_lowercase();
+    let mut command = format!(
+        "gcloud compute health-checks update {protocol} {}",
+        shell_word(name.as_deref().unwrap_or("CHECK"))
+    );
+    if let Some(path) = &change.path {
+        command += &format!(" --request-path={}", shell_word(path.as_str()));
+    }
+    match change.port {
+        Some(PortChoice::Fixed(port)) => command += &format!(" --port={port}"),
+        Some(PortChoice::Serving) => command += " --use-serving-port",
+        None => {}
+    }
+    let sentence = "The check of a standalone NEG is your own, so change it where you made it, or \
+                    with this command. Add --region for a regional check.";
+    vec![Step::Say(sentence.to_owned()), Step::Run(command)]
 }

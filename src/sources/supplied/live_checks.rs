@@ -47,7 +47,10 @@ fn read(file: &ForService) -> Result<Vec<LiveCheck>, SuppliedError> {
     if let Some(error) = input.errors.into_iter().next() {
         return Err(error.into());
     }
-    let checks: Vec<_> = input.objects.iter().filter_map(live_check::read).collect();
+    let mut checks: Vec<_> = input.objects.iter().filter_map(live_check::read).collect();
+    if checks.is_empty() {
+        checks = live_check::excerpts_in(&input.text);
+    }
     if checks.is_empty() {
         return Err(SuppliedError::NotAHealthCheck(file.path.clone()));
     }

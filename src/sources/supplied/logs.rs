@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{ForService, SuppliedError};
+use super::{ForService, SuppliedError, verdict_config};
 use crate::check::{BackendReport, Evidence, Report};
 use crate::decode::logs::{LogSettings, ReadCounts};
 use crate::model::observation::PodName;
@@ -65,7 +65,7 @@ fn judge(
     let config = VerdictConfig {
         readiness_paths: readiness_paths.into_iter().cloned().collect(),
         expect_lb: backends.iter().any(|backend| backend.expects_checks_in_log),
-        ..VerdictConfig::default()
+        ..verdict_config(backends)
     };
     let namespace = backends.first().map_or("", |backend| &backend.id.service.namespace);
     let mut analysis = Analysis::new(config, PodName::standing_for(namespace, "log"), None);

@@ -2,12 +2,14 @@
 
 mod live_checks;
 mod logs;
+mod verdict_config;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use live_checks::attach_live_checks;
 pub use logs::attach_logs;
+pub use verdict_config::verdict_config;
 
 use super::saved::ReadError;
 use crate::check::BackendReport;

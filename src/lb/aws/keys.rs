@@ -1,0 +1,94 @@
+//! The annotations by which an ALB and an NLB set the same things.
+
+use std::ops::RangeInclusive;
+
+use crate::k8s::Object;
+use crate::lb::Problem;
+use crate::lb::common::{Annotation, Annotations, foreign_key, key_problems};
+
+#[derive(Debug)]
+pub struct Keys {
+    pub prefix: &'static str,
+    /// Where the controller reads them, as the end of a sentence.
+    pub read_for: &'static str,
+    pub target_type: &'static str,
+    pub success_codes: &'static str,
+    pub interval: &'static str,
+    pub timeout: &'static str,
+    pub thresholds: [&'static str; 2],
+    pub allowed_statuses: RangeInclusive<u16>,
+}
+
+pub const PATH: &str = "healthcheck-path";
+pub const PORT: &str = "healthcheck-port";
+pub const PROTOCOL: &str = "healthcheck-protocol";
+pub const TRAFFIC_PORT: &str = "traffic-port";
+
+pub static ALB: Keys = Keys {
+    prefix: "alb.ingress.kubernetes.io/",
+    read_for: "for an ALB",
+    target_type: "target-type",
+    success_codes: "success-codes",
+    interval: "healthcheck-interval-seconds",
+    timeout: "healthcheck-timeout-seconds",
+    thresholds: ["healthy-threshold-count", "unhealthy-threshold-count"],
+    allowed_statuses: 200..=499,
+};
+
+pub static NLB: Keys = Keys {
+    prefix: "service.beta.kubernetes.io/aws-load-balancer-",
+    read_for: "for an NLB",
+    target_type: "nlb-target-type",
+    success_codes: "healthcheck-success-codes",
+    interval: "healthcheck-interval",
+    timeout: "healthcheck-timeout",
+    thresholds: ["healthcheck-healthy-threshold", "healthcheck-unhealthy-threshold"],
+    allowed_statuses: 200..=599,
+};
+
+impl Keys {
+    /// In the same order for both kinds.
+    fn all(&self) -> [&'static str; 9] {
+        let [healthy, unhealthy] = self.thresholds;
+        [
+            PATH,
+            PORT,
+            PROTOCOL,
+            self.target_type,
+            self.success_codes,
+            self.interval,
+            self.timeout,
+            healthy,
+            unhealthy,
+        ]
+    }
+
+    pub fn full(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+
+    /// `further` are the keys that only this kind has.
+    pub fn misspelt(&self, object: &Object, further: &[&'static str]) -> Vec<Problem> {
+        key_problems(object, self.prefix, &[&self.all(), further].concat())
+    }
+
+    /// The other kind's annotations on an object, whole or with this kind's prefix.
+    pub fn foreign(&self, other: &Self, object: &Object, own: &Annotations<'_>) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for (key, others_key) in self.all().into_iter().zip(other.all()) {
+            let mixed = (key != others_key).then(|| self.full(others_key));
+            for written in [Some(other.full(others_key)), mixed].into_iter().flatten() {
+                let Some(annotation) = Annotation::on(object, &written) else { continue };
+                let is_set = own.get(key).is_some();
+                problems.push(foreign_key(
+                    &annotation,
+                    other.read_for,
+                    object,
+                    &self.full(key),
+                    is_set,
+                ));
+            }
+        }
+        problems
+    }
+}

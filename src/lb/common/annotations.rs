@@ -1,0 +1,201 @@
+//! Reads a controller's settings from annotations, and writes them back.
+
+use std::ops::RangeInclusive;
+
+use super::Cause;
+use crate::k8s::Object;
+use crate::lb::Problem;
+use crate::lb::fixes::Remedy;
+use crate::model::findings::{PATH_PLACEHOLDER, Severity};
+use crate::yaml::Change;
+
+pub type Statuses = Vec<RangeInclusive<u16>>;
+
+/// The annotations with one prefix. Reading a bad value notes a problem, and gives `None`.
+#[derive(Debug)]
+pub struct Annotations<'a> {
+    prefix: &'static str,
+    /// Where a key that is not set yet is written.
+    home: &'a Object,
+    /// The strongest first.
+    objects: Vec<&'a Object>,
+    /// The controller stops at a bad value, and does not only ignore it.
+    is_strict: bool,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Annotation<'a> {
+    pub object: &'a Object,
+    /// With its prefix.
+    pub key: String,
+    pub text: String,
+    pub line: u32,
+}
+
+/// What a value must be.
+#[derive(Debug, Clone)]
+pub enum Expected {
+    OneOf(&'static [&'static str]),
+    Number(RangeInclusive<i64>),
+    Statuses(RangeInclusive<u16>),
+    Path,
+    /// A number, or the name of one of the Service's ports.
+    ServicePort,
+}
+
+impl<'a> Annotations<'a> {
+    pub fn new(prefix: &'static str, object: &'a Object) -> Self {
+        Self { prefix, home: object, objects: vec![object], is_strict: true, problems: Vec::new() }
+    }
+
+    /// Lets another object's annotations win, key by key.
+    pub fn overridden_by(mut self, object: &'a Object, is_home: bool) -> Self {
+        self.objects.insert(0, object);
+        Self { home: if is_home { object } else { self.home }, ..self }
+    }
+
+    /// For a controller that ignores what it cannot read.
+    pub fn lenient(self) -> Self {
+        Self { is_strict: false, ..self }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Annotation<'a>> {
+        let key = format!("{}{key}", self.prefix);
+        self.objects.iter().find_map(|object| Annotation::on(object, &key))
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.get(key).map(|annotation| annotation.text)
+    }
+
+    pub fn has_fatal_problem(&self) -> bool {
+        self.problems.iter().any(|problem| problem.severity == Severity::Critical)
+    }
+
+    /// One of `allowed`, spelt exactly so.
+    pub fn one_of(&mut self, key: &str, allowed: &'static [&'static str]) -> Option<&'static str> {
+        let annotation = self.get(key)?;
+        let meant = in_any_case(&annotation.text, allowed);
+        if meant == Some(annotation.text.as_str()) {
+            return meant;
+        }
+        self.refuse(&annotation, Expected::OneOf(allowed), meant.map(str::to_owned));
+        None
+    }
+
+    pub fn one_of_any_case(
+        &mut self,
+        key: &str,
+        allowed: &'static [&'static str],
+    ) -> Option<&'static str> {
+        in_any_case(&self.text(key)?, allowed).or_else(|| self.one_of(key, allowed))
+    }
+
+    pub fn number(&mut self, key: &str, range: RangeInclusive<i64>) -> Option<i64> {
+        let annotation = self.get(key)?;
+        if let Some(number) = annotation.text.parse().ok().filter(|number| range.contains(number)) {
+            return Some(number);
+        }
+        let meant = annotation.text.trim().trim_end_matches('s').parse::<i64>().ok();
+        let nearest = meant.map(|number| number.clamp(*range.start(), *range.end()).to_string());
+        self.refuse(&annotation, Expected::Number(range), nearest);
+        None
+    }
+
+    /// A list of statuses and ranges, such as `200,300-399`.
+    pub fn statuses(&mut self, key: &str, within: RangeInclusive<u16>) -> Option<Statuses> {
+        let annotation = self.get(key)?;
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            let range = first.trim().parse().ok()?..=last.trim().parse().ok()?;
+            let fits = within.contains(range.start()) && within.contains(range.end());
+            (fits && !range.is_empty()).then_some(range)
+        };
+        let statuses: Option<Statuses> = annotation.text.split(',').map(range).collect();
+        if statuses.is_none() {
+            self.refuse(&annotation, Expected::Statuses(within), None);
+        }
+        statuses
+    }
+
+    /// As written, with any query.
+    pub fn path(&mut self, key: &str) -> Option<String> {
+        let annotation = self.get(key)?;
+        if annotation.text.starts_with('/') && annotation.text != PATH_PLACEHOLDER {
+            return Some(annotation.text);
+        }
+        // The query is left out of the fix, since it can hold a secret.
+        let path = annotation.text.split('?').next().unwrap_or_default().trim();
+        let meant =
+            (path != PATH_PLACEHOLDER).then(|| format!("/{}", path.trim_start_matches('/')));
+        self.refuse(&annotation, Expected::Path, meant);
+        None
+    }
+
+    /// Notes a bad value. With no value that was `meant`, the fix removes the annotation.
+    pub fn refuse(
+        &mut self,
+        annotation: &Annotation<'_>,
+        expected: Expected,
+        meant: Option<String>,
+    ) {
+        let written = (!matches!(expected, Expected::Path)).then(|| annotation.text.clone());
+        let key = annotation.key.clone();
+        let cause = Cause::BadValue { key, written, expected, is_fatal: self.is_strict };
+        let severity = if self.is_strict { Severity::Critical } else { Severity::Warning };
+        let remedy = meant.map_or_else(|| annotation.remove(), |value| annotation.set(value));
+        self.problems.push(annotation.problem(cause).severity(severity).fix(remedy));
+    }
+
+    /// The object whose annotation a fix for this key changes. One that the key is set on already
+    /// beats the home only if it is stronger, since a weaker one may cover other backends.
+    pub fn place_of(&self, key: &str) -> &'a Object {
+        let key = format!("{}{key}", self.prefix);
+        let is_place = |object: &&Object| {
+            std::ptr::eq(*object, self.home) || Annotation::on(object, &key).is_some()
+        };
+        self.objects.iter().copied().find(is_place).unwrap_or(self.home)
+    }
+
+    pub fn set(&self, key: &str, value: impl ToString) -> Remedy {
+        annotate(self.place_of(key), &format!("{}{key}", self.prefix), value.to_string())
+    }
+}
+
+impl<'a> Annotation<'a> {
+    pub fn on(object: &'a Object, key: &str) -> Option<Self> {
+        let node = &object.annotations()[key];
+        (!node.is_null()).then(|| Self {
+            object,
+            key: key.to_owned(),
+            text: node.text(),
+            line: node.line,
+        })
+    }
+
+    pub fn problem(&self, cause: impl Into<crate::lb::Cause>) -> Problem {
+        Problem::new(cause, self.object, self.line)
+    }
+
+    pub fn set(&self, value: impl ToString) -> Remedy {
+        annotate(self.object, &self.key, value.to_string())
+    }
+
+    pub fn remove(&self) -> Remedy {
+        Remedy::of_edit(self.object, Change::remove(&["metadata", "annotations", &self.key]))
+    }
+
+    /// Gives its value to another key, on this object or another.
+    pub fn move_to(&self, object: &Object, key: &str) -> Remedy {
+        self.remove().and(annotate(object, key, self.text.clone()))
+    }
+}
+
+fn annotate(object: &Object, key: &str, value: String) -> Remedy {
+    Remedy::of_edit(object, Change::set(&["metadata", "annotations", key], value))
+}
+
+fn in_any_case(text: &str, allowed: &[&'static str]) -> Option<&'static str> {
+    allowed.iter().copied().find(|value| value.eq_ignore_ascii_case(text.trim()))
+}

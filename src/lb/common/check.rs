@@ -1,0 +1,131 @@
+//! A check that annotations describe.
+
+use super::{Annotation, Cause, Statuses};
+use crate::k8s::ServicePort;
+use crate::lb::settings::{Lines, Overrides, Settings};
+use crate::lb::{Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, query_of};
+use crate::model::findings::Severity;
+use crate::model::intent::Timing;
+use crate::model::observation::RequestPath;
+use crate::model::protocol::Protocol;
+
+/// Where a check is sent.
+#[derive(Debug, Clone, Copy)]
+pub enum Aim<'a> {
+    Serving,
+    /// A port of the pod or of the node, as the mode says.
+    Number(u16),
+    /// The nodePort of one of the Service's ports.
+    NodePortOf(&'a ServicePort),
+    /// kube-proxy answers. The port is `None` until the cluster has chosen it.
+    KubeProxy(Option<u16>),
+}
+
+/// A check once the annotations are laid over the controller's defaults.
+#[derive(Debug)]
+pub struct CheckSettings<'a> {
+    pub protocol: Protocol,
+    /// As written, with any query.
+    pub path: String,
+    pub aim: Aim<'a>,
+    pub timing: Timing,
+    pub accepted: Statuses,
+    pub protocol_from: Option<Annotation<'a>>,
+    pub path_from: Option<Annotation<'a>>,
+    pub port_from: Option<Annotation<'a>>,
+}
+
+/// The controller changes whatever is special about it in the result.
+pub fn prediction<'a>(
+    target: &'a Target<'a>,
+    settings: &CheckSettings<'a>,
+    mode: Mode,
+    traffic_protocol: Protocol,
+) -> Prediction<'a> {
+    let other_port = match settings.aim {
+        Aim::NodePortOf(port) if port.index != target.port.index => Some(port),
+        _ => None,
+    };
+    let port = match settings.aim {
+        Aim::Serving | Aim::NodePortOf(_) => other_port.and_then(|port| port.node_port),
+        Aim::Number(number) => Some(number),
+        Aim::KubeProxy(port) => port,
+    };
+    let has_path = settings.protocol.has_paths();
+    let is_set = if has_path { &settings.path_from } else { &settings.protocol_from }.is_some();
+    Prediction {
+        target,
+        check: Check {
+            protocol: settings.protocol,
+            path: has_path.then(|| RequestPath::new(&settings.path)),
+            origin: if is_set { Origin::Settings } else { Origin::Default },
+            port,
+            host: None,
+            query: query_of(&settings.path).filter(|_| has_path),
+            grpc_service: None,
+            response: None,
+            timing: settings.timing,
+            accepted_statuses: settings.accepted.clone(),
+        },
+        is_created: true,
+        is_clear: true,
+        mode,
+        through_port: other_port,
+        traffic_protocol,
+        tls_protocol: Protocol::Https,
+        readiness: target.readiness_probe(),
+        is_probe_copied: false,
+        settings: settings.as_written(port),
+        unused_settings: None,
+    }
+}
+
+impl CheckSettings<'_> {
+    /// The annotations can be on two objects. Findings name the one that sets the most telling part.
+    fn as_written(&self, port: Option<u16>) -> Option<Settings> {
+        let fixed_port_from = self.port_from.as_ref().filter(|_| port.is_some());
+        let object =
+            fixed_port_from.or(self.path_from.as_ref()).or(self.protocol_from.as_ref())?.object;
+        let line = |annotation: &Option<Annotation<'_>>| {
+            let here = annotation.as_ref().filter(|one| std::ptr::eq(one.object, object));
+            here.map_or(0, |one| one.line)
+        };
+        let overrides = Overrides {
+            protocol: self.protocol_from.as_ref().map(|_| self.protocol),
+            path: self.path_from.as_ref().map(|_| self.path.clone()),
+            port: fixed_port_from.and(port),
+            lines: Lines {
+                protocol: line(&self.protocol_from),
+                path: line(&self.path_from),
+                port: line(&self.port_from),
+                timing: 0,
+            },
+            ..Overrides::default()
+        };
+        Some(Settings { object: object.clone(), overrides, flaws: Vec::new() })
+    }
+}
+
+/// What follows where the controller reads no probe and nothing sets a path. It has no fix yet.
+pub fn default_check(case: &Case<'_, '_>, probed: Probed<'_>) -> Option<Problem> {
+    let prediction = case.prediction;
+    if prediction.asks_same_as(probed) {
+        return None;
+    }
+    let cause = Cause::DefaultCheck {
+        path: prediction.check.path.clone()?,
+        accepted: prediction.check.accepted_statuses.clone(),
+        action: probed.probe.action,
+        probe_path: probed.path(),
+        probe_port: probed.port().filter(|&port| Some(port) != prediction.checked_port()),
+    };
+    // A probe that is not HTTP gives no reason to think that the default path fails.
+    let is_only_a_lead = probed.http().is_none() && !case.is_known_to_fail();
+    let problem = Problem::new(cause, &probed.pod.object, probed.probe.line);
+    Some(problem.severity(Severity::Warning).only_info_if(is_only_a_lead))
+}
+
+/// The Service's port by which a check through the nodes reaches a port of the pod.
+pub fn route_to<'a>(target: &Target<'a>, pod_port: u16) -> Option<&'a ServicePort> {
+    target.service.ports.iter().find(|port| target.pod_port(port) == Some(pod_port))
+}

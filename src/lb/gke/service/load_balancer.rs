@@ -1,0 +1,102 @@
+//! Services of type LoadBalancer. kube-proxy answers their checks, so no path of the app can be wrong.
+
+use crate::k8s::{Frontend, Store};
+use crate::lb::common::{self, Aim, CheckSettings};
+use crate::lb::fixes::Remedy;
+use crate::lb::gke::gateway;
+use crate::lb::{
+    Backend, BackendModel, Controller, ControllerInfo, Mode, Modelled, Prediction, Target,
+    Topology, provider_of,
+};
+use crate::model::intent::{CheckChange, Timing};
+use crate::model::probers::{GOOGLE_HC, Provider};
+use crate::model::protocol::Protocol;
+
+const KUBE_PROXY_PORT: u16 = 10256;
+
+static INFO: ControllerInfo = ControllerInfo {
+    name: "gke-load-balancer",
+    resources: &[],
+    gate: None,
+    error_reasons: &["SyncLoadBalancerFailed"],
+    status_annotations: &[
+        "service.kubernetes.io/backend-service",
+        "service.kubernetes.io/firewall-rule-for-hc",
+        "service.kubernetes.io/healthcheck",
+    ],
+    can_set_host: false,
+    can_check_grpc: false,
+    ..gateway::INFO
+};
+
+#[derive(Debug)]
+pub struct LoadBalancer;
+
+impl Controller for LoadBalancer {
+    fn info(&self) -> &'static ControllerInfo {
+        &INFO
+    }
+
+    fn claims(&self, store: &Store, frontend: &Frontend) -> bool {
+        frontend.is_load_balancer_service()
+            && match frontend.load_balancer_class() {
+                Some(class) => class.starts_with("networking.gke.io/"),
+                None => provider_of(store, frontend) == Some(Provider::Gke),
+            }
+    }
+
+    fn model<'a>(
+        &self,
+        _topology: &'a Topology<'a>,
+        backends: &[&'a Backend<'a>],
+    ) -> Vec<Modelled<'a>> {
+        backends
+            .iter()
+            .map(|backend| Modelled::of(backend.target.as_ref().map(NodeCheck::new)))
+            .collect()
+    }
+}
+
+#[derive(Debug)]
+struct NodeCheck<'a>(Prediction<'a>);
+
+impl<'a> NodeCheck<'a> {
+    fn new(target: &'a Target<'a>) -> Self {
+        let service = target.service;
+        let (port, interval_seconds) = if service.has_local_traffic_policy {
+            (service.health_check_node_port(), 3)
+        } else {
+            (Some(KUBE_PROXY_PORT), 8)
+        };
+        let settings = CheckSettings {
+            protocol: Protocol::Http,
+            path: "/healthz".to_owned(),
+            aim: Aim::KubeProxy(port),
+            timing: Timing { interval_seconds, timeout_seconds: 1 },
+            accepted: GOOGLE_HC.success.to_vec(),
+            protocol_from: None,
+            path_from: None,
+            port_from: None,
+        };
+        Self(common::prediction(target, &settings, Mode::Nodes, Protocol::Tcp))
+    }
+}
+
+impl<'a> BackendModel<'a> for NodeCheck<'a> {
+    fn prediction(&self) -> &Prediction<'a> {
+        &self.0
+    }
+
+    fn checks_pods(&self) -> bool {
+        false
+    }
+
+    /// The check is fixed, and so is the firewall rule that GKE makes for it.
+    fn set_check(&self, _change: &CheckChange) -> Remedy {
+        Remedy::default()
+    }
+
+    fn admit_checkers(&self) -> Remedy {
+        Remedy::default()
+    }
+}

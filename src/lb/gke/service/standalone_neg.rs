@@ -1,0 +1,181 @@
+//! Standalone NEGs. GKE makes only the NEGs, so their check is known only from the cloud.
+
+use serde_json::Value as Json;
+
+use super::{Advice, Cause};
+use crate::k8s::{BackendRef, Frontend, Store};
+use crate::lb::common::{self, Aim, Annotation, CheckSettings};
+use crate::lb::fixes::Remedy;
+use crate::lb::gke::{gateway, has_gate_failed, network};
+use crate::lb::{
+    Backend, BackendModel, Case, Controller, ControllerInfo, Mode, Modelled, Origin, Prediction,
+    Problem, Reported, Target, Topology,
+};
+use crate::model::findings::Severity;
+use crate::model::intent::{CheckChange, Timing};
+use crate::model::probers::GOOGLE_HC;
+use crate::model::protocol::Protocol;
+use crate::yaml::Port;
+
+const ANNOTATION: &str = "cloud.google.com/neg";
+const EXPOSED: &str = "exposed_ports";
+
+static INFO: ControllerInfo = ControllerInfo {
+    name: "gke-standalone-neg",
+    resources: &[],
+    settings_kind: "gcloud command",
+    error_reasons: &[],
+    ..gateway::INFO
+};
+
+#[derive(Debug)]
+pub struct StandaloneNeg;
+
+impl Controller for StandaloneNeg {
+    fn info(&self) -> &'static ControllerInfo {
+        &INFO
+    }
+
+    /// GKE Gateway writes the same annotation on the Services of its routes.
+    fn claims(&self, store: &Store, service: &Frontend) -> bool {
+        let annotation =
+            Annotation::on(&service.object, ANNOTATION).filter(|_| service.is_service());
+        let Some(annotation) = annotation.filter(|one| one.text.contains(EXPOSED)) else {
+            return false;
+        };
+        let is_readable = read(&annotation).is_some();
+        // Behind an Ingress, that controller reports an annotation that cannot be read.
+        let mut others = store.frontends().filter(|other| !(other.is_ingress() && is_readable));
+        !others.any(|other| other.backends.iter().any(|one| one.service == service.object.name))
+    }
+
+    fn serves(&self, service: &Frontend, reference: &BackendRef) -> bool {
+        let wish =
+            Annotation::on(&service.object, ANNOTATION).and_then(|annotation| read(&annotation));
+        wish.is_some_and(|wish| wish[EXPOSED].get(reference.port.to_string()).is_some())
+    }
+
+    fn model<'a>(
+        &self,
+        _topology: &'a Topology<'a>,
+        backends: &[&'a Backend<'a>],
+    ) -> Vec<Modelled<'a>> {
+        let model = |backend: &&'a Backend<'a>| Modelled {
+            reported: Reported {
+                has_gate_failed: has_gate_failed(&INFO, backend),
+                ..Reported::default()
+            },
+            ..Modelled::of(backend.target.as_ref().map(UnknownCheck::new))
+        };
+        backends.iter().map(model).collect()
+    }
+
+    fn frontend_problems(&self, store: &Store, frontend: &Frontend) -> Vec<Problem> {
+        let annotation = Annotation::on(&frontend.object, ANNOTATION);
+        let Some((annotation, service)) =
+            annotation.zip(store.services().get(&frontend.object.name))
+        else {
+            return Vec::new();
+        };
+        let Some(mut wish) = read(&annotation) else {
+            return vec![annotation.problem(Cause::NegNotJson)];
+        };
+        let is_for_ingress = wish["ingress"] == true;
+        let written = wish[EXPOSED].as_object().cloned().unwrap_or_default();
+
+        let mut causes = Vec::new();
+        let mut repaired = serde_json::Map::new();
+        for (port, mut neg) in written {
+            if is_for_ingress
+                && neg.as_object_mut().and_then(|neg| neg.shift_remove("name")).is_some()
+            {
+                causes.push(Cause::NamedNegWithIngress);
+            }
+            let number = Port::Number(port.parse().unwrap_or_default());
+            if service.port(&number).is_some() {
+                repaired.insert(port, neg);
+                continue;
+            }
+            let by_target =
+                service.ports.iter().find(|one| one.target == number || one.name == port);
+            let meant = by_target.or(service.ports.first().filter(|_| service.ports.len() == 1));
+            if let Some(meant) = meant {
+                repaired.entry(meant.number.to_string()).or_insert(neg);
+            }
+            causes.push(Cause::NoSuchExposedPort { port });
+        }
+        wish[EXPOSED] = repaired.into();
+        causes
+            .into_iter()
+            .map(|cause| annotation.problem(cause).fix(annotation.set(&wish)))
+            .collect()
+    }
+}
+
+fn read(annotation: &Annotation<'_>) -> Option<Json> {
+    serde_json::from_str(&annotation.text).ok().filter(|wish: &Json| wish[EXPOSED].is_object())
+}
+
+#[derive(Debug)]
+struct UnknownCheck<'a>(Prediction<'a>);
+
+impl<'a> UnknownCheck<'a> {
+    fn new(target: &'a Target<'a>) -> Self {
+        // These are the defaults of a check that gcloud creates.
+        let settings = CheckSettings {
+            protocol: Protocol::Http,
+            path: "/".to_owned(),
+            aim: Aim::Serving,
+            timing: Timing { interval_seconds: 5, timeout_seconds: 5 },
+            accepted: GOOGLE_HC.success.to_vec(),
+            protocol_from: None,
+            path_from: None,
+            port_from: None,
+        };
+        let mut prediction = common::prediction(target, &settings, Mode::Pods, Protocol::Tcp);
+        prediction.check.origin = Origin::Unknown;
+        prediction.check.path = None;
+        prediction.is_clear = false;
+        Self(prediction)
+    }
+
+    fn live_path_problem(&self, case: &Case<'_, 'a>) -> Option<Problem> {
+        let live = case.subject.observed.live_check.as_ref()?;
+        let path = live.path.clone()?;
+        let probed = self.0.readiness?;
+        let probe_path = probed.path().filter(|probe_path| *probe_path != path)?;
+
+        let checked_port = live.fixed_port.or(case.target.serving_port());
+        let other_port = probed.port().filter(|&port| Some(port) != checked_port);
+        let port = other_port.map(|port| case.port_choice(port));
+        let advice = Advice::UpdateCheck {
+            name: Some(live.name.clone()),
+            is_tls: live.protocol.is_some_and(Protocol::is_tls),
+            change: CheckChange { port, ..CheckChange::of_path(probe_path.clone()) },
+        };
+        let cause = Cause::LivePathDiffers { check: live.name.clone(), path, probe_path };
+        let problem = Problem::new(cause, &probed.pod.object, probed.probe.line);
+        Some(problem.severity(Severity::Warning).fix(Remedy::of(advice)))
+    }
+}
+
+impl<'a> BackendModel<'a> for UnknownCheck<'a> {
+    fn prediction(&self) -> &Prediction<'a> {
+        &self.0
+    }
+
+    fn setup_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
+        self.live_path_problem(case)
+            .into_iter()
+            .chain(network::policy_problem(case, Remedy::default))
+            .collect()
+    }
+
+    fn set_check(&self, change: &CheckChange) -> Remedy {
+        Remedy::of(Advice::UpdateCheck { name: None, is_tls: false, change: change.clone() })
+    }
+
+    fn admit_checkers(&self) -> Remedy {
+        network::open_firewall(&self.0)
+    }
+}

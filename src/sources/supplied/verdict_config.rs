@@ -1,0 +1,39 @@
+//! Tells the verdict what the backends' own settings say of their checks.
+
+use std::time::Duration;
+
+use crate::check::BackendReport;
+use crate::lb::{Mode, Origin};
+use crate::model::observation::CheckRule;
+use crate::verdict::VerdictConfig;
+
+/// A log does not show which backend a check is for, so what passes for any of them passes.
+pub fn verdict_config(backends: &[&BackendReport]) -> VerdictConfig {
+    let mut check_rules: Vec<CheckRule> = Vec::new();
+    for rule in backends.iter().filter_map(|backend| rule_of(backend)) {
+        match check_rules.iter_mut().find(|other| other.prober == rule.prober) {
+            Some(other) => {
+                let further = Vec::from_iter(
+                    rule.accepted.into_iter().filter(|it| !other.accepted.contains(it)),
+                );
+                other.accepted.extend(further);
+                other.timeout = other.timeout.zip(rule.timeout).map(|(one, other)| one.max(other));
+            }
+            None => check_rules.push(rule),
+        }
+    }
+    let provider = backends.first().and_then(|backend| backend.controller.prober.provider);
+    VerdictConfig { provider, check_rules, ..VerdictConfig::default() }
+}
+
+fn rule_of(backend: &BackendReport) -> Option<CheckRule> {
+    let check = backend.check.as_ref().filter(|check| check.origin != Origin::Unknown)?;
+    // The timing depends on the mode, and a check can be older than the probe that it would copy.
+    let is_copied_once = backend.controller.copies_probe && check.origin == Origin::ReadinessProbe;
+    let timeout = if backend.mode == Some(Mode::Unknown) || is_copied_once {
+        backend.controller.prober.timeout
+    } else {
+        u64::try_from(check.timing.timeout_seconds).ok().map(Duration::from_secs)
+    };
+    Some(CheckRule::configured(backend.controller.prober, check.accepted_statuses.clone(), timeout))
+}
