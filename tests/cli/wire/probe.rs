@@ -175,7 +175,7 @@ fn a_hung_app_fails_both() {
 fn with_nothing_listening_the_app_is_not_blamed() {
     let finished = probelens(&["probe", &format!("127.0.0.1:{}", free_port())]);
     assert_eq!(finished.code, 1);
-    assert!(finished.stdout.contains("nothing listens on port"), "{finished:#?}");
+    assert!(finished.stdout.lines().next().unwrap().contains("nothing listens"), "{finished:#?}");
     assert!(finished.stdout.contains("critical[not-listening]"), "{finished:#?}");
     assert!(!finished.stdout.contains("app itself"), "{finished:#?}");
 }

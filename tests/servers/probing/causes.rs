@@ -19,11 +19,11 @@ fn after_fix(cluster: &Cluster, name: &str) -> serde_json::Value {
 
 /// Asks the app with another client than probelens's own, as Google would after the fix.
 #[track_caller]
-fn assert_passes(backend: &serde_json::Value, port: u16) {
+fn assert_passes(backend: &serde_json::Value, port: u16, host: &str) {
     let check = &backend["lb_check"];
     let url = format!("http://127.0.0.1:{port}{}", check["path"].as_str().unwrap());
     let request = client().get(url).header("user-agent", GOOGLE_HC);
-    let response = request.header("host", check["host"].as_str().unwrap_or(POD_ADDRESS)).call();
+    let response = request.header("host", host).call();
     assert_eq!(response.unwrap().status(), 200, "{check:#}");
 }
 
@@ -52,7 +52,7 @@ fn apps_that_log_nothing_get_a_verified_path() {
         assert_eq!(found[0], format!("{want} verified"), "{found:?}");
         assert!(found.iter().all(|fault| fault.ends_with("verified")), "{found:?}");
         assert_says(&cluster, backend.name, &[&format!("requestPath: {path}"), "Verified"]);
-        assert_passes(&after_fix(&cluster, backend.name), backend.app.unwrap());
+        assert_passes(&after_fix(&cluster, backend.name), backend.app.unwrap(), POD_ADDRESS);
     }
 }
 
@@ -69,7 +69,7 @@ fn djangos_allowed_hosts_are_named_and_set_where_a_check_can_send_a_host() {
         "gateway",
         &[&format!("host: {HOST}"), "requestPath: /ready", "Verified"],
     );
-    assert_passes(&after_fix(&cluster, "gateway"), django.port);
+    assert_passes(&after_fix(&cluster, "gateway"), django.port, HOST);
 
     cluster.add(&backend("ingress").health_check(json!({"requestPath": "/ready"})));
     assert_eq!(faults(&cluster.backend("ingress")), ["probe-only-header"]);
@@ -116,7 +116,7 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
     cluster.add(&Backend::unhealthy("empty", express.port).probed("/empty"));
     assert_eq!(faults(&cluster.backend("empty")), ["status-mismatch verified"]);
     assert_says(&cluster, "empty", &["204 No Content", "make /empty answer 200"]);
-    assert_passes(&after_fix(&cluster, "empty"), express.port);
+    assert_passes(&after_fix(&cluster, "empty"), express.port, POD_ADDRESS);
 
     let mut slow = Backend::unhealthy("slow", express.port).probed("/slow");
     slow.probe["timeoutSeconds"] = 10.into();
@@ -149,6 +149,35 @@ fn a_port_with_nothing_behind_it_is_named() {
     // The kubelet reaches it, so it listens on the pod's address alone, where no port-forward goes.
     cluster.add(&Backend { name: "bound", ..dead }.probed("/ready").healthy());
     cluster.check(&["deploy/bound"]).success();
+}
+
+#[test]
+fn an_app_that_only_a_port_forward_reaches_listens_on_localhost() {
+    let mut cluster = Cluster::start();
+    let express = App::express();
+    let backend = Backend::unhealthy("web", express.port).probed("/ready");
+    cluster.add(
+        &Backend { is_ready: false, ..backend }.health_check(json!({"requestPath": "/ready"})),
+    );
+    let refusal = format!("dial tcp {POD_ADDRESS}:{PORT}: connect: connection refused");
+    let event = json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": {"name": "web-0.1", "namespace": "shop"},
+        "involvedObject": {"kind": "Pod", "name": "web-0", "namespace": "shop"},
+        "type": "Warning", "reason": "Unhealthy", "message": format!("Readiness probe failed: {refusal}"),
+    });
+    assert_eq!(faults(&cluster.backend("web")), ["lb-failing"]);
+    cluster.api.apply(&event.to_string());
+    assert_eq!(cluster.backend("web")["findings"][0]["reason"], "localhost-only");
+}
+
+#[test]
+fn a_failed_question_beside_a_healthy_report_is_neither_a_finding_nor_an_all_clear() {
+    let mut cluster = Cluster::start();
+    let express = App::express();
+    cluster.add(&Backend::unhealthy("web", express.port).healthy());
+    let finished = cluster.check(&["svc/web"]);
+    assert_eq!(finished.code, 3, "{finished:#?}");
+    assert!(unwrapped(&finished.stdout).contains("last reported HEALTHY"), "{finished:#?}");
 }
 
 #[test]
