@@ -1,5 +1,6 @@
 """`check` asking 50 failing backends through a real API server, beside not asking them."""
 
+import hashlib
 import json
 import ssl
 import subprocess
@@ -144,7 +145,8 @@ def add_backend(cluster: Cluster, name: str) -> list[str]:
             "spec": {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]},
         },
     )
-    health = json.dumps({f"k8s1-01234567-default-{name}-80-444e726b": "UNHEALTHY"})
+    digest = hashlib.sha256(f"01234567;default;{name};80".encode()).hexdigest()
+    health = json.dumps({f"k8s1-01234567-default-{name}-80-{digest[:8]}": "UNHEALTHY"})
     cluster.create(
         "/apis/networking.k8s.io/v1/namespaces/default/ingresses",
         {

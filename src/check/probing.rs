@@ -6,12 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{BackendReport, BackendVerdict, Evidence, Report};
-use crate::k8s::{Object, Store};
+use crate::k8s::Store;
 use crate::lb::fixes::Plan;
 use crate::lb::{self, BackendId, Case, Health, Subject, Topology, asked};
 use crate::model::findings::PATH_PLACEHOLDER;
 use crate::model::probing::{Inquiry, ProbeMode, Question, Transcript};
-use crate::yaml::Node;
 
 /// The questions for one or two pods of each backend that `mode` takes in.
 pub fn plan(store: &Store, report: &Report, mode: ProbeMode) -> Vec<Inquiry> {
@@ -41,6 +40,10 @@ pub fn plan(store: &Store, report: &Report, mode: ProbeMode) -> Vec<Inquiry> {
             for mut inquiry in Case::new(subject, &**model).inquiries() {
                 inquiry.proposal =
                     proposals.get(&(backend.id.clone(), inquiry.pod.clone())).cloned();
+                // The fix for a stale check is found only by asking, and is this question.
+                if inquiry.may_be_stale && inquiry.proposal.is_none() {
+                    inquiry.proposal = Some(Question { host: None, ..inquiry.check.clone() });
+                }
                 inquiries.push(inquiry);
             }
         }
@@ -109,8 +112,7 @@ fn fixed_checks(
     }
     let mut fixed = store.part(&BTreeSet::from([namespace]), |_| true);
     for draft in drafts {
-        if lb::add_to(&mut fixed, Object { tree: Node::from(draft.after), ..draft.object }).is_err()
-        {
+        if lb::add_to(&mut fixed, draft.fixed_object()).is_err() {
             return questions;
         }
     }
@@ -120,8 +122,12 @@ fn fixed_checks(
             continue;
         };
         for pod in prediction.target.endpoints() {
-            let question = prediction.question(backend.controller.info().prober, pod);
-            if let Some(question) = question.filter(|it| it.target != PATH_PLACEHOLDER) {
+            let info = backend.controller.info();
+            let question = prediction.question(info.prober, pod);
+            if let Some(mut question) = question.filter(|it| it.target != PATH_PLACEHOLDER) {
+                if prediction.loses_host_by_update(info) {
+                    question.host = None;
+                }
                 questions.insert((backend.id.clone(), pod.object.name.name.clone()), question);
             }
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::k8s::Pod;
-use crate::lb::{Case, Origin, Prediction, Probed};
+use crate::lb::{Case, ControllerInfo, Origin, Prediction, Probed};
 use crate::model::probers::{KUBE_PROBE, Prober};
 use crate::model::probing::{Inquiry, Question};
 use crate::model::protocol::Protocol;
@@ -13,15 +13,22 @@ use crate::yaml::Node;
 const HTTP_PORT_NAMES: [&str; 3] = ["http", "web", "health"];
 
 impl Prediction<'_> {
+    /// Whether the check has its Host from the probe only if it was made after the settings. One
+    /// that the settings have updated has none.
+    pub fn loses_host_by_update(&self, info: &ControllerInfo) -> bool {
+        self.check.origin == Origin::Settings && self.is_probe_copied && !info.can_set_host
+    }
+
     /// What the check asks of one of its pods.
     pub fn question(&self, prober: &'static Prober, pod: &Pod) -> Option<Question> {
         let check = &self.check;
         if !self.is_created || !self.is_clear || check.origin == Origin::Unknown {
             return None;
         }
-        let port = match check.port {
-            Some(_) => self.checked_port()?,
-            None => pod.spec.port_number(&self.target.port.target)?,
+        let port = if check.port.is_some() || self.through_port.is_some() {
+            self.checked_port()?
+        } else {
+            pod.spec.port_number(&self.target.port.target)?
         };
         let target = match (&check.path, &check.query) {
             (Some(path), Some(query)) => format!("{path}?{query}"),
@@ -69,7 +76,14 @@ impl<'a> Case<'_, 'a> {
 
     fn inquiry(&self, pod: &'a Pod) -> Option<Inquiry> {
         let live_check = self.live_question(pod);
-        let check = self.prediction.question(self.info.prober, pod).or(live_check.clone())?;
+        let mut check = self.prediction.question(self.info.prober, pod).or(live_check.clone())?;
+        if self.prediction.loses_host_by_update(self.info) {
+            match &live_check {
+                Some(live) => check.host.clone_from(&live.host),
+                None if self.subject.really_passes() == Some(false) => check.host = None,
+                None => {}
+            }
+        }
         Some(Inquiry {
             backend: super::key_of(&self.subject.backend.id),
             namespace: pod.object.name.namespace.clone(),

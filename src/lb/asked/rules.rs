@@ -7,7 +7,6 @@ use crate::model::findings::{Kind, Severity, config, traffic};
 use crate::model::intent::{AppChange, CheckChange};
 use crate::model::observation::Outcome;
 use crate::model::probers::Provider;
-use crate::model::probing::findings::PROBE_ONLY_HEADER;
 use crate::model::probing::{Answer, Change, Conclusion, Failure, Purpose, Transcript};
 
 impl Subject<'_, '_> {
@@ -112,9 +111,11 @@ fn add_failure(
         None if passes_elsewhere => Severity::Warning,
         None => Severity::Critical,
     };
-    // Real traffic says the same with more authority, and only its fix can be bettered.
-    if let Some(same) = problems.iter_mut().find(|it| it.kind() == kind && it.severity >= severity)
-    {
+    // Another rule has said it already, so only the fix can be bettered.
+    let says_as_much = |it: &&mut Problem| {
+        it.kind() == kind && (it.severity > severity || it.severity == Severity::Critical)
+    };
+    if let Some(same) = problems.iter_mut().find(says_as_much) {
         if doubt.is_none() && (!remedy.edits.is_empty() || same.remedy.edits.is_empty()) {
             same.remedy = remedy;
         }
@@ -161,7 +162,7 @@ fn kind_of(
     } else if is_slow {
         &traffic::SLOW_CHECK
     } else if failure.cause.iter().any(is_probes_own) {
-        &PROBE_ONLY_HEADER
+        &config::PROBE_ONLY_HEADER
     } else if probe_passes.is_some_and(|(probe, answer)| probe.accepts(answer)) {
         &traffic::STATUS_MISMATCH
     } else {
@@ -188,7 +189,14 @@ fn likely_stale(case: &Case<'_, '_>, asked: &Transcript) -> Option<Problem> {
     let probed = case.prediction.copied_probe().filter(|_| case.may_be_stale())?;
     let cause = Cause::LikelyStale { path: probed.path()?, root: root.answer()?.clone() };
     let problem = Problem::new(cause, &probed.pod.object, probed.probe.line);
-    Some(problem.severity(Severity::Critical).fix(case.aim_at(probed)))
+    let mut remedy = case.aim_at(probed);
+    let proposal = asked.inquiry.proposal.as_ref();
+    // Only a new check gets the probe's Host, so the mended one will go without it.
+    if asked.inquiry.check.host.is_some() && proposal.and_then(|it| asked.passes(it)) == Some(false)
+    {
+        remedy = remedy.and(remedy::change_app(case, asked, AppChange::AllowHost, false));
+    }
+    Some(problem.severity(Severity::Critical).fix(remedy))
 }
 
 /// A difference in path, protocol or port is found without asking, and comes before this.

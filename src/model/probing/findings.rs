@@ -1,25 +1,6 @@
-//! The kinds of finding that come from asking the pods and the cloud.
+//! The kind of finding that only asking the cloud can give.
 
 use crate::model::findings::{Kind, Severity};
-
-pub static PROBE_ONLY_HEADER: Kind = Kind {
-    code: "probe-only-header",
-    severity: Severity::Warning,
-    summary: "the readiness probe sends a header that the load balancer's check cannot",
-    explanation: "A probe can send any header, and often sends `Host` to satisfy a list of allowed hosts, or \
-`X-Forwarded-Proto` to avoid a redirect to HTTPS. A load balancer's check sends neither, unless it has a setting \
-for `Host`. So the pod is Ready while the same path fails the check.
-
-It is critical where asking the pod has shown that the header decides the answer.",
-    remedy: "Let the health path answer without the header. In Django, add the pod's address to `ALLOWED_HOSTS`, \
-and the path to `SECURE_REDIRECT_EXEMPT`. A container can get its own address like this:
-
-    env:
-      - name: POD_IP
-        valueFrom: {fieldRef: {fieldPath: status.podIP}}
-
-Behind a GKE Gateway, a HealthCheckPolicy can set `host` instead. `probelens check` says which header matters.",
-};
 
 pub static FIREWALL_BLOCKS: Kind = Kind {
     code: "firewall-blocks",

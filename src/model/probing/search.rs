@@ -61,7 +61,10 @@ pub(super) fn run(session: &Session) -> Result<Conclusion, Unasked> {
     let outcome = search.passing(Vec::new())?;
     if outcome.as_ref().is_some_and(Vec::is_empty) {
         if inquiry.may_be_stale && inquiry.check.is_get() {
-            session.ask(Purpose::Root, &[Change::Path("/".to_owned())])?;
+            // A check that is older than the probe has neither its path nor its Host.
+            let changes = [Change::Path("/".to_owned())];
+            let older = Question { host: None, ..inquiry.check.with(&changes) };
+            session.ask_exactly(Purpose::Root, older, &changes)?;
         }
         search.ask_other_checks()?;
         return Ok(Conclusion::Passes);

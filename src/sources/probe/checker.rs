@@ -19,7 +19,7 @@ use crate::clients::port_forward::{ForwardError, PortForward};
 use crate::decode::answer::Link;
 use crate::decode::request::{host_name, ip_address};
 use crate::model::observation::{Clue, Outcome, RequestPath, Silence};
-use crate::model::probers::Role;
+use crate::model::probers::{AWS_ELB, Role};
 use crate::model::probing::{Answer, Inquiry, OWN_AGENT_MARK, Obstacle, Question};
 use crate::model::protocol::Protocol;
 
@@ -188,11 +188,10 @@ impl Checker<'_> {
 
     /// The pod's address and never localhost, which apps accept where they refuse an address.
     fn host(&self, question: &Question) -> String {
+        let names_port = question.prober.role == Role::Kubelet || *question.prober == AWS_ELB;
         match (&question.host, self.inquiry.address) {
             (Some(host), _) => host.clone(),
-            (None, address) if question.prober.role == Role::Kubelet => {
-                SocketAddr::new(address, question.port).to_string()
-            }
+            (None, address) if names_port => SocketAddr::new(address, question.port).to_string(),
             (None, IpAddr::V4(address)) => address.to_string(),
             (None, IpAddr::V6(address)) => format!("[{address}]"),
         }

@@ -75,6 +75,10 @@ fn djangos_allowed_hosts_are_named_and_set_where_a_check_can_send_a_host() {
     assert_eq!(faults(&cluster.backend("ingress")), ["probe-only-header"]);
     assert_says(&cluster, "ingress", &["400 Bad Request", "Host", "allowed hosts"]);
 
+    // A BackendConfig mends the path of a stale check, and cannot give it the Host.
+    cluster.add(&backend("stale"));
+    assert_says(&cluster, "stale", &["stale-check", "allowed hosts", "are not enough"]);
+
     // The change to the app that the report asks for.
     let mended = App::django(&[("ALLOWED_HOSTS", &format!("{HOST},{POD_ADDRESS}"))]);
     let backend = Backend { app: Some(mended.port), ..backend("ingress") };

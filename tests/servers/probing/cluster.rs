@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::cluster::apiserver::ApiServer;
 use crate::cluster::check::gke;
@@ -70,7 +71,9 @@ impl Backend {
 
     /// GKE's name for the NEG, and behind an Ingress for the backend service and its check.
     pub fn neg(&self) -> String {
-        format!("k8s1-01234567-shop-{}-80-444e726b", self.name)
+        let digest = Sha256::digest(format!("01234567;shop;{};80", self.name));
+        let hash: String = digest[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("k8s1-01234567-shop-{}-80-{hash}", self.name)
     }
 
     fn objects(&self) -> Vec<Value> {

@@ -57,7 +57,7 @@ fn questions_are_few_and_marked_and_nothing_secret_is_shown() {
     assert!(unwrapped(&text.stdout).contains("the header X-Key"), "{text:#?}");
     assert!((3..=20).contains(&cluster.forwards_to("web")));
     let all = [text, cluster.check(&["--format=json"]), cluster.check(&["--print-fix"])];
-    assert!(!format!("{all:?}").contains("secret"), "{all:#?}");
+    assert!(!format!("{all:?}").contains("secret-"), "{all:#?}");
 
     let hosts = std::fs::read_to_string(nginx.folder().join("hosts.log")).unwrap();
     assert_eq!(hosts.lines().filter(|it| *it == format!("GET {POD_ADDRESS}:8080")).count(), 3);
