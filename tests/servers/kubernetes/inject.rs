@@ -7,11 +7,13 @@ use super::injected::{
 };
 use super::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
 use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
+use crate::capture::actors::{EVERY_ADDRESS, LB_RANGES, nginx, probelens_with};
+use crate::capture::network::{Network, PODS};
 use crate::cluster::apiserver::ApiServer;
 use crate::cluster::node::Node;
-use crate::support::agent::Agent;
+use crate::support::agent::{Agent, codes};
 use crate::support::http::{GOOGLE_HC, get_as};
-use crate::support::process::free_port;
+use crate::support::process::{Process, free_port};
 use crate::support::wait_until;
 
 fn create_restricted(api: &ApiServer, namespace: &str) {
@@ -86,6 +88,35 @@ fn several_files_and_an_opened_policy_are_accepted() {
     assert_eq!(ingress[1]["ports"][1]["port"], "direct-8080");
     assert!(sidecar(&get(&api, "-n shop deploy/web")).is_some());
     assert!(sidecar(&get(&api, "-n shop statefulset/web")).is_none());
+}
+
+#[test]
+fn the_printed_capture_sidecar_sees_checks_with_only_its_own_capabilities() {
+    let output = inject(WORKLOADS, &["--mode=capture", "--events=false"]).success();
+    let deployment = object(&output, "Deployment");
+    let container = sidecar(&deployment).unwrap();
+    let added = container["securityContext"]["capabilities"]["add"].as_array().unwrap().iter();
+    let capabilities: String =
+        added.map(|name| format!(",+{}", name.as_str().unwrap().to_lowercase())).collect();
+    assert_eq!(container["securityContext"]["runAsUser"], 0);
+
+    let network = Network::new();
+    let _app = nginx(&network.pods[0], EVERY_ADDRESS);
+    network.pods[0].run(|| {
+        let Invocation { args, env } = invocation(container, "web-0", &[]);
+        let mut command = probelens_with(&capabilities);
+        command.arg("run").args(args).args(LB_RANGES).envs(env);
+        let port = container["ports"][0]["containerPort"].as_u64().unwrap().try_into().unwrap();
+        let agent = Agent { process: Process::serve(&mut command, port), port };
+        agent.metrics();
+        wait_until("both findings", || {
+            network.check(&format!("http://{}:8080/", PODS[0]), &[]).success();
+            network.kubelet_probe(&format!("http://{}:8080/ready", PODS[0])).success();
+            let target = agent.status()["targets"][0].take();
+            target["name"] == "shop/web-0"
+                && codes(&target["findings"]) == ["path-mismatch", "status-mismatch"]
+        });
+    });
 }
 
 #[test]
