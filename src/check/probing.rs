@@ -10,7 +10,7 @@ use crate::k8s::Store;
 use crate::lb::fixes::Plan;
 use crate::lb::{self, BackendId, Case, Health, Subject, Topology, asked};
 use crate::model::findings::PATH_PLACEHOLDER;
-use crate::model::probing::{Inquiry, ProbeMode, Question, Transcript};
+use crate::model::probing::{Conclusion, Inquiry, ProbeMode, Question, Transcript};
 
 /// The questions for one or two pods of each backend that `mode` takes in.
 pub fn plan(store: &Store, report: &Report, mode: ProbeMode) -> Vec<Inquiry> {
@@ -70,7 +70,8 @@ pub(super) fn verify(store: &Store, report: &mut Report) {
     let fixed: BTreeMap<_, _> =
         namespaces(provable).into_iter().flat_map(|it| fixed_checks(store, report, it)).collect();
     for backend in &mut report.backends {
-        let heard = backend.observed.probes.iter().filter(|asked| asked.obstacle().is_none());
+        let probes = backend.observed.probes.iter();
+        let heard = probes.filter(|asked| asked.conclusion() != Conclusion::Unknown);
         let results: Vec<_> = heard
             .map(|asked| asked.passes(fixed.get(&(backend.id.clone(), asked.inquiry.pod.clone()))?))
             .collect();

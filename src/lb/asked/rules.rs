@@ -75,7 +75,8 @@ pub fn next_step(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Reme
     {
         remedy = Remedy::of(Advice::RuleOutStaleCheck).and(case.aim_at(probed));
     }
-    if probes.is_empty() {
+    // In a cluster, a note says why they were not.
+    if !subject.topology.store.is_from_cluster {
         remedy = remedy.then(Advice::AskThePods);
     }
     remedy

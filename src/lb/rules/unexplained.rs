@@ -33,10 +33,10 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
 }
 
 fn look_further(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Remedy {
-    let mut remedy = asked::rules::next_step(subject, case);
+    let mut remedy = Remedy::default();
     if let (Some(name), None) = (&subject.reported.name, &subject.observed.live_check) {
         let is_regional = subject.reported.is_regional;
         remedy = remedy.then(gke::Advice::CompareLiveCheck { name: name.clone(), is_regional });
     }
-    remedy
+    remedy.and(asked::rules::next_step(subject, case))
 }

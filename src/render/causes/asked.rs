@@ -46,7 +46,11 @@ fn failure(failed: &FailedCheck, info: &ControllerInfo) -> String {
     } else {
         let got = answer(&failed.answer, question.timeout);
         let place = question.path().map_or(request(question), |path| path.to_string());
-        format!("asked as {lb}, pod {pod} answers {place} with {got}{}", clue(failed))
+        if failed.answer.outcome.status().is_some() {
+            format!("asked as {lb}, pod {pod} answers {place} with {got}{}", clue(failed))
+        } else {
+            format!("asked as {lb}, pod {pod} fails on {place}: {got}")
+        }
     };
     if !failure.cause.is_empty()
         && !matches!(failure.cause[..], [Change::Protocol(_) | Change::Timeout(_)])

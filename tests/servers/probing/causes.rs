@@ -156,6 +156,19 @@ fn a_port_with_nothing_behind_it_is_named() {
 }
 
 #[test]
+fn a_pod_that_turns_probelens_away_does_not_disprove_a_fix() {
+    let mut cluster = Cluster::start();
+    let express = App::express();
+    cluster.add(&Backend::unhealthy("web", express.port).probed("/ready"));
+    // A second pod of the same Service, with nothing on its loopback address.
+    cluster.add(&Backend { app: None, ..Backend::unhealthy("other", 0) }.probed("/ready"));
+    cluster.api.kubectl(&["label", "-n", "shop", "pod/other-0", "--overwrite", "app=web"]);
+    let backend = cluster.backend("web");
+    assert!(faults(&backend).contains(&"stale-check verified".to_owned()), "{backend:#}");
+    assert_eq!(cluster.forwards_to("other"), 2);
+}
+
+#[test]
 fn an_app_that_only_a_port_forward_reaches_listens_on_localhost() {
     let mut cluster = Cluster::start();
     let express = App::express();

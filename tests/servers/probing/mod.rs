@@ -5,3 +5,4 @@ mod causes;
 mod cloud;
 mod cluster;
 mod limits;
+mod walkthrough;

@@ -1,0 +1,46 @@
+//! The manual's walk-through, with its own commands and the output that it quotes.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::apps::App;
+use super::cluster::{Backend, Cluster};
+use crate::support::command::{Finished, finish};
+use crate::support::repository_file;
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| Some(block.strip_prefix(language)?.trim_matches('\n'))).collect()
+}
+
+fn run(cluster: &Cluster, command: &str) -> Finished {
+    let folder = Path::new(env!("CARGO_BIN_EXE_probelens")).parent().unwrap();
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.env("PATH", path).env("KUBECONFIG", cluster.api.admin_kubeconfig());
+    finish(shell.env("KUBECACHEDIR", cluster.api.folder()).args(["-c", command]), "")
+}
+
+#[test]
+fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
+    let page = std::fs::read_to_string(repository_file("docs/walkthrough.md")).unwrap();
+    let [check, apply, check_again] = blocks(&page, "sh")[..] else { panic!("other commands") };
+    let [cause, fix, all_clear] = blocks(&page, "text")[..] else { panic!("other quotes") };
+    let mut cluster = Cluster::start();
+    let express = App::express();
+    let backend = Backend::unhealthy("web", express.port).probed("/ready");
+    cluster.add(&backend);
+
+    let report = run(&cluster, check).stdout;
+    assert!(report.contains(cause) && report.contains(fix), "{report}");
+    assert!(run(&cluster, apply).success().contains("web-health-check created"));
+
+    // No controller runs, so the test records what GKE would.
+    let health = json!({backend.neg(): "HEALTHY"});
+    let annotation = format!("ingress.kubernetes.io/backends={health}");
+    cluster.api.kubectl(&["annotate", "-n", "shop", "ingress/web", "--overwrite", &annotation]);
+    let report = run(&cluster, check_again).success();
+    assert!(report.starts_with(all_clear), "{report}");
+}
