@@ -1,11 +1,13 @@
 //! From a fault to an alert and an Event, and from the page's fix to their end.
 
+use std::net::TcpListener;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    deploy_shop, install, install_backend_configs, report_health, start_watch, wait_for_backend,
+    deploy_shop, install, install_backend_configs, report_health, run_pod, start_watch,
+    wait_for_backend,
 };
 use crate::cluster::apiserver::ApiServer;
 use crate::prometheus::{Alertmanager, Prometheus, Webhook};
@@ -100,14 +102,24 @@ fn an_app_that_logs_nothing_gets_one_alert_which_the_pages_fix_resolves() {
 }
 
 #[test]
-fn a_restart_repeats_no_event_and_still_tells_of_the_recovery() {
+fn an_app_on_localhost_gets_its_events_once_however_often_watch_restarts() {
     let api = ApiServer::start();
-    deploy_shop(&api, free_port());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    deploy_shop(&api, port);
+    // This pod is Ready by a probe from inside, and its app does not listen at its address.
+    api.kubectl(&["delete", "-n", "shop", "pod/web-0", "--force"]);
+    run_pod(
+        &api,
+        json!({"namespace": "shop", "name": "web-1", "labels": {"app": "web"}}),
+        json!({"name": "app", "image": "app", "readinessProbe": {"exec": {"command": ["true"]}}}),
+    );
+    let address = json!({"podIP": "127.0.0.2", "podIPs": [{"ip": "127.0.0.2"}]});
+    api.set_status("shop", "pod/web-1", address);
     report_health(&api, "UNHEALTHY");
     let kubeconfig = install(&api);
     let wait_for_events = |count| wait_until("Events", || api.audited("create", "events") >= count);
 
-    // Nothing listens at the pod's address.
     let mut watch = start_watch(&kubeconfig, &[]);
     wait_for_backend(&watch, "failing", "not-listening");
     wait_for_events(2);
@@ -116,7 +128,8 @@ fn a_restart_repeats_no_event_and_still_tells_of_the_recovery() {
     // The second Ingress comes later than any repeat would have, so its Event ends the wait.
     let watch = start_watch(&kubeconfig, &[]);
     wait_for_backend(&watch, "failing", "not-listening");
-    api.kubectl(&["create", "ingress", "other", "-n", "shop", "--default-backend=zero:80"]);
+    let class = "--annotation=kubernetes.io/ingress.class=gce";
+    api.kubectl(&["create", "ingress", "other", "-n", "shop", "--default-backend=zero:80", class]);
     wait_until("the other Event", || events(&api).iter().any(|row| row.contains("MissingService")));
     let want = [
         "Ingress Warning NotListening",

@@ -1,7 +1,7 @@
 //! `watch` against a real API server, under the ServiceAccount that is shipped.
 //!
 //! No load balancer's controller runs here, so the tests write its annotation themselves. Every
-//! pod's address is 127.0.0.1.
+//! pod's address is a loopback one.
 
 mod agents;
 mod alert;
