@@ -64,8 +64,6 @@ pub struct PodFacts {
     pub expects_lb: bool,
     /// The checker of that load balancer, where it is known. No other's check will do then.
     pub expected_prober: Option<&'static Prober>,
-    /// To be removed: use `expected_prober`.
-    pub expects_google: bool,
     /// The findings that its annotation accepts.
     pub ignored: Vec<&'static Kind>,
 }

@@ -58,11 +58,6 @@ impl Tracker {
         self.source = state;
     }
 
-    /// To be removed: use `set_source_state`.
-    pub fn set_log_state(&mut self, state: SourceState) {
-        self.source = state;
-    }
-
     /// Records a request that may be a check. Without a time, its order stands in for one.
     pub fn observe(&mut self, observation: Observation, at: Option<Timestamp>) {
         self.classify(observation, at);

@@ -19,7 +19,7 @@ pub use message::message;
 pub use notes::notes;
 pub use reason::classification;
 pub use summary::{summary, why_unknown};
-pub use text::{clock, endpoint, fixes, history_line, request, seen, stories, text};
+pub use text::{clock, endpoint, history_line, request, seen, stories, text};
 
 use crate::model::cause::Cause;
 use crate::model::findings::Finding;

@@ -140,7 +140,7 @@ fn next_step(reason: UnknownReason, pod: &Assessment) -> Option<String> {
         ),
         UnknownReason::NoChecks => format!(
             "No request was recognised. Turn the access log on, or see what is understood with \
-             `probelens parse --all`. {look_directly}"
+             `probelens parse --explain`. {look_directly}"
         ),
         UnknownReason::TlsUnread if source.has_capture => format!(
             "A capture cannot read TLS. The app's own log can, and so can the proxy if it has the \

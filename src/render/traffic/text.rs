@@ -67,7 +67,7 @@ fn report(pod: &Assessment, replicas: &[&Assessment]) -> String {
 }
 
 /// Findings often share a fix, which is shown once.
-pub fn fixes(pod: &Assessment) -> Vec<Fix> {
+fn fixes(pod: &Assessment) -> Vec<Fix> {
     let mut fixes = Vec::new();
     for diagnosis in &pod.findings {
         let fix = finding(pod, diagnosis).fix;

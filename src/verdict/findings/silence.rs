@@ -50,9 +50,8 @@ fn missing_load_balancer(situation: &Situation<'_>) -> Option<(&'static Prober, 
     // Beside a mesh's checks, those of the cloud's load balancer can still be missing.
     let mut groups = situation.series.groups().iter();
     let of_cloud = groups.find(|group| group.prober.provider == expected.provider);
-    let is_cloud_known = situation.pod.expected_prober.is_some()
-        || situation.pod.expects_google
-        || situation.config.provider.is_some();
+    let is_cloud_known =
+        situation.pod.expected_prober.is_some() || situation.config.provider.is_some();
     let group = match of_cloud {
         Some(group) if group.has_had_rhythm => Some(group),
         group if is_cloud_known && situation.expects_lb() => group,

@@ -22,6 +22,7 @@ enum Score {
     Wrong,
 }
 
+#[allow(clippy::print_stdout, reason = "a wrong verdict is shown with the failing test")]
 fn score(family: &Family, seed: u64) -> Score {
     let mut log = Log::new(family.name, seed);
     (family.write)(&mut log);
