@@ -120,6 +120,9 @@ fn read_folder(path: &Path) -> anyhow::Result<Vec<Input>> {
     if let Some(template) = skipped.templates.first() {
         bail!(manifests::unreadable(template, "it is a template. Render it first"));
     }
+    for file in &skipped.other_files {
+        output::print_warning(&format!("{} holds no manifests, and is left out", file.display()));
+    }
     let mut files: Vec<_> = folder.files.into_iter().map(|(_, file)| file).collect();
     if !folder.errors.is_empty() {
         files.push(Input { errors: folder.errors, ..Input::default() });

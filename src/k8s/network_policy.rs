@@ -10,7 +10,6 @@ use crate::yaml::{Invalid, Node, Port};
 pub struct NetworkPolicy {
     pub object: Object,
     pub pod_selector: Selector,
-    pub match_labels: Labels,
     pub limits_ingress: bool,
     /// Empty if it does not limit ingress.
     pub ingress: Vec<Rule>,
@@ -99,19 +98,13 @@ impl NetworkPolicy {
             }
             spec.list(list)?.iter().map(|rule| Rule::read(rule, peers)).collect()
         };
-        let pod_selector = Selector::read(spec.map("podSelector")?);
         Ok(Self {
-            match_labels: pod_selector.match_labels.clone(),
-            pod_selector,
+            pod_selector: Selector::read(spec.map("podSelector")?),
             limits_ingress: has_type("Ingress"),
             ingress: rules("Ingress", "ingress", "from")?,
             egress: rules("Egress", "egress", "to"),
             object,
         })
-    }
-
-    pub fn expressions_match(&self, labels: &Labels) -> bool {
-        self.pod_selector.matches(labels)
     }
 
     /// The addresses that may reach a TCP port of a pod.

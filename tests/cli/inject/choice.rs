@@ -96,7 +96,9 @@ fn several_files_and_a_folder_give_what_one_file_gives() {
     let paths = names.map(|name| format!("--filename={}", folder.path().join(name).display()));
     for mode in MODES {
         let want = objects(&inject(&whole, &[mode]).success());
-        let of_folder = inject("", &[mode, "-f", folder.path().to_str().unwrap()]).success();
+        let finished = inject("", &[mode, "-f", folder.path().to_str().unwrap()]);
+        assert!(finished.stderr.contains("package.json holds no manifests"), "{finished:?}");
+        let of_folder = finished.success();
         assert_eq!(objects(&of_folder), want, "{of_folder}");
         assert!(of_folder.starts_with("# A correct set-up."));
         let flags: Vec<_> = paths.iter().map(String::as_str).chain([mode]).collect();
