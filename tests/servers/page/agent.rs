@@ -2,16 +2,11 @@
 
 use serde_json::json;
 
-use super::{assert_layout, click, copy, shown, type_in_filter, wait_for_refresh};
-use crate::browser::Browser;
+use super::{assert_layout, click, copy, open, shown, type_in_filter, wait_for_refresh};
 use crate::kubernetes::kubelet::{BEHIND_LOGIN, ContainerLog, PASSING};
 use crate::support::access_log::{AccessLog, checks, of_pod};
 use crate::support::agent::Agent;
 use crate::support::wait_until;
-
-fn open(agent: &Agent) -> Browser {
-    Browser::open(&format!("http://127.0.0.1:{}/", agent.port))
-}
 
 #[test]
 fn a_sidecars_page_opens_on_the_fault_and_leaves_the_names_to_check() {

@@ -1,13 +1,19 @@
 //! The pages at `/`, in Chromium. With `PROBELENS_SCREENSHOTS=FOLDER`, the tests save pictures there.
 
 mod agent;
+mod cluster;
 
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
+use crate::support::agent::Agent;
 
 /// Each screen's name, width and height.
 const SCREENS: [(&str, u32, u32); 2] = [("desktop", 1200, 800), ("phone", 375, 740)];
+
+fn open(agent: &Agent) -> Browser {
+    Browser::open(&format!("http://127.0.0.1:{}/", agent.port))
+}
 
 /// The texts of the elements that are on show.
 fn shown(browser: &mut Browser, selector: &str) -> Vec<String> {
