@@ -30,7 +30,7 @@ use crate::sources::node::Namespaces;
 const REST_FACTOR: u32 = 100;
 /// Also lets the objects of one `kubectl apply` arrive together.
 const SHORTEST_REST: Duration = Duration::from_millis(500);
-const LONGEST_REST: Duration = Duration::from_secs(4);
+const LONGEST_REST: Duration = Duration::from_secs(3);
 
 /// With no change, the engine still looks this often for questions that are due.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);

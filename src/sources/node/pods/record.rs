@@ -48,7 +48,6 @@ impl From<&Pod> for PodRecord {
             expects_lb,
             expected_prober: gate_checker.filter(|_| expects_lb),
             ignored: ignored(pod, &mut warnings),
-            ..PodFacts::default()
         };
         let containers = pod.app_containers().map(|container| {
             (container.name.as_str().into(), !status.waiting_containers.contains(&container.name))
