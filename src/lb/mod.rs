@@ -24,6 +24,8 @@ mod problem;
 mod provider;
 pub mod rules;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 mod topology;
 pub mod unmodelled;
 

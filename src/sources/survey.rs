@@ -110,12 +110,8 @@ async fn read_what_decides_claims(
     if store.provider.is_none()
         && store.frontends().chain(store.service_frontends()).any(depends_on_cloud)
     {
-        let mut provider = None;
-        let look = |node: Result<Object, _>| {
-            provider = provider.or(node.ok().as_ref().and_then(lb::provider_of_node))
-        };
-        let listed = api.list(&NODES, None, "", look).await;
-        store.provider = listed.ok().and(provider);
+        let node = api.first(&NODES).await.ok().flatten();
+        store.provider = node.as_ref().and_then(lb::provider_of_node);
     }
 }
 

@@ -1,1 +1,88 @@
-//! Tests.
+//! `check` behind the load balancers of AWS and Azure, and GKE's for Services.
+
+mod logs;
+mod setups;
+
+use serde_json::Value;
+
+use crate::support::command::{Finished, probelens_with_input};
+use setups::{Setup, faults};
+
+fn check(manifests: &str, flags: &[impl AsRef<str>], more: &[&str]) -> Finished {
+    let mut arguments = vec!["check", "-f", "-"];
+    arguments.extend(flags.iter().map(AsRef::as_ref).chain(more.iter().copied()));
+    probelens_with_input(&arguments, manifests)
+}
+
+/// What is wrong with the answers on one set-up, before and after its fix.
+fn mistakes(setup: &Setup) -> Vec<String> {
+    let manifests = setup.manifests();
+    let run = |manifests: &str, more: &[&str]| check(manifests, &setup.flags, more);
+    let text = run(&manifests, &[]);
+    let report: Value = run(&manifests, &["--format=json"]).json();
+    let words = Vec::from_iter(text.stdout.split_whitespace()).join(" ");
+
+    let mut mistakes = Vec::new();
+    if faults(&report) != setup.faults {
+        mistakes.push(format!("found {:?}", faults(&report)));
+    }
+    if text.code != setup.exit.unwrap_or(i32::from(!setup.faults.is_empty())) {
+        mistakes.push(format!("exit {}", text.code));
+    }
+    let lacking = setup.says.iter().filter(|phrase| !words.contains(*phrase));
+    mistakes.extend(lacking.map(|phrase| format!("lacks {phrase:?}")));
+    let is_gke =
+        report["backends"][0]["controller"].as_str().is_none_or(|name| name.starts_with("gke"));
+    if !is_gke
+        && ["GKE", "Google", "gcloud", "NEG", "BackendConfig"]
+            .iter()
+            .any(|word| words.contains(word))
+    {
+        mistakes.push("speaks of Google".to_owned());
+    }
+
+    if !setup.faults.is_empty() && !setup.has_only_advice {
+        let fix = run(&manifests, &["--print-fix"]).stdout.replace("/YOUR-HEALTH-PATH", "/ready");
+        let fixed = format!("{manifests}\n---\n{fix}");
+        let left = faults(&run(&fixed, &["--format=json"]).json());
+        if !left.is_empty() {
+            mistakes.push(format!("the fix leaves {left:?}:\n{fix}"));
+        }
+    }
+    mistakes
+        .iter()
+        .map(|mistake| format!("== {}: {mistake}\n{}", setup.name, text.stdout))
+        .collect()
+}
+
+fn assert_right(file: &str) {
+    let setups = setups::read(file);
+    assert!(setups.len() > 3);
+    let mistakes: Vec<_> = setups.iter().flat_map(mistakes).collect();
+    assert!(mistakes.is_empty(), "{}", mistakes.join("\n"));
+}
+
+#[test]
+fn aws_set_ups_are_judged_and_their_fixes_work() {
+    assert_right("aws");
+}
+
+#[test]
+fn azure_set_ups_are_judged_and_their_fixes_work() {
+    assert_right("azure");
+}
+
+#[test]
+fn gke_services_are_judged_and_their_fixes_work() {
+    assert_right("gke");
+}
+
+#[test]
+fn rollouts_are_judged_and_their_fixes_work() {
+    assert_right("rollouts");
+}
+
+#[test]
+fn the_cloud_is_never_guessed_and_what_is_not_judged_is_named() {
+    assert_right("claims");
+}

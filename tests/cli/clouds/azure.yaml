@@ -1,0 +1,88 @@
+# The format is described in setups.rs.
+- name: a TCP probe
+  flags: [--provider=azure]
+  service: {type: LoadBalancer}
+  says: [TCP on port 8080]
+- name: appProtocol makes it GET /
+  flags: [--provider=azure]
+  service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
+  faults: [path-mismatch/app-protocol]
+  says: [PORT80/request-path=/ready, connections hang]
+- name: appProtocol beats the Service's protocol
+  on_service: {PROBE/protocol: tcp}
+  service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
+  faults: [path-mismatch/app-protocol]
+- name: a health port that no nodePort leads to
+  flags: [--provider=azure]
+  service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
+  container: {readinessProbe: {httpGet: {path: /healthz, port: 10254}}}
+  faults: [path-mismatch/app-protocol]
+  says: [PORT80/protocol=tcp]
+- name: the usual cure for ingress-nginx
+  on_service: {PROBE/request-path: /healthz}
+  service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
+  container: {readinessProbe: {httpGet: {path: /healthz, port: 10254}}}
+- name: a health port of the Service
+  flags: [--provider=azure]
+  service: {type: LoadBalancer, ports: [{name: web, port: 80, targetPort: 8080, appProtocol: http}, {name: status, port: 15021}]}
+  container: {readinessProbe: {httpGet: {path: /ready, port: 15021}}}
+  faults: [path-mismatch/app-protocol]
+  says: [PORT80/port=15021]
+- name: Local ignores appProtocol
+  flags: [--provider=azure]
+  service: {type: LoadBalancer, externalTrafficPolicy: Local, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
+  says: [HTTP /healthz]
+- name: a path with no protocol
+  on_service: {PROBE/request-path: /ready}
+  service: {type: LoadBalancer}
+  faults: [invalid-annotation/ignored]
+- name: a port of the pod, taken as one of the node
+  on_service: {PORT80/protocol: http, PORT80/request-path: /ready, PORT80/port: "8080"}
+  service: {type: LoadBalancer}
+  faults: [wrong-check-port]
+- name: probes that take too long
+  on_service: {PROBE/interval: "30", PROBE/num-of-probe: "4"}
+  service: {type: LoadBalancer}
+  faults: [invalid-annotation/malformed]
+
+- name: Application Gateway copies the probe
+  class: azure-application-gateway
+  says: [HTTP /ready on port 8080]
+- name: a backend named by its targetPort
+  class: azure-application-gateway
+  ingress: {rules: [{http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 8080}}}}]}}]}
+- name: a container that declares no port
+  class: ""
+  on_ingress: {kubernetes.io/ingress.class: azure/application-gateway}
+  container: {ports: null}
+  faults: [probe-not-adopted/port-undeclared]
+- name: the liveness probe stands in
+  class: azure-application-gateway
+  container: {readinessProbe: null, livenessProbe: {httpGet: {path: /live, port: 9000}}}
+  says: [HTTP /live on port 9000, the liveness probe]
+- name: a default backend gets neither probe nor annotation
+  class: azure-application-gateway
+  on_ingress: {AGIC/health-probe-path: /ready}
+  ingress: {rules: null, defaultBackend: {service: {name: web, port: {number: 80}}}}
+  faults: [probe-not-adopted/default-backend]
+- name: an annotation with another path
+  class: azure-application-gateway
+  on_ingress: {AGIC/health-probe-path: /old}
+  faults: [path-mismatch]
+- name: an annotation on the Service
+  class: azure-application-gateway
+  on_service: {AGIC/health-probe-path: /ready}
+  faults: [invalid-annotation/misplaced]
+- name: a number that is ignored
+  class: azure-application-gateway
+  on_ingress: {AGIC/health-probe-timeout: 5s}
+  faults: [invalid-annotation/malformed]
+- name: a pod that speaks TLS
+  class: azure-application-gateway
+  container: {readinessProbe: {httpGet: {path: /ready, port: 8080, scheme: HTTPS}}}
+  faults: [protocol-mismatch/traffic]
+- name: a probe over TLS on another port
+  class: azure-application-gateway
+  container: {readinessProbe: {httpGet: {path: /ready, port: 9000, scheme: HTTPS}}}
+  faults: [protocol-mismatch]
+  has_only_advice: true
