@@ -49,16 +49,18 @@ pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
 pub fn advice(advice: &Advice) -> Vec<Step> {
     let sentence = match advice {
         Advice::OnlyConnect { path_key, path } => {
-            let instead = match path {
+            const CONNECT: &str = "a TCP one, which reaches only ready pods";
+            match path {
                 Some(path) => format!(
-                    "No port of the Service leads to the readiness probe's. If the serving port \
-                     answers {path} too, as ingress-nginx does, set {path_key}={path} instead."
+                    "No port of the Service leads to the readiness probe's port, so make Azure's \
+                     probe {CONNECT}. If the serving port answers {path} too, as ingress-nginx \
+                     does, set {path_key}={path} instead."
                 ),
                 None => format!(
-                    "If the port has a path that answers 200, set it in {path_key} instead."
+                    "Make Azure's probe {CONNECT}. If the port has a path that answers 200, set it \
+                     in {path_key} instead."
                 ),
-            };
-            format!("Make the probe a TCP one, which reaches only ready pods. {instead}")
+            }
         }
         Advice::DeclarePort(port) => {
             format!("List port {port} in that container, and the probe is copied.")

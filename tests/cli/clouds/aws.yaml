@@ -10,19 +10,19 @@
   class: alb
   on_ingress: {ALB/target-type: ip}
   faults: [path-mismatch/default-check]
-  says: [annotate ingress web, AWS sends traffic to all of them]
+  says: [set this in Ingress default/web, AWS sends traffic to all of them]
 - name: the Service's annotation wins, and gets the fix
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready}
   on_service: {ALB/healthcheck-path: /b}
   faults: [path-mismatch]
-  says: [annotate service web]
+  says: [set this in Service default/web]
 - name: an Ingress with two Services is left alone
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /other}
   ingress: {defaultBackend: {service: {name: other, port: {number: 80}}}}
   faults: [path-mismatch]
-  says: [annotate service web]
+  says: [set this in Service default/web]
 - name: two Ingresses check one Service differently
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready}
@@ -32,7 +32,7 @@
     metadata: {name: inner, annotations: {ALB/target-type: ip}}
     spec: {ingressClassName: alb, defaultBackend: {service: {name: web, port: {name: web}}}}
   faults: [path-mismatch/default-check]
-  says: ["default/web:80 (inner)", annotate ingress inner]
+  says: ["default/web:80 (inner)", set this in Ingress default/inner]
 - name: two ports need different checks
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready}
@@ -85,14 +85,14 @@
   service: {type: NodePort}
   container: {readinessProbe: {httpGet: {path: /ready, port: 9000}}}
   faults: [path-mismatch/default-check]
-  says: [target-type=ip, healthcheck-port=9000]
+  says: ['target-type: ip', 'healthcheck-port: "9000"']
 - name: a port whose targetPort is a name
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready, ALB/healthcheck-port: admin}
   service: {ports: [{name: web, port: 80, targetPort: 8080}, {name: admin, port: 81, targetPort: metrics}]}
   container: {ports: [{containerPort: 8080}, {name: metrics, containerPort: 9090}], readinessProbe: {httpGet: {path: /ready, port: 9090}}}
   faults: [wrong-check-port]
-  says: [cannot use named healthCheckPort, healthcheck-port=9090]
+  says: [cannot use named healthCheckPort, 'healthcheck-port: "9090"']
 - name: a container's port name
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready, ALB/healthcheck-port: http}
@@ -117,7 +117,7 @@
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready}
   container: {readinessProbe: {httpGet: {path: /ready, port: 8080, scheme: HTTPS}}}
   faults: [protocol-mismatch]
-  says: [backend-protocol=HTTPS]
+  says: ['backend-protocol: HTTPS']
 - name: an interval as short as the timeout
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready, ALB/healthcheck-interval-seconds: "5"}

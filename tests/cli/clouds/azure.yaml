@@ -7,7 +7,7 @@
   flags: [--provider=azure]
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
   faults: [path-mismatch/app-protocol]
-  says: [PORT80/request-path=/ready, connections hang]
+  says: ['PORT80/request-path: /ready', connections hang]
 - name: appProtocol beats the Service's protocol
   on_service: {PROBE/protocol: tcp}
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
@@ -17,7 +17,7 @@
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
   container: {readinessProbe: {httpGet: {path: /healthz, port: 10254}}}
   faults: [path-mismatch/app-protocol]
-  says: [PORT80/protocol=tcp]
+  says: ['PORT80/protocol: tcp']
 - name: the usual cure for ingress-nginx
   on_service: {PROBE/request-path: /healthz}
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
@@ -27,7 +27,7 @@
   service: {type: LoadBalancer, ports: [{name: web, port: 80, targetPort: 8080, appProtocol: http}, {name: status, port: 15021}]}
   container: {readinessProbe: {httpGet: {path: /ready, port: 15021}}}
   faults: [path-mismatch/app-protocol]
-  says: [PORT80/port=15021]
+  says: ['PORT80/port: "15021"']
 - name: Local ignores appProtocol
   flags: [--provider=azure]
   service: {type: LoadBalancer, externalTrafficPolicy: Local, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
