@@ -23,8 +23,10 @@ pub fn of_target(case: &Case<'_, '_>) -> Option<Problem> {
     };
 
     if matches!(target, Port::Name(_)) && case.target.endpoints().next().is_none() {
-        let remedy = match Vec::from_iter(pod.spec.ports())[..] {
-            [only] => retarget(only.number),
+        let probed = case.prediction.readiness.and_then(|probed| probed.port());
+        let remedy = match (&Vec::from_iter(pod.spec.ports())[..], probed) {
+            ([only], _) => retarget(only.number),
+            ([], Some(probed)) => retarget(probed),
             _ => Remedy::of(Advice::NameContainerPort(target.clone())),
         };
         return Some(problem(Shared::UnknownTargetPort { target, owner }).fix(remedy));

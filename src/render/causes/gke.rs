@@ -344,6 +344,11 @@ fn why_not_copied(refusal: &Refusal) -> String {
         Refusal::NoReplicas => "with `replicas: 0` there is no pod to read it from, and the check \
                                 stays as it is when pods arrive"
             .to_owned(),
+        Refusal::SharedNumber(number) => {
+            format!(
+                "the Service has port {number} twice, and GKE takes the targetPort of the first"
+            )
+        }
         Refusal::MeshRewrite => {
             "Istio moves the probe to port 15020 in the running pod, which is what GKE reads"
                 .to_owned()

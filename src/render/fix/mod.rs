@@ -50,7 +50,11 @@ pub fn of_problems(problems: &[(&Problem, &ControllerInfo)], kubectl: &Kubectl) 
         steps.extend(joined(advice));
     }
     let plan = Plan::new(problems.iter().map(|(problem, _)| &problem.remedy));
-    steps.extend(joined(plan.drafts.iter().flat_map(|draft| change(draft, kubectl))));
+    // A piece of an object must not be joined with whole ones, so those in files come after.
+    let (in_files, others): (Vec<_>, Vec<_>) =
+        plan.drafts.iter().partition(|draft| is_only_in_file(draft));
+    steps.extend(joined(others.into_iter().map(|draft| change(draft, kubectl))));
+    steps.extend(joined(in_files.into_iter().flat_map(in_file::steps)));
     Fix(steps)
 }
 
@@ -130,16 +134,12 @@ fn as_sentences(Fix(mut steps): Fix) -> Vec<Step> {
 }
 
 /// What has never been in a cluster is changed in its file, since kubectl would not find it.
-fn change(draft: &Draft, kubectl: &Kubectl) -> Vec<Step> {
-    if !draft.is_new && draft.object.file.is_some() && !draft.object.is_live() {
-        in_file::steps(draft)
-    } else {
-        vec![in_cluster(draft, kubectl)]
-    }
+fn is_only_in_file(draft: &Draft) -> bool {
+    !draft.is_new && draft.object.file.is_some() && !draft.object.is_live()
 }
 
 /// A new object, or a controller's own small one, is shown as YAML. Any other gets a command.
-fn in_cluster(draft: &Draft, kubectl: &Kubectl) -> Step {
+fn change(draft: &Draft, kubectl: &Kubectl) -> Step {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
     let is_secret = may_hold_secrets(&draft.after);

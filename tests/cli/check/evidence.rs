@@ -72,7 +72,8 @@ fn a_pod_behind_two_ports_is_not_blamed_for_the_others_check() {
         (GOOGLE_HC, "/admin", 200),
     ]));
     let (_, found) = report(manifests.0, &["--logs", &log]);
-    assert_eq!(found["backends"][0]["findings"], json!([]));
+    let first = json!({"backends": [found["backends"][0]], "findings": []});
+    assert_eq!(findings(&first), [""; 0]);
 }
 
 #[test]
@@ -128,8 +129,9 @@ fn names_that_fit_nothing_are_not_guessed() {
         CHECK_NAME: "Unknown",
         "k8s-be-31000--0123456789abcdef": "UNHEALTHY",
     });
-    let (_, found) =
+    let (code, found) =
         report(web().add(CLASS, &format!("ingress.kubernetes.io/backends: '{names}'")).0, &[]);
+    assert_eq!((code, findings(&found)), (1, vec!["warning lb-failing unmatched".to_owned()]));
     let services = found["ingresses"][0]["backends"]
         .as_array()
         .unwrap()
@@ -139,4 +141,47 @@ fn names_that_fit_nothing_are_not_guessed() {
         Vec::from_iter(services),
         [json!("kube-system/default-http-backend"), json!("shop/web"), json!(null)]
     );
+}
+
+#[test]
+fn gclouds_output_is_read_even_if_it_is_cut_down() {
+    let (_file, path) =
+        file_with(&format!("name: {CHECK_NAME}\nhttpHealthCheck:\n  requestPath: /\n"));
+    assert_eq!(findings(&report(web().0, &["--health-check", &path]).1), ["critical stale-check"]);
+}
+
+#[test]
+fn a_fix_that_is_in_place_is_not_asked_for_again() {
+    let fixed = || web().health_check("requestPath: /ready");
+    let old = access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/", 404)]);
+    let text_with = |Setup(manifests), log: &str| {
+        let (_file, log) = file_with(log);
+        let finished = check(manifests, &["--logs", &log]);
+        assert!(!finished.stdout.contains("Point the check"), "{}", finished.stdout);
+        (finished.code, finished.stdout.split_whitespace().collect::<Vec<_>>().join(" "))
+    };
+
+    let moved = |line: &str| {
+        let is_late =
+            line.contains(":08:02:3") || line.contains(":08:02:4") || line.contains(":08:02:5");
+        let line = if is_late {
+            line.replace("/ HTTP/1.1\" 404", "/ready HTTP/1.1\" 200")
+        } else {
+            line.to_owned()
+        };
+        line + "\n"
+    };
+    let (code, text) = text_with(fixed(), &String::from_iter(old.lines().map(moved)));
+    assert!(code == 0 && text.contains("the check is moving from / to /ready"), "{text}");
+
+    let created = |time: &str| {
+        fixed().with("name: own,", &format!("name: own, creationTimestamp: '2026-03-11T{time}Z',"))
+    };
+    let (code, text) = text_with(created("08:02:00"), &old);
+    assert!(
+        code == 1 && text.contains("has yet to move") && !text.contains("critical[stale-check]"),
+        "{text}"
+    );
+    let (_, text) = text_with(created("07:00:00"), &old);
+    assert!(text.contains("critical[stale-check]"), "{text}");
 }

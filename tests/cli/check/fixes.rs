@@ -4,6 +4,17 @@ use super::scenarios::faulty;
 use super::setup::{SERVICE_PORT, Setup, findings, web};
 use super::{check, report, with_fix};
 
+/// The objects as kubectl would print them, since they have been through an API server.
+fn as_in_cluster(manifests: &str) -> String {
+    manifests
+        .replace("\nmetadata:\n", "\nmetadata:\n  uid: x\n")
+        .replace("\nmetadata: {", "\nmetadata: {uid: x, ")
+}
+
+fn on_one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 #[test]
 fn every_printed_fix_clears_its_findings() {
     for (Setup(manifests), _) in faulty() {
@@ -25,11 +36,13 @@ fn an_existing_config_keeps_its_settings_and_secrets_stay_out_of_the_report() {
         "{fix}"
     );
     for flags in [&[][..], &["--format=json"]] {
-        let report = check(&manifests, flags).stdout;
+        let report = check(as_in_cluster(&manifests), flags).stdout;
         assert!(
             report.contains("patch backendconfig own") && !report.contains("hunter2"),
             "{report}"
         );
+        let report = check(&manifests, flags).stdout;
+        assert!(report.contains("requestPath: /ready") && !report.contains("hunter2"), "{report}");
     }
 }
 
@@ -75,7 +88,8 @@ fn a_placeholder_that_is_left_in_is_a_finding() {
 #[test]
 fn hostile_names_stay_text() {
     let manifests = web().health_port().0.replace("name: web", r#"name: "w'$(id)\e[2J: b""#);
-    let report = check(&manifests, &[]).stdout;
+    assert!(!check(&manifests, &[]).stdout.contains('\x1b'));
+    let report = check(as_in_cluster(&manifests), &[]).stdout;
     assert!(
         !report.contains('\x1b') && report.contains(r"service 'w'\''$(id)\u{1b}[2J: b' "),
         "{report}"
@@ -85,9 +99,89 @@ fn hostile_names_stay_text() {
 
 #[test]
 fn a_removal_is_a_command_since_apply_may_not_make_it() {
-    let manifests = web().health_check("port: 80").0;
+    let manifests = as_in_cluster(&web().health_check("port: 80").0);
     let command =
         r#"patch backendconfig own --type=merge -p '{"spec":{"healthCheck":{"port":null}}}'"#;
     assert!(check(&manifests, &[]).stdout.contains(command));
     assert!(check(&manifests, &["--print-fix"]).stderr.contains(command));
+}
+
+#[test]
+fn a_change_to_a_file_is_yaml_at_its_place() {
+    let Setup(manifests) =
+        web().health_check("port: 80").with("targetPort: 8080", "targetPort: http");
+    let line_of = |text| manifests.lines().position(|line| line.contains(text)).unwrap() + 1;
+    let report = on_one_line(&check(&manifests, &[]).stdout);
+    for step in [
+        format!(
+            "In <stdin>:{}, set this in `spec.ports[0]` of Service shop/web: targetPort: 8080",
+            line_of("targetPort")
+        ),
+        format!(
+            "In <stdin>:{}, remove `spec.healthCheck.port` from BackendConfig",
+            line_of("healthCheck")
+        ),
+    ] {
+        assert!(report.contains(&step) && !report.contains("kubectl"), "no {step} in {report}");
+    }
+}
+
+#[test]
+fn a_change_to_helms_output_names_the_template() {
+    let source = "# Source: shop/templates/service.yaml\napiVersion: v1";
+    let report =
+        on_one_line(&check(web().health_port().with("apiVersion: v1", source).0, &[]).stdout);
+    assert!(
+        report.contains("In the template shop/templates/service.yaml, set this in Service"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_printed_service_leaves_out_what_the_server_assigned() {
+    let fix = |address: &str| {
+        let assigned =
+            format!("clusterIP: {address}\n  clusterIPs: [{address}]\n  ipFamilies: [IPv4]");
+        let Setup(manifests) = web().health_port().add("type: ClusterIP", &assigned);
+        check(as_in_cluster(&manifests), &["--print-fix"]).stdout
+    };
+    let printed = fix("10.0.2.253");
+    assert!(printed.contains("kind: Service"));
+    assert!(!printed.contains("clusterIP") && !printed.contains("ipFamilies"), "{printed}");
+    assert!(fix("None").contains("clusterIP: None"));
+}
+
+#[test]
+fn every_form_of_the_report_has_the_whole_fix() {
+    // Once the protocol is right, GKE copies a timeout that is longer than the probe's period.
+    let Setup(manifests) = web().tls_probe().add("httpGet", "timeoutSeconds: 15");
+    for flags in [&[][..], &["--format=json"], &["--print-fix"]] {
+        assert!(check(&manifests, flags).stdout.contains("checkIntervalSec: 15"), "{flags:?}");
+    }
+}
+
+#[test]
+fn a_fix_moves_the_check_that_exists_too() {
+    let Setup(manifests) = web()
+        .with("targetPort: 8080", "targetPort: 8081")
+        .backend_config("{timeoutSec: 40}")
+        .with(r#"{"default":"own"}"#, r#"{"ports":{"8081":"own"}}"#);
+    assert!(check(&manifests, &["--print-fix"]).stdout.contains("requestPath: /ready"));
+}
+
+#[test]
+fn a_port_that_gets_a_name_keeps_its_config() {
+    let Setup(manifests) = web()
+        .tls_probe()
+        .with("name: web, port: 80", "port: 80")
+        .health_check("requestPath: /ready")
+        .with(r#"{"default":"own"}"#, r#"{"default":"other","ports":{"":"own"}}"#);
+    let fix = check(&manifests, &["--print-fix"]).stdout;
+    assert!(fix.contains(r#"{"default":"other","ports":{"https":"own"}}"#), "{fix}");
+}
+
+#[test]
+fn the_path_that_an_exec_probe_fetches_is_the_one_to_check() {
+    let Setup(manifests) = web().probe("exec: {command: [wget, -q, 'localhost:8080/up']}");
+    assert!(check(manifests, &["--print-fix"]).stdout.contains("requestPath: /up"));
 }

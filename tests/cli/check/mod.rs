@@ -1,12 +1,15 @@
 //! `check` on files.
 
 mod cases;
+mod controller;
 mod evidence;
 mod fixes;
+mod headers;
 mod incidents;
 mod input;
 mod model;
 mod neighbours;
+mod one_round;
 pub mod scenarios;
 pub mod setup;
 

@@ -54,6 +54,22 @@ fn correct_set_ups_have_no_findings() {
         (web().with(NEG, "a: b").with("ClusterIP", "NodePort"), probe),
         (web().with("containers:", helper), probe),
         (web().probe(host_header), probe),
+        (web().annotate("app-protocols", "null"), probe),
+        (web().with("name: web, port: 80", "name: grpc-web, port: 80"), probe),
+        (web().with("selector: {app: web}", ""), probe),
+        (
+            web()
+                .health_check("requestPath: /lb")
+                .with(r#""own"}"#, r#""own","ports":{"80":null}}"#),
+            probe,
+        ),
+        (
+            web()
+                .no_probe()
+                .with("8080}]", "8080}, {containerPort: 8443}]")
+                .health_check("requestPath: /ready, port: 8443, type: HTTP"),
+            config,
+        ),
         (web().add(PROBE, "timeoutSeconds: 10"), probe),
         (web().instance_group().add(PROBE, "timeoutSeconds: 30"), probe),
         (web().backend_config("{timeoutSec: 3600, cdn: {enabled: true}, future: 1}"), probe),
@@ -182,15 +198,28 @@ fn what_files_cannot_show_is_only_info() {
             "default",
         ),
         (
-            web().health_port().health_check("requestPath: /ready"),
-            "info wrong-check-port other-port",
+            web().health_port().health_check("requestPath: /live"),
+            "info path-mismatch other-port",
             "backend-config",
         ),
+        (
+            web().probe("exec: {command: [sh, -c, 'curl -f http://localhost:8080']}"),
+            "info probe-not-adopted not-http",
+            "default",
+        ),
+        // These are other objects, and no slips.
+        (
+            web().with("service: {name: web", "service: {name: web2"),
+            "info missing-service",
+            "unknown",
+        ),
+        (web().with("selector: {app: web}", "selector: {app: api}"), "info no-pods", "unknown"),
     ] {
         let (code, report) = report(&manifests, &[]);
-        assert_eq!((code, findings(&report).join(", ").as_str()), (0, want), "\n{manifests}");
+        let status = if origin == "unknown" { 3 } else { 0 };
+        assert_eq!((code, findings(&report).join(", ").as_str()), (status, want), "\n{manifests}");
         assert_eq!(report["backends"][0]["lb_check"]["origin"], origin, "\n{manifests}");
-        assert_eq!(check(&manifests, &["--print-fix"]).success(), "");
+        assert_eq!(check(&manifests, &["--print-fix"]).stdout, "");
     }
 }
 
@@ -206,6 +235,61 @@ fn no_check_is_predicted_where_gke_would_make_none() {
         let (code, report) = report(&manifests, &[]);
         assert_eq!((code, &report["backends"][0]["lb_check"]), (1, &json!(null)), "\n{manifests}");
     }
+}
+
+#[test]
+fn what_only_the_user_can_decide_gets_no_edit() {
+    let second_path = |path: &str| {
+        let entry = format!("          - {{{path}}}\n          - path: /");
+        web().with("          - path: /", &entry)
+    };
+    let other = "backend: {service: {name: api, port: {number: 80}}}";
+    for (Setup(manifests), want) in [
+        (
+            second_path(&format!("path: '/*', pathType: ImplementationSpecific, {other}")),
+            "critical invalid-ingress duplicate-path, info missing-service",
+        ),
+        (
+            second_path("path: /a, pathType: Prefix, backend: {resource: {kind: Bucket, name: b}}"),
+            "critical invalid-ingress resource-backend, info invalid-ingress stopped",
+        ),
+        (
+            web()
+                .backend_config("{iap: {enabled: true}}")
+                .with("class: gce", "class: gce-regional-external"),
+            "critical invalid-health-check",
+        ),
+        (
+            web().with("selector: {app: web}", "selector: {app: web, leader: 'true'}"),
+            "warning no-pods one-label",
+        ),
+        (
+            web()
+                .probe("grpc: {port: 8080}")
+                .with("name: web, port: 80", "name: grpc, port: 80")
+                .health_check("requestPath: /ready"),
+            "warning protocol-mismatch grpc",
+        ),
+    ] {
+        assert_eq!(findings(&report(&manifests, &[]).1).join(", "), want, "\n{manifests}");
+        assert_eq!(check(&manifests, &["--print-fix"]).stdout, "");
+    }
+}
+
+#[test]
+fn an_error_stops_the_other_backends_of_its_ingress_only() {
+    let broken = || {
+        web().with(
+            "  rules:",
+            "  defaultBackend: {service: {name: web, port: {number: 81}}}\n  rules:",
+        )
+    };
+    let error = "critical invalid-ingress no-such-port";
+    assert_eq!(findings(&report(broken().0, &[]).1), [error, "info invalid-ingress stopped"]);
+
+    let spec = "{defaultBackend: {service: {name: web, port: {number: 80}}}}";
+    let shared = broken().and("networking.k8s.io/v1", "Ingress", "other", spec);
+    assert_eq!(findings(&report(shared.0, &[]).1), [error]);
 }
 
 #[test]
@@ -238,12 +322,14 @@ fn other_controllers_are_named_and_not_judged() {
     let broken = || web().probe("tcpSocket: {port: 8080}");
     for Setup(manifests) in [
         broken().with("class: gce", "class: nginx"),
-        broken().with(CLASS, "a: b").with("  rules:", "  ingressClassName: alb\n  rules:"),
+        broken().with(CLASS, "a: b").with("  rules:", "  ingressClassName: traefik\n  rules:"),
         broken().gateway().with("gke-l7-global-external-managed", "istio"),
     ] {
         let (code, report) = report(&manifests, &[]);
-        assert_eq!((code, &report["backends"]), (0, &json!([])));
-        assert!(report["notes"][0].as_str().unwrap().contains("shop/front is not GKE's"));
+        assert_eq!((code, &report["backends"]), (3, &json!([])));
+        assert!(
+            report["notes"][0].as_str().unwrap().contains("shop/front was seen and not judged")
+        );
     }
     assert_eq!(check(web().without("Ingress").0, &[]).code, 3);
 }

@@ -82,6 +82,15 @@ fn settings_that_are_attached_to_nothing_are_named() {
 }
 
 #[test]
+fn a_job_that_shares_the_labels_is_relabelled_and_the_server_is_not() {
+    let spec = "{template: {metadata: {labels: {app: web}}, spec: {containers: [{name: a, image: certs}]}}}";
+    let Setup(manifests) = web().and("batch/v1", "Job", "make-certs", spec);
+    let fix = check(&manifests, &["--print-fix"]).stdout;
+    assert!(fix.contains("kind: Job") && !fix.contains("kind: Deployment"), "{fix}");
+    check(with_fix(&manifests, &[]), &[]).success();
+}
+
+#[test]
 fn another_clusters_check_is_not_compared() {
     let live = |name, path| json!({"kind": "compute#healthCheck", "name": name, "httpHealthCheck": {"requestPath": path}});
     let list = json!([live("k8s1-89abcdef-shop-web-80-0d441a47", "/"), live(CHECK_NAME, "/ready")]);

@@ -6,7 +6,8 @@ use super::setup::{CLASS, NEG, PORTS, PROBE, SERVICE_PORT, Setup, web};
 pub type Scenario = (Setup, &'static str);
 
 pub fn faulty() -> Vec<Scenario> {
-    [probes(), protocols(), settings(), policies(), services(), ingresses(), reach()].concat()
+    [probes(), protocols(), settings(), policies(), services(), ingresses(), reach(), names()]
+        .concat()
 }
 
 fn probes() -> Vec<Scenario> {
@@ -25,7 +26,24 @@ fn probes() -> Vec<Scenario> {
             with("httpHeaders: [{name: User-Agent, value: x}]"),
             "warning probe-not-adopted has-headers",
         ),
-        (with("httpHeaders: [{name: host, value: x}]"), "warning probe-not-adopted has-headers"),
+        (
+            with("httpHeaders: [{name: X-Trace, value: x}]"),
+            "info probe-only-header, warning probe-not-adopted has-headers",
+        ),
+        (
+            web().with("spec:\n  selector:", "spec:\n  replicas: 0\n  selector:"),
+            "warning probe-not-adopted no-replicas",
+        ),
+        (
+            web()
+                .with(
+                    "    - {name: web, port: 80",
+                    "    - {name: quic, port: 80, protocol: UDP}\n    - {name: web, port: 80",
+                )
+                .with("number: 80", "name: web"),
+            "warning probe-not-adopted other-port",
+        ),
+        (web().health_check("requestPath: ''"), "warning path-mismatch"),
         (web().with(PORTS, ""), "warning probe-not-adopted port-undeclared"),
         (web().health_port(), "warning probe-not-adopted other-port"),
         (web().health_port().instance_group(), "warning probe-not-adopted other-port"),
@@ -56,6 +74,19 @@ fn protocols() -> Vec<Scenario> {
         (web().tls_probe().with("name: web, port: 80", "port: 80"), both),
         (web().annotate("app-protocols", r#"{"web":"HTTP2"}"#), both),
         (web().health_check("type: HTTPS"), "critical protocol-mismatch"),
+        (
+            Setup(web().health_port().0.replace("8080", "8443")),
+            "warning probe-not-adopted other-port, warning protocol-mismatch likely",
+        ),
+        (web().tls_probe().add("httpGet", "timeoutSeconds: 15"), both),
+        (
+            web().no_probe().with("name: web, port: 80", "name: grpc, port: 80"),
+            "info no-readiness-probe, warning protocol-mismatch grpc",
+        ),
+        (
+            web().no_probe().with("name: web, port: 80", "name: grpc-api, port: 80").gateway(),
+            "info no-readiness-probe, warning protocol-mismatch grpc",
+        ),
         (
             web().tls_probe().health_check("type: HTTPS, requestPath: /ready"),
             "critical protocol-mismatch traffic",
@@ -101,6 +132,20 @@ fn settings() -> Vec<Scenario> {
         (web().health_check("checkIntervalSec: 0"), invalid),
         (web().backend_config("{healthcheck: {requestPath: /ready}}"), invalid),
         (web().backend_config("{requestPath: /ready}"), invalid),
+        (web().health_check("requestPath: ready, timeoutSec: 30"), invalid),
+        (
+            web().health_check("timeoutSec: 30, typo: 1"),
+            "critical invalid-health-check, critical timeout-exceeds-interval",
+        ),
+        (web().health_check("unhealthyThreshold: 12"), "warning invalid-health-check"),
+        (web().backend_config("{sessionAffinity: {affinityType: ClientIP}}"), invalid),
+        (web().backend_config("{sessionAffinity: {affinityCookieTtlSec: 604800}}"), invalid),
+        (web().backend_config("{logging: {enable: true, sampleRate: 100}}"), invalid),
+        (web().backend_config("{iap: {enabled: true}, cdn: {enabled: true}}"), invalid),
+        (
+            web().health_port().health_check("requestPath: /ready"),
+            "warning wrong-check-port other-port",
+        ),
         (web().health_check("port: 80"), port),
         (web().instance_group().health_check("port: 8080"), port),
         (web().health_check("port: 9999"), "warning wrong-check-port"),
@@ -139,6 +184,10 @@ fn policies() -> Vec<Scenario> {
         (web().http_policy("portSpecification: USE_SERVING_PORT, path: /ready"), invalid),
         (web().policy(&format!("healthyThreshold: 11, {ready}")), invalid),
         (web().policy(ready).with("group: '', ", ""), invalid),
+        (
+            web().policy("config: {type: HTTP, httpsHealthCheck: {port: 8080, portName: app, requestPath: /ready}}"),
+            "critical invalid-health-check, critical invalid-health-check",
+        ),
         (
             web().policy(ready).with("name: web, port: 80}", "name: web, port: 8080}"),
             "critical invalid-ingress no-such-port",
@@ -180,6 +229,14 @@ fn services() -> Vec<Scenario> {
             web().with(SERVICE_PORT, "{port: 80}"),
             "warning probe-not-adopted other-port, warning wrong-check-port target-port",
         ),
+        (web().with("true}", r#"true, "exposed_ports": [80]}"#), malformed),
+        (
+            web()
+                .instance_group()
+                .with(", nodePort: 30080", "")
+                .with("NodePort", "LoadBalancer\n  allocateLoadBalancerNodePorts: false"),
+            "critical wrong-service-type",
+        ),
         (web().twin("admin", "example.com/admin:1"), "warning shared-selector"),
         (
             web()
@@ -200,6 +257,11 @@ fn ingresses() -> Vec<Scenario> {
             "critical ignored-ingress",
         ),
         (web().with("class: gce", "class: GCE"), "critical ignored-ingress"),
+        (web().with("class: gce", "class: gce-intenral"), "critical ignored-ingress"),
+        (
+            web().with("- path: /", "- path: /*"),
+            "critical invalid-ingress wildcard-path, info invalid-ingress stopped",
+        ),
         (web().with("number: 80", "number: 8080"), "critical invalid-ingress no-such-port"),
         (web().with("number: 80", "name: http"), "critical invalid-ingress no-such-port"),
         (
@@ -216,6 +278,25 @@ fn ingresses() -> Vec<Scenario> {
             web().add(CLASS, r#"cloud.google.com/backend-config: '{"default":"own"}'"#),
             "critical invalid-annotation on-ingress",
         ),
+    ]
+}
+
+fn names() -> Vec<Scenario> {
+    let config = |name| web().health_check("requestPath: /ready").with("name: own,", name);
+    vec![
+        (config("name: prod-own,"), "warning missing-backend-config like-name"),
+        (config("name: onw,"), "warning missing-backend-config like-name"),
+        (
+            web().with("service: {name: web", "service: {name: wbe"),
+            "warning missing-service like-name",
+        ),
+        (
+            web()
+                .http_policy("portSpecification: USE_SERVING_PORT, requestPath: /ready")
+                .with("Service, name: web", "Service, name: wbe"),
+            "warning missing-service like-name",
+        ),
+        (web().with("selector: {app: web}", "selector: {app: wbe}"), "warning no-pods one-label"),
     ]
 }
 

@@ -146,10 +146,12 @@ impl Setup {
 /// GKE's name for shop/web:80 on a cluster whose id starts with 01234567.
 pub const CHECK_NAME: &str = "k8s1-01234567-shop-web-80-444e726b";
 
-/// Every finding of a report as `SEVERITY CODE [REASON]`, sorted.
+/// Every finding of a report as `SEVERITY CODE [REASON]`, sorted. Nearly every set-up lacks a preStop
+/// delay, which has tests of its own, so that is left out.
 pub fn findings(report: &Value) -> Vec<String> {
     let lists = report["backends"].as_array().unwrap().iter().chain([report]);
     let all = lists.flat_map(|holder| holder["findings"].as_array().unwrap());
+    let all = all.filter(|found| found["code"] != "no-drain-delay");
     let words = |found: &Value| {
         ["severity", "code", "reason"].map(|key| found[key].as_str().unwrap_or("")).join(" ")
     };

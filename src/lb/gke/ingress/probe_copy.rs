@@ -32,6 +32,8 @@ pub enum Refusal {
     MeshRewrite,
     /// There is no pod to read it from.
     NoReplicas,
+    /// An earlier port of the Service has this number too, and another target.
+    SharedNumber(u16),
 }
 
 impl Refusal {
@@ -42,7 +44,7 @@ impl Refusal {
             Self::HasHeaders { .. } => "has-headers",
             Self::Scheme(_) => "scheme",
             Self::PortUndeclared { .. } => "port-undeclared",
-            Self::OtherPort { .. } => "other-port",
+            Self::OtherPort { .. } | Self::SharedNumber(_) => "other-port",
             Self::NativeSidecar { .. } => "native-sidecar",
             Self::MeshRewrite => "mesh-rewrite",
             Self::NoReplicas => "no-replicas",
@@ -66,9 +68,22 @@ pub fn copied_probe<'a>(target: &Target<'a>, protocol: Protocol) -> Option<Probe
 
 /// `protocol` is that of the Service's port.
 pub fn refusal(target: &Target<'_>, probed: &Probed<'_>, protocol: Protocol) -> Option<Refusal> {
+    // The controller looks the port up again by number, and so finds UDP's if that comes first.
+    let own = target.port;
+    let first = target.service.port(&Port::Number(own.number)).unwrap_or(own);
+    let refusal = |target_port| refusal_for(target, target_port, probed, protocol);
+    refusal(&first.target)?;
+    refusal(&own.target).or(Some(Refusal::SharedNumber(own.number)))
+}
+
+fn refusal_for(
+    target: &Target<'_>,
+    target_port: &Port,
+    probed: &Probed<'_>,
+    protocol: Protocol,
+) -> Option<Refusal> {
     let Probed { container, probe, .. } = probed;
     let Some(http) = probed.http() else { return Some(Refusal::NotHttp { action: probe.action }) };
-    let target_port = &target.port.target;
     let mut serving = container.ports.iter().filter(|port| port.is(target_port));
     let is_declared = serving.any(|port| probe.port.as_ref().is_some_and(|probed| port.is(probed)));
     let names_target = probed.asks(target_port) || probe.port.as_ref() == Some(target_port);

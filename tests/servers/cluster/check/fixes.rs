@@ -36,7 +36,8 @@ fn pasting_the_steps_of_a_report_clears_its_findings() {
     for (Setup(manifests), findings) in faulty() {
         // The server refuses some of these mistakes itself.
         if api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0 {
-            let report = check(&manifests, &[]).stdout.replace("/YOUR-HEALTH-PATH", "/healthz");
+            let dump = || api.kubectl(&["get", KINDS, "-n", "shop", "-o", "yaml"]);
+            let report = check(&dump(), &[]).stdout.replace("/YOUR-HEALTH-PATH", "/healthz");
             for block in report.split("\n\n") {
                 if block.starts_with("  apiVersion:") {
                     api.apply(block);
@@ -48,9 +49,7 @@ fn pasting_the_steps_of_a_report_clears_its_findings() {
                     finish(shell.arg("-e"), block).success();
                 }
             }
-            let after = api
-                .kubectl(&["get", KINDS, "-n", "shop", "-o", "yaml"])
-                .replace("UNHEALTHY", "Unknown");
+            let after = dump().replace("UNHEALTHY", "Unknown");
             let again = check(&after, &[]);
             assert_eq!(
                 again.code, 0,
