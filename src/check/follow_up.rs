@@ -126,10 +126,17 @@ impl Affected {
             let faults = problems.into_iter().filter(is_fault_after_fix);
             found.extend(faults.map(|problem| Found { problem, holder }));
         };
-        for backend in after.backends {
+        for mut backend in after.backends {
             // A backend with a fix of its own keeps its follow-ups, so that each fix is whole.
             let own = before.backends.binary_search_by(|one| one.id.cmp(&backend.id)).ok();
             let own = own.filter(|&index| before.backends[index].problems.iter().any(has_edits));
+            // A path that the pods were seen to answer outweighs the probe's.
+            let is_asked = |one: &Problem| has_edits(one) && matches!(one.cause, Cause::Asked(_));
+            if own.is_some_and(|index| before.backends[index].problems.iter().any(is_asked)) {
+                backend
+                    .problems
+                    .retain(|one| !matches!(one.cause, Cause::Shared(Shared::OtherPath { .. })));
+            }
             if let Some(holder) = own.map(Holder::Backend).or_else(|| self.holder_of(&backend)) {
                 add(backend.problems, holder);
             }

@@ -69,7 +69,7 @@ impl Pod {
 
     /// Whether its containers pass their probes. That is known only of a pod that has run.
     pub fn is_ready(&self) -> Option<bool> {
-        self.status.readiness.as_ref()?.is_true
+        Some(self.status.readiness.as_ref()?.is_true == Some(true))
     }
 
     pub fn has_labels(&self, selector: &Labels) -> bool {

@@ -32,8 +32,9 @@ pub enum Change {
         list: Keys,
         item: Json,
     },
-    /// Replaces every value that equals `old`, wherever it is.
+    /// Replaces every value that equals `old`, wherever it is below `within`.
     Substitute {
+        within: Keys,
         old: Json,
         new: Json,
     },
@@ -87,7 +88,7 @@ impl Change {
                 Json::Array(items) => items.push(item.clone()),
                 absent => *absent = Json::Array(vec![item.clone()]),
             },
-            Self::Substitute { old, new } => substitute(object, old, new),
+            Self::Substitute { within, old, new } => substitute(slot(object, within), old, new),
             Self::InJsonText { at, changes } => {
                 let text = slot(object, at);
                 let entries: Option<Map<_, _>> =

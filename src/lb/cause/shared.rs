@@ -49,7 +49,7 @@ pub enum Shared {
         value: String,
         is_sure: bool,
     },
-    SharedSelector {
+    SelectsOtherApp {
         meant: Owner,
         other: Owner,
         more: usize,
@@ -203,7 +203,7 @@ impl Shared {
             Self::NoSuchPort { .. } | Self::Stopped { .. } => &config::INVALID_INGRESS,
             Self::ExternalName => &config::WRONG_SERVICE_TYPE,
             Self::NoPods { .. } | Self::LabelIsLacking { .. } => &config::NO_PODS,
-            Self::SharedSelector { .. } => &config::SHARED_SELECTOR,
+            Self::SelectsOtherApp { .. } => &config::SHARED_SELECTOR,
             Self::OtherPort { path, probe_path, .. } if path == probe_path => {
                 &config::WRONG_CHECK_PORT
             }

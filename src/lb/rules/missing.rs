@@ -9,6 +9,7 @@ use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike, is_mistyped};
 use crate::lb::fixes::{Advice, Remedy};
 use crate::lb::{Case, Problem, Subject, Target, Use};
 use crate::yaml::Change;
+use crate::yaml::edit::{keys, take};
 
 pub fn service_or_port(subject: &Subject<'_, '_>) -> Vec<Problem> {
     let uses = &subject.backend.uses;
@@ -34,7 +35,7 @@ fn service(subject: &Subject<'_, '_>, first: &Use<'_>) -> Problem {
             is_sure,
         };
         let remedy = subject.backend.uses.iter().fold(Remedy::default(), |remedy, one| {
-            remedy.edit_last(&one.frontend.object, change_service(one.reference, meant))
+            remedy.and(correct(one, |reference| set_service(reference, meant)))
         });
         let problem = Problem::new(cause, &first.frontend.object, first.reference.line);
         return problem.severity(misnamed_severity(is_sure)).fix(remedy);
@@ -62,17 +63,14 @@ fn unused_service_like<'a>(subject: &Subject<'_, 'a>, wanted: &BackendRef) -> Op
     Some(&name.name)
 }
 
-fn change_service(reference: &BackendRef, name: &str) -> Change {
-    let old = reference.written.to_json();
-    let mut new = old.clone();
-    if old["service"].is_object() {
-        new["service"]["name"] = name.into();
-    } else if old["serviceName"].is_null() {
-        new["name"] = name.into();
+fn set_service(reference: &mut Json, name: &str) {
+    if reference["service"].is_object() {
+        reference["service"]["name"] = name.into();
+    } else if reference["serviceName"].is_null() {
+        reference["name"] = name.into();
     } else {
-        new["serviceName"] = name.into();
+        reference["serviceName"] = name.into();
     }
-    Change::Substitute { old, new }
 }
 
 /// `uses` are those of one frontend.
@@ -91,24 +89,41 @@ fn port(service: &Service, uses: &[Use<'_>]) -> Option<Problem> {
     let mut remedy = Remedy::default();
     if let Some(number) = meant {
         for one in uses {
-            remedy = remedy.edit_last(&frontend.object, change_port(one.reference, number));
+            remedy = remedy.and(correct(one, |reference| set_port(reference, number)));
         }
     }
     Some(Problem::new(cause, &frontend.object, reference.line).fix(remedy))
 }
 
 /// A reference has one shape in an Ingress, another in an old Ingress, and a third in a route.
-fn change_port(reference: &BackendRef, number: u16) -> Change {
-    let old = reference.written.to_json();
-    let mut new = old.clone();
-    if old["service"].is_object() {
-        new["service"]["port"] = json!({"number": number});
-    } else if old["serviceName"].is_null() {
-        new["port"] = Json::from(number);
+fn set_port(reference: &mut Json, number: u16) {
+    if reference["service"].is_object() {
+        reference["service"]["port"] = json!({"number": number});
+    } else if reference["serviceName"].is_null() {
+        reference["port"] = Json::from(number);
     } else {
-        new["servicePort"] = Json::from(number);
+        reference["servicePort"] = Json::from(number);
     }
-    Change::Substitute { old, new }
+}
+
+/// Corrects every reference of the frontend that is written like this one.
+fn correct(one: &Use<'_>, correction: impl Fn(&mut Json)) -> Remedy {
+    // A route's `parentRefs` can be written just like a backend, and must stay.
+    let within: &[&str] = if one.frontend.is_ingress() { &["spec"] } else { &["spec", "rules"] };
+    let written = one.reference.written.to_json();
+    // A mirror names the same backend, but with no weight or filters.
+    let mut bare = written.clone();
+    take(&mut bare, &["weight"]);
+    take(&mut bare, &["filters"]);
+
+    let mut remedy = Remedy::default();
+    for old in [written, bare] {
+        let mut new = old.clone();
+        correction(&mut new);
+        let change = Change::Substitute { within: keys(within), old, new };
+        remedy = remedy.edit_last(&one.frontend.object, change);
+    }
+    remedy
 }
 
 pub fn endpoints_of_external_name(case: &Case<'_, '_>) -> Option<Problem> {

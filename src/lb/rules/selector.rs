@@ -24,7 +24,7 @@ pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let (others, kept): (Vec<_>, Vec<_>) =
         by_owner.into_values().partition(|pod| is_another_app(target, meant, pod));
 
-    let cause = Shared::SharedSelector {
+    let cause = Shared::SelectsOtherApp {
         meant: meant.owner.clone(),
         other: others.first()?.owner.clone(),
         more: others.len() - 1,

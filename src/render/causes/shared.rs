@@ -63,7 +63,7 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
         Shared::ExternalName => Words::of("an ExternalName Service has no endpoints, so it cannot be a backend")
             .then("Send the traffic to a Service that selects pods."),
         Shared::NoPods { selector, is_sure } => no_pods(selector, *is_sure),
-        Shared::SharedSelector { meant, other, more } => {
+        Shared::SelectsOtherApp { meant, other, more } => {
             let more = if *more > 0 { format!(" and {more} more") } else { String::new() };
             Words::of(format!(
                 "the Service selects the pods of {other}{more} as well as those of {meant}, so \

@@ -41,7 +41,10 @@ fn the_prediction_agrees_with_the_real_controller() {
 }
 
 fn disagreement(case: &Value, report: &Value) -> Option<String> {
-    let backends = list(&report["backends"]);
+    // A LoadBalancer Service or a standalone NEG is the work of another controller.
+    let backends =
+        list(&report["backends"]).iter().filter(|one| one["controller"] == "gke-ingress");
+    let backends: Vec<&Value> = backends.collect();
     let is_same = |one: &Value, other: &Value| {
         one["service"] == other["service"] && one["port"] == other["port"]
     };
@@ -50,13 +53,14 @@ fn disagreement(case: &Value, report: &Value) -> Option<String> {
         return Some(format!("no finding says {error}"));
     }
     for real in list(&case["backends"]) {
-        let predicted = backends.iter().find(|one| is_same(one, real)).unwrap_or(&Value::Null);
+        let predicted =
+            backends.iter().copied().find(|one| is_same(one, real)).unwrap_or(&Value::Null);
         if !is_same_check(real, predicted) {
             return Some(format!("the controller made {real}, and the report has {predicted}"));
         }
     }
     let is_made = |one: &Value| list(&case["backends"]).iter().any(|real| is_same(one, real));
-    let extra = backends.iter().find(|one| !one["lb_check"].is_null() && !is_made(one));
+    let extra = backends.iter().copied().find(|one| !one["lb_check"].is_null() && !is_made(one));
     extra.filter(|_| errors.count() == 0).map(|one| format!("the controller made no {one}"))
 }
 

@@ -185,3 +185,33 @@ fn the_path_that_an_exec_probe_fetches_is_the_one_to_check() {
     let Setup(manifests) = web().probe("exec: {command: [wget, -q, 'localhost:8080/up']}");
     assert!(check(manifests, &["--print-fix"]).stdout.contains("requestPath: /up"));
 }
+
+#[test]
+fn a_routes_port_is_corrected_in_its_mirror_and_not_in_its_parent() {
+    let mirror = "{type: RequestMirror, requestMirror: {backendRef: {name: web, port: 8080}}}";
+    let rule = format!("filters: [{mirror}], backendRefs: [{{name: web, port: 8080, weight: 1}}]");
+    let Setup(manifests) = web()
+        .gateway()
+        .without("Gateway")
+        .with("parentRefs: [{name: edge}]", "parentRefs: [{name: web, port: 8080}]")
+        .with("backendRefs: [{name: web, port: 80}]", &rule);
+    let fix = on_one_line(&check(manifests, &["--print-fix"]).stdout);
+    assert!(fix.contains("parentRefs: - name: web port: 8080 "), "{fix}");
+    assert_eq!(fix.matches("port: 8080").count(), 1, "{fix}");
+}
+
+#[test]
+fn a_named_port_is_not_left_beside_the_serving_port() {
+    let fix = check(web().http_policy("portName: app").0, &["--print-fix"]).stdout;
+    assert!(fix.contains("USE_SERVING_PORT") && !fix.contains("portName"), "{fix}");
+}
+
+#[test]
+fn each_duplicated_host_has_the_fix() {
+    let paths = "http: {paths: [{path: /a, backend: {service: {name: web, port: {number: 80}}}}]}";
+    let rule = |host: &str| format!("{{host: {host}, {paths}}}");
+    let setup = web().rule(&rule("shop.example.com")).rule(&rule("b")).rule(&rule("b"));
+    let printed = check(setup.0, &["--print-fix"]);
+    assert!(printed.stdout.contains("kind: Ingress"), "{printed:?}");
+    assert!(!printed.stderr.contains("no manifest fixes"), "{printed:?}");
+}

@@ -154,6 +154,7 @@ fn a_sign_of_failure_is_never_an_all_clear() {
     for Setup(manifests) in [
         with_pod(gate),
         with_pod("{type: Ready, status: 'False'}"),
+        with_pod("{type: Ready, status: Unknown}"),
         web().and("v1", "Event", "front.1", event),
         web().add(CLASS, &format!("ingress.kubernetes.io/backends: '{default}'")),
         web().reported("UNHEALTHY").without("Service"),

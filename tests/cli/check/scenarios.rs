@@ -275,7 +275,12 @@ fn ingresses() -> Vec<Scenario> {
             "critical invalid-ingress internal-frontend-config",
         ),
         (
-            web().add(CLASS, r#"cloud.google.com/backend-config: '{"default":"own"}'"#),
+            web().add(CLASS, r#"cloud.google.com/backend-config: '{"default":"own"}'"#).and(
+                "cloud.google.com/v1",
+                "BackendConfig",
+                "own",
+                "{}",
+            ),
             "critical invalid-annotation on-ingress",
         ),
     ]

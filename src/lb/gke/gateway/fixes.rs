@@ -86,6 +86,10 @@ impl GatewayBackend<'_> {
             None => {
                 let how = if check.port.is_some() { "USE_FIXED_PORT" } else { "USE_SERVING_PORT" };
                 changes.push(Change::set_if_absent(&field("portSpecification"), how));
+                let policy = self.prediction.settings.as_ref().map(|settings| &settings.object);
+                if policy.is_some_and(|one| one.tree.at(&field("portSpecification")).is_null()) {
+                    changes.push(Change::remove(&field("portName")));
+                }
             }
         }
         if change.protocol.unwrap_or(check.protocol).has_paths() {

@@ -18,6 +18,9 @@ use crate::model::findings::Severity;
 use crate::yaml::edit::slot;
 use crate::yaml::{Change, Node};
 
+/// The fix for a rule holds all of the rules, so only this many findings of an Ingress carry it.
+const MAX_COPIES_OF_RULES: usize = 16;
+
 pub fn problems(store: &Store, ingress: &Frontend) -> Vec<Problem> {
     let mut problems = Vec::from_iter(ignored(ingress));
     problems.extend(frontend_config(store, ingress));
@@ -134,8 +137,10 @@ fn rules(ingress: &Frontend) -> Vec<Problem> {
     }
 
     // One change mends them all, and a report adds it up once.
-    if let Some(first) = problems.iter_mut().max_by_key(|problem| problem.severity) {
-        first.remedy = Remedy::of_edit(object, Change::set(&["spec", "rules"], tidied(rules)));
+    let worst = problems.iter().map(|problem| problem.severity).max();
+    let of_worst = problems.iter_mut().filter(|problem| Some(problem.severity) == worst);
+    for problem in of_worst.take(MAX_COPIES_OF_RULES) {
+        problem.remedy = Remedy::of_edit(object, Change::set(&["spec", "rules"], tidied(rules)));
     }
     problems
 }
