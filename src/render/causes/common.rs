@@ -1,9 +1,11 @@
 //! The words for what several controllers have in common.
 
+use std::ops::RangeInclusive;
+
 use super::Words;
 use crate::k8s::Object;
 use crate::lb::ControllerInfo;
-use crate::lb::common::{Advice, Cause, Expected, Statuses};
+use crate::lb::common::{Advice, Cause, Expected};
 use crate::model::findings::{PATH_PLACEHOLDER, Step};
 
 pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
@@ -90,7 +92,7 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
 }
 
 /// "200 or 300 to 399".
-pub fn statuses(accepted: &Statuses) -> String {
+pub fn statuses(accepted: &[RangeInclusive<u16>]) -> String {
     let ranges = accepted.iter().map(|range| match (range.start(), range.end()) {
         (first, last) if first == last => first.to_string(),
         (first, last) => format!("{first} to {last}"),
