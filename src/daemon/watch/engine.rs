@@ -15,11 +15,11 @@ use super::cache::ClusterCache;
 use super::evidence::{EvidenceSchedule, Reply};
 use super::status::NamespaceStatus;
 use crate::check::{Evidence, Options, evaluate};
-use crate::clients::kubernetes::{LazyClient, WatchScope};
+use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, WatchScope};
 use crate::daemon::lock;
-use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, OF_BACKENDS};
+use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS};
 use crate::k8s::{Resource, Store};
-use crate::lb::CONTROLLERS;
+use crate::lb::{CONTROLLERS, provider_of_node};
 use crate::model::probers::Provider;
 use crate::model::probing::ProbeMode;
 use crate::render;
@@ -90,7 +90,31 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
         statuses: BTreeMap::new(),
         counts_judged_at: Instant::now(),
     };
-    tokio::join!(join_all(watches), agent_watch, engine.run(inputs));
+    let finding = find_provider(&client, inputs);
+    tokio::join!(join_all(watches), agent_watch, finding, engine.run(inputs));
+}
+
+/// Learns the cloud from one Node, unless it was given. Without the right to list Nodes, each
+/// frontend's own annotations must tell.
+async fn find_provider(client: &LazyClient, inputs: &Inputs) {
+    if lock(&inputs.cache).store.provider.is_some() {
+        return;
+    }
+    let mut backoff = Backoff::default();
+    let node = loop {
+        let answer = match client.get().await {
+            Ok(client) => client.first(&NODES).await,
+            Err(error) => Err(error),
+        };
+        if !answer.as_ref().is_err_and(ApiError::is_outage) {
+            break answer.ok().flatten();
+        }
+        backoff.pause().await;
+    };
+    let mut cache = lock(&inputs.cache);
+    cache.store.provider = node.as_ref().and_then(provider_of_node);
+    cache.mark_all_changed();
+    inputs.changed.notify_one();
 }
 
 /// One watch for each kind that `check` reads, and for each namespace that was named.

@@ -3,6 +3,7 @@
 mod access;
 pub mod apiserver;
 pub mod check;
+mod clouds;
 mod harness;
 pub mod node;
 mod pod_watch;
