@@ -6,6 +6,7 @@ use crate::lb::settings::Settings;
 use crate::lb::{Case, Origin, Probed, Problem};
 use crate::model::findings::{PATH_PLACEHOLDER, Severity};
 use crate::model::observation::RequestPath;
+use crate::model::protocol::Protocol;
 
 pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let prediction = case.prediction;
@@ -58,7 +59,10 @@ fn set_by_hand(case: &Case<'_, '_>, settings: &Settings, path: &RequestPath) -> 
             .target
             .probes()
             .any(|other| other.port() == checked_port && other.path().as_ref() == Some(&path));
-        let is_for_other_port = probe_path == path && path.as_str() != "/" && !is_probed_here;
+        // Behind a layer-4 balancer that is the documented set-up of proxies such as ingress-nginx.
+        let is_layer_4 = case.prediction.traffic_protocol == Protocol::Tcp;
+        let is_for_other_port =
+            probe_path == path && path.as_str() != "/" && !is_probed_here && !is_layer_4;
         let cause =
             Shared::OtherPort { port: checked_port?, path, probe_port: probed.port()?, probe_path };
         let problem = Problem::new(cause, &settings.object, line);
