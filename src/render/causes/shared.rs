@@ -1,7 +1,6 @@
 //! The words for what can be wrong behind any load balancer.
 
-use std::ops::RangeInclusive;
-
+use super::common::statuses;
 use super::{Words, consequence, hint};
 use crate::k8s::{Labels, Name, Object};
 use crate::lb::ControllerInfo;
@@ -185,14 +184,6 @@ fn missing_service(
         ))
         .then(format!("Include the Service {service} in the input."))
     }
-}
-
-fn statuses(accepted: &[RangeInclusive<u16>]) -> String {
-    let range = |range: &RangeInclusive<u16>| match range.clone().into_inner() {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first} to {last}"),
-    };
-    Vec::from_iter(accepted.iter().map(range)).join(" or ")
 }
 
 fn no_such_port(
