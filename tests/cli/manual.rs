@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::command::{binary, finish, probelens};
+use crate::support::command::probelens;
 use crate::support::repository_file;
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -12,15 +12,6 @@ fn pages() -> Vec<(PathBuf, String)> {
         docs.chain(["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md"].map(repository_file));
     let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
-}
-
-#[test]
-fn the_readme_shows_real_output() {
-    let readme = fs::read_to_string(repository_file("README.md")).unwrap();
-    let (_, example) = readme.split_once("$ probelens ").unwrap();
-    let (arguments, shown) = example.split_once("  ...\n").unwrap().0.split_once('\n').unwrap();
-    let real = finish(binary().args(arguments.split(' ')).current_dir(repository_file("")), "");
-    assert!(shown.lines().count() > 10 && real.stdout.starts_with(shown), "{}", real.stdout);
 }
 
 #[test]

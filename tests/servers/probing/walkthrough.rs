@@ -35,6 +35,10 @@ fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
 
     let report = run(&cluster, check).stdout;
     assert!(report.contains(cause) && report.contains(fix), "{report}");
+    let readme = std::fs::read_to_string(repository_file("README.md")).unwrap();
+    let (command, shown) = blocks(&readme, "console")[0].split_once('\n').unwrap();
+    assert_eq!(command, format!("$ {check}"));
+    assert!(shown.split("\n\n").all(|paragraph| report.contains(paragraph)), "{report}");
     assert!(run(&cluster, apply).success().contains("web-health-check created"));
 
     // No controller runs, so the test records what GKE would.
