@@ -25,8 +25,11 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
     }
     let errors = Vec::from_iter(loaded.errors.iter().map(ToString::to_string));
     loaded.errors.into_iter().for_each(|error| output::print_error(&error.into()));
-    if args.strict {
-        loaded.stores.iter_mut().for_each(|(_, store)| assume_complete(store));
+    for (_, store) in &mut loaded.stores {
+        store.provider = options.provider;
+        if args.strict {
+            assume_complete(store);
+        }
     }
 
     let has_frontends = loaded
