@@ -45,12 +45,6 @@ def cost(command: Sequence[str | Path], runs: int = 5) -> Cost:
     return min((cost_once(command) for _ in range(runs)), key=lambda run: run.cpu_seconds)
 
 
-def costs_in_turn(*commands: Sequence[str | Path], runs: int) -> list[Cost]:
-    """Like `cost` for each, but taking turns, so that a busy moment falls on all alike."""
-    rounds = [[cost_once(command) for command in commands] for _ in range(runs)]
-    return [min(runs, key=lambda run: run.cpu_seconds) for runs in zip(*rounds, strict=True)]
-
-
 def cost_once(command: Sequence[str | Path]) -> Cost:
     # GNU time reports the peak, since a child of Python inherits Python's own.
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as stdout:
