@@ -30,6 +30,7 @@ impl Browser {
             "--disable-gpu",
             "--disable-quic",
             "--no-first-run",
+            "--log-level=3",
             "--disable-background-networking",
             "--disable-component-update",
             "--disable-sync",

@@ -1,5 +1,8 @@
 //! The page of `run`.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{assert_layout, click, copy, open, shown, type_in_filter, wait_for_refresh};
@@ -62,19 +65,26 @@ fn the_page_keeps_text_as_text_keeps_up_and_asks_no_one_else() {
 #[test]
 fn a_nodes_page_groups_by_workload_and_counts_failing_and_at_risk_apart() {
     let root = tempfile::tempdir().unwrap();
-    let others = (0..197).map(|index| (format!("service{index}"), 1, PASSING));
-    let workloads =
-        [("web", 60, BEHIND_LOGIN), ("search", 2, BEHIND_LOGIN), ("blog", 3, Some(("/", 200)))];
-    for (workload, pods, check) in workloads
-        .map(|(name, pods, check)| (name.to_owned(), pods, check))
-        .into_iter()
-        .chain(others)
-    {
+    let mut workloads = vec![
+        ("web".to_owned(), 60, BEHIND_LOGIN),
+        ("search".to_owned(), 2, BEHIND_LOGIN),
+        ("blog".to_owned(), 3, Some(("/", 200))),
+    ];
+    workloads.extend((0..197).map(|index| (format!("service{index}"), 1, PASSING)));
+    let mut logs = Vec::new();
+    for (workload, pods, check) in workloads {
         for pod in 0..pods {
-            ContainerLog::create(root.path(), &format!("shop_{workload}-{pod}_uid"), check)
-                .with_past();
+            let folder = format!("shop_{workload}-{pod}_uid");
+            logs.push(ContainerLog::create(root.path(), &folder, check).with_past());
         }
     }
+    // The checks go on until the test ends, or the verdicts would grow stale while it looks.
+    let (_running, ended) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        while ended.recv_timeout(Duration::from_secs(10)) == Err(RecvTimeoutError::Timeout) {
+            logs.iter_mut().for_each(ContainerLog::write_round);
+        }
+    });
     let agent = Agent::start(&["--pod-logs", root.path().to_str().unwrap()]);
     wait_until("every pod", || agent.status()["targets"].as_array().unwrap().len() == 262);
     let mut browser = open(&agent);
