@@ -132,8 +132,8 @@ fn an_app_on_localhost_gets_its_events_once_however_often_watch_restarts() {
     api.kubectl(&["create", "ingress", "other", "-n", "shop", "--default-backend=zero:80", class]);
     wait_until("the other Event", || events(&api).iter().any(|row| row.contains("MissingService")));
     let want = [
-        "Ingress Warning NotListening",
         "Ingress Warning MissingService",
+        "Ingress Warning NotListening",
         "Service Warning NotListening",
     ];
     assert_eq!(events(&api), want);
