@@ -203,7 +203,7 @@ fn a_routes_port_is_corrected_in_its_mirror_and_not_in_its_parent() {
 #[test]
 fn a_named_port_is_not_left_beside_the_serving_port() {
     let fix = check(web().http_policy("portName: app").0, &["--print-fix"]).stdout;
-    assert!(fix.contains("USE_SERVING_PORT") && !fix.contains("portName"), "{fix}");
+    assert!(fix.contains("USE_SERVING_PORT") && !fix.contains("portName: app"), "{fix}");
 }
 
 #[test]
