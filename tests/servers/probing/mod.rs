@@ -5,4 +5,5 @@ mod causes;
 mod cloud;
 mod cluster;
 mod limits;
+mod other_clouds;
 mod walkthrough;
