@@ -13,7 +13,9 @@ use serde::Serialize;
 
 use super::log_flags::LogFlags;
 use super::{Exit, output};
-use crate::model::observation::{Evidence, Mismatch, Observation, Outcome, PodName, RequestPath};
+use crate::model::observation::{
+    Mismatch, Observation, Outcome, PodName, Recognition, RequestPath,
+};
 use crate::render::traffic::classification;
 use crate::sources::saved;
 use crate::verdict::analysis::Analysis;
@@ -41,7 +43,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Row<'a> {
     prober: Option<&'static str>,
-    evidence: Option<Evidence>,
+    evidence: Option<Recognition>,
     method: Option<&'a str>,
     path: Option<&'a RequestPath>,
     status: Option<u16>,

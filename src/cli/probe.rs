@@ -10,7 +10,7 @@ use http::{HeaderName, HeaderValue};
 use jiff::SignedDuration;
 
 use super::output::{Exit, Format};
-use crate::model::cause::{Cause, NotListening};
+use crate::model::cause::{NotListening, TrafficCause};
 use crate::model::findings::traffic::NOT_LISTENING;
 use crate::model::intent::{AppChange, Intent};
 use crate::model::observation::{CheckRule, PodName};
@@ -122,7 +122,7 @@ fn blame_the_port(assessment: &mut Assessment, port: u16) {
     assessment.findings.truncate(1);
     for diagnosis in &mut assessment.findings {
         diagnosis.kind = &NOT_LISTENING;
-        diagnosis.cause = Cause::NotListening(NotListening::Refused);
+        diagnosis.cause = TrafficCause::NotListening(NotListening::Refused);
         diagnosis.intent = Some(Intent::ChangeApp(AppChange::Listen));
         diagnosis.port = Some(port);
     }

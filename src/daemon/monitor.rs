@@ -17,7 +17,9 @@ use crate::model::findings::Severity;
 use crate::model::observation::{Arrival, Observation, PodName};
 use crate::render::traffic::message;
 use crate::sources::handle::{SourceKind, Update, UpdateSink};
-use crate::verdict::{Assessment, Change, MAX_PODS, PodFacts, SourceState, Tracker, VerdictConfig};
+use crate::verdict::{
+    Assessment, FindingChange, MAX_PODS, PodFacts, SourceState, Tracker, VerdictConfig,
+};
 
 /// Findings are logged and announced this often. Exports always see the present.
 const TICK: Duration = Duration::from_secs(1);
@@ -153,7 +155,7 @@ impl Monitor {
         }
     }
 
-    fn advance(&self) -> Vec<(PodName, Change)> {
+    fn advance(&self) -> Vec<(PodName, FindingChange)> {
         let mut targets = lock(&self.targets);
         let now = self.clock.now();
         targets.retain(|_, target| {
@@ -263,9 +265,9 @@ impl Target {
     }
 }
 
-fn log(pod: &PodName, change: &Change) {
+fn log(pod: &PodName, change: &FindingChange) {
     match change {
-        Change::Appeared(diagnosis) => {
+        FindingChange::Appeared(diagnosis) => {
             let code = diagnosis.kind.code;
             let message = message(diagnosis);
             if diagnosis.severity == Severity::Critical {
@@ -274,7 +276,7 @@ fn log(pod: &PodName, change: &Change) {
                 tracing::warn!("{pod}: warning[{code}]: {message}");
             }
         }
-        Change::Cleared(diagnosis) => {
+        FindingChange::Cleared(diagnosis) => {
             tracing::info!("{pod}: cleared[{}]", diagnosis.kind.code);
         }
     }

@@ -74,7 +74,7 @@ impl Answer {
             return Some(Clue::HostRefused);
         }
         let location = self.location.as_deref().filter(|_| (300..400).contains(&self.status))?;
-        let link = Link::parse(location, path.as_str().as_bytes());
+        let link = RedirectTarget::parse(location, path.as_str().as_bytes());
         let target = RequestPath::new(&link.target);
         if link.is_https == Some(true) && !over_tls && target == *path {
             return Some(Clue::RedirectToHttps);
@@ -90,14 +90,14 @@ impl Answer {
 
 /// A `Location` header. What it leaves out stays as it was in the request.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Link<'a> {
+pub struct RedirectTarget<'a> {
     pub is_https: Option<bool>,
     pub authority: Option<&'a [u8]>,
     /// An absolute path, and the query.
     pub target: Vec<u8>,
 }
 
-impl<'a> Link<'a> {
+impl<'a> RedirectTarget<'a> {
     pub fn parse(location: &'a [u8], base_path: &[u8]) -> Self {
         let location = &location[..memchr::memchr(b'#', location).unwrap_or(location.len())];
         let starts = [("https://", Some(true)), ("http://", Some(false)), ("//", None)];

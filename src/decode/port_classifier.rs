@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use super::request::Request;
 use super::tap::{Exchange, Layer};
 use crate::model::observation::{
-    Clue, Endpoint, Evidence, Mismatch, Observation, Outcome, RequestPath, Sender, Silence, Vantage,
+    Clue, Endpoint, Mismatch, Observation, Outcome, Recognition, RequestPath, Sender, Silence,
+    Vantage,
 };
 use crate::model::probers::Probers;
 
@@ -71,8 +72,9 @@ impl PortClassifier {
             Some(request) if request.is_check() => {
                 self.last_http_check = Some(now);
                 observation.clue = exchange.clue.or(self.compare_hosts(&request, outcome));
-                observation.sender =
-                    request.prober.map(|prober| Sender { prober, evidence: Evidence::UserAgent });
+                observation.sender = request
+                    .prober
+                    .map(|prober| Sender { prober, evidence: Recognition::UserAgent });
                 observation.duration = Some(now.duration_since(request.sent));
                 observation.method = request.method;
                 observation.path = Some(request.path);
@@ -87,7 +89,7 @@ impl PortClassifier {
             }
             let prober = self.probers.by_address(source);
             observation.sender =
-                prober.map(|prober| Sender { prober, evidence: Evidence::Address });
+                prober.map(|prober| Sender { prober, evidence: Recognition::Address });
         }
         Some(observation)
     }
@@ -202,7 +204,10 @@ mod tests {
         assert_eq!(classifier.observe(asked(None, "shop", CLOSED), GOOGLE), None);
         let error = asked(None, "shop", Outcome::Protocol(Mismatch::PlainToTls));
         let seen = classifier.observe(error, GOOGLE).unwrap();
-        assert_eq!(seen.sender, Some(Sender { prober: &GOOGLE_HC, evidence: Evidence::Address }));
+        assert_eq!(
+            seen.sender,
+            Some(Sender { prober: &GOOGLE_HC, evidence: Recognition::Address })
+        );
         assert_eq!(seen.path, None);
     }
 

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::observation::{Clue, Mismatch, Outcome, RequestPath};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Cause {
+pub enum TrafficCause {
     /// The check fails, and `probe` is how readiness fares beside it.
     Fails {
         outcome: Outcome,
@@ -83,7 +83,7 @@ pub enum Absence {
 
 /// Something to know before a fix is applied, without which the check would still fail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Caution {
+pub enum TrafficCaution {
     /// The new path gives this answer now.
     PathFails(Outcome),
     /// The new path redirects. The kubelet follows that, and the load balancer will not.

@@ -9,10 +9,10 @@ use super::history::Period;
 use super::judgement::{Divergence, Fault, UnknownReason, Verdict};
 use super::situation::Situation;
 use super::{Caveat, SourceState};
-use crate::model::cause::{Cause, Caution};
+use crate::model::cause::{TrafficCause, TrafficCaution};
 use crate::model::findings::{Kind, Severity};
 use crate::model::intent::Intent;
-use crate::model::observation::{CheckRule, Evidence, Outcome, PodName, RequestPath};
+use crate::model::observation::{CheckRule, Outcome, PodName, Recognition, RequestPath};
 use crate::model::probers::{Prober, Role};
 
 /// Its times are `None` where the evidence has only an order.
@@ -47,7 +47,7 @@ pub struct CheckRow {
     pub count: u64,
     pub container: Option<Arc<str>>,
     pub port: Option<u16>,
-    pub evidence: Evidence,
+    pub evidence: Recognition,
     /// Whether the verdict rests on it.
     pub current: bool,
     pub last_seen: Option<Timestamp>,
@@ -79,10 +79,10 @@ pub struct Diagnosis {
     pub port: Option<u16>,
     /// Sorted.
     pub readiness_paths: Vec<RequestPath>,
-    pub cause: Cause,
+    pub cause: TrafficCause,
     /// `None` where nothing needs to change.
     pub intent: Option<Intent>,
-    pub cautions: Vec<Caution>,
+    pub cautions: Vec<TrafficCaution>,
     pub since: Option<Timestamp>,
 }
 

@@ -8,7 +8,7 @@ use super::rollout;
 use super::situation::Situation;
 use crate::model::findings::Kind;
 use crate::model::findings::traffic::{LB_SILENT, PATH_MISMATCH};
-use crate::model::observation::{Evidence, Outcome, RequestPath, Silence};
+use crate::model::observation::{Outcome, Recognition, RequestPath, Silence};
 use crate::model::probers::{Prober, Role};
 
 /// A report shows each as a note.
@@ -36,7 +36,7 @@ pub enum Caveat {
     Inferred {
         prober: &'static Prober,
         path: Option<RequestPath>,
-        evidence: Evidence,
+        evidence: Recognition,
     },
     /// The readiness paths are only those that the kubelet was seen to ask for.
     PathsAssumed,
@@ -78,7 +78,7 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
         }
     }
     for series in situation.lb.iter().chain(&situation.kubelet) {
-        if series.evidence != Evidence::UserAgent {
+        if series.evidence != Recognition::UserAgent {
             let path = series.path.clone();
             caveats.push(Caveat::Inferred {
                 prober: series.prober,

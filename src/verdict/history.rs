@@ -19,7 +19,7 @@ const WARM_UP: SignedDuration = SignedDuration::from_secs(90);
 
 /// A finding above `info` has appeared or cleared.
 #[derive(Debug, Clone)]
-pub enum Change {
+pub enum FindingChange {
     Appeared(Diagnosis),
     Cleared(Diagnosis),
 }

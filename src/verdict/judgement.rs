@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::evidence::Series;
-use crate::model::cause::{Cause, Caution};
+use crate::model::cause::{TrafficCause, TrafficCaution};
 use crate::model::findings::traffic::{
     PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH, UNREADY_BUT_LB_HEALTHY,
 };
@@ -138,14 +138,19 @@ pub struct Fault<'a> {
     pub prober: &'static Prober,
     /// `None` where the fault is that no check arrives.
     pub check: Option<&'a Series>,
-    pub cause: Cause,
+    pub cause: TrafficCause,
     pub intent: Option<Intent>,
-    pub cautions: Vec<Caution>,
+    pub cautions: Vec<TrafficCaution>,
 }
 
 impl<'a> Fault<'a> {
     /// A fault of one check, at its kind's usual severity.
-    pub fn new(kind: &'static Kind, check: &'a Series, cause: Cause, intent: Intent) -> Self {
+    pub fn new(
+        kind: &'static Kind,
+        check: &'a Series,
+        cause: TrafficCause,
+        intent: Intent,
+    ) -> Self {
         Self {
             kind,
             severity: kind.severity,

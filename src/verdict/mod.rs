@@ -33,6 +33,6 @@ pub use caveats::Caveat;
 pub use classify::Reason;
 pub use config::{PodFacts, Readiness, SourceState, VerdictConfig};
 pub use evidence::{CodeCounts, DURATION_BUCKETS};
-pub use history::Change;
+pub use history::FindingChange;
 pub use judgement::{Divergence, UnknownReason, Verdict};
 pub use tracker::{LINE_ORDER_STEP, MAX_PODS, Tracker};

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::{PodSeries, ProberSeries, Series};
 use super::{PodFacts, Readiness, SourceState, VerdictConfig};
-use crate::model::observation::{Evidence, Outcome, RequestPath, Silence, Unread, Vantage};
+use crate::model::observation::{Outcome, Recognition, RequestPath, Silence, Unread, Vantage};
 use crate::model::probers::Role;
 
 /// A flapping check that fails this often in a row is down as well.
@@ -165,16 +165,17 @@ fn is_guess(check: &Series, checks: &[&Series], readiness_paths: &[&RequestPath]
         |check: &Series| check.path.as_ref().is_some_and(|path| readiness_paths.contains(&path));
     let is_beside_sure_check = || {
         let mut requests = checks.iter().filter(|other| other.path.is_some());
-        requests.any(|other| other.evidence == Evidence::UserAgent || is_on_readiness_path(other))
+        requests
+            .any(|other| other.evidence == Recognition::UserAgent || is_on_readiness_path(other))
     };
     match check.evidence {
-        Evidence::UserAgent => false,
+        Recognition::UserAgent => false,
         _ if check.is_protocol_error() || is_on_readiness_path(check) => false,
-        Evidence::Guess => true,
-        Evidence::Address => check.path.as_ref().is_some_and(|path| {
+        Recognition::Guess => true,
+        Recognition::Address => check.path.as_ref().is_some_and(|path| {
             is_beside_sure_check() || readiness_paths.is_empty() && path.as_str() != "/"
         }),
-        Evidence::ReadinessPath | Evidence::Rhythm => {
+        Recognition::ReadinessPath | Recognition::Rhythm => {
             is_beside_sure_check() || check.path.is_some() && readiness_paths.is_empty()
         }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::assessment::{check_rows, prober_rows};
-use super::classify::{Check, Classifier, PodContext, Reason};
+use super::classify::{AcceptedCheck, Classifier, PodContext, Reason};
 use super::evidence::PodSeries;
-use super::history::{Change, History};
+use super::history::{FindingChange, History};
 use super::judge::judge;
 use super::judgement::Fault;
 use super::situation::{Situation, declared_paths};
@@ -75,7 +75,7 @@ impl Tracker {
         };
         let mut checks = Vec::new();
         let reason = self.classifier.classify(observation, at, pod, &mut |it| checks.push(it));
-        for Check { sender, at, observation } in checks {
+        for AcceptedCheck { sender, at, observation } in checks {
             self.record(sender, observation, at);
         }
         reason
@@ -120,16 +120,16 @@ impl Tracker {
     }
 
     /// Lets time pass, and tells each finding once when it appears and once when it clears.
-    pub fn advance(&mut self, now: Timestamp) -> Vec<Change> {
+    pub fn advance(&mut self, now: Timestamp) -> Vec<FindingChange> {
         self.note_history(now);
         self.series.forget_expired(now, self.config.window);
         let open = || self.history.open();
         let cleared = self.announced.extract_if(.., |told| !open().any(|o| o.is_same(told)));
-        let mut changes: Vec<_> = cleared.map(Change::Cleared).collect();
+        let mut changes: Vec<_> = cleared.map(FindingChange::Cleared).collect();
         for diagnosis in open() {
             if !self.announced.iter().any(|told| told.is_same(diagnosis)) {
                 self.announced.push(diagnosis.clone());
-                changes.push(Change::Appeared(diagnosis.clone()));
+                changes.push(FindingChange::Appeared(diagnosis.clone()));
             }
         }
         changes

@@ -4,13 +4,13 @@
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Link {
     pub project: String,
-    pub scope: Scope,
+    pub scope: ResourceScope,
     pub collection: String,
     pub name: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Scope {
+pub enum ResourceScope {
     Global,
     Region(String),
     Zone(String),
@@ -24,12 +24,14 @@ impl Link {
             return None;
         }
         let (project, scope, collection, name) = match parts[..] {
-            [project, "global", collection, name] => (project, Scope::Global, collection, name),
+            [project, "global", collection, name] => {
+                (project, ResourceScope::Global, collection, name)
+            }
             [project, "regions", region, collection, name] => {
-                (project, Scope::Region(region.to_owned()), collection, name)
+                (project, ResourceScope::Region(region.to_owned()), collection, name)
             }
             [project, "zones", zone, collection, name] => {
-                (project, Scope::Zone(zone.to_owned()), collection, name)
+                (project, ResourceScope::Zone(zone.to_owned()), collection, name)
             }
             _ => return None,
         };
@@ -45,9 +47,9 @@ impl Link {
     pub fn path(&self) -> String {
         let Self { collection, name, .. } = self;
         match &self.scope {
-            Scope::Global => format!("global/{collection}/{name}"),
-            Scope::Region(region) => format!("regions/{region}/{collection}/{name}"),
-            Scope::Zone(zone) => format!("zones/{zone}/{collection}/{name}"),
+            ResourceScope::Global => format!("global/{collection}/{name}"),
+            ResourceScope::Region(region) => format!("regions/{region}/{collection}/{name}"),
+            ResourceScope::Zone(zone) => format!("zones/{zone}/{collection}/{name}"),
         }
     }
 }

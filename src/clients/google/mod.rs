@@ -19,7 +19,7 @@ pub use compute::BaseUrl;
 use compute::Compute;
 pub use project::find_project;
 
-use crate::model::cloud::{CloudError, CloudState, Gap, Instance, Subject};
+use crate::model::cloud::{CloudError, CloudGap, CloudPart, CloudState, Instance};
 
 /// Each node pool costs up to three calls.
 const MAX_POOLS: usize = 30;
@@ -41,7 +41,7 @@ pub async fn read(base: BaseUrl, project: &str, names: &[String]) -> CloudState 
         }
     }
     if nodes.len() > MAX_POOLS {
-        reader.note(Subject::Firewall, CloudError::TooMany(format!("{MAX_POOLS} node pools")));
+        reader.note(CloudPart::Firewall, CloudError::TooMany(format!("{MAX_POOLS} node pools")));
     }
     let firewalls = join_all(nodes.iter().take(MAX_POOLS).map(|node| reader.firewall(node))).await;
     let firewalls = firewalls.into_iter().flatten().collect();
@@ -50,24 +50,27 @@ pub async fn read(base: BaseUrl, project: &str, names: &[String]) -> CloudState 
 
 /// The state of a cloud of which nothing could be read.
 pub fn unread(error: CloudError) -> CloudState {
-    CloudState { gaps: vec![Gap { subject: Subject::Everything, error }], ..CloudState::default() }
+    CloudState {
+        gaps: vec![CloudGap { subject: CloudPart::Everything, error }],
+        ..CloudState::default()
+    }
 }
 
 struct Reader {
     compute: Compute,
-    gaps: RefCell<Vec<Gap>>,
+    gaps: RefCell<Vec<CloudGap>>,
 }
 
 impl Reader {
-    fn note(&self, subject: Subject, error: CloudError) {
-        let gap = Gap { subject, error };
+    fn note(&self, subject: CloudPart, error: CloudError) {
+        let gap = CloudGap { subject, error };
         let mut gaps = self.gaps.borrow_mut();
         if !gaps.contains(&gap) {
             gaps.push(gap);
         }
     }
 
-    fn or_gap<T>(&self, subject: Subject, result: Result<T, CloudError>) -> Option<T> {
+    fn or_gap<T>(&self, subject: CloudPart, result: Result<T, CloudError>) -> Option<T> {
         result.map_err(|error| self.note(subject, error)).ok()
     }
 }

@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::Reader;
 use super::compute::Call;
-use super::link::{Link, Scope};
-use crate::model::cloud::{BackendService, CloudError, Endpoint, Instance, LiveCheck, Subject};
+use super::link::{Link, ResourceScope};
+use crate::model::cloud::{BackendService, CloudError, CloudPart, Endpoint, Instance, LiveCheck};
 use crate::model::protocol::Protocol;
 
 /// A page holds up to 500 backend services.
@@ -111,7 +111,7 @@ impl Reader {
                 wanted.push(service);
             }
         });
-        let is_complete = self.or_gap(Subject::BackendServices, listed.await).is_some();
+        let is_complete = self.or_gap(CloudPart::BackendServices, listed.await).is_some();
         let services = join_all(wanted.iter().map(|service| self.describe(service))).await;
         (services.into_iter().flatten().collect(), is_complete)
     }
@@ -148,7 +148,7 @@ impl Reader {
             check,
             endpoints: healths.into_iter().collect::<Option<Vec<_>>>().map(|all| all.concat()),
             region: match link.scope {
-                Scope::Region(region) => Some(region),
+                ResourceScope::Region(region) => Some(region),
                 _ => None,
             },
             project: link.project,
@@ -159,11 +159,12 @@ impl Reader {
     async fn live_check(&self, listed: &Listed) -> Option<LiveCheck> {
         let link = Link::parse(listed.health_checks.first()?)?;
         let permission = match link.scope {
-            Scope::Global => "compute.healthChecks.get",
+            ResourceScope::Global => "compute.healthChecks.get",
             _ => "compute.regionHealthChecks.get",
         };
         let call = Call { project: &link.project, path: link.path(), body: None, permission };
-        let check: HealthCheck = self.or_gap(Subject::LiveCheck, self.compute.call(call).await)?;
+        let check: HealthCheck =
+            self.or_gap(CloudPart::LiveCheck, self.compute.call(call).await)?;
         let protocol = Protocol::named(&check.r#type);
         let settings = check.settings;
         let seconds = |given: Option<u64>| Duration::from_secs(given.unwrap_or(DEFAULT_SECONDS));
@@ -190,12 +191,12 @@ impl Reader {
             path: format!("{}/getHealth", service.path()),
             body: Some(json!({"group": group})),
             permission: match service.scope {
-                Scope::Global => "compute.backendServices.get",
+                ResourceScope::Global => "compute.backendServices.get",
                 _ => "compute.regionBackendServices.get",
             },
         };
         let health: GroupHealth =
-            self.or_gap(Subject::EndpointHealth, self.compute.call(call).await)?;
+            self.or_gap(CloudPart::EndpointHealth, self.compute.call(call).await)?;
         Some(health.health_status.into_iter().map(endpoint).collect())
     }
 }
@@ -205,7 +206,7 @@ fn endpoint(status: HealthStatus) -> Endpoint {
         address: status.ip_address.parse().ok(),
         port: status.port,
         instance: match Link::parse(&status.instance) {
-            Some(Link { project, scope: Scope::Zone(zone), name, .. }) => {
+            Some(Link { project, scope: ResourceScope::Zone(zone), name, .. }) => {
                 Some(Instance { project, zone, name })
             }
             _ => None,

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use super::ClusterMonitor;
 use super::agents::AgentDirectory;
 use super::cache::ClusterCache;
-use super::evidence::{EvidenceSchedule, Reply};
+use super::evidence::{AgentReply, EvidenceSchedule};
 use super::status::NamespaceStatus;
 use crate::check::{Evidence, Options, evaluate};
 use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, WatchScope};
@@ -177,7 +177,7 @@ impl Engine {
     }
 
     /// True if there were any.
-    fn note_replies(&mut self, replies: Vec<Reply>, inputs: &Inputs) -> bool {
+    fn note_replies(&mut self, replies: Vec<AgentReply>, inputs: &Inputs) -> bool {
         let has_replies = !replies.is_empty();
         for reply in replies {
             lock(&inputs.cache).mark_changed(reply.namespace());

@@ -39,12 +39,12 @@ pub struct AgentQuery {
 type AgentAnswer = Result<Option<AgentReport>, AgentError>;
 
 #[derive(Debug)]
-pub enum Reply {
+pub enum AgentReply {
     OfPod(Box<Transcript>),
     OfAgent(Box<AgentQuery>, AgentAnswer),
 }
 
-impl Reply {
+impl AgentReply {
     pub fn namespace(&self) -> &str {
         match self {
             Self::OfPod(transcript) => &transcript.inquiry.namespace,
@@ -88,24 +88,27 @@ impl EvidenceSchedule {
         self.agents.set_questions(namespace, queries.collect());
     }
 
-    pub fn ask_what_is_due(&mut self, now: Instant) -> impl Future<Output = Vec<Reply>> + use<> {
+    pub fn ask_what_is_due(
+        &mut self,
+        now: Instant,
+    ) -> impl Future<Output = Vec<AgentReply>> + use<> {
         let inquiries = self.pods.take_due(now, MAX_PODS_IN_BATCH);
         let queries = self.agents.take_due(now, MAX_PODS_IN_BATCH);
         async move {
             let of_pods = ask_pods(&Route::Direct, inquiries, |_, _| {});
             let (transcripts, mut replies) = tokio::join!(of_pods, ask_agents(queries));
-            replies.extend(transcripts.into_iter().map(Box::new).map(Reply::OfPod));
+            replies.extend(transcripts.into_iter().map(Box::new).map(AgentReply::OfPod));
             replies
         }
     }
 
-    pub fn note(&mut self, reply: Reply) {
+    pub fn note(&mut self, reply: AgentReply) {
         match reply {
-            Reply::OfPod(transcript) => {
+            AgentReply::OfPod(transcript) => {
                 let inquiry = transcript.inquiry.clone();
                 self.pods.set_answer(&inquiry.namespace, &inquiry, *transcript);
             }
-            Reply::OfAgent(query, answer) => {
+            AgentReply::OfAgent(query, answer) => {
                 self.agents.set_answer(&query.pod.namespace, &query, answer);
             }
         }
@@ -151,7 +154,7 @@ fn agent_queries(
 }
 
 /// Each agent is read once, however many of its pods are asked about.
-async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<Reply> {
+async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<AgentReply> {
     let mut by_address: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for query in queries {
         by_address.entry(query.address).or_default().push(query);
@@ -161,7 +164,7 @@ async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<Reply> {
         let reply = |query: AgentQuery| {
             let pod = PodName::new(&query.pod.namespace, &query.pod.name);
             let answer = status.as_ref().map(|status| status.of_pod(&pod).cloned());
-            Reply::OfAgent(Box::new(query), answer.map_err(Clone::clone))
+            AgentReply::OfAgent(Box::new(query), answer.map_err(Clone::clone))
         };
         queries.into_iter().map(reply).collect::<Vec<_>>()
     };

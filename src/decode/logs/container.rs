@@ -23,7 +23,7 @@ const SEARCH_BYTES: u64 = 32 * 1024 * 1024;
 const OWN_AGENT_SUFFIX: &str = "-probelens";
 
 /// What a container's log needs of its reader.
-pub struct Context<'a, S> {
+pub struct ReaderContext<'a, S> {
     pub settings: &'a LogSettings,
     pub counts: &'a mut ReadCounts,
     /// The place of the current line in the log.
@@ -90,7 +90,7 @@ impl ContainerLog {
     pub fn read(
         &mut self,
         line: &Unwrapped<'_>,
-        cx: &mut Context<'_, impl Sink>,
+        cx: &mut ReaderContext<'_, impl Sink>,
     ) -> Option<LogTime> {
         let pieces = &mut self.pieces[usize::from(line.is_stderr)];
         if pieces.is_none() && !line.is_partial {
@@ -120,7 +120,7 @@ impl ContainerLog {
         None
     }
 
-    pub fn flush(&mut self, cx: &mut Context<'_, impl Sink>) {
+    pub fn flush(&mut self, cx: &mut ReaderContext<'_, impl Sink>) {
         self.end_block(cx);
         self.joiner.flush(&mut |logged| self.output.push(logged, cx));
         self.output.with_dedup(cx, |dedup, mut emit| dedup.flush(&mut emit));
@@ -149,7 +149,7 @@ impl ContainerLog {
         &mut self,
         line: &str,
         time: Option<LogTime>,
-        cx: &mut Context<'_, impl Sink>,
+        cx: &mut ReaderContext<'_, impl Sink>,
     ) -> Option<LogTime> {
         let LogSettings { parser, probers, .. } = cx.settings;
         self.lines += 1;
@@ -188,7 +188,7 @@ impl ContainerLog {
         None
     }
 
-    fn end_block(&mut self, cx: &mut Context<'_, impl Sink>) {
+    fn end_block(&mut self, cx: &mut ReaderContext<'_, impl Sink>) {
         if self.block.is_open()
             && let Some(request) = self.block.take(&cx.settings.parser)
         {
@@ -197,7 +197,7 @@ impl ContainerLog {
         }
     }
 
-    fn join(&mut self, request: &Request<'_>, cx: &mut Context<'_, impl Sink>) {
+    fn join(&mut self, request: &Request<'_>, cx: &mut ReaderContext<'_, impl Sink>) {
         let mut logged = LoggedRequest::of_request(request, &cx.settings.probers);
         logged.is_host_refused = logged.outcome != Outcome::NotLogged
             && std::mem::take(&mut self.is_host_refused)
@@ -210,7 +210,7 @@ impl ContainerLog {
 }
 
 impl Output {
-    fn push(&mut self, mut logged: LoggedRequest, cx: &mut Context<'_, impl Sink>) {
+    fn push(&mut self, mut logged: LoggedRequest, cx: &mut ReaderContext<'_, impl Sink>) {
         let offset = cx.offset;
         if logged.path.is_some() {
             self.shapes.learn(&mut logged, offset);
@@ -220,7 +220,7 @@ impl Output {
 
     fn with_dedup(
         &mut self,
-        cx: &mut Context<'_, impl Sink>,
+        cx: &mut ReaderContext<'_, impl Sink>,
         step: impl FnOnce(&mut LineDedup, &mut dyn FnMut(LoggedRequest)),
     ) {
         step(&mut self.dedup, &mut |logged| {

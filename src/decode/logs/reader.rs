@@ -10,7 +10,7 @@ use probelens_parsers::{Fingerprint, without_colour};
 
 use super::LogSettings;
 use super::clock::EndTime;
-use super::container::{ContainerLog, Context};
+use super::container::{ContainerLog, ReaderContext};
 use super::lines::{LineBuffer, MAX_LINE_BYTES, Piece};
 use super::scan::Pace;
 use crate::model::observation::{Observation, PodName};
@@ -141,7 +141,7 @@ impl LogReader {
     /// Gives up the requests that wait for a further line. Call it when the stream ends or falls quiet.
     pub fn flush(&mut self, sink: &mut impl Sink) {
         let Self { settings, counts, offset, .. } = self;
-        let mut cx = Context { settings, counts, offset: *offset, sink };
+        let mut cx = ReaderContext { settings, counts, offset: *offset, sink };
         self.own.flush(&mut cx);
         self.named.values_mut().for_each(|container| container.flush(&mut cx));
     }
@@ -277,7 +277,7 @@ impl LogReader {
         let settings = &*self.settings;
         let offset = self.offset;
         let time = container
-            .read(&line, &mut Context { settings, counts: &mut self.counts, offset, sink });
+            .read(&line, &mut ReaderContext { settings, counts: &mut self.counts, offset, sink });
         self.end_time.see_request(time);
         // In a merged log, any line could be the first of a container with another format. So
         // only `skip_prefixed` passes over lines there.

@@ -9,7 +9,7 @@ use probelens_parsers::time::LogTime;
 use probelens_parsers::{self as parsers, Fingerprint, ProtocolError, Request};
 
 use crate::model::observation::{
-    Clue, Endpoint, Evidence, Mismatch, Observation, Outcome, RequestPath, RuledOut, Sender,
+    Clue, Endpoint, Mismatch, Observation, Outcome, Recognition, RequestPath, RuledOut, Sender,
     Silence, Vantage,
 };
 use crate::model::probers::{Prober, Probers};
@@ -133,11 +133,11 @@ impl LoggedRequest {
 
     pub fn into_observation(self, probers: &Probers, container: Option<Arc<str>>) -> Observation {
         let sender = match self.client {
-            Client::Checker(prober) => Some(Sender { prober, evidence: Evidence::UserAgent }),
+            Client::Checker(prober) => Some(Sender { prober, evidence: Recognition::UserAgent }),
             _ if self.may_be_check() => self
                 .source
                 .and_then(|source| probers.by_address(source))
-                .map(|prober| Sender { prober, evidence: Evidence::Address }),
+                .map(|prober| Sender { prober, evidence: Recognition::Address }),
             _ => None,
         };
         let clue = if self.is_host_refused {

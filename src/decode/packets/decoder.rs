@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Segment;
 use super::flow::FlowEvent;
-use super::table::{FlowTable, Interest, Report, is_local};
+use super::table::{FlowTable, Interest, LocatedEvent, is_local};
 use crate::decode::port_classifier::{PortClassifier, RateLimit};
 use crate::decode::tap::{Exchange, Layer, TapEvent};
 use crate::model::observation::{Observation, Outcome, Unread, Vantage};
@@ -158,7 +158,7 @@ impl PacketDecoder {
     }
 
     fn deliver(&mut self, sink: &mut impl PacketSink) {
-        for Report { client, server, event } in std::mem::take(&mut self.table.reports) {
+        for LocatedEvent { client, server, event } in std::mem::take(&mut self.table.reports) {
             if self.ignores_loopback() && is_local(client, server) {
                 continue;
             }

@@ -28,7 +28,7 @@ pub enum FlowEvent {
 }
 
 /// What a flow needs for one step, and where it puts the results.
-pub struct Context<'a> {
+pub struct FlowContext<'a> {
     pub probers: &'a Arc<Probers>,
     pub now: Instant,
     pub events: &'a mut Vec<FlowEvent>,
@@ -105,7 +105,7 @@ impl Flow {
         self.tap.as_ref().map_or(0, |tap| tap.size())
     }
 
-    pub fn feed(&mut self, segment: &Segment, context: &mut Context) {
+    pub fn feed(&mut self, segment: &Segment, context: &mut FlowContext) {
         let side = if segment.source == self.client { Side::Client } else { Side::App };
         self.awaits_reply = side == Side::Client;
         if self.is_connecting() {
@@ -125,7 +125,7 @@ impl Flow {
     }
 
     /// Ends an attempt to connect that has failed.
-    pub fn fail_to_connect(&mut self, silence: Silence, context: &mut Context) {
+    pub fn fail_to_connect(&mut self, silence: Silence, context: &mut FlowContext) {
         self.state = State::Closed;
         context.events.push(FlowEvent::Tap(TapEvent::Exchange(Exchange {
             request: None,
@@ -136,7 +136,7 @@ impl Flow {
         })));
     }
 
-    fn handshake(&mut self, segment: &Segment, side: Side, context: &mut Context) {
+    fn handshake(&mut self, segment: &Segment, side: Side, context: &mut FlowContext) {
         let answers_syn = segment.ack == Some(self.client_next);
         let app_next = match side {
             Side::Client if segment.syn => {
@@ -163,7 +163,7 @@ impl Flow {
         self.start_tap(context);
     }
 
-    fn read(&mut self, segment: &Segment, side: Side, context: &mut Context) {
+    fn read(&mut self, segment: &Segment, side: Side, context: &mut FlowContext) {
         if let Some(ack) = segment.ack {
             self.skip_to(other(side), ack, context);
         }
@@ -193,7 +193,7 @@ impl Flow {
         segment: &Segment,
         side: Side,
         repeated: u32,
-        context: &mut Context,
+        context: &mut FlowContext,
     ) {
         if side == Side::Client && self.tap.is_none() && self.state == State::Open {
             if repeated == 0 && segment.starts_request() {
@@ -223,7 +223,7 @@ impl Flow {
     }
 
     /// Moves past bytes that `side` is known to have sent, and that were not captured.
-    fn skip_to(&mut self, side: Side, seq: u32, context: &mut Context) {
+    fn skip_to(&mut self, side: Side, seq: u32, context: &mut FlowContext) {
         let missed = seq.wrapping_sub(*self.next(side));
         if missed.cast_signed() <= 0 {
             return;
@@ -248,7 +248,7 @@ impl Flow {
         side == Side::Client && has_size_of_check && (self.has_check || !self.client_has_sent)
     }
 
-    fn close(&mut self, side: Side, is_reset: bool, context: &mut Context) {
+    fn close(&mut self, side: Side, is_reset: bool, context: &mut FlowContext) {
         // A client that has asked may only be half-closing, and an app may close on a client that
         // has not yet asked. In the other two cases nothing more can happen.
         let is_over = is_reset || (side == Side::App) == self.client_has_sent;
@@ -267,13 +267,13 @@ impl Flow {
         }
     }
 
-    fn start_tap(&mut self, context: &Context) {
+    fn start_tap(&mut self, context: &FlowContext) {
         self.tap = Some(Box::new(Tap::new(context.probers.clone(), Layer::Plain, context.now)));
         self.client_has_sent = false;
     }
 
     /// Passes the tap's events on, and drops the tap once it is of no more use.
-    fn collect(&mut self, context: &mut Context) {
+    fn collect(&mut self, context: &mut FlowContext) {
         let Some(tap) = &mut self.tap else { return };
         self.has_check |= tap.has_check();
         for event in tap.take_events() {

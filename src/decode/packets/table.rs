@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Segment;
-use super::flow::{Context, Flow, FlowEvent};
+use super::flow::{Flow, FlowContext, FlowEvent};
 use crate::decode::tap::TapEvent;
 use crate::model::observation::{Silence, Unread};
 use crate::model::probers::Probers;
@@ -45,7 +45,7 @@ type Numbers = (u32, Option<u32>);
 
 /// An event, and the connection that it is about.
 #[derive(Debug)]
-pub struct Report {
+pub struct LocatedEvent {
     pub client: SocketAddr,
     pub server: SocketAddr,
     pub event: FlowEvent,
@@ -76,7 +76,7 @@ pub struct FlowTable {
     /// No less than the memory that the taps hold.
     tap_bytes: usize,
     events: Vec<FlowEvent>,
-    pub reports: Vec<Report>,
+    pub reports: Vec<LocatedEvent>,
     /// Whether a check has come from another host.
     pub has_remote_check: bool,
 }
@@ -122,7 +122,7 @@ impl FlowTable {
                 let size_before = flow.size();
                 flow.feed(
                     segment,
-                    &mut Context { probers: &self.probers, now, events: &mut self.events },
+                    &mut FlowContext { probers: &self.probers, now, events: &mut self.events },
                 );
                 self.tap_bytes = (self.tap_bytes + flow.size()).saturating_sub(size_before);
                 self.has_remote_check |= flow.has_check && !is_local(flow.client, flow.server);
@@ -131,7 +131,7 @@ impl FlowTable {
             Kind::Older => {
                 if segment.is_opaque() && self.probers.by_address(segment.source.ip()).is_some() {
                     let event = FlowEvent::Unread(Unread::OlderConnection);
-                    self.reports.push(Report {
+                    self.reports.push(LocatedEvent {
                         client: segment.source,
                         server: segment.destination,
                         event,
@@ -163,7 +163,7 @@ impl FlowTable {
                     {
                         flow.fail_to_connect(
                             Silence::Dropped,
-                            &mut Context { probers, now, events },
+                            &mut FlowContext { probers, now, events },
                         );
                         report(flow, events, reports);
                     }
@@ -282,7 +282,7 @@ fn key_of(segment: &Segment) -> Key {
     (segment.source.min(segment.destination), segment.source.max(segment.destination))
 }
 
-fn report(flow: &Flow, events: &mut Vec<FlowEvent>, reports: &mut Vec<Report>) {
+fn report(flow: &Flow, events: &mut Vec<FlowEvent>, reports: &mut Vec<LocatedEvent>) {
     let Flow { client, server, .. } = *flow;
-    reports.extend(events.drain(..).map(|event| Report { client, server, event }));
+    reports.extend(events.drain(..).map(|event| LocatedEvent { client, server, event }));
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::notice::{Notice, Subject};
+use super::notice::{InvolvedObject, Notice};
 use super::publisher::Publisher;
 use super::rate_limiter::{EventRateLimiter, Topic};
 use crate::clients::kubernetes::LazyClient;
@@ -49,12 +49,12 @@ fn remember(limiter: &mut EventRateLimiter, mut events: Vec<EarlierEvent>) {
     for event in events {
         let kind = findings::all().find(|kind| reason(kind.code) == event.reason);
         let topic = kind.map_or(Topic::Recovery, |kind| Topic::Finding(kind.code));
-        limiter.note(&Subject::key_of(&event.uid, &event.part), topic, true, event.time);
+        limiter.note(&InvolvedObject::key_of(&event.uid, &event.part), topic, true, event.time);
     }
 }
 
-fn subjects(backend: &BackendStatus) -> impl Iterator<Item = Subject> {
-    backend.objects.iter().map(|object| Subject {
+fn subjects(backend: &BackendStatus) -> impl Iterator<Item = InvolvedObject> {
+    backend.objects.iter().map(|object| InvolvedObject {
         resource: object.resource,
         name: object.name.clone(),
         uid: object.uid.clone(),

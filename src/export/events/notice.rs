@@ -11,7 +11,7 @@ const MAX_NAME_CHARS: usize = 200;
 
 /// The object that an Event is raised on.
 #[derive(Debug, Clone)]
-pub struct Subject {
+pub struct InvolvedObject {
     pub resource: &'static Resource,
     pub name: Name,
     /// `kubectl describe` finds Events by this.
@@ -20,7 +20,7 @@ pub struct Subject {
     pub part: String,
 }
 
-impl Subject {
+impl InvolvedObject {
     /// What the rate limiter knows it by.
     pub fn key(&self) -> String {
         Self::key_of(&self.uid, &self.part)
@@ -33,7 +33,7 @@ impl Subject {
 
 #[derive(Debug)]
 pub struct Notice {
-    pub subject: Subject,
+    pub subject: InvolvedObject,
     pub topic: Topic,
     pub since: Timestamp,
     pub reason: String,
@@ -44,7 +44,7 @@ pub struct Notice {
 
 impl Notice {
     pub fn event(&self, now: Timestamp) -> Value {
-        let Subject { resource, name: Name { namespace, name }, uid, part } = &self.subject;
+        let InvolvedObject { resource, name: Name { namespace, name }, uid, part } = &self.subject;
         let prefix = format!("{name:.MAX_NAME_CHARS$}");
         let event_name =
             format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), now.as_nanosecond());

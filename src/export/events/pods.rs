@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::watch::Receiver;
 
-use super::notice::{Notice, Subject};
+use super::notice::{InvolvedObject, Notice};
 use super::publisher::Publisher;
 use super::rate_limiter::Topic;
 use crate::clients::kubernetes::LazyClient;
@@ -65,7 +65,7 @@ fn notices_of_pod(assessment: &Assessment, pod: &PodName, record: &PodRecord) ->
     let notice = |topic, since, reason, message| {
         let name = Name::new(pod.namespace(), pod.pod());
         let subject =
-            Subject { resource: &PODS, name, uid: record.uid.clone(), part: String::new() };
+            InvolvedObject { resource: &PODS, name, uid: record.uid.clone(), part: String::new() };
         Notice { subject, topic, since, reason, message, host: record.node.clone() }
     };
     if assessment.verdict == Verdict::Agree {

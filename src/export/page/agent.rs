@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::detail::{self, Exchange};
+use super::detail::{self, CheckerColumn};
 use super::table::{Row, State};
 use super::{Page, timeline};
 use crate::daemon::Snapshot;
@@ -114,13 +114,13 @@ fn story(replicas: &[&Assessment], has_siblings: bool) -> Markup {
     }
 }
 
-fn exchanges(pod: &Assessment, role: Role) -> Vec<Exchange> {
+fn exchanges(pod: &Assessment, role: Role) -> Vec<CheckerColumn> {
     let exchange = |check: &CheckRow| {
         let place = match traffic::endpoint(check) {
             place if place.is_empty() => place,
             place => format!(" at {place}"),
         };
-        Exchange {
+        CheckerColumn {
             request: check.path.is_some().then(|| traffic::request(check)),
             answer: Some(check.outcome.to_string()),
             passing: check.passing,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::Page;
-use super::detail::{self, Exchange};
+use super::detail::{self, CheckerColumn};
 use super::table::{Row, State};
 use crate::daemon::watch::{BackendStatus, BackendVerdict, CheckerView, ClusterSnapshot};
 use crate::model::text::{count_of, shell_word};
@@ -80,8 +80,8 @@ fn explanation(backend: &BackendStatus, now: Timestamp) -> Markup {
     }
 }
 
-fn exchange(checker: &CheckerView) -> Exchange {
-    Exchange {
+fn exchange(checker: &CheckerView) -> CheckerColumn {
+    CheckerColumn {
         request: checker.request.clone(),
         answer: checker.answer.clone(),
         passing: checker.passing,

@@ -6,7 +6,7 @@ use super::table::State;
 use crate::model::findings::{Finding, Severity, Step};
 
 /// What one checker asks for, and what it gets.
-pub struct Exchange {
+pub struct CheckerColumn {
     pub request: Option<String>,
     pub answer: Option<String>,
     pub passing: Option<bool>,
@@ -14,7 +14,7 @@ pub struct Exchange {
     pub basis: String,
 }
 
-pub fn checkers(load_balancer: &[Exchange], kubelet: &[Exchange]) -> Markup {
+pub fn checkers(load_balancer: &[CheckerColumn], kubelet: &[CheckerColumn]) -> Markup {
     html! {
         div .checkers {
             @for (title, exchanges) in [("Load balancer", load_balancer), ("Kubelet", kubelet)] {
@@ -28,7 +28,7 @@ pub fn checkers(load_balancer: &[Exchange], kubelet: &[Exchange]) -> Markup {
     }
 }
 
-impl Exchange {
+impl CheckerColumn {
     fn render(&self) -> Markup {
         let (state, result) = match self.passing {
             Some(true) => (State::Ok, "passes"),

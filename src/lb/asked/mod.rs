@@ -13,7 +13,7 @@ use crate::model::cause::NotListening;
 use crate::model::findings::{Kind, config, traffic};
 use crate::model::intent::AppChange;
 use crate::model::observation::RequestPath;
-use crate::model::probing::{Answer, Change, Failure, Question};
+use crate::model::probing::{Answer, Failure, Question, Variation};
 
 /// A cause that asking the pods has shown.
 #[derive(Debug, Clone)]
@@ -66,7 +66,7 @@ pub enum Doubt {
 pub enum Advice {
     /// `is_guess` is set where the path was found by trying.
     ChangeCheck {
-        changes: Vec<Change>,
+        changes: Vec<Variation>,
         is_guess: bool,
         answers_any_path: bool,
     },

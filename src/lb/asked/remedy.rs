@@ -5,7 +5,7 @@ use crate::lb::Case;
 use crate::lb::fixes::{self, Caution, Remedy};
 use crate::model::intent::{AppChange, CheckChange, Intent, PathChoice, Timing};
 use crate::model::observation::{Clue, Mismatch, Outcome, RequestPath};
-use crate::model::probing::{self, Answer, Change, Failure, Purpose, Transcript};
+use crate::model::probing::{self, Answer, Failure, Purpose, Transcript, Variation};
 use crate::model::protocol::Protocol;
 
 pub fn of_failure(
@@ -27,7 +27,7 @@ pub fn of_failure(
         let mut changes: Vec<_> =
             failure.cause.iter().filter(|it| inquiry.can_make(it)).cloned().collect();
         if changes.is_empty() {
-            let spoken = failure.spoken.map(Change::Protocol);
+            let spoken = failure.spoken.map(Variation::Protocol);
             changes.extend(spoken.filter(|change| inquiry.can_make(change)));
         }
         let part = probing::Remedy { changes, is_guess: false, answers_any_path: false };
@@ -91,7 +91,7 @@ fn look_at_app(
 
 /// What the app would have to change for the check to pass on the readiness path.
 fn app_change(asked: &Transcript, answer: &Answer, failure: &Failure) -> AppChange {
-    let has = |is_it: fn(&Change) -> bool| failure.cause.iter().any(is_it);
+    let has = |is_it: fn(&Variation) -> bool| failure.cause.iter().any(is_it);
     let mut answers = asked.exchanges.iter().filter(|it| it.attempt.purpose != Purpose::Probe);
     let wants_https =
         answers.any(|it| it.answer().is_some_and(|it| it.clue == Some(Clue::RedirectToHttps)));
@@ -99,11 +99,11 @@ fn app_change(asked: &Transcript, answer: &Answer, failure: &Failure) -> AppChan
         AppChange::AnswerFaster
     } else if failure.app_fails {
         AppChange::Recover
-    } else if has(|it| matches!(it, Change::Host(_))) || answer.clue == Some(Clue::HostRefused) {
+    } else if has(|it| matches!(it, Variation::Host(_))) || answer.clue == Some(Clue::HostRefused) {
         AppChange::AllowHost
     } else if wants_https {
         AppChange::SkipHttpsRedirect
-    } else if has(|it| matches!(it, Change::Header(_))) {
+    } else if has(|it| matches!(it, Variation::Header(_))) {
         AppChange::TreatCheckersAlike
     } else if answer.outcome == Outcome::Protocol(Mismatch::NoHttp2) {
         AppChange::OfferHttp2
@@ -128,20 +128,22 @@ fn change_check(case: &Case<'_, '_>, asked: &Transcript, found: &probing::Remedy
     let mut change = CheckChange::default();
     for one in &found.changes {
         match one {
-            Change::Path(service) if after.protocol == Protocol::Grpc => {
+            Variation::Path(service) if after.protocol == Protocol::Grpc => {
                 change.grpc_service = Some(service.clone())
             }
-            Change::Path(target) => change.path = Some(PathChoice::Known(RequestPath::new(target))),
-            Change::Port(port) => change.port = Some(case.port_choice(*port)),
-            Change::Protocol(protocol) => change.protocol = Some(*protocol),
-            Change::Host(host) => change.host = Some(host.clone()),
-            Change::Timeout(timeout) => {
+            Variation::Path(target) => {
+                change.path = Some(PathChoice::Known(RequestPath::new(target)))
+            }
+            Variation::Port(port) => change.port = Some(case.port_choice(*port)),
+            Variation::Protocol(protocol) => change.protocol = Some(*protocol),
+            Variation::Host(host) => change.host = Some(host.clone()),
+            Variation::Timeout(timeout) => {
                 let timeout_seconds = i64::try_from(timeout.as_secs()).unwrap_or(i64::MAX);
                 let interval_seconds =
                     case.prediction.check.timing.interval_seconds.max(timeout_seconds);
                 change.timing = Some(Timing { interval_seconds, timeout_seconds });
             }
-            Change::Header(_) => {}
+            Variation::Header(_) => {}
         }
     }
     if let Some(PathChoice::Known(path)) = &change.path

@@ -7,7 +7,7 @@ use crate::model::findings::{Kind, Severity, config, traffic};
 use crate::model::intent::{AppChange, CheckChange};
 use crate::model::observation::Outcome;
 use crate::model::probers::Provider;
-use crate::model::probing::{Answer, Change, Conclusion, Failure, Purpose, Transcript};
+use crate::model::probing::{Answer, Conclusion, Failure, Purpose, Transcript, Variation};
 
 impl Subject<'_, '_> {
     /// Whether every pod that was heard fails the check, and nothing casts doubt on that.
@@ -145,10 +145,10 @@ fn kind_of(
     failure: &Failure,
 ) -> &'static Kind {
     let inquiry = &asked.inquiry;
-    let is_probes_own = |change: &Change| {
+    let is_probes_own = |change: &Variation| {
         inquiry.probe.as_ref().is_some_and(|probe| match change {
-            Change::Header(header) => probe.headers.contains(header),
-            Change::Host(host) => !inquiry.can_set_host && probe.host.as_ref() == Some(host),
+            Variation::Header(header) => probe.headers.contains(header),
+            Variation::Host(host) => !inquiry.can_set_host && probe.host.as_ref() == Some(host),
             _ => false,
         })
     };

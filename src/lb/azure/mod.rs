@@ -22,7 +22,7 @@ pub enum Cause {
         seconds: i64,
     },
     ProbeNotAdopted {
-        why: Refusal,
+        why: WhyNotRead,
         path: RequestPath,
     },
     /// Application Gateway copied a probe of a protocol that users' requests do not have.
@@ -33,7 +33,7 @@ pub enum Cause {
 
 /// Why Application Gateway does not copy a readiness probe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Refusal {
+pub enum WhyNotRead {
     DefaultBackend,
     NotHttp,
     PortUndeclared,
@@ -67,10 +67,10 @@ impl Cause {
             Self::AppProtocol { .. } => Some("app-protocol"),
             Self::SlowProbes { .. } => Some("malformed"),
             Self::ProbeNotAdopted { why, .. } => Some(match why {
-                Refusal::DefaultBackend => "default-backend",
-                Refusal::NotHttp => "not-http",
-                Refusal::PortUndeclared => "port-undeclared",
-                Refusal::OtherContainer => "other-container",
+                WhyNotRead::DefaultBackend => "default-backend",
+                WhyNotRead::NotHttp => "not-http",
+                WhyNotRead::PortUndeclared => "port-undeclared",
+                WhyNotRead::OtherContainer => "other-container",
             }),
             Self::ProbeProtocolDiffers { .. } => None,
         }

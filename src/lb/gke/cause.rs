@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::ingress::{AnnotationFault, ConfigFault, Refusal};
+use super::ingress::{AnnotationFault, ConfigFault, WhyNotCopied};
 use crate::k8s::Name;
 use crate::lb::cause::UnusedSettings;
 use crate::lb::{self, Mode};
@@ -106,7 +106,7 @@ pub enum Cause {
         unused: Option<UnusedSettings>,
     },
     ProbeNotCopied {
-        refusal: Refusal,
+        refusal: WhyNotCopied,
         unused: Option<UnusedSettings>,
     },
     LocalTrafficPolicy {

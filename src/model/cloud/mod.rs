@@ -1,7 +1,7 @@
 //! What Google Cloud says of a backend: its live check, its endpoints' health, and the firewall.
 //!
 //! `clients::google` fills these types in, and `check` judges them. Whatever could not be read is
-//! a [`Gap`], so that a narrower answer can name what it lacks.
+//! a [`CloudGap`], so that a narrower answer can name what it lacks.
 
 pub mod firewall;
 
@@ -17,7 +17,7 @@ pub struct CloudState {
     pub services: Vec<BackendService>,
     /// One for each node pool that has an endpoint.
     pub firewalls: Vec<Firewall>,
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<CloudGap>,
     /// Whether every backend service was listed, so that one that is absent does not exist.
     pub is_list_complete: bool,
 }
@@ -117,13 +117,13 @@ impl Instance {
 
 /// Something that could not be read.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Gap {
-    pub subject: Subject,
+pub struct CloudGap {
+    pub subject: CloudPart,
     pub error: CloudError,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
+pub enum CloudPart {
     Everything,
     BackendServices,
     LiveCheck,

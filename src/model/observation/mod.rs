@@ -79,13 +79,13 @@ pub enum Arrival {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sender {
     pub prober: &'static Prober,
-    pub evidence: Evidence,
+    pub evidence: Recognition,
 }
 
 /// How a checker was recognised, strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Evidence {
+pub enum Recognition {
     UserAgent,
     /// It came from the checker's address range. So do users, so this alone proves nothing.
     Address,

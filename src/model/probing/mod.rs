@@ -17,9 +17,9 @@ mod tests;
 mod transcript;
 
 pub use answer::{Answer, Obstacle};
-pub use question::{Change, Header, Question};
+pub use question::{Header, Question, Variation};
 pub use search::{Conclusion, Failure, Remedy};
-pub use transcript::{Attempt, Exchange, Inquiry, Purpose, Step, Transcript};
+pub use transcript::{Attempt, Exchange, Inquiry, NextStep, Purpose, Transcript};
 
 /// What the user agent of each of probelens's own questions contains.
 pub const OWN_AGENT_MARK: &str = "probelens";

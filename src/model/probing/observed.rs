@@ -2,9 +2,9 @@
 
 use http::Method;
 
-use super::{Change, Conclusion, Exchange, Purpose, Transcript};
+use super::{Conclusion, Exchange, Purpose, Transcript, Variation};
 use crate::model::observation::{
-    Clue, Evidence, Mismatch, Observation, Outcome, Sender, Silence, Vantage,
+    Clue, Mismatch, Observation, Outcome, Recognition, Sender, Silence, Vantage,
 };
 use crate::model::probers::Role;
 
@@ -17,7 +17,7 @@ impl Exchange {
             question.prober.role == Role::Kubelet && answer.is_later_than(question.timeout);
         let outcome = if gave_up { Outcome::NoAnswer(Silence::GaveUp) } else { answer.outcome };
         Some(Observation {
-            sender: Some(Sender { prober: question.prober, evidence: Evidence::UserAgent }),
+            sender: Some(Sender { prober: question.prober, evidence: Recognition::UserAgent }),
             method: Some(Method::GET),
             path: question.path(),
             clue: answer.clue.clone(),
@@ -46,7 +46,7 @@ impl Transcript {
                     if check.uses_tls() { Mismatch::TlsToPlain } else { Mismatch::PlainToTls };
                 observation.outcome = Outcome::Protocol(mismatch);
                 observation.clue = None;
-            } else if matches!(failure.cause[..], [Change::Host(_)]) {
+            } else if matches!(failure.cause[..], [Variation::Host(_)]) {
                 observation.clue = Some(Clue::HostRefused);
             }
         }

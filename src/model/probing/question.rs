@@ -103,16 +103,16 @@ impl Question {
         Some(self.accepts(answer) && !answer.is_later_than(self.timeout))
     }
 
-    pub fn with(&self, changes: &[Change]) -> Self {
+    pub fn with(&self, changes: &[Variation]) -> Self {
         let mut changed = self.clone();
         for change in changes {
             match change.clone() {
-                Change::Path(target) => changed.target = target,
-                Change::Port(port) => changed.port = port,
-                Change::Protocol(protocol) => changed.set_protocol(protocol),
-                Change::Host(host) => changed.host = Some(host),
-                Change::Timeout(timeout) => changed.timeout = timeout,
-                Change::Header(header) => changed.headers.push(header),
+                Variation::Path(target) => changed.target = target,
+                Variation::Port(port) => changed.port = port,
+                Variation::Protocol(protocol) => changed.set_protocol(protocol),
+                Variation::Host(host) => changed.host = Some(host),
+                Variation::Timeout(timeout) => changed.timeout = timeout,
+                Variation::Header(header) => changed.headers.push(header),
             }
         }
         changed
@@ -163,7 +163,7 @@ impl fmt::Debug for Header {
 
 /// One difference from the load balancer's check.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Change {
+pub enum Variation {
     /// The path with its query, or for gRPC the service's name.
     Path(String),
     Port(u16),
@@ -174,7 +174,7 @@ pub enum Change {
     Header(Header),
 }
 
-impl Change {
+impl Variation {
     /// What is changed, without its value.
     pub fn subject(&self) -> &str {
         match self {

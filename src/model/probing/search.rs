@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::session::{Session, Unasked};
-use super::{Answer, Change, Header, Purpose, Question};
+use super::{Answer, Header, Purpose, Question, Variation};
 use crate::model::observation::{Clue, Mismatch, Outcome, Silence};
 use crate::model::protocol::Protocol;
 
@@ -30,7 +30,7 @@ pub enum Conclusion {
 pub struct Failure {
     /// The first changes that were seen to make the check pass. A manifest may be unable to make
     /// them. Empty if nothing helped.
-    pub cause: Vec<Change>,
+    pub cause: Vec<Variation>,
     /// Changes that make it pass, and that a manifest can make.
     pub remedy: Option<Remedy>,
     /// What the checked port speaks, if that is not the check's protocol.
@@ -41,7 +41,7 @@ pub struct Failure {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Remedy {
-    pub changes: Vec<Change>,
+    pub changes: Vec<Variation>,
     /// Its path is in no manifest, and was found by trying.
     pub is_guess: bool,
     /// A path that cannot exist passes too, so the pass shows only that the server is up.
@@ -62,7 +62,7 @@ pub(super) fn run(session: &Session) -> Result<Conclusion, Unasked> {
     if outcome.as_ref().is_some_and(Vec::is_empty) {
         if inquiry.may_be_stale && inquiry.check.is_get() {
             // A check that is older than the probe has neither its path nor its Host.
-            let changes = [Change::Path("/".to_owned())];
+            let changes = [Variation::Path("/".to_owned())];
             let older = Question { host: None, ..inquiry.check.with(&changes) };
             session.ask_exactly(Purpose::Root, older, &changes)?;
         }
@@ -82,7 +82,7 @@ pub(super) fn run(session: &Session) -> Result<Conclusion, Unasked> {
 struct Search<'a> {
     session: &'a Session<'a>,
     /// Changes that got further without passing yet, on which the next ones build.
-    base: Vec<Change>,
+    base: Vec<Variation>,
     /// The answer to the check with those changes.
     answer: &'a Answer,
     failure: Failure,
@@ -132,7 +132,7 @@ impl<'a> Search<'a> {
         if probe.is_get() {
             // A fix leaves the query out, so the path is tried without it first.
             if let Some((path, _)) = probe.target.split_once('?')
-                && self.attempt(vec![Change::Path(path.to_owned())])?
+                && self.attempt(vec![Variation::Path(path.to_owned())])?
             {
                 return Ok(true);
             }
@@ -151,7 +151,7 @@ impl<'a> Search<'a> {
         self.advance(settable)?;
         if !probe.headers.iter().any(Header::is_user_agent) && probe.is_get() {
             let agent = Header { name: "User-Agent".to_owned(), value: probe.checker_agent() };
-            others.push(Change::Header(agent));
+            others.push(Variation::Header(agent));
         }
         for change in others.iter().take(MAX_CANDIDATES + 1) {
             if self.failure.cause.is_empty() {
@@ -173,8 +173,8 @@ impl<'a> Search<'a> {
             return Ok(false);
         }
         for &port in self.session.inquiry.other_ports.iter().take(MAX_CANDIDATES) {
-            let protocol = wants_tls.then_some(Change::Protocol(Protocol::Https));
-            let changes = self.and([Change::Port(port)].into_iter().chain(protocol));
+            let protocol = wants_tls.then_some(Variation::Protocol(Protocol::Https));
+            let changes = self.and([Variation::Port(port)].into_iter().chain(protocol));
             if self.attempt(changes.clone())? {
                 return Ok(true);
             }
@@ -190,7 +190,7 @@ impl<'a> Search<'a> {
     /// under another protocol settles what that meant.
     fn try_protocols(&mut self) -> Result<bool, Unasked> {
         for &protocol in other_protocols(&self.question(), self.answer) {
-            let changes = self.and([Change::Protocol(protocol)]);
+            let changes = self.and([Variation::Protocol(protocol)]);
             let Some(answer) = self.ask(&changes)? else { continue };
             let is_spoken = match answer.outcome {
                 Outcome::Grpc { .. } => true,
@@ -227,15 +227,15 @@ impl<'a> Search<'a> {
             return Ok(false);
         }
         let header = Header { name: "X-Forwarded-Proto".to_owned(), value: "https".to_owned() };
-        self.attempt(self.and([Change::Header(header)]))
+        self.attempt(self.and([Variation::Header(header)]))
     }
 
     fn try_paths(&mut self) -> Result<bool, Unasked> {
         // An app that refuses the Host does so on every path, but for one that is made for checks.
         let count = if self.answer.clue == Some(Clue::HostRefused) { 2 } else { usize::MAX };
         for path in candidate_paths(&self.question(), self.answer).into_iter().take(count) {
-            let Some(changes) = self.passing(self.and([Change::Path(path)]))? else { continue };
-            let control = merge(&changes, [Change::Path(CONTROL_PATH.to_owned())]);
+            let Some(changes) = self.passing(self.and([Variation::Path(path)]))? else { continue };
+            let control = merge(&changes, [Variation::Path(CONTROL_PATH.to_owned())]);
             let answer = self.session.ask(Purpose::Control, &control)?;
             let answers_any_path = answer.is_some_and(|it| self.session.inquiry.check.accepts(it));
             self.record(changes);
@@ -264,12 +264,12 @@ impl<'a> Search<'a> {
     }
 
     /// The backend's own names come first. Most allow-lists have `localhost`.
-    fn under_each_name(&self) -> Vec<Vec<Change>> {
+    fn under_each_name(&self) -> Vec<Vec<Variation>> {
         let inquiry = self.session.inquiry;
         let of_probe = inquiry.probe.iter().filter_map(|probe| probe.host.as_deref());
         let known = of_probe.chain(inquiry.host_names.iter().map(String::as_str));
         let names = known.take(MAX_CANDIDATES - 1).chain(["localhost"]);
-        names.map(|name| self.and([Change::Host(name.to_owned())])).collect()
+        names.map(|name| self.and([Variation::Host(name.to_owned())])).collect()
     }
 
     /// The fix that the objects suggest can rest on what the search does not know, such as a
@@ -317,7 +317,7 @@ impl<'a> Search<'a> {
     }
 
     /// Asks the check with these changes, and notes a pass. True if that gave a remedy.
-    fn attempt(&mut self, changes: Vec<Change>) -> Result<bool, Unasked> {
+    fn attempt(&mut self, changes: Vec<Variation>) -> Result<bool, Unasked> {
         if let Some(changes) = self.passing(changes)? {
             self.record(changes);
         }
@@ -325,7 +325,7 @@ impl<'a> Search<'a> {
     }
 
     /// The changes under which the check passes: these, with a longer timeout if it needs one.
-    fn passing(&self, changes: Vec<Change>) -> Result<Option<Vec<Change>>, Unasked> {
+    fn passing(&self, changes: Vec<Variation>) -> Result<Option<Vec<Variation>>, Unasked> {
         let question = self.session.inquiry.check.with(&changes);
         let Some(answer) = self.ask(&changes)?.filter(|answer| question.accepts(answer)) else {
             return Ok(None);
@@ -335,7 +335,7 @@ impl<'a> Search<'a> {
         }
         // One late answer can be chance. The second both confirms it and proves the longer timeout.
         let timeout = Duration::from_secs((2 * answer.elapsed).as_secs() + 1);
-        let patient = merge(&changes, [Change::Timeout(timeout)]);
+        let patient = merge(&changes, [Variation::Timeout(timeout)]);
         Ok(match self.ask(&patient)?.filter(|again| question.accepts(again)) {
             Some(again) if !again.is_later_than(question.timeout) => Some(changes),
             Some(again) if !again.is_later_than(timeout) => Some(patient),
@@ -343,7 +343,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn record(&mut self, changes: Vec<Change>) {
+    fn record(&mut self, changes: Vec<Variation>) {
         if self.failure.cause.is_empty() {
             self.failure.cause.clone_from(&changes);
         }
@@ -354,7 +354,7 @@ impl<'a> Search<'a> {
     }
 
     /// Builds later attempts on these changes.
-    fn advance(&mut self, changes: Vec<Change>) -> Result<(), Unasked> {
+    fn advance(&mut self, changes: Vec<Variation>) -> Result<(), Unasked> {
         if let Some(answer) = self.ask(&changes)? {
             self.answer = answer;
             self.base = changes;
@@ -362,11 +362,11 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn ask(&self, changes: &[Change]) -> Result<Option<&'a Answer>, Unasked> {
+    fn ask(&self, changes: &[Variation]) -> Result<Option<&'a Answer>, Unasked> {
         self.session.ask(Purpose::Variation, changes)
     }
 
-    fn and(&self, more: impl IntoIterator<Item = Change>) -> Vec<Change> {
+    fn and(&self, more: impl IntoIterator<Item = Variation>) -> Vec<Variation> {
         merge(&self.base, more)
     }
 
@@ -376,7 +376,7 @@ impl<'a> Search<'a> {
 }
 
 /// Adds changes, each in place of an earlier one to the same thing.
-fn merge(changes: &[Change], more: impl IntoIterator<Item = Change>) -> Vec<Change> {
+fn merge(changes: &[Variation], more: impl IntoIterator<Item = Variation>) -> Vec<Variation> {
     let mut merged = changes.to_vec();
     for change in more {
         merged.retain(|earlier| earlier.subject() != change.subject());
@@ -386,23 +386,23 @@ fn merge(changes: &[Change], more: impl IntoIterator<Item = Change>) -> Vec<Chan
 }
 
 /// What `check` must change to send the request of `other`.
-fn differences(check: &Question, other: &Question) -> Vec<Change> {
+fn differences(check: &Question, other: &Question) -> Vec<Variation> {
     let mut changes = Vec::new();
     // The kubelet's HTTPS is HTTP/2 wherever the app offers it.
     let both_use_tls = check.uses_tls() && other.uses_tls() && check.prober != other.prober;
     if other.protocol != check.protocol && !both_use_tls {
-        changes.push(Change::Protocol(other.protocol));
+        changes.push(Variation::Protocol(other.protocol));
     }
     if other.target != check.with(&changes).target {
-        changes.push(Change::Path(other.target.clone()));
+        changes.push(Variation::Path(other.target.clone()));
     }
     if other.port != check.port {
-        changes.push(Change::Port(other.port));
+        changes.push(Variation::Port(other.port));
     }
     if other.host != check.host {
-        changes.extend(other.host.clone().map(Change::Host));
+        changes.extend(other.host.clone().map(Variation::Host));
     }
-    changes.extend(other.headers.iter().cloned().map(Change::Header));
+    changes.extend(other.headers.iter().cloned().map(Variation::Header));
     changes
 }
 

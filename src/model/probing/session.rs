@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use super::{Answer, Attempt, Change, Exchange, Inquiry, Purpose, Question, Transcript};
+use super::{Answer, Attempt, Exchange, Inquiry, Purpose, Question, Transcript, Variation};
 
 /// The most that one pod is asked. Redirects that the kubelet would follow come on top.
 pub const MAX_QUESTIONS: usize = 20;
@@ -50,7 +50,11 @@ impl<'a> Session<'a> {
     }
 
     /// The answer to the check with these changes. `None` if it could not be had.
-    pub fn ask(&self, purpose: Purpose, changes: &[Change]) -> Result<Option<&'a Answer>, Unasked> {
+    pub fn ask(
+        &self,
+        purpose: Purpose,
+        changes: &[Variation],
+    ) -> Result<Option<&'a Answer>, Unasked> {
         self.ask_exactly(purpose, self.inquiry.check.with(changes), changes)
     }
 
@@ -59,7 +63,7 @@ impl<'a> Session<'a> {
         &self,
         purpose: Purpose,
         question: Question,
-        changes: &[Change],
+        changes: &[Variation],
     ) -> Result<Option<&'a Answer>, Unasked> {
         let exchanges = &self.transcript.exchanges;
         if let Some(known) = exchanges.iter().find(|known| known.attempt.question == question) {

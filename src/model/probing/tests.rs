@@ -26,15 +26,15 @@ fn ok_if(condition: bool, otherwise: u16) -> Answer {
     status(if condition { 200 } else { otherwise })
 }
 
-fn path(path: &str) -> Change {
-    Change::Path(path.to_owned())
+fn path(path: &str) -> Variation {
+    Variation::Path(path.to_owned())
 }
 
 /// Gives the transcript, and how long the asking would have taken.
 fn ask(inquiry: Inquiry, mut app: impl FnMut(&Question) -> Answer) -> (Transcript, Duration) {
     let mut transcript = Transcript::new(inquiry);
     let mut total = Duration::ZERO;
-    while let Step::Ask(attempts) = transcript.next() {
+    while let NextStep::Ask(attempts) = transcript.next() {
         let mut longest = Duration::ZERO;
         for attempt in attempts {
             let mut answer = app(&attempt.question);
@@ -57,8 +57,8 @@ fn failure(inquiry: Inquiry, app: impl FnMut(&Question) -> Answer) -> Failure {
     }
 }
 
-fn subjects(changes: &[Change]) -> Vec<&str> {
-    changes.iter().map(Change::subject).collect()
+fn subjects(changes: &[Variation]) -> Vec<&str> {
+    changes.iter().map(Variation::subject).collect()
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn only_the_difference_that_matters_is_the_cause() {
     let found = failure(inquiry.clone(), |it| ok_if(it.target == "/ready", 404));
     assert_eq!(found.remedy.unwrap().changes, [path("/ready")]);
     let found = failure(inquiry, |it| ok_if(it.target == "/ready" && it.port == 9000, 404));
-    assert_eq!(found.remedy.unwrap().changes, [path("/ready"), Change::Port(9000)]);
+    assert_eq!(found.remedy.unwrap().changes, [path("/ready"), Variation::Port(9000)]);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn a_host_is_a_remedy_only_where_a_manifest_can_set_it() {
     assert_eq!((subjects(&found.cause), &found.remedy), (vec!["Host", "path"], &None));
     inquiry.can_set_host = true;
     let remedy = failure(inquiry, app).remedy.unwrap();
-    assert_eq!(remedy.changes, [Change::Host("shop.example.com".to_owned()), path("/health")]);
+    assert_eq!(remedy.changes, [Variation::Host("shop.example.com".to_owned()), path("/health")]);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn the_protocol_is_mended_before_the_path() {
         _ => Answer::new(Outcome::Protocol(Mismatch::PlainToTls), QUICK),
     });
     assert_eq!(found.spoken, Some(Protocol::Https));
-    assert_eq!(found.cause, [Change::Protocol(Protocol::Https), path("/healthz")]);
+    assert_eq!(found.cause, [Variation::Protocol(Protocol::Https), path("/healthz")]);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn an_answer_is_slow_only_if_it_is_late_twice() {
     inquiry.check.timeout = Duration::from_secs(1);
     let late = Answer::new(Outcome::Status(200), Duration::from_millis(2200));
     let remedy = failure(inquiry.clone(), |_| late.clone()).remedy.unwrap();
-    assert_eq!(remedy.changes, [Change::Timeout(Duration::from_secs(5))]);
+    assert_eq!(remedy.changes, [Variation::Timeout(Duration::from_secs(5))]);
     let mut answers = [late, status(200)].into_iter();
     assert_eq!(ask(inquiry, |_| answers.next().unwrap()).0.conclusion(), Conclusion::Passes);
 }

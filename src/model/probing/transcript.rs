@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::session::Session;
-use super::{Answer, Change, Conclusion, Failure, Obstacle, Question, search};
+use super::{Answer, Conclusion, Failure, Obstacle, Question, Variation, search};
 use crate::model::protocol::Protocol;
 
 /// Under a shorter wait, a slow answer could not be told from none.
@@ -67,11 +67,11 @@ impl Inquiry {
     }
 
     /// Whether a manifest can make this change to the check.
-    pub fn can_make(&self, change: &Change) -> bool {
+    pub fn can_make(&self, change: &Variation) -> bool {
         match change {
-            Change::Header(_) => false,
-            Change::Host(_) => self.can_set_host,
-            Change::Protocol(Protocol::Grpc) => self.can_use_grpc,
+            Variation::Header(_) => false,
+            Variation::Host(_) => self.can_set_host,
+            Variation::Protocol(Protocol::Grpc) => self.can_use_grpc,
             _ => true,
         }
     }
@@ -101,7 +101,7 @@ pub struct Attempt {
     pub purpose: Purpose,
     pub question: Question,
     /// How it differs from the predicted check.
-    pub changes: Vec<Change>,
+    pub changes: Vec<Variation>,
     /// How long probelens waits, which may be longer or shorter than the checker would.
     pub wait: Duration,
 }
@@ -123,7 +123,7 @@ impl Exchange {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Step {
+pub enum NextStep {
     /// These are to be asked together, and their exchanges added to the transcript.
     Ask(Vec<Attempt>),
     Done(Conclusion),
@@ -145,17 +145,17 @@ impl Transcript {
         Self { inquiry, is_port_forward: false, is_kubelet_refused: false, exchanges: Vec::new() }
     }
 
-    pub fn next(&self) -> Step {
+    pub fn next(&self) -> NextStep {
         match search::run(&Session::new(self)) {
-            Ok(conclusion) => Step::Done(conclusion),
-            Err(unasked) => Step::Ask(unasked.0),
+            Ok(conclusion) => NextStep::Done(conclusion),
+            Err(unasked) => NextStep::Ask(unasked.0),
         }
     }
 
     pub fn conclusion(&self) -> Conclusion {
         match self.next() {
-            Step::Done(conclusion) => conclusion,
-            Step::Ask(_) => Conclusion::Unknown,
+            NextStep::Done(conclusion) => conclusion,
+            NextStep::Ask(_) => Conclusion::Unknown,
         }
     }
 

@@ -7,7 +7,7 @@ use crate::lb::asked::{Advice, Cause, Doubt, FailedCheck};
 use crate::model::findings::Step;
 use crate::model::intent::AppChange;
 use crate::model::observation::{CheckRule, Clue};
-use crate::model::probing::{Change, Question};
+use crate::model::probing::{Question, Variation};
 use crate::render::probing::{answer, changes, request, seconds};
 use crate::render::traffic;
 
@@ -53,12 +53,12 @@ fn failure(failed: &FailedCheck, info: &ControllerInfo) -> String {
         }
     };
     if !failure.cause.is_empty()
-        && !matches!(failure.cause[..], [Change::Protocol(_) | Change::Timeout(_)])
+        && !matches!(failure.cause[..], [Variation::Protocol(_) | Variation::Timeout(_)])
     {
         text += &format!(". It passes with {}", changes(&failure.cause));
-        let is_unsendable = |change: &Change| match change {
-            Change::Header(_) => true,
-            Change::Host(_) => !info.can_set_host,
+        let is_unsendable = |change: &Variation| match change {
+            Variation::Header(_) => true,
+            Variation::Host(_) => !info.can_set_host,
             _ => false,
         };
         if failure.cause.iter().any(is_unsendable) {

@@ -3,7 +3,7 @@
 use super::Words;
 use crate::k8s::Object;
 use crate::lb::ControllerInfo;
-use crate::lb::azure::{Advice, Cause, Refusal};
+use crate::lb::azure::{Advice, Cause, WhyNotRead};
 use crate::model::findings::Step;
 use crate::model::protocol::Protocol;
 
@@ -24,10 +24,10 @@ pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
         .then("Lower the number of probes."),
         Cause::ProbeNotAdopted { why, path } => {
             let why = match why {
-                Refusal::DefaultBackend => "a default backend gets neither a probe nor the annotations",
-                Refusal::NotHttp => "it is not an httpGet probe",
-                Refusal::PortUndeclared => "its container does not list the target port under `ports`",
-                Refusal::OtherContainer => "it is not in the first regular container that lists the target port",
+                WhyNotRead::DefaultBackend => "a default backend gets neither a probe nor the annotations",
+                WhyNotRead::NotHttp => "it is not an httpGet probe",
+                WhyNotRead::PortUndeclared => "its container does not list the target port under `ports`",
+                WhyNotRead::OtherContainer => "it is not in the first regular container that lists the target port",
             };
             Words::of(format!(
                 "Application Gateway will not copy the readiness probe: {why}. So it checks {path}, \

@@ -6,7 +6,7 @@ use crate::lb::cloud::firewall::{CHECKERS, Effect, Obstruction, RuleName};
 use crate::lb::cloud::{Advice, Cause};
 use crate::lb::{BackendId, ControllerInfo};
 use crate::model::cloud::firewall::{LayerKind, Node};
-use crate::model::cloud::{BackendService, CloudState, Gap, Subject};
+use crate::model::cloud::{BackendService, CloudGap, CloudPart, CloudState};
 use crate::model::findings::Step;
 use crate::model::probers::google_ranges;
 use crate::model::text::{count_of, shell_word};
@@ -40,17 +40,17 @@ pub fn notes(state: &CloudState, missing: &[BackendId]) -> Vec<String> {
     notes
 }
 
-fn gap(Gap { subject, error }: &Gap) -> String {
+fn gap(CloudGap { subject, error }: &CloudGap) -> String {
     let what = match subject {
-        Subject::Everything => "Nothing was read from Google Cloud",
-        Subject::BackendServices => "Not every backend service could be listed",
-        Subject::LiveCheck => {
+        CloudPart::Everything => "Nothing was read from Google Cloud",
+        CloudPart::BackendServices => "Not every backend service could be listed",
+        CloudPart::LiveCheck => {
             "A live check could not be read, so its firewall is not judged either"
         }
-        Subject::EndpointHealth => {
+        CloudPart::EndpointHealth => {
             "The health of some endpoints is unknown, and so is their firewall"
         }
-        Subject::Firewall => "The firewall could not be read in full",
+        CloudPart::Firewall => "The firewall could not be read in full",
     };
     format!("{what}: {}.", error.to_string().trim_end_matches('.'))
 }

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::{Words, consequence, hint};
 use crate::k8s::{CLASS_ANNOTATION, Object};
 use crate::lb::gke::cause::{TimingCondition, TimingOrigin};
-use crate::lb::gke::ingress::{AnnotationFault, ConfigFault, MAX_COOKIE_SECONDS, Refusal};
+use crate::lb::gke::ingress::{AnnotationFault, ConfigFault, MAX_COOKIE_SECONDS, WhyNotCopied};
 use crate::lb::gke::{Advice, Cause, FirewallPort};
 use crate::lb::{ControllerInfo, Mode};
 use crate::model::findings::Step;
@@ -314,42 +314,46 @@ fn refused_config(fault: &ConfigFault, config: &Object, info: &ControllerInfo) -
     }
 }
 
-fn why_not_copied(refusal: &Refusal) -> String {
+fn why_not_copied(refusal: &WhyNotCopied) -> String {
     match refusal {
-        Refusal::NotHttp { action } => format!("the probe is {action}, and only httpGet is copied"),
-        Refusal::HasHost => "the probe sets `host`".to_owned(),
-        Refusal::HasHeaders { names } => {
+        WhyNotCopied::NotHttp { action } => {
+            format!("the probe is {action}, and only httpGet is copied")
+        }
+        WhyNotCopied::HasHost => "the probe sets `host`".to_owned(),
+        WhyNotCopied::HasHeaders { names } => {
             format!(
                 "the probe sends {}, and the only header allowed is one named exactly Host",
                 names.join(", ")
             )
         }
-        Refusal::Scheme(protocol) => {
+        WhyNotCopied::Scheme(protocol) => {
             let scheme = if protocol.is_tls() { "HTTP" } else { "HTTPS" };
             format!("the probe's scheme is {scheme}, and the Service's port counts as {protocol}")
         }
-        Refusal::PortUndeclared { container, target } => {
+        WhyNotCopied::PortUndeclared { container, target } => {
             format!("the container {container} does not list port {target} under `ports`")
         }
-        Refusal::OtherPort { container, port, target } => {
+        WhyNotCopied::OtherPort { container, port, target } => {
             let port = port.as_ref().map(ToString::to_string).unwrap_or_default();
             format!(
                 "the probe asks port {port} of the container {container}, and the Service's \
                  targetPort is {target}"
             )
         }
-        Refusal::NativeSidecar { container } => {
+        WhyNotCopied::NativeSidecar { container } => {
             format!("{container} is a native sidecar, and GKE does not look at initContainers")
         }
-        Refusal::NoReplicas => "with `replicas: 0` there is no pod to read it from, and the check \
+        WhyNotCopied::NoReplicas => {
+            "with `replicas: 0` there is no pod to read it from, and the check \
                                 stays as it is when pods arrive"
-            .to_owned(),
-        Refusal::SharedNumber(number) => {
+                .to_owned()
+        }
+        WhyNotCopied::SharedNumber(number) => {
             format!(
                 "the Service has port {number} twice, and GKE takes the targetPort of the first"
             )
         }
-        Refusal::MeshRewrite => {
+        WhyNotCopied::MeshRewrite => {
             "Istio moves the probe to port 15020 in the running pod, which is what GKE reads"
                 .to_owned()
         }

@@ -6,7 +6,7 @@ use crate::model::findings::{Finding, Severity};
 use crate::model::text::printable;
 use crate::render::fix;
 
-pub struct Annotation {
+pub struct LineAnnotation {
     pub finding: Finding,
     /// The backend that it is about, or else its object.
     pub subject: String,
@@ -23,7 +23,7 @@ pub struct Location {
 
 impl View<'_> {
     /// The worst first, since GitHub shows only the first ten of each severity.
-    pub(super) fn annotations(&self) -> Vec<Annotation> {
+    pub(super) fn annotations(&self) -> Vec<LineAnnotation> {
         let mut annotations = Vec::new();
         for frontend in &self.report.frontends {
             let subject = frontend.object.to_string();
@@ -74,7 +74,7 @@ impl View<'_> {
         info: &ControllerInfo,
         subject: &str,
         folder: Option<&str>,
-    ) -> Annotation {
+    ) -> LineAnnotation {
         let finding = fix::finding(problem, info, self.kubectl);
         let object = problem.object.to_string();
         let parts = [
@@ -84,7 +84,7 @@ impl View<'_> {
             subject,
             folder.unwrap_or_default(),
         ];
-        Annotation {
+        LineAnnotation {
             fingerprint: parts.join("|"),
             finding,
             subject: subject.to_owned(),
@@ -94,7 +94,7 @@ impl View<'_> {
     }
 }
 
-impl Annotation {
+impl LineAnnotation {
     pub fn text(&self) -> String {
         let Finding { message, fix, .. } = &self.finding;
         let fix = if fix.0.is_empty() { String::new() } else { format!("\n\nFix: {fix}") };

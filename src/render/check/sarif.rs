@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use super::View;
-use super::annotations::{Annotation, Location};
+use super::annotations::{LineAnnotation, Location};
 use crate::model::findings::{Kind, Severity};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
@@ -50,7 +50,7 @@ fn rule(kind: &Kind) -> Json {
     })
 }
 
-fn result(annotation: &Annotation) -> Json {
+fn result(annotation: &LineAnnotation) -> Json {
     let mut location =
         json!({"logicalLocations": [{"name": annotation.object, "kind": "resource"}]});
     if let Some(Location { file, line }) = &annotation.location {

@@ -5,14 +5,14 @@ use serde_json::Value as Json;
 use crate::lb::fixes::Draft;
 
 /// A value that is set, or with `None` removed.
-pub struct Difference<'a> {
+pub struct FieldChange<'a> {
     pub path: Vec<String>,
     pub value: Option<&'a Json>,
     /// How many keys of the path lead to the innermost list item that holds it. Zero if none does.
     pub item_depth: usize,
 }
 
-pub fn differences(draft: &Draft) -> Vec<Difference<'_>> {
+pub fn differences(draft: &Draft) -> Vec<FieldChange<'_>> {
     let mut found = Vec::new();
     compare(&draft.before, &draft.after, &mut Vec::new(), 0, &mut found);
     found
@@ -23,7 +23,7 @@ fn compare<'a>(
     after: &'a Json,
     path: &mut Vec<String>,
     item_depth: usize,
-    found: &mut Vec<Difference<'a>>,
+    found: &mut Vec<FieldChange<'a>>,
 ) {
     match (before, after) {
         _ if before == after => {}
@@ -32,7 +32,7 @@ fn compare<'a>(
                 path.push(key.clone());
                 match (old.get(key), new.get(key)) {
                     (Some(old), Some(new)) => compare(old, new, path, item_depth, found),
-                    (_, value) => found.push(Difference { path: path.clone(), value, item_depth }),
+                    (_, value) => found.push(FieldChange { path: path.clone(), value, item_depth }),
                 }
                 path.pop();
             }
@@ -47,6 +47,6 @@ fn compare<'a>(
                 path.pop();
             }
         }
-        _ => found.push(Difference { path: path.clone(), value: Some(after), item_depth }),
+        _ => found.push(FieldChange { path: path.clone(), value: Some(after), item_depth }),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::difference::{Difference, differences};
+use super::difference::{FieldChange, differences};
 use crate::k8s::Object;
 use crate::lb::fixes::Draft;
 use crate::model::findings::Step;
@@ -39,7 +39,7 @@ pub fn steps(draft: &Draft) -> Vec<Step> {
     steps
 }
 
-fn item_of<'a>(difference: &'a Difference<'_>) -> &'a [String] {
+fn item_of<'a>(difference: &'a FieldChange<'_>) -> &'a [String] {
     &difference.path[..difference.item_depth]
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::difference::{Difference, differences};
+use super::difference::{FieldChange, differences};
 use crate::lb::fixes::Draft;
 use crate::model::text::shell_word;
 use crate::yaml::edit::slot;
@@ -58,7 +58,7 @@ impl Kubectl {
     }
 }
 
-fn merge_patch(differences: &[Difference]) -> Json {
+fn merge_patch(differences: &[FieldChange]) -> Json {
     let mut patch = Json::Object(Map::new());
     for one in differences {
         *slot(&mut patch, &one.path) = one.value.cloned().unwrap_or_default();
@@ -66,8 +66,8 @@ fn merge_patch(differences: &[Difference]) -> Json {
     patch
 }
 
-fn json_patch(differences: &[Difference]) -> Json {
-    let operation = |one: &Difference| {
+fn json_patch(differences: &[FieldChange]) -> Json {
+    let operation = |one: &FieldChange| {
         let path: String = one
             .path
             .iter()
@@ -81,7 +81,7 @@ fn json_patch(differences: &[Difference]) -> Json {
     differences.iter().map(operation).collect()
 }
 
-fn annotate_arguments(difference: &Difference) -> Vec<String> {
+fn annotate_arguments(difference: &FieldChange) -> Vec<String> {
     let pair = |key: &str, value: &Json| format!("{key}={}", value.as_str().unwrap_or_default());
     match (difference.path.get(2), difference.value) {
         (Some(key), Some(value)) => vec![pair(key, value)],

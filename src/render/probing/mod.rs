@@ -11,7 +11,7 @@ pub use notes::probe_notes;
 use super::causes::cloud;
 use crate::check::Report;
 use crate::model::observation::RequestPath;
-use crate::model::probing::{Answer, Change, Question};
+use crate::model::probing::{Answer, Question, Variation};
 
 /// Further pods that could not be heard are only counted.
 const MAX_PODS_NAMED: usize = 3;
@@ -71,18 +71,18 @@ pub fn answer(answer: &Answer, timeout: Duration) -> String {
 }
 
 /// "path /ready and port 9000".
-pub fn changes(changes: &[Change]) -> String {
-    let words = |change: &Change| match change {
-        Change::Path(target) if target.starts_with('/') => {
+pub fn changes(changes: &[Variation]) -> String {
+    let words = |change: &Variation| match change {
+        Variation::Path(target) if target.starts_with('/') => {
             format!("path {}", RequestPath::new(target))
         }
-        Change::Path(service) => format!("gRPC service {service:?}"),
-        Change::Port(port) => format!("port {port}"),
-        Change::Protocol(protocol) => protocol.to_string(),
-        Change::Host(host) => format!("Host {host}"),
-        Change::Timeout(timeout) => format!("a timeout of {}", seconds(*timeout)),
-        Change::Header(header) if header.is_user_agent() => "the probe's user agent".to_owned(),
-        Change::Header(header) => format!("the header {}", header.name),
+        Variation::Path(service) => format!("gRPC service {service:?}"),
+        Variation::Port(port) => format!("port {port}"),
+        Variation::Protocol(protocol) => protocol.to_string(),
+        Variation::Host(host) => format!("Host {host}"),
+        Variation::Timeout(timeout) => format!("a timeout of {}", seconds(*timeout)),
+        Variation::Header(header) if header.is_user_agent() => "the probe's user agent".to_owned(),
+        Variation::Header(header) => format!("the header {}", header.name),
     };
     changes.iter().map(words).collect::<Vec<_>>().join(" and ")
 }

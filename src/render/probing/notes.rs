@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::changes;
 use crate::model::observation::{Outcome, Silence};
-use crate::model::probing::{Change, Conclusion, Exchange, Failure, Purpose, Transcript};
+use crate::model::probing::{Conclusion, Exchange, Failure, Purpose, Transcript, Variation};
 
 /// `probe` is what the kubelet's probe got, and `address` is where the questions went.
 pub fn probe_notes(
@@ -44,7 +44,7 @@ fn nothing_there(asked: &Transcript, address: SocketAddr) -> Option<String> {
     }
 }
 
-fn with_changes<'a>(asked: &'a Transcript, changes: &[Change]) -> Option<&'a Exchange> {
+fn with_changes<'a>(asked: &'a Transcript, changes: &[Variation]) -> Option<&'a Exchange> {
     asked.exchanges.iter().find(|exchange| {
         exchange.attempt.purpose == Purpose::Variation && exchange.attempt.changes == changes
     })
@@ -65,7 +65,7 @@ fn other_protocol(asked: &Transcript, failure: &Failure) -> Option<String> {
 /// The fix points the check at the readiness path, so it matters if it would fail there too.
 fn failing_readiness_path(asked: &Transcript) -> Option<String> {
     let probe = asked.inquiry.probe.as_ref()?;
-    let moved = with_changes(asked, &[Change::Path(probe.target.clone())])?;
+    let moved = with_changes(asked, &[Variation::Path(probe.target.clone())])?;
     let outcome = moved.answer().filter(|_| moved.passes() == Some(false))?.outcome;
     Some(format!(
         "Moving the check is not enough: asked as the load balancer, {} gives {outcome}. Make it \
@@ -78,8 +78,8 @@ fn cause(asked: &Transcript, failure: &Failure, address: SocketAddr) -> Vec<Stri
     let mut notes = Vec::new();
     let remedy = failure.remedy.as_ref();
     match &failure.cause[..] {
-        [] | [Change::Protocol(_)] => {}
-        [Change::Host(host)] => {
+        [] | [Variation::Protocol(_)] => {}
+        [Variation::Host(host)] => {
             let mut note = format!(
                 "The app rejects an address as Host. With `Host: {host}` the same check gets 200 OK."
             );
@@ -91,7 +91,7 @@ fn cause(asked: &Transcript, failure: &Failure, address: SocketAddr) -> Vec<Stri
             }
             notes.push(note);
         }
-        cause if cause.iter().any(|change| matches!(change, Change::Header(_))) => {
+        cause if cause.iter().any(|change| matches!(change, Variation::Header(_))) => {
             notes.push(format!(
                 "The check passes with {}, but a load balancer cannot be made to send that.",
                 changes(cause)
@@ -103,7 +103,7 @@ fn cause(asked: &Transcript, failure: &Failure, address: SocketAddr) -> Vec<Stri
         _ => {}
     }
     if let Some(remedy) =
-        remedy.filter(|remedy| !matches!(remedy.changes[..], [Change::Protocol(_)]))
+        remedy.filter(|remedy| !matches!(remedy.changes[..], [Variation::Protocol(_)]))
     {
         let doubt = if remedy.answers_any_path {
             " So does a path that cannot exist, so that shows only that the server is up."

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{answer, changes, request};
 use crate::model::observation::RequestPath;
-use crate::model::probing::{Change, Conclusion, Exchange, Obstacle, Purpose, Transcript};
+use crate::model::probing::{Conclusion, Exchange, Obstacle, Purpose, Transcript, Variation};
 use crate::model::protocol::Protocol;
 use crate::model::text::count_of;
 use crate::render::style::{self, BAD, DIM, DOUBTFUL, GOOD, PLAIN};
@@ -135,7 +135,7 @@ pub fn json(transcripts: &[Transcript]) -> Vec<ProbeJson<'_>> {
                 protocol: question.protocol,
                 port: question.port,
                 path: question.path(),
-                changed: exchange.attempt.changes.iter().map(Change::subject).collect(),
+                changed: exchange.attempt.changes.iter().map(Variation::subject).collect(),
                 status: exchange.answer().and_then(|answer| answer.outcome.status()),
                 answer: result_of(exchange),
                 passing: exchange.passes(),

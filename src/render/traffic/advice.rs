@@ -2,7 +2,7 @@
 
 use super::{accepted_statuses, path_or_port};
 use crate::lb::fixes::Placeholders;
-use crate::model::cause::{Cause, Caution};
+use crate::model::cause::{TrafficCause, TrafficCaution};
 use crate::model::findings::{Fix, PATH_PLACEHOLDER, Step};
 use crate::model::intent::{AppChange, CheckChange, Intent, PathChoice};
 use crate::model::observation::{CheckRule, PodName};
@@ -95,16 +95,16 @@ fn name_port(is_needed: bool) -> &'static str {
 fn set_check(change: &CheckChange, diagnosis: &Diagnosis) -> String {
     let ok = accepted_statuses(&diagnosis.rule);
     let path = change.path.as_ref().map_or(PATH_PLACEHOLDER, PathChoice::as_str);
-    if diagnosis.cause == Cause::PassesWhileUnready {
+    if diagnosis.cause == TrafficCause::PassesWhileUnready {
         return format!(
             "find out why the pod is not ready. Once {path} answers {ok} again, point the check \
              at it, so that the two fail together."
         );
     }
     let present_answer = diagnosis.cautions.iter().find_map(|caution| match caution {
-        Caution::PathFails(outcome) => Some(outcome.to_string()),
-        Caution::PathRedirects => Some("a redirect".to_owned()),
-        Caution::OtherPort { .. } | Caution::HostMayBeRefused => None,
+        TrafficCaution::PathFails(outcome) => Some(outcome.to_string()),
+        TrafficCaution::PathRedirects => Some("a redirect".to_owned()),
+        TrafficCaution::OtherPort { .. } | TrafficCaution::HostMayBeRefused => None,
     });
     let is_known = matches!(change.path, Some(PathChoice::Known(_)));
     let mut advice = match present_answer {
@@ -123,13 +123,13 @@ fn set_check(change: &CheckChange, diagnosis: &Diagnosis) -> String {
     }
     for caution in &diagnosis.cautions {
         match caution {
-            Caution::OtherPort { probed, checked } => {
+            TrafficCaution::OtherPort { probed, checked } => {
                 advice += &format!(
                     " The probe uses port {probed} and the check {checked}: if only {probed} \
                      serves {path}, set the check's port too."
                 );
             }
-            Caution::HostMayBeRefused => {
+            TrafficCaution::HostMayBeRefused => {
                 advice += &format!(
                     " That may not be enough: {} sends an IP address as Host, and this is how an \
                      app refuses a Host that it does not allow. If so, exempt {path} from its list \
@@ -137,7 +137,7 @@ fn set_check(change: &CheckChange, diagnosis: &Diagnosis) -> String {
                     diagnosis.prober.label
                 );
             }
-            Caution::PathFails(_) | Caution::PathRedirects => {}
+            TrafficCaution::PathFails(_) | TrafficCaution::PathRedirects => {}
         }
     }
     advice

@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 
 use super::{finding, notes, probe_path, summary};
 use crate::model::findings::Finding;
-use crate::model::observation::{Evidence, RequestPath};
+use crate::model::observation::{Recognition, RequestPath};
 use crate::verdict::{Assessment, CheckRow, Diagnosis, Resolved, UnknownReason, Verdict};
 
 #[derive(Debug, Serialize)]
@@ -53,7 +53,7 @@ struct CheckJson<'a> {
     count: u64,
     container: Option<&'a str>,
     port: Option<u16>,
-    evidence: Evidence,
+    evidence: Recognition,
     current: bool,
     last_seen: Option<Timestamp>,
 }

@@ -1,7 +1,7 @@
 //! Says what is wrong.
 
 use super::{accepted_statuses, joined, path_or_port};
-use crate::model::cause::{Absence, Cause, NotListening, ProbeResult};
+use crate::model::cause::{Absence, NotListening, ProbeResult, TrafficCause};
 use crate::model::observation::{Clue, Mismatch, Outcome, Silence};
 use crate::model::text::{duration, printable};
 use crate::verdict::Diagnosis;
@@ -11,36 +11,36 @@ pub fn message(diagnosis: &Diagnosis) -> String {
     let lb = diagnosis.prober.label;
     let path = path_or_port(diagnosis.lb_path.as_ref());
     match &diagnosis.cause {
-        Cause::Fails { outcome, clue, probe } => {
+        TrafficCause::Fails { outcome, clue, probe } => {
             failure(diagnosis, *outcome, clue.as_ref()) + &beside(*probe)
         }
-        Cause::OtherPath => {
+        TrafficCause::OtherPath => {
             let probed = joined(&diagnosis.readiness_paths, " and ");
             format!("the load balancer checks {path}, the readiness probe {probed}")
         }
-        Cause::OtherContainer { container, probed } => format!(
+        TrafficCause::OtherContainer { container, probed } => format!(
             "the load balancer asks container {container} for {path}, which is another container's \
              readiness path; its own is {probed}"
         ),
-        Cause::WrongProtocol(Mismatch::PlainToTls) => {
+        TrafficCause::WrongProtocol(Mismatch::PlainToTls) => {
             format!("{lb} speaks plain HTTP, and this port expects TLS")
         }
-        Cause::WrongProtocol(Mismatch::TlsToPlain) => {
+        TrafficCause::WrongProtocol(Mismatch::TlsToPlain) => {
             format!("{lb} speaks TLS, and this port expects plain HTTP")
         }
-        Cause::WrongProtocol(Mismatch::NoHttp2) => {
+        TrafficCause::WrongProtocol(Mismatch::NoHttp2) => {
             format!("{lb} asks for HTTP/2, and this port does not offer h2 in ALPN")
         }
-        Cause::Flaps { outcome, source } => {
+        TrafficCause::Flaps { outcome, source } => {
             let whose = source.map(|source| format!(", for {source}")).unwrap_or_default();
             format!(
                 "{lb} on {path} keeps changing between pass and fail; last failure: {outcome}{whose}"
             )
         }
-        Cause::PassesWhileUnready => {
+        TrafficCause::PassesWhileUnready => {
             format!("the pod is not ready, yet {lb} passes on {path}, so it can still get traffic")
         }
-        Cause::Slow { outcome, took } => match took.zip(diagnosis.rule.timeout) {
+        TrafficCause::Slow { outcome, took } => match took.zip(diagnosis.rule.timeout) {
             Some((took, timeout)) => format!(
                 "{path} answers {outcome} after {:.1} s, and {lb} waits only {} s{}",
                 took.as_secs_f64(),
@@ -49,16 +49,16 @@ pub fn message(diagnosis: &Diagnosis) -> String {
             ),
             None => format!("{lb} leaves before {path} has answered: the app logs it as aborted"),
         },
-        Cause::NotListening(reason) => not_listening(diagnosis, *reason),
-        Cause::Silent(Absence::NotProved) => {
+        TrafficCause::NotListening(reason) => not_listening(diagnosis, *reason),
+        TrafficCause::Silent(Absence::NotProved) => {
             "the kubelet's probes arrive, and no load balancer's check does".to_owned()
         }
-        Cause::Silent(Absence::Stopped) => {
+        TrafficCause::Silent(Absence::Stopped) => {
             let place = diagnosis.lb_path.as_ref().map(|path| format!(" on {path}"));
             let place = place.unwrap_or_default();
             format!("{lb} has stopped arriving{place}, while the kubelet's probes go on")
         }
-        Cause::Silent(Absence::NeverCame(watched)) => format!(
+        TrafficCause::Silent(Absence::NeverCame(watched)) => format!(
             "{lb} is expected, and has not arrived in {} of the kubelet's probes",
             duration(*watched)
         ),

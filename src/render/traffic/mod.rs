@@ -21,7 +21,7 @@ pub use reason::classification;
 pub use summary::{summary, why_unknown};
 pub use text::{clock, endpoint, history_line, request, seen, stories, text};
 
-use crate::model::cause::Cause;
+use crate::model::cause::TrafficCause;
 use crate::model::findings::Finding;
 use crate::model::observation::{CheckRule, PodName, RequestPath};
 use crate::verdict::{Assessment, Diagnosis};
@@ -33,7 +33,7 @@ pub fn finding(pod: &Assessment, diagnosis: &Diagnosis) -> Finding {
 
 pub fn finding_of(pod: &PodName, workload: Option<&str>, diagnosis: &Diagnosis) -> Finding {
     let reason = match diagnosis.cause {
-        Cause::NotListening(reason) => Some(reason.name()),
+        TrafficCause::NotListening(reason) => Some(reason.name()),
         _ => None,
     };
     Finding {

@@ -1,7 +1,7 @@
 //! Says what was assumed, and what to try next.
 
 use super::{check_command, joined, path_or_port};
-use crate::model::observation::Evidence;
+use crate::model::observation::Recognition;
 use crate::model::text::duration;
 use crate::verdict::{Assessment, Caveat, UnknownReason, Verdict};
 
@@ -47,10 +47,10 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
         }
         Caveat::Inferred { prober, path, evidence } => {
             let how = match evidence {
-                Evidence::UserAgent | Evidence::Guess => return None,
-                Evidence::Address => "by its address range and its rhythm",
-                Evidence::ReadinessPath => "by the readiness path and its rhythm",
-                Evidence::Rhythm => "by its rhythm alone",
+                Recognition::UserAgent | Recognition::Guess => return None,
+                Recognition::Address => "by its address range and its rhythm",
+                Recognition::ReadinessPath => "by the readiness path and its rhythm",
+                Recognition::Rhythm => "by its rhythm alone",
             };
             let path = path_or_port(path.as_ref());
             format!("{} on {path} was recognised {how}, with no user agent.", prober.label)

@@ -1,6 +1,6 @@
 //! The verdict in one sentence.
 
-use crate::model::cause::{Cause, NotListening, ProbeResult};
+use crate::model::cause::{NotListening, ProbeResult, TrafficCause};
 use crate::model::probers::Role;
 use crate::verdict::{Assessment, Caveat, Diagnosis, UnknownReason};
 
@@ -28,25 +28,27 @@ pub fn summary(pod: &Assessment) -> String {
 fn headline(diagnosis: &Diagnosis) -> String {
     let check = diagnosis.prober.title;
     match diagnosis.cause {
-        Cause::Fails { probe: ProbeResult::NotSeen | ProbeResult::Fails, .. } => {
+        TrafficCause::Fails { probe: ProbeResult::NotSeen | ProbeResult::Fails, .. } => {
             format!("this pod fails {check}")
         }
-        Cause::Fails { .. } => format!("this pod fails {check}, but passes its readiness probe"),
-        Cause::OtherPath | Cause::OtherContainer { .. } => {
+        TrafficCause::Fails { .. } => {
+            format!("this pod fails {check}, but passes its readiness probe")
+        }
+        TrafficCause::OtherPath | TrafficCause::OtherContainer { .. } => {
             format!("{check} and the readiness probe ask for different paths")
         }
-        Cause::WrongProtocol(_) => format!("{check} speaks the wrong protocol"),
-        Cause::Flaps { .. } => format!("this pod passes {check} only some of the time"),
-        Cause::PassesWhileUnready => {
+        TrafficCause::WrongProtocol(_) => format!("{check} speaks the wrong protocol"),
+        TrafficCause::Flaps { .. } => format!("this pod passes {check} only some of the time"),
+        TrafficCause::PassesWhileUnready => {
             format!("this pod passes {check}, but fails its readiness probe")
         }
-        Cause::Slow { .. } => format!("this pod answers {check} too late"),
-        Cause::NotListening(NotListening::Refused) => match diagnosis.port {
+        TrafficCause::Slow { .. } => format!("this pod answers {check} too late"),
+        TrafficCause::NotListening(NotListening::Refused) => match diagnosis.port {
             Some(port) => format!("nothing listens on port {port}"),
             None => "nothing listens on the checked port".to_owned(),
         },
-        Cause::NotListening(_) => format!("{check} cannot connect to this pod"),
-        Cause::Silent(_) => format!("{check} does not reach this pod"),
+        TrafficCause::NotListening(_) => format!("{check} cannot connect to this pod"),
+        TrafficCause::Silent(_) => format!("{check} does not reach this pod"),
     }
 }
 

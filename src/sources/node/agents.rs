@@ -18,7 +18,7 @@ use serde::Deserialize;
 use crate::k8s::Pod;
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::{
-    Endpoint, Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage,
+    Endpoint, Observation, Outcome, PodName, Recognition, RequestPath, Sender, Vantage,
 };
 use crate::model::probers::Probers;
 use crate::verdict::{Assessment, PodFacts, Tracker, VerdictConfig};
@@ -138,10 +138,10 @@ impl AgentReport {
         }
         let prober = probers.iter().find(|prober| prober.name == check.prober)?;
         let evidence = match check.evidence.as_str() {
-            "user-agent" => Evidence::UserAgent,
-            "address" => Evidence::Address,
-            "readiness-path" => Evidence::ReadinessPath,
-            _ => Evidence::Rhythm,
+            "user-agent" => Recognition::UserAgent,
+            "address" => Recognition::Address,
+            "readiness-path" => Recognition::ReadinessPath,
+            _ => Recognition::Rhythm,
         };
         let observation = Observation {
             path: check.path.as_deref().map(RequestPath::new),

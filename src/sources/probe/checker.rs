@@ -16,7 +16,7 @@ use super::grpc;
 use super::route::{ConnectError, Connection, Route};
 use super::url::port_of;
 use crate::clients::port_forward::{ForwardError, PortForward};
-use crate::decode::answer::Link;
+use crate::decode::answer::RedirectTarget;
 use crate::decode::request::{host_name, ip_address};
 use crate::model::observation::{Clue, Outcome, RequestPath, Silence};
 use crate::model::probers::{AWS_ELB, Role};
@@ -222,7 +222,7 @@ impl Checker<'_> {
             return None;
         }
         let base_path = question.target.split('?').next()?;
-        let link = Link::parse(reply.head.location.as_deref()?, base_path.as_bytes());
+        let link = RedirectTarget::parse(reply.head.location.as_deref()?, base_path.as_bytes());
         let mut next = question.clone();
         next.target = escape(&link.target);
         next.protocol = link.is_https.map_or(question.protocol, Protocol::over);

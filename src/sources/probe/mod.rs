@@ -23,7 +23,7 @@ pub use route::Route;
 pub use url::{Url, UrlError};
 
 use crate::model::probers::Prober;
-use crate::model::probing::{Exchange, Inquiry, Question, Step, Transcript};
+use crate::model::probing::{Exchange, Inquiry, NextStep, Question, Transcript};
 use crate::model::protocol::Protocol;
 
 /// Each pod has at most two connections open, which keeps all of them under the usual limit of
@@ -56,7 +56,7 @@ pub async fn ask_pods(
 pub async fn ask_pod(route: &Route, inquiry: Inquiry) -> Transcript {
     let mut transcript = Transcript::new(inquiry);
     transcript.is_port_forward = matches!(route, Route::PortForward(_));
-    while let Step::Ask(attempts) = transcript.next() {
+    while let NextStep::Ask(attempts) = transcript.next() {
         let checker = Checker { route, inquiry: &transcript.inquiry, is_marked: true };
         let asking = attempts.iter().map(|attempt| checker.ask(&attempt.question, attempt.wait));
         let results = join_all(asking).await;

@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::quota::{Place, Quota};
+use super::quota::{Permit, Quota};
 use super::socket::Socket;
 
 /// Each holds about 256 KiB, which makes 96 MiB in all. `inject` gives the proxy 256 MiB.
@@ -63,7 +63,7 @@ impl Stalls {
         (Coupled::new(client, CLIENT, shared.clone()), Coupled::new(app, APP, shared))
     }
 
-    fn begin(&self) -> Place {
+    fn begin(&self) -> Permit {
         self.quota.take(&self.reset)
     }
 }
@@ -90,7 +90,7 @@ pub struct Coupled<S: Socket> {
     /// `CLIENT` or `APP`.
     side: usize,
     shared: Arc<Coupling>,
-    stall: Option<(Blocked, Place)>,
+    stall: Option<(Blocked, Permit)>,
     is_shut_down: bool,
     half_closed_timeout: Option<Pin<Box<Sleep>>>,
 }
@@ -209,7 +209,7 @@ impl<S: Socket> AsyncWrite for Coupled<S> {
 pub struct StreamBody {
     body: Incoming,
     stalls: Stalls,
-    stall: Option<Place>,
+    stall: Option<Permit>,
 }
 
 impl StreamBody {

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::backpressure::Stalls;
-use super::port::{Port, is_refusal};
+use super::port::{ProxiedPort, is_refusal};
 use super::relay::relay;
 use super::socket::Socket;
 use super::tapped::{ConnectionTap, Tapped};
@@ -36,7 +36,7 @@ pub enum Slot {
     Reserved,
 }
 
-pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr, slot: Slot) {
+pub async fn serve(port: Arc<ProxiedPort>, client: TcpStream, peer: SocketAddr, slot: Slot) {
     port.counters.connections.inc();
     let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
     let stalls = Stalls { quota: port.shared.stalled.clone(), reset: CancellationToken::new() };
@@ -54,7 +54,7 @@ pub async fn serve(port: Arc<Port>, client: TcpStream, peer: SocketAddr, slot: S
 }
 
 struct Connection<'a> {
-    port: &'a Port,
+    port: &'a ProxiedPort,
     peer: SocketAddr,
     stalls: Stalls,
 }

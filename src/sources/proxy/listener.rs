@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::backpressure::limit_kernel_buffers;
 use super::connection::Slot;
-use super::port::Port;
+use super::port::ProxiedPort;
 use super::{ProxyError, connection};
 use crate::clients::address::socket_for;
 
@@ -22,14 +22,14 @@ const KEEPALIVE: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 pub struct Listener {
-    port: Arc<Port>,
+    port: Arc<ProxiedPort>,
     listener: Option<TcpListener>,
     /// Keeps the port while nothing listens on it. The kernel refuses its connections.
     reserved: Option<TcpSocket>,
 }
 
 impl Listener {
-    pub fn bind(port: Arc<Port>) -> Result<Self, ProxyError> {
+    pub fn bind(port: Arc<ProxiedPort>) -> Result<Self, ProxyError> {
         let reserved =
             Some(reserve(port.route.listen).map_err(|cause| cannot_listen(&port, cause))?);
         Ok(Self { port, listener: None, reserved })
@@ -106,7 +106,7 @@ impl Listener {
     }
 }
 
-fn cannot_listen(port: &Port, cause: io::Error) -> ProxyError {
+fn cannot_listen(port: &ProxiedPort, cause: io::Error) -> ProxyError {
     ProxyError::Listen { route: port.route.to_string(), port: port.route.listen.port(), cause }
 }
 

@@ -37,7 +37,7 @@ use tokio_util::task::TaskTracker;
 
 use counters::Counters;
 use listener::Listener;
-use port::Port;
+use port::ProxiedPort;
 use quota::Quota;
 pub use route::Route;
 use terminate::Terminator;
@@ -142,7 +142,7 @@ pub fn start(
         draining: CancellationToken::new(),
     });
     let counters = Counters::register(registry)?;
-    let port = |route: &Route| Arc::new(Port::new(route.clone(), shared.clone(), &counters));
+    let port = |route: &Route| Arc::new(ProxiedPort::new(route.clone(), shared.clone(), &counters));
     let ports: Vec<_> = config.routes.iter().map(port).collect();
 
     let stopping = stop.clone();
@@ -174,7 +174,7 @@ pub fn start(
     })
 }
 
-async fn open(ports: &[Arc<Port>]) -> Result<(), ProxyError> {
+async fn open(ports: &[Arc<ProxiedPort>]) -> Result<(), ProxyError> {
     for port in ports {
         let mut listener = Listener::bind(port.clone())?;
         port.probe_app().await;
@@ -191,7 +191,7 @@ async fn drain_on(
     stop: CancellationToken,
     config: &ProxyConfig,
     shared: &Shared,
-    ports: &[Arc<Port>],
+    ports: &[Arc<ProxiedPort>],
 ) {
     stop.cancelled().await;
     let drain = async {

@@ -27,7 +27,7 @@ const PROBE_PERIOD_WHILE_DOWN: Duration = Duration::from_millis(100);
 /// The route is reported as in trouble for this long after a reset at the limit, so that a scrape sees it.
 const LIMIT_TROUBLE_LASTS: Duration = Duration::from_secs(60);
 
-pub struct Port {
+pub struct ProxiedPort {
     pub route: Route,
     pub shared: Arc<Shared>,
     pub counters: PortCounters,
@@ -39,7 +39,7 @@ pub struct Port {
     classifier: Mutex<PortClassifier>,
 }
 
-impl Port {
+impl ProxiedPort {
     pub fn new(route: Route, shared: Arc<Shared>, counters: &Counters) -> Self {
         let number = route.listen.port();
         Self {

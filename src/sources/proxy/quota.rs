@@ -21,7 +21,7 @@ struct Holders {
 
 /// A place in a quota, which is given back when it is dropped.
 #[derive(Debug)]
-pub struct Place {
+pub struct Permit {
     quota: Arc<Quota>,
     number: u64,
 }
@@ -32,7 +32,7 @@ impl Quota {
     }
 
     /// `reset` is cancelled if the place is later needed for a newer holder.
-    pub fn take(self: &Arc<Self>, reset: &CancellationToken) -> Place {
+    pub fn take(self: &Arc<Self>, reset: &CancellationToken) -> Permit {
         let mut holders = self.holders();
         let number = holders.next_number;
         holders.next_number += 1;
@@ -42,7 +42,7 @@ impl Quota {
         {
             oldest.cancel();
         }
-        Place { quota: self.clone(), number }
+        Permit { quota: self.clone(), number }
     }
 
     fn holders(&self) -> MutexGuard<'_, Holders> {
@@ -50,7 +50,7 @@ impl Quota {
     }
 }
 
-impl Drop for Place {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.quota.holders().resets.remove(&self.number);
     }

@@ -12,19 +12,19 @@ use http::Version;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::port::Port;
+use super::port::ProxiedPort;
 use super::socket::{READ_BYTES, Socket, poll_read_with};
 use crate::decode::tap::{Layer, Tap, starts_like_http};
 
 /// A tap whose events go to the port that accepted its connection.
 pub struct ConnectionTap {
     inner: Tap,
-    port: Arc<Port>,
+    port: Arc<ProxiedPort>,
     source: IpAddr,
 }
 
 impl ConnectionTap {
-    pub fn new(port: Arc<Port>, source: IpAddr) -> Self {
+    pub fn new(port: Arc<ProxiedPort>, source: IpAddr) -> Self {
         let inner = Tap::new(port.shared.probers.clone(), Layer::Plain, Instant::now());
         Self { inner, port, source }
     }

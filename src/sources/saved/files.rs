@@ -19,7 +19,7 @@ pub struct ReadError {
 }
 
 #[derive(Debug, Default)]
-pub struct Input {
+pub struct SavedFile {
     /// `None` for standard input.
     pub path: Option<PathBuf>,
     pub size: Option<u64>,
@@ -27,7 +27,7 @@ pub struct Input {
     pub container: Option<Arc<str>>,
 }
 
-impl Input {
+impl SavedFile {
     pub fn failure(&self, error: io::Error) -> ReadError {
         failure(self.name(), error)
     }
@@ -41,7 +41,7 @@ fn failure(path: &Path, error: io::Error) -> ReadError {
     ReadError { path: path.to_owned(), source: error }
 }
 
-pub fn list(paths: &[PathBuf], errors: &mut Vec<ReadError>) -> Vec<Input> {
+pub fn list(paths: &[PathBuf], errors: &mut Vec<ReadError>) -> Vec<SavedFile> {
     let mut inputs = Vec::new();
     let mut seen = HashSet::new();
     for path in paths.iter().filter(|path| path.as_os_str() != "-") {
@@ -54,7 +54,7 @@ pub fn list(paths: &[PathBuf], errors: &mut Vec<ReadError>) -> Vec<Input> {
     inputs.retain(|input| !input.path.as_deref().is_some_and(has_plain_copy));
     inputs.sort_by_cached_key(|input| (input.pod.clone(), input.path.as_deref().map(age)));
     if paths.iter().any(|path| path.as_os_str() == "-") {
-        inputs.insert(inputs.partition_point(|input| input.pod.is_none()), Input::default());
+        inputs.insert(inputs.partition_point(|input| input.pod.is_none()), SavedFile::default());
     }
     inputs
 }
@@ -63,7 +63,7 @@ fn walk(
     path: &Path,
     is_named: bool,
     seen: &mut HashSet<(u64, u64)>,
-    inputs: &mut Vec<Input>,
+    inputs: &mut Vec<SavedFile>,
     errors: &mut Vec<ReadError>,
 ) {
     let metadata = match fs::metadata(path) {
@@ -93,7 +93,7 @@ fn walk(
         let origin = origin(path).or_else(|| origin(&fs::canonicalize(path).ok()?));
         let (pod, container) = origin.unzip();
         let size = metadata.is_file().then_some(metadata.len());
-        inputs.push(Input { path: Some(path.to_owned()), size, pod, container });
+        inputs.push(SavedFile { path: Some(path.to_owned()), size, pod, container });
     }
 }
 

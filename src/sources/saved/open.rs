@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use probelens_parsers::time::second_of_day;
 
-use super::files::Input;
+use super::files::SavedFile;
 use super::{downloads, reversed};
 use crate::decode::logs::clock::time_of;
 use crate::decode::packets::start_of_capture;
@@ -46,7 +46,7 @@ pub enum Content {
 
 /// `done` counts the bytes that are read of the input itself.
 pub fn open(
-    input: &Input,
+    input: &SavedFile,
     lookahead: Lookahead,
     done: Arc<AtomicU64>,
 ) -> io::Result<(Content, Box<dyn Read>)> {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Summary;
-use super::files::Input;
+use super::files::SavedFile;
 use super::open::Content;
 use crate::decode::logs::{LineBuffer, LogProfile, LogReader, LogSettings, Sink};
 use crate::decode::packets::CaptureFile;
 use crate::model::observation::{Observation, PodName};
 
 pub struct OpenInput<'a> {
-    pub input: &'a Input,
+    pub input: &'a SavedFile,
     /// Observations that wait to be merged with those of other inputs.
     pub queue: VecDeque<(Option<PodName>, Observation)>,
     pub has_ended: bool,
@@ -28,7 +28,7 @@ enum Decoder {
 
 impl<'a> OpenInput<'a> {
     pub fn new(
-        input: &'a Input,
+        input: &'a SavedFile,
         content: Content,
         bytes: Box<dyn Read>,
         settings: &Arc<LogSettings>,

@@ -19,9 +19,9 @@ const RESERVED_DESCRIPTORS: u64 = 24;
 
 /// Only good while the file is open: a closed file's inode is soon used again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Identity(u64, u64);
+pub struct FileId(u64, u64);
 
-impl Identity {
+impl FileId {
     pub fn of(metadata: &Metadata) -> Self {
         Self(metadata.dev(), metadata.ino())
     }
@@ -30,7 +30,7 @@ impl Identity {
 #[derive(Debug)]
 pub struct OpenFile {
     file: File,
-    pub identity: Identity,
+    pub identity: FileId,
     pub offset: u64,
     fingerprint: Vec<u8>,
     pub lines: LineBuffer,
@@ -50,7 +50,7 @@ impl OpenFile {
         require_regular(&metadata)?;
         Ok(Self {
             file,
-            identity: Identity::of(&metadata),
+            identity: FileId::of(&metadata),
             offset: 0,
             fingerprint: Vec::new(),
             lines: LineBuffer::default(),

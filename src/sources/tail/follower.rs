@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::file::{Identity, OpenFile};
+use super::file::{FileId, OpenFile};
 use super::read_back::read_back;
 use super::rotated::rotations_of;
 use crate::decode::logs::{LogProfile, LogReader, ReadCounts};
@@ -130,12 +130,12 @@ impl LogFollower {
         self.reader.profile()
     }
 
-    fn has_open(&self, identity: Identity) -> bool {
+    fn has_open(&self, identity: FileId) -> bool {
         self.files.iter().any(|file| file.identity == identity)
     }
 
     /// Takes over, at the place reached, a file of `other` that now has this follower's name.
-    pub(super) fn take_from(&mut self, other: &mut Self, identity: Identity) {
+    pub(super) fn take_from(&mut self, other: &mut Self, identity: FileId) {
         self.files.extend(other.files.extract_if(.., |file| file.identity == identity));
     }
 
@@ -154,7 +154,7 @@ impl LogFollower {
             }
         })?;
         let position = |files: &[OpenFile], id| files.iter().position(|file| file.identity == id);
-        let index = match position(&self.files, Identity::of(&metadata)) {
+        let index = match position(&self.files, FileId::of(&metadata)) {
             Some(index) => index,
             None => {
                 let mut file = OpenFile::open(&self.path, now)?;
@@ -178,7 +178,7 @@ impl LogFollower {
     }
 
     /// Opens the files that were made and rotated away again between two polls.
-    fn open_missed_rotations(&mut self, successor: Option<Identity>, now: Instant) {
+    fn open_missed_rotations(&mut self, successor: Option<FileId>, now: Instant) {
         let Some(since) = self.last_in_step else { return };
         for (path, metadata) in rotations_of(&self.path) {
             if metadata.created().is_ok_and(|created| created >= since)

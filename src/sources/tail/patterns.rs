@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::file::Identity;
+use super::file::FileId;
 use super::rotated::{is_plain, is_rotation_of};
 use super::{LogFollower, LogPoller, Start};
 use crate::decode::logs::{LogProfile, LogReader, LogSettings};
@@ -135,8 +135,8 @@ fn take_idle(files: &mut Vec<PathBuf>) -> Vec<PathBuf> {
     files.drain(..idle_count.min(files.len() - 1)).collect()
 }
 
-fn identity_at(path: &Path) -> Option<Identity> {
-    path.metadata().ok().as_ref().map(Identity::of)
+fn identity_at(path: &Path) -> Option<FileId> {
+    path.metadata().ok().as_ref().map(FileId::of)
 }
 
 impl LogPoller for Patterns {

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::file::OpenFile;
 use super::follower::Output;
 use crate::decode::logs::{LogReader, zone_offset};
-use crate::model::observation::{Arrival, Evidence, Observation, PodName};
+use crate::model::observation::{Arrival, Observation, PodName, Recognition};
 use crate::verdict::LINE_ORDER_STEP;
 
 /// About two minutes of a log with 200 lines a second.
@@ -57,7 +57,7 @@ pub fn read_back(
     // Made-up times would give any path a rhythm, so only user agents count here.
     let mut checks = Vec::new();
     read_last(SAMPLE_BYTES, reader, &mut |pod, observation| {
-        if observation.sender.is_some_and(|sender| sender.evidence == Evidence::UserAgent) {
+        if observation.sender.is_some_and(|sender| sender.evidence == Recognition::UserAgent) {
             checks.push((pod.cloned(), observation));
         }
     })?;

@@ -20,10 +20,10 @@ use jiff::{SignedDuration, Timestamp};
 use probelens_parsers::is_private;
 
 use crate::model::observation::{
-    Evidence, Observation, Outcome, RequestPath, RuledOut, Sender, Silence, Vantage,
+    Observation, Outcome, Recognition, RequestPath, RuledOut, Sender, Silence, Vantage,
 };
 use crate::model::probers::{Prober, Role};
-use rules::Context;
+use rules::TrackContext;
 use tracks::Tracks;
 
 /// How many paths are remembered as a checker's, from user agents and from the kubelet's rhythm.
@@ -37,7 +37,7 @@ const RUN_TO_BE_ALONE: u64 = 500;
 
 /// An observation that is taken to be a check.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Check {
+pub struct AcceptedCheck {
     pub sender: Sender,
     /// When it counts as having happened. `None` in a log with no times.
     pub at: Option<Timestamp>,
@@ -119,17 +119,17 @@ impl Classifier {
         observation: Observation,
         at: Option<Timestamp>,
         pod: PodContext<'_>,
-        release: &mut impl FnMut(Check),
+        release: &mut impl FnMut(AcceptedCheck),
     ) -> Reason {
         if let Some(reason) = ruled_out(&observation) {
             return Reason::RuledOut(reason);
         }
         if let Some(sender) = observation.sender
-            && sender.evidence == Evidence::UserAgent
+            && sender.evidence == Recognition::UserAgent
             && !matches!(observation.outcome, Outcome::Protocol(_))
         {
             self.remember_agent_path(observation.path.as_ref(), at);
-            release(Check { sender, at, observation });
+            release(AcceptedCheck { sender, at, observation });
             return Reason::UserAgent;
         }
         match self.exclusion(&observation, at) {
@@ -166,7 +166,7 @@ impl Classifier {
         observation: Observation,
         at: Option<Timestamp>,
         pod: PodContext<'_>,
-        release: &mut impl FnMut(Check),
+        release: &mut impl FnMut(AcceptedCheck),
     ) -> Reason {
         let key = tracks::key_of(&observation);
         if observation.sender.is_some() {
@@ -178,7 +178,7 @@ impl Classifier {
             observation.path.as_ref().is_some_and(|path| paths.contains(path))
         };
         let is_readiness_path = is_among(pod.readiness_paths);
-        let context = Context {
+        let context = TrackContext {
             load_balancer: pod.load_balancer,
             is_readiness_path,
             is_other_path: !is_readiness_path && !pod.readiness_paths.is_empty(),

@@ -6,7 +6,7 @@ use super::Reason;
 use super::names::{is_node_side, is_probe_path};
 use super::timing::{self, MAX_PHASES, Pattern};
 use super::track::{Sample, Track};
-use crate::model::observation::{Evidence, Outcome, Sender};
+use crate::model::observation::{Outcome, Recognition, Sender};
 use crate::model::probers::{KUBE_PROBE, Prober};
 
 /// So many failed or bare connections from a load balancer's range, within this time, are checks.
@@ -32,7 +32,7 @@ const KUBELET_PHASES: usize = 5;
 const TRIES_IN_A_BURST: u64 = 7;
 
 /// What is known of the pod, and of this track's path.
-pub struct Context {
+pub struct TrackContext {
     /// The checker to name where its address is hidden.
     pub load_balancer: &'static Prober,
     pub is_readiness_path: bool,
@@ -57,20 +57,20 @@ pub struct Proof {
 impl Proof {
     fn new(
         prober: &'static Prober,
-        evidence: Evidence,
+        evidence: Recognition,
         reason: Reason,
         places: Vec<usize>,
     ) -> Self {
-        let reason = if evidence == Evidence::Guess { Reason::Guess } else { reason };
+        let reason = if evidence == Recognition::Guess { Reason::Guess } else { reason };
         Self { sender: Sender { prober, evidence }, reason, places, checkers: Vec::new() }
     }
 }
 
-pub fn prove(track: &Track, context: &Context) -> Option<Proof> {
+pub fn prove(track: &Track, context: &TrackContext) -> Option<Proof> {
     let last = track.samples.back()?;
     // A guess is made afresh each time, since more may be known by now.
     if let Some(sender) = track.known_sender(last)
-        && sender.evidence != Evidence::Guess
+        && sender.evidence != Recognition::Guess
     {
         let places = vec![track.samples.len() - 1];
         let checkers = Vec::from_iter(last.source);
@@ -121,14 +121,14 @@ fn from_range(
     track: &Track,
     last: &Sample,
     prober: &'static Prober,
-    context: &Context,
+    context: &TrackContext,
 ) -> Option<Proof> {
     if track.is_in_burst() && !track.trials.is_multiple_of(TRIES_IN_A_BURST) {
         return None;
     }
     // Tabs can poll any path, but are seldom all that a load balancer sends.
     let is_plausible = track.is_likely || context.is_alone_in_range;
-    let evidence = if is_plausible { Evidence::Address } else { Evidence::Guess };
+    let evidence = if is_plausible { Recognition::Address } else { Recognition::Guess };
     if last.at.is_none() {
         let places = in_turns(track, last).filter(|_| is_plausible)?;
         return Some(Proof::new(prober, evidence, Reason::SteadySources, places));
@@ -143,7 +143,7 @@ fn from_range(
         let alike = track.select(|sample| sample.outcome == last.outcome);
         let steady_alike = alike.iter().filter(|place| places.contains(place)).count();
         let is_among_others = steady_alike * 10 < alike.len() * 9 && !context.is_probed_path;
-        let evidence = if is_among_others { evidence.max(Evidence::Rhythm) } else { evidence };
+        let evidence = if is_among_others { evidence.max(Recognition::Rhythm) } else { evidence };
         let proof = Proof::new(prober, evidence, Reason::SteadySources, places);
         return Some(Proof { checkers: steady, ..proof });
     }
@@ -155,9 +155,9 @@ fn from_range(
     let (pattern, places) = together().or_else(alone)?;
     let is_frequent = pattern.period / pattern.phases as f64 <= LONGEST_LONE_INTERVAL_SECONDS;
     if is_frequent && (context.is_probed_path || !prober.relays_users) {
-        Some(Proof::new(prober, Evidence::Address, Reason::Rhythm, places))
+        Some(Proof::new(prober, Recognition::Address, Reason::Rhythm, places))
     } else if pattern.phases >= SEVERAL || track.sources(&places).len() >= MORE_THAN_A_TAB {
-        Some(Proof::new(prober, Evidence::Rhythm, Reason::Rhythm, places))
+        Some(Proof::new(prober, Recognition::Rhythm, Reason::Rhythm, places))
     } else {
         None
     }
@@ -194,26 +194,26 @@ fn in_turns(track: &Track, last: &Sample) -> Option<Vec<usize>> {
 }
 
 /// Failed connections that name no source, or that come through several nodes' addresses.
-fn hidden_connections(track: &Track, last: &Sample, context: &Context) -> Option<Proof> {
+fn hidden_connections(track: &Track, last: &Sample, context: &TrackContext) -> Option<Proof> {
     let (_, places) = rhythm(track, MAX_PHASES, |earlier| earlier.outcome == last.outcome)?;
     // The kubelet and a pair of scrapers can be refused too, but do not speak the wrong protocol.
     let needed = if matches!(last.outcome, Outcome::Protocol(_)) { 2 } else { SEVERAL };
     if last.source.is_some() && track.sources(&places).len() < needed {
         return None;
     }
-    Some(Proof::new(context.load_balancer, Evidence::Rhythm, Reason::Rhythm, places))
+    Some(Proof::new(context.load_balancer, Recognition::Rhythm, Reason::Rhythm, places))
 }
 
-fn from_kubelet(track: &Track, last: &Sample, context: &Context) -> Option<Proof> {
+fn from_kubelet(track: &Track, last: &Sample, context: &TrackContext) -> Option<Proof> {
     // A proxy in the pod, or a log without addresses, hides who is asking.
     let source = last.source.filter(|source| !source.is_loopback());
     let is_only_source = track.samples.iter().all(|earlier| earlier.source == last.source);
     let is_node = source.is_some_and(|source| is_on_node(source, context));
     let is_named = source.is_some() && is_probe_path(track.path());
     let evidence = if context.is_readiness_path && (source.is_some() || is_only_source) {
-        Evidence::ReadinessPath
+        Recognition::ReadinessPath
     } else if is_named || is_node && is_only_source && !context.is_other_path {
-        Evidence::Rhythm
+        Recognition::Rhythm
     } else {
         return None;
     };
@@ -235,7 +235,7 @@ fn from_kubelet(track: &Track, last: &Sample, context: &Context) -> Option<Proof
 }
 
 /// A load balancer's default check of `/`, through node ports or in a log with no addresses.
-fn hidden_root(track: &Track, last: &Sample, context: &Context) -> Option<Proof> {
+fn hidden_root(track: &Track, last: &Sample, context: &TrackContext) -> Option<Proof> {
     if track.path() != "/" || context.is_readiness_path {
         return None;
     }
@@ -246,11 +246,16 @@ fn hidden_root(track: &Track, last: &Sample, context: &Context) -> Option<Proof>
     let is_hidden =
         last.source.is_none_or(|source| source.is_loopback() || is_on_node(source, context));
     if is_through_nodes || is_hidden && context.is_other_path && is_no_probe {
-        return Some(Proof::new(context.load_balancer, Evidence::Rhythm, Reason::Rhythm, places));
+        return Some(Proof::new(
+            context.load_balancer,
+            Recognition::Rhythm,
+            Reason::Rhythm,
+            places,
+        ));
     }
     None
 }
 
-fn is_on_node(source: IpAddr, context: &Context) -> bool {
+fn is_on_node(source: IpAddr, context: &TrackContext) -> bool {
     context.kubelet_source == Some(source) || is_node_side(source)
 }

@@ -55,7 +55,7 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
         let source = source.parse().ok();
         let prober = source.and_then(|source| probers.by_address(source));
         let observation = Observation {
-            sender: prober.map(|prober| Sender { prober, evidence: Evidence::Address }),
+            sender: prober.map(|prober| Sender { prober, evidence: Recognition::Address }),
             path: (!path.is_empty()).then(|| RequestPath::new(path)),
             source,
             ..Observation::new(Vantage::Log, outcome)
@@ -65,7 +65,7 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
             observation,
             at,
             PodContext { readiness_paths: &readiness, load_balancer: &GOOGLE_HC },
-            &mut |Check { sender, observation, .. }| {
+            &mut |AcceptedCheck { sender, observation, .. }| {
                 let path = observation.path.as_ref().map_or("-", RequestPath::as_str);
                 *counts
                     .entry(format!("{} {:?} {path}", sender.prober.name, sender.evidence))

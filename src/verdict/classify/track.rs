@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Check;
+use super::AcceptedCheck;
 use super::rules::Proof;
 use crate::model::observation::{Observation, Outcome, RequestPath, Sender};
 
@@ -144,7 +144,7 @@ impl Track {
     }
 
     /// Remembers the checkers that a proof names, and releases its samples unless they have been.
-    pub fn accept(&mut self, proof: &Proof, release: &mut impl FnMut(Check)) {
+    pub fn accept(&mut self, proof: &Proof, release: &mut impl FnMut(AcceptedCheck)) {
         self.is_proved = true;
         let sender = proof.sender;
         let last_seen = self.samples.back().and_then(|last| last.at);
@@ -167,7 +167,7 @@ impl Track {
                 observation.time = observation.time.and(sample.at);
                 observation.duration = sample.micros.map(|took| Duration::from_micros(took.into()));
             }
-            release(Check { sender, at: sample.at, observation });
+            release(AcceptedCheck { sender, at: sample.at, observation });
         }
     }
 }

@@ -6,7 +6,7 @@ use probelens_parsers::Fingerprint;
 
 use super::copies::is_proxied_copy;
 use super::{CodeCounts, Durations, Series, earlier};
-use crate::model::observation::{CheckRule, Evidence, Observation, RequestPath};
+use crate::model::observation::{CheckRule, Observation, Recognition, RequestPath};
 use crate::model::probers::Prober;
 use crate::verdict::recurrence::RecurrenceFilter;
 
@@ -81,7 +81,7 @@ impl ProberSeries {
 
     pub fn record(
         &mut self,
-        evidence: Evidence,
+        evidence: Recognition,
         observation: Observation,
         at: Timestamp,
         path_kind: PathKind,
@@ -105,7 +105,7 @@ impl ProberSeries {
         }
         series.codes.as_mut().unwrap_or(&mut self.other).add(code, 1);
         // Without a user agent it may be an open tab, whose closing must not read as silence.
-        let is_sure = series.evidence == Evidence::UserAgent || path_kind == PathKind::Probed;
+        let is_sure = series.evidence == Recognition::UserAgent || path_kind == PathKind::Probed;
         let is_newest = self.last_established.is_none_or(|last| last.at <= at);
         if is_sure && is_newest && series.is_established() {
             let longest_normal_silence = series.rhythm.longest_normal_silence(window);

@@ -10,7 +10,7 @@ use super::results::Results;
 use super::rhythm::{RECENT, Rhythm, SHORTEST_LIFETIME};
 use super::{CodeCounts, earlier};
 use crate::model::observation::{
-    CheckRule, Clue, Endpoint, Evidence, Observation, Outcome, RequestPath, Silence, Vantage,
+    CheckRule, Clue, Endpoint, Observation, Outcome, Recognition, RequestPath, Silence, Vantage,
 };
 use crate::model::probers::Prober;
 
@@ -27,7 +27,7 @@ pub struct Series {
     pub endpoint: Endpoint,
     pub vantage: Vantage,
 
-    pub evidence: Evidence,
+    pub evidence: Recognition,
     pub method: Option<Method>,
     pub source: Option<IpAddr>,
     /// The latest outcome that is known, while it is current.
@@ -59,7 +59,7 @@ impl Series {
     /// An empty series that `observation` belongs to.
     pub fn new(
         rule: CheckRule,
-        evidence: Evidence,
+        evidence: Recognition,
         observation: &Observation,
         at: Timestamp,
     ) -> Self {
@@ -100,7 +100,7 @@ impl Series {
 
     pub fn record(
         &mut self,
-        evidence: Evidence,
+        evidence: Recognition,
         observation: Observation,
         at: Timestamp,
         window: SignedDuration,

@@ -4,7 +4,7 @@
 //! Otherwise it is `status-mismatch` if the pod is ready, and `lb-failing` if it is not.
 
 use super::path;
-use crate::model::cause::{Cause, Caution, NotListening, ProbeResult};
+use crate::model::cause::{NotListening, ProbeResult, TrafficCause, TrafficCaution};
 use crate::model::findings::Severity;
 use crate::model::findings::traffic::{LB_FAILING, NOT_LISTENING, SLOW_CHECK, STATUS_MISMATCH};
 use crate::model::intent::{AppChange, Intent};
@@ -22,12 +22,12 @@ pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'
             NotListening::LocalhostOnly => AppChange::ListenEverywhere,
             NotListening::Refused | NotListening::Dropped => AppChange::Listen,
         };
-        let cause = Cause::NotListening(reason);
+        let cause = TrafficCause::NotListening(reason);
         return Some(Fault::new(&NOT_LISTENING, check, cause, Intent::ChangeApp(change)));
     }
     if check.is_late {
         let took = check.took.filter(|&took| check.rule.timeout.is_some_and(|limit| took > limit));
-        let cause = Cause::Slow { outcome: check.outcome, took };
+        let cause = TrafficCause::Slow { outcome: check.outcome, took };
         let intent = Intent::ChangeApp(AppChange::AnswerFaster);
         return Some(Fault::new(&SLOW_CHECK, check, cause, intent));
     }
@@ -40,7 +40,7 @@ pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'
         cure(check, situation)
     };
     let kind = if is_ready { &STATUS_MISMATCH } else { &LB_FAILING };
-    let cause = Cause::Fails { outcome: check.outcome, clue: check.clue.clone(), probe };
+    let cause = TrafficCause::Fails { outcome: check.outcome, clue: check.clue.clone(), probe };
     let severity =
         if check.rule.may_pass(check.outcome) { Severity::Warning } else { kind.severity };
     Some(Fault { severity, cautions, ..Fault::new(kind, check, cause, intent) })
@@ -72,7 +72,7 @@ fn probe_result(check: &Series, situation: &Situation<'_>) -> ProbeResult {
     }
 }
 
-fn cure(check: &Series, situation: &Situation<'_>) -> (Intent, Vec<Caution>) {
+fn cure(check: &Series, situation: &Situation<'_>) -> (Intent, Vec<TrafficCaution>) {
     let is_on_readiness_path = situation.is_on_readiness_path(check);
     let probe = situation.probe_for(Some(check));
     let is_treated_apart = is_on_readiness_path

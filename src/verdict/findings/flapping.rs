@@ -1,6 +1,6 @@
 //! `lb-flapping`.
 
-use crate::model::cause::Cause;
+use crate::model::cause::TrafficCause;
 use crate::model::findings::traffic::LB_FLAPPING;
 use crate::model::intent::{AppChange, Intent};
 use crate::model::observation::Outcome;
@@ -20,6 +20,6 @@ pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'
         Outcome::Status(429) => AppChange::SkipRateLimit,
         _ => AppChange::AnswerFaster,
     };
-    let cause = Cause::Flaps { outcome, source };
+    let cause = TrafficCause::Flaps { outcome, source };
     Some(Fault::new(&LB_FLAPPING, check, cause, Intent::ChangeApp(change)))
 }

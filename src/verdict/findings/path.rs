@@ -1,6 +1,6 @@
 //! `path-mismatch`, and the choice of a better path for a check.
 
-use crate::model::cause::{Cause, Caution};
+use crate::model::cause::{TrafficCause, TrafficCaution};
 use crate::model::findings::traffic::PATH_MISMATCH;
 use crate::model::intent::{CheckChange, Intent};
 use crate::model::observation::{Outcome, RequestPath};
@@ -19,7 +19,7 @@ pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'
         return None;
     }
     let (intent, cautions) = move_to_readiness(check, situation);
-    Some(Fault { cautions, ..Fault::new(&PATH_MISMATCH, check, Cause::OtherPath, intent) })
+    Some(Fault { cautions, ..Fault::new(&PATH_MISMATCH, check, TrafficCause::OtherPath, intent) })
 }
 
 /// Whether a check is shown to ask for a path that is not readiness's. A log may be too short or
@@ -52,16 +52,20 @@ fn in_other_container<'a>(check: &'a Series, situation: &Situation<'a>) -> Optio
     }
     let own_paths = probes().filter(|probe| is_here(probe)).filter_map(|probe| probe.path.as_ref());
     let probed = own_paths.min_by_key(|path| is_named_otherwise(path))?;
-    let cause = Cause::OtherContainer { container: container.clone(), probed: probed.clone() };
+    let cause =
+        TrafficCause::OtherContainer { container: container.clone(), probed: probed.clone() };
     let intent = Intent::SetCheck(CheckChange::of_path(probed.clone()));
     Some(Fault::new(&PATH_MISMATCH, check, cause, intent))
 }
 
 /// Points the check at the readiness path, and says what would keep it from passing there.
-pub fn move_to_readiness(check: &Series, situation: &Situation<'_>) -> (Intent, Vec<Caution>) {
+pub fn move_to_readiness(
+    check: &Series,
+    situation: &Situation<'_>,
+) -> (Intent, Vec<TrafficCaution>) {
     let mut cautions = Vec::new();
     if matches!(check.outcome, Outcome::Status(400 | 421)) {
-        cautions.push(Caution::HostMayBeRefused);
+        cautions.push(TrafficCaution::HostMayBeRefused);
     }
     // In a short log, the liveness probe may be the only one that shows.
     let is_credible =
@@ -71,14 +75,14 @@ pub fn move_to_readiness(check: &Series, situation: &Situation<'_>) -> (Intent, 
     };
     if let Some(probe) = probe_on(path, situation) {
         if probe.followed_redirect() {
-            cautions.push(Caution::PathRedirects);
+            cautions.push(TrafficCaution::PathRedirects);
         } else if would_pass(check, probe) == Some(false) {
-            cautions.push(Caution::PathFails(probe.outcome));
+            cautions.push(TrafficCaution::PathFails(probe.outcome));
         }
         if let Some((probed, checked)) = probe.endpoint.port.zip(check.endpoint.port)
             && probed != checked
         {
-            cautions.push(Caution::OtherPort { probed, checked });
+            cautions.push(TrafficCaution::OtherPort { probed, checked });
         }
     }
     (Intent::SetCheck(CheckChange::of_path(path.clone())), cautions)

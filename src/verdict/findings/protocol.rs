@@ -1,6 +1,6 @@
 //! `protocol-mismatch`.
 
-use crate::model::cause::Cause;
+use crate::model::cause::TrafficCause;
 use crate::model::findings::traffic::PROTOCOL_MISMATCH;
 use crate::model::intent::{AppChange, Intent};
 use crate::model::observation::{Mismatch, Outcome};
@@ -15,5 +15,5 @@ pub fn fault<'a>(check: &'a Series, _: &Situation<'a>) -> Option<Fault<'a>> {
         Mismatch::TlsToPlain => Intent::SpeakTls(false),
         Mismatch::NoHttp2 => Intent::ChangeApp(AppChange::OfferHttp2),
     };
-    Some(Fault::new(&PROTOCOL_MISMATCH, check, Cause::WrongProtocol(mismatch), intent))
+    Some(Fault::new(&PROTOCOL_MISMATCH, check, TrafficCause::WrongProtocol(mismatch), intent))
 }

@@ -3,11 +3,11 @@
 use jiff::SignedDuration;
 
 use super::path::is_named_otherwise;
-use crate::model::cause::{Absence, Cause};
+use crate::model::cause::{Absence, TrafficCause};
 use crate::model::findings::Severity;
 use crate::model::findings::traffic::LB_SILENT;
 use crate::model::intent::{AppChange, Intent};
-use crate::model::observation::Evidence;
+use crate::model::observation::Recognition;
 use crate::model::probers::{Prober, Role};
 use crate::verdict::evidence::{ProberSeries, Series};
 use crate::verdict::judgement::Fault;
@@ -86,7 +86,8 @@ fn missing_load_balancer(situation: &Situation<'_>) -> Option<(&'static Prober, 
 
 /// Whether this checker's requests would be known as such, if they came.
 fn would_be_recognised(prober: &Prober, situation: &Situation<'_>) -> bool {
-    let shows_agents = situation.kubelet.iter().any(|probe| probe.evidence == Evidence::UserAgent);
+    let shows_agents =
+        situation.kubelet.iter().any(|probe| probe.evidence == Recognition::UserAgent);
     !prober.agent.is_empty() && shows_agents && situation.shows_every_probe()
 }
 
@@ -101,7 +102,7 @@ fn has_stopped_beside_others(
         situation.kubelet_alone_for(Some(check.last_seen)) > normal
     };
     let present = || situation.lb.iter().filter(|other| other.prober == check.prober);
-    if check.evidence != Evidence::UserAgent
+    if check.evidence != Recognition::UserAgent
         || !check.rhythm.is_known()
         || present().any(|other| other.path == check.path)
         || present().next().is_none()
@@ -128,7 +129,7 @@ fn fault<'a>(prober: &'static Prober, absence: Absence, situation: &Situation<'_
         severity: if absence == Absence::NotProved { Severity::Info } else { Severity::Critical },
         prober,
         check: None,
-        cause: Cause::Silent(absence),
+        cause: TrafficCause::Silent(absence),
         intent: intent(absence, situation),
         cautions: Vec::new(),
     }

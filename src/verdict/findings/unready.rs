@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::model::cause::Cause;
+use crate::model::cause::TrafficCause;
 use crate::model::findings::traffic::UNREADY_BUT_LB_HEALTHY;
 use crate::model::intent::{AppChange, CheckChange, Intent};
 use crate::verdict::evidence::Series;
@@ -41,5 +41,5 @@ pub fn fault<'a>(check: &'a Series, situation: &Situation<'a>) -> Option<Fault<'
         }
         _ => Intent::ChangeApp(AppChange::Recover),
     };
-    Some(Fault::new(&UNREADY_BUT_LB_HEALTHY, check, Cause::PassesWhileUnready, intent))
+    Some(Fault::new(&UNREADY_BUT_LB_HEALTHY, check, TrafficCause::PassesWhileUnready, intent))
 }

@@ -11,10 +11,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Assessment, Change, PodFacts, Readiness, Tracker, UnknownReason, Verdict, VerdictConfig,
+    Assessment, FindingChange, PodFacts, Readiness, Tracker, UnknownReason, Verdict, VerdictConfig,
 };
 use crate::model::observation::{
-    Evidence, Observation, Outcome, PodName, RequestPath, Sender, Vantage,
+    Observation, Outcome, PodName, Recognition, RequestPath, Sender, Vantage,
 };
 use crate::model::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober, Probers};
 use crate::render::traffic::{finding, message, notes};
@@ -25,7 +25,7 @@ fn at(second: i64) -> Timestamp {
 
 fn check(prober: &'static Prober, path: &str, status: u16) -> Observation {
     Observation {
-        sender: Some(Sender { prober, evidence: Evidence::UserAgent }),
+        sender: Some(Sender { prober, evidence: Recognition::UserAgent }),
         path: Some(RequestPath::new(path)),
         ..Observation::new(Vantage::Log, Outcome::Status(status))
     }
@@ -88,8 +88,8 @@ impl Scene {
                 tracker.record(request.sender.unwrap(), request.clone(), Some(at(now)));
             }
             told.extend(tracker.advance(at(now)).into_iter().map(|change| match change {
-                Change::Appeared(found) => (now, format!("+{}", found.kind.code)),
-                Change::Cleared(found) => (now, format!("-{}", found.kind.code)),
+                FindingChange::Appeared(found) => (now, format!("+{}", found.kind.code)),
+                FindingChange::Cleared(found) => (now, format!("-{}", found.kind.code)),
             }));
         }
         told

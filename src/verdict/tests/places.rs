@@ -130,7 +130,7 @@ fn a_checker_that_cannot_connect_is_not_listening_but_a_port_scan_is_nothing() {
         let source = source.parse().ok();
         let prober = source.and_then(|source| Probers::new(&[]).by_address(source));
         let attempt = Observation {
-            sender: prober.map(|prober| Sender { prober, evidence: Evidence::Address }),
+            sender: prober.map(|prober| Sender { prober, evidence: Recognition::Address }),
             source,
             clue,
             ..captured(Observation::new(Vantage::Capture, Outcome::NoAnswer(silence)))

@@ -11,7 +11,7 @@ use super::Reader;
 use super::compute::Call;
 use super::link::Link;
 use crate::model::cloud::firewall::{Firewall, Network, Node};
-use crate::model::cloud::{CloudError, Instance, Subject};
+use crate::model::cloud::{CloudError, CloudPart, Instance};
 
 /// An instance's metadata holds the node's credentials, so only these fields are asked for.
 const INSTANCE_FIELDS: &str = "tags/items,serviceAccounts/email,networkInterfaces(name,network)";
@@ -50,7 +50,7 @@ struct NetworkSettings {
 
 impl Reader {
     pub(super) async fn firewall(&self, instance: &Instance) -> Option<Firewall> {
-        let node = self.or_gap(Subject::Firewall, self.node(instance).await)?;
+        let node = self.or_gap(CloudPart::Firewall, self.node(instance).await)?;
         let effective = Call {
             project: &instance.project,
             path: format!("{}/getEffectiveFirewalls?networkInterface=nic0", path_of(instance)),
@@ -105,7 +105,7 @@ impl Reader {
             }
             other => other,
         });
-        self.or_gap(Subject::Firewall, result)
+        self.or_gap(CloudPart::Firewall, result)
     }
 }
 

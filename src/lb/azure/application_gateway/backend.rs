@@ -2,7 +2,7 @@
 
 use super::{HOST, INTERVAL, KEYS, PATH, PORT, PREFIX, PROTOCOL, STATUSES, THRESHOLD, TIMEOUT};
 use crate::k8s::Frontend;
-use crate::lb::azure::{Advice, Cause, Refusal};
+use crate::lb::azure::{Advice, Cause, WhyNotRead};
 use crate::lb::common::{self, Aim, Annotation, Annotations, CheckSettings, foreign_key};
 use crate::lb::fixes::Remedy;
 use crate::lb::{Backend, BackendModel, Case, Mode, Origin, Prediction, Probed, Problem, Target};
@@ -80,16 +80,16 @@ impl<'a> GatewayProbe<'a> {
         Self { prediction, ingress, annotations, is_default_backend: rule.is_none(), adopted }
     }
 
-    fn refusal(&self, probed: Probed<'_>) -> Refusal {
+    fn refusal(&self, probed: Probed<'_>) -> WhyNotRead {
         let target = &self.prediction.target.port.target;
         if self.is_default_backend {
-            Refusal::DefaultBackend
+            WhyNotRead::DefaultBackend
         } else if probed.http().is_none() {
-            Refusal::NotHttp
+            WhyNotRead::NotHttp
         } else if probed.pod.spec.ports().any(|port| port.is(target)) {
-            Refusal::OtherContainer
+            WhyNotRead::OtherContainer
         } else {
-            Refusal::PortUndeclared
+            WhyNotRead::PortUndeclared
         }
     }
 }
@@ -219,8 +219,8 @@ impl<'a> BackendModel<'a> for GatewayProbe<'a> {
         let why = self.refusal(probed);
         let cause = Cause::ProbeNotAdopted { why, path: self.prediction.check.path.clone()? };
         let remedy = match why {
-            Refusal::PortUndeclared => self.declare_port(probed),
-            Refusal::DefaultBackend if probed.http().is_some() => Some(self.make_it_a_rule()),
+            WhyNotRead::PortUndeclared => self.declare_port(probed),
+            WhyNotRead::DefaultBackend if probed.http().is_some() => Some(self.make_it_a_rule()),
             _ => None,
         };
         let problem = Problem::new(cause, &probed.pod.object, probed.probe.line);

@@ -16,12 +16,12 @@ mod status;
 
 pub use annotations::{AnnotationFault, BACKEND_CONFIG};
 pub use names::Identity;
-pub use probe_copy::Refusal;
+pub use probe_copy::WhyNotCopied;
 pub use rules::config::{ConfigFault, MAX_COOKIE_SECONDS};
 
 use backend::IngressBackend;
 use class::Class;
-use names::Statuses;
+use names::ReportedBackends;
 use paths::Routing;
 use sharing::Sharing;
 
@@ -139,7 +139,7 @@ impl Controller for Ingress {
 
     fn frontend_status(&self, store: &Store, ingress: &Frontend) -> FrontendStatus {
         FrontendStatus {
-            entries: status::decode(store, ingress, &Statuses::of(&ingress.object)),
+            entries: status::decode(store, ingress, &ReportedBackends::of(&ingress.object)),
             gets_default_backend: !ingress.has_default_backend(),
         }
     }

@@ -45,13 +45,13 @@ pub struct Entry {
 
 /// The health of its backends, as GKE last wrote it on an Ingress.
 #[derive(Debug, Default)]
-pub struct Statuses {
+pub struct ReportedBackends {
     pub entries: Vec<Entry>,
     clusters: BTreeSet<String>,
     by_identity: HashMap<Identity, usize>,
 }
 
-impl Statuses {
+impl ReportedBackends {
     pub fn of(ingress: &Object) -> Self {
         let text = ingress.annotations()[BACKENDS_ANNOTATION].text();
         let mut this = Self::default();

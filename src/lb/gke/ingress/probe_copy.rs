@@ -7,7 +7,7 @@ use crate::model::protocol::Protocol;
 use crate::yaml::Port;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Refusal {
+pub enum WhyNotCopied {
     NotHttp {
         action: &'static str,
     },
@@ -36,7 +36,7 @@ pub enum Refusal {
     SharedNumber(u16),
 }
 
-impl Refusal {
+impl WhyNotCopied {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::NotHttp { .. } => "not-http",
@@ -67,13 +67,17 @@ pub fn copied_probe<'a>(target: &Target<'a>, protocol: Protocol) -> Option<Probe
 }
 
 /// `protocol` is that of the Service's port.
-pub fn refusal(target: &Target<'_>, probed: &Probed<'_>, protocol: Protocol) -> Option<Refusal> {
+pub fn refusal(
+    target: &Target<'_>,
+    probed: &Probed<'_>,
+    protocol: Protocol,
+) -> Option<WhyNotCopied> {
     // The controller looks the port up again by number, and so finds UDP's if that comes first.
     let own = target.port;
     let first = target.service.port(&Port::Number(own.number)).unwrap_or(own);
     let refusal = |target_port| refusal_for(target, target_port, probed, protocol);
     refusal(&first.target)?;
-    refusal(&own.target).or(Some(Refusal::SharedNumber(own.number)))
+    refusal(&own.target).or(Some(WhyNotCopied::SharedNumber(own.number)))
 }
 
 fn refusal_for(
@@ -81,34 +85,39 @@ fn refusal_for(
     target_port: &Port,
     probed: &Probed<'_>,
     protocol: Protocol,
-) -> Option<Refusal> {
+) -> Option<WhyNotCopied> {
     let Probed { container, probe, .. } = probed;
-    let Some(http) = probed.http() else { return Some(Refusal::NotHttp { action: probe.action }) };
+    let Some(http) = probed.http() else {
+        return Some(WhyNotCopied::NotHttp { action: probe.action });
+    };
     let mut serving = container.ports.iter().filter(|port| port.is(target_port));
     let is_declared = serving.any(|port| probe.port.as_ref().is_some_and(|probed| port.is(probed)));
     let names_target = probed.asks(target_port) || probe.port.as_ref() == Some(target_port);
     let header_names = http.header_names();
 
     Some(if http.has_host {
-        Refusal::HasHost
+        WhyNotCopied::HasHost
     } else if !header_names.is_empty() && header_names != ["Host"] {
-        Refusal::HasHeaders { names: header_names.into_iter().map(str::to_owned).collect() }
+        WhyNotCopied::HasHeaders { names: header_names.into_iter().map(str::to_owned).collect() }
     } else if !is_declared && !names_target {
-        Refusal::OtherPort {
+        WhyNotCopied::OtherPort {
             container: container.name.clone(),
             port: probe.port.clone(),
             target: target_port.clone(),
         }
     } else if container.is_native_sidecar {
-        Refusal::NativeSidecar { container: container.name.clone() }
+        WhyNotCopied::NativeSidecar { container: container.name.clone() }
     } else if http.is_tls != protocol.is_tls() {
-        Refusal::Scheme(protocol)
+        WhyNotCopied::Scheme(protocol)
     } else if !is_declared {
-        Refusal::PortUndeclared { container: container.name.clone(), target: target_port.clone() }
+        WhyNotCopied::PortUndeclared {
+            container: container.name.clone(),
+            target: target_port.clone(),
+        }
     } else if probe.is_rewritten || will_be_rewritten(target.store, probed) {
-        Refusal::MeshRewrite
+        WhyNotCopied::MeshRewrite
     } else if probed.pod.has_no_replicas {
-        Refusal::NoReplicas
+        WhyNotCopied::NoReplicas
     } else {
         return None;
     })

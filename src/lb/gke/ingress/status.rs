@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::names::{Entry, Identity, Statuses, default_backend};
+use super::names::{Entry, Identity, ReportedBackends, default_backend};
 use crate::k8s::{Frontend, Name, Store};
 use crate::lb::{Backend, StatusEntry};
 use crate::yaml::Port;
 
 /// Reads the annotation of each Ingress once, however many backends it has.
-pub fn by_ingress<'a>(backends: &[&'a Backend<'a>]) -> HashMap<&'a Name, Statuses> {
+pub fn by_ingress<'a>(backends: &[&'a Backend<'a>]) -> HashMap<&'a Name, ReportedBackends> {
     let mut statuses = HashMap::new();
     for ingress in backends.iter().flat_map(|backend| backend.frontends()) {
-        statuses.entry(&ingress.object.name).or_insert_with(|| Statuses::of(&ingress.object));
+        statuses
+            .entry(&ingress.object.name)
+            .or_insert_with(|| ReportedBackends::of(&ingress.object));
     }
     statuses
 }
@@ -19,7 +21,7 @@ pub fn by_ingress<'a>(backends: &[&'a Backend<'a>]) -> HashMap<&'a Name, Statuse
 /// Several Ingresses can each report on one backend.
 pub fn worst_entry<'s>(
     backend: &Backend<'_>,
-    statuses: &'s HashMap<&Name, Statuses>,
+    statuses: &'s HashMap<&Name, ReportedBackends>,
 ) -> Option<&'s Entry> {
     let Port::Number(port) = backend.id.port else { return None };
     let node_port = backend.target.as_ref().and_then(|target| target.port.node_port);
@@ -29,7 +31,7 @@ pub fn worst_entry<'s>(
     entries.min_by_key(|entry| std::cmp::Reverse(entry.health))
 }
 
-pub fn decode(store: &Store, ingress: &Frontend, statuses: &Statuses) -> Vec<StatusEntry> {
+pub fn decode(store: &Store, ingress: &Frontend, statuses: &ReportedBackends) -> Vec<StatusEntry> {
     let identify = |service: &Name, port: &Port| {
         let found = store.services().get(service).and_then(|service| service.port(port));
         let number = match (found, port) {

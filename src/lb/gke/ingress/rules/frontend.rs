@@ -10,7 +10,7 @@ use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
 use crate::lb::fixes::{Caution, Remedy, new_object};
 use crate::lb::gke::ingress::annotations::{BACKEND_CONFIG, FAMILIES, Family};
 use crate::lb::gke::ingress::class::Class;
-use crate::lb::gke::ingress::names::{BACKENDS_ANNOTATION, Statuses};
+use crate::lb::gke::ingress::names::{BACKENDS_ANNOTATION, ReportedBackends};
 use crate::lb::gke::ingress::{FRONTEND_CONFIG_ANNOTATION, FRONTEND_CONFIGS, status};
 use crate::lb::gke::{Advice, Cause};
 use crate::lb::{Health, Problem, StatusEntry};
@@ -96,7 +96,7 @@ fn unused_frontend_config_like<'a>(store: &'a Store, missing: &Name) -> Option<&
 /// A failing backend is never passed over because its name fits no Service.
 fn failing_strangers(store: &Store, ingress: &Frontend) -> Vec<Problem> {
     let object = &ingress.object;
-    let entries = status::decode(store, ingress, &Statuses::of(object)).into_iter();
+    let entries = status::decode(store, ingress, &ReportedBackends::of(object)).into_iter();
     let failing =
         entries.filter(|entry| entry.health == Health::Unhealthy && entry.backend.is_none());
     let is_regional = Class::of(ingress).is_some_and(Class::is_regional);
