@@ -170,7 +170,8 @@ fn a_route_is_followed_to_its_gateway_and_into_another_namespace() {
         "-p",
         r#"{"spec":{"gatewayClassName":"istio"}}"#,
     ]);
-    assert!(check(&api.admin_kubeconfig(), &[]).success().contains("class is istio"));
+    let foreign = check(&api.admin_kubeconfig(), &[]);
+    assert!(foreign.code == 3 && foreign.stdout.contains("class is istio"), "{foreign:?}");
 }
 
 #[test]
