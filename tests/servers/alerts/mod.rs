@@ -94,7 +94,14 @@ fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
          Run: probelens check -n shop deploy/web"
     );
 
-    assert_eq!(traffic.until_told("/healthz", &webhook)["status"], "resolved");
+    // Alertmanager repeats a notification that was slow to be taken, but no other alert may come.
+    loop {
+        let told = traffic.until_told("/healthz", &webhook);
+        assert_eq!(told["commonLabels"], fired["commonLabels"]);
+        if told["status"] == "resolved" {
+            break;
+        }
+    }
     let counted = |selector: &str| {
         prometheus.query(&format!("probelens_requests_total{{{selector}}}"))[0].1 as u64
     };
