@@ -10,6 +10,16 @@ const FAILURES: &str = "probelens_proxy_failures_total";
 const MODES: [&[&str]; 2] = [&[], &["--proxy-client-address", "x-forwarded-for"]];
 const MAX_STALLED: usize = 384;
 
+/// On a starved machine, the app can also see the empty connections with which the proxy probes it.
+fn accept_request(rig: &Rig) -> Peer {
+    loop {
+        let app = rig.accept();
+        if app.0.peek(&mut [0]).is_ok_and(|length| length > 0) {
+            return app;
+        }
+    }
+}
+
 #[test]
 fn at_the_limit_checks_pass_users_are_reset_and_the_source_says_so() {
     let rig = Rig::start(&["--proxy-max-connections", "1"]);
@@ -23,13 +33,13 @@ fn at_the_limit_checks_pass_users_are_reset_and_the_source_says_so() {
     let handshakes = (0..70).map(|_| {
         let mut client = rig.dial();
         client.send([22, 3, 1]);
-        (client, rig.accept())
+        (client, accept_request(&rig))
     });
     let _handshakes: Vec<_> = handshakes.collect();
     for agent in [GOOGLE_HC, "kube-probe/1.34"] {
         let mut checker = rig.dial();
         checker.send(request(agent, "/"));
-        let mut app = rig.accept();
+        let mut app = accept_request(&rig);
         app.expect(request(agent, "/"));
         app.pass(OK, &mut checker);
     }
@@ -52,7 +62,7 @@ fn a_client_that_never_closes_loses_its_slot_after_the_app_has_closed() {
 fn stalled_download(rig: &Rig) -> (Peer, Peer) {
     let mut client = rig.dial();
     client.send(request(BROWSER, "/"));
-    let mut app = rig.accept();
+    let mut app = accept_request(rig);
     app.read_head().unwrap();
     app.send("HTTP/1.1 200 OK\r\n\r\n");
     // Without this, the test's own socket would take megabytes.

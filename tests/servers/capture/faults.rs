@@ -72,8 +72,8 @@ fn a_checker_gives_up_on_a_hung_app() {
         let _never_accepts = TcpListener::bind((PODS[0], 8080)).unwrap();
         let agent = capturing_agent(NET_RAW, &[], &[]);
         let check = || drop(network.check(&url("http"), &["--max-time", "0.5"]));
-        finding_after(&agent, "lb-failing", check);
-        assert!(agent.status().to_string().contains("no answer in time"));
+        let finding = finding_after(&agent, "lb-failing", check);
+        assert!(finding.to_string().contains("gives up waiting for /ready"), "{finding}");
     });
 }
 
