@@ -61,7 +61,12 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
     for (Setup(manifests), _) in faulty() {
         // Istio's webhook would change these pods on their way in, and it does not run here.
         let needs_mesh = manifests.contains("istio");
-        if !needs_mesh && api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0 {
+        // With no pod, a cluster shows no probe to speak of.
+        let has_no_pod = manifests.contains("replicas: 0");
+        if !needs_mesh
+            && !has_no_pod
+            && api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0
+        {
             start_pods(&api);
             let files = without_what_files_cannot_know(&from_files(&manifests));
             let cluster = without_what_files_cannot_know(&from_cluster(
