@@ -54,7 +54,7 @@ impl Network {
         command.args([
             "-t1",
             "-c40",
-            "-d300",
+            "-d3600",
             "-H",
             "User-Agent: GoogleHC/1.0",
             "-H",
