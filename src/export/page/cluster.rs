@@ -24,7 +24,7 @@ pub fn render_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
         }
     }
     let page = Page {
-        scope: "the cluster's backends".to_owned(),
+        scope: "backends".to_owned(),
         subject: "backend",
         columns: ["behind", "verdict"],
         rows: snapshot.backends.iter().map(|backend| row(backend, now)).collect(),

@@ -2,6 +2,8 @@
 
 use maud::{Markup, html};
 
+use super::detail::prose;
+
 /// In the order of the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
@@ -100,7 +102,7 @@ pub fn render(subject: &str, columns: [&str; 2], rows: &[Row]) -> Markup {
                             (row.name)
                         }
                         span .context { (row.context) }
-                        span .cause { (row.summary) }
+                        span .cause { (prose(&row.summary)) }
                     }
                     div .detail { (row.detail) }
                 }
