@@ -35,7 +35,7 @@ pub trait Controller: Debug + Sync {
     }
 
     /// Whether it sends traffic to what a frontend of its own names here.
-    fn serves(&self, _frontend: &Frontend, _reference: &BackendRef) -> bool {
+    fn serves(&self, _store: &Store, _frontend: &Frontend, _reference: &BackendRef) -> bool {
         true
     }
 

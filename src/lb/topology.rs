@@ -86,7 +86,8 @@ impl<'a> Topology<'a> {
                 continue;
             };
             frontends.extend(is_listed.then_some((frontend, controller)));
-            let served = frontend.backends.iter().filter(|one| controller.serves(frontend, one));
+            let served =
+                frontend.backends.iter().filter(|one| controller.serves(store, frontend, one));
             for reference in served.filter(|one| is_in_scope(&one.service)) {
                 let id = BackendId::of(store, reference, controller);
                 let backend = backends.entry(id).or_insert_with_key(|id| Backend {

@@ -57,7 +57,7 @@ impl Controller for LoadBalancer {
             && provider_of(store, frontend) == Some(Provider::Azure)
     }
 
-    fn serves(&self, service: &Frontend, reference: &BackendRef) -> bool {
+    fn serves(&self, _store: &Store, service: &Frontend, reference: &BackendRef) -> bool {
         !is_on(
             &Annotations::new(PREFIX, &service.object),
             &format!("port_{}_no_lb_rule", reference.port),

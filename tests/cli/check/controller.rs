@@ -41,10 +41,7 @@ fn the_prediction_agrees_with_the_real_controller() {
 }
 
 fn disagreement(case: &Value, report: &Value) -> Option<String> {
-    // A LoadBalancer Service or a standalone NEG is the work of another controller.
-    let backends =
-        list(&report["backends"]).iter().filter(|one| one["controller"] == "gke-ingress");
-    let backends: Vec<&Value> = backends.collect();
+    let backends: Vec<&Value> = list(&report["backends"]).iter().collect();
     let is_same = |one: &Value, other: &Value| {
         one["service"] == other["service"] && one["port"] == other["port"]
     };

@@ -60,7 +60,7 @@ impl Controller for Alb {
         actions::backends(object)
     }
 
-    fn serves(&self, _ingress: &Frontend, reference: &BackendRef) -> bool {
+    fn serves(&self, _store: &Store, _ingress: &Frontend, reference: &BackendRef) -> bool {
         !actions::is_action(reference)
     }
 

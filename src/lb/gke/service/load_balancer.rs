@@ -41,7 +41,10 @@ impl Controller for LoadBalancer {
         frontend.is_load_balancer_service()
             && match frontend.load_balancer_class() {
                 Some(class) => class.starts_with("networking.gke.io/"),
-                None => provider_of(store, frontend) == Some(Provider::Gke),
+                None => {
+                    provider_of(store, frontend) == Some(Provider::Gke)
+                        && !has_only_ingress_marks(store, frontend)
+                }
             }
     }
 
@@ -55,6 +58,15 @@ impl Controller for LoadBalancer {
             .map(|backend| Modelled::of(backend.target.as_ref().map(NodeCheck::new)))
             .collect()
     }
+}
+
+/// Behind an Ingress or a route, a Service's annotations are for that controller, and so do not say
+/// who builds the Service's own load balancer.
+fn has_only_ingress_marks(store: &Store, service: &Frontend) -> bool {
+    let mut references = store.frontends().flat_map(|frontend| &frontend.backends);
+    store.provider.is_none()
+        && !store.is_from_cluster
+        && references.any(|reference| reference.service == service.object.name)
 }
 
 #[derive(Debug)]

@@ -49,10 +49,12 @@ impl Controller for StandaloneNeg {
         !others.any(|other| other.backends.iter().any(|one| one.service == service.object.name))
     }
 
-    fn serves(&self, service: &Frontend, reference: &BackendRef) -> bool {
+    /// A port that an Ingress leads to has one NEG for both, and is judged behind the Ingress.
+    fn serves(&self, store: &Store, service: &Frontend, reference: &BackendRef) -> bool {
         let wish =
             Annotation::on(&service.object, ANNOTATION).and_then(|annotation| read(&annotation));
         wish.is_some_and(|wish| wish[EXPOSED].get(reference.port.to_string()).is_some())
+            && !is_behind_frontend(store, reference)
     }
 
     fn model<'a>(
@@ -110,6 +112,13 @@ impl Controller for StandaloneNeg {
             .map(|cause| annotation.problem(cause).fix(annotation.set(&wish)))
             .collect()
     }
+}
+
+fn is_behind_frontend(store: &Store, exposed: &BackendRef) -> bool {
+    let Some(service) = store.services().get(&exposed.service) else { return false };
+    let number_of = |reference: &BackendRef| service.port(&reference.port).map(|port| port.number);
+    let mut references = store.frontends().flat_map(|frontend| &frontend.backends);
+    references.any(|one| one.service == exposed.service && number_of(one) == number_of(exposed))
 }
 
 fn read(annotation: &Annotation<'_>) -> Option<Json> {
