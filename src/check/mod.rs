@@ -26,7 +26,7 @@ pub use report::{
 };
 pub use repository::{ManifestSet, Skipped, separate};
 
-use crate::k8s::Object;
+use crate::k8s::{Object, Owner};
 use crate::lb::{Backend, BackendId, Observed};
 use crate::model::findings::Kind;
 use crate::model::probers::Provider;
@@ -66,9 +66,10 @@ impl Options {
             "Pod" => {
                 backend.pods().iter().any(|pod| !pod.is_template() && pod.object.name.name == *name)
             }
-            _ => {
-                backend.pods().iter().any(|pod| pod.owner.kind == *kind && pod.owner.name == *name)
-            }
+            _ => backend
+                .pods()
+                .iter()
+                .any(|pod| is_named_by(&pod.owner, kind) && pod.owner.name == *name),
         };
         backend.frontends().any(|frontend| self.takes_whole(&frontend.object))
             || self.destinations.iter().any(leads_to)
@@ -79,4 +80,9 @@ impl Options {
             |(kind, name): &(&str, String)| frontend.kind == *kind && frontend.name.name == *name;
         !self.has_targets() || self.frontends.iter().any(is_named)
     }
+}
+
+/// Alerts and pages know a workload by its name alone, and print `deploy/NAME` for any kind.
+fn is_named_by(owner: &Owner, kind: &str) -> bool {
+    kind == "Deployment" || owner.kind == kind
 }

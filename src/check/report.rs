@@ -178,7 +178,7 @@ impl BackendReport {
             _ => self
                 .workloads
                 .iter()
-                .filter(|it| it.kind == kind)
+                .filter(|owner| super::is_named_by(owner, kind))
                 .map(|it| it.name.clone())
                 .collect(),
         }

@@ -169,3 +169,10 @@ fn accepting_a_finding_does_not_accept_a_failing_backend() {
         probelens_with_input(&["check", "-f", "-", "--ignore=probe-not-adopted"], failing);
     assert!(finished.code == 3 && finished.stdout.starts_with("Cannot tell why"), "{finished:?}");
 }
+
+#[test]
+fn the_command_in_an_alert_finds_a_workload_of_any_kind() {
+    let Setup(manifests) = web().health_port().with("kind: Deployment", "kind: StatefulSet");
+    let code = |target| probelens_with_input(&["check", "-f", "-", target], &manifests).code;
+    assert_eq!(["deploy/web", "statefulset/web", "daemonset/web"].map(code), [1, 1, 2]);
+}
