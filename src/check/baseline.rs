@@ -17,7 +17,7 @@ pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BaselineError {
-    #[error("it is not the output of `probelens check --format json`: {0}")]
+    #[error("it is not the output of `probelens check --format json`")]
     NotAReport(#[from] serde_json::Error),
     #[error("it has format version {0}, and this probelens reads up to {FORMAT_VERSION}")]
     TooNew(u32),

@@ -85,9 +85,12 @@ impl BackendReport {
 
     /// The finding that says so, if all depends on an answer of the app that nothing here shows.
     pub fn open_question(&self) -> Option<&Problem> {
-        let no_probe = self.problems.iter().find(|problem| *problem.kind() == NO_READINESS_PROBE);
-        no_probe.filter(|_| {
-            self.passes.is_none() && self.observed.probes.is_empty() && !self.has_fault()
+        if self.passes.is_some() || !self.observed.probes.is_empty() || self.has_fault() {
+            return None;
+        }
+        // With no HTTP probe, there is no path that is known to answer.
+        self.problems.iter().find(|problem| {
+            *problem.kind() == NO_READINESS_PROBE || problem.remedy.has_placeholder()
         })
     }
 }

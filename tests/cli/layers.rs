@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use crate::support::repository_file;
 
 /// A folder may import from its own layer and from those before it.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 15] = [
     &["model"],
     &["yaml"],
     &["k8s"],
     &["decode"],
     &["verdict"],
     &["lb"],
-    &["check", "inject"],
+    &["check"],
+    &["inject"],
     &["render"],
     &["clients"],
     &["sources"],

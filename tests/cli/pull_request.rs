@@ -38,11 +38,7 @@ fn strict_takes_what_the_input_lacks_to_be_missing() {
     assert_eq!(found(&["--strict"]), ["critical missing-backend-config"]);
     assert_eq!(check(&web(), &["--strict"]).code, 0);
     assert_eq!(
-        check(
-            &web().gateway().without("Gateway").http_policy("requestPath: /ready"),
-            &["--strict"]
-        )
-        .code,
+        check(&web().http_policy("requestPath: /ready").without("Gateway"), &["--strict"]).code,
         0
     );
 }
@@ -149,6 +145,8 @@ fn a_format_for_programs_always_gives_a_document() {
         let json = probelens(&[arguments, &["--format=json"]].concat());
         assert_eq!((json.code, &json.json()["backends"]), (2, &json!([])));
         assert_eq!(json.json()["errors"].as_array().unwrap().len(), 1);
+        let github = probelens(&[arguments, &["--format=github"]].concat()).stdout;
+        assert!(github.starts_with("::error") && github.lines().count() == 1, "{github}");
         let sarif = probelens(&[arguments, &["--format=sarif"]].concat()).json();
         assert_eq!(sarif["runs"][0]["invocations"][0]["executionSuccessful"], false);
     }

@@ -2,8 +2,9 @@
 
 use tempfile::TempDir;
 
-use crate::check::setup::{CHECK_NAME, Setup, findings, web};
+use crate::check::setup::{CHECK_NAME, CLASS, Setup, access_log, findings, web};
 use crate::support::command::{Finished, binary, finish, probelens_with_input};
+use crate::support::http::KUBE_PROBE;
 
 fn repository(files: &[(&str, &str)]) -> TempDir {
     let root = tempfile::tempdir().unwrap();
@@ -175,4 +176,28 @@ fn the_command_in_an_alert_finds_a_workload_of_any_kind() {
     let Setup(manifests) = web().health_port().with("kind: Deployment", "kind: StatefulSet");
     let code = |target| probelens_with_input(&["check", "-f", "-", target], &manifests).code;
     assert_eq!(["deploy/web", "statefulset/web", "daemonset/web"].map(code), [1, 1, 2]);
+}
+
+#[test]
+fn a_probe_with_no_path_leaves_the_answer_open_behind_an_alb_too() {
+    let alb = "kubernetes.io/ingress.class: alb\n    alb.ingress.kubernetes.io/target-type: ip";
+    let Setup(manifests) = web().with(CLASS, alb).probe("tcpSocket: {port: 8080}");
+    let report = probelens_with_input(&["check", "-f", "-"], manifests).success();
+    assert!(report.starts_with("Nothing is set up wrongly, but"), "{report}");
+    assert!(report.contains("healthcheck-path"), "{report}");
+}
+
+#[test]
+fn an_empty_fix_says_so_where_nothing_was_judged() {
+    let finished =
+        probelens_with_input(&["check", "-f", "-", "--print-fix"], web().without("Service").0);
+    assert!(finished.stdout.is_empty() && finished.stderr.contains("Cannot tell"), "{finished:?}");
+}
+
+#[test]
+fn a_log_from_another_cloud_is_pointed_out() {
+    let log = access_log(&[("ELB-HealthChecker/2.0", "/", 404), (KUBE_PROBE, "/ready", 200)]);
+    let root = repository(&[("app.yaml", &web().0), ("access.log", &log)]);
+    let report = check(&root, &["--logs=in/access.log", "--format=json"]).json();
+    assert!(report["notes"].to_string().contains("shows ELB-HealthChecker"), "{report:#}");
 }

@@ -24,12 +24,11 @@ use crate::sources::supplied::{self, ForService};
 use crate::sources::{pod_logs, survey};
 use report_flags::{Judged, ReportFlags};
 
-/// Say why a GKE backend is unhealthy, from manifests or the cluster, and print the fix
+/// Say why a backend is unhealthy, from manifests or the cluster, and print the fix
 ///
-/// Predicts the health check that GKE creates for each backend of an Ingress or a Gateway. In a
-/// cluster it also asks the pods as each checker would, to find the cause and prove the fix. It
-/// changes nothing. Exits 0 if all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too
-/// little evidence.
+/// Predicts the health check that GKE, AWS or Azure makes for each backend of an Ingress, a route or a
+/// LoadBalancer Service. In a cluster it also asks the pods. It changes nothing. Exits 0 if all is
+/// well, 1 on a finding, 2 on unreadable input, and 3 if there is too little evidence.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   probelens check -n shop deploy/web
@@ -187,6 +186,7 @@ async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<G
     let show = &mut |done, total| progress.show(done, total);
     let logs = supplied::attach_logs(report, &args.logs, &settings, show, evidence)?;
     drop(progress);
+    logs.warnings.iter().for_each(|warning| output::print_warning(warning));
     logs.counts.into_iter().for_each(output::warn_of_skipped);
 
     if let Some(api) = &input.api {

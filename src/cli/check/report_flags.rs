@@ -145,6 +145,13 @@ fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
     );
 
     let manifests = fix::manifests(report, view.kubectl);
+    // In a pipe the exit status is lost, and no output would pass for good news.
+    if view.is_inconclusive && !report.has_faults() {
+        output::print_warning(&format!(
+            "{}. Run this without --print-fix to see why",
+            view.headline().1
+        ));
+    }
     for warning in view.gap_notes().iter().chain(&manifests.warnings) {
         output::print_warning(warning);
     }

@@ -89,7 +89,7 @@ pub static STALE_CHECK: Kind = Kind {
     explanation: "GKE reads the readiness probe when it creates a check, and never again. A probe that was \
 added or edited later, or an Ingress that was synced before any pod existed, leaves the old path in place.
 
-It takes evidence to see this: the pods' logs, or the live check given with `--health-check`. With the \
+It takes evidence to see this: the pods' answers, their logs, or the live check from `--cloud` or `--health-check`. With the \
 live check, its protocol and port are compared too.
 
 With the `reason` `moving` it is only `info`: the settings are right, and the checkers are changing over.",

@@ -64,6 +64,9 @@ impl View<'_> {
             properties.push(("title", annotation.finding.kind.code));
             text += &command(name, &properties, &annotation.text());
         }
+        if !self.errors.is_empty() && self.report.frontends.is_empty() {
+            return text;
+        }
         let summary = [self.headline().1].into_iter().chain(self.all_notes());
         text + &command("notice", &[("title", "probelens")], &Vec::from_iter(summary).join("\n"))
     }

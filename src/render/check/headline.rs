@@ -8,7 +8,7 @@ use crate::model::text::count_of;
 use crate::render::style::{BAD, DOUBTFUL, GOOD};
 
 impl View<'_> {
-    pub(super) fn headline(&self) -> (Style, String) {
+    pub fn headline(&self) -> (Style, String) {
         let report = self.report;
         let all = count_of(report.backends.len() as u64, "backend");
         if report.has_faults() {
@@ -68,7 +68,7 @@ impl View<'_> {
             None => match self.count(|backend| backend.open_question().is_some()) {
                 0 => return None,
                 open => format!(
-                    "Nothing is set up wrongly, but {source} cannot show whether / passes the check on {}",
+                    "Nothing is set up wrongly, but {source} cannot show whether the checked path passes on {}",
                     count_of(open as u64, "backend")
                 ),
             },

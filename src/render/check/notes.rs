@@ -29,6 +29,7 @@ impl View<'_> {
         if let Some(more @ 1..) = report.unclaimed.len().checked_sub(MAX_UNCLAIMED_NAMED) {
             notes.push(format!("The same goes for {more} more."));
         }
+        notes.extend(report.backends.iter().find_map(other_clouds_checker));
         notes.extend(clouds::notes(report));
         notes.extend(assumed_gateway(report));
         notes.extend(default_backend(report).map(str::to_owned));
@@ -69,6 +70,20 @@ fn unknown_code(UnknownCode { object, code }: &UnknownCode) -> String {
     format!("{object} accepts `{code}` in {IGNORE_ANNOTATION}: {why}.")
 }
 
+/// A log from another cluster shows no checks by this load balancer, which would pass for a fault.
+fn other_clouds_checker(backend: &BackendReport) -> Option<String> {
+    let own = backend.controller.prober;
+    let seen = backend.observed.traffic.iter().flat_map(|pod| &pod.checks).map(|row| row.prober);
+    let mut others =
+        seen.filter(|prober| prober.provider.is_some() && prober.provider != own.provider);
+    let other = others.next().filter(|_| backend.is_silent())?;
+    Some(format!(
+        "The log for {} shows {}, but its manifests are for {}. Before you change a firewall, make \
+         sure that this is the right log and the right cloud.",
+        backend.id, other.label, own.label
+    ))
+}
+
 fn frontends_of(
     report: &Report,
     is_chosen: impl Fn(&BackendReport) -> bool,
@@ -105,7 +120,7 @@ fn default_backend(report: &Report) -> Option<&'static str> {
     let has_table = report.frontends.iter().any(|frontend| !frontend.status.entries.is_empty());
     let may_mislead = frontends_of(report, is_down).any(|one| one.status.gets_default_backend);
     (may_mislead && !has_table).then_some(
-        "Google shows one more backend than the Ingress names. That is GKE's default backend, \
+        "Google's console will show one more backend than the Ingress names. That is GKE's default backend, \
          kube-system/default-http-backend, and its health says nothing of your app.",
     )
 }

@@ -165,7 +165,7 @@ impl View<'_> {
                     &format!("{}\n{}\n", probing::table::tables(&backend.observed.probes), fix());
             } else if backend.open_question().is_some_and(|open| std::ptr::eq(open, problem)) {
                 text += &format!(
-                    "\nIf / does not pass, as when it redirects or needs a login:\n\n{}\n",
+                    "\nIf that path does not pass, as when it redirects or needs a login:\n\n{}\n",
                     fix()
                 );
             }

@@ -50,9 +50,7 @@ pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<S
             return [vec![Step::Say(lead)], super::advice_for(problem, info, kubectl)].concat();
         }
         Advice::KeepPath { path } => format!("Write {path} down in a {kind}."),
-        Advice::FollowServingPort => {
-            "Leave the port out, so that the check follows the serving port.".to_owned()
-        }
+        Advice::FollowServingPort => "Let the check follow the serving port.".to_owned(),
         Advice::CheckPort(port) => format!("Check port {port}."),
         Advice::SetCheckType(protocol) => format!("Set the check's type to {protocol}."),
         Advice::ProbesNeedTls => "The probes on that port need `scheme: HTTPS` too.".to_owned(),

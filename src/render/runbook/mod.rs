@@ -60,6 +60,9 @@ pub fn find(name: &str) -> Result<Page, String> {
     let nearest = named.iter().max_by(|(a, _), (b, _)| likeness(a).total_cmp(&likeness(b)));
     match nearest {
         Some((known, page)) if plain(known) == wanted => Ok(*page),
+        _ if ["unhealthy", "502"].contains(&wanted.as_str()) => {
+            Err("that is a symptom. `probelens check -n NAMESPACE` finds its cause".to_owned())
+        }
         Some((known, _)) if likeness(known) > 0.5 => {
             Err(format!("no such name; did you mean `{known}`? `probelens explain` lists them"))
         }

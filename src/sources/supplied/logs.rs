@@ -16,6 +16,8 @@ use crate::verdict::{Assessment, Verdict, VerdictConfig};
 #[derive(Debug, Default)]
 pub struct LogsRead {
     pub counts: Vec<ReadCounts>,
+    /// Such as of a capture that is cut short.
+    pub warnings: Vec<String>,
     /// A sentence for each log that shows too little to judge by.
     pub blank: Vec<String>,
 }
@@ -36,8 +38,7 @@ pub fn attach_logs(
 
     let mut read = LogsRead::default();
     for (backends, paths) in groups.into_values() {
-        let (traffic, counts) = judge(&backends, &paths, settings, progress)?;
-        read.counts.push(counts);
+        let traffic = judge(&backends, &paths, settings, progress, &mut read)?;
         for backend in &backends {
             evidence.entry(backend.id.clone()).or_default().traffic.extend(traffic.iter().cloned());
         }
@@ -59,7 +60,8 @@ fn judge(
     paths: &[PathBuf],
     settings: &Arc<LogSettings>,
     progress: &mut dyn FnMut(u64, Option<u64>),
-) -> Result<(Vec<Assessment>, ReadCounts), SuppliedError> {
+    read: &mut LogsRead,
+) -> Result<Vec<Assessment>, SuppliedError> {
     let readiness_paths: BTreeSet<_> =
         backends.iter().flat_map(|backend| &backend.readiness_paths).collect();
     let config = VerdictConfig {
@@ -72,8 +74,10 @@ fn judge(
     let mut observe = |pod: Option<&PodName>, observation| analysis.observe(pod, observation);
     let summary =
         saved::read(paths, settings, &mut |done, total| progress(done, total), &mut observe);
+    read.counts.push(summary.counts);
+    read.warnings.extend(summary.warnings);
     match summary.errors.into_iter().next() {
         Some(error) => Err(error.into()),
-        None => Ok((analysis.conclude(summary.profile), summary.counts)),
+        None => Ok(analysis.conclude(summary.profile)),
     }
 }
