@@ -63,8 +63,10 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
         let needs_mesh = manifests.contains("istio");
         // With no pod, a cluster shows no probe to speak of.
         let has_no_pod = manifests.contains("replicas: 0");
-        if !needs_mesh
-            && !has_no_pod
+        // Files must assume that a Gateway which they lack exists, and a cluster knows better.
+        let lacks_gateway =
+            manifests.contains("kind: HTTPRoute") && !manifests.contains("kind: Gateway");
+        if !(needs_mesh || has_no_pod || lacks_gateway)
             && api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0
         {
             start_pods(&api);
