@@ -96,7 +96,9 @@ def check(probelens: Path, file: Path, services: int, per_ingress: int) -> Cost:
     spent = cost([probelens, "check", "-f", file, "--format", "json"], runs=3)
     backends = json.loads(spent.stdout)["backends"]
     expect("backends", len(backends), services)
-    expect("findings", sum(len(one["findings"]) for one in backends), services // FAULTY_EVERY)
+    findings = [finding for backend in backends for finding in backend["findings"]]
+    faults = sum(finding["severity"] != "info" for finding in findings)
+    expect("findings above info", faults, services // FAULTY_EVERY)
     return spent
 
 

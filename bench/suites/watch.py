@@ -150,6 +150,8 @@ class Cluster:
         self.send("PATCH", f"{ingresses_of(index)}/app-{index}", patch)
 
     def server_metric(self, name: str, verb: str) -> float:
+        # This thread may have been idle for so long that the server has closed its connection.
+        vars(self.of_thread).pop("connection", None)
         lines = self.send("GET", "/metrics").splitlines()
         of_verb = (line for line in lines if line.startswith(name) and f'verb="{verb}"' in line)
         return sum(float(line.rsplit(" ", 1)[1]) for line in of_verb)
