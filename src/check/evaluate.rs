@@ -232,6 +232,7 @@ fn events(
 
     let mut events: Vec<_> = store
         .events()
+        .values()
         .filter(|event| judged.contains(&(event.kind.as_str(), &event.name)))
         .collect();
     events.sort_by_key(|event| Reverse(event.time));

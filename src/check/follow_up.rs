@@ -4,7 +4,7 @@
 //! objects, which is judged again, until no fault is left that an edit can mend. Each further edit
 //! joins the remedy that led to it, and so reaches every form of the report.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::evaluate::judge;
 use super::{BackendReport, Evidence, Options, Report};
@@ -101,15 +101,13 @@ impl Affected {
 
     /// Only this much is judged again, so that a report costs no more for what needs no fix.
     fn part_of(&self, store: &Store) -> Store {
-        let names = self.services.keys().chain(self.frontends.keys().map(|(_, name)| name));
-        let mut namespaces: BTreeSet<_> = names.map(|name| name.namespace.as_str()).collect();
         let mut services: HashSet<_> = self.services.keys().collect();
-        let frontends = store.frontends().chain(store.service_frontends());
+        let frontends = store.all_frontends();
         for frontend in frontends.filter(|one| self.frontends.contains_key(&key(&one.object))) {
             services.extend(frontend.backends.iter().map(|backend| &backend.service));
         }
-        namespaces.extend(services.iter().map(|name| name.namespace.as_str()));
-        store.part(&namespaces, |frontend| {
+
+        store.trial(|frontend| {
             frontend.backends.iter().any(|backend| services.contains(&backend.service))
                 || self.frontends.contains_key(&key(&frontend.object))
         })

@@ -111,7 +111,7 @@ fn fixed_checks(
     if drafts.is_empty() {
         return questions;
     }
-    let mut fixed = store.part(&BTreeSet::from([namespace]), |_| true);
+    let mut fixed = store.clone();
     for draft in drafts {
         if lb::add_to(&mut fixed, draft.fixed_object()).is_err() {
             return questions;

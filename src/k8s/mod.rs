@@ -20,6 +20,7 @@ pub mod rewrite;
 mod service;
 mod service_frontend;
 mod store;
+mod table;
 
 pub use coverage::{Coverage, Gap, Refusal};
 pub use event::Event;
@@ -32,3 +33,4 @@ pub use pod_status::{Condition, PodStatus};
 pub use resource::Resource;
 pub use service::{Service, ServicePort};
 pub use store::Store;
+pub use table::Table;

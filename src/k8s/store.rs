@@ -1,28 +1,31 @@
 //! Everything that is known of a cluster, from its API server or from files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use super::pod_spec::template_path;
 use super::resource::{GATEWAYS, INGRESS_CLASSES, Resource};
+use super::table::{Key, NameAndKind};
 use super::{
     BackendRef, Coverage, Event, Frontend, LoadError, Name, NetworkPolicy, Object, Pod, Service,
+    Table,
 };
 use crate::model::probers::Provider;
 use crate::yaml::Invalid;
 
-/// Where a kind shares a table with others, such as Deployments with Pods.
-type NameAndKind = (Name, String);
-
+/// A clone shares its objects with the original.
 #[derive(Debug, Clone, Default)]
 pub struct Store {
-    frontends: BTreeMap<NameAndKind, Frontend>,
-    pods: BTreeMap<NameAndKind, Pod>,
-    services: BTreeMap<Name, Service>,
-    service_frontends: BTreeMap<Name, Frontend>,
-    network_policies: BTreeMap<Name, NetworkPolicy>,
-    events: BTreeMap<Name, Event>,
-    /// The kinds that only a controller can read, by kind and then by API group and name.
-    others: BTreeMap<String, BTreeMap<String, BTreeMap<Name, Object>>>,
+    frontends: Table<Frontend, NameAndKind>,
+    /// Made from `frontends` when it is first needed, and dropped when they change.
+    frontends_by_service: OnceLock<Arc<HashMap<Name, Vec<Arc<Frontend>>>>>,
+    pods: Table<Pod, NameAndKind>,
+    services: Table<Service>,
+    service_frontends: Table<Frontend>,
+    network_policies: Table<NetworkPolicy>,
+    events: Table<Event>,
+    /// The kinds that only a controller can read, by kind and then by API group.
+    others: BTreeMap<String, BTreeMap<String, Table<Object>>>,
     pub coverage: Coverage,
     /// The objects are of the present. Files are a record of the past, or a plan.
     pub is_from_cluster: bool,
@@ -46,20 +49,14 @@ impl Store {
         self.retain_in(resource, None, &is_kept);
     }
 
-    /// A copy with only some frontends, and with the pods and policies of only some namespaces.
-    pub fn part(&self, namespaces: &BTreeSet<&str>, is_kept: impl Fn(&Frontend) -> bool) -> Self {
-        let is_inside = |name: &Name| namespaces.contains(name.namespace.as_str());
+    /// A copy to try fixes on, with only some frontends. The Events are of the past, so it has none.
+    pub fn trial(&self, is_kept: impl Fn(&Frontend) -> bool) -> Self {
         Self {
-            frontends: copy_of(&self.frontends, |_, frontend| is_kept(frontend)),
-            service_frontends: copy_of(&self.service_frontends, |_, frontend| is_kept(frontend)),
-            pods: copy_of(&self.pods, |(name, _), _| is_inside(name)),
-            network_policies: copy_of(&self.network_policies, |name, _| is_inside(name)),
-            events: BTreeMap::new(),
-            services: self.services.clone(),
-            others: self.others.clone(),
-            coverage: self.coverage.clone(),
-            is_from_cluster: self.is_from_cluster,
-            provider: self.provider,
+            frontends: self.frontends.filtered(&is_kept),
+            frontends_by_service: OnceLock::new(),
+            service_frontends: self.service_frontends.filtered(&is_kept),
+            events: Table::default(),
+            ..self.clone()
         }
     }
 
@@ -68,24 +65,41 @@ impl Store {
         self.frontends.values()
     }
 
+    /// The Ingresses and routes that name a Service, in order of name.
+    pub fn frontends_of(&self, service: &Name) -> impl Iterator<Item = &Frontend> + use<'_> {
+        let index = self.frontends_by_service.get_or_init(|| Arc::new(by_service(&self.frontends)));
+        index.get(service).into_iter().flatten().map(Arc::as_ref)
+    }
+
     /// The Services that may have a load balancer of their own, in order of name.
     pub fn service_frontends(&self) -> impl Iterator<Item = &Frontend> {
         self.service_frontends.values()
     }
 
+    /// Those of [`Self::frontends`], and then those of [`Self::service_frontends`].
+    pub fn all_frontends(&self) -> impl Iterator<Item = &Frontend> {
+        self.frontends().chain(self.service_frontends())
+    }
+
     /// Gives a frontend the backends that only its controller can read from it.
     pub fn add_backends(&mut self, frontend: &Object, backends: Vec<BackendRef>) {
-        if let Some(stored) =
-            self.frontends.get_mut(&(frontend.name.clone(), frontend.kind.clone()))
-        {
+        let key = (frontend.name.clone(), frontend.kind.clone());
+        if let Some(mut stored) = self.frontends.get(&key).cloned() {
             stored.backends.extend(backends);
+            self.frontends_mut().insert(key, stored);
         }
     }
 
     /// The pods and pod templates of one namespace, in order of name.
-    pub fn pods_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Pod> {
-        let from_first = self.pods.range((Name::new(namespace, ""), String::new())..);
-        from_first.take_while(move |((name, _), _)| name.namespace == namespace).map(|(_, pod)| pod)
+    pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &Pod> + use<'_> {
+        self.pods.in_namespace(namespace)
+    }
+
+    /// The pods whose names start with this one, as those of a workload do.
+    pub fn pods_named_after(&self, workload: Name) -> impl Iterator<Item = &Pod> {
+        let first = (workload, String::new());
+        let later = self.pods.starting_at(&first);
+        later.take_while(move |pod| pod.object.name.name.starts_with(&first.0.name))
     }
 
     /// The Pod of that name, and never a template.
@@ -93,26 +107,21 @@ impl Store {
         self.pods.get(&(name.clone(), "Pod".to_owned()))
     }
 
-    pub fn services(&self) -> &BTreeMap<Name, Service> {
+    pub fn services(&self) -> &Table<Service> {
         &self.services
     }
 
-    pub fn network_policies(&self) -> &BTreeMap<Name, NetworkPolicy> {
+    pub fn network_policies(&self) -> &Table<NetworkPolicy> {
         &self.network_policies
     }
 
-    pub fn events(&self) -> impl Iterator<Item = &Event> {
-        self.events.values()
-    }
-
-    pub fn events_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Event> {
-        let from_first = self.events.range(Name::new(namespace, "")..);
-        from_first.take_while(move |(name, _)| name.namespace == namespace).map(|(_, event)| event)
+    pub fn events(&self) -> &Table<Event> {
+        &self.events
     }
 
     /// The objects of a kind that has no table of its own.
     pub fn objects(&self, group: &str, kind: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.table(group, kind).into_iter().flat_map(BTreeMap::values)
+        self.table(group, kind).into_iter().flat_map(Table::values)
     }
 
     pub fn object(&self, resource: &Resource, name: &Name) -> Option<&Object> {
@@ -147,13 +156,18 @@ impl Store {
         object.tree["metadata"]["labels"][key].as_str()
     }
 
-    fn table(&self, group: &str, kind: &str) -> Option<&BTreeMap<Name, Object>> {
+    fn table(&self, group: &str, kind: &str) -> Option<&Table<Object>> {
         self.others.get(kind)?.get(group)
+    }
+
+    fn frontends_mut(&mut self) -> &mut Table<Frontend, NameAndKind> {
+        self.frontends_by_service.take();
+        &mut self.frontends
     }
 
     fn insert(&mut self, object: Object) -> Result<Option<Object>, Invalid> {
         let name = object.name.clone();
-        let key = (name.clone(), object.kind.clone());
+        let kind = object.kind.clone();
         let replaced = match (object.group.as_str(), object.kind.as_str()) {
             ("", "Service") => {
                 let service = Service::read(object.require_name()?)?;
@@ -161,35 +175,37 @@ impl Store {
                     Some(frontend) => self.service_frontends.insert(name.clone(), frontend),
                     None => self.service_frontends.remove(&name),
                 };
-                self.services.insert(name, service).map(|old| old.object)
+                self.services.insert(name, service).map(|old| old.object.clone())
             }
             ("networking.k8s.io" | "extensions", "Ingress") => {
                 let ingress = Frontend::read_ingress(object.require_name()?)?;
-                self.frontends.insert(key, ingress).map(|old| old.object)
+                self.frontends_mut().insert((name, kind), ingress).map(|old| old.object.clone())
             }
             ("gateway.networking.k8s.io", "HTTPRoute" | "GRPCRoute") => {
                 let route = Frontend::read_route(object.require_name()?)?;
-                self.frontends.insert(key, route).map(|old| old.object)
+                self.frontends_mut().insert((name, kind), route).map(|old| old.object.clone())
             }
             ("networking.k8s.io" | "extensions", "NetworkPolicy") => {
                 let policy = NetworkPolicy::read(object)?;
-                self.network_policies.insert(name, policy).map(|old| old.object)
+                self.network_policies.insert(name, policy).map(|old| old.object.clone())
             }
             ("", "Ingress") => {
                 return Err(object.tree["apiVersion"].must_be("apiVersion", "networking.k8s.io/v1"));
             }
             ("", "Event") => {
-                self.events.extend(Event::read_any(&object).map(|event| (name, event)));
+                if let Some(event) = Event::read_any(&object) {
+                    self.events.insert(name, event);
+                }
                 None
             }
             // These can be large or secret, and no health check depends on them.
             ("", "Secret" | "ConfigMap") => None,
             _ if template_path(&object).is_some() => {
-                self.pods.insert(key, Pod::read(object)?).map(|old| old.object)
+                self.pods.insert((name, kind), Pod::read(object)?).map(|old| old.object.clone())
             }
-            (group, kind) => {
-                let groups = self.others.entry(kind.to_owned()).or_default();
-                groups.entry(group.to_owned()).or_default().insert(name, object)
+            (group, _) => {
+                let table = self.others.entry(kind).or_default().entry(group.to_owned());
+                table.or_default().insert(name, object).map(Arc::unwrap_or_clone)
             }
         };
         Ok(replaced)
@@ -208,7 +224,7 @@ impl Store {
         match kind {
             "Pod" => retain(&mut self.pods, key.as_ref(), &keeps_key),
             "Ingress" | "HTTPRoute" | "GRPCRoute" => {
-                retain(&mut self.frontends, key.as_ref(), &keeps_key);
+                retain(self.frontends_mut(), key.as_ref(), &keeps_key);
             }
             "Service" => {
                 retain(&mut self.services, only, is_kept);
@@ -226,18 +242,23 @@ impl Store {
     }
 }
 
-fn copy_of<K: Ord + Clone, V: Clone>(
-    table: &BTreeMap<K, V>,
-    is_kept: impl Fn(&K, &V) -> bool,
-) -> BTreeMap<K, V> {
-    let kept = table.iter().filter(|(key, value)| is_kept(key, value));
-    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
+fn by_service(frontends: &Table<Frontend, NameAndKind>) -> HashMap<Name, Vec<Arc<Frontend>>> {
+    let mut index: HashMap<_, Vec<_>> = HashMap::new();
+    for (_, frontend) in frontends.shared() {
+        for reference in &frontend.backends {
+            let known = index.entry(reference.service.clone()).or_default();
+            if !known.last().is_some_and(|last| Arc::ptr_eq(last, frontend)) {
+                known.push(frontend.clone());
+            }
+        }
+    }
+    index
 }
 
-fn retain<K: Ord, V>(table: &mut BTreeMap<K, V>, only: Option<&K>, is_kept: &dyn Fn(&K) -> bool) {
+fn retain<T, K: Key>(table: &mut Table<T, K>, only: Option<&K>, is_kept: &dyn Fn(&K) -> bool) {
     match only {
         Some(key) => drop(table.remove(key)),
-        None => table.retain(|key, _| is_kept(key)),
+        None => table.retain(is_kept),
     }
 }
 
@@ -247,7 +268,7 @@ mod tests {
 
     use super::*;
     use crate::k8s::load;
-    use crate::k8s::resource::PODS;
+    use crate::k8s::resource::{INGRESSES, PODS};
 
     fn gated_pod(name: &str) -> serde_json::Value {
         json!({
@@ -289,5 +310,25 @@ mod tests {
         let left: Vec<_> = store.pods_in("shop").map(|pod| pod.object.name.to_string()).collect();
         assert_eq!(left, ["shop/b"]);
         assert_eq!(store.pods_in("default").count(), 0);
+    }
+
+    #[test]
+    fn the_frontends_of_a_service_follow_every_change() {
+        let ingress = |service: &str| {
+            let backend = json!({"service": {"name": service, "port": {"number": 80}}});
+            let json = json!({"metadata": {"name": "front"}, "spec": {"defaultBackend": backend}});
+            Object::from_api(&INGRESSES, json).unwrap()
+        };
+        let counts = |store: &Store| {
+            ["a", "b"].map(|name| store.frontends_of(&Name::new("default", name)).count())
+        };
+        let mut store = Store::default();
+        store.add(ingress("a")).unwrap();
+        assert_eq!(counts(&store), [1, 0]);
+        assert_eq!(counts(&store.trial(|_| false)), [0, 0]);
+        store.add(ingress("b")).unwrap();
+        assert_eq!(counts(&store), [0, 1]);
+        store.remove(&INGRESSES, &Name::new("default", "front"));
+        assert_eq!(counts(&store), [0, 0]);
     }
 }

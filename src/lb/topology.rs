@@ -2,6 +2,7 @@
 //!
 //! A frontend is an Ingress, a route, or a Service that has a load balancer of its own.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 
@@ -23,10 +24,9 @@ pub struct Topology<'a> {
     pub unmodelled: Vec<&'a Object>,
     /// In order of Service and port.
     pub backends: Vec<Backend<'a>>,
-    /// Every nodePort that a Service is known to have.
-    pub node_ports: HashSet<u16>,
-    /// For each Service's name, a namespace that has one.
-    pub service_namespaces: HashMap<&'a str, &'a str>,
+    /// These two are about the whole cluster, and only a few findings need them.
+    node_ports: OnceCell<HashSet<u16>>,
+    service_namespaces: OnceCell<HashMap<String, String>>,
 }
 
 /// What has one health check: a port of a Service, behind one kind of load balancer.
@@ -76,9 +76,11 @@ impl<'a> Topology<'a> {
         let mut frontends = Vec::new();
         let mut unclaimed = Vec::new();
         let mut backends = BTreeMap::new();
-        let services = store.service_frontends().filter(|one| is_in_scope(&one.object.name));
-        for frontend in store.frontends().chain(services) {
+        for frontend in store.all_frontends() {
             let is_listed = is_in_scope(&frontend.object.name);
+            if !is_listed && !frontend.backends.iter().any(|one| is_in_scope(&one.service)) {
+                continue;
+            }
             let Some(controller) = controller_of(store, frontend) else {
                 if is_listed && (!frontend.is_service() || frontend.is_load_balancer_service()) {
                     unclaimed.push(frontend);
@@ -108,8 +110,6 @@ impl<'a> Topology<'a> {
             backend.target = joiner.target(backend.uses[0].reference, backend.controller);
         }
 
-        let ports = store.services().values().flat_map(|service| &service.ports);
-        let names = store.services().keys().map(|name| (&*name.name, &*name.namespace));
         let routes = frontends.iter().map(|(frontend, _)| &frontend.object);
         let routes = routes.filter(|route| unmodelled::has_imported_backend(route));
         let others = unmodelled::objects(store).filter(|object| is_in_scope(&object.name));
@@ -119,9 +119,23 @@ impl<'a> Topology<'a> {
             frontends,
             unclaimed,
             backends,
-            node_ports: ports.filter_map(|port| port.node_port).collect(),
-            service_namespaces: names.collect(),
+            node_ports: OnceCell::new(),
+            service_namespaces: OnceCell::new(),
         }
+    }
+
+    /// Whether any Service is known to have this nodePort.
+    pub fn has_node_port(&self, number: u16) -> bool {
+        let ports = self.store.services().values().flat_map(|service| &service.ports);
+        let all = self.node_ports.get_or_init(|| ports.filter_map(|port| port.node_port).collect());
+        all.contains(&number)
+    }
+
+    /// A namespace that has a Service of this name.
+    pub fn namespace_of_service(&self, name: &str) -> Option<&str> {
+        let names = self.store.services().keys();
+        let pairs = names.map(|one| (one.name.clone(), one.namespace.clone()));
+        self.service_namespaces.get_or_init(|| pairs.collect()).get(name).map(String::as_str)
     }
 
     /// Whether a refusal narrows the answer. Few users may read what belongs to the whole cluster,
@@ -247,12 +261,10 @@ impl<'a> Joiner<'a> {
     fn new(store: &'a Store, namespaces: &BTreeSet<&'a str>) -> Self {
         let pods = PodIndex::new(namespaces.iter().flat_map(|namespace| store.pods_in(namespace)));
         let mut network_policies: HashMap<_, Vec<_>> = HashMap::new();
-        for (name, policy) in store.network_policies() {
-            if !policy.limits_ingress {
-                continue;
-            }
-            let selected =
-                pods.select(&name.namespace, &policy.pod_selector.match_labels).into_iter();
+        let policies = namespaces.iter().flat_map(|one| store.network_policies().in_namespace(one));
+        for policy in policies.filter(|policy| policy.limits_ingress) {
+            let namespace = &policy.object.name.namespace;
+            let selected = pods.select(namespace, &policy.pod_selector.match_labels).into_iter();
             for pod in selected.filter(|pod| policy.pod_selector.matches(&pod.spec.labels)) {
                 network_policies.entry(key_of(pod)).or_default().push(policy);
             }

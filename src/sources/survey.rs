@@ -67,7 +67,7 @@ pub async fn survey(
     read_what_decides_claims(api, &mut store, namespace, options).await;
 
     let mut needs = BTreeSet::new();
-    let frontends = store.frontends().chain(store.service_frontends());
+    let frontends = store.all_frontends();
     for frontend in frontends.filter(|frontend| options.wants(&frontend.object)) {
         if let Some(controller) = lb::controller_of(&store, frontend) {
             needs.extend(needs_of(frontend, controller));
@@ -107,9 +107,7 @@ async fn read_what_decides_claims(
         !lb::has_class(store, frontend)
             && (!frontend.is_service() || frontend.is_load_balancer_service())
     };
-    if store.provider.is_none()
-        && store.frontends().chain(store.service_frontends()).any(depends_on_cloud)
-    {
+    if store.provider.is_none() && store.all_frontends().any(depends_on_cloud) {
         let node = api.first(&NODES).await.ok().flatten();
         store.provider = node.as_ref().and_then(lb::provider_of_node);
     }

@@ -32,10 +32,8 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
         }
     }
 
-    let has_frontends = loaded
-        .stores
-        .iter()
-        .any(|(_, store)| store.frontends().chain(store.service_frontends()).next().is_some());
+    let has_frontends =
+        loaded.stores.iter().any(|(_, store)| store.all_frontends().next().is_some());
     let mut judged = match <[_; 1]>::try_from(loaded.stores) {
         Ok([(_, store)]) if has_frontends || errors.is_empty() => {
             judge(args, options, &Input { store, name: NAME.to_owned(), api: None }).await?

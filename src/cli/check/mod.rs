@@ -99,7 +99,7 @@ struct Input {
 
 impl Input {
     fn has_frontends(&self) -> bool {
-        self.store.frontends().chain(self.store.service_frontends()).next().is_some()
+        self.store.all_frontends().next().is_some()
     }
 }
 

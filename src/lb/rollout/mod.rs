@@ -77,7 +77,7 @@ fn pod_event<'a>(target: &Target<'a>, reason: &str) -> Option<&'a Event> {
             None => is_named_after(&event.name.name, &pod.owner),
         })
     };
-    let events = target.store.events_in(target.namespace());
+    let events = target.store.events().in_namespace(target.namespace());
     events.filter(|event| event.kind == "Pod" && event.reason == reason).find(is_of_target)
 }
 

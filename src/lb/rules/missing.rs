@@ -40,7 +40,7 @@ fn service(subject: &Subject<'_, '_>, first: &Use<'_>) -> Problem {
         let problem = Problem::new(cause, &first.frontend.object, first.reference.line);
         return problem.severity(misnamed_severity(is_sure)).fix(remedy);
     }
-    let found_in = topology.service_namespaces.get(service.name.as_str()).map(|&it| it.to_owned());
+    let found_in = topology.namespace_of_service(&service.name).map(str::to_owned);
     let cause = Shared::MissingService { service, is_sure, found_in };
     Problem::new(cause, &first.frontend.object, first.reference.line).only_info_if(!is_sure)
 }
@@ -48,19 +48,19 @@ fn service(subject: &Subject<'_, '_>, first: &Use<'_>) -> Problem {
 /// A Service that no frontend names, and that has the port and a name like the one that is wanted.
 fn unused_service_like<'a>(subject: &Subject<'_, 'a>, wanted: &BackendRef) -> Option<&'a str> {
     let topology = subject.topology;
-    let from_first = topology.store.services().range(wanted.service.sibling("")..);
-    let siblings = from_first.take_while(|(name, _)| name.namespace == wanted.service.namespace);
+    let siblings = topology.store.services().in_namespace(&wanted.service.namespace);
     let is_used = |name: &Name| {
         let mut of_others = topology.unclaimed.iter().flat_map(|frontend| &frontend.backends);
         topology.backends.binary_search_by(|backend| backend.id.service.cmp(name)).is_ok()
             || of_others.any(|reference| reference.service == *name)
     };
-    let (name, _) = siblings.take(MAX_SEARCHED).find(|(name, service)| {
+    let service = siblings.take(MAX_SEARCHED).find(|service| {
+        let name = &service.object.name;
         service.port(&wanted.port).is_some()
             && is_alike(&name.name, &wanted.service.name)
             && !is_used(name)
     })?;
-    Some(&name.name)
+    Some(&service.object.name.name)
 }
 
 fn set_service(reference: &mut Json, name: &str) {

@@ -127,7 +127,7 @@ fn at_nodes(case: &Case<'_, '_>, port: u16) -> Option<(Severity, PortFault)> {
     });
     let may_be_assigned = NODE_PORTS.contains(&port)
         && target.service.ports.iter().any(|port| port.node_port.is_none());
-    if is_on_host || may_be_assigned || case.subject.topology.node_ports.contains(&port) {
+    if is_on_host || may_be_assigned || case.subject.topology.has_node_port(port) {
         return None;
     }
     let severity = if NODE_PORTS.contains(&port) { Severity::Warning } else { Severity::Critical };

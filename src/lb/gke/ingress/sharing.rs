@@ -30,17 +30,15 @@ impl<'a> Sharing<'a> {
 
         let namespaces: HashSet<_> = ports.keys().map(|name| &name.namespace).collect();
         let mut users: HashMap<_, HashSet<_>> = HashMap::new();
-        for (name, service) in store.services() {
-            if namespaces.contains(&name.namespace) {
-                for config in config_names(service, service.ports.iter()) {
-                    users.entry(config).or_default().insert(name);
-                }
+        for service in namespaces.iter().flat_map(|one| store.services().in_namespace(one)) {
+            for config in config_names(service, service.ports.iter()) {
+                users.entry(config).or_default().insert(&service.object.name);
             }
         }
 
         let mut unused: HashMap<_, Vec<_>> = HashMap::new();
         for config in store.objects(BACKEND_CONFIGS.group(), BACKEND_CONFIGS.kind) {
-            if !users.contains_key(&config.name) {
+            if namespaces.contains(&config.name.namespace) && !users.contains_key(&config.name) {
                 unused.entry(config.name.namespace.as_str()).or_default().push(config);
             }
         }

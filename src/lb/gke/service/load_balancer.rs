@@ -63,10 +63,9 @@ impl Controller for LoadBalancer {
 /// Behind an Ingress or a route, a Service's annotations are for that controller, and so do not say
 /// who builds the Service's own load balancer.
 fn has_only_ingress_marks(store: &Store, service: &Frontend) -> bool {
-    let mut references = store.frontends().flat_map(|frontend| &frontend.backends);
     store.provider.is_none()
         && !store.is_from_cluster
-        && references.any(|reference| reference.service == service.object.name)
+        && store.frontends_of(&service.object.name).next().is_some()
 }
 
 #[derive(Debug)]

@@ -45,8 +45,7 @@ impl Controller for StandaloneNeg {
         };
         let is_readable = read(&annotation).is_some();
         // Behind an Ingress, that controller reports an annotation that cannot be read.
-        let mut others = store.frontends().filter(|other| !(other.is_ingress() && is_readable));
-        !others.any(|other| other.backends.iter().any(|one| one.service == service.object.name))
+        store.frontends_of(&service.object.name).all(|other| other.is_ingress() && is_readable)
     }
 
     /// A port that an Ingress leads to has one NEG for both, and is judged behind the Ingress.
@@ -117,7 +116,7 @@ impl Controller for StandaloneNeg {
 fn is_behind_frontend(store: &Store, exposed: &BackendRef) -> bool {
     let Some(service) = store.services().get(&exposed.service) else { return false };
     let number_of = |reference: &BackendRef| service.port(&reference.port).map(|port| port.number);
-    let mut references = store.frontends().flat_map(|frontend| &frontend.backends);
+    let mut references = store.frontends_of(&exposed.service).flat_map(|one| &one.backends);
     references.any(|one| one.service == exposed.service && number_of(one) == number_of(exposed))
 }
 

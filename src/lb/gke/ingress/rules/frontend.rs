@@ -177,7 +177,7 @@ fn misplaced(store: &Store, ingress: &Frontend, family: &'static Family) -> Opti
     let services = ingress
         .backends
         .iter()
-        .filter_map(|backend| store.services().get_key_value(&backend.service));
+        .filter_map(|backend| Some((&backend.service, store.services().get(&backend.service)?)));
     let lacking: BTreeMap<_, _> =
         services.filter(|(_, service)| family.read(&service.object).is_none()).collect();
 
