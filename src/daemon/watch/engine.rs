@@ -35,8 +35,11 @@ const LONGEST_REST: Duration = Duration::from_secs(3);
 /// With no change, the engine still looks this often for questions that are due.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
 
-/// How often a namespace is judged in which only spare replicas have come and gone.
-const COUNTS_INTERVAL: Duration = Duration::from_secs(30);
+/// The same for namespaces in which only spare replicas have come and gone. Their rest may be longer,
+/// since such a change seldom alters more than a count of pods.
+const DEFERRED_REST_FACTOR: u32 = 150;
+const SHORTEST_DEFERRED_REST: Duration = Duration::from_secs(2);
+const LONGEST_DEFERRED_REST: Duration = Duration::from_secs(30);
 
 const SOURCE_NAME: &str = "the watch of the cluster";
 
@@ -53,7 +56,8 @@ struct Engine {
     monitor: Arc<ClusterMonitor>,
     evidence: EvidenceSchedule,
     statuses: BTreeMap<String, NamespaceStatus>,
-    counts_judged_at: Instant,
+    /// When the changes that can wait are next taken in.
+    deferred_due_at: Instant,
 }
 
 /// What the watches write, and the engine reads. They share one task, so no lock is ever waited for.
@@ -80,7 +84,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
     let agent_scope = AgentDirectory::scope(config.own_namespace);
     let agent_watch = client.watch(&agent_scope, |event| {
         if lock(&inputs.agents).apply(event) {
-            lock(&inputs.cache).mark_all_changed();
+            lock(&inputs.cache).changes.mark_all();
             inputs.changed.notify_one();
         }
     });
@@ -88,7 +92,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
         monitor,
         evidence: EvidenceSchedule::new(config.probe),
         statuses: BTreeMap::new(),
-        counts_judged_at: Instant::now(),
+        deferred_due_at: Instant::now(),
     };
     let finding = find_provider(&client, inputs);
     tokio::join!(join_all(watches), agent_watch, finding, engine.run(inputs));
@@ -113,7 +117,7 @@ async fn find_provider(client: &LazyClient, inputs: &Inputs) {
     };
     let mut cache = lock(&inputs.cache);
     cache.store.provider = node.as_ref().and_then(provider_of_node);
-    cache.mark_all_changed();
+    cache.changes.mark_all();
     inputs.changed.notify_one();
 }
 
@@ -153,7 +157,13 @@ impl Engine {
         let mut next_round = tokio::time::Instant::now();
         let mut has_changes = true;
         loop {
-            let wake_at = if has_changes { next_round } else { next_round + LONGEST_IDLE };
+            let wake_at = if has_changes {
+                next_round
+            } else if lock(&inputs.cache).changes.has_deferred() {
+                next_round.max(self.deferred_due_at.into())
+            } else {
+                next_round + LONGEST_IDLE
+            };
             tokio::select! {
                 () = inputs.changed.notified(), if !has_changes => {
                     has_changes = true;
@@ -164,7 +174,13 @@ impl Engine {
                 }
                 () = tokio::time::sleep_until(wake_at) => {
                     let began = Instant::now();
-                    let is_current = self.round(inputs).await;
+                    let takes_deferred = began >= self.deferred_due_at;
+                    let is_current = self.round(inputs, takes_deferred).await;
+                    if takes_deferred {
+                        let rest = began.elapsed() * DEFERRED_REST_FACTOR;
+                        self.deferred_due_at =
+                            began + rest.clamp(SHORTEST_DEFERRED_REST, LONGEST_DEFERRED_REST);
+                    }
                     if is_current && asking.is_terminated() {
                         asking.set(self.evidence.ask_what_is_due(began).fuse());
                     }
@@ -180,14 +196,14 @@ impl Engine {
     fn note_replies(&mut self, replies: Vec<AgentReply>, inputs: &Inputs) -> bool {
         let has_replies = !replies.is_empty();
         for reply in replies {
-            lock(&inputs.cache).mark_changed(reply.namespace());
+            lock(&inputs.cache).changes.mark(reply.namespace());
             self.evidence.note(reply);
         }
         has_replies
     }
 
     /// Judges what has changed, and publishes. False if the cache is not current.
-    async fn round(&mut self, inputs: &Inputs) -> bool {
+    async fn round(&mut self, inputs: &Inputs, takes_deferred: bool) -> bool {
         let now = Timestamp::now();
         let changed = {
             let mut cache = lock(&inputs.cache);
@@ -199,13 +215,13 @@ impl Engine {
             self.monitor.add_earlier_events(cache.take_earlier_events());
             for (namespace, _) in self.statuses.iter().filter(|(_, status)| status.has_expired(now))
             {
-                cache.mark_changed(namespace);
+                cache.changes.mark(namespace);
             }
-            if self.counts_judged_at.elapsed() >= COUNTS_INTERVAL {
-                self.counts_judged_at = Instant::now();
-                cache.mark_counts_changed();
+            let ClusterCache { changes, store, .. } = &mut *cache;
+            if takes_deferred {
+                changes.mark_deferred();
             }
-            cache.take_changed(self.statuses.keys())
+            changes.take(store, self.statuses.keys())
         };
         for namespace in changed {
             self.judge(namespace, &lock(&inputs.cache).store, &lock(&inputs.agents), now);

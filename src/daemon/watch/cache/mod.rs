@@ -1,14 +1,21 @@
 //! The cluster as the watches have told of it. It does no I/O, and time is an argument.
 
+mod changes;
+mod state;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use crate::clients::kubernetes::{ApiError, WatchEvent, WatchScope};
-use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, PODS, SERVICES};
+use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, PODS};
 use crate::k8s::{LoadError, Name, Object, Refusal, Store};
 use crate::lb;
 use crate::sources::node::Namespaces;
+use changes::{Changes, is_spare_or_absent};
+use state::{Watch, WatchState};
 
 /// An Event that probelens raised before this process started.
 #[derive(Debug)]
@@ -20,37 +27,11 @@ pub struct EarlierEvent {
     pub time: Timestamp,
 }
 
-#[derive(Debug, Clone)]
-enum WatchState {
-    Starting,
-    Current,
-    /// The cluster has no such kind, so there is nothing to miss.
-    Absent,
-    /// None of its objects are known.
-    Refused(ApiError),
-    /// Its objects, if any, are from before `since`.
-    Interrupted {
-        since: Timestamp,
-        error: ApiError,
-    },
-}
-
-#[derive(Debug)]
-struct Watch {
-    scope: WatchScope,
-    state: WatchState,
-    has_listed: bool,
-}
-
 #[derive(Debug)]
 pub struct ClusterCache {
     pub store: Store,
     watches: Vec<Watch>,
-    namespaces: Namespaces,
-    changed: BTreeSet<String>,
-    has_all_changed: bool,
-    /// The namespaces in which only spare pods have changed.
-    with_other_counts: BTreeSet<String>,
+    pub changes: Changes,
     /// The objects that could not be understood, by the index of their watch.
     unreadable: BTreeSet<(usize, Name)>,
     earlier_events: Vec<EarlierEvent>,
@@ -59,20 +40,12 @@ pub struct ClusterCache {
 impl ClusterCache {
     /// A watch is known by the index of its scope.
     pub fn new(scopes: &[WatchScope], namespaces: Namespaces) -> Self {
-        let watch = |scope: &WatchScope| Watch {
-            scope: scope.clone(),
-            state: WatchState::Starting,
-            has_listed: false,
-        };
         let mut store = Store::default();
         store.is_from_cluster = true;
         Self {
             store,
-            watches: scopes.iter().map(watch).collect(),
-            namespaces,
-            changed: BTreeSet::new(),
-            has_all_changed: false,
-            with_other_counts: BTreeSet::new(),
+            watches: scopes.iter().map(Watch::new).collect(),
+            changes: Changes::new(namespaces),
             unreadable: BTreeSet::new(),
             earlier_events: Vec::new(),
         }
@@ -104,44 +77,7 @@ impl ClusterCache {
         if let Some((_, error)) = self.watches.iter().find_map(Watch::outage) {
             return Some(format!("cannot reach the API server: {error}"));
         }
-        self.watches.iter().find_map(|watch| match &watch.state {
-            WatchState::Refused(error) | WatchState::Interrupted { error, .. } => {
-                Some(format!("cannot watch {}: {error}", watch.scope.resource.plural))
-            }
-            _ => None,
-        })
-    }
-
-    /// The namespaces to evaluate again. `evaluated` are those that have had results so far.
-    pub fn take_changed<'a>(
-        &mut self,
-        evaluated: impl Iterator<Item = &'a String>,
-    ) -> BTreeSet<String> {
-        let mut changed = std::mem::take(&mut self.changed);
-        if std::mem::take(&mut self.has_all_changed) {
-            let of_frontends = self.store.frontends().flat_map(|frontend| {
-                let services = frontend.backends.iter().map(|backend| &backend.service);
-                services.chain([&frontend.object.name])
-            });
-            let names = of_frontends.chain(self.store.services().keys());
-            changed.extend(names.map(|name| name.namespace.clone()));
-            changed.extend(evaluated.cloned());
-        }
-        changed.retain(|namespace| self.namespaces.admits(namespace));
-        changed
-    }
-
-    pub fn mark_changed(&mut self, namespace: &str) {
-        self.changed.insert(namespace.to_owned());
-    }
-
-    /// Marks the namespaces whose changes could wait.
-    pub fn mark_counts_changed(&mut self) {
-        self.changed.append(&mut self.with_other_counts);
-    }
-
-    pub fn mark_all_changed(&mut self) {
-        self.has_all_changed = true;
+        self.watches.iter().find_map(Watch::error)
     }
 
     pub fn take_earlier_events(&mut self) -> Vec<EarlierEvent> {
@@ -170,35 +106,22 @@ impl ClusterCache {
         let resource = self.watches[index].scope.resource;
         let may_wait = resource == &PODS
             && self.watches[index].has_listed
-            && !self.changed.contains(&name.namespace)
-            && self.is_spare_or_absent(&name);
+            && !self.changes.has(&name.namespace)
+            && is_spare_or_absent(&self.store, &name);
         let added = object.map(|object| self.add(index, object?));
         if !matches!(added, Some(Ok(()))) {
             self.store.remove(resource, &name);
         }
-        if may_wait && self.is_spare_or_absent(&name) {
-            self.with_other_counts.insert(name.namespace.clone());
+        if may_wait && is_spare_or_absent(&self.store, &name) {
+            self.changes.defer(&name.namespace);
         } else {
-            self.mark_changed(&name.namespace);
+            self.changes.mark(&name.namespace);
         }
         // A route, a Gateway or a class can bear on the backends of any namespace.
         if !resource.is_namespaced || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource) {
-            self.mark_all_changed();
+            self.changes.mark_all();
         }
         self.note_readability(index, name, added.and_then(Result::err));
-    }
-
-    /// A pod is spare while another of the same template is ready. Most of a cluster's changes
-    /// are to such pods, and leave the verdicts as they are.
-    fn is_spare_or_absent(&self, name: &Name) -> bool {
-        let Some(pod) = self.store.pod(name) else { return true };
-        self.store.pods_in(&name.namespace).any(|other| {
-            other.owner == pod.owner
-                && other.object.name != *name
-                && other.spec.labels == pod.spec.labels
-                && other.is_ready() == Some(true)
-                && !other.is_gone()
-        })
     }
 
     fn note_readability(&mut self, index: usize, name: Name, error: Option<LoadError>) {
@@ -219,7 +142,7 @@ impl ClusterCache {
 
     /// Keeps only the named objects of a watch, and notes whether those are all that there are.
     fn replace(&mut self, index: usize, names: &BTreeSet<Name>, refusal: Option<Refusal>) {
-        self.mark_all_changed();
+        self.changes.mark_all();
         let is_gone = |(other, name): &&(usize, Name)| *other == index && !names.contains(name);
         for (_, name) in Vec::from_iter(self.unreadable.iter().filter(is_gone).cloned()) {
             self.note_readability(index, name, None);
@@ -268,128 +191,5 @@ impl ClusterCache {
                 WatchState::Interrupted { since, error }
             }
         };
-    }
-}
-
-impl Watch {
-    /// A server error for one other kind, as from a broken webhook, is not an outage.
-    fn outage(&self) -> Option<(Timestamp, &ApiError)> {
-        let WatchState::Interrupted { since, error } = &self.state else { return None };
-        let is_core = [&PODS, &SERVICES].contains(&self.scope.resource);
-        let is_unreachable = matches!(error, ApiError::Unreachable(_) | ApiError::Unauthorized);
-        (is_unreachable || (is_core && error.is_outage())).then_some((*since, error))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Instant;
-
-    use serde_json::json;
-
-    use super::*;
-
-    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
-
-    /// It watches the Services of `a`, those of `b`, and all Gateways. Each namespace has one Service.
-    fn loaded() -> ClusterCache {
-        let of = |namespace: &str| WatchScope::new(&SERVICES, Some(namespace.to_owned()));
-        let scopes = [of("a"), of("b"), WatchScope::new(&GATEWAYS, None)];
-        let mut cache = ClusterCache::new(&scopes, Namespaces::default());
-        list(&mut cache, 0, &["a"]);
-        list(&mut cache, 1, &["b"]);
-        assert!(cache.is_loading());
-        list(&mut cache, 2, &[]);
-        assert!(!cache.is_loading());
-        cache
-    }
-
-    fn list(cache: &mut ClusterCache, index: usize, namespaces: &[&str]) {
-        let names: BTreeSet<_> = namespaces.iter().map(|one| Name::new(one, "web")).collect();
-        for name in &names {
-            let json = json!({"metadata": {"namespace": name.namespace, "name": name.name}});
-            let object = Object::from_api(&SERVICES, json);
-            cache.apply(index, WatchEvent::Applied(name.clone(), object), NOW);
-        }
-        cache.apply(index, WatchEvent::Listed { names, began: Instant::now() }, NOW);
-        cache.apply(index, WatchEvent::Watching, NOW);
-    }
-
-    fn fail(cache: &mut ClusterCache, index: usize, error: ApiError) {
-        cache.apply(index, WatchEvent::Failed { verb: "list", error }, NOW);
-    }
-
-    #[test]
-    fn an_outage_keeps_the_objects_until_every_watch_is_back() {
-        let mut cache = loaded();
-        (0..3).for_each(|index| fail(&mut cache, index, ApiError::Unreachable("down".into())));
-        assert_eq!(cache.store.services().len(), 2);
-        assert_eq!(cache.store.coverage.gaps(), []);
-
-        list(&mut cache, 0, &[]);
-        list(&mut cache, 2, &[]);
-        assert_eq!(cache.outage_since(), Some(NOW));
-        list(&mut cache, 1, &["b"]);
-        assert_eq!((cache.outage_since(), cache.error()), (None, None));
-        assert_eq!(Vec::from_iter(cache.store.services().keys()), [&Name::new("b", "web")]);
-    }
-
-    #[test]
-    fn a_lost_right_drops_only_its_own_objects_and_is_a_gap() {
-        let mut cache = loaded();
-        fail(&mut cache, 0, ApiError::Forbidden("no".into()));
-        assert_eq!(cache.store.services().len(), 1);
-        assert!(!cache.store.coverage.is_complete(&SERVICES, "a"));
-        assert!(cache.store.coverage.is_complete(&SERVICES, "b"));
-        assert_eq!(cache.outage_since(), None);
-
-        list(&mut cache, 0, &["a"]);
-        assert!(cache.store.coverage.is_complete(&SERVICES, "a"));
-    }
-
-    #[test]
-    fn neither_an_absent_kind_nor_one_that_errs_is_an_outage() {
-        let mut cache = loaded();
-        fail(&mut cache, 2, ApiError::Refused { code: 500, message: "webhook".into() });
-        assert_eq!(cache.outage_since(), None);
-        assert!(cache.error().unwrap().contains("gateways: webhook"));
-
-        fail(&mut cache, 2, ApiError::NotFound(String::new()));
-        assert_eq!(cache.error(), None);
-        assert!(cache.store.coverage.is_complete(&GATEWAYS, "a"));
-    }
-
-    #[test]
-    fn a_change_to_a_pod_can_wait_only_while_a_replica_is_ready() {
-        let mut cache = ClusterCache::new(&[WatchScope::new(&PODS, None)], Namespaces::default());
-        list(&mut cache, 0, &[]);
-        let mut is_urgent = |pod: &str, ready: Option<&str>| {
-            let name = Name::new("shop", pod);
-            let owner = json!({"kind": "ReplicaSet", "name": "web", "controller": true});
-            let json = json!({
-                "metadata": {"namespace": "shop", "name": pod, "ownerReferences": [owner]},
-                "status": {"conditions": [{"type": "Ready", "status": ready}]},
-            });
-            let event = match ready {
-                Some(_) => WatchEvent::Applied(name, Object::from_api(&PODS, json)),
-                None => WatchEvent::Deleted(name),
-            };
-            cache.apply(0, event, NOW);
-            !cache.take_changed([].iter()).is_empty()
-        };
-        assert!(is_urgent("a", Some("True")));
-        assert!(!is_urgent("b", Some("True")));
-        assert!(!is_urgent("a", None));
-        assert!(is_urgent("b", Some("False")));
-        cache.mark_counts_changed();
-        assert_eq!(Vec::from_iter(cache.take_changed([].iter())), ["shop"]);
-    }
-
-    #[test]
-    fn a_change_marks_only_its_own_namespace() {
-        let mut cache = loaded();
-        cache.take_changed([].iter());
-        cache.apply(1, WatchEvent::Deleted(Name::new("b", "web")), NOW);
-        assert_eq!(Vec::from_iter(cache.take_changed([].iter())), ["b"]);
     }
 }
