@@ -37,7 +37,9 @@ fn every_link_leads_somewhere() {
 #[test]
 fn every_flag_is_in_the_manual() {
     let manual: String = pages().into_iter().map(|(_, text)| text).collect();
-    for command in ["analyze", "check", "demo", "inject", "parse", "probe", "run"] {
+    let commands =
+        ["analyze", "capture", "check", "demo", "inject", "parse", "probe", "run", "watch"];
+    for command in commands {
         let help = probelens(&[command, "--help"]).success();
         let flags = help.lines().filter_map(|line| line.strip_prefix("      --"));
         for flag in flags.filter_map(|rest| rest.split([' ', '[']).next()) {
