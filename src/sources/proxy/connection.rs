@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -12,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::backpressure::Stalls;
-use super::port::{ProxiedPort, is_refusal};
+use super::port::{FirstBytes, ProxiedPort, is_refusal};
 use super::relay::relay;
 use super::socket::Socket;
 use super::tapped::{ConnectionTap, Tapped};
@@ -89,7 +90,7 @@ impl Connection<'_> {
 
     /// Reads from the client meanwhile, to see a checker give up on an app that does not accept.
     async fn connect(&self, client: &mut Tapped<TcpStream>) -> io::Result<TcpStream> {
-        let mut connect = Box::pin(self.port.connect());
+        let mut connect = Box::pin(self.port.connect(self.first_bytes(client)));
         let mut app = tokio::select! {
             biased;
             app = &mut connect => app,
@@ -99,6 +100,15 @@ impl Connection<'_> {
             app.write_all(proxy_line(self.peer, client.tcp().local_addr()?).as_bytes()).await?;
         }
         Ok(app)
+    }
+
+    /// Only the plain relay is sure to pass on at once what the client has sent.
+    fn first_bytes(&self, client: &mut Tapped<TcpStream>) -> FirstBytes {
+        if self.port.shared.terminator.is_some() || self.adds_header() {
+            return FirstBytes::NotYet;
+        }
+        client.read_ahead().now_or_never();
+        if client.ahead().is_empty() { FirstBytes::NotYet } else { FirstBytes::AtHand }
     }
 
     /// Resets the client. Its connection is open already, so it can no longer be refused.

@@ -27,6 +27,13 @@ const PROBE_PERIOD_WHILE_DOWN: Duration = Duration::from_millis(100);
 /// The route is reported as in trouble for this long after a reset at the limit, so that a scrape sees it.
 const LIMIT_TROUBLE_LASTS: Duration = Duration::from_secs(60);
 
+/// Whether the proxy has something to send as soon as it has connected to the app.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FirstBytes {
+    AtHand,
+    NotYet,
+}
+
 pub struct ProxiedPort {
     pub route: Route,
     pub shared: Arc<Shared>,
@@ -85,10 +92,13 @@ impl ProxiedPort {
         }
     }
 
-    pub async fn connect(&self) -> io::Result<TcpStream> {
+    pub async fn connect(&self, first_bytes: FirstBytes) -> io::Result<TcpStream> {
         let connect = |address| async move {
             let socket = socket_for(address)?;
             limit_kernel_buffers(&SockRef::from(&socket))?;
+            if first_bytes == FirstBytes::AtHand {
+                defer_handshake_ack(&SockRef::from(&socket));
+            }
             socket.connect(address).await
         };
         let app = timeout(CONNECT_TIMEOUT, self.reach_app(connect)).await??;
@@ -152,7 +162,7 @@ impl ProxiedPort {
         }
     }
 
-    /// Tries each of the app's addresses, and recorder what that shows. A slow app is not a dead one.
+    /// Tries each of the app's addresses, and records what that shows. A slow app is not a dead one.
     async fn reach_app<T, F>(&self, attempt: impl Fn(SocketAddr) -> F) -> io::Result<T>
     where
         F: Future<Output = io::Result<T>>,
@@ -197,6 +207,17 @@ impl ProxiedPort {
         lock(&self.classifier)
     }
 }
+
+/// Lets the handshake's last ACK travel with the first bytes, which saves a packet. With nothing to
+/// send, the app would learn of the connection up to 200 ms late.
+#[cfg(target_os = "linux")]
+fn defer_handshake_ack(socket: &SockRef) {
+    // A sandbox with its own network stack may lack this option, and can relay without it.
+    socket.set_tcp_quickack(false).ok();
+}
+
+#[cfg(not(target_os = "linux"))]
+fn defer_handshake_ack(_socket: &SockRef) {}
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
