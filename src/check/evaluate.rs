@@ -17,15 +17,20 @@ use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 
 pub fn evaluate(store: &Store, evidence: &Evidence, options: &Options) -> Report {
-    let mut report = judge(store, evidence, options);
+    let mut report = judge(store, evidence, options, &|_| true);
     super::follow_up::complete(&mut report, store, evidence, options);
     super::stopped::note(&mut report, options);
     super::probing::verify(store, &mut report);
     report
 }
 
-/// One round of the rules.
-pub(super) fn judge(store: &Store, evidence: &Evidence, options: &Options) -> Report {
+/// One round of the rules, for those of the options' backends that are wanted.
+pub(super) fn judge(
+    store: &Store,
+    evidence: &Evidence,
+    options: &Options,
+    is_wanted: &dyn Fn(&Backend<'_>) -> bool,
+) -> Report {
     // Even the frontends that are not wanted show what a fix must leave alone.
     let topology = Topology::new(store, options.namespace.as_deref());
     let modelled = topology.model();
@@ -35,7 +40,7 @@ pub(super) fn judge(store: &Store, evidence: &Evidence, options: &Options) -> Re
 
     let mut backends = Vec::new();
     for (backend, Modelled { reported, model }) in &modelled {
-        if !options.takes(backend) {
+        if !(options.takes(backend) && is_wanted(backend)) {
             continue;
         }
         let observed = evidence.get(&backend.id).unwrap_or(&nothing_observed);
@@ -116,8 +121,10 @@ fn checked_paths<'a>(
 fn backend_report(
     subject: &Subject<'_, '_>,
     case: Option<&Case<'_, '_>>,
-    problems: Vec<Problem>,
+    mut problems: Vec<Problem>,
 ) -> BackendReport {
+    // A problem is large, and most backends have one or none.
+    problems.shrink_to_fit();
     let backend = subject.backend;
     let store = subject.topology.store;
     let service = store.services().get(&backend.id.service);
@@ -125,8 +132,8 @@ fn backend_report(
     let is_unseen =
         service.is_none() && !store.coverage.is_complete(&SERVICES, &backend.id.service.namespace);
     let created = prediction.filter(|prediction| prediction.is_created);
-    let frontends: BTreeMap<_, _> =
-        backend.frontends().map(|one| (one.object.to_string(), &one.object)).collect();
+    let frontends = backend.frontends().map(|frontend| &frontend.object);
+    let frontends: BTreeMap<_, _> = frontends.map(|one| ((&one.kind, &one.name), one)).collect();
     let endpoints = backend.target.iter().flat_map(|target| target.endpoints());
 
     BackendReport {
@@ -223,6 +230,9 @@ fn events(
     frontends: &[(&Frontend, &dyn Controller)],
     backends: &[BackendReport],
 ) -> Vec<Event> {
+    if store.events().is_empty() {
+        return Vec::new();
+    }
     let mut judged = BTreeSet::new();
     for (frontend, _) in frontends {
         judged.insert((frontend.object.kind.as_str(), &frontend.object.name));

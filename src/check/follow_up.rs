@@ -11,7 +11,7 @@ use super::{BackendReport, Evidence, Options, Report};
 use crate::k8s::{Name, Object, Store};
 use crate::lb::cause::{Difference, Shared, WhyStale};
 use crate::lb::fixes::{Advice, Plan, Remedy};
-use crate::lb::{Cause, LiveCheck, Origin, Problem, add_to};
+use crate::lb::{Backend, Cause, LiveCheck, Origin, Problem, add_to};
 
 /// Real chains are three or four faults long. This only ends two fixes that undo each other.
 const MAX_ROUNDS: u8 = 8;
@@ -58,7 +58,8 @@ pub fn complete(report: &mut Report, store: &Store, evidence: &Evidence, options
         if !apply(&pending, &mut fixed) {
             return;
         }
-        let found = affected.faults_in(judge(&fixed, &evidence, options), report);
+        let after = judge(&fixed, &evidence, options, &|backend| affected.includes(backend));
+        let found = affected.faults_in(after, report);
         let (mendable, others): (Vec<_>, Vec<_>) = found
             .into_iter()
             .partition(|one| round < MAX_ROUNDS && one.problem.remedy.changes_something());
@@ -111,6 +112,11 @@ impl Affected {
             frontend.backends.iter().any(|backend| services.contains(&backend.service))
                 || self.frontends.contains_key(&key(&frontend.object))
         })
+    }
+
+    fn includes(&self, backend: &Backend<'_>) -> bool {
+        self.services.contains_key(&backend.id.service)
+            || backend.frontends().any(|one| self.frontends.contains_key(&key(&one.object)))
     }
 
     fn holder_of(&self, backend: &BackendReport) -> Option<Holder> {

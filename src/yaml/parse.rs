@@ -1,6 +1,6 @@
 //! Text to documents, read as kubectl reads them, within fixed limits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,13 +16,21 @@ const MAX_VALUES_IN_DOCUMENT: usize = 5_000_000;
 const MAX_ALIASED_SIZE: usize = 4_000_000;
 /// After this many broken documents, the input is not YAML at all.
 const MAX_ERRORS: usize = 5;
+/// Up to this many keys, comparing each with each is quicker than hashing them.
+const FEW_KEYS: usize = 16;
+/// Longer strings seldom repeat.
+const MAX_SHARED_BYTES: usize = 32;
+const SHARED_SLOTS: usize = 1024;
 
 /// Every document in `text`. A broken one costs only itself.
 pub fn parse(text: &str) -> Vec<Result<Node, Invalid>> {
-    let (mut documents, mut errors, mut aliased_size, mut line) = (Vec::new(), 0, 0, 1);
+    let mut documents = Vec::new();
+    let mut errors = 0;
+    let mut line = 1;
+    let mut builder = Builder::default();
     for range in document_ranges(text) {
         let source = &text[range.clone()];
-        let mut builder = Builder::new(range.start as u32, line, aliased_size);
+        builder = builder.for_next(range.start as u32, line);
         if let Err(invalid) = builder.read(source) {
             let invalid = if builder.is_over_limit {
                 errors = MAX_ERRORS;
@@ -33,12 +41,12 @@ pub fn parse(text: &str) -> Vec<Result<Node, Invalid>> {
             documents.push(Err(invalid));
             errors += 1;
         } else {
-            documents.extend(builder.documents.into_iter().map(Ok));
+            documents.extend(builder.documents.drain(..).map(Ok));
         }
         if errors >= MAX_ERRORS {
             break;
         }
-        aliased_size = builder.aliased_size;
+
         line += count_line_breaks(source);
     }
     documents
@@ -88,11 +96,12 @@ struct Built {
     depth: usize,
 }
 
-/// A list or mapping that has not ended yet. A mapping's keys and values alternate.
+/// A list or mapping that has not ended yet.
 struct Open {
     head: Built,
     anchor: usize,
-    children: Vec<Node>,
+    /// Where its children start in [`Builder::children`].
+    first_child: usize,
 }
 
 #[derive(Default)]
@@ -103,13 +112,19 @@ struct Builder {
     values: usize,
     is_over_limit: bool,
     open: Vec<Open>,
+    /// Those of every open value, the innermost last. A mapping's keys and values alternate.
+    children: Vec<Node>,
+    strings: RecentStrings,
     anchors: HashMap<usize, Built>,
     documents: Vec<Node>,
 }
 
 impl Builder {
-    fn new(first_byte: u32, first_line: u32, aliased_size: usize) -> Self {
-        Self { first_byte, first_line, aliased_size, ..Self::default() }
+    /// The limit on aliases holds for the whole input, and the other limits for each document.
+    fn for_next(mut self, first_byte: u32, first_line: u32) -> Self {
+        self.children.clear();
+        let Self { aliased_size, children, strings, .. } = self;
+        Self { first_byte, first_line, aliased_size, children, strings, ..Self::default() }
     }
 
     fn read(&mut self, source: &str) -> Result<(), Invalid> {
@@ -140,11 +155,10 @@ impl Builder {
             Event::Scalar(text, style, anchor, tag) => {
                 let is = |name| tag.as_ref().is_some_and(|tag| tag.is_yaml_core_schema_tag(name));
                 let has_type = ["int", "float", "bool", "null"].into_iter().any(is);
-                let is_text = (style != ScalarStyle::Plain && !has_type)
-                    || is("str")
-                    || self.open.last().is_some_and(Open::awaits_key);
+                let is_text =
+                    (style != ScalarStyle::Plain && !has_type) || is("str") || self.awaits_key();
                 let typed = if is_text { None } else { typed_scalar(&text) };
-                let value = typed.unwrap_or_else(|| Value::Text((*text).into()));
+                let value = typed.unwrap_or_else(|| Value::Text(self.strings.share(&text)));
                 self.finish(leaf(value, text.len() + 1), anchor)
             }
             Event::Alias(anchor) => {
@@ -181,18 +195,20 @@ impl Builder {
         }
         head.node.span.style =
             if style == StructureStyle::Flow { Style::Flow } else { Style::Block };
-        self.open.push(Open { head, anchor, children: Vec::new() });
+        self.open.push(Open { head, anchor, first_child: self.children.len() });
         Ok(())
     }
 
     fn end(&mut self, flow_end: u32) -> Result<(), Invalid> {
-        let Some(Open { mut head, anchor, children }) = self.open.pop() else { return Ok(()) };
+        let Some(Open { mut head, anchor, first_child }) = self.open.pop() else { return Ok(()) };
+        let children = self.children.drain(first_child..);
         let span = &mut head.node.span;
-        let content = children.iter().rfind(|child| !child.is_null()).or(children.last());
+        let nodes = children.as_slice();
+        let content = nodes.iter().rfind(|child| !child.is_null()).or(nodes.last());
         span.end =
             content.filter(|_| span.style == Style::Block).map_or(flow_end, |last| last.span.end);
         head.node.value =
-            if head.node.is_map() { mapping(children)? } else { Value::List(children.into()) };
+            if head.node.is_map() { mapping(children)? } else { Value::List(children.collect()) };
         self.finish(head, anchor)
     }
 
@@ -213,11 +229,17 @@ impl Builder {
             Some(parent) => {
                 parent.head.size += built.size;
                 parent.head.depth = parent.head.depth.max(built.depth + 1);
-                parent.children.push(built.node);
+                self.children.push(built.node);
             }
             None => self.documents.push(built.node),
         }
         Ok(())
+    }
+
+    fn awaits_key(&self) -> bool {
+        self.open.last().is_some_and(|open| {
+            open.head.node.is_map() && (self.children.len() - open.first_child).is_multiple_of(2)
+        })
     }
 
     fn too_deep(&mut self, line: u32) -> Invalid {
@@ -230,16 +252,30 @@ impl Builder {
     }
 }
 
-impl Open {
-    fn awaits_key(&self) -> bool {
-        self.head.node.is_map() && self.children.len().is_multiple_of(2)
+/// Manifests repeat their keys and many of their values, so equal strings share one allocation.
+/// A string takes the slot of any other with its hash, which bounds both the memory and the time.
+#[derive(Default)]
+struct RecentStrings(Vec<Option<Arc<str>>>);
+
+impl RecentStrings {
+    fn share(&mut self, text: &str) -> Arc<str> {
+        if text.len() > MAX_SHARED_BYTES {
+            return text.into();
+        }
+        self.0.resize(SHARED_SLOTS, None);
+        let hash =
+            text.bytes().fold(0usize, |hash, byte| hash.wrapping_mul(31) ^ usize::from(byte));
+        match &mut self.0[hash % SHARED_SLOTS] {
+            Some(known) if **known == *text => known.clone(),
+            slot => slot.insert(text.into()).clone(),
+        }
     }
 }
 
 /// As in kubectl, the last of two equal keys wins, and `<<` supplies only what is missing.
-fn mapping(children: Vec<Node>) -> Result<Value, Invalid> {
-    let (mut entries, mut merged) = (Vec::with_capacity(children.len() / 2), Vec::new());
-    let mut children = children.into_iter();
+fn mapping(mut children: impl ExactSizeIterator<Item = Node>) -> Result<Value, Invalid> {
+    let mut entries = Vec::with_capacity(children.len() / 2);
+    let mut merged = Vec::new();
     while let (Some(key), Some(node)) = (children.next(), children.next()) {
         let Value::Text(name) = key.value else {
             return Err(Invalid { line: key.line, cause: "a key must be text".to_owned() });
@@ -256,14 +292,21 @@ fn mapping(children: Vec<Node>) -> Result<Value, Invalid> {
         let cause = "`kind` appears twice. Is a `---` missing between two objects?".to_owned();
         return Err(Invalid { line: second.line, cause });
     }
-    entries.splice(..0, merged);
-    if entries.len() > 1 {
-        let keys = entries.iter().map(|(key, _)| key.clone());
-        let last: HashMap<Arc<str>, usize> = keys.zip(0..).collect();
-        let mut indices = 0..;
-        entries.retain(|(key, _)| indices.next() == last.get(key).copied());
+    if !merged.is_empty() {
+        entries.splice(..0, merged);
+    }
+    if may_repeat_a_key(&entries) {
+        let mut later_keys = HashSet::new();
+        entries.reverse();
+        entries.retain(|(key, _)| later_keys.insert(key.clone()));
+        entries.reverse();
     }
     Ok(Value::Map(entries.into()))
+}
+
+fn may_repeat_a_key(entries: &[(Arc<str>, Node)]) -> bool {
+    let repeats = |place: usize| entries[..place].iter().any(|(key, _)| *key == entries[place].0);
+    entries.len() > FEW_KEYS || (1..entries.len()).any(repeats)
 }
 
 /// kubectl reads YAML 1.1, where `yes` is true and `0644` is octal.
@@ -310,6 +353,16 @@ mod tests {
     fn merged_keys_yield_to_written_ones() {
         let node = parse_value("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}");
         assert_eq!(node.unwrap()["c"].to_json(), json!({"x": 3, "y": 1, "z": 2}));
+    }
+
+    #[test]
+    fn the_last_of_equal_keys_wins_in_a_mapping_of_any_size() {
+        for others in [1, FEW_KEYS * 2] {
+            let between = String::from_iter((0..others).map(|n| format!("k{n}: {n}\n")));
+            let node = parse_value(&format!("a: 1\n{between}a: 2")).unwrap();
+            assert_eq!(node["a"].as_int(), Some(2));
+            assert_eq!(node.entries().count(), others + 1);
+        }
     }
 
     #[test]

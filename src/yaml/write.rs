@@ -11,31 +11,52 @@ pub fn documents<'a>(objects: impl IntoIterator<Item = &'a Json>) -> String {
 
 /// Whole lines, each indented by at least `indent` spaces.
 pub fn block(value: &Json, indent: usize) -> String {
-    let margin = " ".repeat(indent);
+    let mut text = String::new();
+    push_margin(&mut text, indent);
+    push_block(&mut text, value, indent);
+    text
+}
+
+/// The first line's margin is there already, since a list item's is its dash.
+fn push_block(text: &mut String, value: &Json, indent: usize) {
     match value {
         Json::Object(map) if !map.is_empty() => {
-            let entry = |(key, value): (&String, _)| {
-                format!("{margin}{}:{}", string(key), after_key(value, indent))
-            };
-            map.iter().map(entry).collect()
+            for (place, (key, value)) in map.iter().enumerate() {
+                push_margin(text, if place == 0 { 0 } else { indent });
+                text.push_str(&string(key));
+                text.push(':');
+                push_after_key(text, value, indent);
+            }
         }
         Json::Array(items) if !items.is_empty() => {
-            let item = |item| format!("{margin}- {}", &block(item, indent + 2)[indent + 2..]);
-            items.iter().map(item).collect()
+            for (place, item) in items.iter().enumerate() {
+                push_margin(text, if place == 0 { 0 } else { indent });
+                text.push_str("- ");
+                push_block(text, item, indent + 2);
+            }
         }
-        _ => format!("{margin}{}\n", flow(value)),
+        _ => {
+            text.push_str(&flow(value));
+            text.push('\n');
+        }
     }
 }
 
 /// What follows the colon of a key that is indented by `indent`.
-pub fn after_key(value: &Json, indent: usize) -> String {
+fn push_after_key(text: &mut String, value: &Json, indent: usize) {
     let is_nested = value.as_object().is_some_and(|map| !map.is_empty())
         || value.as_array().is_some_and(|items| !items.is_empty());
     if is_nested {
-        format!("\n{}", block(value, indent + 2))
+        text.push('\n');
+        push_margin(text, indent + 2);
     } else {
-        format!(" {}\n", flow(value))
+        text.push(' ');
     }
+    push_block(text, value, indent + 2);
+}
+
+fn push_margin(text: &mut String, indent: usize) {
+    text.extend(std::iter::repeat_n(' ', indent));
 }
 
 /// A value on one line.

@@ -1,5 +1,7 @@
 //! Gathers the manifests that `-f` names. What cannot be read is reported, and the rest is still judged.
 
+use std::mem::ManuallyDrop;
+
 use anyhow::ensure;
 
 use super::report_flags::Judged;
@@ -36,7 +38,9 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
         loaded.stores.iter().any(|(_, store)| store.all_frontends().next().is_some());
     let mut judged = match <[_; 1]>::try_from(loaded.stores) {
         Ok([(_, store)]) if has_frontends || errors.is_empty() => {
-            judge(args, options, &Input { store, name: NAME.to_owned(), api: None }).await?
+            // The process is about to end, and freeing every object would take a tenth of its time.
+            let input = ManuallyDrop::new(Input { store, name: NAME.to_owned(), api: None });
+            judge(args, options, &input).await?
         }
         Ok(_) => Judged::of(Report::default(), NAME),
         Err(stores) => {

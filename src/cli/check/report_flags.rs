@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -85,7 +86,8 @@ impl ReportFlags {
     }
 
     pub fn print(&self, judged: Judged, kubectl: &Kubectl) -> anyhow::Result<Exit> {
-        let report = &judged.report;
+        // As with the objects, the end of the process frees it.
+        let report = &*ManuallyDrop::new(judged.report);
         let view = View {
             report,
             kubectl,

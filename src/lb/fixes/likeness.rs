@@ -14,6 +14,11 @@ pub fn typos(one: &str, other: &str) -> usize {
     if are_comparable(one, other) { strsim::osa_distance(one, other) } else { usize::MAX }
 }
 
+/// Most names differ in length by more than is allowed, and need no comparing.
+pub fn is_within_typos(one: &str, other: &str, allowed: usize) -> bool {
+    one.len().abs_diff(other.len()) <= allowed && typos(one, other) <= allowed
+}
+
 /// From 0 for names with nothing in common to 1,000 for the same name.
 pub fn similarity(one: &str, other: &str) -> u32 {
     if are_comparable(one, other) { (strsim::jaro(one, other) * 1000.0) as u32 } else { 0 }
@@ -23,9 +28,7 @@ pub fn similarity(one: &str, other: &str) -> u32 {
 pub fn is_mistyped(one: &str, other: &str) -> bool {
     let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
     let allowed = if one.len().min(other.len()) < 10 { 1 } else { 2 };
-    one.len().abs_diff(other.len()) <= allowed
-        && typos(one, other) <= allowed
-        && digits(one) == digits(other)
+    is_within_typos(one, other, allowed) && digits(one) == digits(other)
 }
 
 /// Whether one name is the other with a typo, or with a prefix or suffix such as kustomize adds.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value as Json};
 use super::service::without_node_ports;
 use crate::k8s::Object;
 use crate::lb::fixes::Remedy;
-use crate::lb::fixes::likeness::typos;
+use crate::lb::fixes::likeness::is_within_typos;
 use crate::lb::gke::Cause;
 use crate::lb::gke::ingress::annotations::{
     APP_PROTOCOLS, AnnotationFault, BACKEND_CONFIG, FAMILIES, Family, NEG, backend_config_for,
@@ -75,7 +75,7 @@ fn misspelt_key<'a>(service: &'a Object, family: &Family) -> Option<(&'a str, &'
     let (_, usual) = family.usual_key.split_once('/')?;
     let is_near = |(domain, name): (&str, &str)| {
         (domain.contains("google") || domain.contains("gke"))
-            && typos(&name.to_lowercase(), usual) <= usual.len() / 6
+            && is_within_typos(&name.to_lowercase(), usual, usual.len() / 6)
     };
     service.annotations().entries().find(|(key, _)| key.split_once('/').is_some_and(is_near))
 }
