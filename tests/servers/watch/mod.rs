@@ -6,6 +6,8 @@
 mod agents;
 mod alert;
 mod api_server;
+mod otlp;
+mod unreachable;
 
 use serde_json::{Value, json};
 
