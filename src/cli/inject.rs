@@ -8,7 +8,7 @@ use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 
 use super::output::{self, Exit};
-use crate::inject::{LogGlob, Mode, Options, WorkloadName, inject};
+use crate::inject::{InjectOptions, LogGlob, SidecarMode, WorkloadName, inject};
 use crate::k8s::Input;
 use crate::model::text::shell_word;
 use crate::sources::manifests;
@@ -36,7 +36,7 @@ pub struct Args {
 
     /// Where the sidecar finds the health checks
     #[arg(long, value_enum, default_value_t)]
-    mode: Mode,
+    mode: SidecarMode,
 
     /// The sidecar's image
     #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
@@ -58,7 +58,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    ensure!(args.log.is_empty() || args.mode == Mode::File, "--log needs --mode file");
+    ensure!(args.log.is_empty() || args.mode == SidecarMode::File, "--log needs --mode file");
     let mut files = Vec::new();
     for path in &args.paths {
         files.extend(read(path)?);
@@ -71,13 +71,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         return Ok(Exit::Trouble);
     }
 
-    let options = Options {
+    let options = InjectOptions {
         mode: args.mode,
         image: args.image,
         only: args.only,
         logs: args.log,
         raises_events: args.events,
-        is_native: !args.plain_container && args.mode != Mode::Proxy,
+        is_native: !args.plain_container && args.mode != SidecarMode::Proxy,
     };
     let injected = inject(&files, &options)?;
     injected.warnings.iter().for_each(|warning| output::print_warning(warning));

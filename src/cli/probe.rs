@@ -10,14 +10,13 @@ use http::{HeaderName, HeaderValue};
 use jiff::SignedDuration;
 
 use super::output::{Exit, Format};
+use crate::decode::request::ip_address;
 use crate::model::cause::{NotListening, TrafficCause};
 use crate::model::findings::traffic::NOT_LISTENING;
 use crate::model::intent::{AppChange, Intent};
 use crate::model::observation::{CheckRule, PodName};
 use crate::model::probers::{KUBE_PROBE, Provider};
-use crate::model::probing::{
-    Answer, Conclusion, Exchange, Failure, Inquiry, Purpose, Question, Transcript,
-};
+use crate::model::probing::{Answer, Exchange, Inquiry, Purpose, Question, Transcript};
 use crate::model::protocol::Protocol;
 use crate::render::probing::probe_notes;
 use crate::sources::probe::{Route, Url, ask_pod};
@@ -93,32 +92,42 @@ async fn assess(args: &Args) -> anyhow::Result<Assessment> {
     };
     let probe = corrected.as_ref().unwrap_or(&asked).exchange(Purpose::Probe);
 
-    let check = &asked.inquiry.check;
-    let rule = CheckRule { timeout: Some(check.timeout), ..CheckRule::default_of(check.prober) };
-    let config = VerdictConfig {
-        readiness_paths: asked.inquiry.probe.iter().filter_map(Question::path).collect(),
-        provider: args.provider,
-        check_rules: vec![rule],
-        ..VerdictConfig::default()
-    };
-    let mut tracker = Tracker::new(PodName::standing_for("", &url.authority), Arc::new(config));
-    for observation in asked.observation().into_iter().chain(probe.and_then(Exchange::observation))
-    {
-        if let Some(sender) = observation.sender {
-            tracker.record(sender, observation, None);
-        }
-    }
-    let mut assessment = tracker.conclude(None);
+    let mut assessment = judge(&asked, probe, &url, args.provider);
     let notes = probe_notes(&asked, probe, SocketAddr::new(address, url.port));
     assessment.caveats.splice(..0, notes.into_iter().map(Caveat::Given));
     if asked.answer(Purpose::Check).is_some_and(Answer::was_refused) {
-        blame_the_port(&mut assessment, url.port);
+        report_as_not_listening(&mut assessment, url.port);
     }
     Ok(assessment)
 }
 
+/// Gives the two answers to the verdict on traffic, as if they had been in a log.
+fn judge(
+    asked: &Transcript,
+    probe: Option<&Exchange>,
+    url: &Url,
+    provider: Option<Provider>,
+) -> Assessment {
+    let check = &asked.inquiry.check;
+    let rule = CheckRule { timeout: Some(check.timeout), ..CheckRule::default_of(check.prober) };
+    let config = VerdictConfig {
+        readiness_paths: asked.inquiry.probe.iter().filter_map(Question::path).collect(),
+        provider,
+        check_rules: vec![rule],
+        ..VerdictConfig::default()
+    };
+    let mut tracker = Tracker::new(PodName::standing_for("", &url.authority), Arc::new(config));
+    let observations = [asked.observation(), probe.and_then(Exchange::observation)];
+    for observation in observations.into_iter().flatten() {
+        if let Some(sender) = observation.sender {
+            tracker.record(sender, observation, None);
+        }
+    }
+    tracker.conclude(None)
+}
+
 /// A refusal here more often means a wrong port or an ended port-forward than a failing app.
-fn blame_the_port(assessment: &mut Assessment, port: u16) {
+fn report_as_not_listening(assessment: &mut Assessment, port: u16) {
     assessment.findings.truncate(1);
     for diagnosis in &mut assessment.findings {
         diagnosis.kind = &NOT_LISTENING;
@@ -156,7 +165,7 @@ fn inquiry(args: &Args, url: &Url) -> anyhow::Result<Inquiry> {
         inquiry.min_wait = timeout;
         inquiry.max_wait = timeout;
     }
-    if crate::decode::request::ip_address(&url.host).is_none() {
+    if ip_address(&url.host).is_none() {
         inquiry.host_names.push(url.host.clone());
     }
     Ok(inquiry)
@@ -173,12 +182,7 @@ fn split_header(text: &str) -> Option<(&str, &str)> {
 
 /// The URL's scheme was only a guess at the probe's. A Ready pod's probe uses the one that works.
 fn in_spoken_protocol(asked: &Transcript) -> Option<Inquiry> {
-    let Conclusion::Fails(Failure { spoken: Some(spoken), .. }) = asked.conclusion() else {
-        return None;
-    };
-    if !spoken.has_paths() || spoken.is_tls() == asked.inquiry.check.uses_tls() {
-        return None;
-    }
+    let spoken = asked.failure()?.tls_mismatch(&asked.inquiry.check)?;
     let mut inquiry = asked.inquiry.clone();
     inquiry.check.protocol = spoken;
     inquiry.probe.as_mut()?.protocol = Protocol::over(spoken.is_tls());

@@ -1,10 +1,11 @@
-//! A progress bar on standard error, for input that takes long enough to wonder.
+//! A progress bar on standard error, for work that takes more than a moment.
 
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 const QUIET_FOR: Duration = Duration::from_millis(300);
+const SPINNER_TICK: Duration = Duration::from_millis(300);
 
 /// Shows nothing unless standard error is a terminal, and leaves nothing behind.
 pub struct Progress {
@@ -21,6 +22,12 @@ impl Progress {
         if self.started.elapsed() >= QUIET_FOR {
             self.bar.get_or_insert_with(|| bar(total)).set_position(done);
         }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
 }
 
@@ -47,12 +54,6 @@ pub fn of_pods(total: usize) -> ProgressBar {
     {
         bar = bar.with_style(style.tick_chars("|/-\\ "));
     }
-    bar.enable_steady_tick(QUIET_FOR);
+    bar.enable_steady_tick(SPINNER_TICK);
     bar
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
-    }
 }

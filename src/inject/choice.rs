@@ -4,13 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
-use super::label_index::{LabelIndex, stated_namespace};
+use super::label_index::stated_namespace;
 use super::workload::{Workload, is_derived, name_of};
-use super::{InjectError, Mode, Options, Plan, capture};
-use crate::k8s::network_policy::Selector;
+use super::{InjectError, InjectOptions, SidecarMode, capture};
+use crate::k8s::Object;
 use crate::k8s::pod_spec::template_path;
-use crate::k8s::{Frontend, Object, Service, Store};
-use crate::lb;
 
 /// kubectl's short names, and the kinds that they stand for.
 const SHORT_KINDS: [(&str, &str); 8] = [
@@ -52,7 +50,7 @@ impl FromStr for WorkloadName {
 }
 
 impl WorkloadName {
-    fn of(object: &Object) -> Self {
+    pub(super) fn of(object: &Object) -> Self {
         Self { kind: object.kind.to_lowercase(), name: name_of(object).to_owned() }
     }
 
@@ -95,18 +93,19 @@ pub fn workloads<'a>(
 pub fn without_obstacles<'a>(
     objects: &[&Object],
     mut workloads: Vec<Workload<'a>>,
-    options: &Options,
+    options: &InjectOptions,
     warnings: &mut Vec<String>,
 ) -> Vec<Workload<'a>> {
     let refusing = objects.iter().filter(|object| capture::is_refused_by(object));
     let refusing_capture: HashSet<_> = refusing.map(|object| object.name.name.as_str()).collect();
     workloads.retain(|workload| {
-        let is_refused = options.mode == Mode::Capture
+        // An opt-out needs a warning only where the workload was named.
+        if workload.is_opted_out && options.only.is_empty() {
+            return false;
+        }
+        let is_refused = options.mode == SidecarMode::Capture
             && stated_namespace(workload.object).is_some_and(|one| refusing_capture.contains(one));
         let obstacle = if workload.is_opted_out {
-            if options.only.is_empty() {
-                return false;
-            }
             Some("it has the annotation probelens.io/inject: \"false\"")
         } else if is_refused {
             Some("its namespace enforces a Pod Security level that refuses NET_RAW. Use another mode")
@@ -121,57 +120,8 @@ pub fn without_obstacles<'a>(
     workloads
 }
 
-/// A chart's databases and workers get no health checks, so a sidecar only restarts them.
-pub fn unexposed_warning(objects: &[&Object], plans: &[Plan<'_>]) -> Option<String> {
-    let mut store = Store::default();
-    for &object in objects.iter().filter(|object| template_path(object).is_none()) {
-        // This is only advice, so an object that cannot be read is left for kubectl to refuse.
-        lb::add_to(&mut store, object.clone()).ok();
-    }
-    let services = exposed_services(&store);
-    // A lone workload is what the user means, and its Ingress is kept elsewhere.
-    if frontends(&store).next().is_none() && plans.len() == 1 {
-        return None;
-    }
-
-    let workloads = || plans.iter().map(|plan| &plan.workload);
-    let index = LabelIndex::new(workloads().map(|one| (one.object, &one.pod.labels)));
-    let selected_by = |service: &&Service| {
-        index.select(stated_namespace(&service.object), &Selector::of_labels(&service.selector))
-    };
-    let exposed: BTreeSet<_> = services.iter().flat_map(selected_by).collect();
-    let unexposed = workloads().enumerate().filter(|(index, _)| !exposed.contains(index));
-    let unexposed: Vec<_> = unexposed.map(|(_, workload)| workload.object).collect();
-    if unexposed.is_empty() {
-        return None;
-    }
-    let example = match exposed.first() {
-        Some(&index) => WorkloadName::of(plans[index].workload.object).to_string(),
-        None => "KIND/NAME".to_owned(),
-    };
-    Some(format!(
-        "no Ingress, route or LoadBalancer Service in the input leads to {}, so the sidecar may \
-         see no health checks there. Choose the workloads with --only {example}",
-        listed(unexposed.iter())
-    ))
-}
-
-/// The Ingresses and routes of any class, and the Services that have a load balancer of their own.
-pub fn frontends(store: &Store) -> impl Iterator<Item = &Frontend> {
-    let has_load_balancer = |service: &&Frontend| {
-        service.is_load_balancer_service() || lb::controller_of(store, service).is_some()
-    };
-    store.frontends().chain(store.service_frontends().filter(has_load_balancer))
-}
-
-fn exposed_services(store: &Store) -> Vec<&Service> {
-    let backends = frontends(store).flat_map(|frontend| &frontend.backends);
-    let names: BTreeSet<_> = backends.map(|backend| &backend.service).collect();
-    let services = names.into_iter().filter_map(|name| store.services().get(name));
-    services.filter(|service| !service.selector.is_empty()).collect()
-}
-
-fn listed(items: impl ExactSizeIterator<Item = impl fmt::Display>) -> String {
+/// "a, b, c and 4 more".
+pub fn listed(items: impl ExactSizeIterator<Item = impl fmt::Display>) -> String {
     let left_out = items.len().saturating_sub(MOST_LISTED);
     let shown: Vec<_> = items.take(MOST_LISTED).map(|item| item.to_string()).collect();
     match left_out {

@@ -11,7 +11,7 @@ use crate::k8s::{Labels, Object};
 type Label<'a> = (&'a str, &'a str);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Scope<'a> {
+enum Namespaces<'a> {
     Namespace(&'a str),
     NoNamespace,
     Everywhere,
@@ -21,7 +21,7 @@ enum Scope<'a> {
 pub struct LabelIndex<'a> {
     labels: Vec<&'a Labels>,
     /// Indexes into `labels`. The list with no label holds the whole scope.
-    lists: HashMap<(Scope<'a>, Option<Label<'a>>), Vec<usize>>,
+    lists: HashMap<(Namespaces<'a>, Option<Label<'a>>), Vec<usize>>,
 }
 
 /// `None` where the manifest leaves it to kubectl.
@@ -34,10 +34,11 @@ impl<'a> LabelIndex<'a> {
     pub fn new(workloads: impl Iterator<Item = (&'a Object, &'a Labels)>) -> Self {
         let mut index = Self::default();
         for (object, labels) in workloads {
-            let own = stated_namespace(object).map_or(Scope::NoNamespace, Scope::Namespace);
+            let own =
+                stated_namespace(object).map_or(Namespaces::NoNamespace, Namespaces::Namespace);
             let pairs = labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str())));
             for label in pairs.chain([None]) {
-                for scope in [own, Scope::Everywhere] {
+                for scope in [own, Namespaces::Everywhere] {
                     index.lists.entry((scope, label)).or_default().push(index.labels.len());
                 }
             }
@@ -49,8 +50,8 @@ impl<'a> LabelIndex<'a> {
     /// The indexes of the workloads that may be selected, in order. With no namespace, all count.
     pub fn select(&self, namespace: Option<&str>, selector: &Selector) -> Vec<usize> {
         let scopes = match namespace {
-            Some(name) => vec![Scope::Namespace(name), Scope::NoNamespace],
-            None => vec![Scope::Everywhere],
+            Some(name) => vec![Namespaces::Namespace(name), Namespaces::NoNamespace],
+            None => vec![Namespaces::Everywhere],
         };
         let mut found: Vec<_> =
             scopes.into_iter().flat_map(|scope| self.candidates(scope, selector)).collect();
@@ -61,7 +62,7 @@ impl<'a> LabelIndex<'a> {
     }
 
     /// The workloads that meet whichever term of the selector the fewest meet.
-    fn candidates(&self, scope: Scope<'_>, selector: &Selector) -> Vec<usize> {
+    fn candidates(&self, scope: Namespaces<'_>, selector: &Selector) -> Vec<usize> {
         let list = |label| self.lists.get(&(scope, label)).map_or(&[][..], Vec::as_slice);
         let mut terms = vec![vec![list(None)]];
         for (key, value) in &selector.match_labels {

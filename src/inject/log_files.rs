@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::json::{items, push};
 use super::sidecar::{LOG_VOLUME_PREFIX, Sidecar};
 use super::workload::Workload;
-use super::{InjectError, Plan};
+use super::{InjectError, Injection};
 
 /// Where an app that mounts no folder of logs is taken to write them.
 const FALLBACK: &str = "/var/log/app/*.log";
@@ -52,8 +52,8 @@ pub fn plan<'a>(
     workloads: Vec<Workload<'a>>,
     globs: &[LogGlob],
     warnings: &mut Vec<String>,
-) -> Result<Vec<Plan<'a>>, InjectError> {
-    let mut plans = Vec::new();
+) -> Result<Vec<Injection<'a>>, InjectError> {
+    let mut injections = Vec::new();
     for mut workload in workloads {
         let mut sidecar = Sidecar::default();
         let globs = match globs {
@@ -69,9 +69,9 @@ pub fn plan<'a>(
             }
             sidecar.args.push(format!("--log={}", glob.0));
         }
-        plans.push(Plan { workload, sidecar });
+        injections.push(Injection { workload, sidecar });
     }
-    Ok(plans)
+    Ok(injections)
 }
 
 impl Sidecar {
@@ -112,10 +112,10 @@ fn writable_mounts<'a>(workload: &'a Workload<'_>) -> Vec<WritableMount<'a>> {
             let is_read_only = mount["readOnly"] == true
                 || ["configMap", "secret", "projected", "downwardAPI"].into_iter().any(is);
             // Another container that mounts the node's folder is a log shipper.
-            let is_shippers = Some(index) != app && is("hostPath");
+            let is_log_shipper = Some(index) != app && is("hostPath");
             if let Some(path) = mount["mountPath"].as_str()
                 && !is_read_only
-                && !is_shippers
+                && !is_log_shipper
             {
                 mounts.push(WritableMount { container, mount, path: Path::new(path) });
             }
@@ -162,8 +162,8 @@ fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> Result<String, Inj
     if !is_for_logs(&folder) || folder == Path::new("/var/log") {
         return Err(InjectError::NoVolumeForLogs {
             object: object.to_string(),
-            glob: glob.0.to_string(),
-            folder: folder.to_path_buf(),
+            glob: glob.0.clone(),
+            folder,
         });
     }
     let index = workload.app().map_or(0, |app| app.index);

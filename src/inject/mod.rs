@@ -2,14 +2,15 @@
 //!
 //! Files go in, and one stream of manifests comes out, with warnings. Nothing here reads a file or
 //! asks a cluster. Each chosen workload first loses any sidecar that an earlier run gave it, so twice
-//! is the same as once, and a second run can change the mode or the image. Each mode then makes a
-//! `Plan` for the workload. Besides workloads, only the sidecar's own rights are written, and the
+//! is the same as once, and a second run can change the mode or the image. Each mode then plans an
+//! `Injection` for the workload. Besides workloads, only the sidecar's own rights are written, and the
 //! NetworkPolicies that would block the proxy. Where the result would harm the app, there is an
 //! error and no output.
 
 mod capture;
 mod choice;
 mod error;
+mod exposure;
 mod json;
 mod label_index;
 mod log_files;
@@ -32,7 +33,7 @@ use sidecar::Sidecar;
 use workload::Workload;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Mode {
+pub enum SidecarMode {
     /// In the app's standard output, read through the API server
     #[default]
     LogApi,
@@ -45,8 +46,8 @@ pub enum Mode {
 }
 
 #[derive(Debug)]
-pub struct Options {
-    pub mode: Mode,
+pub struct InjectOptions {
+    pub mode: SidecarMode,
     pub image: String,
     /// The workloads to change. With none named, all are.
     pub only: Vec<WorkloadName>,
@@ -56,9 +57,9 @@ pub struct Options {
     pub is_native: bool,
 }
 
-impl Options {
+impl InjectOptions {
     fn needs_api_server(&self) -> bool {
-        self.mode == Mode::LogApi || self.raises_events
+        self.mode == SidecarMode::LogApi || self.raises_events
     }
 }
 
@@ -71,56 +72,57 @@ pub struct Injected {
 
 /// A workload, and the sidecar that it is to get.
 #[derive(Debug)]
-struct Plan<'a> {
+struct Injection<'a> {
     workload: Workload<'a>,
     sidecar: Sidecar,
 }
 
 /// What a run has decided so far.
 #[derive(Debug, Default)]
-struct Draft {
+struct Changes {
     edits: Edits,
     warnings: Vec<String>,
 }
 
 /// The files must have no errors.
-pub fn inject(files: &[Input], options: &Options) -> Result<Injected, InjectError> {
+pub fn inject(files: &[Input], options: &InjectOptions) -> Result<Injected, InjectError> {
     let objects: Vec<&Object> = files.iter().flat_map(|file| &file.objects).collect();
-    let mut draft = Draft { warnings: repeated_in_other_files(&objects), ..Draft::default() };
+    let mut changes = Changes { warnings: repeated_in_other_files(&objects), ..Changes::default() };
 
     let chosen = choice::workloads(&objects, &options.only)?;
     if chosen.iter().all(|one| one.is_opted_out && one.earlier_sidecar.is_none()) {
-        draft.warnings.push("the input holds no workload to add a sidecar to".to_owned());
+        changes.warnings.push("the input holds no workload to add a sidecar to".to_owned());
     }
-    // Those that get a sidecar again have this edit replaced below.
+    // Every earlier sidecar is taken out. A workload that gets a new one has this edit replaced below.
     let mut stripped = Vec::new();
     for workload in chosen.iter().filter(|one| one.earlier_sidecar.is_some()) {
-        draft.edits.changed.insert(workload.position, sidecar::unmarked(workload));
+        changes.edits.changed.insert(workload.position, sidecar::unmarked(workload));
         stripped.push(workload.position);
     }
 
-    let workloads = choice::without_obstacles(&objects, chosen, options, &mut draft.warnings);
-    let plans = match options.mode {
-        Mode::LogApi => workloads.into_iter().map(Plan::on_log_api).collect(),
-        Mode::File => log_files::plan(workloads, &options.logs, &mut draft.warnings)?,
-        Mode::Capture => capture::plan(workloads, &mut draft.warnings),
-        Mode::Proxy => proxy::plan(&objects, workloads, options, &mut draft)?,
+    let workloads = choice::without_obstacles(&objects, chosen, options, &mut changes.warnings);
+    let injections = match options.mode {
+        SidecarMode::LogApi => workloads.into_iter().map(Injection::with_log_api).collect(),
+        SidecarMode::File => log_files::plan(workloads, &options.logs, &mut changes.warnings)?,
+        SidecarMode::Capture => capture::plan(workloads, &mut changes.warnings),
+        SidecarMode::Proxy => proxy::plan(&objects, workloads, options, &mut changes)?,
     };
-    for plan in &plans {
-        draft.edits.changed.insert(plan.workload.position, plan.object(options));
+    for injection in &injections {
+        changes.edits.changed.insert(injection.workload.position, injection.object(options));
     }
 
-    let planned: HashSet<_> = plans.iter().map(|plan| plan.workload.position).collect();
+    let planned: HashSet<_> =
+        injections.iter().map(|injection| injection.workload.position).collect();
     stripped.retain(|position| !planned.contains(position));
     let stripped: Vec<_> = stripped.into_iter().map(|position| objects[position]).collect();
-    draft.warnings.extend(stripped.iter().map(|object| format!("{object} loses its sidecar")));
+    changes.warnings.extend(stripped.iter().map(|object| format!("{object} loses its sidecar")));
     if options.only.is_empty() {
-        draft.warnings.extend(choice::unexposed_warning(&objects, &plans));
+        changes.warnings.extend(exposure::unexposed_warning(&objects, &injections));
     }
-    draft.warnings.extend(side_effects::warnings(&objects, &plans, options.mode));
-    rights::update(&objects, &plans, &stripped, options, &mut draft);
+    changes.warnings.extend(side_effects::warnings(&objects, &injections, options.mode));
+    rights::update(&objects, &injections, &stripped, options, &mut changes);
 
-    let Draft { edits, mut warnings } = draft;
+    let Changes { edits, mut warnings } = changes;
     let rewritten = rewrite(files, &edits);
     warnings.extend(rewritten.reformatted.iter().map(|object| {
         format!("{object} cannot be changed in place, so it is written anew, without comments or anchors")
@@ -128,7 +130,7 @@ pub fn inject(files: &[Input], options: &Options) -> Result<Injected, InjectErro
     if files.iter().any(|file| file.text.contains(char::REPLACEMENT_CHARACTER)) {
         warnings.push("the input has bytes that are not UTF-8, and each became U+FFFD".to_owned());
     }
-    Ok(Injected { text: rewritten.text, sidecars: plans.len(), warnings })
+    Ok(Injected { text: rewritten.text, sidecars: injections.len(), warnings })
 }
 
 /// A folder can hold both `staging/` and `prod/`, which nobody means to apply together.

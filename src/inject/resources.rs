@@ -2,25 +2,27 @@
 
 use serde_json::{Value as Json, json};
 
-use super::Mode;
+use super::SidecarMode;
 use super::json::all_containers;
 
 /// The sidecar's `resources`. `None` for a pod that sets its resources as a whole, which the sidecar
 /// then shares.
-pub fn for_sidecar(pod_spec: &Json, mode: Mode) -> Option<Json> {
+pub fn for_sidecar(pod_spec: &Json, mode: SidecarMode) -> Option<Json> {
     if pod_spec["resources"].as_object().is_some_and(|resources| !resources.is_empty()) {
         return None;
     }
     let requests = match mode {
-        Mode::LogApi | Mode::File | Mode::Capture => json!({"cpu": "5m", "memory": "16Mi"}),
-        Mode::Proxy => json!({"cpu": "50m", "memory": "32Mi"}),
+        SidecarMode::LogApi | SidecarMode::File | SidecarMode::Capture => {
+            json!({"cpu": "5m", "memory": "16Mi"})
+        }
+        SidecarMode::Proxy => json!({"cpu": "50m", "memory": "32Mi"}),
     };
     // The memory limit is far above what `bench/run` measures, since a sidecar that is killed makes
     // its pod unready. Capture loses packets while it is throttled, so it gets room for bursts.
     let mut limits = match mode {
-        Mode::LogApi | Mode::File => json!({"cpu": "25m", "memory": "64Mi"}),
-        Mode::Capture => json!({"cpu": "250m", "memory": "64Mi"}),
-        Mode::Proxy => json!({"cpu": "500m", "memory": "256Mi"}),
+        SidecarMode::LogApi | SidecarMode::File => json!({"cpu": "25m", "memory": "64Mi"}),
+        SidecarMode::Capture => json!({"cpu": "250m", "memory": "64Mi"}),
+        SidecarMode::Proxy => json!({"cpu": "500m", "memory": "256Mi"}),
     };
     // Where every container has a CPU limit, a quota may demand it.
     let has_cpu_limit = |container: &Json| !container["resources"]["limits"]["cpu"].is_null();

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::{Value as Json, json};
 
 use super::workload::{Workload, name_of};
-use super::{Draft, Mode, Options, Plan};
+use super::{Changes, InjectOptions, Injection, SidecarMode};
 use crate::k8s::{Name, Object};
 use crate::yaml::edit::slot;
 
@@ -16,12 +16,14 @@ const GROUP: &str = "rbac.authorization.k8s.io";
 /// Grants the planned workloads their rights, and takes them from those that lose their sidecar.
 pub fn update(
     objects: &[&Object],
-    plans: &[Plan<'_>],
+    injections: &[Injection<'_>],
     stripped: &[&Object],
-    options: &Options,
-    draft: &mut Draft,
+    options: &InjectOptions,
+    changes: &mut Changes,
 ) {
-    let positions: HashMap<_, _> = (objects.iter().enumerate())
+    let positions: HashMap<_, _> = objects
+        .iter()
+        .enumerate()
         .filter(|(_, object)| object.group == GROUP)
         .map(|(position, object)| ((object.kind.as_str(), object.name.clone()), position))
         .collect();
@@ -30,7 +32,7 @@ pub fn update(
         let Some(&position) = positions.get(&(kind, name.clone())) else { return false };
         let mut object = objects[position].tree.to_json();
         *slot(&mut object, &[key]) = value.clone();
-        draft.edits.changed.insert(position, object);
+        changes.edits.changed.insert(position, object);
         true
     };
 
@@ -42,7 +44,7 @@ pub fn update(
     let rules = rules(options);
     let mut accounts = BTreeSet::new();
     let mut granted = HashSet::new();
-    for Plan { workload, .. } in plans {
+    for Injection { workload, .. } in injections {
         let name = role_name(workload.object);
         if !granted.insert(name.clone()) {
             continue;
@@ -53,12 +55,12 @@ pub fn update(
         for (kind, key, object) in [("Role", "rules", role), ("RoleBinding", "subjects", binding)] {
             let was_there = update_earlier(kind, &name, key, &object[key]);
             if !was_there && !rules.is_empty() {
-                draft.edits.added.push(object);
+                changes.edits.added.push(object);
             }
         }
         accounts.insert(account);
     }
-    draft.warnings.extend(accounts.iter().filter_map(|account| warning(account, options)));
+    changes.warnings.extend(accounts.iter().filter_map(|account| warning(account, options)));
 }
 
 fn role_name(workload: &Object) -> Name {
@@ -94,14 +96,14 @@ fn in_namespace_of(workload: &Object, mut fields: Json) -> Json {
     fields
 }
 
-fn rules(options: &Options) -> Vec<Json> {
+fn rules(options: &InjectOptions) -> Vec<Json> {
     let rule =
         |verb, resource| json!({"apiGroups": [""], "resources": [resource], "verbs": [verb]});
     let mut rules = Vec::new();
     if options.needs_api_server() {
         rules.push(rule("get", "pods"));
     }
-    if options.mode == Mode::LogApi {
+    if options.mode == SidecarMode::LogApi {
         rules.push(rule("get", "pods/log"));
     }
     if options.raises_events {
@@ -117,11 +119,11 @@ fn account_of(workload: &Workload<'_>) -> Name {
     workload.object.name.sibling(name.unwrap_or("default"))
 }
 
-fn warning(account: &Name, options: &Options) -> Option<String> {
+fn warning(account: &Name, options: &InjectOptions) -> Option<String> {
     let is_default = account.name == "default";
     let who = if is_default { "every pod that names no other account" } else { "the app" };
     let start = format!("the ServiceAccount {}, and so {who}, can now read", account.name);
-    if options.mode == Mode::LogApi {
+    if options.mode == SidecarMode::LogApi {
         Some(format!(
             "{start} the logs and spec of any pod in its namespace. The DaemonSet and the other \
              modes need no right to logs"

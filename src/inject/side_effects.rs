@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::json::items;
 use super::label_index::stated_namespace;
 use super::workload::Workload;
-use super::{Mode, Plan, resources};
+use super::{Injection, SidecarMode, resources};
 use crate::k8s::Object;
 use crate::yaml::Node;
 
@@ -31,27 +31,32 @@ const OWN_ARGS: [&str; 12] = [
 /// By the kind and name of the workload that they scale.
 type Autoscalers<'a> = HashMap<(&'a str, &'a str), Vec<&'a Object>>;
 
-pub fn warnings(objects: &[&Object], plans: &[Plan<'_>], mode: Mode) -> Vec<String> {
+pub fn warnings(
+    objects: &[&Object],
+    injections: &[Injection<'_>],
+    mode: SidecarMode,
+) -> Vec<String> {
     let autoscalers = autoscalers_on_whole_pods(objects);
     let mut warnings = Vec::new();
-    for Plan { workload, .. } in plans {
+    for Injection { workload, .. } in injections {
         warnings.extend(lost_edits(workload));
         warnings.extend(lowered_utilization(&autoscalers, workload, mode));
     }
     warnings
 }
 
+/// Warns of what the user added to an earlier sidecar, which the new one does not keep.
 fn lost_edits(workload: &Workload<'_>) -> Option<String> {
     let earlier = workload.earlier_sidecar.as_ref()?;
     let args = items(&earlier["args"]).iter().filter_map(Json::as_str);
     let added = args.filter(|arg| !OWN_ARGS.iter().any(|own| arg.starts_with(own)));
     let mut lost: Vec<_> = added.filter_map(|arg| arg.split('=').next()).collect();
 
-    let has_resources_of = |&mode: &Mode| {
+    let has_resources_of = |&mode: &SidecarMode| {
         let written = resources::for_sidecar(&workload.template["spec"], mode);
         written.unwrap_or_default() == earlier["resources"]
     };
-    if !Mode::value_variants().iter().any(has_resources_of) {
+    if !SidecarMode::value_variants().iter().any(has_resources_of) {
         lost.push("resources");
     }
     if lost.is_empty() {
@@ -80,16 +85,16 @@ fn autoscalers_on_whole_pods<'a>(objects: &[&'a Object]) -> Autoscalers<'a> {
 fn lowered_utilization(
     autoscalers: &Autoscalers<'_>,
     workload: &Workload<'_>,
-    mode: Mode,
+    mode: SidecarMode,
 ) -> Option<String> {
     let object = workload.object;
     let spec = &workload.template["spec"];
-    let may_be_beside = |autoscaler: &&&Object| {
+    let may_share_namespace = |autoscaler: &&&Object| {
         let namespaces = stated_namespace(autoscaler).zip(stated_namespace(object));
         namespaces.is_none_or(|(one, other)| one == other)
     };
     let of_same_name = autoscalers.get(&(object.kind.as_str(), object.name.name.as_str()));
-    let autoscaler = match of_same_name.into_iter().flatten().find(may_be_beside) {
+    let autoscaler = match of_same_name.into_iter().flatten().find(may_share_namespace) {
         Some(autoscaler) => autoscaler.to_string(),
         None if resources::is_guaranteed_pod(spec) => "any autoscaler on CPU or memory".to_owned(),
         None => return None,

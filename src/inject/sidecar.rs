@@ -1,12 +1,12 @@
 //! The container, and what it adds to its pod.
 //!
-//! One that only observes has no probes, since they would count towards the pod's readiness.
+//! A sidecar that only observes has no probes, since they would count towards the pod's readiness.
 
 use serde_json::{Value as Json, json};
 
 use super::json::{all_containers, items, items_mut, push};
 use super::workload::{Workload, name_of};
-use super::{Mode, Options, Plan, resources};
+use super::{InjectOptions, Injection, SidecarMode, resources};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::RequestPath;
 use crate::yaml::edit::{slot, take};
@@ -35,14 +35,14 @@ pub struct Sidecar {
     pub user: Option<i64>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn on_log_api(workload: Workload<'a>) -> Self {
+impl<'a> Injection<'a> {
+    pub fn with_log_api(workload: Workload<'a>) -> Self {
         let sidecar = Sidecar { args: vec!["--follow-pod".to_owned()], ..Sidecar::default() };
         Self { workload, sidecar }
     }
 
     /// The workload's whole object, with the sidecar.
-    pub fn object(&self, options: &Options) -> Json {
+    pub fn object(&self, options: &InjectOptions) -> Json {
         let mut template = self.workload.template.clone();
         let mut container = self.sidecar.container(&self.workload, options);
         if options.needs_api_server() {
@@ -61,7 +61,7 @@ impl<'a> Plan<'a> {
 }
 
 impl Sidecar {
-    fn container(&self, workload: &Workload<'_>, options: &Options) -> Json {
+    fn container(&self, workload: &Workload<'_>, options: &InjectOptions) -> Json {
         let port = workload.free_ports(STATUS_PORT).next().unwrap_or(STATUS_PORT);
         let mut args = [&["run".to_owned()], &self.args[..]].concat();
         args.push(format!("--target-workload={}", name_of(workload.object)));
@@ -69,8 +69,8 @@ impl Sidecar {
             args.push(format!("--listen={port}"));
         }
         match (options.mode, options.raises_events) {
-            (Mode::LogApi, true) => {}
-            (Mode::LogApi, false) => args.push("--events=false".to_owned()),
+            (SidecarMode::LogApi, true) => {}
+            (SidecarMode::LogApi, false) => args.push("--events=false".to_owned()),
             (_, true) => args.push("--events".to_owned()),
             // It will not read its pod from the API server, so it must be told the paths.
             (_, false) => args.extend(readiness_flags(workload)),
@@ -100,7 +100,7 @@ impl Sidecar {
         container
     }
 
-    fn security_context(&self, mode: Mode) -> Json {
+    fn security_context(&self, mode: SidecarMode) -> Json {
         let mut context = json!({
             "runAsNonRoot": true,
             "runAsUser": self.user.unwrap_or(IMAGE_USER),
@@ -109,7 +109,7 @@ impl Sidecar {
             "capabilities": {"drop": ["ALL"]},
             "seccompProfile": {"type": "RuntimeDefault"},
         });
-        if mode == Mode::Capture {
+        if mode == SidecarMode::Capture {
             // Kubernetes gives an added capability to no process but root's.
             context["runAsNonRoot"] = false.into();
             context["runAsUser"] = 0.into();

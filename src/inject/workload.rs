@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use super::{Mode, Options, proxy, sidecar};
+use super::{InjectOptions, SidecarMode, proxy, sidecar};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::{Container, PodSpec, template_path};
 use crate::k8s::{LoadError, Object};
@@ -52,7 +52,7 @@ impl<'a> Workload<'a> {
     }
 
     /// Why a sidecar would do harm here, or could not run.
-    pub fn obstacle(&self, options: &Options) -> Option<&'static str> {
+    pub fn obstacle(&self, options: &InjectOptions) -> Option<&'static str> {
         let spec = &self.template["spec"];
         let systems = [&spec["os"]["name"], &spec["nodeSelector"]["kubernetes.io/os"]];
         let runs_to_an_end = spec["restartPolicy"].as_str().is_some_and(|one| one != "Always");
@@ -60,7 +60,7 @@ impl<'a> Workload<'a> {
             Some("it has a container named probelens that inject did not add")
         } else if !self.object.annotations()["helm.sh/hook"].is_null() {
             Some("it is a Helm hook, which can run before the sidecar's rights exist")
-        } else if self.pod.uses_host_network && options.mode == Mode::Capture {
+        } else if self.pod.uses_host_network && options.mode == SidecarMode::Capture {
             Some("with hostNetwork, it would capture the packets of the whole node")
         } else if self.pod.uses_host_network {
             Some("with hostNetwork, the sidecar's port could clash on the node. Use the DaemonSet")

@@ -49,7 +49,7 @@ impl FromStr for BaseUrl {
     }
 }
 
-pub struct Call<'a> {
+pub struct ApiCall<'a> {
     pub project: &'a str,
     /// The path under the project, with its query.
     pub path: String,
@@ -63,7 +63,7 @@ pub struct Compute {
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     base: String,
     token: Token,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Compute {
@@ -81,12 +81,12 @@ impl Compute {
             client: Client::builder(TokioExecutor::new()).build(connector.enable_http1().build()),
             base: base.loopback.unwrap_or_else(|| GOOGLE.to_owned()),
             token,
-            turns: Semaphore::new(MAX_CALLS_AT_ONCE),
+            permits: Semaphore::new(MAX_CALLS_AT_ONCE),
         })
     }
 
-    pub async fn call<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, CloudError> {
-        let _turn = self.turns.acquire().await;
+    pub async fn call<T: DeserializeOwned>(&self, call: ApiCall<'_>) -> Result<T, CloudError> {
+        let _permit = self.permits.acquire().await;
         let (status, body) = tokio::time::timeout(TIMEOUT, self.send(&call))
             .await
             .map_err(|_| CloudError::Unreachable("no answer in time".to_owned()))??;
@@ -98,7 +98,7 @@ impl Compute {
         serde_json::from_str(&body).map_err(|error| CloudError::Unreadable(error.to_string()))
     }
 
-    async fn send(&self, call: &Call<'_>) -> Result<(StatusCode, Bytes), CloudError> {
+    async fn send(&self, call: &ApiCall<'_>) -> Result<(StatusCode, Bytes), CloudError> {
         let request = Request::builder()
             .uri(format!("{}/compute/v1/projects/{}/{}", self.base, call.project, call.path))
             .header(AUTHORIZATION, self.token.authorization());
@@ -125,7 +125,7 @@ fn unreachable(mut error: &dyn std::error::Error) -> CloudError {
 }
 
 /// A 403 can mean a missing permission, a disabled API or a rate limit.
-fn refusal(status: StatusCode, error: &Value, call: &Call) -> CloudError {
+fn refusal(status: StatusCode, error: &Value, call: &ApiCall) -> CloudError {
     let entries = ["errors", "details"].into_iter().filter_map(|key| error[key].as_array());
     let reasons: Vec<_> = entries.flatten().filter_map(|entry| entry["reason"].as_str()).collect();
     let has_any = |wanted: &[&str]| reasons.iter().any(|reason| wanted.contains(reason));

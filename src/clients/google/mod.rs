@@ -30,7 +30,7 @@ pub async fn read(base: BaseUrl, project: &str, names: &[String]) -> CloudState 
         Ok(compute) => compute,
         Err(error) => return unread(error),
     };
-    let reader = Reader { compute, gaps: RefCell::default() };
+    let reader = CloudReader { compute, gaps: RefCell::default() };
     let (services, is_list_complete) = reader.backend_services(project, names).await;
 
     let mut nodes: Vec<&Instance> = Vec::new();
@@ -56,12 +56,12 @@ pub fn unread(error: CloudError) -> CloudState {
     }
 }
 
-struct Reader {
+struct CloudReader {
     compute: Compute,
     gaps: RefCell<Vec<CloudGap>>,
 }
 
-impl Reader {
+impl CloudReader {
     fn note(&self, subject: CloudPart, error: CloudError) {
         let gap = CloudGap { subject, error };
         let mut gaps = self.gaps.borrow_mut();
@@ -70,6 +70,7 @@ impl Reader {
         }
     }
 
+    /// Gives the value, or notes the error as a gap.
     fn or_gap<T>(&self, subject: CloudPart, result: Result<T, CloudError>) -> Option<T> {
         result.map_err(|error| self.note(subject, error)).ok()
     }

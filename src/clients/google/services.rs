@@ -8,10 +8,12 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Reader;
-use super::compute::Call;
+use super::CloudReader;
+use super::compute::ApiCall;
 use super::link::{Link, ResourceScope};
-use crate::model::cloud::{BackendService, CloudError, CloudPart, Endpoint, Instance, LiveCheck};
+use crate::model::cloud::{
+    BackendEndpoint, BackendService, CloudCheck, CloudError, CloudPart, Instance,
+};
 use crate::model::protocol::Protocol;
 
 /// A page holds up to 500 backend services.
@@ -23,7 +25,7 @@ const DEFAULT_SECONDS: u64 = 5;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Page {
+struct ListPage {
     items: BTreeMap<String, ScopedList>,
     unreachables: Vec<String>,
     next_page_token: String,
@@ -32,20 +34,20 @@ struct Page {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ScopedList {
-    backend_services: Vec<Listed>,
+    backend_services: Vec<ListedService>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Listed {
+struct ListedService {
     self_link: String,
     health_checks: Vec<String>,
-    backends: Vec<Backend>,
+    backends: Vec<BackendGroup>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Backend {
+struct BackendGroup {
     group: String,
 }
 
@@ -79,12 +81,12 @@ struct HealthCheck {
         alias = "grpcHealthCheck",
         alias = "grpcTlsHealthCheck"
     )]
-    settings: CheckSettings,
+    settings: ProtocolSettings,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct CheckSettings {
+struct ProtocolSettings {
     request_path: String,
     grpc_service_name: String,
     host: Option<String>,
@@ -93,7 +95,7 @@ struct CheckSettings {
     response: Option<String>,
 }
 
-impl Reader {
+impl CloudReader {
     /// Gives the wanted services, and whether the list that they were picked from was whole.
     /// One list covers every scope, and finds a NEG's users whatever they are called.
     pub(super) async fn backend_services(
@@ -102,7 +104,7 @@ impl Reader {
         names: &[String],
     ) -> (Vec<BackendService>, bool) {
         let is_named = |link: &str| names.iter().any(|name| last_part(link) == name);
-        let is_wanted = |service: &Listed| {
+        let is_wanted = |service: &ListedService| {
             is_named(&service.self_link) || service.backends.iter().any(|it| is_named(&it.group))
         };
         let mut wanted = Vec::new();
@@ -116,20 +118,24 @@ impl Reader {
         (services.into_iter().flatten().collect(), is_complete)
     }
 
-    async fn list(&self, project: &str, mut take: impl FnMut(Listed)) -> Result<(), CloudError> {
+    async fn list(
+        &self,
+        project: &str,
+        mut take: impl FnMut(ListedService),
+    ) -> Result<(), CloudError> {
         let mut paging = String::new();
         let mut unreachable = Vec::new();
         for _ in 0..MAX_PAGES {
             let path = format!("aggregated/backendServices?fields={LIST_FIELDS}{paging}");
             let permission = "compute.backendServices.list";
-            let page: Page =
-                self.compute.call(Call { project, path, body: None, permission }).await?;
+            let page: ListPage =
+                self.compute.call(ApiCall { project, path, body: None, permission }).await?;
             page.items.into_values().flat_map(|list| list.backend_services).for_each(&mut take);
             unreachable.extend(page.unreachables);
-            if page.next_page_token.is_empty() && unreachable.is_empty() {
-                return Ok(());
-            }
             if page.next_page_token.is_empty() {
+                if unreachable.is_empty() {
+                    return Ok(());
+                }
                 return Err(CloudError::PartlyListed(unreachable.join(", ")));
             }
             let token = utf8_percent_encode(&page.next_page_token, NON_ALPHANUMERIC);
@@ -138,7 +144,7 @@ impl Reader {
         Err(CloudError::TooMany(format!("{MAX_PAGES} pages of them")))
     }
 
-    async fn describe(&self, listed: &Listed) -> Option<BackendService> {
+    async fn describe(&self, listed: &ListedService) -> Option<BackendService> {
         let link = Link::parse(&listed.self_link)?;
         let groups = listed.backends.iter().map(|backend| backend.group.as_str());
         let healths = join_all(groups.clone().map(|group| self.endpoints(&link, group)));
@@ -156,19 +162,19 @@ impl Reader {
         })
     }
 
-    async fn live_check(&self, listed: &Listed) -> Option<LiveCheck> {
+    async fn live_check(&self, listed: &ListedService) -> Option<CloudCheck> {
         let link = Link::parse(listed.health_checks.first()?)?;
         let permission = match link.scope {
             ResourceScope::Global => "compute.healthChecks.get",
             _ => "compute.regionHealthChecks.get",
         };
-        let call = Call { project: &link.project, path: link.path(), body: None, permission };
+        let call = ApiCall { project: &link.project, path: link.path(), body: None, permission };
         let check: HealthCheck =
             self.or_gap(CloudPart::LiveCheck, self.compute.call(call).await)?;
         let protocol = Protocol::named(&check.r#type);
         let settings = check.settings;
         let seconds = |given: Option<u64>| Duration::from_secs(given.unwrap_or(DEFAULT_SECONDS));
-        Some(LiveCheck {
+        Some(CloudCheck {
             name: link.name,
             protocol,
             target: match protocol {
@@ -185,8 +191,8 @@ impl Reader {
         })
     }
 
-    async fn endpoints(&self, service: &Link, group: &str) -> Option<Vec<Endpoint>> {
-        let call = Call {
+    async fn endpoints(&self, service: &Link, group: &str) -> Option<Vec<BackendEndpoint>> {
+        let call = ApiCall {
             project: &service.project,
             path: format!("{}/getHealth", service.path()),
             body: Some(json!({"group": group})),
@@ -201,8 +207,8 @@ impl Reader {
     }
 }
 
-fn endpoint(status: HealthStatus) -> Endpoint {
-    Endpoint {
+fn endpoint(status: HealthStatus) -> BackendEndpoint {
+    BackendEndpoint {
         address: status.ip_address.parse().ok(),
         port: status.port,
         instance: match Link::parse(&status.instance) {

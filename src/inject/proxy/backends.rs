@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value as Json, json};
 
 use crate::inject::InjectError;
-use crate::inject::choice::frontends;
+use crate::inject::exposure::frontends;
 use crate::inject::label_index::LabelIndex;
 use crate::inject::workload::{Workload, is_derived};
 use crate::k8s::network_policy::Selector;

@@ -19,7 +19,7 @@ pub use ports::give_ports_back;
 
 use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
-use super::{Draft, InjectError, Options, Plan, choice};
+use super::{Changes, InjectError, InjectOptions, Injection, exposure};
 use crate::k8s::Object;
 use crate::lb::{Prediction, Topology};
 use crate::yaml::Port;
@@ -33,17 +33,17 @@ type MovedPorts = BTreeMap<usize, Vec<MovedPort>>;
 pub fn plan<'a>(
     objects: &[&Object],
     workloads: Vec<Workload<'a>>,
-    options: &Options,
-    draft: &mut Draft,
-) -> Result<Vec<Plan<'a>>, InjectError> {
+    options: &InjectOptions,
+    changes: &mut Changes,
+) -> Result<Vec<Injection<'a>>, InjectError> {
     if workloads.is_empty() {
         return Ok(Vec::new());
     }
     // Workloads that had a sidecar are without it here.
-    let mut replaced = draft.edits.changed.clone();
+    let mut replaced = changes.edits.changed.clone();
     let before = backends::store(objects, &replaced)?;
-    if choice::frontends(&before).next().is_none() && !before.services().is_empty() {
-        draft.warnings.push(
+    if exposure::frontends(&before).next().is_none() && !before.services().is_empty() {
+        changes.warnings.push(
             "the input has no Ingress or route, so every Service is taken to be load-balanced. \
              Choose the workloads with --only KIND/NAME"
                 .to_owned(),
@@ -54,13 +54,13 @@ pub fn plan<'a>(
     let modelled = topology.model();
     let backends = backends::by_workload(&modelled, &workloads);
 
-    let mut plans = Vec::new();
+    let mut injections = Vec::new();
     let mut moved = MovedPorts::new();
     let mut refusals = Vec::new();
     for (mut workload, backends) in workloads.into_iter().zip(backends) {
         if backends.is_empty() {
             let why = "no load-balanced Service in the input leads to a port of it";
-            draft.warnings.push(format!("{} gets no sidecar: {why}", workload.object));
+            changes.warnings.push(format!("{} gets no sidecar: {why}", workload.object));
             continue;
         }
         let names = target_port_names(&backends, &workload, &mut refusals);
@@ -70,24 +70,28 @@ pub fn plan<'a>(
         if backends.iter().all(|backend| warnings::check_bypasses_proxy(backend)) {
             sidecar.args.push("--ignore=lb-silent".to_owned());
         }
-        draft.warnings.extend(ports.iter().flat_map(|port| warnings::moved_port(&workload, port)));
-        draft.warnings.extend(backends.iter().filter_map(|one| warnings::unseen_check(one)));
+        changes
+            .warnings
+            .extend(ports.iter().flat_map(|port| warnings::moved_port(&workload, port)));
+        changes.warnings.extend(backends.iter().filter_map(|one| warnings::unseen_check(one)));
         moved.insert(workload.position, ports);
-        plans.push(Plan { workload, sidecar });
+        injections.push(Injection { workload, sidecar });
     }
     if !refusals.is_empty() {
         return Err(InjectError::StepsNeeded(refusals));
     }
-    if plans.is_empty() {
+    if injections.is_empty() {
         return Err(InjectError::NoPortToTakeOver);
     }
 
-    replaced.extend(plans.iter().map(|plan| (plan.workload.position, plan.object(options))));
+    replaced.extend(
+        injections.iter().map(|injection| (injection.workload.position, injection.object(options))),
+    );
     let after = backends::with_assumed_ingresses(backends::store(objects, &replaced)?)?;
     backends::ensure_same_checks(&modelled, &after)?;
-    network_policy::open_ports(objects, &replaced, &moved, draft)?;
-    draft.warnings.extend(warnings::unread_policies(objects, &moved));
-    Ok(plans)
+    network_policy::open_ports(objects, &replaced, &moved, changes)?;
+    changes.warnings.extend(warnings::unread_policies(objects, &moved));
+    Ok(injections)
 }
 
 /// The names that the backends give the workload's ports. A number adds a refusal instead.

@@ -15,7 +15,7 @@ use super::ports::{MovedPort, direct_name};
 use crate::inject::json::push;
 use crate::inject::label_index::{LabelIndex, stated_namespace};
 use crate::inject::workload::is_derived;
-use crate::inject::{Draft, InjectError};
+use crate::inject::{Changes, InjectError};
 use crate::k8s::network_policy::{Block, Peer, Rule, Selector};
 use crate::k8s::pod_spec::{PodSpec, template_path};
 use crate::k8s::{LoadError, NetworkPolicy, Object};
@@ -44,7 +44,7 @@ pub fn open_ports(
     objects: &[&Object],
     replaced: &BTreeMap<usize, Json>,
     moved: &MovedPorts,
-    draft: &mut Draft,
+    changes: &mut Changes,
 ) -> Result<(), InjectError> {
     let pods = read_pods(objects, replaced, moved)?;
     let mut finder = PortFinder::new(&pods);
@@ -67,13 +67,13 @@ pub fn open_ports(
                 match entries_to_add(rule, &reached) {
                     Ok(entries) if entries.is_empty() => {}
                     Ok(entries) => {
-                        let changed = draft.edits.changed.entry(position);
+                        let changed = changes.edits.changed.entry(position);
                         let content = changed.or_insert_with(|| object.tree.to_json());
                         for port in &entries {
                             let list = ["spec", direction, &index.to_string(), "ports"];
                             push(content, &list, json!({"port": port, "protocol": "TCP"}));
                         }
-                        draft.warnings.push(opened_warning(&subject, &entries));
+                        changes.warnings.push(opened_warning(&subject, &entries));
                     }
                     Err(blocked) => refusals.push(refusal(&subject, blocked)),
                 }
@@ -101,7 +101,8 @@ fn entries_to_add<'a>(
         }
         let number = Port::Number(port.now.number);
         let name = Port::Name(port.now.name.clone());
-        // Whichever is new comes first, since pods outside the input are unlikely to have it.
+        // Of the number and the name, the one that is new is preferred, since pods outside the
+        // input are unlikely to have it.
         let has_new_number = port.now.number != port.before.number;
         let choices = if has_new_number { [number, name] } else { [name, number] };
         entries.push(choices.into_iter().find(opens_nothing_else).ok_or(port)?);

@@ -38,7 +38,8 @@ pub fn take_over(
 ) -> Result<Vec<MovedPort>, InjectError> {
     // Policies and firewall rules name the proxy's ports by number, so a second run keeps them.
     let earlier = workload.earlier_sidecar.as_ref().map(moved_to).unwrap_or_default();
-    // These are far from the app's ports, which need not all be declared. The first is for the status.
+    // The app may listen on ports that it does not declare, so the proxy's are far from the usual
+    // ones. The first free port is the sidecar's status port.
     let unused = workload.free_ports(STATUS_PORT).skip(1);
     let mut new_ports = unused.filter(|port| earlier.iter().all(|one| one.proxy_port != *port));
     let mut moved: Vec<MovedPort> = Vec::new();

@@ -13,8 +13,8 @@ use crate::yaml::Node;
 const HTTP_PORT_NAMES: [&str; 3] = ["http", "web", "health"];
 
 impl Prediction<'_> {
-    /// Whether the check has its Host from the probe only if it was made after the settings. One
-    /// that the settings have updated has none.
+    /// Whether the predicted Host may be missing from the real check. Only a new check copies the
+    /// probe's Host, so an older one that the settings have merely updated has none.
     pub fn loses_host_by_update(&self, info: &ControllerInfo) -> bool {
         self.check.origin == Origin::Settings && self.is_probe_copied && !info.can_set_host
     }
@@ -54,15 +54,17 @@ impl<'a> Case<'_, 'a> {
         self.pods_to_ask().into_iter().filter_map(|pod| self.inquiry(pod)).collect()
     }
 
-    /// The newest pod and the oldest, so that both sides of a rollout are heard. A pod that is not
+    /// The newest pod and the oldest, so that both versions in a rollout are asked. A pod that is not
     /// ready may only be starting, so it is asked only if none is ready.
     fn pods_to_ask(&self) -> Vec<&'a Pod> {
         let has_address = |pod: &&Pod| !pod.status.addresses.is_empty();
         let mut pods: Vec<_> = self.target.endpoints().filter(has_address).collect();
         narrow(&mut pods, |pod| pod.is_ready() == Some(true));
         narrow(&mut pods, |pod| self.is_unhealthy_in_cloud(pod));
-        let newest = pods.pop();
-        newest.into_iter().chain(pods.first().copied()).collect()
+        match pods[..] {
+            [oldest, .., newest] => vec![newest, oldest],
+            _ => pods,
+        }
     }
 
     fn is_unhealthy_in_cloud(&self, pod: &Pod) -> bool {
@@ -112,15 +114,13 @@ impl<'a> Case<'_, 'a> {
 
     fn live_question(&self, pod: &Pod) -> Option<Question> {
         let live = self.subject.observed.cloud.as_ref()?.service.check.as_ref()?;
-        let by_node_port = self
-            .target
-            .service
-            .ports
-            .iter()
-            .find(|port| live.fixed_port.is_some() && port.node_port == live.fixed_port);
-        let port = match (live.fixed_port, by_node_port) {
-            (Some(fixed), None) => fixed,
-            (_, port) => pod.spec.port_number(&port.unwrap_or(self.target.port).target)?,
+        let mut service_ports = self.target.service.ports.iter();
+        let port = match live.fixed_port {
+            None => pod.spec.port_number(&self.target.port.target)?,
+            Some(fixed) => match service_ports.find(|port| port.node_port == Some(fixed)) {
+                Some(through_nodes) => pod.spec.port_number(&through_nodes.target)?,
+                None => fixed,
+            },
         };
         Some(Question {
             host: live.host.clone(),
@@ -149,15 +149,17 @@ impl<'a> Case<'_, 'a> {
     }
 
     fn host_names(&self) -> Vec<String> {
-        let mut names = Vec::new();
+        let mut names: Vec<String> = Vec::new();
         for frontend in self.subject.backend.frontends() {
             let spec = &frontend.object.tree["spec"];
             let rules = spec["rules"].items().iter().filter(|rule| self.is_named_in(rule));
             let hosts = rules.map(|rule| &rule["host"]).chain(spec["hostnames"].items());
-            let hosts = hosts.filter_map(Node::as_str).filter(|host| !host.contains('*'));
-            names.extend(hosts.map(str::to_owned));
+            for host in hosts.filter_map(Node::as_str) {
+                if !host.contains('*') && !names.iter().any(|name| name == host) {
+                    names.push(host.to_owned());
+                }
+            }
         }
-        names.dedup();
         names
     }
 

@@ -4,9 +4,14 @@
 //! answer is probelens's own and not the load balancer's, so it never outweighs real traffic or the
 //! load balancer's word.
 
+mod doubt;
 mod inquiry;
 mod remedy;
 pub mod rules;
+
+use std::time::Duration;
+
+pub use doubt::Doubt;
 
 use super::{BackendId, fixes};
 use crate::model::cause::NotListening;
@@ -27,7 +32,7 @@ pub enum Cause {
     /// The live check fails where the predicted one passes, for a difference in Host or timeout.
     LiveCheckFails {
         answer: Answer,
-        timeout: std::time::Duration,
+        timeout: Duration,
     },
     /// The probe passes through a port-forward, and the kubelet's is refused.
     LocalhostOnly {
@@ -47,19 +52,6 @@ pub struct FailedCheck {
     pub passes_elsewhere: bool,
     pub doubt: Option<Doubt>,
     pub is_port_forward: bool,
-}
-
-/// Why a failed question may not mean that the real check fails.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
-    /// Traffic or the cloud shows that the real check passes now.
-    SeenToPass,
-    /// The controller last wrote that it passes, which can be minutes old.
-    ReportedHealthy,
-    /// Apps give a 403 to callers whose address they do not know.
-    MayFilterCallers,
-    /// The pod is not ready, and may only be starting.
-    MayBeStarting,
 }
 
 #[derive(Debug, Clone)]
@@ -113,11 +105,12 @@ impl Cause {
 
     /// Whether it leaves open if the backend is healthy.
     pub fn is_unsettled(&self) -> bool {
-        matches!(self, Self::Fails(failed) if failed.doubt.is_some_and(|it| it != Doubt::SeenToPass))
+        let Self::Fails(failed) = self else { return false };
+        failed.doubt.is_some_and(|doubt| doubt != Doubt::SeenToPass)
     }
 }
 
-/// What an inquiry calls its backend.
+/// The value of [`Inquiry::backend`](crate::model::probing::Inquiry::backend) for a backend.
 pub fn key_of(backend: &BackendId) -> String {
     format!("{backend} {}", backend.controller)
 }

@@ -5,7 +5,7 @@ use crate::lb::Case;
 use crate::lb::fixes::{self, Caution, Remedy};
 use crate::model::intent::{AppChange, CheckChange, Intent, PathChoice, Timing};
 use crate::model::observation::{Clue, Mismatch, Outcome, RequestPath};
-use crate::model::probing::{self, Answer, Failure, Purpose, Transcript, Variation};
+use crate::model::probing::{Answer, Failure, Purpose, Question, Solution, Transcript, Variation};
 use crate::model::protocol::Protocol;
 
 pub fn of_failure(
@@ -17,76 +17,78 @@ pub fn of_failure(
     let inquiry = &asked.inquiry;
     // Users' requests go to the serving port too, so a check that passed elsewhere would hide that.
     if answer.was_refused() && case.prediction.checks_serving_port() {
-        let remedy = change_app(case, asked, AppChange::Listen, false);
+        let remedy = change_app(case, asked, AppChange::Listen);
         let other_port = inquiry.check.with(&failure.cause).port;
         let is_other = other_port != inquiry.check.port;
         return if is_other { remedy.then(Advice::OtherPortAnswers(other_port)) } else { remedy };
     }
     let app_change = app_change(asked, answer, failure);
-    let Some(found) = &failure.remedy else {
-        let mut changes: Vec<_> =
-            failure.cause.iter().filter(|it| inquiry.can_make(it)).cloned().collect();
-        if changes.is_empty() {
-            let spoken = failure.spoken.map(Variation::Protocol);
-            changes.extend(spoken.filter(|change| inquiry.can_make(change)));
-        }
-        let part = probing::Remedy { changes, is_guess: false, answers_any_path: false };
-        let mut remedy = change_check(case, asked, &part);
-        if inquiry.probe.is_none()
-            && inquiry.check.target == "/"
-            && app_change == AppChange::AnswerWithSuccess
-        {
-            return remedy.and(case.aim_at_readiness());
-        }
-        let question = inquiry.check.with(&part.changes);
-        remedy.intents.push(Intent::ChangeApp(app_change.clone()));
-        return remedy.and(look_at_app(case, asked, app_change, question, false));
+    let Some(found) = &failure.solution else {
+        return without_solution(case, asked, failure, app_change);
     };
 
     let remedy = change_check(case, asked, found);
     // The check leaves the readiness path, or waits longer, only because the app falls short.
     let is_workaround = (found.is_guess && inquiry.probe.as_ref().is_some_and(|it| it.is_get()))
         || app_change == AppChange::AnswerFaster;
-    if is_workaround { remedy.and(change_app(case, asked, app_change, true)) } else { remedy }
+    if is_workaround { remedy.and(or_change_app(case, asked, app_change)) } else { remedy }
 }
 
-pub fn change_app(
+/// Changes the check as far as a manifest can, and leaves the rest to the app.
+fn without_solution(
     case: &Case<'_, '_>,
     asked: &Transcript,
-    change: AppChange,
-    is_alternative: bool,
+    failure: &Failure,
+    app_change: AppChange,
 ) -> Remedy {
+    let inquiry = &asked.inquiry;
+    let can_make = |change: &Variation| inquiry.can_make(change);
+    let mut changes: Vec<_> = failure.cause.iter().cloned().filter(can_make).collect();
+    if changes.is_empty() {
+        changes.extend(failure.spoken.map(Variation::Protocol).filter(can_make));
+    }
+    let question = inquiry.check.with(&changes);
+    let remedy = change_check(case, asked, &Solution::of(changes));
+    // Nobody chose `/`, so another path is a better cure than a change to what `/` answers.
+    let is_default_path = inquiry.probe.is_none() && inquiry.check.target == "/";
+    if is_default_path && app_change == AppChange::AnswerWithSuccess {
+        return remedy.and(case.aim_at_readiness());
+    }
+    remedy.and(advise_app(case, asked, app_change, question, false))
+}
+
+/// What the app must change for the check to pass as it is.
+pub fn change_app(case: &Case<'_, '_>, asked: &Transcript, change: AppChange) -> Remedy {
+    advise_app(case, asked, change, asked.inquiry.check.clone(), false)
+}
+
+/// What the app could change, so that the check needs no workaround.
+fn or_change_app(case: &Case<'_, '_>, asked: &Transcript, change: AppChange) -> Remedy {
     let mut question = asked.inquiry.check.clone();
-    if let Some(probe) =
-        asked.inquiry.probe.as_ref().filter(|probe| is_alternative && probe.is_get())
+    if let Some(probe) = &asked.inquiry.probe
+        && probe.is_get()
         && change != AppChange::AnswerFaster
     {
         question.target.clone_from(&probe.target);
     }
-    case.remedy(Intent::ChangeApp(change.clone())).and(look_at_app(
-        case,
-        asked,
-        change,
-        question,
-        is_alternative,
-    ))
+    advise_app(case, asked, change, question, true)
 }
 
-fn look_at_app(
+fn advise_app(
     case: &Case<'_, '_>,
     asked: &Transcript,
     change: AppChange,
-    question: probing::Question,
+    question: Question,
     is_alternative: bool,
 ) -> Remedy {
     let is_down = change == AppChange::Recover;
-    let remedy = Remedy::of(Advice::ChangeApp { change, question, is_alternative });
-    let describe = ["describe", "pod", &asked.inquiry.pod];
-    if is_down {
-        remedy.then(fixes::Advice::kubectl(&case.target.service.object, &describe))
-    } else {
-        remedy
+    let remedy = case.remedy(Intent::ChangeApp(change.clone()));
+    let remedy = remedy.then(Advice::ChangeApp { change, question, is_alternative });
+    if !is_down {
+        return remedy;
     }
+    let describe = ["describe", "pod", &asked.inquiry.pod];
+    remedy.then(fixes::Advice::kubectl(&case.target.service.object, &describe))
 }
 
 /// What the app would have to change for the check to pass on the readiness path.
@@ -114,21 +116,50 @@ fn app_change(asked: &Transcript, answer: &Answer, failure: &Failure) -> AppChan
     }
 }
 
-fn change_check(case: &Case<'_, '_>, asked: &Transcript, found: &probing::Remedy) -> Remedy {
+fn change_check(case: &Case<'_, '_>, asked: &Transcript, found: &Solution) -> Remedy {
     if found.changes.is_empty() {
         return Remedy::default();
     }
-    let before = &asked.inquiry.check;
-    let after = before.with(&found.changes);
+    let after = asked.inquiry.check.with(&found.changes);
     let mut remedy = Remedy::of(Advice::ChangeCheck {
         changes: found.changes.clone(),
         is_guess: found.is_guess,
         answers_any_path: found.answers_any_path,
     });
+    let mut change = as_check_change(case, &found.changes, after.protocol);
+    if let Some(PathChoice::Known(path)) = &change.path
+        && after.target.contains('?')
+    {
+        remedy = remedy.caution(Caution::QueryIsLeftOut { path: path.clone() });
+    }
+
+    // Users' requests go to the serving port too, so they need the same protocol.
+    let is_serving = Some(after.port) == case.target.serving_port();
+    if after.is_get()
+        && is_serving
+        && change.protocol.is_some()
+        && case.prediction.traffic_protocol != after.protocol
+    {
+        remedy = remedy.and(case.model.set_traffic_protocol(after.protocol));
+        remedy.intents.push(Intent::SpeakTls(after.uses_tls()));
+        let is_type_set = case.prediction.overrides().is_some_and(|set| set.protocol.is_some());
+        if case.info.check_follows_traffic && !is_type_set {
+            change.protocol = None;
+        }
+    }
+    if change == CheckChange::default() { remedy } else { remedy.and(case.set_check(change)) }
+}
+
+/// `protocol` is the check's own once it has been changed.
+fn as_check_change(
+    case: &Case<'_, '_>,
+    variations: &[Variation],
+    protocol: Protocol,
+) -> CheckChange {
     let mut change = CheckChange::default();
-    for one in &found.changes {
-        match one {
-            Variation::Path(service) if after.protocol == Protocol::Grpc => {
+    for variation in variations {
+        match variation {
+            Variation::Path(service) if protocol == Protocol::Grpc => {
                 change.grpc_service = Some(service.clone())
             }
             Variation::Path(target) => {
@@ -146,25 +177,5 @@ fn change_check(case: &Case<'_, '_>, asked: &Transcript, found: &probing::Remedy
             Variation::Header(_) => {}
         }
     }
-    if let Some(PathChoice::Known(path)) = &change.path
-        && after.target.contains('?')
-    {
-        remedy = remedy.caution(Caution::QueryIsLeftOut { path: path.clone() });
-    }
-
-    // What the serving port speaks to the check, it speaks to users' requests too.
-    let is_serving = Some(after.port) == case.target.serving_port();
-    if after.is_get()
-        && is_serving
-        && change.protocol.is_some()
-        && case.prediction.traffic_protocol != after.protocol
-    {
-        remedy = remedy.and(case.model.set_traffic_protocol(after.protocol));
-        remedy.intents.push(Intent::SpeakTls(after.uses_tls()));
-        let is_type_set = case.prediction.overrides().is_some_and(|set| set.protocol.is_some());
-        if case.info.check_follows_traffic && !is_type_set {
-            change.protocol = None;
-        }
-    }
-    if change == CheckChange::default() { remedy } else { remedy.and(case.set_check(change)) }
+    change
 }

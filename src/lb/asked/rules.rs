@@ -1,61 +1,24 @@
 //! Turns the pods' answers into problems.
 
-use super::{Advice, Cause, Doubt, FailedCheck, remedy};
+use super::{Advice, Cause, FailedCheck, remedy};
 use crate::lb::fixes::Remedy;
 use crate::lb::{Case, Problem, Subject};
 use crate::model::findings::{Kind, Severity, config, traffic};
 use crate::model::intent::{AppChange, CheckChange};
 use crate::model::observation::Outcome;
 use crate::model::probers::Provider;
-use crate::model::probing::{Answer, Conclusion, Failure, Purpose, Transcript, Variation};
-
-impl Subject<'_, '_> {
-    /// Whether every pod that was heard fails the check, and nothing casts doubt on that.
-    pub fn fails_when_asked(&self) -> bool {
-        let heard = self.observed.probes.iter().map(|asked| (asked, asked.conclusion()));
-        let mut verdicts = heard.filter_map(|(asked, conclusion)| match conclusion {
-            Conclusion::Fails(failure) => Some(self.doubt(asked, &failure).is_none()),
-            Conclusion::Passes => Some(false),
-            Conclusion::Unknown => None,
-        });
-        verdicts.next() == Some(true) && verdicts.all(|fails| fails)
-    }
-
-    fn passes_when_asked(&self) -> bool {
-        self.observed.probes.iter().any(|asked| asked.conclusion() == Conclusion::Passes)
-    }
-
-    fn doubt(&self, asked: &Transcript, failure: &Failure) -> Option<Doubt> {
-        let outcome = asked.answer(Purpose::Check)?.outcome;
-        let cloud = self.observed.cloud.as_ref();
-        let is_fresh = self.seen_checks().next().is_some() || cloud.is_some();
-        match self.really_passes() {
-            Some(false) => None,
-            // The pods that the cloud calls unhealthy are the ones that were asked.
-            Some(true) if cloud.is_some_and(|cloud| cloud.service.count(false) > 0) => {
-                failure.app_fails.then_some(Doubt::MayBeStarting)
-            }
-            Some(true) if is_fresh => Some(Doubt::SeenToPass),
-            Some(true) => Some(Doubt::ReportedHealthy),
-            None if failure.app_fails && !asked.inquiry.is_ready => Some(Doubt::MayBeStarting),
-            None if outcome == Outcome::Status(403) && failure.cause.is_empty() => {
-                Some(Doubt::MayFilterCallers)
-            }
-            None => None,
-        }
-    }
-}
+use crate::model::probing::{Answer, Failure, Purpose, Transcript, Variation};
 
 /// Adds what the answers show, and lets it correct the fixes that were only predicted.
 pub fn add(problems: &mut Vec<Problem>, case: &Case<'_, '_>) {
     let probes = &case.subject.observed.probes;
-    if let Some((asked, failure)) = probes.iter().find_map(|asked| Some((asked, asked.failure()?)))
-    {
+    let failing = probes.iter().find_map(|asked| Some((asked, asked.failure()?)));
+    if let Some((asked, failure)) = failing {
         add_failure(problems, case, asked, failure);
     } else if !problems.iter().any(|problem| problem.severity == Severity::Critical) {
         let rules = [localhost_only, likely_stale, failing_live_check];
-        let mut found = rules.iter().flat_map(|rule| probes.iter().map(move |asked| (rule, asked)));
-        problems.extend(found.find_map(|(rule, asked)| rule(case, asked)));
+        let first = rules.iter().find_map(|rule| probes.iter().find_map(|asked| rule(case, asked)));
+        problems.extend(first);
     }
 }
 
@@ -75,7 +38,7 @@ pub fn next_step(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Reme
     {
         remedy = Remedy::of(Advice::RuleOutStaleCheck).and(case.aim_at(probed));
     }
-    // In a cluster, a note says why they were not.
+    // In a cluster, a note of the report says why the pods were not asked.
     if !subject.topology.store.is_from_cluster {
         remedy = remedy.then(Advice::AskThePods);
     }
@@ -95,16 +58,7 @@ fn add_failure(
 
     let mut remedy = remedy::of_failure(case, asked, answer, &failure);
     if doubt.is_none() {
-        let mut predicted =
-            problems.iter_mut().filter(|it| it.is_fault() && it.aims_check()).peekable();
-        let proposal = asked.inquiry.proposal.as_ref();
-        if let Some(problem) = predicted.peek()
-            && proposal.is_some_and(|proposal| asked.passes(proposal) == Some(true))
-        {
-            remedy = problem.remedy.clone();
-        } else if !remedy.edits.is_empty() {
-            predicted.for_each(|problem| problem.remedy = remedy.clone());
-        }
+        remedy = settle_on_one_fix(problems, asked, remedy);
     }
 
     let severity = match doubt {
@@ -112,7 +66,7 @@ fn add_failure(
         None if passes_elsewhere => Severity::Warning,
         None => Severity::Critical,
     };
-    // Another rule has said it already, so only the fix can be bettered.
+    // Where another rule has reported the same, its finding stays and may get a better fix.
     let says_as_much = |it: &&mut Problem| {
         it.kind() == kind && (it.severity > severity || it.severity == Severity::Critical)
     };
@@ -122,7 +76,7 @@ fn add_failure(
         }
         return;
     }
-    // What was only suspected is now shown.
+    // This finding replaces any weaker one of its kind.
     problems.retain(|problem| problem.kind() != kind);
     let failed = FailedCheck {
         kind,
@@ -134,8 +88,26 @@ fn add_failure(
         doubt,
         is_port_forward: asked.is_port_forward,
     };
-    problems
-        .insert(0, on_service(case, Cause::Fails(Box::new(failed))).severity(severity).fix(remedy));
+    let problem = on_service(case, Cause::Fails(Box::new(failed)));
+    problems.insert(0, problem.severity(severity).fix(remedy));
+}
+
+/// Gives the fix that the pod was seen to pass. If that is the one which asking `found`, it also
+/// replaces the predicted fixes, so that a report does not aim the check in two ways.
+fn settle_on_one_fix(problems: &mut [Problem], asked: &Transcript, found: Remedy) -> Remedy {
+    let is_predicted_fix = |problem: &Problem| problem.is_fault() && problem.aims_check();
+    let proposal = asked.inquiry.proposal.as_ref();
+    if proposal.is_some_and(|proposal| asked.passes(proposal) == Some(true))
+        && let Some(predicted) = problems.iter().find(|problem| is_predicted_fix(problem))
+    {
+        return predicted.remedy.clone();
+    }
+    if !found.edits.is_empty() {
+        for problem in problems.iter_mut().filter(|problem| is_predicted_fix(problem)) {
+            problem.remedy = found.clone();
+        }
+    }
+    found
 }
 
 fn kind_of(
@@ -153,8 +125,9 @@ fn kind_of(
         })
     };
     let is_slow = inquiry.check.accepts(answer) || (answer.timed_out() && failure.cause.is_empty());
-    let probe_passes = inquiry.probe.as_ref().zip(asked.answer(Purpose::Probe));
-    if answer.was_refused() && !case.prediction.checks_serving_port() && failure.remedy.is_some() {
+
+    if answer.was_refused() && !case.prediction.checks_serving_port() && failure.solution.is_some()
+    {
         &config::WRONG_CHECK_PORT
     } else if answer.was_refused() {
         &traffic::NOT_LISTENING
@@ -164,7 +137,7 @@ fn kind_of(
         &traffic::SLOW_CHECK
     } else if failure.cause.iter().any(is_probes_own) {
         &config::PROBE_ONLY_HEADER
-    } else if probe_passes.is_some_and(|(probe, answer)| probe.accepts(answer)) {
+    } else if asked.is_probe_accepted() {
         &traffic::STATUS_MISMATCH
     } else {
         &traffic::LB_FAILING
@@ -181,7 +154,7 @@ fn localhost_only(case: &Case<'_, '_>, asked: &Transcript) -> Option<Problem> {
     let problem = on_service(case, Cause::LocalhostOnly { pod: inquiry.pod.clone(), port });
     // A pod that began to listen since its last probe looks the same.
     let severity = if case.is_known_to_fail() { Severity::Critical } else { Severity::Warning };
-    let remedy = remedy::change_app(case, asked, AppChange::ListenEverywhere, false);
+    let remedy = remedy::change_app(case, asked, AppChange::ListenEverywhere);
     Some(problem.severity(severity).fix(remedy))
 }
 
@@ -195,7 +168,7 @@ fn likely_stale(case: &Case<'_, '_>, asked: &Transcript) -> Option<Problem> {
     // Only a new check gets the probe's Host, so the mended one will go without it.
     if asked.inquiry.check.host.is_some() && proposal.and_then(|it| asked.passes(it)) == Some(false)
     {
-        remedy = remedy.and(remedy::change_app(case, asked, AppChange::AllowHost, false));
+        remedy = remedy.and(remedy::change_app(case, asked, AppChange::AllowHost));
     }
     Some(problem.severity(Severity::Critical).fix(remedy))
 }
@@ -204,7 +177,8 @@ fn likely_stale(case: &Case<'_, '_>, asked: &Transcript) -> Option<Problem> {
 fn failing_live_check(case: &Case<'_, '_>, asked: &Transcript) -> Option<Problem> {
     let check = &asked.inquiry.check;
     let live = asked.inquiry.live_check.as_ref()?;
-    if asked.passes(live)? || !asked.passes(check)? || !case.is_known_to_fail() {
+    let only_live_fails = asked.passes(live) == Some(false) && asked.passes(check) == Some(true);
+    if !only_live_fails || !case.is_known_to_fail() {
         return None;
     }
     let answer = asked.answer(Purpose::Live).or(asked.answer(Purpose::Check))?.clone();
@@ -220,7 +194,7 @@ fn failing_live_check(case: &Case<'_, '_>, asked: &Transcript) -> Option<Problem
     let remedy = if is_mended {
         case.set_check(change)
     } else {
-        remedy::change_app(case, asked, AppChange::AllowHost, false)
+        remedy::change_app(case, asked, AppChange::AllowHost)
     };
     Some(problem.severity(Severity::Critical).fix(remedy))
 }

@@ -36,11 +36,8 @@ pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let target = case.target;
     let severity =
         if target.store.is_from_cluster { Severity::Critical } else { Severity::Warning };
-    Some(
-        Problem::new(cause, &target.service.object, target.port.line)
-            .severity(severity)
-            .fix(remedy),
-    )
+    let problem = Problem::new(cause, &target.service.object, target.port.line);
+    Some(problem.severity(severity).fix(remedy))
 }
 
 /// For each pod whose containers are ready, the gate that a failing check keeps closed.
@@ -61,7 +58,7 @@ fn closed_gates<'a>(backend: &Backend<'a>) -> impl Iterator<Item = &'a Condition
     pods.filter(|pod| !pod.is_gone() && pod.is_ready() == Some(true)).filter_map(closed)
 }
 
-/// A name as it is in that of a target group.
+/// What the controller keeps of a namespace or a Service's name in a target group's name.
 fn shortened(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).take(8).collect()
 }

@@ -7,7 +7,7 @@ use crate::lb::Problem;
 use crate::lb::common::{Annotation, Annotations, foreign_key, key_problems};
 
 #[derive(Debug)]
-pub struct Keys {
+pub struct AnnotationKeys {
     pub prefix: &'static str,
     /// Where the controller reads them, as the end of a sentence.
     pub read_for: &'static str,
@@ -24,7 +24,7 @@ pub const PORT: &str = "healthcheck-port";
 pub const PROTOCOL: &str = "healthcheck-protocol";
 pub const TRAFFIC_PORT: &str = "traffic-port";
 
-pub static ALB: Keys = Keys {
+pub static ALB: AnnotationKeys = AnnotationKeys {
     prefix: "alb.ingress.kubernetes.io/",
     read_for: "for an ALB",
     target_type: "target-type",
@@ -35,7 +35,7 @@ pub static ALB: Keys = Keys {
     allowed_statuses: 200..=499,
 };
 
-pub static NLB: Keys = Keys {
+pub static NLB: AnnotationKeys = AnnotationKeys {
     prefix: "service.beta.kubernetes.io/aws-load-balancer-",
     read_for: "for an NLB",
     target_type: "nlb-target-type",
@@ -46,7 +46,7 @@ pub static NLB: Keys = Keys {
     allowed_statuses: 200..=599,
 };
 
-impl Keys {
+impl AnnotationKeys {
     /// In the same order for both kinds.
     fn all(&self) -> [&'static str; 9] {
         let [healthy, unhealthy] = self.thresholds;
@@ -72,12 +72,12 @@ impl Keys {
         key_problems(object, self.prefix, &[&self.all(), further].concat())
     }
 
-    /// The other kind's annotations on an object, whole or with this kind's prefix.
+    /// Finds the other kind's keys on an object, under the other's prefix or under this one's.
     pub fn foreign(&self, other: &Self, object: &Object, own: &Annotations<'_>) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (key, others_key) in self.all().into_iter().zip(other.all()) {
-            let mixed = (key != others_key).then(|| self.full(others_key));
-            for written in [Some(other.full(others_key)), mixed].into_iter().flatten() {
+            let with_own_prefix = (key != others_key).then(|| self.full(others_key));
+            for written in [Some(other.full(others_key)), with_own_prefix].into_iter().flatten() {
                 let Some(annotation) = Annotation::on(object, &written) else { continue };
                 let is_set = own.get(key).is_some();
                 problems.push(foreign_key(

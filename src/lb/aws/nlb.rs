@@ -4,7 +4,7 @@ use super::keys::{ALB, NLB, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
 use super::target_group::{self, TargetGroup, mode_of};
 use super::{Advice, Cause, alb, gate};
 use crate::k8s::{Frontend, Store};
-use crate::lb::common::{self, Aim, Annotations, CheckSettings};
+use crate::lb::common::{self, Annotations, CheckSettings};
 use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::{
     Backend, BackendModel, Case, Controller, ControllerInfo, Mode, Modelled, Prediction, Problem,
@@ -14,6 +14,7 @@ use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Intent, Timing};
 use crate::model::protocol::Protocol;
 
+const DEFAULT_TIMING: Timing = Timing { interval_seconds: 10, timeout_seconds: 10 };
 const AUTO_MODE_CLASS: &str = "eks.amazonaws.com/nlb";
 
 static INFO: ControllerInfo =
@@ -54,14 +55,9 @@ impl Controller for Nlb {
         _topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        let model = |backend: &&'a Backend<'a>| {
-            let model = backend
-                .target
-                .as_ref()
-                .map(|target| NlbBackend::new(backend.uses[0].frontend, target));
-            Modelled { reported: gate::reported(backend), ..Modelled::of(model) }
-        };
-        backends.iter().map(model).collect()
+        common::model_each(backends, gate::reported, |backend, target| {
+            NlbBackend::new(backend.uses[0].frontend, target)
+        })
     }
 
     fn frontend_problems(&self, store: &Store, service: &Frontend) -> Vec<Problem> {
@@ -113,19 +109,11 @@ impl<'a> NlbBackend<'a> {
         let protocol = annotations
             .one_of_any_case(PROTOCOL, &["TCP", "HTTP", "HTTPS"])
             .and_then(Protocol::named);
-        let mut defaults = CheckSettings {
-            protocol: protocol.unwrap_or(if is_local { Protocol::Http } else { Protocol::Tcp }),
-            path: "/".to_owned(),
-            aim: Aim::Serving,
-            timing: Timing { interval_seconds: 10, timeout_seconds: 10 },
-            accepted: vec![200..=399],
-            protocol_from: annotations.get(PROTOCOL),
-            path_from: None,
-            port_from: None,
-        };
+        let protocol = protocol.unwrap_or(if is_local { Protocol::Http } else { Protocol::Tcp });
+        let mut defaults = CheckSettings::new(protocol, DEFAULT_TIMING, &[200..=399]);
+        defaults.protocol_from = annotations.get(PROTOCOL);
         if is_local {
-            "/healthz".clone_into(&mut defaults.path);
-            defaults.aim = Aim::KubeProxy(service.health_check_node_port());
+            defaults.aim_at_kube_proxy(service.health_check_node_port());
             defaults.timing.timeout_seconds = 6;
         }
         let has_proxy_protocol = annotations.text("proxy-protocol").as_deref() == Some("*");
@@ -133,11 +121,8 @@ impl<'a> NlbBackend<'a> {
         let mut group =
             TargetGroup { target, keys: &NLB, annotations, mode, can_change_mode: true };
         let settings = group.read(defaults);
-        let mut prediction = common::prediction(target, &settings, mode, Protocol::Tcp);
-        prediction.is_created = group.is_created();
-        prediction.is_clear = prediction.is_created;
-        let checks_pods = !matches!(settings.aim, Aim::KubeProxy(_));
-        Self { prediction, group, checks_pods, has_proxy_protocol }
+        let prediction = group.predict(&settings, Protocol::Tcp);
+        Self { prediction, group, checks_pods: settings.aim.is_at_pods(), has_proxy_protocol }
     }
 
     fn protocol_problem(&self, case: &Case<'_, 'a>) -> Option<Problem> {
@@ -157,8 +142,7 @@ impl<'a> NlbBackend<'a> {
         Some(if annotations.get(PROTOCOL).is_some() || !has_one_check {
             problem.severity(Severity::Info).fix(path.remove())
         } else {
-            let probe = case.target.http_probe_on(self.prediction.checked_port());
-            let protocol = Protocol::over(probe.is_some_and(|(_, http)| http.is_tls));
+            let protocol = common::probed_protocol(case);
             problem.severity(Severity::Warning).fix(annotations.set(PROTOCOL, protocol))
         })
     }
@@ -216,20 +200,16 @@ impl<'a> BackendModel<'a> for NlbBackend<'a> {
         // One path covers every port, so all of them must be checked on the port that has it.
         let target = self.prediction.target;
         let follows_each_port = self.prediction.check.port.is_none() && change.port.is_none();
+        let needs_fixed_port =
+            change.path.is_some() && follows_each_port && target.service.ports.len() > 1;
         let remedy = self.group.set_check(&change);
-        match target.serving_port() {
-            Some(port)
-                if change.path.is_some() && follows_each_port && target.service.ports.len() > 1 =>
-            {
-                let value = if self.group.mode == Mode::Nodes {
-                    target.port.name.clone()
-                } else {
-                    port.to_string()
-                };
-                remedy.and(self.group.annotations.set(PORT, value))
-            }
-            _ => remedy,
-        }
+        let Some(port) = target.serving_port().filter(|_| needs_fixed_port) else { return remedy };
+        let value = if self.group.mode == Mode::Nodes {
+            target.port.name.clone()
+        } else {
+            port.to_string()
+        };
+        remedy.and(self.group.annotations.set(PORT, value))
     }
 
     fn admit_checkers(&self) -> Remedy {

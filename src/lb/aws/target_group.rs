@@ -1,18 +1,26 @@
 //! What the target groups of an ALB and of an NLB have in common.
 
-use super::keys::{Keys, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
+use std::ops::RangeInclusive;
+
+use super::keys::{AnnotationKeys, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
 use super::{Advice, Cause};
-use crate::lb::common::{self, Aim, Annotations, CheckSettings, Expected, route_to};
+use crate::lb::common::{
+    self, Aim, Annotations, CheckSettings, Expected, KUBE_PROXY_PORT, service_port_to,
+};
 use crate::lb::fixes::{Placeholders, Remedy};
-use crate::lb::{Mode, Problem, Target};
+use crate::lb::{Mode, Prediction, Problem, Target};
 use crate::model::intent::{CheckChange, PortChoice, Timing};
 use crate::model::protocol::Protocol;
 use crate::yaml::{Change, Port};
 
+const THRESHOLDS: RangeInclusive<i64> = 2..=10;
+const INTERVAL_SECONDS: RangeInclusive<i64> = 5..=300;
+const TIMEOUT_SECONDS: RangeInclusive<i64> = 2..=120;
+
 #[derive(Debug)]
 pub struct TargetGroup<'a> {
     pub target: &'a Target<'a>,
-    pub keys: &'static Keys,
+    pub keys: &'static AnnotationKeys,
     pub annotations: Annotations<'a>,
     pub mode: Mode,
     /// False where the class sets the target type, so that no annotation can.
@@ -28,20 +36,20 @@ pub fn mode_of(target_type: &str) -> Option<Mode> {
 }
 
 impl<'a> TargetGroup<'a> {
-    /// Lays the annotations over the defaults. Those have the protocol already.
+    /// Lays the annotations over the defaults, which must already have the protocol that is in effect.
     pub fn read(&mut self, defaults: CheckSettings<'a>) -> CheckSettings<'a> {
         let keys = self.keys;
         let aim = self.read_port().unwrap_or(defaults.aim);
         let annotations = &mut self.annotations;
         for threshold in keys.thresholds {
-            annotations.number(threshold, 2..=10);
+            annotations.number(threshold, THRESHOLDS);
         }
         let timing = Timing {
             interval_seconds: annotations
-                .number(keys.interval, 5..=300)
+                .number(keys.interval, INTERVAL_SECONDS)
                 .unwrap_or(defaults.timing.interval_seconds),
             timeout_seconds: annotations
-                .number(keys.timeout, 2..=120)
+                .number(keys.timeout, TIMEOUT_SECONDS)
                 .unwrap_or(defaults.timing.timeout_seconds),
         };
         let mut settings =
@@ -67,7 +75,8 @@ impl<'a> TargetGroup<'a> {
         }
         if let Ok(number @ 1..) = annotation.text.parse::<u16>() {
             let is_kube_proxy = self.mode == Mode::Nodes
-                && [Some(10256), target.service.health_check_node_port()].contains(&Some(number));
+                && [Some(KUBE_PROXY_PORT), target.service.health_check_node_port()]
+                    .contains(&Some(number));
             return Some(if is_kube_proxy {
                 Aim::KubeProxy(Some(number))
             } else {
@@ -103,15 +112,21 @@ impl<'a> TargetGroup<'a> {
         if Some(pod_port) == self.target.serving_port() {
             Some(TRAFFIC_PORT.to_owned())
         } else if self.mode == Mode::Nodes {
-            route_to(self.target, pod_port).map(|port| port.name.clone())
+            service_port_to(self.target, pod_port).map(|port| port.name.clone())
         } else {
             Some(pod_port.to_string())
         }
     }
 
-    pub fn is_created(&self) -> bool {
-        !self.annotations.has_fatal_problem()
-            && (self.mode == Mode::Pods || self.target.service.has_node_ports())
+    /// Call it once every annotation has been read, since a bad one stops the controller.
+    pub fn predict(&self, settings: &CheckSettings<'a>, traffic: Protocol) -> Prediction<'a> {
+        let is_created = !self.annotations.has_fatal_problem() && !self.lacks_node_port();
+        let prediction = common::prediction(self.target, settings, self.mode, traffic);
+        Prediction { is_created, is_clear: is_created, ..prediction }
+    }
+
+    fn lacks_node_port(&self) -> bool {
+        self.mode == Mode::Nodes && !self.target.service.has_node_ports()
     }
 
     pub fn timing_problem(&self, timing: Timing, may_be_equal: bool) -> Option<Problem> {
@@ -134,8 +149,7 @@ impl<'a> TargetGroup<'a> {
 
     pub fn node_port_problem(&self, is_sure: bool) -> Option<Problem> {
         let service = self.target.service;
-        if self.mode != Mode::Nodes || service.has_node_ports() || service.r#type == "ExternalName"
-        {
+        if !self.lacks_node_port() || service.r#type == "ExternalName" {
             return None;
         }
         let remedy = if self.can_change_mode {
@@ -143,10 +157,8 @@ impl<'a> TargetGroup<'a> {
         } else {
             Remedy::of_edit(&service.object, Change::set(&["spec", "type"], "NodePort"))
         };
-        Some(
-            Problem::new(Cause::NoNodePort { is_sure }, &service.object, service.spec_line("type"))
-                .fix(remedy),
-        )
+        let cause = Cause::NoNodePort { is_sure };
+        Some(Problem::new(cause, &service.object, service.spec_line("type")).fix(remedy))
     }
 
     fn use_ip_targets(&self) -> Remedy {
@@ -174,27 +186,30 @@ impl<'a> TargetGroup<'a> {
 }
 
 /// The settings whose values need no knowledge of the Service.
-fn plain_settings(keys: &Keys, change: &CheckChange) -> Vec<(&'static str, String)> {
+fn plain_settings(keys: &AnnotationKeys, change: &CheckChange) -> Vec<(&'static str, String)> {
     let mut settings =
         Vec::from_iter(change.path.as_ref().map(|path| (PATH, path.as_str().to_owned())));
-    let protocol = change.protocol.filter(|&protocol| protocol != Protocol::Grpc);
-    let protocol = protocol.map(|it| if it == Protocol::Http2 { Protocol::Https } else { it });
-    settings.extend(protocol.map(|protocol| (PROTOCOL, protocol.to_string())));
-    if let Some(Timing { interval_seconds, timeout_seconds }) = change.timing {
+    // The HTTP version, and with it gRPC, is a setting of the whole target group.
+    match change.protocol {
+        None | Some(Protocol::Grpc) => {}
+        Some(Protocol::Http2) => settings.push((PROTOCOL, Protocol::Https.to_string())),
+        Some(protocol) => settings.push((PROTOCOL, protocol.to_string())),
+    }
+    if let Some(timing) = change.timing {
+        let within =
+            |seconds: i64, range: RangeInclusive<i64>| seconds.clamp(*range.start(), *range.end());
+        let timeout = within(timing.timeout_seconds, TIMEOUT_SECONDS);
         // An ALB refuses a timeout that equals the interval.
-        let timeout_seconds = timeout_seconds.clamp(2, 120);
-        settings.push((
-            keys.interval,
-            interval_seconds.max(timeout_seconds + 1).clamp(5, 300).to_string(),
-        ));
-        settings.push((keys.timeout, timeout_seconds.to_string()));
+        let interval = within(timing.interval_seconds.max(timeout + 1), INTERVAL_SECONDS);
+        settings.push((keys.interval, interval.to_string()));
+        settings.push((keys.timeout, timeout.to_string()));
     }
     settings
 }
 
 /// Both kinds read these keys on the Service, where they beat those on an Ingress.
 pub fn with_placeholders(
-    keys: &Keys,
+    keys: &AnnotationKeys,
     behind: &'static str,
     change: &CheckChange,
     placeholders: &Placeholders<'_>,

@@ -2,11 +2,13 @@
 
 use super::{Advice, Cause};
 use crate::k8s::{BackendRef, Frontend, Store};
-use crate::lb::common::{self, Aim, Annotations, CheckSettings, Expected, key_problems, route_to};
+use crate::lb::common::{
+    self, Aim, Annotations, CheckSettings, Expected, key_problems, service_port_to,
+};
 use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::{
     Backend, BackendModel, Case, Controller, ControllerInfo, Mode, Modelled, Prediction, Probed,
-    Problem, Target, Topology, provider_of,
+    Problem, Reported, Target, Topology, provider_of,
 };
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Intent, PathChoice, PortChoice, Timing};
@@ -22,7 +24,9 @@ const INTERVAL: &str = "interval";
 const COUNT: &str = "num-of-probe";
 /// The interval times the number of probes must be less than this.
 const MAX_TOTAL_SECONDS: i64 = 120;
-const KUBE_PROXY_PORTS: [u16; 2] = [10256, 10356];
+/// A probe waits for as long as its interval, up to this.
+const MAX_TIMEOUT_SECONDS: i64 = 30;
+const KUBE_PROXY_PORTS: [u16; 2] = [common::KUBE_PROXY_PORT, 10356];
 
 static INFO: ControllerInfo = ControllerInfo {
     name: "azure-load-balancer",
@@ -58,10 +62,8 @@ impl Controller for LoadBalancer {
     }
 
     fn serves(&self, _store: &Store, service: &Frontend, reference: &BackendRef) -> bool {
-        !is_on(
-            &Annotations::new(PREFIX, &service.object),
-            &format!("port_{}_no_lb_rule", reference.port),
-        )
+        let annotations = Annotations::new(PREFIX, &service.object);
+        !is_on(&annotations, &format!("port_{}_no_lb_rule", reference.port))
     }
 
     fn model<'a>(
@@ -69,58 +71,53 @@ impl Controller for LoadBalancer {
         _topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        backends
-            .iter()
-            .map(|backend| Modelled::of(backend.target.as_ref().map(Probe::new)))
-            .collect()
+        common::model_each(
+            backends,
+            |_| Reported::default(),
+            |_, target| LoadBalancerBackend::new(target),
+        )
     }
 
     fn frontend_problems(&self, _store: &Store, service: &Frontend) -> Vec<Problem> {
-        let mut known = Vec::from([PATH, PROTOCOL, INTERVAL, COUNT].map(of_service));
+        let mut known = Vec::from([PATH, PROTOCOL, INTERVAL, COUNT].map(service_key));
         for reference in &service.backends {
             known.extend(
-                [PATH, PROTOCOL, PORT, INTERVAL, COUNT].map(|key| of_port(&reference.port, key)),
+                [PATH, PROTOCOL, PORT, INTERVAL, COUNT].map(|key| port_key(&reference.port, key)),
             );
         }
         key_problems(&service.object, PREFIX, &known)
     }
 
-    /// The keys of one port beat those of the whole Service, and `appProtocol` too.
+    /// It sets the keys of one port, since they override both the Service's keys and `appProtocol`.
     fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Remedy {
-        let mut settings = Vec::new();
-        let mut ending = Remedy::default();
+        const BEHIND: &str = "a LoadBalancer Service, with the number of its port for PORT";
+        let full_key = |key| format!("{PREFIX}{}", port_key("PORT", key));
+        let annotate = |path: Option<&PathChoice>, protocol: Option<Protocol>| {
+            let path = path.map(|path| (full_key(PATH), path.as_str().to_owned()));
+            let protocol = protocol.map(|it| (full_key(PROTOCOL), protocol_value(it).to_owned()));
+            let command = placeholders.annotate("service", path.into_iter().chain(protocol));
+            Remedy::of(common::Advice::Behind(BEHIND)).then(command)
+        };
         match intent {
             Intent::SetCheck(change) => {
-                settings.extend(change.path.as_ref().map(|path| (PATH, path.as_str().to_owned())));
-                settings.extend(
-                    change.protocol.map(|protocol| (PROTOCOL, protocol_value(protocol).to_owned())),
-                );
-                let key = format!("{PREFIX}{}", of_port("PORT", PORT));
                 let value = "the name of the Service's port that leads there";
-                ending = Remedy::of(common::Advice::IfPortDiffers { key, value });
+                annotate(change.path.as_ref(), change.protocol)
+                    .then(common::Advice::IfPortDiffers { key: full_key(PORT), value })
             }
-            Intent::SpeakTls(is_tls) => {
-                settings.push((PROTOCOL, protocol_value(Protocol::over(*is_tls)).to_owned()))
-            }
-            Intent::AdmitCheckers => return Remedy::of(Advice::OpenSecurityGroup),
-            _ => return Remedy::default(),
+            Intent::SpeakTls(is_tls) => annotate(None, Some(Protocol::over(*is_tls))),
+            Intent::AdmitCheckers => Remedy::of(Advice::OpenSecurityGroup),
+            _ => Remedy::default(),
         }
-        let settings = settings
-            .into_iter()
-            .map(|(key, value)| (format!("{PREFIX}{}", of_port("PORT", key)), value));
-        Remedy::of(common::Advice::Behind(
-            "a LoadBalancer Service, with the number of its port for PORT",
-        ))
-        .then(placeholders.annotate("service", settings))
-        .and(ending)
     }
 }
 
-fn of_service(key: &str) -> String {
+/// The key of a setting for all ports.
+fn service_key(key: &str) -> String {
     format!("azure-load-balancer-health-probe-{key}")
 }
 
-fn of_port(port: impl std::fmt::Display, key: &str) -> String {
+/// The key of a setting for one port.
+fn port_key(port: impl std::fmt::Display, key: &str) -> String {
     format!("port_{port}_health-probe_{key}")
 }
 
@@ -146,59 +143,42 @@ fn protocol_value(protocol: Protocol) -> &'static str {
 
 /// The probe of one port.
 #[derive(Debug)]
-struct Probe<'a> {
+struct LoadBalancerBackend<'a> {
     prediction: Prediction<'a>,
     annotations: Annotations<'a>,
     checks_pods: bool,
     is_from_app_protocol: bool,
 }
 
-impl<'a> Probe<'a> {
+impl<'a> LoadBalancerBackend<'a> {
     fn new(target: &'a Target<'a>) -> Self {
         let service = target.service;
         let number = target.port.number;
         let mut annotations = Annotations::new(PREFIX, &service.object);
-        let [path_key, interval_key, count_key] = [PATH, INTERVAL, COUNT].map(|key| {
-            let own = of_port(number, key);
-            if annotations.get(&own).is_some() { own } else { of_service(key) }
-        });
-        let interval_seconds = annotations.number(&interval_key, 5..=59).unwrap_or(5);
-        let count = annotations.number(&count_key, 2..=23).unwrap_or(2);
-        if let Some(annotation) =
-            annotations.get(&count_key).filter(|_| interval_seconds * count >= MAX_TOTAL_SECONDS)
-        {
-            let problem =
-                annotation.problem(Cause::SlowProbes { seconds: interval_seconds * count });
-            annotations
-                .problems
-                .push(problem.fix(annotation.set((MAX_TOTAL_SECONDS - 1) / interval_seconds)));
-        }
+        let timing = read_timing(&mut annotations, number);
 
-        let own_protocol = annotations.get(&of_port(number, PROTOCOL));
+        let own_protocol = annotations.get(&port_key(number, PROTOCOL));
         let is_from_app_protocol = own_protocol.is_none() && !target.port.app_protocol.is_empty();
         let protocol_from = own_protocol
-            .or(annotations.get(&of_service(PROTOCOL)))
+            .or(annotations.get(&service_key(PROTOCOL)))
             .filter(|_| !is_from_app_protocol);
+        let protocol = protocol_named(
+            protocol_from.as_ref().map_or(&target.port.app_protocol, |one| &one.text),
+        );
         let mut settings = CheckSettings {
-            protocol: protocol_named(
-                protocol_from.as_ref().map_or(&target.port.app_protocol, |one| &one.text),
-            ),
-            path: "/".to_owned(),
             aim: read_port(&mut annotations, target).unwrap_or(Aim::Serving),
-            timing: Timing { interval_seconds, timeout_seconds: interval_seconds.min(30) },
-            accepted: AZURE_LB.success.to_vec(),
             protocol_from,
-            path_from: None,
-            port_from: annotations.get(&of_port(number, PORT)),
+            port_from: annotations.get(&port_key(number, PORT)),
+            ..CheckSettings::new(protocol, timing, AZURE_LB.success)
         };
         let has_proxy_protocol = is_on(&annotations, "azure-pls-create")
             && is_on(&annotations, "azure-pls-proxy-protocol");
         if service.has_local_traffic_policy && settings.port_from.is_none() && !has_proxy_protocol {
             settings.protocol = Protocol::Http;
             settings.protocol_from = None;
-            "/healthz".clone_into(&mut settings.path);
-            settings.aim = Aim::KubeProxy(service.health_check_node_port());
+            settings.aim_at_kube_proxy(service.health_check_node_port());
         } else if settings.protocol.has_paths() {
+            let path_key = key_in_effect(&annotations, number, PATH);
             settings.path = annotations.path(&path_key).unwrap_or(settings.path);
             settings.path_from = annotations.get(&path_key);
         }
@@ -207,19 +187,19 @@ impl<'a> Probe<'a> {
         prediction.is_created = !annotations.has_fatal_problem()
             && !is_on(&annotations, &format!("port_{number}_no_probe_rule"));
         prediction.is_clear = prediction.is_created;
-        let checks_pods = !matches!(settings.aim, Aim::KubeProxy(_));
+        let checks_pods = settings.aim.is_at_pods();
         Self { prediction, annotations, checks_pods, is_from_app_protocol }
     }
 
     fn set(&self, key: &str, value: impl ToString) -> Remedy {
-        self.annotations.set(&of_port(self.prediction.target.port.number, key), value)
+        self.annotations.set(&port_key(self.prediction.target.port.number, key), value)
     }
 
     /// A new port of the Service would open the pod's health port to the world. Only ready pods
     /// are behind a nodePort, so connecting is check enough.
     fn only_connect(&self, path: Option<&PathChoice>) -> Remedy {
         let number = self.prediction.target.port.number;
-        let path_key = format!("{PREFIX}{}", of_port(number, PATH));
+        let path_key = format!("{PREFIX}{}", port_key(number, PATH));
         let advice =
             Advice::OnlyConnect { path_key, path: path.map(|path| path.as_str().to_owned()) };
         let remedy = Remedy::of(advice).and(self.set(PROTOCOL, "tcp"));
@@ -231,9 +211,30 @@ impl<'a> Probe<'a> {
     }
 }
 
+/// The port's own key if it is set, and otherwise the one for all ports.
+fn key_in_effect(annotations: &Annotations<'_>, port: u16, key: &str) -> String {
+    let own = port_key(port, key);
+    if annotations.get(&own).is_some() { own } else { service_key(key) }
+}
+
+fn read_timing(annotations: &mut Annotations<'_>, port: u16) -> Timing {
+    let interval_key = key_in_effect(annotations, port, INTERVAL);
+    let count_key = key_in_effect(annotations, port, COUNT);
+    let interval_seconds = annotations.number(&interval_key, 5..=59).unwrap_or(5);
+    let count = annotations.number(&count_key, 2..=23).unwrap_or(2);
+    let seconds = interval_seconds * count;
+    if seconds >= MAX_TOTAL_SECONDS
+        && let Some(annotation) = annotations.get(&count_key)
+    {
+        let remedy = annotation.set((MAX_TOTAL_SECONDS - 1) / interval_seconds);
+        annotations.problems.push(annotation.problem(Cause::SlowProbes { seconds }).fix(remedy));
+    }
+    Timing { interval_seconds, timeout_seconds: interval_seconds.min(MAX_TIMEOUT_SECONDS) }
+}
+
 /// The name or number of a Service's port means its nodePort. Any other number is a port of the node.
 fn read_port<'a>(annotations: &mut Annotations<'a>, target: &Target<'a>) -> Option<Aim<'a>> {
-    let annotation = annotations.get(&of_port(target.port.number, PORT))?;
+    let annotation = annotations.get(&port_key(target.port.number, PORT))?;
     let named = annotation.text.parse().map_or(Port::Name(annotation.text.clone()), Port::Number);
     let service = target.service;
     match (service.port(&named), named) {
@@ -252,7 +253,7 @@ fn read_port<'a>(annotations: &mut Annotations<'a>, target: &Target<'a>) -> Opti
     }
 }
 
-impl<'a> BackendModel<'a> for Probe<'a> {
+impl<'a> BackendModel<'a> for LoadBalancerBackend<'a> {
     fn prediction(&self) -> &Prediction<'a> {
         &self.prediction
     }
@@ -270,14 +271,13 @@ impl<'a> BackendModel<'a> for Probe<'a> {
         let target = case.target;
         // A path for the whole Service may be meant for another of its ports.
         let shared_path =
-            self.annotations.get(&of_service(PATH)).filter(|_| target.service.ports.len() == 1);
-        let path = self.annotations.get(&of_port(target.port.number, PATH)).or(shared_path);
+            self.annotations.get(&service_key(PATH)).filter(|_| target.service.ports.len() == 1);
+        let path = self.annotations.get(&port_key(target.port.number, PATH)).or(shared_path);
         let is_tcp_chosen = self.prediction.overrides().is_some_and(|set| set.protocol.is_some());
         let Some(path) = path.filter(|_| check.protocol == Protocol::Tcp && !is_tcp_chosen) else {
             return Vec::new();
         };
-        let probe = target.http_probe_on(self.prediction.checked_port());
-        let protocol = Protocol::over(probe.is_some_and(|(_, http)| http.is_tls));
+        let protocol = common::probed_protocol(case);
         let problem = path.problem(common::Cause::PathWithTcp { key: path.key.clone() });
         vec![problem.severity(Severity::Warning).fix(self.set(PROTOCOL, protocol_value(protocol)))]
     }
@@ -293,7 +293,8 @@ impl<'a> BackendModel<'a> for Probe<'a> {
             problem = Problem::new(cause, &target.service.object, target.port.line)
                 .severity(problem.severity);
         }
-        let is_reachable = probed.port().is_some_and(|port| route_to(target, port).is_some());
+        let is_reachable =
+            probed.port().is_some_and(|port| service_port_to(target, port).is_some());
         let remedy = match probed.path() {
             Some(_) if is_reachable => case.aim_at(probed),
             path => self.only_connect(path.map(PathChoice::Known).as_ref()),
@@ -306,7 +307,7 @@ impl<'a> BackendModel<'a> for Probe<'a> {
         let mut remedy = match change.port {
             None => Remedy::default(),
             Some(PortChoice::Serving) => self.set(PORT, target.port.number),
-            Some(PortChoice::Fixed(pod_port)) => match route_to(target, pod_port) {
+            Some(PortChoice::Fixed(pod_port)) => match service_port_to(target, pod_port) {
                 Some(port) => self.set(PORT, port.number),
                 None => return self.only_connect(change.path.as_ref()),
             },
@@ -320,7 +321,8 @@ impl<'a> BackendModel<'a> for Probe<'a> {
         }
         // The probe waits for as long as its interval.
         if let Some(timing) = change.timing {
-            remedy = remedy.and(self.set(INTERVAL, timing.timeout_seconds.clamp(5, 30)));
+            remedy = remedy
+                .and(self.set(INTERVAL, timing.timeout_seconds.clamp(5, MAX_TIMEOUT_SECONDS)));
         }
         remedy
     }

@@ -22,7 +22,7 @@ pub enum Cause {
         seconds: i64,
     },
     ProbeNotAdopted {
-        why: WhyNotRead,
+        why: WhyNotAdopted,
         path: RequestPath,
     },
     /// Application Gateway copied a probe of a protocol that users' requests do not have.
@@ -33,7 +33,7 @@ pub enum Cause {
 
 /// Why Application Gateway does not copy a readiness probe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WhyNotRead {
+pub enum WhyNotAdopted {
     DefaultBackend,
     NotHttp,
     PortUndeclared,
@@ -67,10 +67,10 @@ impl Cause {
             Self::AppProtocol { .. } => Some("app-protocol"),
             Self::SlowProbes { .. } => Some("malformed"),
             Self::ProbeNotAdopted { why, .. } => Some(match why {
-                WhyNotRead::DefaultBackend => "default-backend",
-                WhyNotRead::NotHttp => "not-http",
-                WhyNotRead::PortUndeclared => "port-undeclared",
-                WhyNotRead::OtherContainer => "other-container",
+                WhyNotAdopted::DefaultBackend => "default-backend",
+                WhyNotAdopted::NotHttp => "not-http",
+                WhyNotAdopted::PortUndeclared => "port-undeclared",
+                WhyNotAdopted::OtherContainer => "other-container",
             }),
             Self::ProbeProtocolDiffers { .. } => None,
         }

@@ -6,8 +6,10 @@ use ipnet::Ipv4Net;
 
 use crate::lb::fixes::Remedy;
 use crate::lb::{Case, Problem};
-use crate::model::cloud::firewall::{Admission, Decider, Flow, Layer, LayerKind, Node};
-use crate::model::cloud::{Endpoint, LiveBackend};
+use crate::model::cloud::firewall::{
+    Admission, CheckFlow, DecidingRule, FirewallLayer, FirewallTarget, LayerKind,
+};
+use crate::model::cloud::{BackendEndpoint, LiveBackend};
 use crate::model::findings::traffic::LB_SILENT;
 
 /// The one range that Google now lists for its checkers. A fix opens the older one too.
@@ -16,7 +18,7 @@ pub const CHECKERS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(35, 191, 0, 0), 
 /// What the firewall does with the checks of one node pool, where it is not known to admit them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Obstruction {
-    pub node: Node,
+    pub node: FirewallTarget,
     pub port: u16,
     pub effect: Effect,
     /// `None` where no rule matches, so that the implied deny decides.
@@ -65,17 +67,17 @@ pub fn add(problems: &mut Vec<Problem>, case: &Case<'_, '_>) {
         if is_unknown { problem.only_info_if(true) } else { problem.fix(remedy) }
     };
     if found.iter().any(|one| one.effect != Effect::Unknown) {
-        // That explains the silence, and has a better fix than one with placeholders.
+        // A blocked firewall explains `lb-silent`, and its fix needs no placeholders.
         problems.retain(|problem| *problem.kind() != LB_SILENT);
     }
     problems.extend(found.into_iter().map(as_problem));
 }
 
-fn obstruction(cloud: &LiveBackend, endpoint: &Endpoint) -> Option<Obstruction> {
+fn obstruction(cloud: &LiveBackend, endpoint: &BackendEndpoint) -> Option<Obstruction> {
     let firewall = cloud.firewall_of(endpoint)?;
     let Some(IpAddr::V4(destination)) = endpoint.address else { return None };
     let port = cloud.service.check.as_ref()?.fixed_port.or(endpoint.port)?;
-    let (effect, by) = match firewall.admits(Flow { sources: CHECKERS, destination, port }) {
+    let (effect, by) = match firewall.admits(CheckFlow { sources: CHECKERS, destination, port }) {
         Admission::Admitted => return None,
         Admission::Blocked { by, is_partial: false } => (Effect::Blocks, by),
         Admission::Blocked { by, is_partial: true } => (Effect::BlocksSome, by),
@@ -84,7 +86,7 @@ fn obstruction(cloud: &LiveBackend, endpoint: &Endpoint) -> Option<Obstruction> 
     Some(Obstruction { node: firewall.node.clone(), port, effect, by: by.map(name_of) })
 }
 
-fn name_of(Decider { layer, rule }: Decider<'_>) -> RuleName {
+fn name_of(DecidingRule { layer, rule }: DecidingRule<'_>) -> RuleName {
     let priority = rule.map(|rule| rule.priority);
     RuleName {
         layer: layer.kind,
@@ -96,7 +98,7 @@ fn name_of(Decider { layer, rule }: Decider<'_>) -> RuleName {
 }
 
 /// VPC rules may share a priority, and the rules of a policy may not.
-fn free_before(layer: &Layer, priority: u32) -> Option<u32> {
+fn free_before(layer: &FirewallLayer, priority: u32) -> Option<u32> {
     let is_taken = |candidate| layer.rules.iter().flatten().any(|rule| rule.priority == candidate);
     (0..priority).rev().find(|&candidate| layer.kind == LayerKind::Vpc || !is_taken(candidate))
 }

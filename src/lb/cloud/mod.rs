@@ -9,7 +9,7 @@ use firewall::Obstruction;
 use super::{Health, Reported, fixes};
 use crate::model::cloud::LiveBackend;
 use crate::model::findings::Kind;
-use crate::model::probing::findings::FIREWALL_BLOCKS;
+use crate::model::findings::cloud::FIREWALL_BLOCKS;
 
 #[derive(Debug, Clone)]
 pub enum Cause {
@@ -32,7 +32,7 @@ impl Cause {
     }
 }
 
-/// Lays the cloud's word over what the controller wrote in the cluster, which can be minutes old.
+/// Prefers what the cloud says now to what the controller wrote, which can be minutes old.
 pub fn refine(reported: &Reported, cloud: Option<&LiveBackend>) -> Reported {
     let mut refined = reported.clone();
     if let Some(LiveBackend { service, .. }) = cloud {

@@ -16,8 +16,8 @@ pub type Statuses = Vec<RangeInclusive<u16>>;
 pub struct Annotations<'a> {
     prefix: &'static str,
     /// Where a key that is not set yet is written.
-    home: &'a Object,
-    /// The strongest first.
+    default_place: &'a Object,
+    /// Where two have a key, the earlier one is the stronger, and its value counts.
     objects: Vec<&'a Object>,
     /// The controller stops at a bad value, and does not only ignore it.
     is_strict: bool,
@@ -46,13 +46,19 @@ pub enum Expected {
 
 impl<'a> Annotations<'a> {
     pub fn new(prefix: &'static str, object: &'a Object) -> Self {
-        Self { prefix, home: object, objects: vec![object], is_strict: true, problems: Vec::new() }
+        Self {
+            prefix,
+            default_place: object,
+            objects: vec![object],
+            is_strict: true,
+            problems: Vec::new(),
+        }
     }
 
     /// Lets another object's annotations win, key by key.
-    pub fn overridden_by(mut self, object: &'a Object, is_home: bool) -> Self {
+    pub fn overridden_by(mut self, object: &'a Object, is_default_place: bool) -> Self {
         self.objects.insert(0, object);
-        Self { home: if is_home { object } else { self.home }, ..self }
+        Self { default_place: if is_default_place { object } else { self.default_place }, ..self }
     }
 
     /// For a controller that ignores what it cannot read.
@@ -148,14 +154,14 @@ impl<'a> Annotations<'a> {
         self.problems.push(annotation.problem(cause).severity(severity).fix(remedy));
     }
 
-    /// The object whose annotation a fix for this key changes. One that the key is set on already
-    /// beats the home only if it is stronger, since a weaker one may cover other backends.
-    pub fn place_of(&self, key: &str) -> &'a Object {
+    /// The object whose annotation a fix for this key changes. That is the default place, unless a
+    /// stronger object sets the key. A weaker one is left alone, since it may cover other backends.
+    fn place_of(&self, key: &str) -> &'a Object {
         let key = format!("{}{key}", self.prefix);
         let is_place = |object: &&Object| {
-            std::ptr::eq(*object, self.home) || Annotation::on(object, &key).is_some()
+            std::ptr::eq(*object, self.default_place) || Annotation::on(object, &key).is_some()
         };
-        self.objects.iter().copied().find(is_place).unwrap_or(self.home)
+        self.objects.iter().copied().find(is_place).unwrap_or(self.default_place)
     }
 
     pub fn set(&self, key: &str, value: impl ToString) -> Remedy {

@@ -1,5 +1,7 @@
 //! A check that annotations describe.
 
+use std::ops::RangeInclusive;
+
 use super::{Annotation, Cause, Statuses};
 use crate::k8s::ServicePort;
 use crate::lb::settings::{Lines, Overrides, Settings};
@@ -8,6 +10,9 @@ use crate::model::findings::Severity;
 use crate::model::intent::Timing;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
+
+/// Where kube-proxy answers for the health of its node.
+pub const KUBE_PROXY_PORT: u16 = 10256;
 
 /// Where a check is sent.
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +40,13 @@ pub struct CheckSettings<'a> {
     pub port_from: Option<Annotation<'a>>,
 }
 
-/// The controller changes whatever is special about it in the result.
+impl Aim<'_> {
+    pub fn is_at_pods(self) -> bool {
+        !matches!(self, Self::KubeProxy(_))
+    }
+}
+
+/// What holds behind most controllers. Each then changes the fields in which it differs.
 pub fn prediction<'a>(
     target: &'a Target<'a>,
     settings: &CheckSettings<'a>,
@@ -52,7 +63,8 @@ pub fn prediction<'a>(
         Aim::KubeProxy(port) => port,
     };
     let has_path = settings.protocol.has_paths();
-    let is_set = if has_path { &settings.path_from } else { &settings.protocol_from }.is_some();
+    let is_set =
+        if has_path { settings.path_from.is_some() } else { settings.protocol_from.is_some() };
     Prediction {
         target,
         check: Check {
@@ -81,7 +93,28 @@ pub fn prediction<'a>(
 }
 
 impl CheckSettings<'_> {
-    /// The annotations can be on two objects. Findings name the one that sets the most telling part.
+    /// A check of `/` on the serving port, with no annotation read yet.
+    pub fn new(protocol: Protocol, timing: Timing, accepted: &[RangeInclusive<u16>]) -> Self {
+        Self {
+            protocol,
+            path: "/".to_owned(),
+            aim: Aim::Serving,
+            timing,
+            accepted: accepted.to_vec(),
+            protocol_from: None,
+            path_from: None,
+            port_from: None,
+        }
+    }
+
+    /// Moves the check to kube-proxy, which answers for the node.
+    pub fn aim_at_kube_proxy(&mut self, port: Option<u16>) {
+        "/healthz".clone_into(&mut self.path);
+        self.aim = Aim::KubeProxy(port);
+    }
+
+    /// The annotations can be on two objects. Findings name the one that sets the port, or else the
+    /// path, or else the protocol.
     fn as_written(&self, port: Option<u16>) -> Option<Settings> {
         let fixed_port_from = self.port_from.as_ref().filter(|_| port.is_some());
         let object =
@@ -120,12 +153,18 @@ pub fn default_check(case: &Case<'_, '_>, probed: Probed<'_>) -> Option<Problem>
         probe_port: probed.port().filter(|&port| Some(port) != prediction.checked_port()),
     };
     // A probe that is not HTTP gives no reason to think that the default path fails.
-    let is_only_a_lead = probed.http().is_none() && !case.is_known_to_fail();
+    let may_well_pass = probed.http().is_none() && !case.is_known_to_fail();
     let problem = Problem::new(cause, &probed.pod.object, probed.probe.line);
-    Some(problem.severity(Severity::Warning).only_info_if(is_only_a_lead))
+    Some(problem.severity(Severity::Warning).only_info_if(may_well_pass))
+}
+
+/// What the checked port speaks, as far as a probe on it shows. With none, HTTP is assumed.
+pub fn probed_protocol(case: &Case<'_, '_>) -> Protocol {
+    let probe = case.target.http_probe_on(case.prediction.checked_port());
+    Protocol::over(probe.is_some_and(|(_, http)| http.is_tls))
 }
 
 /// The Service's port by which a check through the nodes reaches a port of the pod.
-pub fn route_to<'a>(target: &Target<'a>, pod_port: u16) -> Option<&'a ServicePort> {
+pub fn service_port_to<'a>(target: &Target<'a>, pod_port: u16) -> Option<&'a ServicePort> {
     target.service.ports.iter().find(|port| target.pod_port(port) == Some(pod_port))
 }

@@ -26,23 +26,23 @@ pub fn key_problems(object: &Object, prefix: &str, known: &[impl AsRef<str>]) ->
     object.annotations().entries().filter_map(problem).collect()
 }
 
-/// An annotation that only something else reads, which should be the key `meant` on `home`.
+/// An annotation that only something else reads, which should be the key `meant` on `right_object`.
 pub fn foreign_key(
     annotation: &Annotation<'_>,
     read_for: &'static str,
-    home: &Object,
+    right_object: &Object,
     meant: &str,
     is_meant_set: bool,
 ) -> Problem {
     let cause = Cause::Foreign { key: annotation.key.clone(), read_for, meant: meant.to_owned() };
-    unread(annotation, cause, home, meant, is_meant_set)
+    unread(annotation, cause, right_object, meant, is_meant_set)
 }
 
 /// It does no harm where the right key is set too.
 fn unread(
     annotation: &Annotation<'_>,
     cause: Cause,
-    home: &Object,
+    right_object: &Object,
     meant: &str,
     is_meant_set: bool,
 ) -> Problem {
@@ -50,7 +50,7 @@ fn unread(
     if is_meant_set {
         problem.severity(Severity::Info).fix(annotation.remove())
     } else {
-        problem.severity(Severity::Warning).fix(annotation.move_to(home, meant))
+        problem.severity(Severity::Warning).fix(annotation.move_to(right_object, meant))
     }
 }
 

@@ -6,11 +6,16 @@
 mod annotations;
 mod check;
 mod keys;
+mod modelling;
 pub mod network;
 
 pub use annotations::{Annotation, Annotations, Expected, Statuses};
-pub use check::{Aim, CheckSettings, default_check, prediction, route_to};
+pub use check::{
+    Aim, CheckSettings, KUBE_PROXY_PORT, default_check, prediction, probed_protocol,
+    service_port_to,
+};
 pub use keys::{foreign_key, key_problems};
+pub use modelling::{do_probes_differ, model_each};
 
 use crate::model::findings::{Kind, config, traffic};
 use crate::model::observation::RequestPath;
@@ -67,7 +72,7 @@ pub enum Advice {
     },
     AdmitPrivateRanges,
     AdmitClients,
-    /// What leads a command for a pod that only traffic has shown.
+    /// Names the kind of load balancer that the next command is for, where only traffic was seen.
     Behind(&'static str),
     /// Traffic seldom shows ports, so only the user knows whether this key is needed too.
     IfPortDiffers {

@@ -12,18 +12,21 @@ use ipnet::{IpNet, Ipv4Net};
 
 use super::Instance;
 
+/// The priority of a VPC rule that states none.
+pub const DEFAULT_PRIORITY: u32 = 1000;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Firewall {
-    pub node: Node,
+    pub node: FirewallTarget,
     /// The hierarchical policies are in the order in which they apply.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<FirewallLayer>,
     /// Whether network firewall policies come before the VPC's rules. `None` if it is not known.
     pub policies_first: Option<bool>,
 }
 
-/// What rules can select a node by.
+/// A node, with all that a rule can select it by.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Node {
+pub struct FirewallTarget {
     pub instance: Instance,
     pub network: Network,
     pub tags: Vec<String>,
@@ -39,11 +42,11 @@ pub struct Network {
 
 /// A firewall policy, or all of the VPC's own rules.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Layer {
+pub struct FirewallLayer {
     pub kind: LayerKind,
     pub name: String,
     /// Only enabled ingress rules. `None` if the answer withheld them.
-    pub rules: Option<Vec<Rule>>,
+    pub rules: Option<Vec<FirewallRule>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,7 +61,7 @@ pub enum LayerKind {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Rule {
+pub struct FirewallRule {
     /// A policy's rules are known by their priority, and need no name.
     pub name: String,
     pub priority: u32,
@@ -94,7 +97,7 @@ pub struct Addresses {
 
 /// The connections that a check needs.
 #[derive(Debug, Clone, Copy)]
-pub struct Flow {
+pub struct CheckFlow {
     pub sources: Ipv4Net,
     pub destination: Ipv4Addr,
     pub port: u16,
@@ -105,18 +108,18 @@ pub enum Admission<'a> {
     Admitted,
     Blocked {
         /// `None` if no rule allows it, so that the implied deny decides.
-        by: Option<Decider<'a>>,
+        by: Option<DecidingRule<'a>>,
         /// Some of the source range is not known to be blocked.
         is_partial: bool,
     },
-    Unknown(Decider<'a>),
+    Unknown(DecidingRule<'a>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Decider<'a> {
-    pub layer: &'a Layer,
+pub struct DecidingRule<'a> {
+    pub layer: &'a FirewallLayer,
     /// `None` if the layer's rules, or its place in the order, are not known.
-    pub rule: Option<&'a Rule>,
+    pub rule: Option<&'a FirewallRule>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,17 +129,18 @@ enum Match {
     Yes,
 }
 
-/// Every way in which one connection could end.
+/// What the firewall could do with one connection.
 #[derive(Default)]
-struct Endings<'a> {
+struct Possibilities<'a> {
     may_be_allowed: bool,
     may_be_denied: bool,
-    denied_by: Option<Decider<'a>>,
-    doubt: Option<Decider<'a>>,
+    denied_by: Option<DecidingRule<'a>>,
+    /// The first rule that could decide and cannot be judged.
+    doubt: Option<DecidingRule<'a>>,
 }
 
 impl Firewall {
-    pub fn admits(&self, flow: Flow) -> Admission<'_> {
+    pub fn admits(&self, flow: CheckFlow) -> Admission<'_> {
         let samples = self.sample_sources(flow.sources);
         let results: Vec<_> = samples.map(|source| self.admits_one(source, flow)).collect();
         let is_blocked = |result: &Admission| matches!(result, Admission::Blocked { .. });
@@ -160,42 +164,43 @@ impl Firewall {
         starts.into_iter().filter(move |start| range.contains(start))
     }
 
-    fn admits_one(&self, source: Ipv4Addr, flow: Flow) -> Admission<'_> {
-        let mut endings = Endings::default();
+    fn admits_one(&self, source: Ipv4Addr, flow: CheckFlow) -> Admission<'_> {
+        let mut possible = Possibilities::default();
         for policies_first in [false, true] {
             if self.policies_first.is_some_and(|known| known != policies_first) {
                 continue;
             }
             let mut layers: Vec<_> = self.layers.iter().collect();
             layers.sort_by_key(|layer| layer.kind.rank(policies_first));
-            if layers.into_iter().all(|layer| self.may_pass(layer, source, flow, &mut endings)) {
-                endings.may_be_denied = true;
+            // What no layer decides is denied.
+            if layers.into_iter().all(|layer| self.may_pass(layer, source, flow, &mut possible)) {
+                possible.may_be_denied = true;
             }
         }
-        if !endings.may_be_denied {
+        if !possible.may_be_denied {
             return Admission::Admitted;
         }
-        // With no doubtful rule, only the unknown order can have left both endings open.
+        // With no doubtful rule, only the unknown order can have left both results open.
         let policy = self.layers.iter().find(|layer| layer.kind.is_network_policy());
-        let doubt = endings.doubt.or(policy.map(|layer| Decider { layer, rule: None }));
-        match doubt.filter(|_| endings.may_be_allowed) {
+        let doubt = possible.doubt.or(policy.map(|layer| DecidingRule { layer, rule: None }));
+        match doubt.filter(|_| possible.may_be_allowed) {
             Some(doubt) => Admission::Unknown(doubt),
-            None => Admission::Blocked { by: endings.denied_by, is_partial: false },
+            None => Admission::Blocked { by: possible.denied_by, is_partial: false },
         }
     }
 
-    /// Notes how the layer could end the connection, and says whether it could leave it to the next.
+    /// Notes what the layer could decide, and says whether it could leave that to the next layer.
     fn may_pass<'a>(
         &self,
-        layer: &'a Layer,
+        layer: &'a FirewallLayer,
         source: Ipv4Addr,
-        flow: Flow,
-        endings: &mut Endings<'a>,
+        flow: CheckFlow,
+        possible: &mut Possibilities<'a>,
     ) -> bool {
         let Some(rules) = &layer.rules else {
-            endings.may_be_allowed = true;
-            endings.may_be_denied = true;
-            endings.doubt.get_or_insert(Decider { layer, rule: None });
+            possible.may_be_allowed = true;
+            possible.may_be_denied = true;
+            possible.doubt.get_or_insert(DecidingRule { layer, rule: None });
             return true;
         };
         let mut rules: Vec<_> = rules.iter().collect();
@@ -206,17 +211,17 @@ impl Firewall {
             if matched == Match::No {
                 continue;
             }
-            let decider = Decider { layer, rule: Some(rule) };
+            let decider = DecidingRule { layer, rule: Some(rule) };
             let is_unplaced = layer.kind == LayerKind::Other && rule.action != Action::GotoNext;
             if matched == Match::Maybe || rule.action == Action::Inspect || is_unplaced {
-                endings.doubt.get_or_insert(decider);
+                possible.doubt.get_or_insert(decider);
             }
-            endings.may_be_allowed |= matches!(rule.action, Action::Allow | Action::Inspect);
-            endings.may_be_denied |= matches!(rule.action, Action::Deny | Action::Inspect);
+            possible.may_be_allowed |= matches!(rule.action, Action::Allow | Action::Inspect);
+            possible.may_be_denied |= matches!(rule.action, Action::Deny | Action::Inspect);
             may_pass |= rule.action == Action::GotoNext;
             if matched == Match::Yes {
                 if rule.action == Action::Deny {
-                    endings.denied_by.get_or_insert(decider);
+                    possible.denied_by.get_or_insert(decider);
                 }
                 return may_pass;
             }
@@ -230,7 +235,8 @@ impl LayerKind {
         matches!(self, Self::GlobalNetwork | Self::RegionalNetwork)
     }
 
-    /// A layer of unknown place goes first and never ends the walk, which covers every place.
+    /// The order in which layers apply. One whose place is unknown goes first, and the later ones are
+    /// judged whatever it decides. That covers every place that it could have.
     fn rank(self, policies_first: bool) -> u8 {
         match self {
             Self::Other => 0,
@@ -244,8 +250,8 @@ impl LayerKind {
     }
 }
 
-impl Rule {
-    fn matches(&self, node: &Node, source: Ipv4Addr, flow: Flow) -> Match {
+impl FirewallRule {
+    fn matches(&self, node: &FirewallTarget, source: Ipv4Addr, flow: CheckFlow) -> Match {
         let applies = self.tcp_ports.iter().any(|ports| ports.contains(&flow.port))
             && selects(&self.target_tags, &node.tags)
             && selects(&self.target_accounts, &node.service_accounts)

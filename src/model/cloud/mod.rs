@@ -41,13 +41,13 @@ pub struct BackendService {
     pub region: Option<String>,
     /// The names of its network endpoint groups or instance groups.
     pub groups: Vec<String>,
-    pub check: Option<LiveCheck>,
+    pub check: Option<CloudCheck>,
     /// `None` if the health of some group could not be read.
-    pub endpoints: Option<Vec<Endpoint>>,
+    pub endpoints: Option<Vec<BackendEndpoint>>,
 }
 
 impl BackendService {
-    /// How many endpoints are known to be in that state.
+    /// How many endpoints are known to be healthy, or with `false` known to be unhealthy.
     pub fn count(&self, is_healthy: bool) -> usize {
         let endpoints = self.endpoints.iter().flatten();
         endpoints.filter(|endpoint| endpoint.is_healthy == Some(is_healthy)).count()
@@ -62,14 +62,14 @@ pub struct LiveBackend {
 }
 
 impl LiveBackend {
-    pub fn firewall_of(&self, endpoint: &Endpoint) -> Option<&Firewall> {
+    pub fn firewall_of(&self, endpoint: &BackendEndpoint) -> Option<&Firewall> {
         let instance = endpoint.instance.as_ref()?;
         self.firewalls.iter().find(|firewall| firewall.node.instance.is_in_pool_of(instance))
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LiveCheck {
+pub struct CloudCheck {
     pub name: String,
     /// `None` for a type that GKE does not make, such as SSL.
     pub protocol: Option<Protocol>,
@@ -84,7 +84,7 @@ pub struct LiveCheck {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Endpoint {
+pub struct BackendEndpoint {
     pub address: Option<IpAddr>,
     /// The serving port, which is not always the checked one.
     pub port: Option<u16>,
@@ -107,6 +107,8 @@ impl Instance {
         (&self.project, &self.zone, self.pool()) == (&other.project, &other.zone, other.pool())
     }
 
+    /// The names of GKE's nodes start with `gke-`, or on Autopilot with `gk3-`. Any other machine
+    /// counts as a pool of its own.
     fn pool(&self) -> &str {
         match self.name.rsplit_once('-') {
             Some((pool, _)) if self.name.starts_with("gk") => pool,

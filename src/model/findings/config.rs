@@ -1,7 +1,6 @@
 //! Findings that come from configuration.
 
 use super::{Kind, Severity};
-use crate::model::probing::findings::FIREWALL_BLOCKS;
 
 pub static ALL: &[&Kind] = &[
     &PROBE_NOT_ADOPTED,
@@ -23,7 +22,6 @@ pub static ALL: &[&Kind] = &[
     &NETWORK_POLICY_BLOCKS,
     &LOCAL_TRAFFIC_POLICY,
     &SHARED_SELECTOR,
-    &FIREWALL_BLOCKS,
 ];
 
 pub static PROBE_NOT_ADOPTED: Kind = Kind {

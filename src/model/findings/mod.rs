@@ -1,5 +1,6 @@
 //! Every kind of finding with its runbook entry, and the findings that reports are made of.
 
+pub mod cloud;
 pub mod config;
 pub mod rollout;
 pub mod traffic;
@@ -26,7 +27,7 @@ pub struct Kind {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Kind> {
-    traffic::ALL.iter().chain(config::ALL).chain(rollout::ALL).copied()
+    [traffic::ALL, config::ALL, cloud::ALL, rollout::ALL].into_iter().flatten().copied()
 }
 
 /// Looks a code up. The error names the nearest code, so it suits a flag's `value_parser`.
@@ -64,13 +65,19 @@ pub enum Severity {
     Critical,
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
             Self::Info => "info",
             Self::Warning => "warning",
             Self::Critical => "critical",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 
@@ -102,12 +109,10 @@ pub enum Step {
 
 impl fmt::Display for Fix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, Step::Say(text) | Step::Yaml(text) | Step::Run(text)) in
-            self.0.iter().enumerate()
-        {
-            write!(f, "{}{}", if index == 0 { "" } else { "\n\n" }, text.trim_end())?;
-        }
-        Ok(())
+        let steps = self.0.iter().map(|step| match step {
+            Step::Say(text) | Step::Yaml(text) | Step::Run(text) => text.trim_end(),
+        });
+        f.write_str(&Vec::from_iter(steps).join("\n\n"))
     }
 }
 

@@ -9,7 +9,7 @@ pub struct Answer {
     pub outcome: Outcome,
     pub clue: Option<Clue>,
     pub elapsed: Duration,
-    /// How much of `elapsed` the way to the pod may have taken, which a real checker is spared.
+    /// How much of `elapsed` a port-forward may have added. A real checker has no such delay.
     pub transit: Duration,
     /// Where the redirects that were followed led, as a URL without its query.
     pub followed_to: Option<String>,
@@ -44,6 +44,17 @@ impl Answer {
 
     pub fn was_refused(&self) -> bool {
         self.outcome == Outcome::NoAnswer(Silence::Refused)
+    }
+
+    /// Whether the app itself is down, or says that it cannot serve.
+    pub fn is_app_fault(&self) -> bool {
+        match self.outcome {
+            Outcome::Status(status) => status >= 500,
+            Outcome::Grpc { serving } => !serving && self.grpc_error.is_none(),
+            Outcome::NoAnswer(Silence::Refused | Silence::RedirectLoop) => true,
+            Outcome::NoAnswer(Silence::GaveUp) => !self.failed_handshake,
+            _ => false,
+        }
     }
 }
 

@@ -7,19 +7,22 @@
 //! questions, and `check` turns conclusions into findings.
 
 mod answer;
-pub mod findings;
+mod conclusion;
+mod hints;
+mod inquiry;
 mod observed;
 mod question;
+mod replay;
 mod search;
-mod session;
 #[cfg(test)]
 mod tests;
 mod transcript;
 
 pub use answer::{Answer, Obstacle};
-pub use question::{Header, Question, Variation};
-pub use search::{Conclusion, Failure, Remedy};
-pub use transcript::{Attempt, Exchange, Inquiry, NextStep, Purpose, Transcript};
+pub use conclusion::{Conclusion, Failure, Solution};
+pub use inquiry::Inquiry;
+pub use question::{ExtraHeader, Question, Variation};
+pub use transcript::{Attempt, Exchange, NextStep, Purpose, Transcript};
 
 /// What the user agent of each of probelens's own questions contains.
 pub const OWN_AGENT_MARK: &str = "probelens";

@@ -40,8 +40,7 @@ impl Transcript {
         }
         let mut observation = self.exchange(Purpose::Check)?.observation()?;
         if let Conclusion::Fails(failure) = conclusion {
-            let spoken = failure.spoken.filter(|spoken| spoken.has_paths());
-            if spoken.is_some_and(|spoken| spoken.is_tls() != check.uses_tls()) {
+            if failure.tls_mismatch(check).is_some() {
                 let mismatch =
                     if check.uses_tls() { Mismatch::TlsToPlain } else { Mismatch::PlainToTls };
                 observation.outcome = Outcome::Protocol(mismatch);

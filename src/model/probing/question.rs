@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::Answer;
-use crate::model::observation::{Outcome, RequestPath, Silence};
+use crate::model::observation::{Outcome, RequestPath};
 use crate::model::probers::{AWS_ELB, Prober, Role};
 use crate::model::protocol::Protocol;
 
@@ -22,7 +22,7 @@ pub struct Question {
     /// Replaces the checker's own `Host`, which is the pod's address.
     pub host: Option<String>,
     /// Headers beside the checker's own, or in their place.
-    pub headers: Vec<Header>,
+    pub headers: Vec<ExtraHeader>,
     /// For everything, redirects included.
     pub timeout: Duration,
     pub accepted: Vec<RangeInclusive<u16>>,
@@ -51,7 +51,7 @@ impl Question {
         if name.eq_ignore_ascii_case("host") {
             self.host = Some(value.to_owned());
         } else {
-            self.headers.push(Header { name: name.to_owned(), value: value.to_owned() });
+            self.headers.push(ExtraHeader::new(name, value));
         }
     }
 
@@ -97,7 +97,7 @@ impl Question {
     /// Grades an answer as the checker would. `None` if probelens stopped waiting before the
     /// checker would have.
     pub fn passes(&self, answer: &Answer) -> Option<bool> {
-        if answer.outcome == Outcome::NoAnswer(Silence::GaveUp) && answer.elapsed < self.timeout {
+        if answer.timed_out() && answer.elapsed < self.timeout {
             return None;
         }
         Some(self.accepts(answer) && !answer.is_later_than(self.timeout))
@@ -118,7 +118,28 @@ impl Question {
         changed
     }
 
-    /// A path is no gRPC service's name, nor the reverse.
+    /// What this question must change to send the request of `other`.
+    pub fn changes_to(&self, other: &Self) -> Vec<Variation> {
+        let mut changes = Vec::new();
+        // The kubelet's HTTPS is HTTP/2 wherever the app offers it.
+        let is_kubelets_tls = self.uses_tls() && other.uses_tls() && self.prober != other.prober;
+        if other.protocol != self.protocol && !is_kubelets_tls {
+            changes.push(Variation::Protocol(other.protocol));
+        }
+        if other.target != self.with(&changes).target {
+            changes.push(Variation::Path(other.target.clone()));
+        }
+        if other.port != self.port {
+            changes.push(Variation::Port(other.port));
+        }
+        if other.host != self.host {
+            changes.extend(other.host.clone().map(Variation::Host));
+        }
+        changes.extend(other.headers.iter().cloned().map(Variation::Header));
+        changes
+    }
+
+    /// Resets the target on a change to or from gRPC, where it is a service's name and no path.
     fn set_protocol(&mut self, protocol: Protocol) {
         let was_get = self.is_get();
         self.protocol = protocol;
@@ -144,20 +165,24 @@ impl Question {
 
 /// A request header. Its value may be a secret, so it is sent and never shown.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Header {
+pub struct ExtraHeader {
     pub name: String,
     pub value: String,
 }
 
-impl Header {
+impl ExtraHeader {
+    pub fn new(name: &str, value: &str) -> Self {
+        Self { name: name.to_owned(), value: value.to_owned() }
+    }
+
     pub fn is_user_agent(&self) -> bool {
         self.name.eq_ignore_ascii_case("user-agent")
     }
 }
 
-impl fmt::Debug for Header {
+impl fmt::Debug for ExtraHeader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Header").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("ExtraHeader").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -171,7 +196,7 @@ pub enum Variation {
     Host(String),
     Timeout(Duration),
     /// A header, which no load balancer's check can be made to send.
-    Header(Header),
+    Header(ExtraHeader),
 }
 
 impl Variation {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::session::MAX_QUESTIONS;
+use super::replay::MAX_QUESTIONS;
 use super::*;
 use crate::model::observation::{Clue, Mismatch, Outcome, RequestPath, Silence};
 use crate::model::probers::{GOOGLE_HC, KUBE_PROBE};
@@ -79,9 +79,9 @@ fn only_the_difference_that_matters_is_the_cause() {
     probe.port = 9000;
     probe.add_header("X-Probe", "1");
     let found = failure(inquiry.clone(), |it| ok_if(it.target == "/ready", 404));
-    assert_eq!(found.remedy.unwrap().changes, [path("/ready")]);
+    assert_eq!(found.solution.unwrap().changes, [path("/ready")]);
     let found = failure(inquiry, |it| ok_if(it.target == "/ready" && it.port == 9000, 404));
-    assert_eq!(found.remedy.unwrap().changes, [path("/ready"), Variation::Port(9000)]);
+    assert_eq!(found.solution.unwrap().changes, [path("/ready"), Variation::Port(9000)]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_header_or_an_agent_is_a_cause_but_no_remedy() {
     }
     let has = |question: &Question, name: &str| question.headers.iter().any(|it| it.name == name);
     let found = failure(inquiry.clone(), |it| ok_if(has(it, "X-Key"), 401));
-    assert_eq!((subjects(&found.cause), &found.remedy), (vec!["X-Key"], &None));
+    assert_eq!((subjects(&found.cause), &found.solution), (vec!["X-Key"], &None));
     assert!(!format!("{found:?}").contains("secret"));
     let found = failure(inquiry.clone(), |it| ok_if(it.checker_agent().starts_with("kube"), 401));
     assert_eq!(subjects(&found.cause), ["User-Agent"]);
@@ -109,19 +109,28 @@ fn a_host_is_a_remedy_only_where_a_manifest_can_set_it() {
         _ => Answer { clue: Some(Clue::HostRefused), ..status(400) },
     };
     let found = failure(inquiry.clone(), app);
-    assert_eq!((subjects(&found.cause), &found.remedy), (vec!["Host", "path"], &None));
+    assert_eq!((subjects(&found.cause), &found.solution), (vec!["Host", "path"], &None));
     inquiry.can_set_host = true;
-    let remedy = failure(inquiry, app).remedy.unwrap();
-    assert_eq!(remedy.changes, [Variation::Host("shop.example.com".to_owned()), path("/health")]);
+    let solution = failure(inquiry, app).solution.unwrap();
+    assert_eq!(solution.changes, [Variation::Host("shop.example.com".to_owned()), path("/health")]);
+}
+
+#[test]
+fn a_name_that_the_probe_and_the_ingress_share_does_not_crowd_out_the_next() {
+    let mut inquiry = inquiry("/", Some("/"));
+    inquiry.probe.as_mut().unwrap().add_header("Host", "old.example.com");
+    inquiry.host_names = vec!["old.example.com".to_owned(), "new.example.com".to_owned()];
+    let found = failure(inquiry, |it| ok_if(it.host.as_deref() == Some("new.example.com"), 400));
+    assert_eq!(found.cause, [Variation::Host("new.example.com".to_owned())]);
 }
 
 #[test]
 fn a_guessed_path_is_checked_against_one_that_cannot_exist() {
-    let remedy = failure(inquiry("/", None), |it| ok_if(it.target == "/health", 404)).remedy;
-    let want = Remedy { changes: vec![path("/health")], is_guess: true, answers_any_path: false };
-    assert_eq!(remedy, Some(want));
-    let remedy = failure(inquiry("/", None), |it| ok_if(it.target != "/", 302)).remedy;
-    assert!(remedy.unwrap().answers_any_path);
+    let solution = failure(inquiry("/", None), |it| ok_if(it.target == "/health", 404)).solution;
+    let want = Solution { changes: vec![path("/health")], is_guess: true, answers_any_path: false };
+    assert_eq!(solution, Some(want));
+    let solution = failure(inquiry("/", None), |it| ok_if(it.target != "/", 302)).solution;
+    assert!(solution.unwrap().answers_any_path);
 }
 
 #[test]
@@ -150,7 +159,7 @@ fn the_protocol_is_mended_before_the_path() {
 fn an_app_that_says_it_is_unwell_is_not_given_a_path_that_hides_it() {
     for probe in [None, Some("/ready")] {
         let found = failure(inquiry("/ready", probe), |it| ok_if(it.target != "/ready", 503));
-        assert!(found.app_fails && found.remedy.is_none(), "{found:?}");
+        assert!(found.app_fails && found.solution.is_none(), "{found:?}");
     }
 }
 
@@ -159,8 +168,8 @@ fn an_answer_is_slow_only_if_it_is_late_twice() {
     let mut inquiry = inquiry("/", None);
     inquiry.check.timeout = Duration::from_secs(1);
     let late = Answer::new(Outcome::Status(200), Duration::from_millis(2200));
-    let remedy = failure(inquiry.clone(), |_| late.clone()).remedy.unwrap();
-    assert_eq!(remedy.changes, [Variation::Timeout(Duration::from_secs(5))]);
+    let solution = failure(inquiry.clone(), |_| late.clone()).solution.unwrap();
+    assert_eq!(solution.changes, [Variation::Timeout(Duration::from_secs(5))]);
     let mut answers = [late, status(200)].into_iter();
     assert_eq!(ask(inquiry, |_| answers.next().unwrap()).0.conclusion(), Conclusion::Passes);
 }
@@ -209,8 +218,8 @@ proptest! {
         }
         let mut answers = answers.into_iter();
         let (transcript, _) = ask(inquiry, |_| answers.next().expect("too many questions"));
-        if let Conclusion::Fails(Failure { remedy: Some(remedy), .. }) = transcript.conclusion() {
-            let fixed = transcript.inquiry.check.with(&remedy.changes);
+        if let Conclusion::Fails(Failure { solution: Some(solution), .. }) = transcript.conclusion() {
+            let fixed = transcript.inquiry.check.with(&solution.changes);
             prop_assert_eq!(transcript.passes(&fixed), Some(true));
         }
     }

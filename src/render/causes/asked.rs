@@ -1,7 +1,7 @@
 //! Words for what asking the pods has shown, and for what to do about it.
 
 use super::Words;
-use crate::k8s::Object;
+use super::phrases::statuses;
 use crate::lb::ControllerInfo;
 use crate::lb::asked::{Advice, Cause, Doubt, FailedCheck};
 use crate::model::findings::Step;
@@ -11,7 +11,7 @@ use crate::model::probing::{Question, Variation};
 use crate::render::probing::{answer, changes, request, seconds};
 use crate::render::traffic;
 
-pub fn words(cause: &Cause, _object: &Object, info: &ControllerInfo) -> Words {
+pub fn words(cause: &Cause, info: &ControllerInfo) -> Words {
     Words::of(match cause {
         Cause::Fails(failed) => failure(failed, info),
         Cause::LikelyStale { path, root } => format!(
@@ -68,21 +68,27 @@ fn failure(failed: &FailedCheck, info: &ControllerInfo) -> String {
     if failed.passes_elsewhere {
         text += ". Another pod of this backend passes";
     }
+    if let Some(reason) = failed.doubt {
+        text += &format!(". {}", doubt(reason, info));
+    }
+    text
+}
+
+fn doubt(doubt: Doubt, info: &ControllerInfo) -> String {
     let cloud = info.cloud;
-    text + &match failed.doubt {
-        None => String::new(),
-        Some(Doubt::SeenToPass) => {
-            ". The real check passes, so it asks something else, or the app tells it from probelens"
+    match doubt {
+        Doubt::SeenToPass => {
+            "The real check passes, so it asks something else, or the app tells it from probelens"
                 .to_owned()
         }
-        Some(Doubt::ReportedHealthy) => format!(
-            ". {cloud} last reported HEALTHY, so either that is out of date, or the real check is \
+        Doubt::ReportedHealthy => format!(
+            "{cloud} last reported HEALTHY, so either that is out of date, or the real check is \
              treated differently. Run this again in ten minutes"
         ),
-        Some(Doubt::MayFilterCallers) => {
-            ". The real check may still pass, if the app knows it by its address".to_owned()
+        Doubt::MayFilterCallers => {
+            "The real check may still pass, if the app knows it by its address".to_owned()
         }
-        Some(Doubt::MayBeStarting) => ". The pod may only be starting".to_owned(),
+        Doubt::MayBeStarting => "The pod may only be starting".to_owned(),
     }
 }
 
@@ -169,8 +175,6 @@ fn proof(is_verified: bool) -> &'static str {
 
 fn app_change(change: &AppChange, question: &Question) -> String {
     let path = question.path().map_or("the check".to_owned(), |path| path.to_string());
-    let rule =
-        CheckRule::configured(question.prober, question.accepted.clone(), Some(question.timeout));
     match change {
         AppChange::AnswerWithSuccess if !question.is_get() => {
             format!("make port {} answer a {} check.", question.port, question.protocol)
@@ -178,7 +182,7 @@ fn app_change(change: &AppChange, question: &Question) -> String {
         AppChange::AnswerWithSuccess => {
             format!(
                 "make {path} answer {}, with no login and no redirect.",
-                traffic::accepted_statuses(&rule)
+                statuses(&question.accepted)
             )
         }
         AppChange::AllowHost => format!(
@@ -196,7 +200,14 @@ fn app_change(change: &AppChange, question: &Question) -> String {
              targetPort at the port that it does listen on.",
             question.port
         ),
-        other => traffic::app_change(other, &path, &rule),
+        other => {
+            let rule = CheckRule::configured(
+                question.prober,
+                question.accepted.clone(),
+                Some(question.timeout),
+            );
+            traffic::app_change(other, &path, &rule)
+        }
     }
 }
 

@@ -1,14 +1,13 @@
 //! The words for what the AWS Load Balancer Controller does.
 
 use super::Words;
-use super::common::statuses;
+use super::phrases::statuses;
 use crate::k8s::Object;
-use crate::lb::ControllerInfo;
 use crate::lb::aws::{Advice, Cause};
 use crate::model::findings::Step;
 use crate::model::text::count_of;
 
-pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
+pub fn words(cause: &Cause, object: &Object) -> Words {
     match cause {
         Cause::NoClass { is_sure } => {
             let unless = if *is_sure { "" } else { ", unless the cluster's default class is an ALB's" };

@@ -2,12 +2,11 @@
 
 use super::Words;
 use crate::k8s::Object;
-use crate::lb::ControllerInfo;
-use crate::lb::azure::{Advice, Cause, WhyNotRead};
+use crate::lb::azure::{Advice, Cause, WhyNotAdopted};
 use crate::model::findings::Step;
 use crate::model::protocol::Protocol;
 
-pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
+pub fn words(cause: &Cause, object: &Object) -> Words {
     match cause {
         Cause::AppProtocol { name, probe_path } => {
             let probe = probe_path.as_ref().map(|path| format!(", while the readiness probe asks for {path}"));
@@ -24,10 +23,10 @@ pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
         .then("Lower the number of probes."),
         Cause::ProbeNotAdopted { why, path } => {
             let why = match why {
-                WhyNotRead::DefaultBackend => "a default backend gets neither a probe nor the annotations",
-                WhyNotRead::NotHttp => "it is not an httpGet probe",
-                WhyNotRead::PortUndeclared => "its container does not list the target port under `ports`",
-                WhyNotRead::OtherContainer => "it is not in the first regular container that lists the target port",
+                WhyNotAdopted::DefaultBackend => "a default backend gets neither a probe nor the annotations",
+                WhyNotAdopted::NotHttp => "it is not an httpGet probe",
+                WhyNotAdopted::PortUndeclared => "its container does not list the target port under `ports`",
+                WhyNotAdopted::OtherContainer => "it is not in the first regular container that lists the target port",
             };
             Words::of(format!(
                 "Application Gateway will not copy the readiness probe: {why}. So it checks {path}, \

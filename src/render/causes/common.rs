@@ -1,8 +1,7 @@
 //! The words for what several controllers have in common.
 
-use std::ops::RangeInclusive;
-
 use super::Words;
+use super::phrases::{one_of, statuses, whole_number};
 use crate::k8s::Object;
 use crate::lb::ControllerInfo;
 use crate::lb::common::{Advice, Cause, Expected};
@@ -91,24 +90,10 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
     vec![Step::Say(sentence)]
 }
 
-/// "200 or 300 to 399".
-pub fn statuses(accepted: &[RangeInclusive<u16>]) -> String {
-    let ranges = accepted.iter().map(|range| match (range.start(), range.end()) {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first} to {last}"),
-    });
-    Vec::from_iter(ranges).join(" or ")
-}
-
 fn described(expected: &Expected) -> String {
     match expected {
-        Expected::OneOf(allowed) => allowed.join(" or "),
-        Expected::Number(range) if *range.end() == i64::MAX => {
-            format!("a whole number from {} up", range.start())
-        }
-        Expected::Number(range) => {
-            format!("a whole number from {} to {}", range.start(), range.end())
-        }
+        Expected::OneOf(allowed) => one_of(allowed),
+        Expected::Number(range) => whole_number(range),
         Expected::Statuses(range) => {
             format!("a list or a range of codes from {} to {}", range.start(), range.end())
         }

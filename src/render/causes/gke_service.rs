@@ -2,14 +2,13 @@
 
 use super::Words;
 use crate::k8s::Object;
-use crate::lb::ControllerInfo;
 use crate::lb::gke::service::{Advice, Cause};
 use crate::model::findings::Step;
 use crate::model::intent::PortChoice;
 use crate::model::protocol::Protocol;
 use crate::model::text::shell_word;
 
-pub fn words(cause: &Cause, object: &Object, _info: &ControllerInfo) -> Words {
+pub fn words(cause: &Cause, object: &Object) -> Words {
     let refused = |fault: &str| {
         Words::of(format!(
             "in {object}, the annotation cloud.google.com/neg {fault}. So GKE makes no NEG"

@@ -1,6 +1,7 @@
 //! The words for a field of a check's settings that is wrong.
 
 use super::Words;
+use super::phrases::{one_of, whole_number};
 use crate::k8s::Object;
 use crate::lb::settings::{FieldFault, Flaw};
 use crate::yaml::Change;
@@ -18,12 +19,7 @@ pub fn words(flaw: &Flaw, object: &Object) -> Words {
             format!("must be {}, and is {written}", one_of(allowed))
         }
         FieldFault::OutOfRange { range, written } => {
-            let limit = if *range.end() == i64::MAX {
-                "up".to_owned()
-            } else {
-                format!("to {}", range.end())
-            };
-            format!("must be a whole number from {} {limit}, and is {written}", range.start())
+            format!("must be {}, and is {written}", whole_number(range))
         }
         FieldFault::Needs { value, field } => format!("is {value}, but there is no `{field}`"),
         FieldFault::Forbids { value, field } => format!("is {value}, which allows no `{field}`"),
@@ -42,13 +38,4 @@ pub fn words(flaw: &Flaw, object: &Object) -> Words {
         _ => format!("Set `{key}`."),
     };
     Words::of(format!("in {object}, `{}` {fault}", flaw.field.join("."))).then(correction)
-}
-
-/// "A, B or C".
-fn one_of(values: &[&str]) -> String {
-    match values.split_last() {
-        Some((last, [])) => (*last).to_owned(),
-        Some((last, others)) => format!("{} or {last}", others.join(", ")),
-        None => String::new(),
-    }
 }

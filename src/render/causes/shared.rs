@@ -1,7 +1,7 @@
 //! The words for what can be wrong behind any load balancer.
 
-use super::common::statuses;
-use super::{Words, consequence, hint};
+use super::Words;
+use super::phrases::{statuses, stops_sync, unused_settings};
 use crate::k8s::{Labels, Name, Object};
 use crate::lb::ControllerInfo;
 use crate::lb::cause::{Difference, FailureSign, PortFault, Referent, Shared, TlsSign, WhyStale};
@@ -87,7 +87,7 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             Words::of(format!(
                 "{owner} has no readiness probe and nothing sets a path, so {path} is checked, \
                  {outcome}{}",
-                hint(unused.as_ref())
+                unused_settings(unused.as_ref())
             ))
         }
         Shared::OtherPath { path, probe_path } => Words::of(format!(
@@ -110,8 +110,8 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             Words::of(format!(
                 "the load balancer {verb} port {port} in {}, but the {probe_name} shows that the \
                  port speaks {}",
-                protocol(*spoken),
-                protocol(Protocol::over(!spoken.is_tls())),
+                protocol_name(*spoken),
+                protocol_name(Protocol::over(!spoken.is_tls())),
             ))
         }
         Shared::LikelyTls(sign) => {
@@ -173,7 +173,7 @@ fn missing_service(
         .map(|namespace| format!(". There is one of that name in the namespace {namespace}"));
     let elsewhere = elsewhere.unwrap_or_default();
     if is_sure {
-        let consequence = consequence(info);
+        let consequence = stops_sync(info);
         Words::of(format!(
             "{frontend} names the Service {service}, which does not exist{consequence}{elsewhere}"
         ))
@@ -200,7 +200,7 @@ fn no_such_port(
     } else {
         format!("which has only {}", Vec::from_iter(ports.iter().map(u16::to_string)).join(" and "))
     };
-    Words::of(format!("{frontend} names port {port} of the Service, {fault}{}", consequence(info)))
+    Words::of(format!("{frontend} names port {port} of the Service, {fault}{}", stops_sync(info)))
 }
 
 fn no_pods(selector: &Labels, is_sure: bool) -> Words {
@@ -246,7 +246,7 @@ fn wrong_check_port(
     Words::of(message)
 }
 
-fn protocol(protocol: Protocol) -> &'static str {
+fn protocol_name(protocol: Protocol) -> &'static str {
     match protocol {
         Protocol::Http => "plain HTTP",
         Protocol::Http2 => "HTTP2, which is always TLS",

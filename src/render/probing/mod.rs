@@ -1,5 +1,5 @@
-//! Words for what a pod was asked, and what it answered. No header's value is ever shown, but
-//! for a host name that a fix has to state.
+//! Words for what a pod was asked, and what it answered. No header's value is ever shown,
+//! except a host name that a fix has to state.
 
 mod notes;
 pub mod table;
@@ -12,8 +12,9 @@ use super::causes::cloud;
 use crate::check::Report;
 use crate::model::observation::RequestPath;
 use crate::model::probing::{Answer, Question, Variation};
+use crate::model::text::count_of;
 
-/// Further pods that could not be heard are only counted.
+/// Further pods that could not be asked are only counted.
 const MAX_PODS_NAMED: usize = 3;
 /// The status of a gRPC call to a server that has no health service.
 const GRPC_UNIMPLEMENTED: u8 = 12;
@@ -28,7 +29,7 @@ pub fn notes_on(report: &Report) -> Vec<String> {
     }
     if let Some(more @ 1..) = notes.len().checked_sub(MAX_PODS_NAMED) {
         notes.truncate(MAX_PODS_NAMED);
-        notes.push(format!("There are {more} more such notes."));
+        notes.push(format!("The report leaves out {}.", count_of(more as u64, "more such note")));
     }
     for backend in &report.backends {
         let service = backend.observed.cloud.as_ref().map(|cloud| &cloud.service);

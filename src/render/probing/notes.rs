@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::changes;
 use crate::model::observation::{Outcome, Silence};
-use crate::model::probing::{Conclusion, Exchange, Failure, Purpose, Transcript, Variation};
+use crate::model::probing::{Exchange, Failure, Purpose, Transcript, Variation};
 
 /// `probe` is what the kubelet's probe got, and `address` is where the questions went.
 pub fn probe_notes(
@@ -14,7 +14,7 @@ pub fn probe_notes(
 ) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(nothing_there(asked, address));
-    if let Conclusion::Fails(failure) = asked.conclusion() {
+    if let Some(failure) = asked.failure() {
         notes.extend(other_protocol(asked, &failure));
         notes.extend(failing_readiness_path(asked));
         notes.extend(cause(asked, &failure, address));
@@ -76,7 +76,7 @@ fn failing_readiness_path(asked: &Transcript) -> Option<String> {
 
 fn cause(asked: &Transcript, failure: &Failure, address: SocketAddr) -> Vec<String> {
     let mut notes = Vec::new();
-    let remedy = failure.remedy.as_ref();
+    let solution = failure.solution.as_ref();
     match &failure.cause[..] {
         [] | [Variation::Protocol(_)] => {}
         [Variation::Host(host)] => {
@@ -97,20 +97,23 @@ fn cause(asked: &Transcript, failure: &Failure, address: SocketAddr) -> Vec<Stri
                 changes(cause)
             ));
         }
-        cause if remedy.is_none() => {
+        cause if solution.is_none() => {
             notes.push(format!("The check passes with {}.", changes(cause)))
         }
         _ => {}
     }
-    if let Some(remedy) =
-        remedy.filter(|remedy| !matches!(remedy.changes[..], [Variation::Protocol(_)]))
+    if let Some(solution) =
+        solution.filter(|solution| !matches!(solution.changes[..], [Variation::Protocol(_)]))
     {
-        let doubt = if remedy.answers_any_path {
+        let doubt = if solution.answers_any_path {
             " So does a path that cannot exist, so that shows only that the server is up."
         } else {
             ""
         };
-        notes.push(format!("Verified: the check passes with {}.{doubt}", changes(&remedy.changes)));
+        notes.push(format!(
+            "Verified: the check passes with {}.{doubt}",
+            changes(&solution.changes)
+        ));
     }
     notes
 }

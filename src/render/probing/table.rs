@@ -12,33 +12,34 @@ use crate::render::style::{self, BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 /// With more variations that fail than this, they are only counted.
 const MAX_FAILED_ROWS: usize = 3;
 
-/// A table for each pod that was heard. Pods that answered alike share one.
+/// A table for each pod that answered. Pods that answered alike share one.
 pub fn tables(transcripts: &[Transcript]) -> String {
-    let heard: Vec<_> = transcripts.iter().filter(|asked| asked.obstacle().is_none()).collect();
+    let reached: Vec<_> = transcripts.iter().filter(|asked| asked.obstacle().is_none()).collect();
     let results = |asked: &Transcript| {
         let exchanges = asked.exchanges.iter();
         exchanges
             .map(|it| (it.answer().map(|answer| answer.outcome), it.passes()))
             .collect::<Vec<_>>()
     };
-    let groups = heard.chunk_by(|one, other| results(one) == results(other));
+    let groups = reached.chunk_by(|one, other| results(one) == results(other));
     groups.map(table).collect::<Vec<_>>().join("\n")
 }
 
 fn table(alike: &[&Transcript]) -> String {
     let Some(asked) = alike.first() else { return String::new() };
-    let is_dead_end =
+    let is_failed_variation =
         |it: &&Exchange| it.attempt.purpose == Purpose::Variation && it.passes() != Some(true);
-    let dead_ends = asked.exchanges.iter().filter(is_dead_end).count();
-    let is_shown = |it: &&Exchange| dead_ends <= MAX_FAILED_ROWS || !is_dead_end(it);
+    let failed_variations = asked.exchanges.iter().filter(is_failed_variation).count();
+    let is_shown =
+        |it: &&Exchange| failed_variations <= MAX_FAILED_ROWS || !is_failed_variation(it);
     let rows: Vec<_> = asked.exchanges.iter().filter(is_shown).map(row).collect();
 
     let pods: Vec<_> = alike.iter().map(|it| it.inquiry.pod.as_str()).collect();
     let way = if asked.is_port_forward { "through a port-forward" } else { "directly" };
     let title = style::paint(DIM, format!("Asked {} {way}:", pods.join(" and ")));
     let mut text = format!("  {title}\n{}", style::table(&["as", "asks", "gets", "result"], &rows));
-    if dead_ends > MAX_FAILED_ROWS {
-        let tried = format!("{} did not help.", count_of(dead_ends as u64, "other change"));
+    if failed_variations > MAX_FAILED_ROWS {
+        let tried = format!("{} did not help.", count_of(failed_variations as u64, "other change"));
         text += &format!("  {}\n", style::paint(DIM, tried));
     }
     text
@@ -85,7 +86,7 @@ pub fn summary(transcripts: &[Transcript]) -> String {
     worst.and_then(Transcript::observation).map(|seen| seen.outcome.to_string()).unwrap_or_default()
 }
 
-/// Why a pod was not heard, or why its answers were set aside.
+/// Why a pod could not be asked, or why its answers were set aside.
 pub fn note(asked: &Transcript) -> Option<String> {
     let inquiry = &asked.inquiry;
     let namespace = &inquiry.namespace;

@@ -15,6 +15,10 @@ pub const OF_FINDINGS: [(&str, &str); 9] = [
     ("ProbelensNotListening", "not-listening"),
 ];
 
+const CHECK_THE_SERVICE: &str = "Get the cause and the fix, with the real names:
+
+    probelens check -n NAMESPACE svc/NAME";
+
 pub const OTHERS: [Page; 5] = [
     Page {
         label: "alert",
@@ -22,9 +26,7 @@ pub const OTHERS: [Page; 5] = [
         summary: "`probelens watch` finds a backend failing",
         explanation: "The load balancer's check of this Service has failed for 3 minutes. The \
 alert's `reason` label is the code of the finding, which `probelens explain` takes too.",
-        remedy: "Get the cause and the fix, with the real names:
-
-    probelens check -n NAMESPACE svc/NAME",
+        remedy: CHECK_THE_SERVICE,
     },
     Page {
         label: "alert",
@@ -32,9 +34,7 @@ alert's `reason` label is the code of the finding, which `probelens explain` tak
         summary: "`probelens watch` finds a fault in a backend that still passes",
         explanation: "The backend passes now, and has had a finding for 15 minutes. The alert's \
 `reason` label is the code of that finding, which `probelens explain` takes too.",
-        remedy: "Get the cause and the fix, with the real names:
-
-    probelens check -n NAMESPACE svc/NAME",
+        remedy: CHECK_THE_SERVICE,
     },
     Page {
         label: "alert",

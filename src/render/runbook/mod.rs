@@ -8,7 +8,7 @@ mod reasons;
 
 use super::style::{self, BOLD, PLAIN};
 use super::traffic::event::AGREEMENT_REASON;
-use crate::model::findings::{self, Kind, Severity};
+use crate::model::findings::{self, Kind};
 use crate::verdict::UnknownReason;
 
 /// One entry. Its texts have the same form as those of a [`Kind`].
@@ -32,13 +32,8 @@ const AGREEMENT: Page = Page {
 
 impl Page {
     fn of_finding(kind: &Kind) -> Self {
-        let label = match kind.severity {
-            Severity::Info => "info",
-            Severity::Warning => "warning",
-            Severity::Critical => "critical",
-        };
-        let Kind { code, summary, explanation, remedy, .. } = *kind;
-        Self { label, name: code, summary, explanation, remedy }
+        let Kind { code, severity, summary, explanation, remedy } = *kind;
+        Self { label: severity.name(), name: code, summary, explanation, remedy }
     }
 }
 

@@ -19,7 +19,7 @@ use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::grpc;
-use super::route::Stream;
+use super::route::ByteStream;
 use crate::clients::unverified;
 use crate::decode::answer::Answer;
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -75,7 +75,7 @@ impl From<Outcome> for NoReply {
 impl Call {
     pub async fn make(
         self,
-        stream: Box<dyn Stream>,
+        stream: Box<dyn ByteStream>,
         pod: IpAddr,
         deadline: Instant,
     ) -> Result<Reply, NoReply> {
@@ -97,7 +97,7 @@ impl Call {
 
     async fn exchange(
         mut self,
-        stream: Box<dyn Stream>,
+        stream: Box<dyn ByteStream>,
         is_http2: bool,
         deadline: Instant,
     ) -> Result<Reply, Outcome> {
@@ -123,7 +123,7 @@ impl Call {
         Ok(reply)
     }
 
-    /// hyper itself leaves `Connection` out of HTTP/2.
+    /// hyper itself leaves `PodConnection` out of HTTP/2.
     fn move_host_to_authority(&mut self) -> Option<()> {
         let host = self.request.headers_mut().remove(http::header::HOST)?;
         let scheme = if self.framing == Framing::PlainHttp2 { "http" } else { "https" };
@@ -135,10 +135,10 @@ impl Call {
 
 /// An address as the server's name means that no SNI is sent.
 async fn handshake(
-    stream: Box<dyn Stream>,
+    stream: Box<dyn ByteStream>,
     pod: IpAddr,
     offers: &[&str],
-) -> Result<TlsStream<Box<dyn Stream>>, Outcome> {
+) -> Result<TlsStream<Box<dyn ByteStream>>, Outcome> {
     let mut config = unverified::client_config().map_err(|_| CLOSED)?;
     config.alpn_protocols = offers.iter().map(|offer| offer.as_bytes().to_vec()).collect();
     let handshake = TlsConnector::from(Arc::new(config)).connect(pod.into(), stream);
@@ -152,7 +152,7 @@ async fn handshake(
 /// The connection lasts as long as the handle.
 async fn send(
     request: Request<Full<Bytes>>,
-    stream: Box<dyn Stream>,
+    stream: Box<dyn ByteStream>,
     is_http2: bool,
 ) -> hyper::Result<(Response<Incoming>, AbortOnDropHandle<hyper::Result<()>>)> {
     let io = TokioIo::new(stream);
@@ -191,10 +191,10 @@ async fn read_body(mut body: Incoming, reply: &mut Reply) -> Result<(), Outcome>
 
 fn outcome_of(error: hyper::Error) -> Outcome {
     let cause = std::error::Error::source(&error).and_then(|it| it.downcast_ref::<hyper::Error>());
-    // A server that speaks first, as gRPC does, is heard before the request has left.
-    let is_unasked =
+    // A server that speaks first, as gRPC does, is read before the request has been sent.
+    let spoke_first =
         cause.is_some_and(|cause| !cause.is_incomplete_message() && !cause.is_closed());
-    if error.is_parse() || is_unasked { Outcome::NoAnswer(Silence::NotHttp) } else { CLOSED }
+    if error.is_parse() || spoke_first { Outcome::NoAnswer(Silence::NotHttp) } else { CLOSED }
 }
 
 async fn before<T>(

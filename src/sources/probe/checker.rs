@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::call::{Call, Framing, NoReply, Reply};
 use super::grpc;
-use super::route::{ConnectError, Connection, Route};
+use super::route::{DialError, PodConnection, Route};
 use super::url::port_of;
 use crate::clients::port_forward::{ForwardError, PortForward};
 use crate::decode::answer::RedirectTarget;
@@ -27,8 +27,8 @@ use crate::model::protocol::Protocol;
 const MAX_REDIRECTS: usize = 10;
 /// Google looks for a check's expected text in this much of the body.
 const EXPECTED_TEXT_BYTES: usize = 1024;
-/// A port-forward reports only a connection that fails, so success is a short silence.
-const TCP_SILENCE: Duration = Duration::from_millis(300);
+/// A port-forward reports only a connection that fails, so one is taken to be open after this long.
+const TCP_ERROR_WAIT: Duration = Duration::from_millis(300);
 
 pub struct Checker<'a> {
     pub route: &'a Route,
@@ -45,19 +45,20 @@ struct Stopwatch {
 
 impl Checker<'_> {
     pub async fn ask(&self, question: &Question, wait: Duration) -> Result<Answer, Obstacle> {
-        let mut watch = Stopwatch { start: Instant::now(), transit: Duration::ZERO };
+        let mut stopwatch = Stopwatch { start: Instant::now(), transit: Duration::ZERO };
         if question.protocol == Protocol::Tcp {
-            let outcome = self.connect_only(question, wait, &mut watch).await?;
-            return Ok(Answer::new(outcome, watch.start.elapsed().saturating_sub(watch.transit)));
+            let outcome = self.connect_only(question, wait, &mut stopwatch).await?;
+            return Ok(Answer::new(
+                outcome,
+                stopwatch.start.elapsed().saturating_sub(stopwatch.transit),
+            ));
         }
         let mut question = question.clone();
         let mut redirects = 0;
         let result = loop {
-            let result = self.call(&question, wait, &mut watch).await?;
-            let Some(next) = result.as_ref().ok().and_then(|it| self.redirect(&question, it))
-            else {
-                break result;
-            };
+            let result = self.call(&question, wait, &mut stopwatch).await?;
+            let redirected = result.as_ref().ok().and_then(|reply| self.redirect(&question, reply));
+            let Some(next) = redirected else { break result };
             redirects += 1;
             if redirects == MAX_REDIRECTS {
                 break Err(Outcome::NoAnswer(Silence::RedirectLoop).into());
@@ -65,13 +66,13 @@ impl Checker<'_> {
             question = next;
         };
         let mut answer = match result {
-            Ok(reply) => self.read(&question, &reply, &watch),
+            Ok(reply) => self.answer_of(&question, &reply, &stopwatch),
             Err(no_reply) => Answer {
                 failed_handshake: no_reply.in_handshake,
-                ..Answer::new(no_reply.outcome, watch.start.elapsed())
+                ..Answer::new(no_reply.outcome, stopwatch.start.elapsed())
             },
         };
-        answer.transit = watch.transit;
+        answer.transit = stopwatch.transit;
         if redirects > 0 {
             let path = RequestPath::new(&question.target);
             let scheme = if question.uses_tls() { "https" } else { "http" };
@@ -82,21 +83,22 @@ impl Checker<'_> {
         Ok(answer)
     }
 
+    /// The inner error is what a real checker would have met too.
     async fn connect(
         &self,
         question: &Question,
         wait: Duration,
-        watch: &mut Stopwatch,
-    ) -> Result<Result<Connection, Outcome>, Obstacle> {
-        let left = wait.saturating_sub(watch.start.elapsed());
+        stopwatch: &mut Stopwatch,
+    ) -> Result<Result<PodConnection, Outcome>, Obstacle> {
+        let left = wait.saturating_sub(stopwatch.start.elapsed());
         match self.route.connect(self.inquiry, question.port, left).await {
             Ok(connection) => {
-                watch.start += connection.setup;
-                watch.transit += connection.transit();
+                stopwatch.start += connection.setup;
+                stopwatch.transit += connection.transit();
                 Ok(Ok(connection))
             }
-            Err(ConnectError::App(silence)) => Ok(Err(Outcome::NoAnswer(silence))),
-            Err(ConnectError::Route(obstacle)) => Err(obstacle),
+            Err(DialError::App(silence)) => Ok(Err(Outcome::NoAnswer(silence))),
+            Err(DialError::Route(obstacle)) => Err(obstacle),
         }
     }
 
@@ -104,16 +106,16 @@ impl Checker<'_> {
         &self,
         question: &Question,
         wait: Duration,
-        watch: &mut Stopwatch,
+        stopwatch: &mut Stopwatch,
     ) -> Result<Outcome, Obstacle> {
-        let mut connection = match self.connect(question, wait, watch).await? {
+        let mut connection = match self.connect(question, wait, stopwatch).await? {
             Ok(connection) => connection,
             Err(outcome) => return Ok(outcome),
         };
         if connection.port_forward.is_some() {
             let listening = Instant::now();
-            timeout(TCP_SILENCE + watch.transit, connection.stream.read_u8()).await.ok();
-            watch.transit = listening.elapsed();
+            timeout(TCP_ERROR_WAIT + stopwatch.transit, connection.stream.read_u8()).await.ok();
+            stopwatch.transit = listening.elapsed();
         }
         Ok(reported_by(connection.port_forward)?.unwrap_or(Outcome::Connected))
     }
@@ -122,7 +124,7 @@ impl Checker<'_> {
         &self,
         question: &Question,
         wait: Duration,
-        watch: &mut Stopwatch,
+        stopwatch: &mut Stopwatch,
     ) -> Result<Result<Reply, NoReply>, Obstacle> {
         let is_kubelet = question.prober.role == Role::Kubelet;
         let call = Call {
@@ -136,11 +138,11 @@ impl Checker<'_> {
             request: self.request(question).map_err(|_| Obstacle::Malformed)?,
             awaits_body: is_kubelet || !question.is_get() || question.expected_text.is_some(),
         };
-        let connection = match self.connect(question, wait, watch).await? {
+        let connection = match self.connect(question, wait, stopwatch).await? {
             Ok(connection) => connection,
             Err(outcome) => return Ok(Err(outcome.into())),
         };
-        let deadline = watch.start + wait + watch.transit;
+        let deadline = stopwatch.start + wait + stopwatch.transit;
         let result = call.make(connection.stream, self.inquiry.address, deadline).await;
         if result.is_err()
             && let Some(outcome) = reported_by(connection.port_forward)?
@@ -197,8 +199,8 @@ impl Checker<'_> {
         }
     }
 
-    fn read(&self, question: &Question, reply: &Reply, watch: &Stopwatch) -> Answer {
-        let elapsed = reply.completed.saturating_duration_since(watch.start);
+    fn answer_of(&self, question: &Question, reply: &Reply, stopwatch: &Stopwatch) -> Answer {
+        let elapsed = reply.completed.saturating_duration_since(stopwatch.start);
         if let (Protocol::Grpc, Some(status)) = (question.protocol, reply.grpc_status) {
             let serving = status == 0 && grpc::is_serving(&reply.body);
             let grpc_error = Some(status).filter(|&status| status != 0);

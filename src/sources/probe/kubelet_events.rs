@@ -9,11 +9,14 @@ use crate::model::probing::{Exchange, Purpose, Transcript};
 
 /// Sets [`Transcript::is_kubelet_refused`]. Without the right to list Events it stays false.
 pub async fn note_refusals(api: &ApiClient, transcripts: &mut [Transcript]) {
-    let is_at_odds = |asked: &&mut Transcript| {
+    let passes_but_is_unready = |asked: &&mut Transcript| {
         let probe_passes = asked.exchange(Purpose::Probe).and_then(Exchange::passes);
         !asked.inquiry.is_ready && probe_passes == Some(true)
     };
-    join_all(transcripts.iter_mut().filter(is_at_odds).map(|asked| note_refusal(api, asked))).await;
+    join_all(
+        transcripts.iter_mut().filter(passes_but_is_unready).map(|asked| note_refusal(api, asked)),
+    )
+    .await;
 }
 
 async fn note_refusal(api: &ApiClient, asked: &mut Transcript) {

@@ -29,25 +29,26 @@ pub enum Route {
     Via(IpAddr),
 }
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+pub(super) trait ByteStream: AsyncRead + AsyncWrite + Unpin + Send {}
 
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> ByteStream for T {}
 
-pub(super) struct Connection {
-    pub stream: Box<dyn Stream>,
+pub(super) struct PodConnection {
+    pub stream: Box<dyn ByteStream>,
     pub port_forward: Option<PortForward>,
     /// How long the route itself took to set up, which no checker would have had to wait.
     pub setup: Duration,
 }
 
-pub(super) enum ConnectError {
+pub(super) enum DialError {
     /// A checker would have met the same.
     App(Silence),
     Route(Obstacle),
 }
 
-impl Connection {
-    /// Setting a port-forward up takes at least one round trip, so it bounds what one costs.
+impl PodConnection {
+    /// The most that the route adds to an answer. That is one round trip, and opening a port-forward
+    /// takes at least as long.
     pub fn transit(&self) -> Duration {
         self.setup.min(MAX_TRANSIT)
     }
@@ -59,28 +60,28 @@ impl Route {
         inquiry: &Inquiry,
         port: u16,
         wait: Duration,
-    ) -> Result<Connection, ConnectError> {
+    ) -> Result<PodConnection, DialError> {
         let stream = match self {
             Self::PortForward(client) => {
-                return forward(client, inquiry, port).await.map_err(ConnectError::Route);
+                return forward(client, inquiry, port).await.map_err(DialError::Route);
             }
             Self::Direct => timeout(DIRECT_TIMEOUT, TcpStream::connect((inquiry.address, port)))
                 .await
-                .map_err(|_| ConnectError::Route(Obstacle::Dropped))?,
+                .map_err(|_| DialError::Route(Obstacle::Dropped))?,
             Self::Via(address) => timeout(wait, TcpStream::connect((*address, port)))
                 .await
-                .map_err(|_| ConnectError::App(Silence::GaveUp))?,
+                .map_err(|_| DialError::App(Silence::GaveUp))?,
         };
         match stream {
-            Ok(stream) => Ok(Connection {
+            Ok(stream) => Ok(PodConnection {
                 stream: Box::new(stream),
                 port_forward: None,
                 setup: Duration::ZERO,
             }),
             Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
-                Err(ConnectError::App(Silence::Refused))
+                Err(DialError::App(Silence::Refused))
             }
-            Err(error) => Err(ConnectError::Route(Obstacle::Unreachable(error.to_string()))),
+            Err(error) => Err(DialError::Route(Obstacle::Unreachable(error.to_string()))),
         }
     }
 }
@@ -89,11 +90,11 @@ async fn forward(
     client: &kube::Client,
     inquiry: &Inquiry,
     port: u16,
-) -> Result<Connection, Obstacle> {
+) -> Result<PodConnection, Obstacle> {
     let start = Instant::now();
     let opening = PortForward::open(client, &inquiry.namespace, &inquiry.pod, port);
     match timeout(PORT_FORWARD_TIMEOUT, opening).await {
-        Ok(Ok((port_forward, stream))) => Ok(Connection {
+        Ok(Ok((port_forward, stream))) => Ok(PodConnection {
             stream: Box::new(stream),
             port_forward: Some(port_forward),
             setup: start.elapsed(),

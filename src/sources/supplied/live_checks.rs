@@ -15,7 +15,7 @@ pub fn attach_live_checks(
     given: &[ForService],
     evidence: &mut Evidence,
 ) -> Result<Vec<String>, SuppliedError> {
-    let mut matcher = Matcher { store, evidence, notes: Vec::new() };
+    let mut matcher = CheckMatcher { store, evidence, notes: Vec::new() };
     let all: Vec<_> = report.backends.iter().collect();
     let among_manifests = live_check::all_in(store);
     if !among_manifests.is_empty() && !matcher.attach_by_name(&all, &among_manifests) {
@@ -57,13 +57,13 @@ fn read(file: &ForService) -> Result<Vec<LiveCheck>, SuppliedError> {
     Ok(checks)
 }
 
-struct Matcher<'a> {
+struct CheckMatcher<'a> {
     store: &'a Store,
     evidence: &'a mut Evidence,
     notes: Vec<String>,
 }
 
-impl Matcher<'_> {
+impl CheckMatcher<'_> {
     /// True if any name fits. Where several fit one backend, none is used.
     fn attach_by_name(&mut self, backends: &[&BackendReport], checks: &[LiveCheck]) -> bool {
         let names: Vec<_> = checks.iter().map(|check| check.name.as_str()).collect();

@@ -72,7 +72,11 @@ impl ForService {
         }
         let all: BTreeSet<_> =
             backends.iter().map(|backend| backend.id.service.to_string()).collect();
-        let backends = Vec::from_iter(all.into_iter().take(MAX_NAMES_IN_ERROR)).join(", ");
+        let left_out = all.len().saturating_sub(MAX_NAMES_IN_ERROR);
+        let mut backends = Vec::from_iter(all.into_iter().take(MAX_NAMES_IN_ERROR)).join(", ");
+        if left_out > 0 {
+            backends += &format!(" and {left_out} more");
+        }
         Err(match &self.service {
             _ if backends.is_empty() => SuppliedError::NoBackends { flag },
             Some(service) if chosen.is_empty() => {

@@ -13,10 +13,11 @@ pub fn verdict_config(backends: &[&BackendReport]) -> VerdictConfig {
     for rule in backends.iter().filter_map(|backend| rule_of(backend)) {
         match check_rules.iter_mut().find(|other| other.prober == rule.prober) {
             Some(other) => {
-                let further = Vec::from_iter(
-                    rule.accepted.into_iter().filter(|it| !other.accepted.contains(it)),
-                );
-                other.accepted.extend(further);
+                for statuses in rule.accepted {
+                    if !other.accepted.contains(&statuses) {
+                        other.accepted.push(statuses);
+                    }
+                }
                 other.timeout = other.timeout.zip(rule.timeout).map(|(one, other)| one.max(other));
             }
             None => check_rules.push(rule),
@@ -28,7 +29,8 @@ pub fn verdict_config(backends: &[&BackendReport]) -> VerdictConfig {
 
 fn rule_of(backend: &BackendReport) -> Option<CheckRule> {
     let check = backend.check.as_ref().filter(|check| check.origin != Origin::Unknown)?;
-    // The timing depends on the mode, and a check can be older than the probe that it would copy.
+    // The predicted timeout is not sure where the mode is unknown, or where the real check may be
+    // older than the probe. The checker's default is used then.
     let is_copied_once = backend.controller.copies_probe && check.origin == Origin::ReadinessProbe;
     let timeout = if backend.mode == Some(Mode::Unknown) || is_copied_once {
         backend.controller.prober.timeout

@@ -7,10 +7,10 @@ mod tests;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Reader;
-use super::compute::Call;
+use super::CloudReader;
+use super::compute::ApiCall;
 use super::link::Link;
-use crate::model::cloud::firewall::{Firewall, Network, Node};
+use crate::model::cloud::firewall::{Firewall, FirewallTarget, Network};
 use crate::model::cloud::{CloudError, CloudPart, Instance};
 
 /// An instance's metadata holds the node's credentials, so only these fields are asked for.
@@ -48,16 +48,17 @@ struct NetworkSettings {
     network_firewall_policy_enforcement_order: String,
 }
 
-impl Reader {
+impl CloudReader {
     pub(super) async fn firewall(&self, instance: &Instance) -> Option<Firewall> {
         let node = self.or_gap(CloudPart::Firewall, self.node(instance).await)?;
-        let effective = Call {
+        let effective = ApiCall {
             project: &instance.project,
             path: format!("{}/getEffectiveFirewalls?networkInterface=nic0", path_of(instance)),
             body: None,
             permission: "compute.instances.getEffectiveFirewalls",
         };
-        let layers = self.read_of::<rules::Effective>(&node, effective).await?.into_layers();
+        let layers =
+            self.read_of::<rules::EffectiveFirewalls>(&node, effective).await?.into_layers();
         let mut policies_first = Some(false);
         if layers.iter().any(|layer| layer.kind.is_network_policy()) {
             policies_first = self.has_policies_first(&node).await;
@@ -65,8 +66,8 @@ impl Reader {
         Some(Firewall { node, layers, policies_first })
     }
 
-    async fn node(&self, instance: &Instance) -> Result<Node, CloudError> {
-        let call = Call {
+    async fn node(&self, instance: &Instance) -> Result<FirewallTarget, CloudError> {
+        let call = ApiCall {
             project: &instance.project,
             path: format!("{}?fields={INSTANCE_FIELDS}", path_of(instance)),
             body: None,
@@ -75,7 +76,7 @@ impl Reader {
         let machine: Machine = self.compute.call(call).await?;
         let network = machine.network_interfaces.first().and_then(|it| network_at(&it.network));
         let no_network = || CloudError::Unreadable(format!("{} has no network", instance.name));
-        Ok(Node {
+        Ok(FirewallTarget {
             instance: instance.clone(),
             network: network.ok_or_else(no_network)?,
             tags: machine.tags.items,
@@ -83,9 +84,9 @@ impl Reader {
         })
     }
 
-    async fn has_policies_first(&self, node: &Node) -> Option<bool> {
+    async fn has_policies_first(&self, node: &FirewallTarget) -> Option<bool> {
         let Network { project, name } = &node.network;
-        let call = Call {
+        let call = ApiCall {
             project,
             path: format!("global/networks/{name}?fields=networkFirewallPolicyEnforcementOrder"),
             body: None,
@@ -96,7 +97,11 @@ impl Reader {
     }
 
     /// In a Shared VPC the rules live in the host project, and so must the permission.
-    async fn read_of<T: DeserializeOwned>(&self, node: &Node, call: Call<'_>) -> Option<T> {
+    async fn read_of<T: DeserializeOwned>(
+        &self,
+        node: &FirewallTarget,
+        call: ApiCall<'_>,
+    ) -> Option<T> {
         let result = self.compute.call(call).await.map_err(|error| match error {
             CloudError::MissingPermission { permission, project }
                 if project == node.network.project && project != node.instance.project =>

@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::network_at;
-use crate::model::cloud::firewall::{Action, Addresses, Layer, LayerKind, Rule};
-
-const DEFAULT_PRIORITY: u32 = 1000;
+use crate::model::cloud::firewall::{
+    Action, Addresses, DEFAULT_PRIORITY, FirewallLayer, FirewallRule, LayerKind,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Effective {
+pub struct EffectiveFirewalls {
     firewalls: Vec<VpcRule>,
     #[serde(rename = "firewallPolicys")]
     policies: Vec<Policy>,
@@ -26,8 +26,8 @@ struct VpcRule {
     priority: Option<u32>,
     direction: String,
     disabled: bool,
-    allowed: Vec<Ports>,
-    denied: Vec<Ports>,
+    allowed: Vec<ProtocolPorts>,
+    denied: Vec<ProtocolPorts>,
     source_ranges: Vec<String>,
     source_tags: Vec<IgnoredAny>,
     source_service_accounts: Vec<IgnoredAny>,
@@ -38,7 +38,7 @@ struct VpcRule {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Ports {
+struct ProtocolPorts {
     #[serde(rename = "IPProtocol", alias = "ipProtocol")]
     protocol: String,
     ports: Vec<String>,
@@ -60,7 +60,7 @@ struct PolicyRule {
     action: String,
     direction: String,
     disabled: bool,
-    r#match: Matcher,
+    r#match: RuleMatch,
     target_type: String,
     target_resources: Vec<String>,
     target_service_accounts: Vec<String>,
@@ -69,8 +69,8 @@ struct PolicyRule {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Matcher {
-    layer4_configs: Vec<Ports>,
+struct RuleMatch {
+    layer4_configs: Vec<ProtocolPorts>,
     src_ip_ranges: Vec<String>,
     src_address_groups: Vec<IgnoredAny>,
     src_fqdns: Vec<IgnoredAny>,
@@ -84,16 +84,16 @@ struct Matcher {
     dest_address_groups: Vec<IgnoredAny>,
 }
 
-impl Effective {
-    pub fn into_layers(self) -> Vec<Layer> {
+impl EffectiveFirewalls {
+    pub fn into_layers(self) -> Vec<FirewallLayer> {
         let rules = self.firewalls.into_iter().filter_map(VpcRule::into_rule).collect();
-        let vpc = Layer { kind: LayerKind::Vpc, name: String::new(), rules: Some(rules) };
+        let vpc = FirewallLayer { kind: LayerKind::Vpc, name: String::new(), rules: Some(rules) };
         self.policies.into_iter().map(Policy::into_layer).chain([vpc]).collect()
     }
 }
 
 impl VpcRule {
-    fn into_rule(self) -> Option<Rule> {
+    fn into_rule(self) -> Option<FirewallRule> {
         if self.disabled || self.direction == "EGRESS" {
             return None;
         }
@@ -109,7 +109,7 @@ impl VpcRule {
         if names_machines && self.source_ranges.is_empty() {
             sources.ranges.clear();
         }
-        Some(Rule {
+        Some(FirewallRule {
             priority: self.priority.unwrap_or(DEFAULT_PRIORITY),
             action,
             tcp_ports: tcp_ports(ports),
@@ -125,7 +125,7 @@ impl VpcRule {
 }
 
 impl Policy {
-    fn into_layer(self) -> Layer {
+    fn into_layer(self) -> FirewallLayer {
         let kind = match self.r#type.as_str() {
             "HIERARCHY" => LayerKind::Hierarchical,
             "SYSTEM_REGIONAL" => LayerKind::System,
@@ -136,12 +136,12 @@ impl Policy {
         // Every policy ends in catch-all rules, so one with none has had them withheld.
         let is_withheld = self.rules.is_empty();
         let rules = self.rules.into_iter().filter_map(PolicyRule::into_rule).collect();
-        Layer { kind, name: self.name, rules: if is_withheld { None } else { Some(rules) } }
+        FirewallLayer { kind, name: self.name, rules: if is_withheld { None } else { Some(rules) } }
     }
 }
 
 impl PolicyRule {
-    fn into_rule(self) -> Option<Rule> {
+    fn into_rule(self) -> Option<FirewallRule> {
         if self.disabled || self.direction == "EGRESS" || self.target_type == "INTERNAL_MANAGED_LB"
         {
             return None;
@@ -160,7 +160,7 @@ impl PolicyRule {
             .any(|context| !matches!(context.as_str(), "" | "UNSPECIFIED"));
         let networks: Option<Vec<_>> =
             self.target_resources.iter().map(|link| network_at(link)).collect();
-        Some(Rule {
+        Some(FirewallRule {
             name: self.rule_name,
             priority: self.priority,
             action: match self.action.as_str() {
@@ -201,7 +201,7 @@ fn addresses(ranges: &[String], has_opaque_members: bool) -> Addresses {
     }
 }
 
-fn tcp_ports(entries: &[Ports]) -> Vec<RangeInclusive<u16>> {
+fn tcp_ports(entries: &[ProtocolPorts]) -> Vec<RangeInclusive<u16>> {
     let mut ranges = Vec::new();
     for entry in entries {
         if !matches!(entry.protocol.to_lowercase().as_str(), "tcp" | "all" | "6") {

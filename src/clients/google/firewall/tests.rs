@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::rules::Effective;
+use super::rules::EffectiveFirewalls;
 use super::*;
-use crate::model::cloud::firewall::{Admission, Decider, Flow};
+use crate::model::cloud::firewall::{Admission, CheckFlow, DecidingRule};
 
 fn with(mut base: Value, fields: Value) -> Value {
     base.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
@@ -32,16 +32,16 @@ fn policy(kind: &str, mut rules: Vec<Value>) -> Value {
 
 fn judge(rules: Vec<Value>, policies: Vec<Value>, policies_first: Option<bool>) -> String {
     let effective = json!({"firewalls": rules, "firewallPolicys": policies});
-    let node = Node {
+    let node = FirewallTarget {
         instance: Instance { project: "p".into(), zone: "z".into(), name: "n".into() },
         network: Network { project: "p".into(), name: "vpc".into() },
         tags: vec!["gke-node".into()],
         service_accounts: vec!["nodes@example.com".into()],
     };
-    let layers = serde_json::from_value::<Effective>(effective).unwrap().into_layers();
+    let layers = serde_json::from_value::<EffectiveFirewalls>(effective).unwrap().into_layers();
     let sources = "35.191.0.0/16".parse().unwrap();
-    let flow = Flow { sources, destination: [10, 8, 0, 5].into(), port: 8080 };
-    let name = |decider: Decider| {
+    let flow = CheckFlow { sources, destination: [10, 8, 0, 5].into(), port: 8080 };
+    let name = |decider: DecidingRule| {
         format!("{}{}", decider.layer.name, decider.rule.map_or("", |rule| &rule.name))
     };
     match (Firewall { node, layers, policies_first }).admits(flow) {

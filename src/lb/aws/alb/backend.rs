@@ -6,13 +6,14 @@ use crate::k8s::Frontend;
 use crate::lb::aws::keys::{ALB, NLB, PATH, PROTOCOL};
 use crate::lb::aws::target_group::{TargetGroup, mode_of};
 use crate::lb::aws::{Advice, Cause, gate};
-use crate::lb::common::{self, Aim, Annotations, CheckSettings, Statuses};
+use crate::lb::common::{self, Annotations, CheckSettings, Statuses};
 use crate::lb::fixes::Remedy;
 use crate::lb::{BackendModel, Case, Mode, Prediction, Probed, Problem, Target};
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Timing};
 use crate::model::protocol::Protocol;
 
+const DEFAULT_TIMING: Timing = Timing { interval_seconds: 15, timeout_seconds: 5 };
 const WEB_PROTOCOLS: &[&str] = &["HTTP", "HTTPS"];
 /// No server has this method, so any that speaks gRPC answers "unimplemented".
 const GRPC_DEFAULT_PATH: &str = "/AWS.ALB/healthcheck";
@@ -28,6 +29,7 @@ pub struct AlbBackend<'a> {
     checks_pods: bool,
     /// The method that a gRPC check calls, and the codes that pass.
     grpc: Option<(String, Statuses)>,
+    /// Neither an annotation nor a class that was seen gives the target type.
     is_mode_assumed: bool,
     /// Another port of the Service needs a different check.
     do_ports_differ: bool,
@@ -60,16 +62,11 @@ impl<'a> AlbBackend<'a> {
             _ => Protocol::over(name == "HTTPS"),
         };
 
-        let defaults = CheckSettings {
-            protocol: protocol(of_check),
-            path: if is_grpc { GRPC_DEFAULT_PATH } else { "/" }.to_owned(),
-            aim: Aim::Serving,
-            timing: Timing { interval_seconds: 15, timeout_seconds: 5 },
-            accepted: vec![200..=200],
-            protocol_from: annotations.get(if is_grpc { PROTOCOL_VERSION } else { PROTOCOL }),
-            path_from: None,
-            port_from: None,
-        };
+        let mut defaults = CheckSettings::new(protocol(of_check), DEFAULT_TIMING, &[200..=200]);
+        defaults.protocol_from = annotations.get(if is_grpc { PROTOCOL_VERSION } else { PROTOCOL });
+        if is_grpc {
+            GRPC_DEFAULT_PATH.clone_into(&mut defaults.path);
+        }
         let can_change_mode = !matches!(of_class, TargetType::Fixed(_));
         let mut group = TargetGroup { target, keys: &ALB, annotations, mode, can_change_mode };
         let settings = group.read(defaults);
@@ -78,18 +75,13 @@ impl<'a> AlbBackend<'a> {
             (settings.path.clone(), codes.unwrap_or(vec![GRPC_UNIMPLEMENTED..=GRPC_UNIMPLEMENTED]))
         });
 
-        let mut prediction = common::prediction(target, &settings, mode, protocol(of_traffic));
-        prediction.is_created = group.is_created();
-        prediction.is_clear = prediction.is_created;
-        let is_mode_assumed = annotated.is_none() && matches!(of_class, TargetType::Unseen);
-        let checks_pods = !matches!(settings.aim, Aim::KubeProxy(_));
         Self {
-            prediction,
+            prediction: group.predict(&settings, protocol(of_traffic)),
             group,
             is_http1: version == "HTTP1",
-            checks_pods,
+            checks_pods: settings.aim.is_at_pods(),
             grpc,
-            is_mode_assumed,
+            is_mode_assumed: annotated.is_none() && matches!(of_class, TargetType::Unseen),
             do_ports_differ,
         }
     }

@@ -24,7 +24,7 @@ pub static PARAMETERS: Resource = Resource::of_cluster(
 /// What an Ingress's class says of the target type.
 #[derive(Debug, Clone, Copy)]
 pub enum TargetType {
-    /// It beats the annotation.
+    /// The class's parameters set it, so the annotation has no effect.
     Fixed(Mode),
     Default(Mode),
     /// The class or its parameters were not seen.

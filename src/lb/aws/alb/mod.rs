@@ -80,18 +80,9 @@ impl Controller for Alb {
     ) -> Vec<Modelled<'a>> {
         let mut modelled = Vec::new();
         for ports in backends.chunk_by(|one, other| one.id.service == other.id.service) {
-            let targets = ports.iter().filter_map(|backend| backend.target.as_ref());
-            let mut probes =
-                targets.map(|target| target.readiness_probe().map(|it| (it.path(), it.port())));
-            let first = probes.next();
-            let do_ports_differ = probes.any(|other| Some(other) != first);
-            modelled.extend(ports.iter().map(|backend| {
-                let ingress = backend.uses[0].frontend;
-                let model = backend
-                    .target
-                    .as_ref()
-                    .map(|target| AlbBackend::new(ingress, target, do_ports_differ));
-                Modelled { reported: gate::reported(backend), ..Modelled::of(model) }
+            let do_ports_differ = common::do_probes_differ(ports);
+            modelled.extend(common::model_each(ports, gate::reported, |backend, target| {
+                AlbBackend::new(backend.uses[0].frontend, target, do_ports_differ)
             }));
         }
         modelled
@@ -101,11 +92,8 @@ impl Controller for Alb {
         let object = &ingress.object;
         let mut problems = Vec::from_iter(class::problem(store, ingress));
         problems.extend(ALB.misspelt(object, &[BACKEND_PROTOCOL, PROTOCOL_VERSION]));
-        problems.extend(ALB.foreign(
-            &keys::NLB,
-            object,
-            &common::Annotations::new(ALB.prefix, object),
-        ));
+        let annotations = common::Annotations::new(ALB.prefix, object);
+        problems.extend(ALB.foreign(&keys::NLB, object, &annotations));
         problems
     }
 

@@ -1,8 +1,9 @@
 //! The probe that Application Gateway gets for one backend of one Ingress.
 
+use super::fixes::scheme;
 use super::{HOST, INTERVAL, KEYS, PATH, PORT, PREFIX, PROTOCOL, STATUSES, THRESHOLD, TIMEOUT};
 use crate::k8s::Frontend;
-use crate::lb::azure::{Advice, Cause, WhyNotRead};
+use crate::lb::azure::{Advice, Cause, WhyNotAdopted};
 use crate::lb::common::{self, Aim, Annotation, Annotations, CheckSettings, foreign_key};
 use crate::lb::fixes::Remedy;
 use crate::lb::{Backend, BackendModel, Case, Mode, Origin, Prediction, Probed, Problem, Target};
@@ -11,10 +12,11 @@ use crate::model::probers::AZURE_APP_GATEWAY;
 use crate::model::protocol::Protocol;
 use crate::yaml::{Node, Port};
 
+const DEFAULT_TIMING: Timing = Timing { interval_seconds: 30, timeout_seconds: 30 };
 const TLS_PORT: u16 = 443;
 
 #[derive(Debug)]
-pub struct GatewayProbe<'a> {
+pub struct ApplicationGatewayBackend<'a> {
     pub prediction: Prediction<'a>,
     pub ingress: &'a Frontend,
     pub annotations: Annotations<'a>,
@@ -24,28 +26,20 @@ pub struct GatewayProbe<'a> {
 }
 
 /// The part of an Ingress that sends traffic to a backend.
-struct Rule<'a> {
+struct IngressRule<'a> {
     host: &'a Node,
     path: &'a Node,
 }
 
-impl<'a> GatewayProbe<'a> {
+impl<'a> ApplicationGatewayBackend<'a> {
     pub fn new(backend: &Backend<'a>, target: &'a Target<'a>) -> Self {
         let ingress = backend.uses[0].frontend;
         let mut annotations = Annotations::new(PREFIX, &ingress.object).lenient();
         let chosen_tls =
             annotations.one_of_any_case(PROTOCOL, &["http", "https"]).map(|name| name == "https");
         let serves_tls_port = target.serving_port() == Some(TLS_PORT);
-        let mut settings = CheckSettings {
-            protocol: Protocol::Http,
-            path: "/".to_owned(),
-            aim: Aim::Serving,
-            timing: Timing { interval_seconds: 30, timeout_seconds: 30 },
-            accepted: AZURE_APP_GATEWAY.success.to_vec(),
-            protocol_from: None,
-            path_from: None,
-            port_from: None,
-        };
+        let mut settings =
+            CheckSettings::new(Protocol::Http, DEFAULT_TIMING, AZURE_APP_GATEWAY.success);
         let mut host = "localhost".to_owned();
 
         let rule = rule_of(backend);
@@ -80,39 +74,36 @@ impl<'a> GatewayProbe<'a> {
         Self { prediction, ingress, annotations, is_default_backend: rule.is_none(), adopted }
     }
 
-    fn refusal(&self, probed: Probed<'_>) -> WhyNotRead {
+    fn refusal(&self, probed: Probed<'_>) -> WhyNotAdopted {
         let target = &self.prediction.target.port.target;
         if self.is_default_backend {
-            WhyNotRead::DefaultBackend
+            WhyNotAdopted::DefaultBackend
         } else if probed.http().is_none() {
-            WhyNotRead::NotHttp
+            WhyNotAdopted::NotHttp
         } else if probed.pod.spec.ports().any(|port| port.is(target)) {
-            WhyNotRead::OtherContainer
+            WhyNotAdopted::OtherContainer
         } else {
-            WhyNotRead::PortUndeclared
+            WhyNotAdopted::PortUndeclared
         }
     }
 }
 
 /// The first rule that names the backend.
-fn rule_of<'a>(backend: &Backend<'a>) -> Option<Rule<'a>> {
+fn rule_of<'a>(backend: &Backend<'a>) -> Option<IngressRule<'a>> {
     let written: Vec<_> = backend.uses.iter().map(|one| one.reference.written.to_json()).collect();
     let rules = backend.uses[0].frontend.object.tree["spec"]["rules"].items();
     rules.iter().find_map(|rule| {
         let mut paths = rule["http"]["paths"].items().iter();
         let path = paths.find(|path| written.contains(&path["backend"].to_json()))?;
-        Some(Rule { host: &rule["host"], path: &path["path"] })
+        Some(IngressRule { host: &rule["host"], path: &path["path"] })
     })
 }
 
-fn host_of(rule: &Rule<'_>, annotations: &Annotations<'_>) -> Option<String> {
-    let names = format!(
-        "{},{}",
-        rule.host.text(),
-        annotations.text("hostname-extension").unwrap_or_default()
-    );
-    let first =
-        names.split(',').map(str::trim).find(|name| !name.is_empty() && !name.contains(['*', '?']));
+fn host_of(rule: &IngressRule<'_>, annotations: &Annotations<'_>) -> Option<String> {
+    let of_rule = rule.host.text();
+    let further = annotations.text("hostname-extension").unwrap_or_default();
+    let mut names = [of_rule.as_str()].into_iter().chain(further.split(',')).map(str::trim);
+    let first = names.find(|name| !name.is_empty() && !name.contains(['*', '?']));
     annotations.text("backend-hostname").or(first.map(str::to_owned))
 }
 
@@ -171,7 +162,7 @@ fn read_annotations<'a>(annotations: &mut Annotations<'a>, settings: &mut CheckS
     }
 }
 
-impl<'a> BackendModel<'a> for GatewayProbe<'a> {
+impl<'a> BackendModel<'a> for ApplicationGatewayBackend<'a> {
     fn prediction(&self) -> &Prediction<'a> {
         &self.prediction
     }
@@ -188,7 +179,7 @@ impl<'a> BackendModel<'a> for GatewayProbe<'a> {
                 &annotation.key,
                 is_set,
             );
-            Some(match self.shared_ingress().filter(|_| !is_set) {
+            Some(match self.split_if_shared().filter(|_| !is_set) {
                 Some(remedy) => problem.fix(remedy),
                 None => problem,
             })
@@ -196,7 +187,8 @@ impl<'a> BackendModel<'a> for GatewayProbe<'a> {
         self.annotations.problems.iter().cloned().chain(on_service).collect()
     }
 
-    /// On the serving port, the shared rule says this.
+    /// Finds a copied probe whose protocol is not that of users' requests. On the serving port the
+    /// shared rule finds that already.
     fn check_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
         let prediction = &self.prediction;
         let is_probe_tls = prediction.check.protocol.is_tls();
@@ -205,11 +197,8 @@ impl<'a> BackendModel<'a> for GatewayProbe<'a> {
         let Some(probed) = self.adopted.filter(|_| differs && !case.is_known_to_pass()) else {
             return Vec::new();
         };
-        vec![Problem::new(
-            Cause::ProbeProtocolDiffers { is_probe_tls },
-            &probed.pod.object,
-            probed.probe.line,
-        )]
+        let cause = Cause::ProbeProtocolDiffers { is_probe_tls };
+        vec![Problem::new(cause, &probed.pod.object, probed.probe.line)]
     }
 
     fn unread_probe(&self, case: &Case<'_, 'a>, probed: Probed<'a>) -> Option<Problem> {
@@ -219,17 +208,14 @@ impl<'a> BackendModel<'a> for GatewayProbe<'a> {
         let why = self.refusal(probed);
         let cause = Cause::ProbeNotAdopted { why, path: self.prediction.check.path.clone()? };
         let remedy = match why {
-            WhyNotRead::PortUndeclared => self.declare_port(probed),
-            WhyNotRead::DefaultBackend if probed.http().is_some() => Some(self.make_it_a_rule()),
+            WhyNotAdopted::PortUndeclared => self.declare_port(probed),
+            WhyNotAdopted::DefaultBackend if probed.http().is_some() => Some(self.make_it_a_rule()),
             _ => None,
         };
         let problem = Problem::new(cause, &probed.pod.object, probed.probe.line);
-        let is_only_a_lead = probed.http().is_none() && !case.is_known_to_fail();
-        Some(
-            problem
-                .only_info_if(is_only_a_lead)
-                .fix(remedy.unwrap_or_else(|| case.aim_at_readiness())),
-        )
+        let may_well_pass = probed.http().is_none() && !case.is_known_to_fail();
+        let remedy = remedy.unwrap_or_else(|| case.aim_at_readiness());
+        Some(problem.only_info_if(may_well_pass).fix(remedy))
     }
 
     fn set_check(&self, change: &CheckChange) -> Remedy {
@@ -237,8 +223,7 @@ impl<'a> BackendModel<'a> for GatewayProbe<'a> {
     }
 
     fn set_traffic_protocol(&self, protocol: Protocol) -> Remedy {
-        let name = if protocol.is_tls() { "https" } else { "http" };
-        self.shared_ingress().unwrap_or_else(|| self.annotations.set(PROTOCOL, name))
+        self.split_if_shared().unwrap_or_else(|| self.annotations.set(PROTOCOL, scheme(protocol)))
     }
 
     fn admit_checkers(&self) -> Remedy {

@@ -2,25 +2,26 @@
 
 use serde_json::json;
 
-use super::backend::GatewayProbe;
+use super::backend::ApplicationGatewayBackend;
 use super::{HOST, INTERVAL, PATH, PORT, PROTOCOL, TIMEOUT};
 use crate::lb::azure::Advice;
 use crate::lb::fixes::Remedy;
 use crate::lb::{Probed, common};
 use crate::model::intent::{CheckChange, PortChoice};
+use crate::model::protocol::Protocol;
 use crate::yaml::Change;
 
-impl GatewayProbe<'_> {
+impl ApplicationGatewayBackend<'_> {
     pub fn annotate(&self, change: &CheckChange) -> Remedy {
-        if let Some(remedy) = self.shared_ingress() {
+        if let Some(remedy) = self.split_if_shared() {
             return remedy;
         }
         let start = if self.is_default_backend { self.make_it_a_rule() } else { Remedy::default() };
         let mut settings = settings(change, self.prediction.target.serving_port());
         // One key sets the protocol of users' requests too, so the probe can only follow those.
-        let is_tls = self.prediction.traffic_protocol.is_tls();
-        if change.protocol.is_some_and(|protocol| protocol.is_tls() == is_tls) {
-            settings.push((PROTOCOL, if is_tls { "https" } else { "http" }.to_owned()));
+        let traffic = self.prediction.traffic_protocol;
+        if change.protocol.is_some_and(|protocol| protocol.is_tls() == traffic.is_tls()) {
+            settings.push((PROTOCOL, scheme(traffic).to_owned()));
         }
         settings
             .into_iter()
@@ -28,7 +29,7 @@ impl GatewayProbe<'_> {
     }
 
     /// What to do instead, if an annotation would change the probes of other Services too.
-    pub fn shared_ingress(&self) -> Option<Remedy> {
+    pub fn split_if_shared(&self) -> Option<Remedy> {
         let service = &self.prediction.target.service.object.name;
         let is_shared = self.ingress.backends.iter().any(|other| other.service != *service);
         is_shared.then(|| Remedy::of(common::Advice::Split { kind: "Ingress" }))
@@ -60,6 +61,11 @@ impl GatewayProbe<'_> {
             .edit(object, Change::set(&["spec", "rules"], json!([{"http": {"paths": [path]}}])))
             .edit(object, Change::remove(&["spec", "defaultBackend"]))
     }
+}
+
+/// The value of `backend-protocol`.
+pub fn scheme(protocol: Protocol) -> &'static str {
+    if protocol.is_tls() { "https" } else { "http" }
 }
 
 pub fn settings(change: &CheckChange, serving_port: Option<u16>) -> Vec<(&'static str, String)> {

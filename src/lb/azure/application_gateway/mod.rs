@@ -4,13 +4,13 @@
 mod backend;
 mod fixes;
 
-use backend::GatewayProbe;
+use backend::ApplicationGatewayBackend;
 
 use crate::k8s::resource::INGRESS_CLASSES;
 use crate::k8s::{Frontend, Object, Resource, Service, ServicePort, Store};
 use crate::lb::common::{self, key_problems};
 use crate::lb::fixes::{Placeholders, Remedy};
-use crate::lb::{Backend, Controller, ControllerInfo, Modelled, Problem, Topology};
+use crate::lb::{Backend, Controller, ControllerInfo, Modelled, Problem, Reported, Topology};
 use crate::model::intent::Intent;
 use crate::model::probers::AZURE_APP_GATEWAY;
 use crate::yaml::Port;
@@ -87,10 +87,7 @@ impl Controller for ApplicationGateway {
         _topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        let model = |backend: &&'a Backend<'a>| {
-            Modelled::of(backend.target.as_ref().map(|target| GatewayProbe::new(backend, target)))
-        };
-        backends.iter().map(model).collect()
+        common::model_each(backends, |_| Reported::default(), ApplicationGatewayBackend::new)
     }
 
     fn frontend_problems(&self, _store: &Store, ingress: &Frontend) -> Vec<Problem> {
@@ -100,11 +97,7 @@ impl Controller for ApplicationGateway {
     fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Remedy {
         let Intent::SetCheck(change) = intent else { return Remedy::default() };
         let settings = fixes::settings(change, None).into_iter();
-        Remedy::of(
-            placeholders.annotate(
-                "ingress",
-                settings.map(|(key, value)| (format!("{PREFIX}{key}"), value)),
-            ),
-        )
+        let annotations = settings.map(|(key, value)| (format!("{PREFIX}{key}"), value));
+        Remedy::of(placeholders.annotate("ingress", annotations))
     }
 }

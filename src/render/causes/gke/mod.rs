@@ -1,16 +1,19 @@
-//! The words for what can be wrong only on GKE, and for the fixes that only GKE has.
+//! The words for what can be wrong only on GKE.
 
-use serde_json::Value as Json;
+mod advice;
+mod refusals;
 
-use super::{Words, consequence, hint};
+pub use advice::advice;
+
+use refusals::{malformed, refused_config, why_not_copied};
+
+use super::Words;
+use super::phrases::{stops_sync, unused_settings};
 use crate::k8s::{CLASS_ANNOTATION, Object};
+use crate::lb::gke::Cause;
 use crate::lb::gke::cause::{TimingCondition, TimingOrigin};
-use crate::lb::gke::ingress::{AnnotationFault, ConfigFault, MAX_COOKIE_SECONDS, WhyNotCopied};
-use crate::lb::gke::{Advice, Cause, FirewallPort};
 use crate::lb::{ControllerInfo, Mode};
-use crate::model::findings::Step;
 use crate::model::probers::google_ranges;
-use crate::model::text::shell_word;
 
 pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
     match cause {
@@ -58,12 +61,12 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
         .then("Give each backend a path of its own, or remove one. Only you know which is meant."),
         Cause::WildcardPath { path, path_type, prefix } => Words::of(format!(
             "in {object}, the path {path} has a wildcard, which pathType {path_type} does not allow{}",
-            consequence(info)
+            stops_sync(info)
         ))
         .then(format!("Write it as {prefix}, with pathType Prefix.")),
         Cause::ResourceBackend { kind } => Words::of(format!(
             "{object} has a {kind} resource as a backend, and GKE takes only Services{}",
-            consequence(info)
+            stops_sync(info)
         ))
         .then("Send that traffic to a Service, or remove the path."),
         Cause::UnmatchedBackend { name } => Words::of(format!(
@@ -73,7 +76,7 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
         Cause::NoNodePort { is_sure } => Words::of(format!(
             "with allocateLoadBalancerNodePorts false {}, there is no port to check{}",
             if *is_sure { "and no NEG" } else { "and unless GKE adds a NEG by itself" },
-            consequence(info)
+            stops_sync(info)
         ))
         .then("Turn NEGs on. If the cluster is not VPC-native, give the port a nodePort instead."),
         Cause::RefusedConfig(fault) => refused_config(fault, object, info),
@@ -98,8 +101,8 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
                 _ => "Move it to the Services that it was meant for. Only you know which.",
             })
         }
-        Cause::MalformedAnnotation { key, fault, means_no_neg, stops_sync, meant } => {
-            let stop = if *stops_sync { consequence(info) } else { String::new() };
+        Cause::MalformedAnnotation { key, fault, means_no_neg, stops_sync: is_fatal, meant } => {
+            let stop = if *is_fatal { stops_sync(info) } else { String::new() };
             malformed(key, fault, *means_no_neg, meant.as_ref(), &stop)
         }
         Cause::MisspeltAnnotation { written, meant } => {
@@ -123,7 +126,7 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
         .then("Turn NEGs on."),
         Cause::ClusterIpWithoutNeg { is_sure } => {
             let message = if *is_sure {
-                format!("the load balancer cannot reach a ClusterIP Service that has no NEG{}", consequence(info))
+                format!("the load balancer cannot reach a ClusterIP Service that has no NEG{}", stops_sync(info))
             } else {
                 "a ClusterIP Service needs a NEG. GKE adds the annotation by itself on a VPC-native \
                  cluster, except with Shared VPC or Network Policy"
@@ -133,19 +136,19 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
         }
         Cause::MissingBackendConfig { name, is_sure: true, unused } => Words::of(format!(
             "the Service names the BackendConfig {name}, which does not exist{}{}",
-            consequence(info),
-            hint(unused.as_ref())
+            stops_sync(info),
+            unused_settings(unused.as_ref())
         ))
         .then("Create the BackendConfig, or correct its name in the annotation."),
         Cause::MissingBackendConfig { name, is_sure: false, unused } => Words::of(format!(
             "the BackendConfig {name} is not in the input, so what it sets is unknown{}",
-            hint(unused.as_ref())
+            unused_settings(unused.as_ref())
         ))
         .then(format!("Include the BackendConfig {name} in the input.")),
         Cause::ProbeNotCopied { refusal, unused } => Words::of(format!(
             "GKE does not copy the readiness probe, and checks / instead: {}{}",
             why_not_copied(refusal),
-            hint(unused.as_ref())
+            unused_settings(unused.as_ref())
         )),
         Cause::LocalTrafficPolicy { is_mode_known, is_load_balancer } => local_traffic(*is_mode_known, *is_load_balancer),
         Cause::GatewayDefaultCheck { action, path, port, unused } => {
@@ -157,7 +160,7 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
             Words::of(format!(
                 "the readiness probe {asks}, but a Gateway never reads probes. With no \
                  HealthCheckPolicy it checks /{}",
-                hint(unused.as_ref())
+                unused_settings(unused.as_ref())
             ))
         }
         Cause::PortWithoutSpecification => {
@@ -178,184 +181,6 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
         }
         Cause::NetworkPolicyBlocks { port, policies, comes_from_nodes } => {
             network_policy(&object.name.name, *port, *policies, *comes_from_nodes)
-        }
-    }
-}
-
-pub fn advice(advice: &Advice) -> Vec<Step> {
-    let sentence = match advice {
-        Advice::ThroughNodePort(port) => format!("The check goes through nodes, so it names the nodePort, {port}."),
-        Advice::PodPortNeedsNeg => {
-            "A check reaches a port of the pod only through a NEG, which needs a VPC-native cluster.".to_owned()
-        }
-        Advice::CopyConfig(name) => format!("Other backends use the BackendConfig {name}, so this one gets a copy of it."),
-        Advice::ConfigIsUnseen(name) => format!("The BackendConfig {name} is not in the input: set that under its spec.healthCheck."),
-        Advice::SplitService => "One policy holds for every port of a Service, and another port \
-                                 needs a different check. So first give this port a Service of its \
-                                 own, and name that in the route."
-            .to_owned(),
-        Advice::SetAppProtocol(protocol) => format!("Set the Service port's appProtocol to {protocol}."),
-        Advice::SetAppProtocols { port_name, protocol, is_name_new: true } => {
-            format!("Name the Service's port {port_name}, and give that name {protocol} in app-protocols.")
-        }
-        Advice::SetAppProtocols { port_name, protocol, is_name_new: false } => {
-            format!("In app-protocols, set the port `{port_name}` to {protocol}.")
-        }
-        Advice::AddNetworkPolicy => "Admit Google's ranges with a further NetworkPolicy.".to_owned(),
-        Advice::AdmitProxySubnet => "Users' traffic comes from your proxy-only subnet, which must be admitted too.".to_owned(),
-        Advice::OpenFirewall => "Let Google's checkers through the firewall. Put the cluster's VPC \
-                                 network in place of NETWORK, and on Shared VPC run this in the \
-                                 host project:"
-            .to_owned(),
-        Advice::FirewallRule { name, ports } => return vec![Step::Run(firewall_command(name, ports))],
-        Advice::AttachToYourService => "Apply that, and attach it to your Service:".to_owned(),
-        Advice::IfServiceHasConfig => "If the Service has a BackendConfig already, add the \
-                                       healthCheck to that one. Behind a Gateway, set requestPath \
-                                       in a HealthCheckPolicy instead. `probelens check` prints \
-                                       either with the real names."
-            .to_owned(),
-        Advice::IfConfigSetsType => "If a BackendConfig sets healthCheck.type, change that too. \
-                                     Behind a Gateway, set the port's appProtocol instead. \
-                                     `probelens check` prints the fix with the real names."
-            .to_owned(),
-        Advice::IfFirewallIsOpen => "If the firewall is open, `probelens check` finds a \
-                                     NetworkPolicy or a wrong port, and in a cluster also a \
-                                     protocol error that leaves no log line."
-            .to_owned(),
-        Advice::DescribeBackend { name, is_regional } => {
-            let scope = if *is_regional { "--region=REGION" } else { "--global" };
-            let why = "Its description names its Service. Run `check` on the cluster, or with that Service in the input:";
-            let command = format!(
-                "gcloud compute backend-services describe {scope} --format='value(description)' {}",
-                shell_word(name.trim_start_matches('-'))
-            );
-            return vec![Step::Say(why.to_owned()), Step::Run(command)];
-        }
-        Advice::CompareLiveCheck { name, is_regional } => {
-            let scope = if *is_regional { "--region=REGION" } else { "--global" };
-            let name = shell_word(name);
-            let why = "The live check may be older than the probe. Save it, and run this again with \
-                       `--health-check check.json`:";
-            let command = format!("gcloud compute health-checks describe {name} {scope} --format=json > check.json");
-            return vec![Step::Say(why.to_owned()), Step::Run(command)];
-        }
-    };
-    vec![Step::Say(sentence)]
-}
-
-fn firewall_command(name: &str, ports: &[FirewallPort]) -> String {
-    let port = |port: &FirewallPort| match port {
-        FirewallPort::Known(number) => format!("tcp:{number}"),
-        FirewallPort::UnknownPodPort => "tcp:PORT".to_owned(),
-        FirewallPort::AnyNodePort => "tcp:30000-32767".to_owned(),
-    };
-    format!(
-        "gcloud compute firewall-rules create {} --network=NETWORK \\\n  --source-ranges={} --allow={}",
-        shell_word(name),
-        Vec::from_iter(google_ranges().map(|range| range.to_string())).join(","),
-        Vec::from_iter(ports.iter().map(port)).join(","),
-    )
-}
-
-fn malformed(
-    key: &str,
-    fault: &AnnotationFault,
-    means_no_neg: bool,
-    meant: Option<&Json>,
-    consequence: &str,
-) -> Words {
-    let what = match fault {
-        AnnotationFault::NotAString => "must be a string: put its JSON in single quotes".to_owned(),
-        AnnotationFault::NotJson => "is not a JSON object".to_owned(),
-        AnnotationFault::NamesNoConfig => {
-            "must name BackendConfigs under `default` or `ports`".to_owned()
-        }
-        AnnotationFault::UnknownProtocol(value) => {
-            format!("allows only HTTP, HTTPS and HTTP2, and has {value}")
-        }
-        AnnotationFault::NotABoolean => "needs `true` without quotes".to_owned(),
-        AnnotationFault::BadExposedPorts => {
-            r#"needs `exposed_ports` as a mapping by port number, such as {"80":{}}"#.to_owned()
-        }
-    };
-    let effect = match fault {
-        AnnotationFault::NotAString => ". Kubernetes refuses the Service as it is".to_owned(),
-        _ if means_no_neg => format!(". That counts as having no NEG{consequence}"),
-        _ => consequence.to_owned(),
-    };
-    Words::of(format!("the annotation {key} {what}{effect}")).then(match meant {
-        Some(meant) => format!("Write it as {meant}."),
-        None => r#"Remove the annotation, or name a BackendConfig in it: {"default":"NAME"}."#
-            .to_owned(),
-    })
-}
-
-fn refused_config(fault: &ConfigFault, config: &Object, info: &ControllerInfo) -> Words {
-    let refused = |what: &str| Words::of(format!("in {config}, {what}{}", consequence(info)));
-    match fault {
-        ConfigFault::AffinityType(written) => refused(&format!(
-            "`spec.sessionAffinity.affinityType` must be NONE, CLIENT_IP or GENERATED_COOKIE, and is {written}"
-        ))
-        .then("Set `affinityType` to one of those."),
-        ConfigFault::CookieSeconds(written) => refused(&format!(
-            "`spec.sessionAffinity.affinityCookieTtlSec` must be from 0 to {MAX_COOKIE_SECONDS}, and is {written}"
-        ))
-        .then("Set `affinityCookieTtlSec` to a day or less."),
-        ConfigFault::SampleRate(written) => {
-            refused(&format!("`spec.logging.sampleRate` must be from 0 to 1, and is {written}"))
-                .then("Set `sampleRate` to a fraction.")
-        }
-        ConfigFault::IapWithCdn => refused("IAP and CDN are both on, which GKE does not allow")
-            .then("Turn CDN off, so that the app stays behind IAP."),
-        ConfigFault::NotRegional(key) => {
-            refused(&format!("`spec.{key}` is on, which a regional external Ingress cannot have"))
-                .then(format!("Use the class gce, or else do without `{key}`."))
-        }
-    }
-}
-
-fn why_not_copied(refusal: &WhyNotCopied) -> String {
-    match refusal {
-        WhyNotCopied::NotHttp { action } => {
-            format!("the probe is {action}, and only httpGet is copied")
-        }
-        WhyNotCopied::HasHost => "the probe sets `host`".to_owned(),
-        WhyNotCopied::HasHeaders { names } => {
-            format!(
-                "the probe sends {}, and the only header allowed is one named exactly Host",
-                names.join(", ")
-            )
-        }
-        WhyNotCopied::Scheme(protocol) => {
-            let scheme = if protocol.is_tls() { "HTTP" } else { "HTTPS" };
-            format!("the probe's scheme is {scheme}, and the Service's port counts as {protocol}")
-        }
-        WhyNotCopied::PortUndeclared { container, target } => {
-            format!("the container {container} does not list port {target} under `ports`")
-        }
-        WhyNotCopied::OtherPort { container, port, target } => {
-            let port = port.as_ref().map(ToString::to_string).unwrap_or_default();
-            format!(
-                "the probe asks port {port} of the container {container}, and the Service's \
-                 targetPort is {target}"
-            )
-        }
-        WhyNotCopied::NativeSidecar { container } => {
-            format!("{container} is a native sidecar, and GKE does not look at initContainers")
-        }
-        WhyNotCopied::NoReplicas => {
-            "with `replicas: 0` there is no pod to read it from, and the check \
-                                stays as it is when pods arrive"
-                .to_owned()
-        }
-        WhyNotCopied::SharedNumber(number) => {
-            format!(
-                "the Service has port {number} twice, and GKE takes the targetPort of the first"
-            )
-        }
-        WhyNotCopied::MeshRewrite => {
-            "Istio moves the probe to port 15020 in the running pod, which is what GKE reads"
-                .to_owned()
         }
     }
 }

@@ -1,6 +1,8 @@
-//! The kind of finding that only asking the cloud can give.
+//! Findings that only the cloud's own API can show.
 
-use crate::model::findings::{Kind, Severity};
+use super::{Kind, Severity};
+
+pub static ALL: &[&Kind] = &[&FIREWALL_BLOCKS];
 
 pub static FIREWALL_BLOCKS: Kind = Kind {
     code: "firewall-blocks",

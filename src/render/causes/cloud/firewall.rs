@@ -1,77 +1,19 @@
-//! Words for what Google Cloud showed, and for what it did not.
+//! The words for a firewall that keeps Google's checkers out, and the command that lets them in.
 
-use super::Words;
-use crate::k8s::Object;
 use crate::lb::cloud::firewall::{CHECKERS, Effect, Obstruction, RuleName};
 use crate::lb::cloud::{Advice, Cause};
-use crate::lb::{BackendId, ControllerInfo};
-use crate::model::cloud::firewall::{LayerKind, Node};
-use crate::model::cloud::{BackendService, CloudGap, CloudPart, CloudState};
+use crate::model::cloud::firewall::{DEFAULT_PRIORITY, FirewallTarget, LayerKind};
 use crate::model::findings::Step;
-use crate::model::probers::google_ranges;
-use crate::model::text::{count_of, shell_word};
+use crate::model::text::shell_word;
+use crate::render::causes::Words;
+use crate::render::causes::phrases::checker_ranges;
 
-/// Further backends with no backend service are only counted.
-const MAX_MISSING_NAMED: usize = 3;
-const DEFAULT_PRIORITY: u32 = 1000;
+const MAX_RULE_NAME_CHARS: usize = 63;
 
-pub fn words(Cause::Firewall(found): &Cause, _object: &Object, _info: &ControllerInfo) -> Words {
-    Words::of(firewall_message(found))
-}
-
-pub fn advice(Advice::AdmitThroughFirewall(found): &Advice) -> Vec<Step> {
-    firewall_fix(found)
-}
-
-/// `missing` are the backends for which no backend service was found.
-pub fn notes(state: &CloudState, missing: &[BackendId]) -> Vec<String> {
-    let mut notes: Vec<_> = state.gaps.iter().map(gap).collect();
-    if state.is_list_complete && !missing.is_empty() {
-        let mut names: Vec<_> =
-            missing.iter().take(MAX_MISSING_NAMED).map(ToString::to_string).collect();
-        if missing.len() > MAX_MISSING_NAMED {
-            names.push(format!("{} more", missing.len() - MAX_MISSING_NAMED));
-        }
-        notes.push(format!(
-            "Google has no backend service for {}. It may not have been made yet.",
-            names.join(", ")
-        ));
-    }
-    notes
-}
-
-fn gap(CloudGap { subject, error }: &CloudGap) -> String {
-    let what = match subject {
-        CloudPart::Everything => "Nothing was read from Google Cloud",
-        CloudPart::BackendServices => "Not every backend service could be listed",
-        CloudPart::LiveCheck => {
-            "A live check could not be read, so its firewall is not judged either"
-        }
-        CloudPart::EndpointHealth => {
-            "The health of some endpoints is unknown, and so is their firewall"
-        }
-        CloudPart::Firewall => "The firewall could not be read in full",
-    };
-    format!("{what}: {}.", error.to_string().trim_end_matches('.'))
-}
-
-/// A backend counts as passing with one healthy endpoint, so the others need a word.
-pub fn partly_healthy(backend: &BackendId, service: &BackendService) -> Option<String> {
-    let counts =
-        endpoints(service).filter(|_| service.count(true) > 0 && service.count(false) > 0)?;
-    Some(format!("{backend} has only {counts}. That is normal while pods start."))
-}
-
-/// "1 of 3 endpoints HEALTHY, in NAME".
-pub fn endpoints(service: &BackendService) -> Option<String> {
-    let all = count_of(service.endpoints.as_ref()?.len() as u64, "endpoint");
-    Some(format!("{} of {all} HEALTHY, in {}", service.count(true), service.name))
-}
-
-fn firewall_message(found: &Obstruction) -> String {
+pub fn words(Cause::Firewall(found): &Cause) -> Words {
     let flow = format!("{CHECKERS} to port {} on node {}", found.port, found.node.instance.name);
     let some = if found.effect == Effect::BlocksSome { "a part of " } else { "" };
-    match &found.by {
+    Words::of(match &found.by {
         Some(rule) if found.effect == Effect::Unknown => {
             format!(
                 "whether the firewall admits {flow} is unknown: {} cannot be judged",
@@ -83,7 +25,7 @@ fn firewall_message(found: &Obstruction) -> String {
             "no firewall rule of the network {} admits {some}{flow}",
             found.node.network.name
         ),
-    }
+    })
 }
 
 fn rule_name(rule: &RuleName) -> String {
@@ -100,7 +42,7 @@ fn rule_name(rule: &RuleName) -> String {
     }
 }
 
-fn firewall_fix(found: &Obstruction) -> Vec<Step> {
+pub fn advice(Advice::AdmitThroughFirewall(found): &Advice) -> Vec<Step> {
     let Some(rule) = &found.by else {
         let advice = "Let Google's checkers through the firewall:".to_owned();
         return vec![Step::Say(advice), Step::Run(vpc_rule(found, DEFAULT_PRIORITY))];
@@ -125,16 +67,17 @@ fn firewall_fix(found: &Obstruction) -> Vec<Step> {
 
 fn vpc_rule(found: &Obstruction, priority: u32) -> String {
     let Obstruction { node, port, .. } = found;
-    // GKE gives every node of a cluster one tag that ends so.
+    // GKE gives every node of a cluster one tag that ends in `-node`.
     let tag = node.tags.iter().find(|tag| tag.ends_with("-node")).or(node.tags.first());
     let target = tag.map(|tag| flag("target-tags", tag)).or_else(|| account_flag(node));
     let mut name = format!("allow-checks-{port}-{}", tag.unwrap_or(&node.network.name));
-    name = name.chars().take(63).collect::<String>().trim_end_matches('-').to_owned();
+    name =
+        name.chars().take(MAX_RULE_NAME_CHARS).collect::<String>().trim_end_matches('-').to_owned();
     let place = [flag("project", &node.network.project), flag("network", &node.network.name)];
     let lines = [
         format!("gcloud compute firewall-rules create {}", shell_word(&name)),
         place.into_iter().chain(target).collect::<Vec<_>>().join(" "),
-        format!("--priority={priority} --source-ranges={} --allow=tcp:{port}", sources()),
+        format!("--priority={priority} --source-ranges={} --allow=tcp:{port}", checker_ranges()),
     ];
     lines.join(" \\\n  ")
 }
@@ -160,19 +103,15 @@ fn policy_rule(found: &Obstruction, rule: &RuleName, priority: u32) -> Option<St
             "gcloud compute {group} rules create {priority} --action=allow --direction=INGRESS"
         ),
         place.join(" "),
-        format!("--src-ip-ranges={} --layer4-configs=tcp:{}", sources(), found.port),
+        format!("--src-ip-ranges={} --layer4-configs=tcp:{}", checker_ranges(), found.port),
     ];
     Some(lines.join(" \\\n  "))
 }
 
-fn account_flag(node: &Node) -> Option<String> {
+fn account_flag(node: &FirewallTarget) -> Option<String> {
     node.service_accounts.first().map(|account| flag("target-service-accounts", account))
 }
 
 fn flag(name: &str, value: &str) -> String {
     shell_word(&format!("--{name}={value}"))
-}
-
-fn sources() -> String {
-    google_ranges().map(|range| range.to_string()).collect::<Vec<_>>().join(",")
 }
