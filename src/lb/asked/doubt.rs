@@ -11,6 +11,8 @@ pub enum Doubt {
     SeenToPass,
     /// The controller last wrote that it passes, which can be minutes old.
     ReportedHealthy,
+    /// The pod once passed the real check, so the app may know the checker by its exact user agent.
+    PassedGate,
     /// Apps give a 403 to callers whose address they do not know.
     MayFilterCallers,
     /// The pod is not ready, and may only be starting.
@@ -44,6 +46,9 @@ impl Subject<'_, '_> {
             Some(true) if is_fresh => Some(Doubt::SeenToPass),
             Some(true) => Some(Doubt::ReportedHealthy),
             None if failure.app_fails && !asked.inquiry.is_ready => Some(Doubt::MayBeStarting),
+            None if asked.inquiry.has_passed_gate && matches!(outcome.status(), Some(..500)) => {
+                Some(Doubt::PassedGate)
+            }
             None if outcome == Outcome::Status(403) && failure.cause.is_empty() => {
                 Some(Doubt::MayFilterCallers)
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::k8s::Pod;
-use crate::lb::{Case, ControllerInfo, Origin, Prediction, Probed};
+use crate::lb::{Case, ControllerInfo, Origin, Prediction, Probed, Subject};
 use crate::model::probers::{KUBE_PROBE, Prober};
 use crate::model::probing::{Inquiry, Question};
 use crate::model::protocol::Protocol;
@@ -91,6 +91,7 @@ impl<'a> Case<'_, 'a> {
             namespace: pod.object.name.namespace.clone(),
             pod: pod.object.name.name.clone(),
             is_ready: pod.is_ready() == Some(true),
+            has_passed_gate: self.has_passed_gate(pod),
             probe: self.readiness_of(pod).and_then(probe_question),
             live_check,
             other_ports: self.other_ports(pod, check.port),
@@ -100,6 +101,20 @@ impl<'a> Case<'_, 'a> {
             can_use_grpc: self.info.can_check_grpc,
             ..Inquiry::new(*pod.status.addresses.first()?, check)
         })
+    }
+
+    /// GKE's gate names the backend service in which the pod became healthy. That may be another load
+    /// balancer's, as in a move from Ingress to Gateway. Only a default check counts, since any other
+    /// may have been edited after the gate opened.
+    fn has_passed_gate(&self, pod: &Pod) -> bool {
+        let Subject { backend, reported, .. } = self.subject;
+        let Some(gate) = self.info.gate_of(pod) else { return false };
+        let Some((_, rest)) = gate.message.split_once("attached to BackendService") else {
+            return false;
+        };
+        let mut words = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+        self.prediction.check.origin == Origin::Default
+            && words.any(|name| backend.controller.names_check(backend, reported, name))
     }
 
     /// Whether the check fails, and could still have the `/` that it had before there was a probe.

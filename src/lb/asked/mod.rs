@@ -8,6 +8,8 @@ mod doubt;
 mod inquiry;
 mod remedy;
 pub mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

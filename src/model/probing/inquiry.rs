@@ -20,6 +20,8 @@ pub struct Inquiry {
     pub address: IpAddr,
     /// Whether the kubelet says that the pod's containers pass their probes.
     pub is_ready: bool,
+    /// Whether the pod's readiness gate shows that it once passed this very check.
+    pub has_passed_gate: bool,
     /// What the load balancer is predicted to ask.
     pub check: Question,
     /// What the kubelet asks, if the readiness probe is a request.
@@ -51,6 +53,7 @@ impl Inquiry {
             pod: String::new(),
             address,
             is_ready: false,
+            has_passed_gate: false,
             check,
             probe: None,
             proposal: None,

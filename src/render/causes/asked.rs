@@ -85,6 +85,7 @@ fn doubt(doubt: Doubt, info: &ControllerInfo) -> String {
             "{cloud} last reported HEALTHY, so either that is out of date, or the real check is \
              treated differently. Run this again in ten minutes"
         ),
+        Doubt::PassedGate => "Its readiness gate shows that it once passed the real check, so the app may know the checker by its exact user agent or its address. `--cloud` shows what the real check gets now".to_owned(),
         Doubt::MayFilterCallers => {
             "The real check may still pass, if the app knows it by its address".to_owned()
         }
