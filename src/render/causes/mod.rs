@@ -13,6 +13,8 @@ pub mod rollout;
 mod phrases;
 mod settings;
 mod shared;
+#[cfg(test)]
+mod tests;
 
 use super::traffic;
 use crate::lb::{Cause, ControllerInfo, Problem};

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::k8s::{Name, Object};
 use crate::lb::ControllerInfo;
 use crate::lb::cause::UnusedSettings;
 use crate::model::probers::google_ranges;
@@ -35,6 +36,21 @@ pub fn whole_number(range: &RangeInclusive<i64>) -> String {
 /// The ranges of Google's checkers, as gcloud takes a list.
 pub fn checker_ranges() -> String {
     Vec::from_iter(google_ranges().map(|range| range.to_string())).join(",")
+}
+
+/// Why something that `referrer` names may exist, and yet was not seen. In a cluster that is never
+/// the input's fault: the list was refused, or failed.
+pub fn unseen(referrer: &Object) -> &'static str {
+    if referrer.file.is_some() { "is not in the input" } else { "could not be read" }
+}
+
+/// How to let probelens see an object of this kind and name.
+pub fn make_it_seen(referrer: &Object, kind: &str, name: &Name) -> String {
+    if referrer.file.is_some() {
+        format!("Include the {kind} {name} in the input.")
+    } else {
+        format!("Run this again with the right to list {kind}s in {}.", name.namespace)
+    }
 }
 
 /// A sentence to add to a message about a mistake that the controller cannot get past, or nothing.

@@ -1,7 +1,7 @@
 //! The words for what can be wrong behind any load balancer.
 
 use super::Words;
-use super::phrases::{statuses, stops_sync, unused_settings};
+use super::phrases::{make_it_seen, statuses, stops_sync, unseen, unused_settings};
 use crate::k8s::{Labels, Name, Object};
 use crate::lb::ControllerInfo;
 use crate::lb::cause::{Difference, FailureSign, PortFault, Referent, Shared, TlsSign, WhyStale};
@@ -20,7 +20,7 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
                 Referent::BackendConfig => "BackendConfig",
                 Referent::FrontendConfig => "FrontendConfig",
             };
-            let absent = if *is_sure { "does not exist" } else { "is not in the input" };
+            let absent = if *is_sure { "does not exist" } else { unseen(object) };
             Words::of(format!(
                 "{object} names the {kind} {written}, which {absent}. {kind} {} has a like name, and \
                  is likely the one that is meant",
@@ -61,7 +61,7 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
         }
         Shared::ExternalName => Words::of("an ExternalName Service has no endpoints, so it cannot be a backend")
             .then("Send the traffic to a Service that selects pods."),
-        Shared::NoPods { selector, is_sure } => no_pods(selector, *is_sure),
+        Shared::NoPods { selector, is_sure } => no_pods(object, selector, *is_sure),
         Shared::SelectsOtherApp { meant, other, more } => {
             let more = if *more > 0 { format!(" and {more} more") } else { String::new() };
             Words::of(format!(
@@ -180,9 +180,10 @@ fn missing_service(
         .then(format!("Create the Service {service}, or correct its name in {frontend}."))
     } else {
         Words::of(format!(
-            "the Service {service} is not in the input, so its check is unknown{elsewhere}"
+            "the Service {service} {}, so its check is unknown{elsewhere}",
+            unseen(frontend)
         ))
-        .then(format!("Include the Service {service} in the input."))
+        .then(make_it_seen(frontend, "Service", service))
     }
 }
 
@@ -203,12 +204,17 @@ fn no_such_port(
     Words::of(format!("{frontend} names port {port} of the Service, {fault}{}", stops_sync(info)))
 }
 
-fn no_pods(selector: &Labels, is_sure: bool) -> Words {
+fn no_pods(service: &Object, selector: &Labels, is_sure: bool) -> Words {
     let labels =
         Vec::from_iter(selector.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
     if is_sure {
         Words::of(format!("no running pod has the labels {labels}, so nothing can answer"))
             .then("Start the pods, or make the selector agree with their labels:")
+    } else if service.file.is_none() {
+        Words::of(format!(
+            "the pods could not be read, so it is unknown whether any has the labels {labels}"
+        ))
+        .then(format!("Run this again with the right to list pods in {}.", service.name.namespace))
     } else {
         Words::of(format!(
             "no workload in the input has the labels {labels}, so its probe is unknown"

@@ -8,7 +8,7 @@ pub use advice::advice;
 use refusals::{malformed, refused_config, why_not_copied};
 
 use super::Words;
-use super::phrases::{stops_sync, unused_settings};
+use super::phrases::{make_it_seen, stops_sync, unseen, unused_settings};
 use crate::k8s::{CLASS_ANNOTATION, Object};
 use crate::lb::gke::Cause;
 use crate::lb::gke::cause::{TimingCondition, TimingOrigin};
@@ -34,7 +34,7 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
                 .then("Create the FrontendConfig, or correct its name in the annotation.")
         }
         Cause::MissingFrontendConfig { name, is_sure: false } => {
-            Words::of(format!("{object} names the FrontendConfig {name}, which is not in the input"))
+            Words::of(format!("{object} names the FrontendConfig {name}, which {}", unseen(object)))
                 .then("Make sure that it exists in the cluster.")
         }
         Cause::NoBackend => Words::of(format!("{object} sends traffic nowhere")).then("Add `spec.rules` or `spec.defaultBackend`."),
@@ -141,10 +141,10 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
         ))
         .then("Create the BackendConfig, or correct its name in the annotation."),
         Cause::MissingBackendConfig { name, is_sure: false, unused } => Words::of(format!(
-            "the BackendConfig {name} is not in the input, so what it sets is unknown{}",
+            "the BackendConfig {name} {}, so what it sets is unknown{}", unseen(object),
             unused_settings(unused.as_ref())
         ))
-        .then(format!("Include the BackendConfig {name} in the input.")),
+        .then(make_it_seen(object, "BackendConfig", name)),
         Cause::ProbeNotCopied { refusal, unused } => Words::of(format!(
             "GKE does not copy the readiness probe, and checks / instead: {}{}",
             why_not_copied(refusal),
