@@ -4,7 +4,7 @@ use super::Words;
 use crate::k8s::Object;
 use crate::lb::gke::service::{Advice, Cause};
 use crate::model::findings::Step;
-use crate::model::intent::PortChoice;
+use crate::model::intent::{PortChoice, Timing};
 use crate::model::protocol::Protocol;
 use crate::model::text::shell_word;
 
@@ -46,7 +46,20 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
         Some(PortChoice::Serving) => command += " --use-serving-port",
         None => {}
     }
-    let sentence = "The check of a standalone NEG is your own, so change it where you made it, or \
-                    with this command. Add --region for a regional check.";
-    vec![Step::Say(sentence.to_owned()), Step::Run(command)]
+    if let Some(host) = &change.host {
+        command += &format!(" --host={}", shell_word(host));
+    }
+    if let Some(service) = &change.grpc_service {
+        command += &format!(" --grpc-service-name={}", shell_word(service));
+    }
+    if let Some(Timing { interval_seconds, timeout_seconds }) = change.timing {
+        command += &format!(" --check-interval={interval_seconds}s --timeout={timeout_seconds}s");
+    }
+    let mut text = "The check of a standalone NEG is your own, so change it where you made it, or \
+                    with this command. Add --region for a regional check."
+        .to_owned();
+    if change.protocol.is_some() {
+        text += " gcloud cannot change a check's protocol. If that differs, use `create` with a new name in place of `update`, and give the new check to the backend service.";
+    }
+    vec![Step::Say(text), Step::Run(command)]
 }

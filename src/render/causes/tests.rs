@@ -1,9 +1,11 @@
 //! Words that depend on more than the cause's own facts.
 
-use super::words;
+use super::{gke_service, words};
 use crate::k8s::{Labels, Name, Object, load};
 use crate::lb::cause::Shared;
 use crate::lb::{Cause, Problem, gke};
+use crate::model::findings::Step;
+use crate::model::intent::{CheckChange, Timing};
 
 #[test]
 fn what_a_cluster_did_not_show_is_not_blamed_on_the_input() {
@@ -26,4 +28,17 @@ fn what_a_cluster_did_not_show_is_not_blamed_on_the_input() {
         assert!(of_cluster.contains("the right to list"), "{of_cluster}");
         assert!(!of_cluster.contains("input"), "{of_cluster}");
     }
+}
+
+#[test]
+fn the_command_for_a_standalone_neg_makes_the_whole_change() {
+    let change = CheckChange {
+        host: Some("shop.example.com".to_owned()),
+        timing: Some(Timing { interval_seconds: 10, timeout_seconds: 7 }),
+        ..CheckChange::default()
+    };
+    let advice = gke::service::Advice::UpdateCheck { name: None, is_tls: false, change };
+    let want = "gcloud compute health-checks update http CHECK --host=shop.example.com \
+                --check-interval=10s --timeout=7s";
+    assert_eq!(gke_service::advice(&advice).last(), Some(&Step::Run(want.to_owned())));
 }
