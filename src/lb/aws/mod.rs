@@ -28,6 +28,8 @@ pub enum Cause {
     /// The targets are nodes, and the Service has no nodePort. The class may say otherwise.
     NoNodePort {
         is_sure: bool,
+        /// Its type has nodePorts, but `allocateLoadBalancerNodePorts` is false.
+        is_withheld: bool,
     },
     /// The check's port is a port of the Service whose targetPort is a name.
     NamedTargetPort {

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use serde_json::json;
+
 use super::keys::{AnnotationKeys, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
 use super::{Advice, Cause};
 use crate::lb::common::{
@@ -126,7 +128,8 @@ impl<'a> TargetGroup<'a> {
     }
 
     fn lacks_node_port(&self) -> bool {
-        self.mode == Mode::Nodes && !self.target.service.has_node_ports()
+        let Target { service, port, .. } = self.target;
+        self.mode == Mode::Nodes && (!service.has_node_ports() || service.withholds_node_port(port))
     }
 
     pub fn timing_problem(&self, timing: Timing, may_be_equal: bool) -> Option<Problem> {
@@ -152,13 +155,19 @@ impl<'a> TargetGroup<'a> {
         if !self.lacks_node_port() || service.r#type == "ExternalName" {
             return None;
         }
+        let is_withheld = service.has_node_ports();
+        let (key, value) = if is_withheld {
+            ("allocateLoadBalancerNodePorts", json!(true))
+        } else {
+            ("type", json!("NodePort"))
+        };
         let remedy = if self.can_change_mode {
             self.use_ip_targets()
         } else {
-            Remedy::of_edit(&service.object, Change::set(&["spec", "type"], "NodePort"))
+            Remedy::of_edit(&service.object, Change::set(&["spec", key], value))
         };
-        let cause = Cause::NoNodePort { is_sure };
-        Some(Problem::new(cause, &service.object, service.spec_line("type")).fix(remedy))
+        let cause = Cause::NoNodePort { is_sure, is_withheld };
+        Some(Problem::new(cause, &service.object, service.spec_line(key)).fix(remedy))
     }
 
     fn use_ip_targets(&self) -> Remedy {

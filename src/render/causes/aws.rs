@@ -18,15 +18,19 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
             Words::of(format!("{object} names the IngressClass {name}, which does not exist, so it gets no ALB"))
                 .then("Name the controller's class in `ingressClassName`.")
         }
-        Cause::NoNodePort { is_sure } => {
+        Cause::NoNodePort { is_sure, is_withheld } => {
+            let error = if *is_withheld {
+                ", since allocateLoadBalancerNodePorts is false. So the controller stops"
+            } else {
+                ". So the controller stops with \"TargetGroup port is empty\""
+            };
             let unless = if *is_sure {
                 ""
             } else {
                 ". That does not hold if its IngressClass, which was not seen, is EKS Auto Mode's or sets the type"
             };
             Words::of(format!(
-                "the target type is instance, which needs a nodePort, and {object} has none. So the \
-                 controller stops with \"TargetGroup port is empty\"{unless}"
+                "the target type is instance, which needs a nodePort, and {object} has none{error}{unless}"
             ))
         }
         Cause::NamedTargetPort { name } => Words::of(format!(

@@ -163,6 +163,13 @@
 - name: NLB that only connects
   service: {type: LoadBalancer, loadBalancerClass: service.k8s.aws/nlb}
   says: [TCP on port 8080]
+- name: NLB whose nodes get no nodePort
+  service: {type: LoadBalancer, loadBalancerClass: service.k8s.aws/nlb, allocateLoadBalancerNodePorts: false}
+  faults: [wrong-service-type]
+  says: [allocateLoadBalancerNodePorts is false]
+- name: NLB whose pods need no nodePort
+  on_service: {NLB/nlb-target-type: ip}
+  service: {type: LoadBalancer, loadBalancerClass: service.k8s.aws/nlb, allocateLoadBalancerNodePorts: false}
 - name: NLB with a path and no protocol
   on_service: {NLB/type: external, NLB/nlb-target-type: ip, NLB/healthcheck-path: /ready}
   service: {type: LoadBalancer}
