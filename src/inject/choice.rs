@@ -108,7 +108,10 @@ pub fn without_obstacles<'a>(
         let obstacle = if workload.is_opted_out {
             Some("it has the annotation probelens.io/inject: \"false\"")
         } else if is_refused {
-            Some("its namespace enforces a Pod Security level that refuses NET_RAW. Use another mode")
+            Some(
+                "its namespace enforces a Pod Security level that refuses NET_RAW. Use another \
+                 mode",
+            )
         } else {
             workload.obstacle(options)
         };

@@ -12,8 +12,8 @@ pub enum InjectError {
     #[error("--only {name}: the input has no such workload that can be changed. It has {known}")]
     NoSuchWorkload { name: String, known: String },
     #[error(
-        "{object}: no volume holds {glob}, and a new one at {} could hide files that the app needs. \
-         Mount one there yourself, or log to a folder such as /var/log/app",
+        "{object}: no volume holds {glob}, and a new one at {} could hide files that the app \
+         needs. Mount one there yourself, or log to a folder such as /var/log/app",
         folder.display()
     )]
     NoVolumeForLogs { object: String, glob: String, folder: PathBuf },

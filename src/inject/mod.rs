@@ -125,7 +125,10 @@ pub fn inject(files: &[Input], options: &InjectOptions) -> Result<Injected, Inje
     let Changes { edits, mut warnings } = changes;
     let rewritten = rewrite(files, &edits);
     warnings.extend(rewritten.reformatted.iter().map(|object| {
-        format!("{object} cannot be changed in place, so it is written anew, without comments or anchors")
+        format!(
+            "{object} cannot be changed in place, so it is written anew, without comments or \
+             anchors"
+        )
     }));
     if files.iter().any(|file| file.text.contains(char::REPLACEMENT_CHARACTER)) {
         warnings.push("the input has bytes that are not UTF-8, and each became U+FFFD".to_owned());

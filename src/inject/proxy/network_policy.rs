@@ -122,8 +122,8 @@ fn opened_warning(subject: &str, entries: &[Port]) -> String {
 fn refusal(subject: &str, PodPort { now, before }: &PodPort) -> String {
     format!(
         "{subject} admits port {} ({}), and would block port {} ({}) of the pods that have the \
-         proxy. Adding that number or name would open a port of other pods too. Give the workload a \
-         policy of its own and take it out of this one, or use --mode capture",
+         proxy. Adding that number or name would open a port of other pods too. Give the workload \
+         a policy of its own and take it out of this one, or use --mode capture",
         before.number, before.name, now.number, now.name
     )
 }

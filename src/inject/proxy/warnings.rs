@@ -17,9 +17,9 @@ pub fn moved_port(workload: &Workload<'_>, port: &MovedPort) -> Vec<String> {
     let MovedPort { name, app_port, proxy_port } = port;
     let object = workload.object;
     let mut warnings = vec![format!(
-        "{object}: the port {name} is now the proxy's {proxy_port}, not {app_port}. A firewall rule \
-         of your own, or a policy that is not in the input, must admit it. The app will see each \
-         client of that port as its own pod's address"
+        "{object}: the port {name} is now the proxy's {proxy_port}, not {app_port}. A firewall \
+         rule of your own, or a policy that is not in the input, must admit it. The app will see \
+         each client of that port as its own pod's address"
     )];
     // A mesh's annotation can list ports by number.
     for (key, value) in &workload.pod.annotations {

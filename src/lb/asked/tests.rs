@@ -38,9 +38,10 @@ const GATEWAYS_BACKEND: &str = "gkegw1-ab12-default-web-80-0123456789ab";
 const NEG: &str = "k8s1-01234567-default-web-80-0123abcd";
 
 fn pod_healthy_in(backend_service: &str) -> String {
-    let message = format!(
-        r#"Pod has become Healthy in NEG "Key{{\"{NEG}\", zone: \"a\"}}" attached to BackendService "Key{{\"{backend_service}\"}}"."#
-    );
+    let neg = format!("Key{{{NEG:?}, zone: \"a\"}}");
+    let service = format!("Key{{{backend_service:?}}}");
+    let message =
+        format!("Pod has become Healthy in NEG {neg:?} attached to BackendService {service:?}.");
     let gate = json!({
         "type": "cloud.google.com/load-balancer-neg-ready",
         "status": "True",

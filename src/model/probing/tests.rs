@@ -85,7 +85,7 @@ fn only_the_difference_that_matters_is_the_cause() {
 }
 
 #[test]
-fn a_header_or_an_agent_is_a_cause_but_no_remedy() {
+fn a_header_or_an_agent_is_a_cause_but_no_solution() {
     let mut inquiry = inquiry("/ready", Some("/ready"));
     for name in ["X-Idle", "X-Key", "X-Other"] {
         inquiry.probe.as_mut().unwrap().add_header(name, "secret");
@@ -101,7 +101,7 @@ fn a_header_or_an_agent_is_a_cause_but_no_remedy() {
 }
 
 #[test]
-fn a_host_is_a_remedy_only_where_a_manifest_can_set_it() {
+fn a_host_is_a_solution_only_where_a_manifest_can_set_it() {
     let mut inquiry = inquiry("/", None);
     inquiry.host_names = vec!["shop.example.com".to_owned()];
     let app = |it: &Question| match it.host.as_deref() {
@@ -206,7 +206,7 @@ fn any_answer() -> impl Strategy<Value = Answer> {
 
 proptest! {
     #[test]
-    fn whatever_the_app_does_the_questions_are_few_and_a_remedy_was_seen_to_pass(
+    fn whatever_the_app_does_the_questions_are_few_and_a_solution_was_seen_to_pass(
         answers in prop::collection::vec(any_answer(), MAX_QUESTIONS),
     ) {
         let mut inquiry = inquiry("/", Some("/ready"));
@@ -218,7 +218,7 @@ proptest! {
         }
         let mut answers = answers.into_iter();
         let (transcript, _) = ask(inquiry, |_| answers.next().expect("too many questions"));
-        if let Conclusion::Fails(Failure { solution: Some(solution), .. }) = transcript.conclusion() {
+        if let Some(solution) = transcript.failure().and_then(|failure| failure.solution) {
             let fixed = transcript.inquiry.check.with(&solution.changes);
             prop_assert_eq!(transcript.passes(&fixed), Some(true));
         }

@@ -15,8 +15,8 @@ pub fn words(cause: &Cause, info: &ControllerInfo) -> Words {
     Words::of(match cause {
         Cause::Fails(failed) => failure(failed, info),
         Cause::LikelyStale { path, root } => format!(
-            "the pods pass the predicted check on {path}, but / gives {}. Most likely the live check \
-             is older than the probe, and still asks for /. `--cloud` can confirm that",
+            "the pods pass the predicted check on {path}, but / gives {}. Most likely the live \
+             check is older than the probe, and still asks for /. `--cloud` can confirm that",
             root.outcome
         ),
         Cause::LiveCheckFails { answer: got, timeout } => format!(
@@ -25,8 +25,8 @@ pub fn words(cause: &Cause, info: &ControllerInfo) -> Words {
             answer(got, *timeout)
         ),
         Cause::LocalhostOnly { pod, port } => format!(
-            "pod {pod} answers on port {port} through a port-forward, and refuses the kubelet. So it \
-             listens only on localhost"
+            "pod {pod} answers on port {port} through a port-forward, and refuses the kubelet. So \
+             it listens only on localhost"
         ),
     })
 }
@@ -39,7 +39,8 @@ fn failure(failed: &FailedCheck, info: &ControllerInfo) -> String {
         format!("nothing in pod {pod} accepts a port-forward to port {port}")
     } else if failed.answer.was_refused() {
         format!(
-            "pod {pod} refuses connections to port {port}: nothing listens there, or only on localhost"
+            "pod {pod} refuses connections to port {port}: nothing listens there, or only on \
+             localhost"
         )
     } else if let Some(spoken) = failure.spoken {
         format!("{lb} speaks {}, and port {port} of pod {pod} speaks {spoken}", question.protocol)
@@ -85,7 +86,10 @@ fn doubt(doubt: Doubt, info: &ControllerInfo) -> String {
             "{cloud} last reported HEALTHY, so either that is out of date, or the real check is \
              treated differently. Run this again in ten minutes"
         ),
-        Doubt::PassedGate => "Its readiness gate shows that it once passed the real check, so the app may know the checker by its exact user agent or its address. `--cloud` shows what the real check gets now".to_owned(),
+        Doubt::PassedGate => "Its readiness gate shows that it once passed the real check, so the \
+                              app may know the checker by its exact user agent or its address. \
+                              `--cloud` shows what the real check gets now"
+            .to_owned(),
         Doubt::MayFilterCallers => {
             "The real check may still pass, if the app knows it by its address".to_owned()
         }
@@ -113,8 +117,8 @@ fn sentences(advice: &Advice) -> String {
         Advice::ChangeCheck { changes: made, is_guess, answers_any_path } => {
             let mut text = format!("Make the check use {}.", changes(made));
             if *answers_any_path {
-                text += " That path was found by trying, and one that cannot exist passes too, so it \
-                         shows only that the server is up.";
+                text += " That path was found by trying, and one that cannot exist passes too, so \
+                         it shows only that the server is up.";
             } else if *is_guess {
                 text += " That path was found by trying, so see that it suits a health check.";
             }
@@ -148,18 +152,17 @@ fn sentences(advice: &Advice) -> String {
                 ""
             };
             format!(
-                "The pods pass the predicted check. If it was fixed just now, give it some minutes. \
-                 Otherwise suspect {unseen}.{next}"
+                "The pods pass the predicted check. If it was fixed just now, give it some \
+                 minutes. Otherwise suspect {unseen}.{next}"
             )
         }
         Advice::AskThePods => {
-            "The pods were not asked. Against the cluster, `probelens check` asks \
-                               them as each checker would, and shows what they answer."
+            "The pods were not asked. Against the cluster, `probelens check` asks them as each \
+             checker would, and shows what they answer."
                 .to_owned()
         }
         Advice::RuleOutStaleCheck => {
-            "A check that is older than the probe still asks for /. Ruling \
-                                      that out does no harm."
+            "A check that is older than the probe still asks for /. Ruling that out does no harm."
                 .to_owned()
         }
     }
@@ -170,7 +173,8 @@ fn proof(is_verified: bool) -> &'static str {
     if is_verified {
         "Verified: asked as the fixed check would ask, the pods pass."
     } else {
-        "The manifests alone are not enough: asked as the fixed check would ask, the pods still fail."
+        "The manifests alone are not enough: asked as the fixed check would ask, the pods still \
+         fail."
     }
 }
 

@@ -10,14 +10,17 @@ use crate::model::text::count_of;
 pub fn words(cause: &Cause, object: &Object) -> Words {
     match cause {
         Cause::NoClass { is_sure } => {
-            let unless = if *is_sure { "" } else { ", unless the cluster's default class is an ALB's" };
-            Words::of(format!("{object} has an ALB's annotations and no class, so it gets no ALB{unless}"))
-                .then("Name the controller's class in `ingressClassName`.")
+            let unless =
+                if *is_sure { "" } else { ", unless the cluster's default class is an ALB's" };
+            Words::of(format!(
+                "{object} has an ALB's annotations and no class, so it gets no ALB{unless}"
+            ))
+            .then("Name the controller's class in `ingressClassName`.")
         }
-        Cause::MissingClass { name } => {
-            Words::of(format!("{object} names the IngressClass {name}, which does not exist, so it gets no ALB"))
-                .then("Name the controller's class in `ingressClassName`.")
-        }
+        Cause::MissingClass { name } => Words::of(format!(
+            "{object} names the IngressClass {name}, which does not exist, so it gets no ALB"
+        ))
+        .then("Name the controller's class in `ingressClassName`."),
         Cause::NoNodePort { is_sure, is_withheld } => {
             let error = if *is_withheld {
                 ", since allocateLoadBalancerNodePorts is false. So the controller stops"
@@ -27,10 +30,12 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
             let unless = if *is_sure {
                 ""
             } else {
-                ". That does not hold if its IngressClass, which was not seen, is EKS Auto Mode's or sets the type"
+                ". That does not hold if its IngressClass, which was not seen, is EKS Auto Mode's \
+                 or sets the type"
             };
             Words::of(format!(
-                "the target type is instance, which needs a nodePort, and {object} has none{error}{unless}"
+                "the target type is instance, which needs a nodePort, and {object} has \
+                 none{error}{unless}"
             ))
         }
         Cause::NamedTargetPort { name } => Words::of(format!(
@@ -47,7 +52,8 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
             .then("Set the interval and the timeout together.")
         }
         Cause::GrpcCode { gets, accepted } => {
-            let method = if *gets == 0 { "the health service" } else { "a method that no server has" };
+            let method =
+                if *gets == 0 { "the health service" } else { "a method that no server has" };
             Words::of(format!(
                 "the gRPC check calls {method}, which gives the code {gets}, and only {} passes",
                 statuses(accepted)
@@ -55,9 +61,13 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
             .then(format!("Accept the code {gets}."))
         }
         Cause::GrpcOverHttp1 => Words::of(
-            "the readiness probe shows that the serving port speaks gRPC, and the ALB speaks HTTP/1.1 to it",
+            "the readiness probe shows that the serving port speaks gRPC, and the ALB speaks \
+             HTTP/1.1 to it",
         )
-        .then("Unless the port serves both, make the target group a gRPC one. That needs an HTTPS listener."),
+        .then(
+            "Unless the port serves both, make the target group a gRPC one. That needs an HTTPS \
+             listener.",
+        ),
         Cause::TcpWithLocalPolicy => Words::of(
             "with externalTrafficPolicy Local the check asks kube-proxy, and over TCP it passes \
              even on a node that has no pod. Connections to such a node are dropped",
@@ -69,7 +79,8 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
         )
         .then("Unless that port accepts the header, check the serving port over TCP."),
         Cause::GateClosed { pods, reason, message } => Words::of(format!(
-            "AWS's readiness gate holds back {}, and has no timeout, so the rollout waits. It says {reason}: {message}",
+            "AWS's readiness gate holds back {}, and has no timeout, so the rollout waits. It \
+             says {reason}: {message}",
             count_of(*pods as u64, "pod")
         )),
     }
@@ -78,8 +89,8 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
 pub fn advice(advice: &Advice) -> Vec<Step> {
     let sentence = match advice {
         Advice::UseIpTargets => {
-            "Make the pods themselves the targets, with the target type ip. That \
-                                 needs pod addresses from the VPC, as on EKS by default."
+            "Make the pods themselves the targets, with the target type ip. That needs pod \
+             addresses from the VPC, as on EKS by default."
                 .to_owned()
         }
         Advice::AddServicePort(port) => format!(
@@ -88,8 +99,8 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
         ),
         Advice::PassTheCheck => "The gate opens by itself once the check passes.".to_owned(),
         Advice::OpenSecurityGroups => {
-            "The security groups of the nodes or pods must admit the load \
-                                       balancer to the checked port."
+            "The security groups of the nodes or pods must admit the load balancer to the checked \
+             port."
                 .to_owned()
         }
     };

@@ -9,7 +9,9 @@ use crate::model::protocol::Protocol;
 pub fn words(cause: &Cause, object: &Object) -> Words {
     match cause {
         Cause::AppProtocol { name, probe_path } => {
-            let probe = probe_path.as_ref().map(|path| format!(", while the readiness probe asks for {path}"));
+            let probe = probe_path
+                .as_ref()
+                .map(|path| format!(", while the readiness probe asks for {path}"));
             Words::of(format!(
                 "the port's appProtocol {name} turns Azure's probe into GET /{}. Unless / answers \
                  200, every node is marked down and connections hang",
@@ -17,20 +19,26 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
             ))
         }
         Cause::SlowProbes { seconds } => Words::of(format!(
-            "in {object}, the probe's interval times its number of probes is {seconds} s. It must be \
-             under 120 s, or Azure cannot apply the load balancer's settings"
+            "in {object}, the probe's interval times its number of probes is {seconds} s. It must \
+             be under 120 s, or Azure cannot apply the load balancer's settings"
         ))
         .then("Lower the number of probes."),
         Cause::ProbeNotAdopted { why, path } => {
             let why = match why {
-                WhyNotAdopted::DefaultBackend => "a default backend gets neither a probe nor the annotations",
+                WhyNotAdopted::DefaultBackend => {
+                    "a default backend gets neither a probe nor the annotations"
+                }
                 WhyNotAdopted::NotHttp => "it is not an httpGet probe",
-                WhyNotAdopted::PortUndeclared => "its container does not list the target port under `ports`",
-                WhyNotAdopted::OtherContainer => "it is not in the first regular container that lists the target port",
+                WhyNotAdopted::PortUndeclared => {
+                    "its container does not list the target port under `ports`"
+                }
+                WhyNotAdopted::OtherContainer => {
+                    "it is not in the first regular container that lists the target port"
+                }
             };
             Words::of(format!(
-                "Application Gateway will not copy the readiness probe: {why}. So it checks {path}, \
-                 and answers 502 if that fails"
+                "Application Gateway will not copy the readiness probe: {why}. So it checks \
+                 {path}, and answers 502 if that fails"
             ))
         }
         Cause::ProbeProtocolDiffers { is_probe_tls } => {
@@ -40,7 +48,9 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
                  {of_traffic}. The two must be the same",
                 Protocol::over(*is_probe_tls)
             ))
-            .then(format!("Give the container a readiness probe on a port that speaks {of_traffic}."))
+            .then(format!(
+                "Give the container a readiness probe on a port that speaks {of_traffic}."
+            ))
         }
     }
 }

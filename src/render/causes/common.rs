@@ -65,7 +65,8 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
                 "users' requests cannot reach the pods, though the check passes"
             };
             Words::of(format!(
-                "{object} applies to the pods, and no policy admits any outside address to port {port}. So {result}"
+                "{object} applies to the pods, and no policy admits any outside address to port \
+                 {port}. So {result}"
             ))
         }
     }
@@ -77,14 +78,17 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
             "An annotation covers every backend of the {kind}, and they need different checks. \
              First give this backend a separate {kind}."
         ),
-        Advice::AdmitPrivateRanges => "Add a policy that admits the load balancer. This one admits \
-                                       all private addresses, those of other pods too: narrow it to \
-                                       the load balancer's subnets."
+        Advice::AdmitPrivateRanges => "Add a policy that admits the load balancer. This one \
+                                       admits all private addresses, those of other pods too: \
+                                       narrow it to the load balancer's subnets."
             .to_owned(),
         Advice::AdmitClients => "Add a policy that admits both clients and nodes, since either \
                                  address can arrive. Narrow it to your own ranges where you can."
             .to_owned(),
-        Advice::IfPortDiffers { key, value } => format!("If that path is on another port than the one that is checked now, add {key}= with {value}."),
+        Advice::IfPortDiffers { key, value } => format!(
+            "If that path is on another port than the one that is checked now, add {key}= with \
+             {value}."
+        ),
         Advice::Behind(balancer) => format!("Behind {balancer}:"),
     };
     vec![Step::Say(sentence)]

@@ -26,7 +26,8 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
                 .then("Remove the name, or give the Ingress a Service of its own.")
         }
         Cause::LivePathDiffers { check, path, probe_path } => Words::of(format!(
-            "the health check {check} asks for {path}, and the readiness probe asks for {probe_path}"
+            "the health check {check} asks for {path}, and the readiness probe asks for \
+             {probe_path}"
         )),
     }
 }
@@ -59,7 +60,8 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
                     with this command. Add --region for a regional check."
         .to_owned();
     if change.protocol.is_some() {
-        text += " gcloud cannot change a check's protocol. If that differs, use `create` with a new name in place of `update`, and give the new check to the backend service.";
+        text += " gcloud cannot change a check's protocol. If that differs, use `create` with a \
+                 new name in place of `update`, and give the new check to the backend service.";
     }
     vec![Step::Say(text), Step::Run(command)]
 }

@@ -38,10 +38,10 @@ pub fn checker_ranges() -> String {
     Vec::from_iter(google_ranges().map(|range| range.to_string())).join(",")
 }
 
-/// Why something that `referrer` names may exist, and yet was not seen. In a cluster that is never
-/// the input's fault: the list was refused, or failed.
+/// What to say of something that `referrer` names, and that may exist out of sight. Only files are
+/// an input that the user could add to.
 pub fn unseen(referrer: &Object) -> &'static str {
-    if referrer.file.is_some() { "is not in the input" } else { "could not be read" }
+    if referrer.file.is_some() { "is not in the input" } else { "was not seen" }
 }
 
 /// How to let probelens see an object of this kind and name.

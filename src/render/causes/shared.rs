@@ -22,23 +22,24 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             };
             let absent = if *is_sure { "does not exist" } else { unseen(object) };
             Words::of(format!(
-                "{object} names the {kind} {written}, which {absent}. {kind} {} has a like name, and \
-                 is likely the one that is meant",
+                "{object} names the {kind} {written}, which {absent}. {kind} {} has a like name, \
+                 and is likely the one that is meant",
                 object.name.sibling(meant)
             ))
             .then(format!("Name {meant} in place of {written}."))
         }
         Shared::Stopped { frontend, error, culprit } => Words::of(format!(
-            "one error stops a whole Ingress, so {} neither creates nor updates this backend's check \
-             for {frontend}",
+            "one error stops a whole Ingress, so {} neither creates nor updates this backend's \
+             check for {frontend}",
             info.builder
         ))
         .then(format!("Mend the {} of {culprit} first.", error.code)),
         Shared::LabelIsLacking { owner, key, value, is_sure } => {
-            let unless = if *is_sure { "So" } else { "Unless something adds that label at run time," };
+            let unless =
+                if *is_sure { "So" } else { "Unless something adds that label at run time," };
             Words::of(format!(
-                "the pods of {owner} have every label of the selector but {key}={value}. {unless} the \
-                 Service selects no pod, and nothing can answer"
+                "the pods of {owner} have every label of the selector but {key}={value}. {unless} \
+                 the Service selects no pod, and nothing can answer"
             ))
             .then("Make the selector agree with the labels of the pod template.")
         }
@@ -59,8 +60,10 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
                 None => format!("Name one of the Service's ports in {object}."),
             })
         }
-        Shared::ExternalName => Words::of("an ExternalName Service has no endpoints, so it cannot be a backend")
-            .then("Send the traffic to a Service that selects pods."),
+        Shared::ExternalName => {
+            Words::of("an ExternalName Service has no endpoints, so it cannot be a backend")
+                .then("Send the traffic to a Service that selects pods.")
+        }
         Shared::NoPods { selector, is_sure } => no_pods(object, selector, *is_sure),
         Shared::SelectsOtherApp { meant, other, more } => {
             let more = if *more > 0 { format!(" and {more} more") } else { String::new() };
@@ -77,7 +80,9 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             "the Service's targetPort is {target}, but {owner} declares and probes only port \
              {meant}. Likely nothing listens on {target}"
         )),
-        Shared::WrongCheckPort { port, fault, depends_on_mode } => wrong_check_port(*port, *fault, *depends_on_mode, info),
+        Shared::WrongCheckPort { port, fault, depends_on_mode } => {
+            wrong_check_port(*port, *fault, *depends_on_mode, info)
+        }
         Shared::NoProbe { owner, path, accepted, is_failing, unused } => {
             let outcome = if *is_failing {
                 "and fails".to_owned()
@@ -99,7 +104,8 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
              for {probe_path}"
         )),
         Shared::OtherQuery { path } => Words::of(format!(
-            "both checkers ask for {path}, but the readiness probe has a query that {object} does not"
+            "both checkers ask for {path}, but the readiness probe has a query that {object} does \
+             not"
         ))
         .then(format!(
             "If {path} needs that query to answer 200, add it to the check's path, or check a \
@@ -118,7 +124,9 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             let port = match sign {
                 TlsSign::PortNumber(number) => format!("port {number}"),
                 TlsSign::PortName => "a port named https".to_owned(),
-                TlsSign::AppProtocol(name) => format!("a port with the appProtocol {name}, which it does not take up"),
+                TlsSign::AppProtocol(name) => {
+                    format!("a port with the appProtocol {name}, which it does not take up")
+                }
             };
             Words::of(format!("the load balancer speaks plain HTTP to {port}, where TLS is likely"))
         }
@@ -136,8 +144,8 @@ fn probe_only_header(
     let listed = names.join(" and ");
     let message = if is_copied_to_new_check {
         format!(
-            "the probe of {path} sends {listed}. {} copies that only when it creates a check, so one \
-             that is older than the probe does not send it",
+            "the probe of {path} sends {listed}. {} copies that only when it creates a check, so \
+             one that is older than the probe does not send it",
             info.builder
         )
     } else {
@@ -148,7 +156,8 @@ fn probe_only_header(
     };
     let cure = |name: &String| match name.to_lowercase().as_str() {
         "host" => Some(
-            "let it take an IP address as its Host, or answer it before Django's ALLOWED_HOSTS or the like is applied",
+            "let it take an IP address as its Host, or answer it before Django's ALLOWED_HOSTS or \
+             the like is applied",
         ),
         "x-forwarded-proto" => Some("exempt it from the redirect to HTTPS"),
         "authorization" | "cookie" => Some("exempt it from the login"),
@@ -157,8 +166,8 @@ fn probe_only_header(
     let cures: Vec<_> = names.iter().filter_map(cure).collect();
     let how = if cures.is_empty() { String::new() } else { format!(": {}", cures.join("; and ")) };
     Words::of(message).then(format!(
-        "Make {path} answer without {listed}{how}. Then take that off the probe, so that the kubelet \
-         tests what the load balancer sees."
+        "Make {path} answer without {listed}{how}. Then take that off the probe, so that the \
+         kubelet tests what the load balancer sees."
     ))
 }
 
@@ -280,11 +289,16 @@ fn stale(difference: &Difference, why: WhyStale, info: &ControllerInfo) -> Words
     let builder = info.builder;
     match why {
         WhyStale::OlderThanProbe => because("The check is older than the probe, and kept its path"),
-        WhyStale::SetElsewhere => because("That was set earlier or by hand, and would be lost if the check were made again"),
-        WhyStale::NotSynced => because(&format!("{builder} has not taken up these settings")).then(format!(
+        WhyStale::SetElsewhere => because(
+            "That was set earlier or by hand, and would be lost if the check were made again",
+        ),
+        WhyStale::NotSynced => {
+            let words = because(&format!("{builder} has not taken up these settings"));
+            words.then(format!(
             "Apply the manifests, and give {builder} a few minutes. If that is done, look for an \
              error that stops its sync:"
-        )),
+        ))
+        }
     }
 }
 

@@ -81,11 +81,13 @@ fn cause(asked: &Transcript, failure: &Failure, address: SocketAddr) -> Vec<Stri
         [] | [Variation::Protocol(_)] => {}
         [Variation::Host(host)] => {
             let mut note = format!(
-                "The app rejects an address as Host. With `Host: {host}` the same check gets 200 OK."
+                "The app rejects an address as Host. With `Host: {host}` the same check gets 200 \
+                 OK."
             );
             if address.ip() != asked.inquiry.address {
                 note += &format!(
-                    " {} stood for the pod's address. If the app allows its own, give that as --host.",
+                    " {} stood for the pod's address. If the app allows its own, give that as \
+                     --host.",
                     asked.inquiry.address
                 );
             }

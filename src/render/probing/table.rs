@@ -92,12 +92,14 @@ pub fn note(asked: &Transcript) -> Option<String> {
     let namespace = &inquiry.namespace;
     Some(match asked.obstacle() {
         Some(Obstacle::Forbidden) => format!(
-            "No right to use pods/portforward in {namespace}, so the pods were not asked, and no fix is verified."
+            "No right to use pods/portforward in {namespace}, so the pods were not asked, and no \
+             fix is verified."
         ),
         Some(obstacle) => format!("Could not ask pod {namespace}/{}: {obstacle}.", inquiry.pod),
         None if asked.conclusion() != Conclusion::Unknown => return None,
         None if asked.answer(Purpose::Check)?.timed_out() => format!(
-            "Pod {namespace}/{} had not answered when probelens stopped waiting, which was before the check would.",
+            "Pod {namespace}/{} had not answered when probelens stopped waiting, which was before \
+             the check would.",
             inquiry.pod
         ),
         None => format!(

@@ -31,7 +31,8 @@ pub enum SuppliedError {
     #[error("{flag}: no backend is named {service}. The backends are {backends}")]
     NoSuchBackend { flag: &'static str, service: String, backends: String },
     #[error(
-        "{flag}: say which Service it is for, as in {flag} NAMESPACE/NAME={}. The backends are {backends}",
+        "{flag}: say which Service it is for, as in {flag} NAMESPACE/NAME={}. The backends are \
+         {backends}",
         path.display()
     )]
     SeveralServices { flag: &'static str, path: PathBuf, backends: String },

@@ -45,11 +45,13 @@ pub fn refused_config(fault: &ConfigFault, config: &Object, info: &ControllerInf
     let refused = |what: &str| Words::of(format!("in {config}, {what}{}", stops_sync(info)));
     match fault {
         ConfigFault::AffinityType(written) => refused(&format!(
-            "`spec.sessionAffinity.affinityType` must be NONE, CLIENT_IP or GENERATED_COOKIE, and is {written}"
+            "`spec.sessionAffinity.affinityType` must be NONE, CLIENT_IP or GENERATED_COOKIE, and \
+             is {written}"
         ))
         .then("Set `affinityType` to one of those."),
         ConfigFault::CookieSeconds(written) => refused(&format!(
-            "`spec.sessionAffinity.affinityCookieTtlSec` must be from 0 to {MAX_COOKIE_SECONDS}, and is {written}"
+            "`spec.sessionAffinity.affinityCookieTtlSec` must be from 0 to {MAX_COOKIE_SECONDS}, \
+             and is {written}"
         ))
         .then("Set `affinityCookieTtlSec` to a day or less."),
         ConfigFault::SampleRate(written) => {
@@ -95,8 +97,8 @@ pub fn why_not_copied(refusal: &WhyNotCopied) -> String {
             format!("{container} is a native sidecar, and GKE does not look at initContainers")
         }
         WhyNotCopied::NoReplicas => {
-            "with `replicas: 0` there is no pod to read it from, and the check \
-                                stays as it is when pods arrive"
+            "with `replicas: 0` there is no pod to read it from, and the check stays as it is \
+             when pods arrive"
                 .to_owned()
         }
         WhyNotCopied::SharedNumber(number) => {
