@@ -3,6 +3,7 @@
 use super::{Annotation, Cause};
 use crate::k8s::Object;
 use crate::lb::Problem;
+use crate::lb::fixes::likeness::typos;
 use crate::model::findings::Severity;
 use crate::yaml::Node;
 
@@ -60,6 +61,6 @@ fn nearest<'k>(key: &str, known: &'k [String]) -> Option<&'k String> {
     let lower = key.to_lowercase();
     let candidates = known.iter().filter(|known| known.len().abs_diff(key.len()) <= MAX_TYPOS);
     let candidates = candidates.filter(|known| digits(known) == digits(key));
-    let distances = candidates.map(|known| (strsim::levenshtein(known, &lower), known));
+    let distances = candidates.map(|known| (typos(known, &lower), known));
     distances.filter(|&(distance, _)| distance <= MAX_TYPOS).min().map(|(_, known)| known)
 }
