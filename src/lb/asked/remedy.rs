@@ -43,7 +43,8 @@ fn without_solution(
 ) -> Remedy {
     let inquiry = &asked.inquiry;
     let can_make = |change: &Variation| inquiry.can_make(change);
-    let mut changes: Vec<_> = failure.cause.iter().cloned().filter(can_make).collect();
+    let mut changes: Vec<_> =
+        failure.cause.iter().filter(|change| can_make(change)).cloned().collect();
     if changes.is_empty() {
         changes.extend(failure.spoken.map(Variation::Protocol).filter(can_make));
     }

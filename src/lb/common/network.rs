@@ -62,7 +62,6 @@ fn client_ranges(target: &Target<'_>) -> Vec<String> {
 }
 
 /// Each rule is a list of ranges, and the port that they may reach if it is known.
-
 fn admit(target: &Target<'_>, mut rules: Vec<(Vec<String>, Option<u16>)>) -> Remedy {
     rules.dedup();
     let rule = |(ranges, port): (Vec<String>, Option<u16>)| {
