@@ -3,6 +3,7 @@
 use super::{Annotation, Cause};
 use crate::k8s::Object;
 use crate::lb::Problem;
+use crate::lb::fixes::likeness::typos;
 use crate::model::findings::Severity;
 use crate::yaml::Node;
 
@@ -26,23 +27,23 @@ pub fn key_problems(object: &Object, prefix: &str, known: &[impl AsRef<str>]) ->
     object.annotations().entries().filter_map(problem).collect()
 }
 
-/// An annotation that only something else reads, which should be the key `meant` on `home`.
+/// An annotation that only something else reads, which should be the key `meant` on `right_object`.
 pub fn foreign_key(
     annotation: &Annotation<'_>,
     read_for: &'static str,
-    home: &Object,
+    right_object: &Object,
     meant: &str,
     is_meant_set: bool,
 ) -> Problem {
     let cause = Cause::Foreign { key: annotation.key.clone(), read_for, meant: meant.to_owned() };
-    unread(annotation, cause, home, meant, is_meant_set)
+    unread(annotation, cause, right_object, meant, is_meant_set)
 }
 
 /// It does no harm where the right key is set too.
 fn unread(
     annotation: &Annotation<'_>,
     cause: Cause,
-    home: &Object,
+    right_object: &Object,
     meant: &str,
     is_meant_set: bool,
 ) -> Problem {
@@ -50,7 +51,7 @@ fn unread(
     if is_meant_set {
         problem.severity(Severity::Info).fix(annotation.remove())
     } else {
-        problem.severity(Severity::Warning).fix(annotation.move_to(home, meant))
+        problem.severity(Severity::Warning).fix(annotation.move_to(right_object, meant))
     }
 }
 
@@ -60,6 +61,6 @@ fn nearest<'k>(key: &str, known: &'k [String]) -> Option<&'k String> {
     let lower = key.to_lowercase();
     let candidates = known.iter().filter(|known| known.len().abs_diff(key.len()) <= MAX_TYPOS);
     let candidates = candidates.filter(|known| digits(known) == digits(key));
-    let distances = candidates.map(|known| (strsim::levenshtein(known, &lower), known));
+    let distances = candidates.map(|known| (typos(known, &lower), known));
     distances.filter(|&(distance, _)| distance <= MAX_TYPOS).min().map(|(_, known)| known)
 }

@@ -1,8 +1,7 @@
 //! The words for what several controllers have in common.
 
-use std::ops::RangeInclusive;
-
 use super::Words;
+use super::phrases::{one_of, statuses, whole_number};
 use crate::k8s::Object;
 use crate::lb::ControllerInfo;
 use crate::lb::common::{Advice, Cause, Expected};
@@ -66,7 +65,8 @@ pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
                 "users' requests cannot reach the pods, though the check passes"
             };
             Words::of(format!(
-                "{object} applies to the pods, and no policy admits any outside address to port {port}. So {result}"
+                "{object} applies to the pods, and no policy admits any outside address to port \
+                 {port}. So {result}"
             ))
         }
     }
@@ -78,37 +78,26 @@ pub fn advice(advice: &Advice) -> Vec<Step> {
             "An annotation covers every backend of the {kind}, and they need different checks. \
              First give this backend a separate {kind}."
         ),
-        Advice::AdmitPrivateRanges => "Add a policy that admits the load balancer. This one admits \
-                                       all private addresses, those of other pods too: narrow it to \
-                                       the load balancer's subnets."
+        Advice::AdmitPrivateRanges => "Add a policy that admits the load balancer. This one \
+                                       admits all private addresses, those of other pods too: \
+                                       narrow it to the load balancer's subnets."
             .to_owned(),
         Advice::AdmitClients => "Add a policy that admits both clients and nodes, since either \
                                  address can arrive. Narrow it to your own ranges where you can."
             .to_owned(),
-        Advice::IfPortDiffers { key, value } => format!("If that path is on another port than the one that is checked now, add {key}= with {value}."),
+        Advice::IfPortDiffers { key, value } => format!(
+            "If that path is on another port than the one that is checked now, add {key}= with \
+             {value}."
+        ),
         Advice::Behind(balancer) => format!("Behind {balancer}:"),
     };
     vec![Step::Say(sentence)]
 }
 
-/// "200 or 300 to 399".
-pub fn statuses(accepted: &[RangeInclusive<u16>]) -> String {
-    let ranges = accepted.iter().map(|range| match (range.start(), range.end()) {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first} to {last}"),
-    });
-    Vec::from_iter(ranges).join(" or ")
-}
-
 fn described(expected: &Expected) -> String {
     match expected {
-        Expected::OneOf(allowed) => allowed.join(" or "),
-        Expected::Number(range) if *range.end() == i64::MAX => {
-            format!("a whole number from {} up", range.start())
-        }
-        Expected::Number(range) => {
-            format!("a whole number from {} to {}", range.start(), range.end())
-        }
+        Expected::OneOf(allowed) => one_of(allowed),
+        Expected::Number(range) => whole_number(range),
         Expected::Statuses(range) => {
             format!("a list or a range of codes from {} to {}", range.start(), range.end())
         }
