@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::UnknownCode;
 use crate::k8s::{Event, Gap, Name, Object, Owner};
 use crate::lb::{
-    BackendId, Check, ControllerInfo, FrontendStatus, Health, Mode, Observed, Origin, Problem,
-    Reported,
+    BackendId, Check, ControllerInfo, FrontendStatus, Health, Observed, Origin, Problem, Reported,
+    TargetMode,
 };
 use crate::model::findings::traffic::LB_SILENT;
 use crate::model::observation::RequestPath;
@@ -69,7 +69,7 @@ pub struct BackendReport {
     /// `None` if the controller would create none.
     pub check: Option<Check>,
     /// `None` if the Service or its port is not there.
-    pub mode: Option<Mode>,
+    pub mode: Option<TargetMode>,
     /// The pod's port that checks arrive on, where it is known.
     pub checked_port: Option<u16>,
     pub readiness_probe: Option<ProbeSummary>,

@@ -72,12 +72,12 @@ async fn tell(
     )?;
     let _kubelet = Checker::start(&KUBE_PROBE, app, "/healthz")?;
     let load_balancer = Checker::start(&GOOGLE_HC, app, "/")?;
-    let is_clear = |pod: &Assessment| {
+    let can_be_judged = |pod: &Assessment| {
         pod.verdict == Verdict::Diverge
             && pod.checks.iter().filter(|check| check.count >= 5).count() == 2
             && pod.findings.iter().all(|finding| finding.since.is_some())
     };
-    show_when(monitor, is_clear).await?;
+    show_when(monitor, can_be_judged).await?;
 
     if let Some(address) = stay_at {
         narrate(&format!(

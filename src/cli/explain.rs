@@ -1,7 +1,7 @@
 //! `probelens explain`.
 
 use super::output::{self, Exit};
-use crate::render::runbook::{self, Page};
+use crate::render::runbook::{self, RunbookEntry};
 
 /// Explain a finding, an alert, an Event or an unknown verdict, or list the findings
 #[derive(Debug, clap::Args)]
@@ -9,7 +9,7 @@ pub struct Args {
     /// A finding's code, an alert's name, an Event's reason or a reason for `unknown`, such as
     /// path-mismatch, ProbelensBlind, LbSilent or no-checks
     #[arg(value_parser = runbook::find)]
-    code: Option<Page>,
+    code: Option<RunbookEntry>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {

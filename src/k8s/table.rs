@@ -32,10 +32,6 @@ impl<T, K: Key> Table<T, K> {
         self.get(key).is_some()
     }
 
-    pub fn len(&self) -> usize {
-        self.namespaces.values().map(|entries| entries.len()).sum()
-    }
-
     pub fn is_empty(&self) -> bool {
         self.namespaces.is_empty()
     }
@@ -96,15 +92,6 @@ impl<T, K: Key> Table<T, K> {
             kept.insert(key.clone(), value.clone());
         }
         kept
-    }
-}
-
-impl<'a, T, K: Key> IntoIterator for &'a Table<T, K> {
-    type Item = (&'a K, &'a T);
-    type IntoIter = Box<dyn Iterator<Item = Self::Item> + 'a>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        Box::new(self.iter())
     }
 }
 

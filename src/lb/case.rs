@@ -64,11 +64,11 @@ impl<'s> Subject<'s, '_> {
     /// Whether the check passes, where that is known. A pod that passes when probelens asks may
     /// still be out of the load balancer's reach, so only a failure counts from there.
     pub fn passes(&self) -> Option<bool> {
-        self.really_passes().or_else(|| self.fails_when_asked().then_some(false))
+        self.real_check_passes().or_else(|| self.fails_when_asked().then_some(false))
     }
 
     /// The same from the real check alone. Traffic is newer than what the controller wrote.
-    pub fn really_passes(&self) -> Option<bool> {
+    pub fn real_check_passes(&self) -> Option<bool> {
         let in_traffic = self.seen_checks().filter_map(|row| row.passing).max();
         let reported = match self.reported.health {
             Some(Health::Healthy) => Some(true),

@@ -35,7 +35,7 @@ pub use controller::{
     BackendModel, Controller, ControllerInfo, FrontendStatus, Modelled, Reported, StatusEntry,
 };
 pub use health_check::{Check, Health, LiveCheck, Origin, query_of};
-pub use prediction::{Mode, NODE_PORTS, Prediction};
+pub use prediction::{NODE_PORTS, Prediction, TargetMode};
 pub use probes::Probed;
 pub use problem::Problem;
 pub use provider::{has_class, provider_of, provider_of_node};
@@ -46,7 +46,7 @@ use crate::k8s::{Event, Frontend, LoadError, Object, Pod, Store};
 use crate::model::probers::Prober;
 
 /// The reasons of Normal events that can call for the user to act. Others only tell of progress.
-const TELLING_REASONS: [&str; 2] = ["XPN", rollout::NEG_WITHOUT_CHECK];
+const TELLING_REASONS: [&str; 2] = ["XPN", gke::gate_reason::WITHOUT_CHECK];
 
 /// Every controller that is modelled. The first to claim a frontend has it.
 pub static CONTROLLERS: &[&dyn Controller] = &[

@@ -23,8 +23,8 @@ pub struct Prediction<'a> {
     /// False where the controller is sure to stop before it has made the check.
     pub is_created: bool,
     /// All that was meant to set the check could be read, so it is safe to judge.
-    pub is_clear: bool,
-    pub mode: Mode,
+    pub can_be_judged: bool,
+    pub mode: TargetMode,
     /// The check is aimed by name at this other port of the Service, whose nodePort may be unknown.
     pub through_port: Option<&'a ServicePort>,
     /// What the load balancer speaks to the pods for users' requests.
@@ -42,7 +42,7 @@ pub struct Prediction<'a> {
 
 /// What the load balancer talks to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum TargetMode {
     Pods,
     /// Every node's nodePort.
     Nodes,
@@ -70,7 +70,9 @@ impl<'a> Prediction<'a> {
             return target.pod_port(port);
         }
         let Some(fixed) = self.check.port else { return target.serving_port() };
-        if self.mode == Mode::Pods || (self.mode == Mode::Unknown && !NODE_PORTS.contains(&fixed)) {
+        if self.mode == TargetMode::Pods
+            || (self.mode == TargetMode::Unknown && !NODE_PORTS.contains(&fixed))
+        {
             return Some(fixed);
         }
         target.pod_port(target.service.ports.iter().find(|port| port.node_port == Some(fixed))?)
@@ -90,11 +92,13 @@ impl<'a> Prediction<'a> {
     }
 
     /// The modes that it could work in. None of them is `Unknown`.
-    pub fn possible_modes(&self) -> &'static [Mode] {
+    pub fn possible_modes(&self) -> &'static [TargetMode] {
         match self.mode {
-            Mode::Nodes => &[Mode::Nodes],
-            Mode::Unknown if self.target.service.has_node_ports() => &[Mode::Pods, Mode::Nodes],
-            Mode::Pods | Mode::Unknown => &[Mode::Pods],
+            TargetMode::Nodes => &[TargetMode::Nodes],
+            TargetMode::Unknown if self.target.service.has_node_ports() => {
+                &[TargetMode::Pods, TargetMode::Nodes]
+            }
+            TargetMode::Pods | TargetMode::Unknown => &[TargetMode::Pods],
         }
     }
 

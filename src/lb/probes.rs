@@ -80,7 +80,10 @@ impl<'a> Probed<'a> {
         let words: Vec<_> = words.map(|word| word.trim_matches(['"', '\'', ';'])).collect();
         let is_client = |word: &&str| matches!(word.rsplit('/').next(), Some("curl" | "wget"));
         let sends_more = |word: &&str| {
-            ["-H", "-u", "--header", "--user"].iter().any(|flag| word.starts_with(flag))
+            let flag = word.split('=').next().unwrap_or_default();
+            word.starts_with("-H")
+                || word.starts_with("-u")
+                || ["--header", "--user"].contains(&flag)
         };
         if !words.iter().any(is_client) || words.iter().any(sends_more) {
             return None;

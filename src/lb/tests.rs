@@ -1,6 +1,6 @@
 //! The whole check that each controller beyond GKE's two predicts, with its timing and its Host.
 
-use super::{Check, Mode, Topology, add_to};
+use super::{Check, TargetMode, Topology, add_to};
 use crate::k8s::{Store, load};
 use crate::model::probers::Provider;
 
@@ -53,7 +53,7 @@ fn predicted(provider: Option<Provider>, objects: &[String]) -> String {
     }
     let Check { protocol, path, port, host, timing, accepted_statuses, .. } = &prediction.check;
     let place = match prediction.mode {
-        Mode::Pods => format!("pod:{}", prediction.checked_port().unwrap()),
+        TargetMode::Pods => format!("pod:{}", prediction.checked_port().unwrap()),
         _ => format!("node:{}", port.or(prediction.target.port.node_port).unwrap()),
     };
     let timing = format!("{}/{}", timing.interval_seconds, timing.timeout_seconds);

@@ -12,6 +12,14 @@ use crate::model::findings::Finding;
 use crate::model::probing::{Purpose, Transcript};
 use crate::model::text::{count_of, printable};
 
+/// The values of the `reason` label where the verdict is unknown.
+pub const AWAITING_LOAD_BALANCER: &str = "awaiting-load-balancer";
+pub const SYNC_ERROR: &str = "sync-error";
+pub const NOT_JUDGED: &str = "not-judged";
+
+/// The `reason` of the Event that says that a backend's findings are over.
+pub const RECOVERY_REASON: &str = "BackendHealthy";
+
 /// Of what an agent or a controller says, this much is shown.
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -52,18 +60,18 @@ pub fn reason_and_summary(
             ("lb-failing", "the load balancer's check fails")
         }
         (BackendVerdict::Unknown, _, Unknown::AwaitingLoadBalancer) => (
-            "awaiting-load-balancer",
+            AWAITING_LOAD_BALANCER,
             "it has just changed, and the load balancer can take ten minutes to report on that",
         ),
         (BackendVerdict::Unknown, _, Unknown::SyncError) => (
-            "sync-error",
+            SYNC_ERROR,
             "its controller has reported an error, so the live check may differ from this one",
         ),
         (BackendVerdict::Unknown, Some(worst), Unknown::NotJudged) => {
-            ("not-judged", worst.message.as_str())
+            (NOT_JUDGED, worst.message.as_str())
         }
         (BackendVerdict::Unknown, _, Unknown::Unreadable | Unknown::NotJudged) => {
-            ("not-judged", "its check depends on objects that could not be read")
+            (NOT_JUDGED, "its check depends on objects that could not be read")
         }
     };
     (reason, printable(summary).into_owned())

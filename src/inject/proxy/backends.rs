@@ -42,7 +42,7 @@ pub fn with_assumed_ingresses(mut store: Store) -> Result<Store, LoadError> {
         .collect();
 
     let mut assumed = Vec::new();
-    for (name, service) in store.services() {
+    for (name, service) in store.services().iter() {
         let is_headless = service.object.tree["spec"]["clusterIP"].as_str() == Some("None");
         for port in service.ports.iter().filter(|port| is_tcp(service, port)) {
             if used.contains(&(name, port.number)) || !(has_frontend || is_headless) {

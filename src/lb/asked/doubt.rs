@@ -37,7 +37,7 @@ impl Subject<'_, '_> {
         let outcome = asked.answer(Purpose::Check)?.outcome;
         let cloud = self.observed.cloud.as_ref();
         let is_fresh = self.seen_checks().next().is_some() || cloud.is_some();
-        match self.really_passes() {
+        match self.real_check_passes() {
             Some(false) => None,
             // The pods that the cloud calls unhealthy are the ones that were asked.
             Some(true) if cloud.is_some_and(|cloud| cloud.service.count(false) > 0) => {

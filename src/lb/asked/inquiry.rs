@@ -22,7 +22,7 @@ impl Prediction<'_> {
     /// What the check asks of one of its pods.
     pub fn question(&self, prober: &'static Prober, pod: &Pod) -> Option<Question> {
         let check = &self.check;
-        if !self.is_created || !self.is_clear || check.origin == Origin::Unknown {
+        if !self.is_created || !self.can_be_judged || check.origin == Origin::Unknown {
             return None;
         }
         let port = if check.port.is_some() || self.through_port.is_some() {
@@ -82,7 +82,7 @@ impl<'a> Case<'_, 'a> {
         if self.prediction.loses_host_by_update(self.info) {
             match &live_check {
                 Some(live) => check.host.clone_from(&live.host),
-                None if self.subject.really_passes() == Some(false) => check.host = None,
+                None if self.subject.real_check_passes() == Some(false) => check.host = None,
                 None => {}
             }
         }
@@ -122,7 +122,7 @@ impl<'a> Case<'_, 'a> {
         let check = &self.prediction.check;
         check.origin == Origin::ReadinessProbe
             && check.path.as_ref().is_some_and(|path| path.as_str() != "/")
-            && self.subject.really_passes() == Some(false)
+            && self.subject.real_check_passes() == Some(false)
             && self.subject.observed.live_check.is_none()
             && self.subject.seen_checks().next().is_none()
     }

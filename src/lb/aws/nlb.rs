@@ -7,8 +7,8 @@ use crate::k8s::{Frontend, Store};
 use crate::lb::common::{self, Annotations, CheckSettings};
 use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::{
-    Backend, BackendModel, Case, Controller, ControllerInfo, Mode, Modelled, Prediction, Problem,
-    Target, Topology,
+    Backend, BackendModel, Case, Controller, ControllerInfo, Modelled, Prediction, Problem, Target,
+    TargetMode, Topology,
 };
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Intent, Timing};
@@ -63,10 +63,10 @@ impl Controller for Nlb {
     fn frontend_problems(&self, store: &Store, service: &Frontend) -> Vec<Problem> {
         let object = &service.object;
         let mut problems = NLB.misspelt(object, &[]);
-        let mut references = store.frontends().flat_map(|ingress| &ingress.backends);
+
         let foreign = NLB.foreign(&ALB, object, &Annotations::new(NLB.prefix, object));
         // An ALB reads its annotations on a Service too.
-        if !foreign.is_empty() && !references.any(|reference| reference.service == object.name) {
+        if !foreign.is_empty() && store.frontends_of(&object.name).next().is_none() {
             problems.extend(foreign);
         }
         problems
@@ -99,13 +99,14 @@ impl<'a> NlbBackend<'a> {
         let mut annotations = Annotations::new(NLB.prefix, &service.object);
         let annotated = annotations.one_of(NLB.target_type, &["instance", "ip"]).and_then(mode_of);
         let mode = match annotated {
-            _ if annotations.text("type").as_deref() == Some("nlb-ip") => Mode::Pods,
+            _ if annotations.text("type").as_deref() == Some("nlb-ip") => TargetMode::Pods,
             Some(mode) => mode,
-            None if frontend.load_balancer_class() == Some(AUTO_MODE_CLASS) => Mode::Pods,
-            None => Mode::Nodes,
+            None if frontend.load_balancer_class() == Some(AUTO_MODE_CLASS) => TargetMode::Pods,
+            None => TargetMode::Nodes,
         };
-        let is_local =
-            mode == Mode::Nodes && service.is_load_balancer() && service.has_local_traffic_policy;
+        let is_local = mode == TargetMode::Nodes
+            && service.is_load_balancer()
+            && service.has_local_traffic_policy;
         let protocol = annotations
             .one_of_any_case(PROTOCOL, &["TCP", "HTTP", "HTTPS"])
             .and_then(Protocol::named);
@@ -204,7 +205,7 @@ impl<'a> BackendModel<'a> for NlbBackend<'a> {
             change.path.is_some() && follows_each_port && target.service.ports.len() > 1;
         let remedy = self.group.set_check(&change);
         let Some(port) = target.serving_port().filter(|_| needs_fixed_port) else { return remedy };
-        let value = if self.group.mode == Mode::Nodes {
+        let value = if self.group.mode == TargetMode::Nodes {
             target.port.name.clone()
         } else {
             port.to_string()

@@ -7,10 +7,10 @@ use serde_json::json;
 use super::keys::{AnnotationKeys, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
 use super::{Advice, Cause};
 use crate::lb::common::{
-    self, Aim, Annotations, CheckSettings, Expected, KUBE_PROXY_PORT, service_port_to,
+    self, Annotations, CheckSettings, CheckedPort, Expected, KUBE_PROXY_PORT, service_port_to,
 };
 use crate::lb::fixes::{Placeholders, Remedy};
-use crate::lb::{Mode, Prediction, Problem, Target};
+use crate::lb::{Prediction, Problem, Target, TargetMode};
 use crate::model::intent::{CheckChange, PortChoice, Timing};
 use crate::model::protocol::Protocol;
 use crate::yaml::{Change, Port};
@@ -24,15 +24,15 @@ pub struct TargetGroup<'a> {
     pub target: &'a Target<'a>,
     pub keys: &'static AnnotationKeys,
     pub annotations: Annotations<'a>,
-    pub mode: Mode,
+    pub mode: TargetMode,
     /// False where the class sets the target type, so that no annotation can.
     pub can_change_mode: bool,
 }
 
-pub fn mode_of(target_type: &str) -> Option<Mode> {
+pub fn mode_of(target_type: &str) -> Option<TargetMode> {
     match target_type {
-        "ip" => Some(Mode::Pods),
-        "instance" => Some(Mode::Nodes),
+        "ip" => Some(TargetMode::Pods),
+        "instance" => Some(TargetMode::Nodes),
         _ => None,
     }
 }
@@ -68,21 +68,21 @@ impl<'a> TargetGroup<'a> {
     }
 
     /// A number is taken as it is. A name is that of a port of the Service, and never a container's.
-    fn read_port(&mut self) -> Option<Aim<'a>> {
+    fn read_port(&mut self) -> Option<CheckedPort<'a>> {
         let annotation = self.annotations.get(PORT)?;
         let target = self.target;
         let name = Port::Name(annotation.text.clone());
         if annotation.text == TRAFFIC_PORT {
-            return Some(Aim::Serving);
+            return Some(CheckedPort::Serving);
         }
         if let Ok(number @ 1..) = annotation.text.parse::<u16>() {
-            let is_kube_proxy = self.mode == Mode::Nodes
+            let is_kube_proxy = self.mode == TargetMode::Nodes
                 && [Some(KUBE_PROXY_PORT), target.service.health_check_node_port()]
                     .contains(&Some(number));
             return Some(if is_kube_proxy {
-                Aim::KubeProxy(Some(number))
+                CheckedPort::KubeProxy(Some(number))
             } else {
-                Aim::Number(number)
+                CheckedPort::Number(number)
             });
         }
         let Some(port) = target.service.port(&name).filter(|port| !port.name.is_empty()) else {
@@ -96,8 +96,8 @@ impl<'a> TargetGroup<'a> {
             return None;
         };
         match (self.mode, &port.target) {
-            (Mode::Nodes, _) => Some(Aim::NodePortOf(port)),
-            (_, Port::Number(number)) => Some(Aim::Number(*number)),
+            (TargetMode::Nodes, _) => Some(CheckedPort::NodePortOf(port)),
+            (_, Port::Number(number)) => Some(CheckedPort::Number(*number)),
             (_, Port::Name(_)) => {
                 let meant = target.pod_port(port).and_then(|number| self.port_value(number));
                 let problem =
@@ -113,7 +113,7 @@ impl<'a> TargetGroup<'a> {
     fn port_value(&self, pod_port: u16) -> Option<String> {
         if Some(pod_port) == self.target.serving_port() {
             Some(TRAFFIC_PORT.to_owned())
-        } else if self.mode == Mode::Nodes {
+        } else if self.mode == TargetMode::Nodes {
             service_port_to(self.target, pod_port).map(|port| port.name.clone())
         } else {
             Some(pod_port.to_string())
@@ -124,12 +124,13 @@ impl<'a> TargetGroup<'a> {
     pub fn predict(&self, settings: &CheckSettings<'a>, traffic: Protocol) -> Prediction<'a> {
         let is_created = !self.annotations.has_fatal_problem() && !self.lacks_node_port();
         let prediction = common::prediction(self.target, settings, self.mode, traffic);
-        Prediction { is_created, is_clear: is_created, ..prediction }
+        Prediction { is_created, can_be_judged: is_created, ..prediction }
     }
 
     fn lacks_node_port(&self) -> bool {
         let Target { service, port, .. } = self.target;
-        self.mode == Mode::Nodes && (!service.has_node_ports() || service.withholds_node_port(port))
+        self.mode == TargetMode::Nodes
+            && (!service.has_node_ports() || service.withholds_node_port(port))
     }
 
     pub fn timing_problem(&self, timing: Timing, may_be_equal: bool) -> Option<Problem> {

@@ -3,12 +3,12 @@
 use super::{Advice, Cause};
 use crate::k8s::{BackendRef, Frontend, Store};
 use crate::lb::common::{
-    self, Aim, Annotations, CheckSettings, Expected, key_problems, service_port_to,
+    self, Annotations, CheckSettings, CheckedPort, Expected, key_problems, service_port_to,
 };
 use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::{
-    Backend, BackendModel, Case, Controller, ControllerInfo, Mode, Modelled, Prediction, Probed,
-    Problem, Reported, Target, Topology, provider_of,
+    Backend, BackendModel, Case, Controller, ControllerInfo, Modelled, Prediction, Probed, Problem,
+    Reported, Target, TargetMode, Topology, provider_of,
 };
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Intent, PathChoice, PortChoice, Timing};
@@ -166,7 +166,7 @@ impl<'a> LoadBalancerBackend<'a> {
             protocol_from.as_ref().map_or(&target.port.app_protocol, |one| &one.text),
         );
         let mut settings = CheckSettings {
-            aim: read_port(&mut annotations, target).unwrap_or(Aim::Serving),
+            aim: read_port(&mut annotations, target).unwrap_or(CheckedPort::Serving),
             protocol_from,
             port_from: annotations.get(&port_key(number, PORT)),
             ..CheckSettings::new(protocol, timing, AZURE_LB.success)
@@ -183,10 +183,11 @@ impl<'a> LoadBalancerBackend<'a> {
             settings.path_from = annotations.get(&path_key);
         }
 
-        let mut prediction = common::prediction(target, &settings, Mode::Nodes, Protocol::Tcp);
+        let mut prediction =
+            common::prediction(target, &settings, TargetMode::Nodes, Protocol::Tcp);
         prediction.is_created = !annotations.has_fatal_problem()
             && !is_on(&annotations, &format!("port_{number}_no_probe_rule"));
-        prediction.is_clear = prediction.is_created;
+        prediction.can_be_judged = prediction.is_created;
         let checks_pods = settings.aim.is_at_pods();
         Self { prediction, annotations, checks_pods, is_from_app_protocol }
     }
@@ -233,19 +234,22 @@ fn read_timing(annotations: &mut Annotations<'_>, port: u16) -> Timing {
 }
 
 /// The name or number of a Service's port means its nodePort. Any other number is a port of the node.
-fn read_port<'a>(annotations: &mut Annotations<'a>, target: &Target<'a>) -> Option<Aim<'a>> {
+fn read_port<'a>(
+    annotations: &mut Annotations<'a>,
+    target: &Target<'a>,
+) -> Option<CheckedPort<'a>> {
     let annotation = annotations.get(&port_key(target.port.number, PORT))?;
     let named = annotation.text.parse().map_or(Port::Name(annotation.text.clone()), Port::Number);
     let service = target.service;
     match (service.port(&named), named) {
-        (Some(port), _) => Some(Aim::NodePortOf(port)),
+        (Some(port), _) => Some(CheckedPort::NodePortOf(port)),
         (None, Port::Number(port))
             if KUBE_PROXY_PORTS.contains(&port)
                 || service.health_check_node_port() == Some(port) =>
         {
-            Some(Aim::KubeProxy(Some(port)))
+            Some(CheckedPort::KubeProxy(Some(port)))
         }
-        (None, Port::Number(port)) => Some(Aim::Number(port)),
+        (None, Port::Number(port)) => Some(CheckedPort::Number(port)),
         (None, Port::Name(_)) => {
             annotations.refuse(&annotation, Expected::ServicePort, None);
             None

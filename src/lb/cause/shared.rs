@@ -120,7 +120,7 @@ pub enum Shared {
     /// The backend shows a sign of failure, and no rule found why.
     Unexplained {
         sign: FailureSign,
-        has_ready_pod: bool,
+        may_have_ready_pod: bool,
     },
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{Annotation, Cause, Statuses};
 use crate::k8s::ServicePort;
 use crate::lb::settings::{Lines, Overrides, Settings};
-use crate::lb::{Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, query_of};
+use crate::lb::{Case, Check, Origin, Prediction, Probed, Problem, Target, TargetMode, query_of};
 use crate::model::findings::Severity;
 use crate::model::intent::Timing;
 use crate::model::observation::RequestPath;
@@ -16,7 +16,7 @@ pub const KUBE_PROXY_PORT: u16 = 10256;
 
 /// Where a check is sent.
 #[derive(Debug, Clone, Copy)]
-pub enum Aim<'a> {
+pub enum CheckedPort<'a> {
     Serving,
     /// A port of the pod or of the node, as the mode says.
     Number(u16),
@@ -32,7 +32,7 @@ pub struct CheckSettings<'a> {
     pub protocol: Protocol,
     /// As written, with any query.
     pub path: String,
-    pub aim: Aim<'a>,
+    pub aim: CheckedPort<'a>,
     pub timing: Timing,
     pub accepted: Statuses,
     pub protocol_from: Option<Annotation<'a>>,
@@ -40,7 +40,7 @@ pub struct CheckSettings<'a> {
     pub port_from: Option<Annotation<'a>>,
 }
 
-impl Aim<'_> {
+impl CheckedPort<'_> {
     pub fn is_at_pods(self) -> bool {
         !matches!(self, Self::KubeProxy(_))
     }
@@ -50,17 +50,19 @@ impl Aim<'_> {
 pub fn prediction<'a>(
     target: &'a Target<'a>,
     settings: &CheckSettings<'a>,
-    mode: Mode,
+    mode: TargetMode,
     traffic_protocol: Protocol,
 ) -> Prediction<'a> {
     let other_port = match settings.aim {
-        Aim::NodePortOf(port) if port.index != target.port.index => Some(port),
+        CheckedPort::NodePortOf(port) if port.index != target.port.index => Some(port),
         _ => None,
     };
     let port = match settings.aim {
-        Aim::Serving | Aim::NodePortOf(_) => other_port.and_then(|port| port.node_port),
-        Aim::Number(number) => Some(number),
-        Aim::KubeProxy(port) => port,
+        CheckedPort::Serving | CheckedPort::NodePortOf(_) => {
+            other_port.and_then(|port| port.node_port)
+        }
+        CheckedPort::Number(number) => Some(number),
+        CheckedPort::KubeProxy(port) => port,
     };
     let has_path = settings.protocol.has_paths();
     let is_set =
@@ -80,7 +82,7 @@ pub fn prediction<'a>(
             accepted_statuses: settings.accepted.clone(),
         },
         is_created: true,
-        is_clear: true,
+        can_be_judged: true,
         mode,
         through_port: other_port,
         traffic_protocol,
@@ -98,7 +100,7 @@ impl CheckSettings<'_> {
         Self {
             protocol,
             path: "/".to_owned(),
-            aim: Aim::Serving,
+            aim: CheckedPort::Serving,
             timing,
             accepted: accepted.to_vec(),
             protocol_from: None,
@@ -110,7 +112,7 @@ impl CheckSettings<'_> {
     /// Moves the check to kube-proxy, which answers for the node.
     pub fn aim_at_kube_proxy(&mut self, port: Option<u16>) {
         "/healthz".clone_into(&mut self.path);
-        self.aim = Aim::KubeProxy(port);
+        self.aim = CheckedPort::KubeProxy(port);
     }
 
     /// The annotations can be on two objects. Findings name the one that sets the port, or else the

@@ -11,7 +11,7 @@ pub mod network;
 
 pub use annotations::{Annotation, Annotations, Expected, Statuses};
 pub use check::{
-    Aim, CheckSettings, KUBE_PROXY_PORT, default_check, prediction, probed_protocol,
+    CheckSettings, CheckedPort, KUBE_PROXY_PORT, default_check, prediction, probed_protocol,
     service_port_to,
 };
 pub use keys::{foreign_key, key_problems};

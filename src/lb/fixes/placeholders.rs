@@ -1,7 +1,7 @@
 //! Fixes for a pod that only traffic has shown, so that its Service and Ingress have no names.
 
 use super::{Advice, Remedy};
-use crate::lb::CONTROLLERS;
+use crate::lb::{CONTROLLERS, ControllerInfo};
 use crate::model::intent::Intent;
 use crate::model::probers::Prober;
 use crate::yaml::edit::keys;
@@ -16,11 +16,13 @@ pub struct Placeholders<'a> {
 
 impl Placeholders<'_> {
     /// Traffic does not show which controller made a check, so each that sends this checker has a say.
-    pub fn remedy(&self, prober: &Prober, intent: &Intent) -> Remedy {
-        let controllers =
-            CONTROLLERS.iter().filter(|controller| controller.info().prober == prober);
-        let remedies = controllers.map(|controller| controller.with_placeholders(intent, self));
-        remedies.fold(Remedy::default(), Remedy::and)
+    pub fn remedies(
+        &self,
+        prober: &Prober,
+        intent: &Intent,
+    ) -> Vec<(Remedy, &'static ControllerInfo)> {
+        let controllers = CONTROLLERS.iter().filter(|one| one.info().prober == prober);
+        controllers.map(|one| (one.with_placeholders(intent, self), one.info())).collect()
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Advice {

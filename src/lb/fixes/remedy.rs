@@ -101,6 +101,7 @@ impl Remedy {
         self.advice.extend(other.advice);
         self.edits.extend(other.edits);
         self.cautions.extend(other.cautions);
+        self.is_mended_by_others |= other.is_mended_by_others;
         self
     }
 
@@ -130,7 +131,7 @@ pub fn new_object(
         tree["metadata"]["namespace"] = beside.name.namespace.as_str().into();
     }
     Object {
-        group: api_version.split('/').next().unwrap_or_default().to_owned(),
+        group: api_version.split_once('/').map_or("", |(group, _)| group).to_owned(),
         kind: kind.to_owned(),
         name: beside.name.sibling(name),
         has_namespace: beside.has_namespace,

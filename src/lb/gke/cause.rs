@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::ingress::{AnnotationFault, ConfigFault, WhyNotCopied};
 use crate::k8s::Name;
 use crate::lb::cause::UnusedSettings;
-use crate::lb::{self, Mode};
+use crate::lb::{self, TargetMode};
 use crate::model::findings::{Kind, config, traffic};
 use crate::model::intent::Timing;
 use crate::model::observation::RequestPath;
@@ -149,7 +149,7 @@ pub enum TimingOrigin {
 #[derive(Debug, Clone, Copy)]
 pub enum TimingCondition {
     NoProbeChangesIt,
-    Mode(Mode),
+    TargetMode(TargetMode),
 }
 
 impl Cause {

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use serde_json::Value as Json;
 
 use crate::lb::fixes::likeness::typos;
+use crate::lb::query_of;
 use crate::lb::settings::{FieldFault, Flaw, Lines};
 use crate::model::findings::PATH_PLACEHOLDER;
 use crate::model::observation::RequestPath;
@@ -101,11 +102,9 @@ impl<'a> Fields<'a> {
         if path == PATH_PLACEHOLDER {
             self.replace(KEY, FieldFault::Placeholder, Some(PATH_PLACEHOLDER.into()));
         } else if !path.is_empty() && !path.starts_with('/') {
-            self.replace(
-                KEY,
-                FieldFault::NoLeadingSlash,
-                Some(RequestPath::new(&path).as_str().into()),
-            );
+            let query = query_of(&path).map(|query| format!("?{query}")).unwrap_or_default();
+            let meant = format!("{}{query}", RequestPath::new(&path).as_str());
+            self.replace(KEY, FieldFault::NoLeadingSlash, Some(meant.into()));
             return None;
         }
         Some(path)

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::{Advice, Cause, FirewallPort};
 use crate::k8s::{NetworkPolicy, Pod};
-use crate::lb::fixes::{Remedy, free_name, new_object};
-use crate::lb::{Case, Mode, Prediction, Problem, Target};
+use crate::lb::common::network::new_policy;
+use crate::lb::fixes::Remedy;
+use crate::lb::{Case, Prediction, Problem, Target, TargetMode};
 use crate::model::probers::google_ranges;
 use crate::yaml::Change;
 
@@ -18,7 +19,8 @@ pub fn policy_problem(case: &Case<'_, '_>, use_negs: impl FnOnce() -> Remedy) ->
     let target = case.target;
     let port = case.prediction.checked_port()?;
     // GKE does not add NEGs by itself where Network Policy is on.
-    let is_through_nodes = case.prediction.mode != Mode::Pods && target.service.has_node_ports();
+    let is_through_nodes =
+        case.prediction.mode != TargetMode::Pods && target.service.has_node_ports();
     let comes_from_nodes = is_through_nodes && !target.service.has_local_traffic_policy;
     let admits = if comes_from_nodes { may_admit_nodes } else { admits_google };
     let (_, policies) =
@@ -36,25 +38,14 @@ pub fn policy_problem(case: &Case<'_, '_>, use_negs: impl FnOnce() -> Remedy) ->
     Some(problem.only_info_if(is_not_enforced).fix(remedy))
 }
 
-/// Nothing, if no NetworkPolicy keeps Google from that port. Policies add up, so a new one leaves
-/// the others untouched.
+/// Nothing, if no NetworkPolicy keeps Google from that port.
 pub fn admit_through_policies(target: &Target<'_>, checked_port: u16) -> Remedy {
     if target.guarded_pods().all(|(pod, policies)| admits_google(pod, policies, checked_port)) {
         return Remedy::default();
     }
-    let service = &target.service.object;
-    let is_taken =
-        |name: &str| target.store.network_policies().contains_key(&service.name.sibling(name));
-    let name =
-        free_name(&format!("{}-{}-load-balancer", service.name.name, target.port.number), is_taken);
     let from: Vec<_> =
         google_ranges().map(|range| json!({"ipBlock": {"cidr": range.to_string()}})).collect();
-    let spec = json!({
-        "podSelector": {"matchLabels": target.service.selector},
-        "policyTypes": ["Ingress"],
-        "ingress": [{"from": from, "ports": []}],
-    });
-    let policy = new_object("networking.k8s.io/v1", "NetworkPolicy", &name, service, spec);
+    let policy = new_policy(target, json!([{"from": from, "ports": []}]));
 
     // Another fix may move the check, and add its port to the same policy.
     let ports = [Some(checked_port), target.serving_port()].into_iter().flatten();
@@ -69,10 +60,12 @@ pub fn admit_through_policies(target: &Target<'_>, checked_port: u16) -> Remedy 
 
 pub fn open_firewall(prediction: &Prediction<'_>) -> Remedy {
     let target = prediction.target;
-    let port_in = |mode: &Mode| {
+    let port_in = |mode: &TargetMode| {
         let (port, unknown) = match mode {
-            Mode::Nodes => (target.port.node_port, FirewallPort::AnyNodePort),
-            Mode::Pods | Mode::Unknown => (target.serving_port(), FirewallPort::UnknownPodPort),
+            TargetMode::Nodes => (target.port.node_port, FirewallPort::AnyNodePort),
+            TargetMode::Pods | TargetMode::Unknown => {
+                (target.serving_port(), FirewallPort::UnknownPodPort)
+            }
         };
         prediction.check.port.or(port).map_or(unknown, FirewallPort::Known)
     };

@@ -3,7 +3,7 @@
 use super::Cause;
 use super::cause::{TimingCondition, TimingOrigin};
 use crate::lb::settings::Overrides;
-use crate::lb::{Case, Mode, Problem};
+use crate::lb::{Case, Problem, TargetMode};
 use crate::model::intent::{CheckChange, Timing};
 
 /// The timing of a check once the user's settings are laid over the controller's own.
@@ -19,7 +19,7 @@ pub fn with_overrides(own: Timing, overrides: Option<&Overrides>) -> Timing {
 }
 
 /// `timing_in` gives the check's timing in each mode, since the mode may be unknown.
-pub fn problem(case: &Case<'_, '_>, timing_in: impl Fn(Mode) -> Timing) -> Option<Problem> {
+pub fn problem(case: &Case<'_, '_>, timing_in: impl Fn(TargetMode) -> Timing) -> Option<Problem> {
     let prediction = case.prediction;
     let modes = prediction.possible_modes();
     let timings = modes.iter().map(|&mode| (mode, timing_in(mode)));
@@ -38,7 +38,7 @@ pub fn problem(case: &Case<'_, '_>, timing_in: impl Fn(Mode) -> Timing) -> Optio
     let condition = if takes_from_probe && case.target.may_have_unseen_pods() {
         Some(TimingCondition::NoProbeChangesIt)
     } else {
-        (refused.len() < modes.len()).then_some(TimingCondition::Mode(mode))
+        (refused.len() < modes.len()).then_some(TimingCondition::TargetMode(mode))
     };
     let (object, line) =
         match prediction.settings.as_ref().filter(|_| sets_interval || sets_timeout) {

@@ -6,7 +6,7 @@ use super::{Advice, Cause, pod_event};
 use crate::k8s::Pod;
 use crate::k8s::pod_spec::{Container, PreStop};
 use crate::lb::fixes::{self, Remedy};
-use crate::lb::{Case, Mode, Problem};
+use crate::lb::{Case, Problem, TargetMode};
 use crate::model::findings::Severity;
 use crate::yaml::Change;
 use crate::yaml::edit::slot;
@@ -17,7 +17,7 @@ const SHUTDOWN_SECONDS: i64 = 30;
 
 /// Through nodes, kube-proxy takes a pod out at once, so only balancers that talk to pods count.
 pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
-    if case.prediction.mode != Mode::Pods || !case.prediction.is_created {
+    if case.prediction.mode != TargetMode::Pods || !case.prediction.is_created {
         return None;
     }
     let target = case.target;

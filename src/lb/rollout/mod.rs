@@ -7,8 +7,6 @@ use super::{Case, Problem, Target};
 use crate::k8s::{Event, Owner};
 use crate::model::findings::{Kind, rollout};
 
-pub const NEG_WITHOUT_CHECK: &str = "LoadBalancerNegWithoutHealthCheck";
-
 #[derive(Debug, Clone)]
 pub enum Cause {
     NoDelay {

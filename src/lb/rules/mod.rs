@@ -43,11 +43,11 @@ fn of_known_backend(case: &Case<'_, '_>) -> Vec<Problem> {
     problems.extend(invalid_settings(case));
     problems.extend(port::of_target(case));
 
-    if case.prediction.is_clear && !case.model.checks_pods() {
+    if case.prediction.can_be_judged && !case.model.checks_pods() {
         // kube-proxy answers such a check, so the pods' ports and paths do not bear on it.
         problems.extend(case.model.check_problems(case));
         problems.extend(case.model.network_problems(case));
-    } else if case.prediction.is_clear {
+    } else if case.prediction.can_be_judged {
         problems.extend(case.model.check_problems(case));
         let wrong_port = port::of_check(case);
         // What a check asks of the wrong port does not matter.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::lb::cause::{PortFault, Shared};
 use crate::lb::fixes::{Advice, Caution, Remedy};
 use crate::lb::probes::has_istio;
-use crate::lb::{Case, Mode, NODE_PORTS, Problem, Target};
+use crate::lb::{Case, NODE_PORTS, Problem, Target, TargetMode};
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, PortChoice};
 use crate::yaml::Port;
@@ -43,9 +43,9 @@ pub fn of_target(case: &Case<'_, '_>) -> Option<Problem> {
 
 pub fn of_check(case: &Case<'_, '_>) -> Option<Problem> {
     let port = case.prediction.check.port?;
-    let in_mode = |mode: &Mode| match mode {
-        Mode::Nodes => at_nodes(case, port),
-        Mode::Pods | Mode::Unknown => at_pods(case.target, port),
+    let in_mode = |mode: &TargetMode| match mode {
+        TargetMode::Nodes => at_nodes(case, port),
+        TargetMode::Pods | TargetMode::Unknown => at_pods(case.target, port),
     };
     let faults: Vec<_> = case.prediction.possible_modes().iter().map(in_mode).collect();
     let (mut severity, fault) = *faults.iter().flatten().min_by_key(|(severity, _)| *severity)?;
@@ -131,5 +131,8 @@ fn at_nodes(case: &Case<'_, '_>, port: u16) -> Option<(Severity, PortFault)> {
         return None;
     }
     let severity = if NODE_PORTS.contains(&port) { Severity::Warning } else { Severity::Critical };
-    Some((severity, PortFault::NoNodePort { is_mode_known: case.prediction.mode == Mode::Nodes }))
+    Some((
+        severity,
+        PortFault::NoNodePort { is_mode_known: case.prediction.mode == TargetMode::Nodes },
+    ))
 }

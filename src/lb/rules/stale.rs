@@ -2,7 +2,7 @@
 
 use crate::lb::cause::{Difference, Shared, WhyStale};
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Case, LiveCheck, Mode, Origin, Problem};
+use crate::lb::{Case, LiveCheck, Origin, Problem, TargetMode};
 use crate::model::intent::CheckChange;
 use crate::model::observation::RequestPath;
 
@@ -55,7 +55,7 @@ fn other_difference(case: &Case<'_, '_>, live: &LiveCheck) -> Option<Difference>
         return Some(Difference::Protocol { predicted: check.protocol, actual });
     }
     // A check through nodes always names its nodePort.
-    let is_comparable = check.port.is_some() || case.prediction.mode == Mode::Pods;
+    let is_comparable = check.port.is_some() || case.prediction.mode == TargetMode::Pods;
     let predicted = check.port.or(case.target.serving_port())?;
     let actual = live.fixed_port.or(case.target.serving_port())?;
     (is_comparable && predicted != actual).then_some(Difference::Port { predicted, actual })

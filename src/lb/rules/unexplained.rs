@@ -7,12 +7,12 @@ use crate::lb::{Case, Health, Problem, Subject, asked, gke};
 pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option<Problem> {
     let backend = subject.backend;
     let endpoints = || backend.target.iter().flat_map(|target| target.endpoints());
-    let has_ready_pod = endpoints().map(|pod| pod.is_ready()).max() != Some(Some(false));
+    let may_have_ready_pod = endpoints().map(|pod| pod.is_ready()).max() != Some(Some(false));
     let is_reported = subject.reported.health == Some(Health::Unhealthy);
-    let sign = match subject.really_passes() {
+    let sign = match subject.real_check_passes() {
         Some(false) if is_reported => FailureSign::Reported,
         Some(false) if subject.seen_checks().next().is_none() => FailureSign::Gate,
-        None if !has_ready_pod => FailureSign::NoResult,
+        None if !may_have_ready_pod => FailureSign::NoResult,
         _ => return None,
     };
 
@@ -21,14 +21,14 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
         Some(target) => (&target.service.object, target.port.line),
         None => (&first_use.frontend.object, first_use.reference.line),
     };
-    let remedy = match endpoints().last().filter(|_| !has_ready_pod) {
+    let remedy = match endpoints().last().filter(|_| !may_have_ready_pod) {
         Some(pod) => Remedy::of(Advice::LookAtApp)
             .then(Advice::kubectl(object, &["describe", "pod", &pod.object.name.name])),
         None => look_further(subject, case),
     };
     // Only a cluster's word is of the present. A file and a gate are records of the past.
     let is_present = is_reported && subject.topology.store.is_from_cluster;
-    let problem = Problem::new(Shared::Unexplained { sign, has_ready_pod }, object, line);
+    let problem = Problem::new(Shared::Unexplained { sign, may_have_ready_pod }, object, line);
     Some(problem.only_info_if(!is_present).fix(remedy))
 }
 

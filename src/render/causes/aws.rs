@@ -30,7 +30,7 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
             let unless = if *is_sure {
                 ""
             } else {
-                ". That does not hold if its IngressClass, which was not seen, is EKS Auto Mode's \
+                ". That does not hold if its IngressClass, which was not seen, is EKS Auto TargetMode's \
                  or sets the type"
             };
             Words::of(format!(

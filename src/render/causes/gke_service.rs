@@ -33,11 +33,13 @@ pub fn words(cause: &Cause, object: &Object) -> Words {
 }
 
 pub fn advice(advice: &Advice) -> Vec<Step> {
-    let Advice::UpdateCheck { name, is_tls, change } = advice;
-    let protocol = change.protocol.unwrap_or(Protocol::over(*is_tls)).name().to_lowercase();
+    let Advice::UpdateCheck { live, change } = advice;
+    // gcloud refuses to update a check under the name of another protocol.
+    let protocol = change.protocol.or(live.as_ref().and_then(|live| live.protocol));
+    let protocol = protocol.unwrap_or(Protocol::Http).name().to_lowercase();
     let mut command = format!(
         "gcloud compute health-checks update {protocol} {}",
-        shell_word(name.as_deref().unwrap_or("CHECK"))
+        shell_word(live.as_ref().map_or("CHECK", |live| &live.name))
     );
     if let Some(path) = &change.path {
         command += &format!(" --request-path={}", shell_word(path.as_str()));

@@ -4,7 +4,6 @@ pub mod asked;
 pub mod aws;
 pub mod azure;
 pub mod cloud;
-pub mod clouds;
 pub mod common;
 pub mod gke;
 pub mod gke_service;

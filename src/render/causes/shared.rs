@@ -131,7 +131,9 @@ pub fn words(cause: &Shared, object: &Object, info: &ControllerInfo) -> Words {
             Words::of(format!("the load balancer speaks plain HTTP to {port}, where TLS is likely"))
         }
         Shared::Stale { difference, why } => stale(difference, *why, info),
-        Shared::Unexplained { sign, has_ready_pod } => unexplained(*sign, *has_ready_pod, info),
+        Shared::Unexplained { sign, may_have_ready_pod } => {
+            unexplained(*sign, *may_have_ready_pod, info)
+        }
     }
 }
 
@@ -302,7 +304,7 @@ fn stale(difference: &Difference, why: WhyStale, info: &ControllerInfo) -> Words
     }
 }
 
-fn unexplained(sign: FailureSign, has_ready_pod: bool, info: &ControllerInfo) -> Words {
+fn unexplained(sign: FailureSign, may_have_ready_pod: bool, info: &ControllerInfo) -> Words {
     let sign = match sign {
         FailureSign::Reported => format!("{} reports this backend UNHEALTHY", info.cloud),
         FailureSign::Gate => {
@@ -310,7 +312,7 @@ fn unexplained(sign: FailureSign, has_ready_pod: bool, info: &ControllerInfo) ->
         }
         FailureSign::NoResult => "the check's result is not known".to_owned(),
     };
-    let cause = if has_ready_pod {
+    let cause = if may_have_ready_pod {
         "its configuration shows no cause"
     } else {
         "none of its pods is Ready"

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anstyle::Style;
 
 use crate::check::{BackendReport, PodCounts};
-use crate::lb::{Check, ControllerInfo, Health, Mode, Origin};
+use crate::lb::gke::gate_reason;
+use crate::lb::{Check, ControllerInfo, Health, Origin, TargetMode};
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
 use crate::model::text::count_of;
@@ -19,12 +20,9 @@ const MAX_FRONTENDS_NAMED: usize = 3;
 
 /// The reasons on a readiness gate that are worth telling, and what each says of a pod.
 const GATE_REASONS: [(&str, &str); 3] = [
-    ("LoadBalancerNegTimeout", "only because GKE's readiness gate gave up waiting for the check"),
-    ("LoadBalancerNegNotReady", "still waiting at GKE's readiness gate for the check to pass"),
-    (
-        "LoadBalancerNegWithoutHealthCheck",
-        "let through GKE's readiness gate before any check existed",
-    ),
+    (gate_reason::TIMEOUT, "only because GKE's readiness gate gave up waiting for the check"),
+    (gate_reason::NOT_READY, "still waiting at GKE's readiness gate for the check to pass"),
+    (gate_reason::WITHOUT_CHECK, "let through GKE's readiness gate before any check existed"),
 ];
 
 pub fn of(backend: &BackendReport) -> String {
@@ -110,9 +108,9 @@ fn frontends(backend: &BackendReport) -> String {
     let names = backend.frontends.iter().take(MAX_FRONTENDS_NAMED).map(ToString::to_string);
     let more = if backend.frontends.len() > MAX_FRONTENDS_NAMED { ", ..." } else { "" };
     let mode = match backend.mode {
-        Some(Mode::Pods) => format!(", through a {}", backend.controller.pod_group),
-        Some(Mode::Nodes) => ", through every node".to_owned(),
-        Some(Mode::Unknown) | None => String::new(),
+        Some(TargetMode::Pods) => format!(", through a {}", backend.controller.pod_group),
+        Some(TargetMode::Nodes) => ", through every node".to_owned(),
+        Some(TargetMode::Unknown) | None => String::new(),
     };
     format!("{}{more}{mode}", Vec::from_iter(names).join(", "))
 }
@@ -136,18 +134,26 @@ pub fn pods(counts: &PodCounts) -> String {
     text
 }
 
-/// Replicas mostly see the same, so each distinct request and answer is shown once.
+/// Replicas mostly see the same, so each distinct request and answer is shown once. Where some may
+/// not fit, those that fail come first.
 fn log_rows(backend: &BackendReport) -> Vec<(Style, String)> {
     let mut seen = BTreeSet::new();
     let mut rows = Vec::new();
-    for row in backend.observed.traffic.iter().flat_map(|pod| &pod.checks).filter(|row| row.current)
-    {
+    let checks = backend.observed.traffic.iter().flat_map(|pod| &pod.checks);
+    let mut current: Vec<_> = checks.filter(|row| row.current).collect();
+    if current.len() > MAX_LOG_ROWS {
+        current.sort_by_key(|row| row.passing != Some(false));
+    }
+    for row in current {
         let what = format!("{} asks {}, and gets {}", row.prober.label, request(row), row.outcome);
         if seen.insert(what.clone()) {
             let colour = row.passing.map_or(PLAIN, |passes| if passes { GOOD } else { BAD });
             rows.push((colour, format!("{what} ({})", count_of(row.count, "time"))));
         }
     }
-    rows.truncate(MAX_LOG_ROWS);
+    if let Some(left_out @ 1..) = rows.len().checked_sub(MAX_LOG_ROWS) {
+        rows.truncate(MAX_LOG_ROWS);
+        rows.push((DIM, format!("and {left_out} more")));
+    }
     rows
 }

@@ -13,7 +13,7 @@ impl View<'_> {
         let all = count_of(report.backends.len() as u64, "backend");
         if report.has_faults() {
             let text = match self.count(BackendReport::has_fault) {
-                0 => "An Ingress or route has a problem".to_owned(),
+                0 => self.faulty_frontends(),
                 1 => format!("1 of {all} has a problem"),
                 faulty => format!("{faulty} of {all} have problems"),
             };
@@ -37,6 +37,14 @@ impl View<'_> {
                 DOUBTFUL,
                 format!("{nothing} in {judged} of {all}, and {rest} could not be judged{caveat}"),
             ),
+        }
+    }
+
+    fn faulty_frontends(&self) -> String {
+        let faulty = self.report.frontends.iter().filter(|frontend| frontend.has_fault());
+        match Vec::from_iter(faulty)[..] {
+            [only] => format!("{} has a problem", only.object),
+            ref several => format!("{} load balancers have problems", several.len()),
         }
     }
 

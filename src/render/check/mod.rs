@@ -9,6 +9,7 @@ mod notes;
 mod sarif;
 pub mod skipped;
 mod text;
+mod unjudged;
 
 use super::fix::Kubectl;
 use crate::check::Report;

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::View;
+use super::{View, unjudged};
 use crate::check::{BackendReport, FrontendReport, Report, UnknownCode};
 use crate::k8s::conventions::IGNORE_ANNOTATION;
 use crate::k8s::{Gap, Refusal};
 use crate::lb::Origin;
 use crate::model::findings::by_code;
 use crate::model::findings::traffic::PROTOCOL_MISMATCH;
+use crate::model::probers::Provider;
 use crate::model::text::count_of;
-use crate::render::causes::clouds;
 
 /// Further frontends of other controllers are only counted.
 const MAX_UNCLAIMED_NAMED: usize = 3;
@@ -25,12 +25,12 @@ impl View<'_> {
         let report = self.report;
         let mut notes = self.gap_notes();
         notes.extend(report.unknown_codes.iter().map(unknown_code));
-        notes.extend(report.unclaimed.iter().take(MAX_UNCLAIMED_NAMED).map(clouds::unjudged));
+        notes.extend(report.unclaimed.iter().take(MAX_UNCLAIMED_NAMED).map(unjudged::note));
         if let Some(more @ 1..) = report.unclaimed.len().checked_sub(MAX_UNCLAIMED_NAMED) {
             notes.push(format!("The same goes for {more} more."));
         }
         notes.extend(report.backends.iter().find_map(other_clouds_checker));
-        notes.extend(clouds::notes(report));
+        notes.extend(aws_fails_open(report).map(str::to_owned));
         notes.extend(assumed_gateway(report));
         notes.extend(default_backend(report).map(str::to_owned));
         if let Some(frontend) = report.frontends.iter().find(|frontend| frontend.has_sync_error) {
@@ -82,6 +82,20 @@ fn other_clouds_checker(backend: &BackendReport) -> Option<String> {
          sure that this is the right log and the right cloud.",
         backend.id, other.label, own.label
     ))
+}
+
+/// What a failing check leads to there is not what GKE's users know.
+fn aws_fails_open(report: &Report) -> Option<&'static str> {
+    let is_at_risk_on_aws = |backend: &BackendReport| {
+        backend.controller.prober.provider == Some(Provider::Aws)
+            && backend.check.is_some()
+            && backend.has_fault()
+    };
+    report.backends.iter().any(is_at_risk_on_aws).then_some(
+        "When every target fails its check, AWS sends traffic to all of them, so users may notice \
+         nothing. But a broken pod is then not taken out, one that passes gets all the load, and \
+         with a readiness gate a rollout never ends.",
+    )
 }
 
 fn frontends_of(

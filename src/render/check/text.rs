@@ -163,6 +163,9 @@ impl View<'_> {
             if problem.is_unsettled() {
                 text +=
                     &format!("{}\n{}\n", probing::table::tables(&backend.observed.probes), fix());
+            } else if !problem.remedy.advice.is_empty() {
+                let next_step = format!("more: probelens explain {}", problem.kind().code);
+                text += &format!("  {}\n", style::paint(DIM, next_step));
             } else if backend.open_question().is_some_and(|open| std::ptr::eq(open, problem)) {
                 text += &format!(
                     "\nIf that path does not pass, as when it redirects or needs a login:\n\n{}\n",

@@ -2,18 +2,17 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::difference::{FieldChange, differences};
+use super::difference::FieldChange;
 use crate::k8s::Object;
-use crate::lb::fixes::Draft;
+
 use crate::model::findings::Step;
 use crate::yaml::edit::slot;
 use crate::yaml::{Node, write};
 
 /// One sentence for each removal, and one piece of YAML for the object and for each list item.
-pub fn steps(draft: &Draft) -> Vec<Step> {
-    let object = &draft.object;
+pub fn steps(object: &Object, differences: Vec<FieldChange<'_>>) -> Vec<Step> {
     let (set, removed): (Vec<_>, Vec<_>) =
-        differences(draft).into_iter().partition(|one| one.value.is_some());
+        differences.into_iter().partition(|one| one.value.is_some());
 
     let mut steps = Vec::new();
     for one in removed {

@@ -20,6 +20,9 @@ use crate::model::intent::Intent;
 use crate::model::probers::Prober;
 use crate::model::text::printable;
 use crate::yaml::write;
+use difference::{FieldChange, differences};
+
+const SECRET_FIELDS: [&str; 3] = ["clientSecret", "keyValue", "customRequestHeaders"];
 
 /// Every changed object in full, ready for `kubectl apply`.
 pub struct Manifests {
@@ -54,7 +57,7 @@ pub fn of_problems(problems: &[(&Problem, &ControllerInfo)], kubectl: &Kubectl) 
     let (in_files, others): (Vec<_>, Vec<_>) =
         plan.drafts.iter().partition(|draft| is_only_in_file(draft));
     steps.extend(joined(others.into_iter().map(|draft| change(draft, kubectl))));
-    steps.extend(joined(in_files.into_iter().flat_map(in_file::steps)));
+    steps.extend(joined(in_files.into_iter().flat_map(change_in_file)));
     Fix(steps)
 }
 
@@ -64,10 +67,12 @@ pub fn with_placeholders(
     intent: &Intent,
     placeholders: &Placeholders<'_>,
 ) -> Vec<Step> {
-    let remedy = placeholders.remedy(prober, intent);
-    // Such advice is all commands and YAML, or the controller's own, so any controller's terms do.
-    let info = CONTROLLERS[0].info();
-    remedy.advice.iter().flat_map(|one| advice::steps(one, info, &Kubectl::default())).collect()
+    let kubectl = Kubectl::default();
+    let mut steps = Vec::new();
+    for (remedy, info) in placeholders.remedies(prober, intent) {
+        steps.extend(remedy.advice.iter().flat_map(|one| advice::steps(one, info, &kubectl)));
+    }
+    steps
 }
 
 /// Leaves out the fixes for `info`, since they would change what works.
@@ -138,29 +143,48 @@ fn is_only_in_file(draft: &Draft) -> bool {
     !draft.is_new && draft.object.file.is_some() && !draft.object.is_live()
 }
 
+fn change_in_file(draft: &Draft) -> Vec<Step> {
+    let differences = differences(draft);
+    if sets_secrets(&differences) {
+        return vec![withheld(draft)];
+    }
+    in_file::steps(&draft.object, differences)
+}
+
 /// A new object, or a controller's own small one, is shown as YAML. Any other gets a command.
 fn change(draft: &Draft, kubectl: &Kubectl) -> Step {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
-    let is_secret = may_hold_secrets(&draft.after);
-    if draft.is_new && is_secret {
-        Step::Say(format!(
-            "{} has settings that may be secret, so only `--print-fix` prints it. Apply it first.",
-            draft.object
-        ))
-    } else if can_be_applied && !is_secret {
+    if can_be_applied && !may_hold_secrets(&draft.after) {
         Step::Yaml(write::block(&draft.after, 0))
+    } else if draft.is_new || sets_secrets(&differences(draft)) {
+        withheld(draft)
     } else {
         Step::Run(kubectl.change(draft))
     }
 }
 
+fn withheld(draft: &Draft) -> Step {
+    let order = if draft.is_new { " Apply it first." } else { "" };
+    Step::Say(format!(
+        "{} has settings that may be secret, so only `--print-fix` prints it.{order}",
+        draft.object
+    ))
+}
+
+fn sets_secrets(differences: &[FieldChange<'_>]) -> bool {
+    differences.iter().any(|one| {
+        let is_secret_field = one.path.iter().any(|key| SECRET_FIELDS.contains(&key.as_str()));
+        one.value.is_some_and(|value| is_secret_field || may_hold_secrets(value))
+    })
+}
+
+/// A query can hold a token.
 fn may_hold_secrets(json: &Json) -> bool {
     match json {
-        Json::Object(map) => map.iter().any(|(key, value)| {
-            matches!(key.as_str(), "clientSecret" | "keyValue" | "customRequestHeaders")
-                || may_hold_secrets(value)
-        }),
+        Json::Object(map) => map
+            .iter()
+            .any(|(key, value)| SECRET_FIELDS.contains(&key.as_str()) || may_hold_secrets(value)),
         Json::Array(items) => items.iter().any(may_hold_secrets),
         _ => json.as_str().is_some_and(|text| text.contains('?')),
     }

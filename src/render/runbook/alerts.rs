@@ -1,6 +1,6 @@
 //! What each alert means.
 
-use super::Page;
+use super::RunbookEntry;
 
 /// The alerts that stand for one finding, with its code.
 pub const OF_FINDINGS: [(&str, &str); 9] = [
@@ -19,8 +19,8 @@ const CHECK_THE_SERVICE: &str = "Get the cause and the fix, with the real names:
 
     probelens check -n NAMESPACE svc/NAME";
 
-pub const OTHERS: [Page; 5] = [
-    Page {
+pub const OTHERS: [RunbookEntry; 5] = [
+    RunbookEntry {
         label: "alert",
         name: "ProbelensBackendFailing",
         summary: "`probelens watch` finds a backend failing",
@@ -28,7 +28,7 @@ pub const OTHERS: [Page; 5] = [
 alert's `reason` label is the code of the finding, which `probelens explain` takes too.",
         remedy: CHECK_THE_SERVICE,
     },
-    Page {
+    RunbookEntry {
         label: "alert",
         name: "ProbelensBackendAtRisk",
         summary: "`probelens watch` finds a fault in a backend that still passes",
@@ -36,7 +36,7 @@ alert's `reason` label is the code of the finding, which `probelens explain` tak
 `reason` label is the code of that finding, which `probelens explain` takes too.",
         remedy: CHECK_THE_SERVICE,
     },
-    Page {
+    RunbookEntry {
         label: "alert",
         name: "ProbelensBlind",
         summary: "no pod of a workload has shown a health check for 15 minutes",
@@ -50,7 +50,7 @@ The `reason` label of `probelens_target_verdict` says why, and `probelens explai
 
 To see the real checks from now on, turn the access log on, or set `agent.capture=true` in the chart.",
     },
-    Page {
+    RunbookEntry {
         label: "alert",
         name: "ProbelensSourceFailing",
         summary: "probelens cannot read one of its sources",
@@ -61,7 +61,7 @@ trying, and reports no silence from a source that it cannot read.",
     kubectl port-forward POD 19400 &
     curl -s 127.0.0.1:19400/status",
     },
-    Page {
+    RunbookEntry {
         label: "alert",
         name: "ProbelensDown",
         summary: "probelens itself cannot be scraped, or has gone",

@@ -4,6 +4,7 @@
 //! reason, or the reason for an `unknown` verdict.
 
 mod alerts;
+mod backends;
 mod reasons;
 
 use super::style::{self, BOLD, PLAIN};
@@ -13,7 +14,7 @@ use crate::verdict::UnknownReason;
 
 /// One entry. Its texts have the same form as those of a [`Kind`].
 #[derive(Debug, Clone, Copy)]
-pub struct Page {
+pub struct RunbookEntry {
     /// A finding's severity, or what else the name is.
     label: &'static str,
     name: &'static str,
@@ -22,7 +23,7 @@ pub struct Page {
     remedy: &'static str,
 }
 
-const AGREEMENT: Page = Page {
+const AGREEMENT: RunbookEntry = RunbookEntry {
     label: "event",
     name: AGREEMENT_REASON,
     summary: "an earlier finding is over",
@@ -30,25 +31,26 @@ const AGREEMENT: Page = Page {
     remedy: "Nothing. If the backend is still UNHEALTHY, run `probelens check`.",
 };
 
-impl Page {
+impl RunbookEntry {
     fn of_finding(kind: &Kind) -> Self {
         let Kind { code, severity, summary, explanation, remedy } = *kind;
         Self { label: severity.name(), name: code, summary, explanation, remedy }
     }
 }
 
-fn pages() -> impl Iterator<Item = Page> {
+fn pages() -> impl Iterator<Item = RunbookEntry> {
     let reasons = UnknownReason::ALL.into_iter().map(reasons::page);
-    findings::all().map(Page::of_finding).chain(alerts::OTHERS).chain([AGREEMENT]).chain(reasons)
+    let others = alerts::OTHERS.into_iter().chain([AGREEMENT]).chain(reasons).chain(backends::ALL);
+    findings::all().map(RunbookEntry::of_finding).chain(others)
 }
 
 /// Looks a name up. The error names the nearest one, so it suits a flag's `value_parser`.
-pub fn find(name: &str) -> Result<Page, String> {
+pub fn find(name: &str) -> Result<RunbookEntry, String> {
     // An Event's reason is a finding's code, with capitals in place of its dashes.
     let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
-    let of_alerts = alerts::OF_FINDINGS
-        .into_iter()
-        .filter_map(|(alert, code)| Some((alert, Page::of_finding(findings::by_code(code).ok()?))));
+    let of_alerts = alerts::OF_FINDINGS.into_iter().filter_map(|(alert, code)| {
+        Some((alert, RunbookEntry::of_finding(findings::by_code(code).ok()?)))
+    });
     let named: Vec<_> = pages().map(|page| (page.name, page)).chain(of_alerts).collect();
     let wanted = plain(name);
     let likeness = |known: &str| strsim::normalized_levenshtein(&plain(known), &wanted);
@@ -66,15 +68,16 @@ pub fn find(name: &str) -> Result<Page, String> {
 }
 
 pub fn index() -> String {
-    let row = |page: Page| {
+    let row = |page: RunbookEntry| {
         vec![
             (BOLD, page.name.to_owned()),
             (PLAIN, page.label.to_owned()),
             (PLAIN, page.summary.to_owned()),
         ]
     };
-    let findings: Vec<_> = findings::all().map(Page::of_finding).map(row).collect();
-    let reasons = UnknownReason::ALL.map(<&str>::from).join(", ");
+    let findings: Vec<_> = findings::all().map(RunbookEntry::of_finding).map(row).collect();
+    let reasons = pages().filter(|page| page.label == "unknown").map(|page| page.name);
+    let reasons = Vec::from_iter(reasons).join(", ");
     let more = format!(
         "`probelens explain CODE` says more. It also takes an alert's name, an Event's reason, and \
          these reasons for `unknown`: {reasons}."
@@ -83,7 +86,7 @@ pub fn index() -> String {
     format!("{table}\n{}", style::paragraph(PLAIN, "", &more, ""))
 }
 
-pub fn entry(page: Page) -> String {
+pub fn entry(page: RunbookEntry) -> String {
     let label = format!("{}[{}]:", page.label, page.name);
     let title = style::paragraph(BOLD, &label, page.summary, "  ");
     let fix = style::paint(BOLD, "What to do");
@@ -123,7 +126,7 @@ mod tests {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/runbook.md");
         let page = std::fs::read_to_string(path).unwrap();
         let mut want = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
-        for Page { label, name, summary, explanation, remedy } in pages() {
+        for RunbookEntry { label, name, summary, explanation, remedy } in pages() {
             write!(
                 want,
                 "\n## {name}\n\n**{label}:** {summary}.\n\n{explanation}\n\n\

@@ -1,13 +1,13 @@
 //! What each reason for an `unknown` verdict means.
 
-use super::Page;
+use super::RunbookEntry;
 use crate::render::traffic::why_unknown;
 use crate::verdict::UnknownReason;
 
 const ASK_OR_CAPTURE: &str = "`probelens check` asks the pods directly. `probelens capture`, run \
 in the pod with `kubectl debug`, sees the real checks without any log.";
 
-pub fn page(reason: UnknownReason) -> Page {
+pub fn page(reason: UnknownReason) -> RunbookEntry {
     let (explanation, remedy) = match reason {
         UnknownReason::NoChecks => (
             "Most apps log no requests, or leave health checks out of their log. \
@@ -90,7 +90,7 @@ pub fn page(reason: UnknownReason) -> Page {
             "Read the app's log instead, or let `probelens check` ask the pod directly.",
         ),
     };
-    Page {
+    RunbookEntry {
         label: "unknown",
         name: reason.into(),
         summary: why_unknown(reason),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::check::BackendReport;
-use crate::lb::{Mode, Origin};
+use crate::lb::{Origin, TargetMode};
 use crate::model::observation::CheckRule;
 use crate::verdict::VerdictConfig;
 
@@ -32,7 +32,7 @@ fn rule_of(backend: &BackendReport) -> Option<CheckRule> {
     // The predicted timeout is not sure where the mode is unknown, or where the real check may be
     // older than the probe. The checker's default is used then.
     let is_copied_once = backend.controller.copies_probe && check.origin == Origin::ReadinessProbe;
-    let timeout = if backend.mode == Some(Mode::Unknown) || is_copied_once {
+    let timeout = if backend.mode == Some(TargetMode::Unknown) || is_copied_once {
         backend.controller.prober.timeout
     } else {
         u64::try_from(check.timing.timeout_seconds).ok().map(Duration::from_secs)

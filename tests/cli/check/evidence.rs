@@ -42,6 +42,20 @@ fn the_live_check_is_compared_in_each_form_that_gcloud_prints() {
 }
 
 #[test]
+fn a_standalone_negs_check_is_updated_under_its_own_protocol() {
+    let manifests =
+        web().without("Ingress").with(r#""ingress": true"#, r#""exposed_ports": {"80": {}}"#);
+    for (protocol, block) in [("HTTP", "http"), ("HTTPS", "https"), ("HTTP2", "http2")] {
+        let mut live = json!({"kind": "compute#healthCheck", "name": "own", "type": protocol});
+        live[format!("{block}HealthCheck")] = json!({"requestPath": "/"});
+        let (_file, path) = file_with(&live.to_string());
+        let text = check(&manifests.0, &["--health-check", &format!("web={path}")]).stdout;
+        let command = format!("health-checks update {block} own --request-path=/ready");
+        assert!(text.contains(&command), "{text}");
+    }
+}
+
+#[test]
 fn silence_gets_the_firewall_command_for_the_real_port() {
     let (_file, log) = file_with(&access_log(&[(KUBE_PROBE, "/ready", 200)]));
     for (Setup(manifests), port) in [(web(), 8080), (web().instance_group(), 30080)] {

@@ -57,6 +57,32 @@ fn a_probes_query_is_never_shown_and_its_loss_is_told() {
 }
 
 #[test]
+fn a_query_that_a_fix_keeps_is_printed_only_in_the_manifests() {
+    for fields in ["path: '/ready?token=hunter2'", "requestPath: 'ready?token=hunter2'"] {
+        let manifests = web().health_check(fields).0;
+        for input in [as_in_cluster(&manifests), manifests.clone()] {
+            for flags in [&[][..], &["--format=json"], &["--format=sarif"], &["--format=github"]] {
+                let report = check(&input, flags).stdout;
+                assert!(report.contains("--print-fix") && !report.contains("hunter2"), "{report}");
+            }
+        }
+        let fix = check(&manifests, &["--print-fix"]).stdout;
+        assert!(fix.contains(r#"requestPath: "/ready?token=hunter2""#), "{fix}");
+    }
+}
+
+#[test]
+fn the_path_of_a_curl_probe_is_taken_unless_it_sends_a_login_or_a_header() {
+    for (flag, is_taken) in
+        [("--user-agent=x", true), ("--user=a:b", false), ("--user a:b", false), ("-HA:b", false)]
+    {
+        let probe = format!("exec: {{command: [sh, -c, 'curl {flag} http://localhost:8080/up']}}");
+        let text = check(web().probe(&probe).reported("UNHEALTHY").0, &[]).stdout;
+        assert_eq!(text.contains("requestPath: /up"), is_taken, "{text}");
+    }
+}
+
+#[test]
 fn ports_that_share_a_config_get_a_copy_each() {
     let admin = "{name: admin, image: a, readinessProbe: {httpGet: {path: /admin, port: 9000}}}";
     let manifests = web()

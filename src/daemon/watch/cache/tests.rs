@@ -39,7 +39,7 @@ fn fail(cache: &mut ClusterCache, index: usize, error: ApiError) {
 fn an_outage_keeps_the_objects_until_every_watch_is_back() {
     let mut cache = loaded();
     (0..3).for_each(|index| fail(&mut cache, index, ApiError::Unreachable("down".into())));
-    assert_eq!(cache.store.services().len(), 2);
+    assert_eq!(cache.store.services().keys().count(), 2);
     assert_eq!(cache.store.coverage.gaps(), []);
 
     list(&mut cache, 0, &[]);
@@ -54,7 +54,7 @@ fn an_outage_keeps_the_objects_until_every_watch_is_back() {
 fn a_lost_right_drops_only_its_own_objects_and_is_a_gap() {
     let mut cache = loaded();
     fail(&mut cache, 0, ApiError::Forbidden("no".into()));
-    assert_eq!(cache.store.services().len(), 1);
+    assert_eq!(cache.store.services().keys().count(), 1);
     assert!(!cache.store.coverage.is_complete(&SERVICES, "a"));
     assert!(cache.store.coverage.is_complete(&SERVICES, "b"));
     assert_eq!(cache.outage_since(), None);

@@ -8,7 +8,7 @@ use crate::lb::aws::target_group::{TargetGroup, mode_of};
 use crate::lb::aws::{Advice, Cause, gate};
 use crate::lb::common::{self, Annotations, CheckSettings, Statuses};
 use crate::lb::fixes::Remedy;
-use crate::lb::{BackendModel, Case, Mode, Prediction, Probed, Problem, Target};
+use crate::lb::{BackendModel, Case, Prediction, Probed, Problem, Target, TargetMode};
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Timing};
 use crate::model::protocol::Protocol;
@@ -49,7 +49,7 @@ impl<'a> AlbBackend<'a> {
         let mode = match of_class {
             TargetType::Fixed(mode) => mode,
             TargetType::Default(mode) => annotated.unwrap_or(mode),
-            TargetType::Unseen => annotated.unwrap_or(Mode::Nodes),
+            TargetType::Unseen => annotated.unwrap_or(TargetMode::Nodes),
         };
         let version =
             annotations.one_of(PROTOCOL_VERSION, &["HTTP1", "HTTP2", "GRPC"]).unwrap_or("HTTP1");

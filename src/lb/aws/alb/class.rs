@@ -6,7 +6,7 @@ use crate::lb::aws::Cause;
 use crate::lb::aws::keys::ALB;
 use crate::lb::aws::target_group::mode_of;
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Mode, Problem};
+use crate::lb::{Problem, TargetMode};
 use crate::yaml::Change;
 
 /// The name that the controller's chart gives its class.
@@ -25,8 +25,8 @@ pub static PARAMETERS: Resource = Resource::of_cluster(
 #[derive(Debug, Clone, Copy)]
 pub enum TargetType {
     /// The class's parameters set it, so the annotation has no effect.
-    Fixed(Mode),
-    Default(Mode),
+    Fixed(TargetMode),
+    Default(TargetMode),
     /// The class or its parameters were not seen.
     Unseen,
 }
@@ -55,21 +55,21 @@ pub fn claims(store: &Store, ingress: &Frontend) -> bool {
 
 pub fn target_type(store: &Store, ingress: &Frontend) -> TargetType {
     if ingress.annotated_class().is_some() {
-        return TargetType::Default(Mode::Nodes);
+        return TargetType::Default(TargetMode::Nodes);
     }
     let Some(class) = store.ingress_class(ingress) else { return TargetType::Unseen };
     let spec = &class.tree["spec"];
     if spec["controller"].as_str() == Some(AUTO_MODE_CONTROLLER) {
-        return TargetType::Default(Mode::Pods);
+        return TargetType::Default(TargetMode::Pods);
     }
     let Some(name) = spec["parameters"]["name"].as_str() else {
-        return TargetType::Default(Mode::Nodes);
+        return TargetType::Default(TargetMode::Nodes);
     };
     let Some(parameters) = store.cluster_object(&PARAMETERS, name) else {
         return TargetType::Unseen;
     };
     mode_of(&parameters.tree["spec"]["targetType"].text())
-        .map_or(TargetType::Default(Mode::Nodes), TargetType::Fixed)
+        .map_or(TargetType::Default(TargetMode::Nodes), TargetType::Fixed)
 }
 
 /// For an Ingress that is meant for an ALB, and whose class does not say so.

@@ -4,9 +4,11 @@ use super::fixes::scheme;
 use super::{HOST, INTERVAL, KEYS, PATH, PORT, PREFIX, PROTOCOL, STATUSES, THRESHOLD, TIMEOUT};
 use crate::k8s::Frontend;
 use crate::lb::azure::{Advice, Cause, WhyNotAdopted};
-use crate::lb::common::{self, Aim, Annotation, Annotations, CheckSettings, foreign_key};
+use crate::lb::common::{self, Annotation, Annotations, CheckSettings, CheckedPort, foreign_key};
 use crate::lb::fixes::Remedy;
-use crate::lb::{Backend, BackendModel, Case, Mode, Origin, Prediction, Probed, Problem, Target};
+use crate::lb::{
+    Backend, BackendModel, Case, Origin, Prediction, Probed, Problem, Target, TargetMode,
+};
 use crate::model::intent::{CheckChange, Timing};
 use crate::model::probers::AZURE_APP_GATEWAY;
 use crate::model::protocol::Protocol;
@@ -61,7 +63,8 @@ impl<'a> ApplicationGatewayBackend<'a> {
         settings.path.truncate(settings.path.trim_end_matches('*').len());
 
         let traffic_protocol = Protocol::over(chosen_tls == Some(true) || serves_tls_port);
-        let mut prediction = common::prediction(target, &settings, Mode::Pods, traffic_protocol);
+        let mut prediction =
+            common::prediction(target, &settings, TargetMode::Pods, traffic_protocol);
         prediction.check.host = Some(host);
         if rule.is_some() && settings.path_from.is_none() {
             prediction.check.origin = match adopted {
@@ -133,7 +136,7 @@ fn adopt(
         host.clone_from(&http.host);
     }
     if let Some(port) = probed.port().filter(|&port| Some(port) != target.serving_port()) {
-        settings.aim = Aim::Number(port);
+        settings.aim = CheckedPort::Number(port);
     }
     settings.protocol = Protocol::over(http.is_tls || probed.port() == Some(TLS_PORT));
     settings.timing = Timing {
@@ -148,7 +151,7 @@ fn read_annotations<'a>(annotations: &mut Annotations<'a>, settings: &mut CheckS
         settings.path_from = annotations.get(PATH);
     }
     if let Some(port) = annotations.number(PORT, 1..=65535).and_then(|port| port.try_into().ok()) {
-        settings.aim = Aim::Number(port);
+        settings.aim = CheckedPort::Number(port);
         settings.port_from = annotations.get(PORT);
     }
     let timing = &mut settings.timing;

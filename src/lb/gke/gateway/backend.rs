@@ -2,12 +2,13 @@
 
 use super::{POLICIES, policy};
 use crate::k8s::Object;
+use crate::k8s::resource::SERVICES;
 use crate::lb::cause::{Referent, Shared, UnusedSettings};
 use crate::lb::fixes::Remedy;
 use crate::lb::gke::{Advice, Cause, grpc, network, timing};
 use crate::lb::settings::Flaw;
 use crate::lb::{
-    BackendModel, Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, query_of,
+    BackendModel, Case, Check, Origin, Prediction, Probed, Problem, Target, TargetMode, query_of,
 };
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Timing};
@@ -68,10 +69,10 @@ impl<'a> GatewayBackend<'a> {
             },
             is_created: !flaws.iter().any(Flaw::is_fatal)
                 && target.service.r#type != "ExternalName",
-            is_clear: flaws.iter().all(Flaw::is_placeholder)
+            can_be_judged: flaws.iter().all(Flaw::is_placeholder)
                 && origin != Origin::Unknown
                 && stray_policy.is_none(),
-            mode: Mode::Pods,
+            mode: TargetMode::Pods,
             through_port: None,
             traffic_protocol,
             tls_protocol: if grpc::is_served_by(target) {
@@ -91,13 +92,14 @@ impl<'a> GatewayBackend<'a> {
         let policy = self.stray_policy?;
         let at = ["spec", "targetRef", "name"];
         let written = policy.tree.at(&at);
-        let meant = self.prediction.target.service.object.name.name.clone();
+        let target = self.prediction.target;
+        let meant = target.service.object.name.name.clone();
         let remedy = Remedy::of_edit(policy, Change::set(&at, meant.as_str()));
         let cause = Shared::Misnamed {
             referent: Referent::Service,
             written: written.text(),
             meant,
-            is_sure: false,
+            is_sure: target.store.coverage.is_complete(&SERVICES, target.namespace()),
         };
         Some(Problem::new(cause, policy, written.line).severity(Severity::Warning).fix(remedy))
     }

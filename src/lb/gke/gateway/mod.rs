@@ -15,11 +15,10 @@ use super::{NEG_GATE, has_gate_failed, meant_for};
 use crate::k8s::resource::GATEWAYS;
 use crate::k8s::{Frontend, Name, Object, Resource, Store};
 use crate::lb::cause::UnusedSettings;
+use crate::lb::common;
 use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
-use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::gke::ingress::{self, Identity};
 use crate::lb::{Backend, Controller, ControllerInfo, Modelled, Reported, Target, Topology};
-use crate::model::intent::Intent;
 use crate::model::probers::GOOGLE_HC;
 use crate::yaml::{Invalid, Port};
 
@@ -81,10 +80,7 @@ impl Controller for Gateway {
         let mut modelled = Vec::new();
         for ports in backends.chunk_by(|one, other| one.id.service == other.id.service) {
             // A HealthCheckPolicy has no port selector.
-            let targets = ports.iter().filter_map(|backend| backend.target.as_ref());
-            let probes =
-                targets.map(|target| target.readiness_probe().map(|it| (it.path(), it.port())));
-            let do_ports_differ = probes.collect::<HashSet<_>>().len() > 1;
+            let do_ports_differ = common::do_probes_differ(ports);
             for backend in ports {
                 let model = backend.target.as_ref().map(|target| {
                     let policy = policies.by_target.get(&backend.id.service).copied();
@@ -116,11 +112,6 @@ impl Controller for Gateway {
         let parts = name.splitn(3, '-').nth(2).unwrap_or_default();
         Identity::in_name(name).is_none()
             && parts.starts_with(&format!("{namespace}-{service}-{port}-"))
-    }
-
-    /// Traffic cannot tell a Gateway from an Ingress, and the Ingress's advice names both.
-    fn with_placeholders(&self, _intent: &Intent, _placeholders: &Placeholders<'_>) -> Remedy {
-        Remedy::default()
     }
 }
 

@@ -11,7 +11,8 @@ use crate::lb::fixes::Remedy;
 use crate::lb::gke::{grpc, network, timing};
 use crate::lb::settings::{Flaw, Overrides, Settings};
 use crate::lb::{
-    Backend, BackendModel, Case, Check, Mode, Origin, Prediction, Probed, Problem, Target, query_of,
+    Backend, BackendModel, Case, Check, Origin, Prediction, Probed, Problem, Target, TargetMode,
+    query_of,
 };
 use crate::model::intent::{CheckChange, Timing};
 use crate::model::observation::RequestPath;
@@ -74,7 +75,7 @@ impl<'a> IngressBackend<'a> {
             is_created: backend.uses.iter().any(|one| routing.serves(one))
                 && !is_config_refused
                 && is_buildable(target, &config, settings.as_ref(), mode),
-            is_clear: is_clear(backend, target, &config, settings.as_ref()),
+            can_be_judged: can_be_judged(backend, target, &config, settings.as_ref()),
             mode,
             traffic_protocol,
             through_port: None,
@@ -125,7 +126,7 @@ impl<'a> BackendModel<'a> for IngressBackend<'a> {
         }
         // Google refuses this whatever else is wrong. Mending the rest may change the timing, so
         // the edit is left until then.
-        if !prediction.is_clear
+        if !prediction.can_be_judged
             && prediction.is_created
             && !matches!(self.config, Config::Missing(_))
         {
@@ -183,7 +184,7 @@ fn check(
     overrides: Option<&Overrides>,
     copied: Option<Probed<'_>>,
     traffic_protocol: Protocol,
-    mode: Mode,
+    mode: TargetMode,
 ) -> Check {
     let set_path = overrides.and_then(|set| set.path.as_deref());
     let probe_path = copied.and_then(|probed| Some(probed.http()?.target.as_str()));
@@ -210,8 +211,13 @@ fn check(
 }
 
 /// Through nodes, GKE adds a minute to the probe's period, since every node is checked.
-fn timing_in(mode: Mode, copied: Option<Probed<'_>>, overrides: Option<&Overrides>) -> Timing {
-    let (added_seconds, default_seconds) = if mode == Mode::Nodes { (60, 60) } else { (0, 15) };
+fn timing_in(
+    mode: TargetMode,
+    copied: Option<Probed<'_>>,
+    overrides: Option<&Overrides>,
+) -> Timing {
+    let (added_seconds, default_seconds) =
+        if mode == TargetMode::Nodes { (60, 60) } else { (0, 15) };
     let own = match copied {
         Some(Probed { probe, .. }) => Timing {
             interval_seconds: probe.period_seconds.saturating_add(added_seconds),
@@ -222,16 +228,16 @@ fn timing_in(mode: Mode, copied: Option<Probed<'_>>, overrides: Option<&Override
     timing::with_overrides(own, overrides)
 }
 
-fn mode(backend: &Backend<'_>, service: &Service, identity: Option<&Identity>) -> Mode {
+fn mode(backend: &Backend<'_>, service: &Service, identity: Option<&Identity>) -> TargetMode {
     if backend.frontends().filter_map(Class::of).any(Class::is_regional) {
-        return Mode::Pods;
+        return TargetMode::Pods;
     }
     let is_live = service.object.is_live();
     match (NEG.read(&service.object).map(|annotation| annotation.entries), identity) {
-        (Some(Ok(entries)), _) if field(&entries, "ingress") == true => Mode::Pods,
-        (None, Some(Identity::Neg { .. })) if !is_live => Mode::Pods,
-        (None, None) if !is_live => Mode::Unknown,
-        _ => Mode::Nodes,
+        (Some(Ok(entries)), _) if field(&entries, "ingress") == true => TargetMode::Pods,
+        (None, Some(Identity::Neg { .. })) if !is_live => TargetMode::Pods,
+        (None, None) if !is_live => TargetMode::Unknown,
+        _ => TargetMode::Nodes,
     }
 }
 
@@ -255,7 +261,7 @@ fn is_buildable(
     target: &Target<'_>,
     config: &Config,
     settings: Option<&Settings>,
-    mode: Mode,
+    mode: TargetMode,
 ) -> bool {
     let service = target.service;
     let has_config = match config {
@@ -270,12 +276,12 @@ fn is_buildable(
     };
     let has_protocol =
         APP_PROTOCOLS.read(&service.object).is_none_or(|annotation| annotation.entries.is_ok());
-    let is_reachable = mode != Mode::Nodes
+    let is_reachable = mode != TargetMode::Nodes
         || (service.has_node_ports() && !service.withholds_node_port(target.port));
     has_config && has_protocol && is_reachable && service.r#type != "ExternalName"
 }
 
-fn is_clear(
+fn can_be_judged(
     backend: &Backend<'_>,
     target: &Target<'_>,
     config: &Config,

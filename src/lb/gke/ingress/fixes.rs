@@ -6,7 +6,7 @@ use super::BACKEND_CONFIGS;
 use super::annotations::{APP_PROTOCOLS, BACKEND_CONFIG, Family, NEG};
 use super::backend::{Config, IngressBackend};
 use crate::k8s::Object;
-use crate::lb::Mode;
+use crate::lb::TargetMode;
 use crate::lb::fixes::{self, Placeholders, Remedy, free_name, new_object};
 use crate::lb::gke::{Advice, network};
 use crate::model::intent::{CheckChange, PathChoice, PortChoice};
@@ -147,8 +147,8 @@ impl IngressBackend<'_> {
             target.service.ports.iter().filter(|port| target.pod_port(port) == Some(pod_port));
         let admit = || network::admit_through_policies(target, pod_port);
         match (self.prediction.mode, exposing.find_map(|port| port.node_port)) {
-            (Mode::Pods, _) => (pod_port, admit()),
-            (Mode::Nodes, Some(node_port)) => {
+            (TargetMode::Pods, _) => (pod_port, admit()),
+            (TargetMode::Nodes, Some(node_port)) => {
                 (node_port, Remedy::of(Advice::ThroughNodePort(node_port)))
             }
             _ => (pod_port, Remedy::of(Advice::PodPortNeedsNeg).and(self.use_negs()).and(admit())),

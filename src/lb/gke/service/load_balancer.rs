@@ -1,18 +1,16 @@
 //! Services of type LoadBalancer. kube-proxy answers their checks, so no path of the app can be wrong.
 
 use crate::k8s::{Frontend, Store};
-use crate::lb::common::{self, Aim, CheckSettings};
+use crate::lb::common::{self, CheckSettings, KUBE_PROXY_PORT};
 use crate::lb::fixes::Remedy;
 use crate::lb::gke::gateway;
 use crate::lb::{
-    Backend, BackendModel, Controller, ControllerInfo, Mode, Modelled, Prediction, Target,
-    Topology, provider_of,
+    Backend, BackendModel, Controller, ControllerInfo, Modelled, Prediction, Reported, Target,
+    TargetMode, Topology, provider_of,
 };
 use crate::model::intent::{CheckChange, Timing};
 use crate::model::probers::{GOOGLE_HC, Provider};
 use crate::model::protocol::Protocol;
-
-const KUBE_PROXY_PORT: u16 = 10256;
 
 static INFO: ControllerInfo = ControllerInfo {
     name: "gke-load-balancer",
@@ -53,10 +51,7 @@ impl Controller for LoadBalancer {
         _topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        backends
-            .iter()
-            .map(|backend| Modelled::of(backend.target.as_ref().map(NodeCheck::new)))
-            .collect()
+        common::model_each(backends, |_| Reported::default(), |_, target| NodeCheck::new(target))
     }
 }
 
@@ -79,17 +74,10 @@ impl<'a> NodeCheck<'a> {
         } else {
             (Some(KUBE_PROXY_PORT), 8)
         };
-        let settings = CheckSettings {
-            protocol: Protocol::Http,
-            path: "/healthz".to_owned(),
-            aim: Aim::KubeProxy(port),
-            timing: Timing { interval_seconds, timeout_seconds: 1 },
-            accepted: GOOGLE_HC.success.to_vec(),
-            protocol_from: None,
-            path_from: None,
-            port_from: None,
-        };
-        Self(common::prediction(target, &settings, Mode::Nodes, Protocol::Tcp))
+        let timing = Timing { interval_seconds, timeout_seconds: 1 };
+        let mut settings = CheckSettings::new(Protocol::Http, timing, GOOGLE_HC.success);
+        settings.aim_at_kube_proxy(port);
+        Self(common::prediction(target, &settings, TargetMode::Nodes, Protocol::Tcp))
     }
 }
 

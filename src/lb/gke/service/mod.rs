@@ -7,6 +7,7 @@ mod standalone_neg;
 pub use load_balancer::LoadBalancer;
 pub use standalone_neg::StandaloneNeg;
 
+use crate::lb::LiveCheck;
 use crate::model::findings::{Kind, config, traffic};
 use crate::model::intent::CheckChange;
 use crate::model::observation::RequestPath;
@@ -22,7 +23,7 @@ pub enum Cause {
 #[derive(Debug, Clone)]
 pub enum Advice {
     /// The check is the user's own, so no object of the cluster sets it.
-    UpdateCheck { name: Option<String>, is_tls: bool, change: CheckChange },
+    UpdateCheck { live: Option<LiveCheck>, change: CheckChange },
 }
 
 impl Cause {

@@ -4,12 +4,12 @@ use serde_json::Value as Json;
 
 use super::{Advice, Cause};
 use crate::k8s::{BackendRef, Frontend, Store};
-use crate::lb::common::{self, Aim, Annotation, CheckSettings};
+use crate::lb::common::{self, Annotation, CheckSettings};
 use crate::lb::fixes::Remedy;
 use crate::lb::gke::{gateway, has_gate_failed, network};
 use crate::lb::{
-    Backend, BackendModel, Case, Controller, ControllerInfo, Mode, Modelled, Origin, Prediction,
-    Problem, Reported, Target, Topology,
+    Backend, BackendModel, Case, Controller, ControllerInfo, Modelled, Origin, Prediction, Problem,
+    Reported, Target, TargetMode, Topology,
 };
 use crate::model::findings::Severity;
 use crate::model::intent::{CheckChange, Timing};
@@ -50,9 +50,9 @@ impl Controller for StandaloneNeg {
 
     /// A port that an Ingress leads to has one NEG for both, and is judged behind the Ingress.
     fn serves(&self, store: &Store, service: &Frontend, reference: &BackendRef) -> bool {
-        let wish =
+        let negs =
             Annotation::on(&service.object, ANNOTATION).and_then(|annotation| read(&annotation));
-        wish.is_some_and(|wish| wish[EXPOSED].get(reference.port.to_string()).is_some())
+        negs.is_some_and(|negs| negs[EXPOSED].get(reference.port.to_string()).is_some())
             && !is_behind_frontend(store, reference)
     }
 
@@ -61,14 +61,11 @@ impl Controller for StandaloneNeg {
         _topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        let model = |backend: &&'a Backend<'a>| Modelled {
-            reported: Reported {
-                has_gate_failed: has_gate_failed(&INFO, backend),
-                ..Reported::default()
-            },
-            ..Modelled::of(backend.target.as_ref().map(UnknownCheck::new))
+        let reported = |backend: &Backend<'a>| Reported {
+            has_gate_failed: has_gate_failed(&INFO, backend),
+            ..Reported::default()
         };
-        backends.iter().map(model).collect()
+        common::model_each(backends, reported, |_, target| UnknownCheck::new(target))
     }
 
     fn frontend_problems(&self, store: &Store, frontend: &Frontend) -> Vec<Problem> {
@@ -78,11 +75,11 @@ impl Controller for StandaloneNeg {
         else {
             return Vec::new();
         };
-        let Some(mut wish) = read(&annotation) else {
+        let Some(mut negs) = read(&annotation) else {
             return vec![annotation.problem(Cause::NegNotJson)];
         };
-        let is_for_ingress = wish["ingress"] == true;
-        let written = wish[EXPOSED].as_object().cloned().unwrap_or_default();
+        let is_for_ingress = negs["ingress"] == true;
+        let written = negs[EXPOSED].as_object().cloned().unwrap_or_default();
 
         let mut causes = Vec::new();
         let mut repaired = serde_json::Map::new();
@@ -105,10 +102,10 @@ impl Controller for StandaloneNeg {
             }
             causes.push(Cause::NoSuchExposedPort { port });
         }
-        wish[EXPOSED] = repaired.into();
+        negs[EXPOSED] = repaired.into();
         causes
             .into_iter()
-            .map(|cause| annotation.problem(cause).fix(annotation.set(&wish)))
+            .map(|cause| annotation.problem(cause).fix(annotation.set(&negs)))
             .collect()
     }
 }
@@ -121,7 +118,7 @@ fn is_behind_frontend(store: &Store, exposed: &BackendRef) -> bool {
 }
 
 fn read(annotation: &Annotation<'_>) -> Option<Json> {
-    serde_json::from_str(&annotation.text).ok().filter(|wish: &Json| wish[EXPOSED].is_object())
+    serde_json::from_str(&annotation.text).ok().filter(|negs: &Json| negs[EXPOSED].is_object())
 }
 
 #[derive(Debug)]
@@ -130,20 +127,12 @@ struct UnknownCheck<'a>(Prediction<'a>);
 impl<'a> UnknownCheck<'a> {
     fn new(target: &'a Target<'a>) -> Self {
         // These are the defaults of a check that gcloud creates.
-        let settings = CheckSettings {
-            protocol: Protocol::Http,
-            path: "/".to_owned(),
-            aim: Aim::Serving,
-            timing: Timing { interval_seconds: 5, timeout_seconds: 5 },
-            accepted: GOOGLE_HC.success.to_vec(),
-            protocol_from: None,
-            path_from: None,
-            port_from: None,
-        };
-        let mut prediction = common::prediction(target, &settings, Mode::Pods, Protocol::Tcp);
+        let timing = Timing { interval_seconds: 5, timeout_seconds: 5 };
+        let settings = CheckSettings::new(Protocol::Http, timing, GOOGLE_HC.success);
+        let mut prediction = common::prediction(target, &settings, TargetMode::Pods, Protocol::Tcp);
         prediction.check.origin = Origin::Unknown;
         prediction.check.path = None;
-        prediction.is_clear = false;
+        prediction.can_be_judged = false;
         Self(prediction)
     }
 
@@ -157,8 +146,7 @@ impl<'a> UnknownCheck<'a> {
         let other_port = probed.port().filter(|&port| Some(port) != checked_port);
         let port = other_port.map(|port| case.port_choice(port));
         let advice = Advice::UpdateCheck {
-            name: Some(live.name.clone()),
-            is_tls: live.protocol.is_some_and(Protocol::is_tls),
+            live: Some(live.clone()),
             change: CheckChange { port, ..CheckChange::of_path(probe_path.clone()) },
         };
         let cause = Cause::LivePathDiffers { check: live.name.clone(), path, probe_path };
@@ -180,7 +168,7 @@ impl<'a> BackendModel<'a> for UnknownCheck<'a> {
     }
 
     fn set_check(&self, change: &CheckChange) -> Remedy {
-        Remedy::of(Advice::UpdateCheck { name: None, is_tls: false, change: change.clone() })
+        Remedy::of(Advice::UpdateCheck { live: None, change: change.clone() })
     }
 
     fn admit_checkers(&self) -> Remedy {

@@ -12,7 +12,7 @@ use super::phrases::{make_it_seen, stops_sync, unseen, unused_settings};
 use crate::k8s::{CLASS_ANNOTATION, Object};
 use crate::lb::gke::Cause;
 use crate::lb::gke::cause::{TimingCondition, TimingOrigin};
-use crate::lb::{ControllerInfo, Mode};
+use crate::lb::{ControllerInfo, TargetMode};
 use crate::model::probers::google_ranges;
 
 pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
@@ -228,8 +228,8 @@ fn local_traffic(is_mode_known: bool, is_load_balancer: bool) -> Words {
 fn timing_condition(condition: TimingCondition) -> &'static str {
     match condition {
         TimingCondition::NoProbeChangesIt => "unless a readiness probe changes it, ",
-        TimingCondition::Mode(Mode::Nodes) => "if the Service gets no NEG, ",
-        TimingCondition::Mode(_) => "if the Service gets a NEG, ",
+        TimingCondition::TargetMode(TargetMode::Nodes) => "if the Service gets no NEG, ",
+        TimingCondition::TargetMode(_) => "if the Service gets a NEG, ",
     }
 }
 

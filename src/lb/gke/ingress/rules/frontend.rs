@@ -26,7 +26,7 @@ pub fn problems(store: &Store, ingress: &Frontend) -> Vec<Problem> {
     problems.extend(frontend_config(store, ingress));
     problems.extend(rules(ingress));
     problems.extend(super::paths::problems(ingress));
-    problems.extend(failing_strangers(store, ingress));
+    problems.extend(unmatched_failures(store, ingress));
     problems.extend(FAMILIES.into_iter().filter_map(|family| misplaced(store, ingress, family)));
     problems
 }
@@ -94,7 +94,7 @@ fn unused_frontend_config_like<'a>(store: &'a Store, missing: &Name) -> Option<&
 }
 
 /// A failing backend is never passed over because its name fits no Service.
-fn failing_strangers(store: &Store, ingress: &Frontend) -> Vec<Problem> {
+fn unmatched_failures(store: &Store, ingress: &Frontend) -> Vec<Problem> {
     let object = &ingress.object;
     let entries = status::decode(store, ingress, &ReportedBackends::of(object)).into_iter();
     let failing =

@@ -8,7 +8,7 @@ use crate::lb::gke::Cause;
 use crate::lb::gke::ingress::annotations::{NEG, field};
 use crate::lb::gke::ingress::backend::{Config, IngressBackend};
 use crate::lb::gke::ingress::{BACKEND_CONFIG, BACKEND_CONFIGS};
-use crate::lb::{Mode, Problem};
+use crate::lb::{Problem, TargetMode};
 use crate::model::findings::Severity;
 use crate::yaml::Change;
 
@@ -53,8 +53,8 @@ pub fn missing_config(backend: &IngressBackend<'_>) -> Option<Problem> {
 pub fn without_node_ports(backend: &IngressBackend<'_>) -> Option<Problem> {
     let service = backend.target().service;
     let mode = backend.prediction.mode;
-    if mode != Mode::Pods && service.withholds_node_port(backend.target().port) {
-        let is_sure = mode == Mode::Nodes;
+    if mode != TargetMode::Pods && service.withholds_node_port(backend.target().port) {
+        let is_sure = mode == TargetMode::Nodes;
         let line = service.spec_line("allocateLoadBalancerNodePorts");
         let severity = if is_sure { Severity::Critical } else { Severity::Warning };
         let problem = Problem::new(Cause::NoNodePort { is_sure }, &service.object, line);
@@ -67,8 +67,8 @@ pub fn without_node_ports(backend: &IngressBackend<'_>) -> Option<Problem> {
     let is_sure = match NEG.entries(&service.object) {
         Some(entries) if field(&entries, "ingress") == true => return None,
         Some(_) => true,
-        None if mode == Mode::Pods && !service.object.is_live() => return None,
-        None => mode != Mode::Unknown,
+        None if mode == TargetMode::Pods && !service.object.is_live() => return None,
+        None => mode != TargetMode::Unknown,
     };
     let problem = Problem::new(
         Cause::ClusterIpWithoutNeg { is_sure },
@@ -85,7 +85,7 @@ pub fn local_traffic(backend: &IngressBackend<'_>) -> Option<Problem> {
     let is_on_every_node = target.pods.iter().any(|pod| pod.owner.kind == "DaemonSet");
     if !service.has_local_traffic_policy
         || !service.has_node_ports()
-        || mode == Mode::Pods
+        || mode == TargetMode::Pods
         || is_on_every_node
     {
         return None;
@@ -99,7 +99,7 @@ pub fn local_traffic(backend: &IngressBackend<'_>) -> Option<Problem> {
         Remedy::of_edit(&service.object, Change::set(&["spec", "externalTrafficPolicy"], "Cluster"))
     };
     let cause =
-        Cause::LocalTrafficPolicy { is_mode_known: mode != Mode::Unknown, is_load_balancer };
+        Cause::LocalTrafficPolicy { is_mode_known: mode != TargetMode::Unknown, is_load_balancer };
     Some(
         Problem::new(cause, &service.object, service.spec_line("externalTrafficPolicy"))
             .fix(remedy),

@@ -1,11 +1,9 @@
-//! The notes of a report that depend on the kind of load balancer.
+//! Why something that leads to pods was seen and not judged.
 
-use crate::check::{BackendReport, Report, Unclaimed};
+use crate::check::Unclaimed;
 use crate::lb::unmodelled;
-use crate::model::probers::Provider;
 
-/// Why something that was seen is not judged.
-pub fn unjudged(Unclaimed { object, class }: &Unclaimed) -> String {
+pub fn note(Unclaimed { object, class }: &Unclaimed) -> String {
     let of_service = object.tree["spec"]["loadBalancerClass"].as_str();
     let why = match (object.kind.as_str(), class.as_deref().or(of_service)) {
         ("Ingress" | "Service", Some(class)) => format!("its class is {class}"),
@@ -32,21 +30,4 @@ pub fn unjudged(Unclaimed { object, class }: &Unclaimed) -> String {
         (_, None) => "it has no Gateway that was seen".to_owned(),
     };
     format!("{object} was seen and not judged: {why}.")
-}
-
-/// What a failing check leads to, where that is not what GKE's users know.
-pub fn notes(report: &Report) -> Vec<String> {
-    let is_at_risk_on_aws = |backend: &BackendReport| {
-        backend.controller.prober.provider == Some(Provider::Aws)
-            && backend.check.is_some()
-            && backend.has_fault()
-    };
-    let mut notes = Vec::new();
-    if report.backends.iter().any(is_at_risk_on_aws) {
-        let note = "When every target fails its check, AWS sends traffic to all of them, so users \
-                    may notice nothing. But a broken pod is then not taken out, one that passes \
-                    gets all the load, and with a readiness gate a rollout never ends.";
-        notes.push(note.to_owned());
-    }
-    notes
 }
