@@ -58,9 +58,9 @@ def cost_once(command: Sequence[str | Path]) -> Cost:
 
 
 def cpu_seconds(pid: int) -> float:
-    """The CPU that the live threads of a running process have used."""
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    """The CPU that a running process has used, with that of its threads which have ended."""
+    # This is how Linux numbers the CPU clock of another process.
+    return time.clock_gettime((~pid << 3) | 2)
 
 
 def memory_mib(pid: int, field: str = "VmHWM") -> float:

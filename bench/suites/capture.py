@@ -5,7 +5,6 @@ have no route to anything else.
 """
 
 import ctypes
-import json
 import os
 import re
 import socket
@@ -18,8 +17,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from cluster import ApiClient, api_server
 from measure import Row, cpu_seconds, expect, memory_mib, metric, serving, wait_until
-from suites.node import MAX_MIB, PODS, api_server, create_pods, kubectl
+from suites.node import MAX_MIB, PODS, create_pods
 
 ROUNDS = 7
 SECONDS_A_ROUND = 3
@@ -223,14 +223,11 @@ def full_node(probelens: Path) -> Row:
     """Every pod gets both kinds of check, between bursts of users on a thousand connections."""
     with tempfile.TemporaryDirectory() as folder, api_server(Path(folder)) as kubeconfig:
         create_pods(kubeconfig, Path(folder) / "pods")
+        api = ApiClient(kubeconfig)
         for number, address in enumerate(POD_ADDRESSES):
-            patch = json.dumps({"status": {"podIP": address, "podIPs": [{"ip": address}]}})
-            flags = ["--subresource=status", "--type=merge", f"--patch={patch}"]
-            expect(
-                "kubectl's error",
-                kubectl(kubeconfig, "patch", f"pod/web-{number}", *flags).stderr,
-                "",
-            )
+            status = {"podIP": address, "podIPs": [{"ip": address}]}
+            path = f"/api/v1/namespaces/default/pods/web-{number}/status"
+            api.send("PATCH", path, {"status": status})
         command = ["env", f"KUBECONFIG={kubeconfig}", str(probelens), "run", "--capture"]
         command += ["--node-name=node-1", f"--listen=127.0.0.1:{METRICS_PORT}"]
         with serving(command, METRICS_PORT) as pid:

@@ -1,15 +1,16 @@
 """The node agent on a full node, watching a real API server, beside mtail on the same files."""
 
 import json
-import subprocess
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
 
+from cluster import api_server as api_server
+from cluster import kubectl
 from measure import (
     BENCH,
     Row,
@@ -31,54 +32,6 @@ SECONDS = 30
 IDLE_SECONDS = 10
 MAX_MIB = 20
 MAX_CORE_SHARE = 0.02
-
-
-def kubectl(kubeconfig: Path, *args: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
-    command = ["kubectl", f"--kubeconfig={kubeconfig}", f"--cache-dir={kubeconfig.parent}", *args]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True)
-
-
-@contextmanager
-def api_server(folder: Path) -> Iterator[Path]:
-    """Run etcd and kube-apiserver on loopback, and give an admin's kubeconfig."""
-    etcd_port, port, key = free_port(), free_port(), folder / "accounts.key"
-    etcd_url, kubeconfig = f"http://127.0.0.1:{etcd_port}", folder / "kubeconfig"
-    subprocess.run(["openssl", "genrsa", "-out", key], check=True, capture_output=True)
-    (folder / "tokens.csv").write_text("admin-token,admin,1,system:masters\n")
-    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": "apiserver.crt"}
-    config = {
-        "current-context": "bench",
-        "clusters": [{"name": "bench", "cluster": cluster}],
-        "users": [{"name": "admin", "user": {"token": "admin-token"}}],
-        "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "admin"}}],
-    }
-    kubeconfig.write_text(json.dumps(config))
-    etcd = [
-        "etcd",
-        f"--data-dir={folder}/etcd",
-        "--unsafe-no-fsync",
-        f"--listen-client-urls={etcd_url}",
-        f"--advertise-client-urls={etcd_url}",
-        f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
-    ]
-    server = [
-        "kube-apiserver",
-        f"--etcd-servers={etcd_url}",
-        f"--secure-port={port}",
-        "--bind-address=127.0.0.1",
-        "--advertise-address=127.0.0.1",
-        "--endpoint-reconciler-type=none",
-        f"--cert-dir={folder}",
-        f"--service-account-key-file={key}",
-        f"--service-account-signing-key-file={key}",
-        "--service-account-issuer=https://kubernetes.default.svc",
-        f"--token-auth-file={folder}/tokens.csv",
-        "--service-cluster-ip-range=10.0.0.0/16",
-        "--disable-admission-plugins=ServiceAccount",
-    ]
-    with serving(etcd, etcd_port), serving(server, port):
-        wait_until("a namespace", lambda: kubectl(kubeconfig, "get", "ns/default").returncode == 0)
-        yield kubeconfig
 
 
 def create_pods(kubeconfig: Path, root: Path) -> list[Path]:
