@@ -27,6 +27,8 @@ import queries
 from queries import of_probelens, own, rate
 
 Panel = TypeVar("Panel", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
+# The text and the colour that each value is shown with.
+ValueLabels = dict[str, tuple[str, str | None]]
 
 DATASOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 WORKLOAD_LEGEND = "{{cluster}} {{target_namespace}}/{{target_workload}}"
@@ -36,10 +38,10 @@ WORKLOAD_COLUMNS = {
     "target_namespace": "Namespace",
     "target_workload": "Workload",
 }
-POD_LOOKS: dict[str, tuple[str, str | None]] = {
+POD_LABELS: ValueLabels = {
     str(rank): (name, COLOURS[name]) for rank, name in enumerate(queries.VERDICTS)
 }
-BACKEND_LOOKS: dict[str, tuple[str, str | None]] = {
+BACKEND_LABELS: ValueLabels = {
     "0": ("OK", "green"),
     "1": ("Unknown", "blue"),
     "2": ("At risk", "orange"),
@@ -69,7 +71,7 @@ def described(panel: Panel, title: str, description: str, unit: str = "none") ->
     return panel.title(title).description(description).unit(unit).datasource(DATASOURCE)
 
 
-def value_names(names: dict[str, tuple[str, str | None]]) -> list[model.ValueMapping]:
+def value_names(names: ValueLabels) -> list[model.ValueMapping]:
     results = {
         value: model.ValueMappingResult(text=text, color=colour, index=index)
         for index, (value, (text, colour)) in enumerate(names.items())
@@ -97,7 +99,7 @@ def number(title: str, description: str, expression: str, colour: str) -> stat.P
 
 def state() -> stat.Panel:
     description = "The worst verdict. No data means that probelens is not being scraped."
-    names: dict[str, tuple[str, str | None]] = {
+    names: ValueLabels = {
         "-1": ("No backend seen", "text"),
         "0": ("All is well", "green"),
         "1": ("Cannot tell for some", "blue"),
@@ -110,9 +112,9 @@ def state() -> stat.Panel:
 
 
 def backend_count(rank: int) -> stat.Panel:
-    name, colour = BACKEND_LOOKS[str(rank)]
+    name, colour = BACKEND_LABELS[str(rank)]
     description = f"Backends with the verdict {queries.BACKEND_VERDICTS[rank]}."
-    count = queries.count_of(queries.backends(), rank)
+    count = queries.count_of(queries.backends(queries.watched_backends()), rank)
     return number(f"Backends: {name}", description, count, colour or "text")
 
 
@@ -140,7 +142,7 @@ def table_of(title: str, description: str, rows: str, columns: dict[str, str]) -
     )
 
 
-def coloured(names: dict[str, tuple[str, str | None]]) -> list[model.DynamicConfigValue]:
+def coloured(names: ValueLabels) -> list[model.DynamicConfigValue]:
     return [
         model.DynamicConfigValue(id_val="mappings", value=value_names(names)),
         model.DynamicConfigValue(id_val="custom.cellOptions", value={"type": "color-text"}),
@@ -169,7 +171,7 @@ def backends() -> table.Panel:
     }
     return (
         table_of("Backends", description, queries.backend_rows(), columns)
-        .override_by_name("Verdict", coloured(BACKEND_LOOKS))
+        .override_by_name("Verdict", coloured(BACKEND_LABELS))
         .override_by_name("Workload", [model.DynamicConfigValue(id_val="links", value=[to_pods])])
         .height(10)
     )
@@ -179,7 +181,7 @@ def pods() -> table.Panel:
     columns = {"Value": "Verdict", **WORKLOAD_COLUMNS, "target_pod": "Pod", "reason": "Reason"}
     description = "What the agents and sidecars see. `probelens explain REASON` says more."
     return table_of("Pods", description, queries.pod_rows(), columns).override_by_name(
-        "Verdict", coloured(POD_LOOKS)
+        "Verdict", coloured(POD_LABELS)
     )
 
 
@@ -212,7 +214,7 @@ def timeline() -> statetimeline.Panel:
     return (
         described(statetimeline.Panel(), "Verdicts", description)
         .with_target(worst.range().ref_id("A"))
-        .mappings(value_names(POD_LOOKS))
+        .mappings(value_names(POD_LABELS))
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED))
         .merge_values(True)
         .height(8)

@@ -64,12 +64,12 @@ def workloads_as_backends() -> str:
     return f"topk by ({WORKLOAD}) (1, {by_reason})"
 
 
-def backends(watched: str = watched_backends()) -> str:
+def backends(watched: str) -> str:
     """The backends of `watch`, and the workloads that it lacks or that only agents see fail."""
     workloads = workloads_as_backends()
     is_at_fault = f"> {BACKEND_VERDICTS.index('unknown')}"
-    told = current("probelens_backend_verdict", 'verdict=~"at-risk|failing"')
-    missed = f"({workloads}) {is_at_fault} unless on ({WORKLOAD}) {told}"
+    watched_at_fault = current("probelens_backend_verdict", 'verdict=~"at-risk|failing"')
+    missed = f"({workloads}) {is_at_fault} unless on ({WORKLOAD}) {watched_at_fault}"
     return f"{watched} or ({missed}) or on ({WORKLOAD}) {workloads}"
 
 
@@ -88,7 +88,7 @@ def pod_rows() -> str:
 
 def state() -> str:
     """The worst rank of all, -1 if probelens runs but sees no backend, and else nothing."""
-    return f"max({backends()}) or -max({own('probelens_build_info')})"
+    return f"max({backends(watched_backends())}) or -max({own('probelens_build_info')})"
 
 
 def count_of(rows: str, rank: int) -> str:

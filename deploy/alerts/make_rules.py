@@ -22,7 +22,7 @@ KEPT = timedelta(minutes=5)
 # The time that a cloud may take to set up a new load balancer.
 NEW_BACKEND = timedelta(minutes=10)
 # The longest that ProbelensBlind, and ProbelensDown for a `watch` that has gone, keep firing.
-TOLD = timedelta(hours=1)
+LONGEST_NOTICE = timedelta(hours=1)
 
 WORKLOAD = "cluster, target_namespace, target_workload"
 POD = "cluster, target_namespace, target_pod"
@@ -221,7 +221,7 @@ def kept_firing(alert: PodAlert) -> list[str]:
         f"unless on ({WORKLOAD}, prober) {seen('probelens_check_passing')} == 1",
     )
     other_pages = f'{AGENT_PAGES}, alertname!="{alert.name}"'
-    told_by_another_rule = group(
+    paged_by_another_rule = group(
         seen(other_fault),
         f"and on ({POD}, finding) {seen(other_fault, ago=shortest_wait)}",
         f"and on ({WORKLOAD}) {firing(other_pages)}",
@@ -229,7 +229,7 @@ def kept_firing(alert: PodAlert) -> list[str]:
     kept = group(
         group(same_pod, f"or {none_passes}"),
         f"and on ({WORKLOAD}) {firing(AGENT_PAGES)}",
-        f"unless on ({WORKLOAD}) {told_by_another_rule}",
+        f"unless on ({WORKLOAD}) {paged_by_another_rule}",
     )
     return [f"{group(*lasting(finding, POD, alert.grace))} or {kept}"]
 
@@ -283,7 +283,7 @@ def backend_description(state: str) -> str:
 def backend_failing() -> Rule:
     failing = 'probelens_backend_verdict{verdict="failing"}'
     passing = 'probelens_backend_verdict{verdict=~"ok|at-risk"}'
-    # The pod passes, and the load balancer's own word of that can be ten minutes late.
+    # The pod passes now, and the load balancer can take ten minutes to report that.
     fixed = 'probelens_backend_verdict{reason="awaiting-load-balancer"}'
     # A backend is new only if this `watch` was there before it.
     new = group(
@@ -301,14 +301,14 @@ def backend_failing() -> Rule:
     # Counting its fresh samples makes the newest reason win.
     by_recency = f"(count_over_time({failing}[{duration(FRESH)}]) or 0 * {seen(failing, KEPT)})"
     verdicts = f"{by_recency}\nand on ({BACKEND}) {group(f'{started} or {kept}')}"
-    # Whichever of the agents and `watch` tells of a fault first keeps it.
-    told_by_agents = group(
+    # A fault is one page, from whichever of the agents and `watch` fires first.
+    paged_by_agents = group(
         firing(AGENT_PAGES, KEPT), f"unless on ({WORKLOAD}) {firing(BACKEND_PAGE)}"
     )
     return Rule(
         "ProbelensBackendFailing",
         "critical",
-        f"{named_once(verdicts)}\nunless on ({WORKLOAD}) {told_by_agents}",
+        f"{named_once(verdicts)}\nunless on ({WORKLOAD}) {paged_by_agents}",
         f"A backend fails the {cloud_of('controller')}load balancer's health check",
         backend_description("is failing"),
     )
@@ -327,16 +327,22 @@ def backend_at_risk() -> Rule:
 
 
 def blind() -> Rule:
-    """An app may be healthy and log nothing, so this is told for a while and then dropped."""
+    """An app may be healthy and log nothing, so this fires for a while and then ends by itself."""
     reasons = "no-checks|no-user-agent|stale|tls-unread"
     blind = f'probelens_target_verdict{{reason=~"{reasons}"}}'
-    sighted = f'probelens_target_verdict{{reason!~"{reasons}"}}'
+    with_checks = f'probelens_target_verdict{{reason!~"{reasons}"}}'
     judged = 'probelens_target_verdict{verdict!="unknown"}'
     watched = 'probelens_backend_verdict{verdict!="unknown"}'
-    told = group(seen(blind, TOLD, TOLD), f"unless on ({WORKLOAD}) {seen(judged, KEPT, TOLD)}")
+    has_fired_for_long = group(
+        seen(blind, LONGEST_NOTICE, LONGEST_NOTICE),
+        f"unless on ({WORKLOAD}) {seen(judged, KEPT, LONGEST_NOTICE)}",
+    )
     pods = [
         seen(blind),
-        *(f"unless on ({WORKLOAD}) {other}" for other in (seen(sighted), seen(watched), told)),
+        *(
+            f"unless on ({WORKLOAD}) {other}"
+            for other in (seen(with_checks), seen(watched), has_fired_for_long)
+        ),
     ]
     return Rule(
         "ProbelensBlind",
@@ -376,7 +382,7 @@ def down() -> Rule:
     instances = [*down_for_long("up"), f"and on ({INSTANCE}) {was_probelens}"]
     # A pod that cannot be scheduled is no scrape target, and OTLP has no `up`.
     watch_has_gone = group(
-        seen("probelens_backend_verdict", TOLD),
+        seen("probelens_backend_verdict", LONGEST_NOTICE),
         f"unless on (cluster, job) {seen('probelens_build_info', KEPT)}",
         call="group by (cluster, job)",
     )
