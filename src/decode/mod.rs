@@ -7,5 +7,6 @@ pub mod answer;
 pub mod logs;
 pub mod packets;
 pub mod port_classifier;
+mod rate_limit;
 pub mod request;
 pub mod tap;

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::rate_limit::RateLimit;
 use super::request::Request;
 use super::tap::{Exchange, Layer};
 use crate::model::observation::{
@@ -131,32 +132,6 @@ impl PortClassifier {
     }
 }
 
-/// Admits a number of events in each second.
-#[derive(Debug)]
-pub struct RateLimit {
-    limit: u32,
-    second_began: Option<Instant>,
-    admitted: u32,
-}
-
-impl RateLimit {
-    pub fn per_second(limit: u32) -> Self {
-        Self { limit, second_began: None, admitted: 0 }
-    }
-
-    pub fn admit(&mut self, now: Instant) -> bool {
-        if self.second_began.is_none_or(|began| now.duration_since(began).as_secs() > 0) {
-            self.second_began = Some(now);
-            self.admitted = 0;
-        }
-        if self.admitted == self.limit {
-            return false;
-        }
-        self.admitted += 1;
-        true
-    }
-}
-
 fn is_recent(time: Option<Instant>, now: Instant) -> bool {
     time.is_some_and(|time| now.duration_since(time) < CHECK_LIFETIME)
 }
@@ -198,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn of_a_stranger_only_a_protocol_error_is_told_and_never_the_path() {
+    fn a_request_of_no_checker_gives_only_its_protocol_error_and_never_its_path() {
         let mut classifier = classifier();
         assert_eq!(classifier.observe(asked(None, "shop", Outcome::Status(200)), GOOGLE), None);
         assert_eq!(classifier.observe(asked(None, "shop", CLOSED), GOOGLE), None);

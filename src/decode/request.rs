@@ -41,12 +41,16 @@ pub struct Request {
 }
 
 impl Request {
-    /// `None` for a user's request, and for probelens's own. The first on a connection is kept whatever its user agent,
-    /// because it is the one that meets a protocol error.
+    /// `None` for a user's request, and for probelens's own. The first on a connection is kept
+    /// whatever its user agent, because it is the one that meets a protocol error.
     pub fn of(head: &Head, is_first: bool, probers: &Probers, now: Instant) -> Option<Self> {
+        // Nearly every request is forwarded, so that is tested before the user agent is searched.
+        if head.forwarded {
+            return None;
+        }
         let prober = probers.by_agent(head.agent);
         let matters = prober.is_some() || is_first || head.target == GRPC_HEALTH_CHECK;
-        if !matters || head.forwarded || is_own_agent(head.agent) {
+        if !matters || is_own_agent(head.agent) {
             return None;
         }
         Some(Self {

@@ -10,7 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::Segment;
 use super::flow::FlowEvent;
 use super::table::{FlowTable, Interest, LocatedEvent, is_local};
-use crate::decode::port_classifier::{PortClassifier, RateLimit};
+use crate::decode::port_classifier::PortClassifier;
+use crate::decode::rate_limit::RateLimit;
 use crate::decode::tap::{Exchange, Layer, TapEvent};
 use crate::model::observation::{Observation, Outcome, Unread, Vantage};
 use crate::model::probers::{Probers, Role};
@@ -42,17 +43,18 @@ pub struct PacketCounts {
     pub dropped: u64,
     /// How often a connection may have carried a check that could not be read.
     pub unread: u64,
-    /// Requests among those that the snapshot length cut short.
+    /// How many of the `unread` were cut short by the snapshot length.
     pub snapped: u64,
 }
 
 pub struct PacketDecoder {
     probers: Arc<Probers>,
     table: FlowTable,
-    ports: HashMap<SocketAddr, Port>,
+    ports: HashMap<SocketAddr, ServerPort>,
     unattributed: RateLimit,
-    /// The packets' time on a clock that never goes back, and as the packets state it.
+    /// The time of the newest packet, on a clock that never goes back.
     now: Instant,
+    /// The same time as the packet states it.
     time: Option<Timestamp>,
     last_expiry: Instant,
     /// Since when no packet has been lost, if that is known.
@@ -61,7 +63,7 @@ pub struct PacketDecoder {
     pub counts: PacketCounts,
 }
 
-struct Port {
+struct ServerPort {
     classifier: PortClassifier,
     last_used: Instant,
     /// The unread traffic that has been reported in the last `UNREAD_PERIOD`.
@@ -158,7 +160,7 @@ impl PacketDecoder {
     }
 
     fn deliver(&mut self, sink: &mut impl PacketSink) {
-        for LocatedEvent { client, server, event } in std::mem::take(&mut self.table.reports) {
+        for LocatedEvent { client, server, event } in std::mem::take(&mut self.table.events) {
             if self.ignores_loopback() && is_local(client, server) {
                 continue;
             }
@@ -235,7 +237,7 @@ impl PacketDecoder {
         }
     }
 
-    fn port(&mut self, server: SocketAddr) -> &mut Port {
+    fn port(&mut self, server: SocketAddr) -> &mut ServerPort {
         if self.ports.len() >= MAX_PORTS && !self.ports.contains_key(&server) {
             let mut used: Vec<_> =
                 self.ports.iter().map(|(&key, port)| (port.last_used, key)).collect();
@@ -244,7 +246,7 @@ impl PacketDecoder {
                 self.ports.remove(key);
             }
         }
-        let port = self.ports.entry(server).or_insert_with(|| Port {
+        let port = self.ports.entry(server).or_insert_with(|| ServerPort {
             classifier: PortClassifier::new(self.probers.clone(), server.port(), Vantage::Capture),
             last_used: self.now,
             reported: Vec::new(),
@@ -254,7 +256,7 @@ impl PacketDecoder {
     }
 }
 
-impl Port {
+impl ServerPort {
     fn admit(&mut self, report: UnreadReport) -> bool {
         self.reported.retain(|earlier| report.at.duration_since(earlier.at) < UNREAD_PERIOD);
         let is_repeat = self.reported.iter().any(|earlier| {

@@ -43,7 +43,7 @@ pub struct Flow {
     pub awaits_reply: bool,
     pub opened: Instant,
     last_payload: Instant,
-    state: State,
+    state: FlowState,
     /// The next sequence number of each side.
     client_next: u32,
     app_next: u32,
@@ -57,7 +57,7 @@ pub struct Flow {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum State {
+enum FlowState {
     Connecting {
         is_repeated: bool,
     },
@@ -78,7 +78,11 @@ impl Flow {
             awaits_reply: true,
             opened: now,
             last_payload: now,
-            state: if segment.syn { State::Connecting { is_repeated: false } } else { State::Open },
+            state: if segment.syn {
+                FlowState::Connecting { is_repeated: false }
+            } else {
+                FlowState::Open
+            },
             client_next: segment.seq.wrapping_add(segment.syn.into()),
             app_next: segment.ack.unwrap_or_default(),
             tap: None,
@@ -89,16 +93,16 @@ impl Flow {
     }
 
     pub fn is_connecting(&self) -> bool {
-        matches!(self.state, State::Connecting { .. })
+        matches!(self.state, FlowState::Connecting { .. })
     }
 
     /// Whether the client has had to send its SYN again, which proves that it got no reply.
     pub fn has_repeated_syn(&self) -> bool {
-        self.state == State::Connecting { is_repeated: true }
+        self.state == FlowState::Connecting { is_repeated: true }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.state == State::Closed
+        self.state == FlowState::Closed
     }
 
     pub fn size(&self) -> usize {
@@ -111,22 +115,22 @@ impl Flow {
         if self.is_connecting() {
             self.handshake(segment, side, context);
         }
-        if self.state == State::Open && !segment.syn {
+        if self.state == FlowState::Open && !segment.syn {
             self.read(segment, side, context);
         }
-        if self.state == State::Abandoned {
+        if self.state == FlowState::Abandoned {
             if side == Side::Client && segment.length > 0 {
                 context.events.extend(self.unread.map(FlowEvent::Unread));
             }
             if segment.fin || segment.rst {
-                self.state = State::Closed;
+                self.state = FlowState::Closed;
             }
         }
     }
 
     /// Ends an attempt to connect that has failed.
     pub fn fail_to_connect(&mut self, silence: Silence, context: &mut FlowContext) {
-        self.state = State::Closed;
+        self.state = FlowState::Closed;
         context.events.push(FlowEvent::Tap(TapEvent::Exchange(Exchange {
             request: None,
             outcome: Outcome::NoAnswer(silence),
@@ -141,7 +145,7 @@ impl Flow {
         let app_next = match side {
             Side::Client if segment.syn => {
                 if context.now.duration_since(self.opened) >= SYN_REPEAT {
-                    self.state = State::Connecting { is_repeated: true };
+                    self.state = FlowState::Connecting { is_repeated: true };
                 }
                 return;
             }
@@ -149,17 +153,17 @@ impl Flow {
                 return self.fail_to_connect(Silence::Refused, context);
             }
             Side::App if segment.syn => Some(segment.seq.wrapping_add(1)),
-            // Otherwise the app's SYN was missed.
             _ if segment.rst => None,
+            // In these two cases the app's SYN was missed.
             Side::App => Some(segment.seq),
             Side::Client => segment.ack,
         };
         let Some(app_next) = app_next else {
-            self.state = State::Closed;
+            self.state = FlowState::Closed;
             return;
         };
         self.app_next = app_next;
-        self.state = State::Open;
+        self.state = FlowState::Open;
         self.start_tap(context);
     }
 
@@ -175,13 +179,13 @@ impl Flow {
             *self.next(side) = segment.seq.wrapping_add(segment.length);
         }
         if segment.rst {
-            // Only the sequence numbers show that no answer was missed.
-            let is_proof = repeated == 0 && (side == Side::App || segment.ack.is_some());
-            if is_proof || !self.client_has_sent {
+            // A reset fails a check only if its sequence numbers show that no answer was missed.
+            let has_missed_nothing = repeated == 0 && (side == Side::App || segment.ack.is_some());
+            if has_missed_nothing || !self.client_has_sent {
                 self.close(side, true, context);
             }
             self.tap = None;
-            self.state = State::Closed;
+            self.state = FlowState::Closed;
         } else if segment.fin && repeated <= segment.length {
             *self.next(side) = self.next(side).wrapping_add(1);
             self.close(side, false, context);
@@ -195,7 +199,7 @@ impl Flow {
         repeated: u32,
         context: &mut FlowContext,
     ) {
-        if side == Side::Client && self.tap.is_none() && self.state == State::Open {
+        if side == Side::Client && self.tap.is_none() && self.state == FlowState::Open {
             if repeated == 0 && segment.starts_request() {
                 self.start_tap(context);
                 self.is_resumed = true;
@@ -235,7 +239,7 @@ impl Flow {
             self.client_has_sent = true;
         }
         if let Some(tap) = &mut self.tap {
-            // A gap may show only at the next check. An answer before it did not take that long.
+            // A gap may be noticed only at the next check, so an answer is dated by its own packet.
             tap.bytes_missed(side, self.last_payload);
         }
         self.collect(context);
@@ -251,7 +255,10 @@ impl Flow {
     fn close(&mut self, side: Side, is_reset: bool, context: &mut FlowContext) {
         // A client that has asked may only be half-closing, and an app may close on a client that
         // has not yet asked. In the other two cases nothing more can happen.
-        let is_over = is_reset || (side == Side::App) == self.client_has_sent;
+        let is_over = match side {
+            Side::Client => is_reset || !self.client_has_sent,
+            Side::App => is_reset || self.client_has_sent,
+        };
         if let Some(tap) = &mut self.tap {
             match side {
                 Side::Client => tap.client_closed(context.now),
@@ -263,7 +270,7 @@ impl Flow {
         }
         self.collect(context);
         if self.tap.is_none() {
-            self.state = State::Closed;
+            self.state = FlowState::Closed;
         }
     }
 
@@ -300,7 +307,7 @@ impl Flow {
         if self.has_check {
             self.unread = Some(Unread::LostPackets);
         } else if self.client_has_sent {
-            self.state = State::Abandoned;
+            self.state = FlowState::Abandoned;
         }
     }
 

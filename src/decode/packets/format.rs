@@ -51,28 +51,32 @@ pub fn start_of_capture(head: &[u8]) -> Result<Option<usize>, FileError> {
     if let Some((_, name)) = OTHER_FORMATS.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err(FileError::OtherFormat(name));
     }
-    // The usual pcap header, as PowerShell and a lossy UTF-8 decoder each leave it.
+    if is_saved_as_text(head) {
+        return Err(FileError::SavedAsText);
+    }
+    if is_tcpdump_text(head) {
+        return Err(FileError::TcpdumpText);
+    }
+    Ok(None)
+}
+
+/// Looks for the usual pcap header, as PowerShell and a lossy UTF-8 decoder each leave it.
+fn is_saved_as_text(head: &[u8]) -> bool {
     let version_as_utf16 = b"\x02\0\0\0\x04\0\0\0";
     let as_utf16 =
         head.starts_with(b"\xff\xfe") && memchr::memmem::find(head, version_as_utf16).is_some();
     let as_utf8 = head.starts_with("\u{fffd}\u{f2}\u{fffd}\u{2}\0".as_bytes());
-    if as_utf16 || as_utf8 {
-        return Err(FileError::SavedAsText);
-    }
-    let is_packet_line = |line: &[u8]| {
-        let has = |text: &[u8]| memchr::memmem::find(line, text).is_some();
-        line.first().is_some_and(u8::is_ascii_digit)
-            && has(b" IP")
-            && has(b" > ")
-            && has(b": Flags [")
+    as_utf16 || as_utf8
+}
+
+fn is_tcpdump_text(head: &[u8]) -> bool {
+    let is_message =
+        |line: &[u8]| line.starts_with(b"tcpdump: ") || line.starts_with(b"listening on ");
+    let Some(line) = head.split(|&byte| byte == b'\n').find(|line| !is_message(line)) else {
+        return false;
     };
-    let mut lines = head.split(|&byte| byte == b'\n');
-    let first =
-        lines.find(|line| !line.starts_with(b"tcpdump: ") && !line.starts_with(b"listening on "));
-    if first.is_some_and(is_packet_line) {
-        return Err(FileError::TcpdumpText);
-    }
-    Ok(None)
+    let has = |text: &[u8]| memchr::memmem::find(line, text).is_some();
+    line.first().is_some_and(u8::is_ascii_digit) && has(b" IP") && has(b" > ") && has(b": Flags [")
 }
 
 fn has_magic(bytes: &[u8]) -> bool {

@@ -3,12 +3,8 @@
 use std::net::SocketAddr;
 
 use etherparse::{IpNumber, LaxIpSlice, TcpSlice};
-use pcap_file::DataLink;
 
 use crate::decode::tap::{is_client_hello, starts_like_http};
-
-const ETHER_TYPES_OF_IP: [u16; 2] = [0x0800, 0x86dd];
-const ETHER_TYPES_OF_VLAN: [u16; 3] = [0x8100, 0x88a8, 0x9100];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Segment<'a> {
@@ -77,51 +73,9 @@ impl<'a> Segment<'a> {
 
     /// Whether it looks like the middle of TLS or HTTP/2, where no tap can start.
     pub fn is_opaque(&self) -> bool {
-        matches!(self.payload, [23, 3, 1..=3, ..] | [0, _, _, 0..=9, _, _, _, _, _, ..])
-    }
-}
-
-/// What comes before the IP header.
-#[derive(Debug, Clone, Copy)]
-pub enum LinkHeader {
-    /// A header that names the next protocol, which may be a VLAN tag.
-    Typed {
-        ether_type_at: usize,
-        length: usize,
-    },
-    Untyped {
-        length: usize,
-    },
-}
-
-impl LinkHeader {
-    pub fn of(link: DataLink) -> Option<Self> {
-        // The BSDs write their own numbers for raw IP.
-        const BSD_RAW: [u32; 2] = [12, 14];
-        match link {
-            DataLink::ETHERNET => Some(Self::Typed { ether_type_at: 12, length: 14 }),
-            DataLink::LINUX_SLL => Some(Self::Typed { ether_type_at: 14, length: 16 }),
-            DataLink::LINUX_SLL2 => Some(Self::Typed { ether_type_at: 0, length: 20 }),
-            DataLink::NULL | DataLink::LOOP => Some(Self::Untyped { length: 4 }),
-            DataLink::RAW | DataLink::IPV4 | DataLink::IPV6 => Some(Self::Untyped { length: 0 }),
-            _ if BSD_RAW.contains(&link.into()) => Some(Self::Untyped { length: 0 }),
-            _ => None,
-        }
-    }
-
-    /// The IP packet in a frame, if it holds one.
-    pub fn strip(self, frame: &[u8]) -> Option<&[u8]> {
-        let (ether_type_at, length) = match self {
-            Self::Typed { ether_type_at, length } => (ether_type_at, length),
-            Self::Untyped { length } => return frame.get(length..),
-        };
-        let mut ether_type = u16::from_be_bytes(*frame.get(ether_type_at..)?.first_chunk()?);
-        let mut rest = frame.get(length..)?;
-        while ETHER_TYPES_OF_VLAN.contains(&ether_type) {
-            let (&[_, _, high, low], after_tag) = rest.split_first_chunk()?;
-            ether_type = u16::from_be_bytes([high, low]);
-            rest = after_tag;
-        }
-        if ETHER_TYPES_OF_IP.contains(&ether_type) { Some(rest) } else { None }
+        let is_tls_data = matches!(self.payload, [23, 3, 1..=3, ..]);
+        // The header of a frame that is shorter than 64 KiB, and of a known type.
+        let is_http2_frame = matches!(self.payload, [0, _, _, 0..=9, _, _, _, _, _, ..]);
+        is_tls_data || is_http2_frame
     }
 }

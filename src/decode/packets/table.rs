@@ -16,11 +16,11 @@ use crate::decode::tap::TapEvent;
 use crate::model::observation::{Silence, Unread};
 use crate::model::probers::Probers;
 
-pub const MAX_CONNECTIONS: usize = 3072;
+const MAX_CONNECTIONS: usize = 3072;
 /// The connections with checks are evicted only by each other, beyond this many.
 const MAX_CHECK_CONNECTIONS: usize = 1024;
 /// The memory of all taps together.
-pub const MAX_TAP_BYTES: usize = 2 * 1024 * 1024;
+const MAX_TAP_BYTES: usize = 2 * 1024 * 1024;
 /// A connection that has had this many segments of data and no check is taken for a user's.
 const SEGMENTS_TO_SHOW_CHECK: u32 = 16;
 
@@ -39,9 +39,9 @@ pub enum Interest {
 }
 
 /// The two ends of a connection, the lower first.
-type Key = (SocketAddr, SocketAddr);
+type FlowKey = (SocketAddr, SocketAddr);
 /// The sequence and acknowledgement numbers of a SYN or a request, which NAT leaves as they are.
-type Numbers = (u32, Option<u32>);
+type SequenceNumbers = (u32, Option<u32>);
 
 /// An event, and the connection that it is about.
 #[derive(Debug)]
@@ -51,8 +51,8 @@ pub struct LocatedEvent {
     pub event: FlowEvent,
 }
 
-struct Entry {
-    kind: Kind,
+struct TableEntry {
+    tracking: Tracking,
     /// The sequence number of its SYN, which tells it from a later connection with the same ports.
     syn: Option<u32>,
     last_seen: Instant,
@@ -60,7 +60,7 @@ struct Entry {
     is_closing: bool,
 }
 
-enum Kind {
+enum Tracking {
     Read(Box<Flow>),
     /// It is older than the capture, and no request has yet shown which end is the client.
     Older,
@@ -70,13 +70,14 @@ enum Kind {
 
 pub struct FlowTable {
     probers: Arc<Probers>,
-    entries: HashMap<Key, Entry>,
+    entries: HashMap<FlowKey, TableEntry>,
     /// The SYNs and requests of the last moments.
-    openings: HashMap<Numbers, Key>,
-    /// No less than the memory that the taps hold.
+    openings: HashMap<SequenceNumbers, FlowKey>,
+    /// The memory that the taps hold. It can be too high until the next expiry or eviction.
     tap_bytes: usize,
-    events: Vec<FlowEvent>,
-    pub reports: Vec<LocatedEvent>,
+    /// Lent to each flow in turn, and then emptied into `events`.
+    flow_events: Vec<FlowEvent>,
+    pub events: Vec<LocatedEvent>,
     /// Whether a check has come from another host.
     pub has_remote_check: bool,
 }
@@ -88,8 +89,8 @@ impl FlowTable {
             entries: HashMap::new(),
             openings: HashMap::new(),
             tap_bytes: 0,
+            flow_events: Vec::new(),
             events: Vec::new(),
-            reports: Vec::new(),
             has_remote_check: false,
         }
     }
@@ -104,41 +105,41 @@ impl FlowTable {
         if self.entries.len() >= MAX_CONNECTIONS || self.tap_bytes > MAX_TAP_BYTES {
             self.evict();
         }
-        let entry = self.entries.entry(key).or_insert_with(|| Entry::new(None, now));
+        let entry = self.entries.entry(key).or_insert_with(|| TableEntry::new(None, now));
         if segment.opens_connection() && entry.syn != Some(segment.seq) {
-            *entry = Entry::new(Some(segment.seq), now);
+            *entry = TableEntry::new(Some(segment.seq), now);
         }
         if is_opening && (is_copy || segment.leaves_host) {
-            entry.kind = Kind::Ignored;
-        } else if is_opening && matches!(entry.kind, Kind::Older) {
-            entry.kind = Kind::Read(Box::new(Flow::starting_at(segment, now)));
+            entry.tracking = Tracking::Ignored;
+        } else if is_opening && matches!(entry.tracking, Tracking::Older) {
+            entry.tracking = Tracking::Read(Box::new(Flow::starting_at(segment, now)));
         }
         entry.last_seen = now;
         entry.is_closing |= segment.fin || segment.rst;
         entry.data_segments = entry.data_segments.saturating_add((segment.length > 0).into());
 
-        match &mut entry.kind {
-            Kind::Read(flow) => {
+        match &mut entry.tracking {
+            Tracking::Read(flow) => {
                 let size_before = flow.size();
                 flow.feed(
                     segment,
-                    &mut FlowContext { probers: &self.probers, now, events: &mut self.events },
+                    &mut FlowContext { probers: &self.probers, now, events: &mut self.flow_events },
                 );
                 self.tap_bytes = (self.tap_bytes + flow.size()).saturating_sub(size_before);
                 self.has_remote_check |= flow.has_check && !is_local(flow.client, flow.server);
-                report(flow, &mut self.events, &mut self.reports);
+                locate(flow, &mut self.flow_events, &mut self.events);
             }
-            Kind::Older => {
+            Tracking::Older => {
                 if segment.is_opaque() && self.probers.by_address(segment.source.ip()).is_some() {
                     let event = FlowEvent::Unread(Unread::OlderConnection);
-                    self.reports.push(LocatedEvent {
+                    self.events.push(LocatedEvent {
                         client: segment.source,
                         server: segment.destination,
                         event,
                     });
                 }
             }
-            Kind::Ignored => {}
+            Tracking::Ignored => {}
         }
         if entry.data_segments >= SEGMENTS_TO_SHOW_CHECK && !entry.has_check() && !entry.is_closing
         {
@@ -150,11 +151,11 @@ impl FlowTable {
     /// Forgets old connections, and reports the SYNs that have had no reply. No packet has been
     /// lost since `complete_since`. Without that, only a repeated SYN proves anything.
     pub fn expire(&mut self, now: Instant, complete_since: Option<Instant>) {
-        let Self { probers, entries, events, reports, .. } = self;
+        let Self { probers, entries, flow_events, events, .. } = self;
         entries.retain(|_, entry| {
             let idle = now.duration_since(entry.last_seen);
-            match &mut entry.kind {
-                Kind::Read(flow) if flow.is_connecting() => {
+            match &mut entry.tracking {
+                Tracking::Read(flow) if flow.is_connecting() => {
                     if idle < SYN_TIMEOUT {
                         return true;
                     }
@@ -163,18 +164,18 @@ impl FlowTable {
                     {
                         flow.fail_to_connect(
                             Silence::Dropped,
-                            &mut FlowContext { probers, now, events },
+                            &mut FlowContext { probers, now, events: flow_events },
                         );
-                        report(flow, events, reports);
+                        locate(flow, flow_events, events);
                     }
                     false
                 }
-                Kind::Read(flow) if flow.is_closed() => idle < CLOSED_LIFETIME,
-                Kind::Older | Kind::Ignored if entry.is_closing => idle < CLOSED_LIFETIME,
+                Tracking::Read(flow) if flow.is_closed() => idle < CLOSED_LIFETIME,
+                Tracking::Older | Tracking::Ignored if entry.is_closing => idle < CLOSED_LIFETIME,
                 _ => idle < IDLE_LIFETIME,
             }
         });
-        self.tap_bytes = self.entries.values().map(Entry::size).sum();
+        self.count_tap_bytes();
         let entries = &self.entries;
         self.openings
             .retain(|_, key| entries.get(key).is_some_and(|entry| entry.is_forwarding(now)));
@@ -182,14 +183,14 @@ impl FlowTable {
 
     #[cfg(any(test, fuzzing))]
     pub fn is_within_bounds(&self) -> bool {
-        let tap_bytes: usize = self.entries.values().map(Entry::size).sum();
+        let tap_bytes: usize = self.entries.values().map(TableEntry::size).sum();
         self.entries.len() <= MAX_CONNECTIONS
             && self.openings.len() <= MAX_CONNECTIONS
             && tap_bytes <= MAX_TAP_BYTES + 64 * 1024
     }
 
     /// Whether the segment belongs to a connection that is already read under other addresses.
-    fn match_across_nat(&mut self, segment: &Segment, key: Key, is_opening: bool) -> bool {
+    fn match_across_nat(&mut self, segment: &Segment, key: FlowKey, is_opening: bool) -> bool {
         // With Cilium, the SYN may go straight into the pod, so that only the reply shows its address.
         let (numbers, server) = match segment.ack {
             _ if is_opening => ((segment.seq, segment.ack), segment.destination),
@@ -200,12 +201,12 @@ impl FlowTable {
         };
         let first = self.openings.get(&numbers).filter(|&&first| first != key);
         if let Some(entry) = first.and_then(|first| self.entries.get_mut(first))
-            && let Kind::Read(flow) = &mut entry.kind
+            && let Tracking::Read(flow) = &mut entry.tracking
             && flow.awaits_reply
         {
             flow.server = server;
             if is_opening && segment.leaves_host {
-                entry.kind = Kind::Ignored;
+                entry.tracking = Tracking::Ignored;
             }
             return true;
         }
@@ -218,43 +219,54 @@ impl FlowTable {
         false
     }
 
-    /// Drops the quieter half of the connections, so that a flood pays for this only now and then.
-    /// A check whose SYN is dropped here is picked up again at its request.
+    /// Frees half of the table, so that a flood pays for this only now and then. Closed connections
+    /// go first, and then the quieter open ones. A check whose SYN is dropped here is picked up
+    /// again at its request.
     fn evict(&mut self) {
         self.entries.retain(|_, entry| !entry.is_closing || entry.size() > 0);
+        self.count_tap_bytes();
+        if self.entries.len() <= MAX_CONNECTIONS / 2 && self.tap_bytes <= MAX_TAP_BYTES / 2 {
+            return;
+        }
         self.evict_quieter_half(false);
         let checks = self.entries.values().filter(|entry| entry.has_check());
-        let check_bytes: usize = checks.clone().map(Entry::size).sum();
+        let check_bytes: usize = checks.clone().map(TableEntry::size).sum();
         if checks.count() > MAX_CHECK_CONNECTIONS || check_bytes > MAX_TAP_BYTES * 3 / 4 {
             self.evict_quieter_half(true);
         }
-        self.tap_bytes = self.entries.values().map(Entry::size).sum();
+        self.count_tap_bytes();
     }
 
+    fn count_tap_bytes(&mut self) {
+        self.tap_bytes = self.entries.values().map(TableEntry::size).sum();
+    }
+
+    /// Chooses among the connections with checks, or else among those without.
     fn evict_quieter_half(&mut self, of_checks: bool) {
         let chosen = self.entries.iter().filter(|(_, entry)| entry.has_check() == of_checks);
         let mut chosen: Vec<_> = chosen.map(|(&key, entry)| (entry.last_seen, key)).collect();
         chosen.sort_unstable_by_key(|&(last_seen, _)| last_seen);
         for (_, key) in &chosen[..chosen.len().div_ceil(2)] {
-            if let Some(Entry { kind: Kind::Read(flow), .. }) = self.entries.remove(key)
+            if let Some(TableEntry { tracking: Tracking::Read(flow), .. }) =
+                self.entries.remove(key)
                 && flow.has_check
             {
-                self.events.push(FlowEvent::Tap(TapEvent::LostTrack));
-                report(&flow, &mut self.events, &mut self.reports);
+                self.flow_events.push(FlowEvent::Tap(TapEvent::LostTrack));
+                locate(&flow, &mut self.flow_events, &mut self.events);
             }
         }
     }
 }
 
-impl Entry {
+impl TableEntry {
     fn new(syn: Option<u32>, now: Instant) -> Self {
-        Self { kind: Kind::Older, syn, last_seen: now, data_segments: 0, is_closing: false }
+        Self { tracking: Tracking::Older, syn, last_seen: now, data_segments: 0, is_closing: false }
     }
 
     fn flow(&self) -> Option<&Flow> {
-        match &self.kind {
-            Kind::Read(flow) => Some(flow),
-            Kind::Older | Kind::Ignored => None,
+        match &self.tracking {
+            Tracking::Read(flow) => Some(flow),
+            Tracking::Older | Tracking::Ignored => None,
         }
     }
 
@@ -278,11 +290,12 @@ pub fn is_local(client: SocketAddr, server: SocketAddr) -> bool {
     client.ip().is_loopback() || server.ip().is_loopback() || client.ip() == server.ip()
 }
 
-fn key_of(segment: &Segment) -> Key {
+fn key_of(segment: &Segment) -> FlowKey {
     (segment.source.min(segment.destination), segment.source.max(segment.destination))
 }
 
-fn report(flow: &Flow, events: &mut Vec<FlowEvent>, reports: &mut Vec<LocatedEvent>) {
+/// Moves a flow's events to `events`, with the flow's addresses.
+fn locate(flow: &Flow, flow_events: &mut Vec<FlowEvent>, events: &mut Vec<LocatedEvent>) {
     let Flow { client, server, .. } = *flow;
-    reports.extend(events.drain(..).map(|event| LocatedEvent { client, server, event }));
+    events.extend(flow_events.drain(..).map(|event| LocatedEvent { client, server, event }));
 }

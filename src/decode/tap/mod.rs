@@ -6,13 +6,11 @@
 //! capture share it. It never delays traffic and cannot fail: where it cannot follow the bytes, or
 //! they exceed one of its limits, it stops reading and blames neither side.
 
-mod frames;
-mod framing;
-mod hpack;
 mod http1;
 mod http2;
-mod huffman;
 mod opening;
+mod reader;
+mod recorder;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -21,21 +19,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use opening::Opening;
+use reader::{ProtocolReader, Stop};
+use recorder::Recorder;
 
-use super::answer::Answer;
-use super::request::{Head, Request};
+use super::request::Request;
 use crate::model::observation::{Clue, Outcome, Silence};
 use crate::model::probers::Probers;
 
 pub use opening::starts_like_http;
 pub use tls::{HANDSHAKE_START, is_client_hello, offers_only_http2};
 
-/// The most that a tap holds for each direction: one head, or one block of HTTP/2 headers.
-const MAX_HEAD_BYTES: usize = 32 * 1024;
-/// The most requests that it follows at once on a connection.
-const MAX_PENDING: usize = 128;
-/// The most that one of those requests holds: its path, its host and a fixed part.
-const REQUEST_BYTES: usize = 640;
 /// A client that stops sending this soon after its request is half-closing, and still listens.
 /// No checker's timeout is as short.
 const HALF_CLOSE: Duration = Duration::from_millis(100);
@@ -81,39 +74,14 @@ pub struct Tap {
     /// `None` while the client has sent nothing.
     client_last_sent: Option<Instant>,
     is_bare_check: bool,
-    /// Why whatever is still unanswered will stay so.
+    /// Set once a side has closed or refused. It is the outcome of every request still unanswered.
     silence: Option<Silence>,
 }
 
 enum Stage {
     Opening(Opening),
-    Reading(Box<dyn Reader>),
+    Reading(Box<dyn ProtocolReader>),
     Stopped,
-}
-
-/// Follows one protocol.
-trait Reader: Send {
-    fn client_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop>;
-    fn app_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop>;
-    /// Reports whatever is still waiting for its answer.
-    fn abandon(&mut self, silence: Silence, recorder: &mut Recorder);
-    /// Whether the connection could close now without cutting anything short.
-    fn is_idle(&self) -> bool {
-        false
-    }
-    /// Reports what is known already, because some of one side's bytes will never be passed in.
-    fn bytes_missed(&mut self, side: Side, recorder: &mut Recorder) -> Result<(), Stop>;
-    /// Roughly how much memory it holds.
-    fn size(&self) -> usize;
-}
-
-/// Why a reader reads no further.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stop {
-    /// The rest is opaque by design, as after a WebSocket upgrade.
-    Done,
-    /// The bytes broke the protocol, or one of the tap's limits.
-    Lost,
 }
 
 impl Tap {
@@ -121,15 +89,7 @@ impl Tap {
     pub fn new(probers: Arc<Probers>, layer: Layer, now: Instant) -> Self {
         Self {
             stage: Stage::Opening(Opening::default()),
-            recorder: Recorder {
-                probers,
-                layer,
-                now,
-                app_spoke: false,
-                has_request: false,
-                has_check: false,
-                events: Vec::new(),
-            },
+            recorder: Recorder::new(probers, layer, now),
             opened: now,
             client_last_sent: None,
             is_bare_check: false,
@@ -220,7 +180,7 @@ impl Tap {
         self.abandon(silence);
     }
 
-    /// Whether the client has said enough to show what it is.
+    /// Whether the client has sent enough to show its protocol.
     pub fn knows_client(&self) -> bool {
         !matches!(self.stage, Stage::Opening(_))
     }
@@ -276,59 +236,4 @@ impl Tap {
             self.recorder.events.push(TapEvent::LostTrack);
         }
     }
-}
-
-/// The state that all readers share, and the queue of their events.
-struct Recorder {
-    probers: Arc<Probers>,
-    layer: Layer,
-    now: Instant,
-    app_spoke: bool,
-    has_request: bool,
-    has_check: bool,
-    events: Vec<TapEvent>,
-}
-
-impl Recorder {
-    fn request(&mut self, head: &Head) -> Option<Request> {
-        let request = Request::of(head, !self.has_request, &self.probers, self.now);
-        self.has_request = true;
-        self.has_check |= request.as_ref().is_some_and(Request::is_check);
-        request
-    }
-
-    fn answered(&mut self, request: Request, answer: &Answer) {
-        let clue = answer.clue(&request.path, request.host.as_deref(), self.layer == Layer::Tls);
-        self.exchange(Some(request), answer.outcome(), clue);
-    }
-
-    fn ended(&mut self, request: Option<Request>, outcome: Outcome) {
-        self.exchange(request, outcome, None);
-    }
-
-    fn exchange(&mut self, request: Option<Request>, outcome: Outcome, clue: Option<Clue>) {
-        let unanswered_layer = (!self.app_spoke).then_some(self.layer);
-        let exchange = Exchange { request, outcome, clue, ended: self.now, unanswered_layer };
-        self.events.push(TapEvent::Exchange(exchange));
-    }
-
-    fn app_speaks_this_layer(&mut self) {
-        self.events.push(TapEvent::AppSpeaks(self.layer));
-    }
-}
-
-/// Removes up to `count` bytes from the front of `input`, and returns them.
-fn take_up_to<'a>(input: &mut &'a [u8], count: usize) -> &'a [u8] {
-    let (taken, rest) = input.split_at(count.min(input.len()));
-    *input = rest;
-    taken
-}
-
-/// Appends to a buffer that traffic must not grow past `MAX_HEAD_BYTES`.
-fn append_bounded(partial: &mut Vec<u8>, bytes: &[u8]) -> Result<(), Stop> {
-    if partial.len() + bytes.len() > MAX_HEAD_BYTES {
-        return Err(Stop::Lost);
-    }
-    partial.extend_from_slice(bytes);
-    Ok(())
 }

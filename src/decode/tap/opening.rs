@@ -1,9 +1,11 @@
 //! Finds out which protocol a connection speaks from the client's first bytes.
 
+use super::Layer;
 use super::http1::Http1;
 use super::http2::{self, Http2};
-use super::tls::{self, Handshake};
-use super::{Layer, Reader, Recorder, Stop};
+use super::reader::{ProtocolReader, Stop, take_up_to};
+use super::recorder::Recorder;
+use super::tls::{self, TlsHandshake};
 
 const PROXY_V1: &[u8] = b"PROXY ";
 const PROXY_V1_MAX_BYTES: usize = 107;
@@ -17,11 +19,12 @@ pub struct Opening {
     client: Vec<u8>,
     /// Bytes of a PROXY header that are still to come.
     to_skip: usize,
+    /// What the app has sent before the client's protocol was known.
     greeting: Vec<u8>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Start {
+enum FirstBytes {
     TooShort,
     ProxyHeader { length: usize },
     Http1,
@@ -45,11 +48,11 @@ impl Opening {
     }
 
     /// Once the protocol is known, gives its reader, which has read everything so far.
-    pub(super) fn client_sent(
+    pub fn client_sent(
         &mut self,
         bytes: &[u8],
         recorder: &mut Recorder,
-    ) -> Result<Option<Box<dyn Reader>>, Stop> {
+    ) -> Result<Option<Box<dyn ProtocolReader>>, Stop> {
         let earlier = std::mem::take(&mut self.client);
         let joined;
         let mut input = bytes;
@@ -57,30 +60,31 @@ impl Opening {
             joined = [&earlier, bytes].concat();
             input = &joined;
         }
-        let mut reader: Box<dyn Reader> = loop {
-            self.to_skip -= super::take_up_to(&mut input, self.to_skip).len();
-            match start_of(input) {
-                Start::TooShort => {
+        let mut reader: Box<dyn ProtocolReader> = loop {
+            self.to_skip -= take_up_to(&mut input, self.to_skip).len();
+            match classify(input) {
+                FirstBytes::TooShort => {
                     self.client = input.to_vec();
                     return Ok(None);
                 }
-                Start::ProxyHeader { length } => self.to_skip = length,
-                Start::Http1 => break Box::<Http1>::default(),
-                Start::Http2 => {
+                FirstBytes::ProxyHeader { length } => self.to_skip = length,
+                FirstBytes::Http1 => break Box::<Http1>::default(),
+                FirstBytes::Http2 => {
                     input = &input[http2::PREFACE.len()..];
                     break Box::<Http2>::default();
                 }
-                Start::Tls => {
+                FirstBytes::Tls => {
                     recorder.layer = Layer::Tls;
-                    break Box::<Handshake>::default();
+                    break Box::<TlsHandshake>::default();
                 }
-                Start::Other => return Err(Stop::Done),
+                FirstBytes::Other => return Err(Stop::Done),
             }
         };
         reader.client_sent(input, recorder)?;
         if !self.greeting.is_empty() {
             reader.app_sent(&self.greeting, recorder)?;
         }
+        // The rest of the greeting was not kept, so the reader has lost its place.
         if self.greeting.len() == MAX_GREETING_BYTES {
             return Err(Stop::Done);
         }
@@ -90,42 +94,42 @@ impl Opening {
 
 /// Which major version of HTTP a client's first bytes open, if any.
 pub fn starts_like_http(bytes: &[u8]) -> Option<http::Version> {
-    match start_of(bytes) {
-        Start::Http1 => Some(http::Version::HTTP_11),
-        Start::Http2 => Some(http::Version::HTTP_2),
+    match classify(bytes) {
+        FirstBytes::Http1 => Some(http::Version::HTTP_11),
+        FirstBytes::Http2 => Some(http::Version::HTTP_2),
         _ => None,
     }
 }
 
-fn start_of(bytes: &[u8]) -> Start {
+fn classify(bytes: &[u8]) -> FirstBytes {
     let could_become = |whole: &[u8]| bytes.len() < whole.len() && whole.starts_with(bytes);
     if [http2::PREFACE, PROXY_V2, &tls::HANDSHAKE_START].into_iter().any(could_become) {
-        Start::TooShort
+        FirstBytes::TooShort
     } else if bytes.starts_with(http2::PREFACE) {
-        Start::Http2
+        FirstBytes::Http2
     } else if bytes.starts_with(&tls::HANDSHAKE_START) {
-        Start::Tls
+        FirstBytes::Tls
     } else if let Some(rest) = bytes.strip_prefix(PROXY_V2) {
-        let [_, _, high, low, ..] = *rest else { return Start::TooShort };
+        let [_, _, high, low, ..] = *rest else { return FirstBytes::TooShort };
         let addresses = usize::from(u16::from_be_bytes([high, low]));
-        Start::ProxyHeader { length: PROXY_V2.len() + 4 + addresses }
+        FirstBytes::ProxyHeader { length: PROXY_V2.len() + 4 + addresses }
     } else if bytes.starts_with(PROXY_V1) {
         match memchr::memchr(b'\n', bytes) {
-            Some(end) => Start::ProxyHeader { length: end + 1 },
-            None if bytes.len() < PROXY_V1_MAX_BYTES => Start::TooShort,
-            None => Start::Other,
+            Some(end) => FirstBytes::ProxyHeader { length: end + 1 },
+            None if bytes.len() < PROXY_V1_MAX_BYTES => FirstBytes::TooShort,
+            None => FirstBytes::Other,
         }
     } else {
-        start_of_request_line(bytes)
+        classify_request_line(bytes)
     }
 }
 
-fn start_of_request_line(bytes: &[u8]) -> Start {
+fn classify_request_line(bytes: &[u8]) -> FirstBytes {
     let is_method = |byte: &&u8| byte.is_ascii_uppercase() || **byte == b'-';
     let method = bytes.iter().take(MAX_METHOD_BYTES).take_while(is_method).count();
     match &bytes[method..] {
-        [] | [b' '] => Start::TooShort,
-        [b' ', b'/' | b'*' | b'h', ..] if method > 0 => Start::Http1,
-        _ => Start::Other,
+        [] | [b' '] => FirstBytes::TooShort,
+        [b' ', b'/' | b'*' | b'h', ..] if method > 0 => FirstBytes::Http1,
+        _ => FirstBytes::Other,
     }
 }

@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 
+use super::reader::{MAX_HEAD_BYTES, MAX_PENDING};
 use super::*;
 
 const CHECK: &str =

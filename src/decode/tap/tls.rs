@@ -1,25 +1,31 @@
 //! Reads the opening of a TLS handshake, which is the only part in the clear.
 
-use super::{Reader, Recorder, Side, Stop, append_bounded};
+use super::Side;
+use super::reader::{ProtocolReader, Stop, append_bounded};
+use super::recorder::Recorder;
 use crate::model::observation::{Mismatch, Outcome, Silence};
 
 pub const ALERT: u8 = 21;
 const HANDSHAKE: u8 = 22;
 pub const HANDSHAKE_START: [u8; 2] = [HANDSHAKE, 3];
 
+// The level and the description of an alert.
+const WARNING: u8 = 1;
 const NO_APPLICATION_PROTOCOL: u8 = 120;
+
+// The numbers of extensions.
 const ALPN: usize = 16;
 const SUPPORTED_VERSIONS: usize = 43;
 
 #[derive(Debug, Default)]
-pub struct Handshake {
+pub struct TlsHandshake {
     from_client: Vec<u8>,
     from_app: Vec<u8>,
     /// Some of the client's hello was missed. The app's reply still shows whether it speaks TLS.
     is_hello_cut: bool,
 }
 
-impl Reader for Handshake {
+impl ProtocolReader for TlsHandshake {
     fn client_sent(&mut self, bytes: &[u8], _: &mut Recorder) -> Result<(), Stop> {
         if !self.is_hello_cut && first_record(&self.from_client).is_none() {
             append_bounded(&mut self.from_client, bytes).map_err(|_| Stop::Done)?;
@@ -35,7 +41,7 @@ impl Reader for Handshake {
                 Some(Outcome::Protocol(Mismatch::NoHttp2))
             }
             // A warning, such as one about the server's name, comes before a proper answer.
-            (Some(&ALERT), Some([1, _])) => None,
+            (Some(&ALERT), Some([WARNING, _])) => None,
             (Some(&ALERT), _) => Some(Outcome::NoAnswer(Silence::Closed)),
             (Some(&HANDSHAKE), Some(hello)) => {
                 recorder.app_speaks_this_layer();
@@ -70,7 +76,7 @@ impl Reader for Handshake {
     }
 }
 
-impl Handshake {
+impl TlsHandshake {
     fn needs_http2(&self) -> bool {
         let offers = first_record(&self.from_client).and_then(offered_protocols);
         offers.is_some_and(|offers| offers_only_http2(&offers))

@@ -204,6 +204,18 @@ fn a_flood_stays_within_bounds_and_evicts_no_check() {
     assert_eq!(feed(&mut decoder, &check[4..]), [PASSED]);
 }
 
+#[test]
+fn short_connections_of_users_do_not_push_an_unanswered_check_out() {
+    let mut packets = connection().flags(CLIENT, "S").packets;
+    for number in 1..5000u32 {
+        let user = Connection::new(&format!("198.51.100.1:{number}"), POD, number * 9000).wait(1);
+        packets.extend(user.open().send(CLIENT, USER).send(APP, OK).close().packets);
+    }
+    packets.extend(later(10));
+    let mut decoder = PacketDecoder::with_known_losses(probers(), Instant::now());
+    assert_eq!(feed(&mut decoder, &packets), ["192.0.2.7 connection not answered"]);
+}
+
 /// Passing checks, each cut into two segments at its place, on one connection or on one each.
 fn healthy_traffic(cuts: &[usize], keeps_alive: bool) -> Vec<Packet> {
     let ask = |connection: Connection, &cut: &usize| {

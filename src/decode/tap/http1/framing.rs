@@ -4,17 +4,17 @@ use std::borrow::Cow;
 
 use httparse::Header;
 
-use super::{Stop, append_bounded, take_up_to};
+use crate::decode::tap::reader::{Stop, append_bounded, take_up_to};
 
 #[derive(Debug, Default)]
 pub struct Framer {
-    state: State,
+    state: FramerState,
     /// The start of a head or a line whose end has not arrived.
     partial: Vec<u8>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-enum State {
+enum FramerState {
     #[default]
     Head,
     Sized(usize),
@@ -25,8 +25,8 @@ enum State {
     UntilClose,
 }
 
-pub enum Piece<'a> {
-    /// The caller must now call `expect`, or the next piece is another head.
+pub enum MessagePart<'a> {
+    /// The caller must now call `expect`, or the next part is another head.
     Head(Cow<'a, [u8]>),
     Body(&'a [u8]),
     End,
@@ -42,7 +42,7 @@ pub enum Length {
 
 impl Length {
     /// `None` if the headers do not say.
-    pub(super) fn of(headers: &[Header]) -> Result<Option<Self>, Stop> {
+    pub fn of(headers: &[Header]) -> Result<Option<Self>, Stop> {
         let mut length = None;
         for header in headers {
             if header.name.eq_ignore_ascii_case("transfer-encoding") {
@@ -63,9 +63,9 @@ impl Length {
 impl Framer {
     pub fn expect(&mut self, length: Length) {
         self.state = match length {
-            Length::Exact(bytes) => State::Sized(bytes),
-            Length::Chunked => State::ChunkSize,
-            Length::UntilClose => State::UntilClose,
+            Length::Exact(bytes) => FramerState::Sized(bytes),
+            Length::Chunked => FramerState::ChunkSize,
+            Length::UntilClose => FramerState::UntilClose,
         };
     }
 
@@ -75,7 +75,7 @@ impl Framer {
 
     /// The whole lines of a head whose end has not arrived, closed as if it had.
     pub fn take_unfinished_head(&mut self) -> Option<Vec<u8>> {
-        if self.state != State::Head {
+        if self.state != FramerState::Head {
             return None;
         }
         let mut head = std::mem::take(&mut self.partial);
@@ -85,27 +85,29 @@ impl Framer {
     }
 
     pub fn is_between_messages(&self) -> bool {
-        self.state == State::Head && self.partial.is_empty()
+        self.state == FramerState::Head && self.partial.is_empty()
     }
 
-    /// Takes the next piece off `input`. `None` once all of it is used up.
-    pub(super) fn next<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Piece<'a>>, Stop> {
+    /// Takes the next part off `input`. `None` once all of it is used up.
+    pub fn next<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<MessagePart<'a>>, Stop> {
         loop {
             match self.state {
-                State::Sized(0) => {
-                    self.state = State::Head;
-                    return Ok(Some(Piece::End));
+                FramerState::Sized(0) => {
+                    self.state = FramerState::Head;
+                    return Ok(Some(MessagePart::End));
                 }
-                State::Chunk(0) => self.state = State::ChunkEnd,
+                FramerState::Chunk(0) => self.state = FramerState::ChunkEnd,
                 _ if input.is_empty() => return Ok(None),
-                State::Head => return Ok(self.head(input)?.map(Piece::Head)),
-                State::Sized(ref mut left) | State::Chunk(ref mut left) => {
+                FramerState::Head => return Ok(self.head(input)?.map(MessagePart::Head)),
+                FramerState::Sized(ref mut left) | FramerState::Chunk(ref mut left) => {
                     let body = take_up_to(input, *left);
                     *left -= body.len();
-                    return Ok(Some(Piece::Body(body)));
+                    return Ok(Some(MessagePart::Body(body)));
                 }
-                State::UntilClose => return Ok(Some(Piece::Body(std::mem::take(input)))),
-                State::ChunkSize | State::ChunkEnd | State::Trailers => {
+                FramerState::UntilClose => {
+                    return Ok(Some(MessagePart::Body(std::mem::take(input))));
+                }
+                FramerState::ChunkSize | FramerState::ChunkEnd | FramerState::Trailers => {
                     let end = memchr::memchr(b'\n', input).map(|newline| newline + 1);
                     if let Some(line) = self.complete(input, end)? {
                         self.state = self.after_line(line.trim_ascii())?;
@@ -115,17 +117,17 @@ impl Framer {
         }
     }
 
-    fn after_line(&self, line: &[u8]) -> Result<State, Stop> {
+    fn after_line(&self, line: &[u8]) -> Result<FramerState, Stop> {
         match (self.state, line) {
-            (State::ChunkEnd, []) => Ok(State::ChunkSize),
-            (State::Trailers, []) => Ok(State::Sized(0)),
-            (State::Trailers, _) => Ok(State::Trailers),
-            (State::ChunkSize, _) => {
+            (FramerState::ChunkEnd, []) => Ok(FramerState::ChunkSize),
+            (FramerState::Trailers, []) => Ok(FramerState::Sized(0)),
+            (FramerState::Trailers, _) => Ok(FramerState::Trailers),
+            (FramerState::ChunkSize, _) => {
                 let digits = line.split(|&byte| byte == b';').next().unwrap_or_default();
                 let digits = std::str::from_utf8(digits).map_err(|_| Stop::Lost)?;
                 match usize::from_str_radix(digits.trim(), 16).map_err(|_| Stop::Lost)? {
-                    0 => Ok(State::Trailers),
-                    size => Ok(State::Chunk(size)),
+                    0 => Ok(FramerState::Trailers),
+                    size => Ok(FramerState::Chunk(size)),
                 }
             }
             _ => Err(Stop::Lost),

@@ -1,7 +1,7 @@
 //! Splits one direction of HTTP/2 into what the tap needs: headers, data and resets.
 
-use super::hpack::Decoder;
-use super::{Stop, append_bounded, take_up_to};
+use super::hpack::HpackDecoder;
+use crate::decode::tap::reader::{Stop, append_bounded, take_up_to};
 
 const HEADER_BYTES: usize = 9;
 
@@ -37,7 +37,7 @@ pub struct Frames {
     /// The header block so far, and the frame that opened it.
     block: Vec<u8>,
     opener: Frame,
-    decoder: Decoder,
+    decoder: HpackDecoder,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -55,7 +55,7 @@ impl Frames {
         self.block.capacity() + self.decoder.size()
     }
 
-    pub(super) fn read(
+    pub fn read(
         &mut self,
         mut input: &[u8],
         emit: &mut impl FnMut(FrameEvent),

@@ -36,7 +36,7 @@ const STATIC_TABLE: [(&str, &str); 61] = [
 ];
 
 #[derive(Debug)]
-pub struct Decoder {
+pub struct HpackDecoder {
     /// Newest first.
     table: VecDeque<Field>,
     used: usize,
@@ -60,13 +60,13 @@ impl Field {
     }
 }
 
-impl Default for Decoder {
+impl Default for HpackDecoder {
     fn default() -> Self {
         Self { table: VecDeque::new(), used: 0, capacity: DEFAULT_TABLE_BYTES }
     }
 }
 
-impl Decoder {
+impl HpackDecoder {
     pub fn size(&self) -> usize {
         self.used
     }
@@ -171,7 +171,7 @@ mod tests {
 
     type Fields = Vec<(Vec<u8>, Vec<u8>)>;
 
-    fn decode(decoder: &mut Decoder, block: &[u8]) -> Option<Fields> {
+    fn decode(decoder: &mut HpackDecoder, block: &[u8]) -> Option<Fields> {
         let mut fields = Vec::new();
         decoder.decode(block, |name, value| fields.push((name.to_vec(), value.to_vec())))?;
         Some(fields)
@@ -181,14 +181,14 @@ mod tests {
     fn the_static_table_is_that_of_another_implementation() {
         for index in 0x80..=0xbe {
             let want = loona_hpack::Decoder::new().decode(&[index]).ok();
-            assert_eq!(decode(&mut Decoder::default(), &[index]), want, "{index}");
+            assert_eq!(decode(&mut HpackDecoder::default(), &[index]), want, "{index}");
         }
     }
 
     #[test]
     fn a_table_past_the_limit_is_refused() {
-        assert_eq!(decode(&mut Decoder::default(), &[0x3f, 0xe1, 0xff, 0x03]), Some(vec![]));
-        assert_eq!(decode(&mut Decoder::default(), &[0x3f, 0xe2, 0xff, 0x03]), None);
+        assert_eq!(decode(&mut HpackDecoder::default(), &[0x3f, 0xe1, 0xff, 0x03]), Some(vec![]));
+        assert_eq!(decode(&mut HpackDecoder::default(), &[0x3f, 0xe2, 0xff, 0x03]), None);
     }
 
     #[test]
@@ -196,7 +196,8 @@ mod tests {
         let read = |name: usize, repeats: usize| {
             let (name, value) = (vec![b'n'; name], [b'v'; 2000]);
             let fields = std::iter::repeat_n((&name[..], &value[..]), repeats);
-            decode(&mut Decoder::default(), &loona_hpack::Encoder::new().encode(fields)).is_some()
+            decode(&mut HpackDecoder::default(), &loona_hpack::Encoder::new().encode(fields))
+                .is_some()
         };
         assert_eq!([read(256, 50), read(257, 1), read(1, 70)], [true, false, false]);
     }
@@ -206,7 +207,7 @@ mod tests {
         fn blocks_survive_a_table_that_fills_and_evicts(
             blocks in prop::collection::vec(prop::collection::vec(("[a-f]{1,2}", "x{0,3}|y{200,900}"), 0..12), 1..20),
         ) {
-            let (mut encoder, mut decoder) = (loona_hpack::Encoder::new(), Decoder::default());
+            let (mut encoder, mut decoder) = (loona_hpack::Encoder::new(), HpackDecoder::default());
             for block in blocks {
                 let fields: Fields = block.into_iter().map(|(a, b)| (a.into(), b.into())).collect();
                 let encoded = encoder.encode(fields.iter().map(|(a, b)| (&a[..], &b[..])));

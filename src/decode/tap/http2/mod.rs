@@ -1,7 +1,14 @@
 //! Pairs HTTP/2 requests with their answers, and reads gRPC's health service.
 
-use super::frames::{FrameEvent, Frames, StreamId};
-use super::{MAX_PENDING, REQUEST_BYTES, Reader, Recorder, Side, Stop, http1, tls};
+mod frames;
+mod hpack;
+mod huffman;
+
+use frames::{FrameEvent, Frames, StreamId};
+
+use super::reader::{MAX_PENDING, ProtocolReader, REQUEST_BYTES, Stop};
+use super::recorder::Recorder;
+use super::{Side, http1, tls};
 use crate::decode::answer::Answer;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -52,13 +59,14 @@ struct HeaderFields {
     grpc_status: Vec<u8>,
 }
 
-impl Reader for Http2 {
+impl ProtocolReader for Http2 {
     fn client_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         self.from_client.read(bytes, &mut |event| self.streams.on_client_event(event, recorder))
     }
 
     fn app_sent(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
-        if !std::mem::replace(&mut self.has_answer, true) {
+        if !self.has_answer {
+            self.has_answer = true;
             // The first frame is SETTINGS, which is short, so its length starts with a zero.
             let mismatch = match bytes.first() {
                 Some(&tls::ALERT) => Some(Mismatch::PlainToTls),
@@ -95,10 +103,9 @@ impl Reader for Http2 {
         if !self.has_answer && self.streams.latest == 0 {
             recorder.ended(None, Outcome::NoAnswer(silence));
         }
-        self.streams
-            .watched
-            .drain(..)
-            .for_each(|stream| stream.report_unfinished(silence, recorder));
+        for stream in self.streams.watched.drain(..) {
+            stream.report_unfinished(silence, recorder);
+        }
     }
 }
 

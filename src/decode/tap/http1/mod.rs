@@ -1,12 +1,17 @@
 //! Pairs HTTP/1 requests with their answers.
 
+mod framing;
+
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 
 use httparse::ParserConfig;
 
-use super::framing::{Framer, Length, Piece};
-use super::{MAX_PENDING, REQUEST_BYTES, Reader, Recorder, Side, Stop, tls};
+use framing::{Framer, Length, MessagePart};
+
+use super::reader::{MAX_PENDING, ProtocolReader, REQUEST_BYTES, Stop};
+use super::recorder::Recorder;
+use super::{Side, tls};
 use crate::decode::answer::Answer;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
@@ -22,7 +27,7 @@ pub struct Http1 {
     /// A refusal whose body may give its reason.
     refusal: Option<(Box<Request>, Answer)>,
     has_answer: bool,
-    /// What it means that the app's first bytes were not HTTP. They can come before the request.
+    /// Set if the app's first bytes were not HTTP. It is reported once a request has been read.
     wrong_protocol: Option<Outcome>,
 }
 
@@ -34,10 +39,10 @@ struct Pending {
     is_connect: bool,
 }
 
-impl Reader for Http1 {
+impl ProtocolReader for Http1 {
     fn client_sent(&mut self, mut bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
         while let Some(piece) = self.requests.next(&mut bytes)? {
-            if let Piece::Head(head) = piece {
+            if let MessagePart::Head(head) = piece {
                 self.read_request(&head, recorder)?;
             }
         }
@@ -53,8 +58,8 @@ impl Reader for Http1 {
         }
         while let Some(piece) = self.answers.next(&mut bytes)? {
             match piece {
-                Piece::Head(head) => self.read_answer(&head, recorder)?,
-                Piece::Body(body) => {
+                MessagePart::Head(head) => self.read_answer(&head, recorder)?,
+                MessagePart::Body(body) => {
                     if let Some((_, answer)) = &mut self.refusal {
                         answer.add_body(body);
                         if !answer.wants_body() {
@@ -62,7 +67,7 @@ impl Reader for Http1 {
                         }
                     }
                 }
-                Piece::End => self.report_refusal(recorder),
+                MessagePart::End => self.report_refusal(recorder),
             }
         }
         Ok(())
@@ -148,10 +153,11 @@ impl Http1 {
             .parse_response_with_uninit_headers(&mut parsed, bytes, &mut headers)
             .map_err(|_| Stop::Lost)?;
         let status = parsed.code.ok_or(Stop::Lost)?;
-        // A TLS port answers 400 in plain text.
-        if !std::mem::replace(&mut self.has_answer, true) && status != 400 {
+        // A TLS port answers 400 in plain text, so that status does not show the port's layer.
+        if !self.has_answer && status != 400 {
             recorder.app_speaks_this_layer();
         }
+        self.has_answer = true;
         if matches!(status, 100 | 102..200) {
             return Ok(());
         }
