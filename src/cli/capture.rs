@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 use super::log_flags::LogFlags;
 use super::output::{self, Exit, Format};
@@ -15,7 +16,7 @@ use super::verdict_flags::VerdictFlags;
 use crate::decode::logs::LogProfile;
 use crate::model::observation::Observation;
 use crate::model::text::count_of;
-use crate::sources::capture::{Capture, Scope};
+use crate::sources::capture::{Capture, CaptureError, CaptureScope};
 use crate::verdict::analysis::Analysis;
 
 /// Watch this pod's packets for a minute, and give the verdict
@@ -41,28 +42,16 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let probers = Arc::new(args.logs.settings_on(args.verdict.provider()).probers);
-    let mut capture = Capture::open(probers, Scope::Pod)?;
+    let mut capture = Capture::open(probers, CaptureScope::Pod)?;
     let mut analysis =
         Analysis::new(args.verdict.rules(), own_pod(&args.verdict), args.verdict.workload());
-    let progress = progress_bar(args.duration);
 
-    super::block_on(async {
-        let stop = process::stop_on_signal()?;
-        let started = Instant::now();
-        let mut checks = 0;
-        while started.elapsed() < args.duration && !stop.is_cancelled() {
-            capture.poll(&mut |_, observation: Observation| {
-                checks += u64::from(observation.sender.is_some());
-                analysis.observe(None, observation);
-            })?;
-            progress.set_message(count_of(checks, "check"));
-            progress.set_position(started.elapsed().as_secs());
-            // Lets the runtime notice a signal.
-            tokio::time::sleep(Duration::ZERO).await;
-        }
-        Ok(())
-    })?;
-    progress.finish_and_clear();
+    let runtime = super::runtime()?;
+    let stop = runtime.block_on(async { process::stop_on_signal() })?;
+    // Reading packets blocks this thread, so another waits for the signal.
+    let signal = stop.clone().cancelled_owned();
+    std::thread::Builder::new().spawn(move || runtime.block_on(signal))?;
+    read_for(args.duration, &stop, &mut capture, &mut analysis)?;
 
     let dropped = capture.counts().dropped;
     if dropped > 0 {
@@ -74,6 +63,27 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let profile =
         LogProfile { is_capture: true, last_time: Some(Timestamp::now()), ..LogProfile::default() };
     super::analyze::report(&analysis.conclude(profile), args.format)
+}
+
+fn read_for(
+    duration: Duration,
+    stop: &CancellationToken,
+    capture: &mut Capture,
+    analysis: &mut Analysis,
+) -> Result<(), CaptureError> {
+    let progress = progress_bar(duration);
+    let started = Instant::now();
+    let mut checks = 0;
+    while started.elapsed() < duration && !stop.is_cancelled() {
+        capture.poll(&mut |_, observation: Observation| {
+            checks += u64::from(observation.sender.is_some());
+            analysis.observe(None, observation);
+        })?;
+        progress.set_message(count_of(checks, "check"));
+        progress.set_position(started.elapsed().as_secs());
+    }
+    progress.finish_and_clear();
+    Ok(())
 }
 
 /// Where standard error is no terminal, one line says why nothing is happening yet.

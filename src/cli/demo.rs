@@ -6,15 +6,15 @@ use anyhow::Context;
 
 use super::output::{self, Exit};
 use super::probe;
-use super::run::{self, Running};
+use super::run;
 use crate::daemon::Monitor;
-use crate::demo::{App, Checker};
+use crate::demo::{DemoApp, RecurringCheck};
 use crate::model::probers::{GOOGLE_HC, KUBE_PROBE};
 use crate::render::style::{self, DIM};
 use crate::render::traffic;
 use crate::verdict::{Assessment, Verdict};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Watch a small misconfigured app on loopback, see it fixed, and ask one that logs nothing
 #[derive(Debug, clap::Args)]
@@ -27,21 +27,21 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     super::block_on(async {
         let stop = run::process::stop_on_signal()?;
-        let app = App::start_with_log().await?;
+        let app = DemoApp::start_with_log().await?;
         let running = run_args(&app)?.start(stop.clone()).await?;
-        let (monitor, address) = (running.monitor.clone(), running.address);
-        let story = async {
-            let told =
-                stop.run_until_cancelled(tell(&app, &monitor, args.stay.then_some(address))).await;
+        let monitor = running.monitor.clone();
+        let stay_at = args.stay.then_some(running.address);
+        let scenario = async {
+            let result = stop.run_until_cancelled(run_scenario(&app, &monitor, stay_at)).await;
             stop.cancel();
-            told.unwrap_or(Ok(()))
+            result.unwrap_or(Ok(()))
         };
-        let (told, ()) = tokio::join!(story, Running::finish(running));
-        told.map(|()| Exit::Clean)
+        let (result, ()) = tokio::join!(scenario, running.finish());
+        result.map(|()| Exit::Clean)
     })
 }
 
-fn run_args(app: &App) -> anyhow::Result<run::Args> {
+fn run_args(app: &DemoApp) -> anyhow::Result<run::Args> {
     let log = format!("--log={}", app.log().context("the app has no log")?.display());
     parse(&[
         &log,
@@ -61,43 +61,43 @@ fn parse<T: clap::Args>(arguments: &[&str]) -> anyhow::Result<T> {
     Ok(T::from_arg_matches(&matches)?)
 }
 
-async fn tell(
-    app: &App,
+async fn run_scenario(
+    app: &DemoApp,
     monitor: &Monitor,
     stay_at: Option<std::net::SocketAddr>,
 ) -> anyhow::Result<()> {
-    narrate(
+    print_step(
         "An app redirects / to its login page, and answers /healthz. The kubelet probes /healthz, \
          Google's load balancer checks /, and probelens follows the access log.",
     )?;
-    let _kubelet = Checker::start(&KUBE_PROBE, app, "/healthz")?;
-    let load_balancer = Checker::start(&GOOGLE_HC, app, "/")?;
-    let is_clear = |pod: &Assessment| {
+    let _kubelet = RecurringCheck::start(&KUBE_PROBE, app, "/healthz")?;
+    let load_balancer = RecurringCheck::start(&GOOGLE_HC, app, "/")?;
+    let shows_the_fault = |pod: &Assessment| {
         pod.verdict == Verdict::Diverge
             && pod.checks.iter().filter(|check| check.count >= 5).count() == 2
             && pod.findings.iter().all(|finding| finding.since.is_some())
     };
-    show_when(monitor, is_clear).await?;
+    show_when(monitor, shows_the_fault).await?;
 
     if let Some(address) = stay_at {
-        narrate(&format!(
+        print_step(&format!(
             "See it at http://{address}/ and http://{address}/metrics. Ctrl-C ends it."
         ))?;
         return std::future::pending().await;
     }
-    narrate("Now the load balancer checks /healthz, as it would with that BackendConfig.")?;
+    print_step("Now the load balancer checks /healthz, as it would with that BackendConfig.")?;
     drop(load_balancer);
-    let _load_balancer = Checker::start(&GOOGLE_HC, app, "/healthz")?;
+    let _load_balancer = RecurringCheck::start(&GOOGLE_HC, app, "/healthz")?;
     show_when(monitor, |pod| pod.verdict == Verdict::Agree && !pod.resolved.is_empty()).await?;
 
     ask_silent_app().await?;
-    narrate("Try it on your cluster, where it asks the pods by itself: probelens check -A")
+    print_step("Try it on your cluster, where it asks the pods by itself: probelens check -A")
 }
 
 async fn ask_silent_app() -> anyhow::Result<()> {
-    let app = App::start_silent().await?;
+    let app = DemoApp::start_silent().await?;
     let url = format!("http://{}/", app.address);
-    narrate(&format!(
+    print_step(&format!(
         "Most apps log no requests. This second one has the same fault and no log, so probelens \
          asks it as each checker would: probelens probe {url} --readiness-path /healthz"
     ))?;
@@ -117,10 +117,10 @@ async fn show_when(monitor: &Monitor, is_due: impl Fn(&Assessment) -> bool) -> a
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    let targets = tokio::time::timeout(PATIENCE, due).await.context("the checks did not arrive")?;
+    let targets = tokio::time::timeout(TIMEOUT, due).await.context("the checks did not arrive")?;
     output::print(&(traffic::text(&targets) + "\n"))
 }
 
-fn narrate(text: &str) -> anyhow::Result<()> {
+fn print_step(text: &str) -> anyhow::Result<()> {
     output::print(&(style::paragraph(DIM, "demo:", text, "  ") + "\n"))
 }

@@ -79,9 +79,13 @@ fn arguments() -> Vec<OsString> {
     arguments
 }
 
-/// One thread, however many cores the node has.
+/// It has one thread, however many cores the node has.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime()?;
     let result = runtime.block_on(work);
     // After an error, a source may still be running.
     runtime.shutdown_background();

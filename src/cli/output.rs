@@ -54,17 +54,17 @@ pub fn warn_of_skipped(counts: ReadCounts) {
 }
 
 pub fn print_error(error: &anyhow::Error) {
-    print_aside("error", AnsiColor::Red, &format!("{error:#}"));
+    print_to_stderr("error", AnsiColor::Red, &format!("{error:#}"));
 }
 
 pub fn print_warning(message: &str) {
-    print_aside("warning", AnsiColor::Yellow, message);
+    print_to_stderr("warning", AnsiColor::Yellow, message);
 }
 
-fn print_aside(label: &str, colour: AnsiColor, message: &str) {
+fn print_to_stderr(label: &str, colour: AnsiColor, message: &str) {
     let style = colour.on_default().bold();
     let lines: Vec<_> = message.lines().map(printable).collect();
-    // With standard error gone, there is nowhere left to complain.
+    // If standard error is closed, this failure cannot be reported either.
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n"));
 }
 

@@ -1,4 +1,4 @@
-//! The flags that `analyze` and `run` share: what to expect of a pod, and what to call it.
+//! The flags that `analyze`, `capture` and `run` share: what to expect of a pod, and what to call it.
 
 use std::sync::Arc;
 
@@ -72,7 +72,8 @@ impl VerdictFlags {
     }
 
     pub fn workload(&self) -> Option<Arc<str>> {
-        self.target_workload.as_deref().filter(|name| !name.is_empty()).map(|n| printable(n).into())
+        let name = self.target_workload.as_deref().filter(|name| !name.is_empty())?;
+        Some(printable(name).into())
     }
 }
 

@@ -68,7 +68,8 @@ pub(super) fn process_registry() -> prometheus::Result<Registry> {
     Ok(registry)
 }
 
-fn register<C: Collector + Clone + 'static>(
+/// Gives the metric back, once it is in the registry.
+pub fn register<C: Collector + Clone + 'static>(
     registry: &Registry,
     metric: C,
 ) -> prometheus::Result<C> {

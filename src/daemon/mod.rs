@@ -13,10 +13,12 @@ mod source_status;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod tracked_pod;
 pub mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use counters::register;
 pub use monitor::{Monitor, Snapshot};
 pub use queue::UpdateQueue;
 pub use source_status::SourceStatus;

@@ -13,39 +13,15 @@ use super::clock::MonotonicClock;
 use super::counters::Counters;
 use super::lock;
 use super::source_status::{SourceStatus, SourceStatuses};
+use super::tracked_pod::{PodOrigin, TrackedPod};
 use crate::model::findings::Severity;
 use crate::model::observation::{Arrival, Observation, PodName};
 use crate::render::traffic::message;
 use crate::sources::handle::{SourceKind, Update, UpdateSink};
-use crate::verdict::{
-    Assessment, FindingChange, MAX_PODS, PodFacts, SourceState, Tracker, VerdictConfig,
-};
+use crate::verdict::{Assessment, FindingChange, MAX_PODS, PodFacts, Tracker, VerdictConfig};
 
 /// Findings are logged and announced this often. Exports always see the present.
 const TICK: Duration = Duration::from_secs(1);
-
-/// A pod that only log lines name is forgotten this long after the last of them.
-const NAMED_POD_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
-
-/// How the monitor came to know a pod, which decides when the pod is exported.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Origin {
-    /// The sidecar's own pod. It is exported unless all the evidence is about other pods.
-    Own,
-    /// A pod on the node. It is exported while a load balancer checks it, or should.
-    OnNode,
-    /// A pod that log lines name. It is exported until they stop.
-    NamedInLog,
-}
-
-#[derive(Debug)]
-struct Target {
-    tracker: Tracker,
-    origin: Origin,
-    last_updated: Timestamp,
-    /// How well each of the pod's sources sees it.
-    states: BTreeMap<SourceKind, SourceState>,
-}
 
 /// Everything that is exported, at one moment.
 #[derive(Debug, Serialize)]
@@ -70,7 +46,7 @@ pub struct Monitor {
     /// From `--target-workload`.
     workload: Option<Arc<str>>,
     node: Option<String>,
-    targets: Mutex<BTreeMap<PodName, Target>>,
+    targets: Mutex<BTreeMap<PodName, TrackedPod>>,
     sources: Mutex<SourceStatuses>,
     findings_changed: watch::Sender<()>,
     pub counters: Counters,
@@ -136,14 +112,12 @@ impl Monitor {
     pub fn source_stopped(&self, source: SourceKind, cause: &str) {
         lock(&self.sources).report_stopped(source, cause);
         for target in lock(&self.targets).values_mut() {
-            if let Some(&state) = target.states.get(&source) {
-                target.set_state(source, Some(SourceState { is_stalled: true, ..state }));
-            }
+            target.mark_stalled(source);
         }
     }
 
     /// Lets time pass for every pod, and logs the findings that appear and clear, until `stop`.
-    pub async fn keep_time(&self, stop: &CancellationToken) {
+    pub async fn advance_until(&self, stop: &CancellationToken) {
         loop {
             for (pod, change) in self.advance() {
                 log(&pod, &change);
@@ -158,10 +132,7 @@ impl Monitor {
     fn advance(&self) -> Vec<(PodName, FindingChange)> {
         let mut targets = lock(&self.targets);
         let now = self.clock.now();
-        targets.retain(|_, target| {
-            target.origin != Origin::NamedInLog
-                || now.duration_since(target.last_updated) < NAMED_POD_LIFETIME
-        });
+        targets.retain(|_, target| !target.has_expired(now));
         let has_other_pods = targets.len() > 1;
         let mut changes = Vec::new();
         for (pod, target) in targets.iter_mut() {
@@ -181,45 +152,55 @@ impl Monitor {
         };
         let pod = pod.map(|pod| pod.or_in(self.own_pod.namespace()));
         let other_pod = pod.filter(|pod| *pod != self.own_pod);
-        self.update(other_pod, Origin::NamedInLog, |target| {
+        let had_room = self.update(other_pod, PodOrigin::NamedInLog, |target| {
             target.tracker.observe(observation, Some(at));
         });
+        if !had_room {
+            self.counters.drop_observations(1);
+        }
     }
 
     fn set_facts(&self, pod: Option<PodName>, mut facts: PodFacts) {
         if pod.is_none() && self.workload.is_some() {
             facts.workload.clone_from(&self.workload);
         }
-        self.update(pod, Origin::OnNode, |target| target.tracker.pod = facts);
+        self.update(pod, PodOrigin::OnNode, |target| target.tracker.pod = facts);
     }
 
     fn remove_pod(&self, source: SourceKind, pod: &PodName) {
         let mut targets = lock(&self.targets);
         let Some(target) = targets.get_mut(pod) else { return };
-        target.set_state(source, None);
-        if target.states.is_empty() {
+        target.remove_source(source);
+        if !target.has_source() {
             targets.remove(pod);
         }
     }
 
     /// Changes what is known of a pod. A new one is added with `origin`, unless it is the own pod.
-    fn update(&self, pod: Option<PodName>, origin: Origin, change: impl FnOnce(&mut Target)) {
-        let origin = if pod.is_some() { origin } else { Origin::Own };
+    /// False if there is no room for it.
+    fn update(
+        &self,
+        pod: Option<PodName>,
+        origin: PodOrigin,
+        change: impl FnOnce(&mut TrackedPod),
+    ) -> bool {
+        let origin = if pod.is_some() { origin } else { PodOrigin::Own };
         let pod = pod.unwrap_or_else(|| self.own_pod.clone());
         let now = self.clock.now();
         let mut targets = lock(&self.targets);
         if targets.len() >= MAX_PODS && !targets.contains_key(&pod) {
-            return self.counters.drop_observations(1);
+            return false;
         }
         let target = targets.entry(pod).or_insert_with_key(|pod| {
             let mut tracker = Tracker::new(pod.clone(), self.config.clone());
-            if origin != Origin::OnNode {
+            if origin != PodOrigin::OnNode {
                 tracker.pod.workload.clone_from(&self.workload);
             }
-            Target { tracker, origin, last_updated: now, states: BTreeMap::new() }
+            TrackedPod::new(tracker, origin, now)
         });
         target.last_updated = now;
         change(target);
+        true
     }
 }
 
@@ -230,38 +211,13 @@ impl UpdateSink for Monitor {
                 self.observe(pod, observation, arrival);
             }
             Update::State { pod, state } => {
-                self.update(pod, Origin::OnNode, |target| target.set_state(source, Some(state)));
+                self.update(pod, PodOrigin::OnNode, |target| target.set_state(source, state));
             }
             Update::Facts { pod, facts } => self.set_facts(pod, facts),
             Update::PodRemoved(pod) => self.remove_pod(source, &pod),
             Update::Status { name, error } => lock(&self.sources).report(source, &name, error),
             Update::LinesRead(counts) => self.counters.add_lines(counts),
         }
-    }
-}
-
-impl Target {
-    fn is_exported(&self, has_other_pods: bool) -> bool {
-        match self.origin {
-            Origin::Own => !has_other_pods || self.tracker.last_time().is_some(),
-            Origin::OnNode => self.tracker.is_load_balanced(),
-            Origin::NamedInLog => true,
-        }
-    }
-
-    /// `None` says that the source no longer watches this pod.
-    fn set_state(&mut self, source: SourceKind, state: Option<SourceState>) {
-        match state {
-            Some(state) => self.states.insert(source, state),
-            None => self.states.remove(&source),
-        };
-        let mut whole = SourceState::merged(self.states.values().copied());
-        // A capture that works sees every check, so a stalled log beside it hides nothing.
-        let capture = self.states.get(&SourceKind::Capture);
-        if capture.is_some_and(|capture| !capture.is_stalled) {
-            whole.is_stalled = false;
-        }
-        self.tracker.set_source_state(whole);
     }
 }
 

@@ -1,4 +1,4 @@
-//! A way to the monitor that never waits, for sources in the path of traffic.
+//! A queue in front of the monitor, for sources in the path of traffic, which must never wait.
 
 use std::sync::Arc;
 
@@ -24,7 +24,8 @@ pub struct UpdateQueue {
 struct Queued {
     source: SourceKind,
     update: Update,
-    _place: Option<OwnedSemaphorePermit>,
+    /// Counts an observation against the limit, until it has been applied.
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl UpdateQueue {
@@ -44,14 +45,14 @@ impl UpdateQueue {
 
 impl UpdateSink for UpdateQueue {
     fn apply(&self, source: SourceKind, update: Update) {
-        let mut place = None;
+        let mut permit = None;
         if matches!(update, Update::Observation { .. }) {
-            place = self.room.clone().try_acquire_owned().ok();
-            if place.is_none() {
+            permit = self.room.clone().try_acquire_owned().ok();
+            if permit.is_none() {
                 return self.monitor.counters.drop_observations(1);
             }
         }
         // This fails only once the runtime has shut down.
-        let _ = self.sender.send(Queued { source, update, _place: place });
+        let _ = self.sender.send(Queued { source, update, _permit: permit });
     }
 }

@@ -3,9 +3,9 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::{Monitor, Supervisor};
-use crate::model::observation::PodName;
+use crate::model::observation::{Arrival, Observation, Outcome, PodName, Vantage};
 use crate::sources::handle::{SourceHandle, SourceKind};
-use crate::verdict::{PodFacts, SourceState, UnknownReason, VerdictConfig};
+use crate::verdict::{MAX_PODS, PodFacts, SourceState, UnknownReason, VerdictConfig};
 
 fn monitor() -> Arc<Monitor> {
     let own_pod = PodName::new("shop", "own");
@@ -42,6 +42,22 @@ fn a_pod_stays_until_its_last_source_leaves() {
     assert_eq!(monitor.snapshot().targets.len(), 1);
     sources[1].remove_pod(&pod);
     assert!(monitor.snapshot().targets.is_empty());
+}
+
+#[test]
+fn past_the_limit_on_pods_only_requests_count_as_dropped() {
+    let monitor = monitor();
+    let source = SourceHandle::new(SourceKind::PodLogs, monitor.clone());
+    let pod = |number: usize| PodName::new("shop", &format!("web-{number}"));
+    for number in 0..=MAX_PODS {
+        source.set_state(Some(&pod(number)), SourceState::default());
+    }
+    let request = Observation::new(Vantage::Log, Outcome::Status(200));
+    source.observe(Some(&pod(MAX_PODS)), request, Arrival::Now);
+
+    let families = monitor.counters.registry.gather();
+    let dropped = families.iter().find(|it| it.name() == "probelens_observations_dropped_total");
+    assert_eq!(dropped.unwrap().get_metric()[0].get_counter().get_value(), 1.0);
 }
 
 #[tokio::test]

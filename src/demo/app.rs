@@ -13,12 +13,12 @@ use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
 
 #[derive(Debug)]
-pub struct App {
+pub struct DemoApp {
     pub address: SocketAddr,
     log: Option<Arc<NamedTempFile>>,
 }
 
-impl App {
+impl DemoApp {
     pub async fn start_with_log() -> io::Result<Self> {
         // A container made from scratch has no /tmp.
         let log = NamedTempFile::new().or_else(|_| NamedTempFile::new_in("/dev/shm"));

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tokio::task::JoinHandle;
 
-pub use app::App;
+pub use app::DemoApp;
 
 use crate::model::probers::Prober;
 use crate::sources::probe::ask;
@@ -21,10 +21,10 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Asks for one path again and again, until it is dropped.
 #[derive(Debug)]
-pub struct Checker(JoinHandle<()>);
+pub struct RecurringCheck(JoinHandle<()>);
 
-impl Checker {
-    pub fn start(prober: &'static Prober, app: &App, path: &str) -> io::Result<Self> {
+impl RecurringCheck {
+    pub fn start(prober: &'static Prober, app: &DemoApp, path: &str) -> io::Result<Self> {
         let url = format!("http://{}{path}", app.address).parse().map_err(io::Error::other)?;
         Ok(Self(tokio::spawn(async move {
             // The answer is of no interest here: probelens must learn it from the app's log.
@@ -35,7 +35,7 @@ impl Checker {
     }
 }
 
-impl Drop for Checker {
+impl Drop for RecurringCheck {
     fn drop(&mut self) {
         self.0.abort();
     }

@@ -1,12 +1,11 @@
-//! The ways out of a running daemon: metrics, OTLP, JSON, the page and Kubernetes Events.
+//! What a running daemon exports: metrics, OTLP, JSON, the page and Kubernetes Events.
 //!
 //! Every export is made afresh from a snapshot, so none keeps a copy of the state or can change
 //! it. Making one takes time on a full node, so that is done off the thread that answers
 //! `/healthz`. An export that fails is logged and counted, and never ends the process.
 
-mod backend_metrics;
 pub mod events;
-pub mod metrics;
+mod metrics;
 pub mod otlp;
 mod page;
 pub mod server;
@@ -27,7 +26,7 @@ pub trait Exported: Send + Sync + 'static {
 
 impl Exported for Monitor {
     fn metrics(&self) -> Vec<MetricFamily> {
-        metrics::gather(self)
+        metrics::of_agent(self)
     }
 
     fn status(&self) -> serde_json::Result<String> {
@@ -35,13 +34,13 @@ impl Exported for Monitor {
     }
 
     fn page(&self, nonce: &str) -> String {
-        page::render(&self.snapshot(), nonce)
+        page::of_agent(&self.snapshot(), nonce)
     }
 }
 
 impl Exported for ClusterMonitor {
     fn metrics(&self) -> Vec<MetricFamily> {
-        backend_metrics::gather(self)
+        metrics::of_cluster(self)
     }
 
     fn status(&self) -> serde_json::Result<String> {
@@ -49,6 +48,6 @@ impl Exported for ClusterMonitor {
     }
 
     fn page(&self, nonce: &str) -> String {
-        page::render_cluster(&self.snapshot(), nonce)
+        page::of_cluster(&self.snapshot(), nonce)
     }
 }

@@ -59,14 +59,8 @@ pub async fn gather(
     });
 
     let mut gaps = BTreeSet::new();
-    let mut pods = BTreeMap::new();
-    for pod in backends.iter().flat_map(|backend| sample(store, backend)) {
-        if pods.len() == MAX_PODS {
-            gaps.insert(LogGap::TooManyPods);
-            break;
-        }
-        pods.insert(&pod.object.name, pod);
-    }
+    let sampled = backends.iter().flat_map(|backend| sample(store, backend));
+    let pods = first_distinct(sampled.map(|pod| (&pod.object.name, pod)), &mut gaps);
 
     let reads =
         stream::iter(pods).map(|(name, pod)| async move { (name, read(api, settings, pod).await) });
@@ -92,6 +86,22 @@ pub async fn gather(
         evidence.entry(backend.id.clone()).or_default().traffic = traffic;
     }
     gaps
+}
+
+/// A pod behind several backends counts once against the limit.
+fn first_distinct<K: Ord, V>(
+    pods: impl Iterator<Item = (K, V)>,
+    gaps: &mut BTreeSet<LogGap>,
+) -> BTreeMap<K, V> {
+    let mut chosen = BTreeMap::new();
+    for (name, pod) in pods {
+        if chosen.len() == MAX_PODS && !chosen.contains_key(&name) {
+            gaps.insert(LogGap::TooManyPods);
+            break;
+        }
+        chosen.insert(name, pod);
+    }
+    chosen
 }
 
 /// The oldest pods, since a young one has too short a log to judge.
@@ -140,4 +150,19 @@ fn judge(backend: &BackendReport, pod: &Pod, log: &PodLog) -> Assessment {
         tracker.observe(observation.clone(), observation.time);
     }
     tracker.conclude(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_is_named_only_if_a_pod_is_left_out() {
+        for (last, is_left_out) in [(0, false), (MAX_PODS, true)] {
+            let mut gaps = BTreeSet::new();
+            let pods = (0..MAX_PODS).chain([last]).map(|name| (name, ()));
+            assert_eq!(first_distinct(pods, &mut gaps).len(), MAX_PODS);
+            assert_eq!(gaps.contains(&LogGap::TooManyPods), is_left_out);
+        }
+    }
 }

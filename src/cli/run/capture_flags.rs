@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clap::builder::BoolishValueParser;
 
-use super::Wiring;
+use super::SourceContext;
 use crate::sources::capture;
 use crate::sources::handle::SourceKind;
 
@@ -23,17 +23,17 @@ impl CaptureFlags {
     }
 
     /// Must be called before any other source starts a thread, which would keep the capability.
-    pub fn start(self, wiring: &Wiring) -> anyhow::Result<()> {
+    pub fn start(self, context: &SourceContext) -> anyhow::Result<()> {
         if !self.is_given() {
             return Ok(());
         }
-        let probers = Arc::new(wiring.settings.probers.clone());
-        let handle = wiring.queued_handle(SourceKind::Capture);
-        let node = wiring.node_pods(SourceKind::Capture);
+        let probers = Arc::new(context.settings.probers.clone());
+        let handle = context.queued_handle(SourceKind::Capture);
+        let node = context.node_pods(SourceKind::Capture);
         if let Some(task) =
-            capture::start(probers, handle, node, wiring.registry(), wiring.stop.clone())?
+            capture::start(probers, handle, node, context.registry(), context.stop.clone())?
         {
-            wiring.supervisor.adopt(SourceKind::Capture, task);
+            context.supervisor.adopt(SourceKind::Capture, task);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use tokio::sync::watch;
 
-use super::Wiring;
+use super::SourceContext;
 use crate::clients::kubernetes::LazyClient;
 use crate::export::events::raise_pod_events;
 use crate::model::observation::PodName;
@@ -19,7 +19,7 @@ use crate::sources::node::{Namespaces, PodFilter};
 use crate::sources::tail;
 
 /// Logs are judged better with the pods' facts, so reading waits this long for them.
-const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);
+const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Kubernetes")]
@@ -76,60 +76,89 @@ impl KubernetesFlags {
         PodFilter { namespaces, own_pod: own_pod.clone() }
     }
 
-    /// Starts the sources that they name.
-    pub async fn start(self, wiring: &Wiring) -> anyhow::Result<()> {
-        let Wiring { monitor, settings, stop, supervisor, node_store, .. } = wiring;
-        let is_on_node = self.pod_logs.is_some() || self.node_name.is_some();
-        let is_sidecar = self.follow_pod || (self.events == Some(true) && !is_on_node);
+    /// Starts the sources that they name, and the Events.
+    pub async fn start(self, context: &SourceContext) -> anyhow::Result<()> {
+        self.validate(context.monitor.own_pod())?;
+        let client = LazyClient::default();
+        let mut stores = Vec::new();
+        if self.reads_own_pod() {
+            stores.push(self.start_own_pod(&client, context));
+        }
+        self.start_node(&client, context).await?;
+        if self.node_name.is_some() {
+            stores.push(context.node_store.subscribe());
+        }
+        if !stores.is_empty() && self.events != Some(false) {
+            let events = raise_pod_events(client, stores, context.monitor.clone());
+            context.supervisor.spawn(SourceKind::ApiServer, events);
+        }
+        Ok(())
+    }
+
+    fn is_on_node(&self) -> bool {
+        self.pod_logs.is_some() || self.node_name.is_some()
+    }
+
+    /// Whether a sidecar needs the API server's word on its own pod.
+    fn reads_own_pod(&self) -> bool {
+        self.follow_pod || (self.events == Some(true) && !self.is_on_node())
+    }
+
+    fn validate(&self, own_pod: &PodName) -> anyhow::Result<()> {
         ensure!(
-            is_on_node || (self.namespace.is_empty() && self.exclude_namespace.is_empty()),
+            self.is_on_node() || (self.namespace.is_empty() && self.exclude_namespace.is_empty()),
             "--namespace and --exclude-namespace need --pod-logs DIR, or --capture with --node-name"
         );
         ensure!(
-            !is_sidecar || monitor.own_pod().is_real(),
+            !self.reads_own_pod() || own_pod.is_real(),
             "outside a pod, --follow-pod and --events need --target-pod NAME"
         );
         ensure!(
-            self.events != Some(true) || is_sidecar || self.node_name.is_some(),
+            self.events != Some(true) || self.reads_own_pod() || self.node_name.is_some(),
             "with --pod-logs, --events needs --node-name NAME"
         );
-        let client = LazyClient::default();
-        let own_pod = monitor.own_pod();
-        let api_handle = wiring.handle(SourceKind::ApiServer);
-        let mut stores = Vec::new();
+        Ok(())
+    }
 
-        if is_sidecar {
-            let (writer, store) = watch::channel(PodStore::default());
-            let poll = poll_own_pod(client.clone(), own_pod.clone(), writer, api_handle.clone());
-            supervisor.spawn(SourceKind::ApiServer, poll);
-            if self.follow_pod {
-                let handle = wiring.handle(SourceKind::FollowPod);
-                let follow =
-                    follow_own_pod(client.clone(), store.clone(), settings.clone(), handle);
-                supervisor.spawn(SourceKind::FollowPod, follow);
-            }
-            stores.push(store);
+    /// Gives the store that holds the own pod.
+    fn start_own_pod(
+        &self,
+        client: &LazyClient,
+        context: &SourceContext,
+    ) -> watch::Receiver<PodStore> {
+        let (writer, store) = watch::channel(PodStore::default());
+        let own_pod = context.monitor.own_pod().clone();
+        let poll =
+            poll_own_pod(client.clone(), own_pod, writer, context.handle(SourceKind::ApiServer));
+        context.supervisor.spawn(SourceKind::ApiServer, poll);
+        if self.follow_pod {
+            let handle = context.handle(SourceKind::FollowPod);
+            let follow =
+                follow_own_pod(client.clone(), store.clone(), context.settings.clone(), handle);
+            context.supervisor.spawn(SourceKind::FollowPod, follow);
         }
-        let mut store = node_store.subscribe();
-        let filter = self.filter(own_pod);
-        let read_logs = |root| {
-            let handle = wiring.handle(SourceKind::PodLogs);
-            PodLogs::new(root, filter, store.clone(), settings.clone(), handle)
+        store
+    }
+
+    /// Starts `--node-name` and `--pod-logs`, as far as they are given.
+    async fn start_node(&self, client: &LazyClient, context: &SourceContext) -> anyhow::Result<()> {
+        let mut store = context.node_store.subscribe();
+        // The folders are listed before the pods are, and read after that.
+        let list_folders = |root| {
+            let filter = self.filter(context.monitor.own_pod());
+            let handle = context.handle(SourceKind::PodLogs);
+            PodLogs::new(root, filter, store.clone(), context.settings.clone(), handle)
         };
-        let logs = self.pod_logs.map(read_logs).transpose()?;
-        if let Some(node) = self.node_name {
-            let watch = watch_node(client.clone(), node, node_store.clone(), api_handle);
-            supervisor.spawn(SourceKind::ApiServer, watch);
-            let listed = tokio::time::timeout(FIRST_LIST_PATIENCE, store.changed());
-            stop.run_until_cancelled(listed).await;
-            stores.push(store);
+        let logs = self.pod_logs.clone().map(list_folders).transpose()?;
+        if let Some(node) = self.node_name.clone() {
+            let handle = context.handle(SourceKind::ApiServer);
+            let watch = watch_node(client.clone(), node, context.node_store.clone(), handle);
+            context.supervisor.spawn(SourceKind::ApiServer, watch);
+            let listed = tokio::time::timeout(FIRST_LIST_TIMEOUT, store.changed());
+            context.stop.run_until_cancelled(listed).await;
         }
         if let Some(logs) = logs {
-            supervisor.adopt(SourceKind::PodLogs, tail::follow(logs, stop.clone()));
-        }
-        if !stores.is_empty() && self.events != Some(false) {
-            supervisor
-                .spawn(SourceKind::ApiServer, raise_pod_events(client, stores, monitor.clone()));
+            context.supervisor.adopt(SourceKind::PodLogs, tail::follow(logs, context.stop.clone()));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
-//! `probelens run`: wires the sources to the monitor, and the monitor to its exports.
+//! `probelens run`: starts the sources, the monitor that they report to, and its exports.
 
 mod capture_flags;
+mod context;
 mod kubernetes_flags;
 pub mod process;
 mod proxy_flags;
@@ -16,17 +17,15 @@ use tokio_util::sync::CancellationToken;
 use super::Exit;
 use super::log_flags::LogFlags;
 use super::verdict_flags::VerdictFlags;
-use crate::daemon::{Monitor, Supervisor, UpdateQueue};
-use crate::decode::logs::LogSettings;
+use crate::daemon::{Monitor, Supervisor};
 use crate::export::otlp;
 use crate::export::server::{self, Listen};
 use crate::model::observation::PodName;
-use crate::sources::handle::{SourceHandle, SourceKind};
-use crate::sources::node::pods::PodStore;
-use crate::sources::node::{NodePods, PodFilter};
-use crate::sources::tail::{self, LogPattern, Patterns};
+use crate::sources::handle::SourceKind;
+use crate::sources::tail::{self, LogPattern, MatchingLogs};
 use crate::verdict::VerdictConfig;
 use capture_flags::CaptureFlags;
+use context::SourceContext;
 use kubernetes_flags::KubernetesFlags;
 pub use kubernetes_flags::namespace;
 use process::LoggingFlags;
@@ -68,45 +67,6 @@ pub struct Args {
     logs: LogFlags,
 }
 
-/// What a source is started with.
-pub struct Wiring {
-    pub monitor: Arc<Monitor>,
-    pub settings: Arc<LogSettings>,
-    /// Cancelled on SIGTERM. Exit waits for the source's tasks to end.
-    pub stop: CancellationToken,
-    /// Every task of a source is given to it.
-    pub supervisor: Supervisor,
-    /// With `--node-name`, the pods that the API server knows. Otherwise it stays empty.
-    node_store: watch::Sender<PodStore>,
-    /// `None` without `--node-name`.
-    node_filter: Option<PodFilter>,
-}
-
-impl Wiring {
-    /// For a source that may wait a moment for a lock.
-    pub fn handle(&self, kind: SourceKind) -> SourceHandle {
-        SourceHandle::new(kind, self.monitor.clone())
-    }
-
-    /// For a source in the path of traffic. No call on it ever waits or logs.
-    pub fn queued_handle(&self, kind: SourceKind) -> SourceHandle {
-        SourceHandle::new(kind, Arc::new(UpdateQueue::start(&self.monitor)))
-    }
-
-    /// With `--node-name`, a queued handle that finds the node's pods by their addresses.
-    pub fn node_pods(&self, kind: SourceKind) -> Option<NodePods> {
-        let filter = self.node_filter.clone()?;
-        let pods = NodePods::new(self.queued_handle(kind));
-        self.supervisor.spawn(kind, pods.clone().follow(self.node_store.subscribe(), filter));
-        Some(pods)
-    }
-
-    /// Where a source registers metrics of its own.
-    pub fn registry(&self) -> &prometheus::Registry {
-        &self.monitor.counters.registry
-    }
-}
-
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     ensure!(
         !args.log.is_empty()
@@ -132,11 +92,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Args {
-    pub async fn start(self, stop: CancellationToken) -> anyhow::Result<Running> {
-        let rules =
+    pub async fn start(self, stop: CancellationToken) -> anyhow::Result<RunningAgent> {
+        let config =
             VerdictConfig { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
         let monitor = Arc::new(
-            Monitor::new(rules, own_pod(&self.verdict), self.verdict.workload())?
+            Monitor::new(config, own_pod(&self.verdict), self.verdict.workload())?
                 .on_node(self.kubernetes.node_name.clone()),
         );
         let supervisor = Supervisor::new(stop.clone(), {
@@ -144,7 +104,7 @@ impl Args {
             move |source, cause| monitor.source_stopped(source, cause)
         });
         let settings = Arc::new(self.logs.settings_on(self.verdict.provider()));
-        let wiring = Wiring {
+        let context = SourceContext {
             monitor: monitor.clone(),
             settings,
             stop,
@@ -154,15 +114,18 @@ impl Args {
         };
 
         // First, since it gives up a capability that any earlier thread would keep.
-        self.capture.start(&wiring)?;
+        self.capture.start(&context)?;
         let exporter =
-            otlp::Exporter::from_env(monitor.clone(), monitor.own_pod(), wiring.registry())?;
-        self.proxy.start(&wiring)?;
-        self.kubernetes.start(&wiring).await?;
+            otlp::Exporter::from_env(monitor.clone(), monitor.own_pod(), context.registry())?;
+        self.proxy.start(&context)?;
+        self.kubernetes.start(&context).await?;
         if !self.log.is_empty() {
-            let patterns =
-                Patterns::new(self.log, wiring.settings.clone(), wiring.handle(SourceKind::Log));
-            wiring.supervisor.adopt(SourceKind::Log, tail::follow(patterns, wiring.stop.clone()));
+            let logs = MatchingLogs::new(
+                self.log,
+                context.settings.clone(),
+                context.handle(SourceKind::Log),
+            );
+            context.supervisor.adopt(SourceKind::Log, tail::follow(logs, context.stop.clone()));
         }
         // Lets the queued updates through, so that the first answer shows every source.
         tokio::task::yield_now().await;
@@ -171,11 +134,17 @@ impl Args {
         let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
         tokio::spawn(server::serve(listener, monitor.clone()));
-        Ok(Running { monitor, address, supervisor: wiring.supervisor, exporter, stop: wiring.stop })
+        Ok(RunningAgent {
+            monitor,
+            address,
+            supervisor: context.supervisor,
+            exporter,
+            stop: context.stop,
+        })
     }
 }
 
-pub struct Running {
+pub struct RunningAgent {
     pub monitor: Arc<Monitor>,
     pub address: SocketAddr,
     supervisor: Supervisor,
@@ -183,7 +152,7 @@ pub struct Running {
     stop: CancellationToken,
 }
 
-impl Running {
+impl RunningAgent {
     /// Runs until the stop, lets the sources drain, and exports what they saw last.
     pub async fn finish(mut self) {
         let exporting = async {
@@ -191,7 +160,7 @@ impl Running {
                 self.stop.run_until_cancelled(exporter.export_forever()).await;
             }
         };
-        tokio::join!(self.monitor.keep_time(&self.stop), exporting);
+        tokio::join!(self.monitor.advance_until(&self.stop), exporting);
         self.supervisor.wait().await;
         if let Some(exporter) = self.exporter {
             exporter.flush().await;

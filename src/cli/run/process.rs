@@ -1,4 +1,4 @@
-//! What `run` and `watch` do as processes: logging, signals, limits and their own name.
+//! What the long-running commands do as processes: logging, signals, limits and their own name.
 
 use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

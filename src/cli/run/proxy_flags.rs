@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 
-use super::Wiring;
+use super::SourceContext;
 use crate::cli::probe::duration;
 use crate::sources::handle::SourceKind;
 use crate::sources::proxy::{self, ClientAddress, ProxyConfig, Route, TlsFiles};
@@ -53,24 +53,24 @@ impl ProxyFlags {
         !self.proxy.is_empty()
     }
 
-    /// Starts the proxy. Its task ends when it has drained, after `wiring.stop`.
-    pub fn start(self, wiring: &Wiring) -> anyhow::Result<()> {
+    /// Starts the proxy. Its task ends when it has drained, after `context.stop`.
+    pub fn start(self, context: &SourceContext) -> anyhow::Result<()> {
         if !self.is_given() {
             return Ok(());
         }
         let tls = self.proxy_tls_cert.zip(self.proxy_tls_key);
         let config = ProxyConfig {
             routes: self.proxy,
-            probers: Arc::new(wiring.settings.probers.clone()),
+            probers: Arc::new(context.settings.probers.clone()),
             tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
             client_address: self.proxy_client_address,
             max_connections: self.proxy_max_connections.get(),
             drain: self.proxy_drain,
             outlive_app: self.proxy_outlive_app,
         };
-        let handle = wiring.queued_handle(SourceKind::Proxy);
-        let drained = proxy::start(config, handle, wiring.registry(), wiring.stop.clone())?;
-        wiring.supervisor.adopt(SourceKind::Proxy, tokio::spawn(drained));
+        let handle = context.queued_handle(SourceKind::Proxy);
+        let drained = proxy::start(config, handle, context.registry(), context.stop.clone())?;
+        context.supervisor.adopt(SourceKind::Proxy, tokio::spawn(drained));
         Ok(())
     }
 }

@@ -27,7 +27,7 @@ pub async fn raise_backend_events(client: LazyClient, monitor: Arc<ClusterMonito
     let mut snapshots = monitor.subscribe();
     let mut publisher = Publisher::new(client);
     loop {
-        // What is old may be over, and the API server could not take its Event anyway.
+        // A stale verdict may no longer hold, and the API server is out of reach anyway.
         let current = snapshots.wait_for(|one| !one.is_loading && one.stale_since.is_none()).await;
         let Ok(backends) = current.map(|snapshot| snapshot.backends.clone()) else { return };
 

@@ -26,7 +26,8 @@ impl Publisher {
 
     /// Raises what is due, and says how long it is until more is.
     pub async fn publish(&mut self, mut notices: Vec<Notice>, now: Timestamp) -> Duration {
-        notices.sort_by_cached_key(|one| !self.limiter.is_first(&one.subject.key(), one.topic));
+        // New Events go before repeats.
+        notices.sort_by_cached_key(|one| self.limiter.is_repeat(&one.subject.key(), one.topic));
         let mut wait = LONGEST_WAIT;
         for notice in &notices {
             let key = notice.subject.key();

@@ -1,4 +1,4 @@
-//! Decides which Events are due. Pure: time is an argument.
+//! Decides which Events are due. It reads no clock: time is an argument.
 
 use std::collections::BTreeMap;
 
@@ -22,18 +22,24 @@ pub enum Topic {
     Recovery,
 }
 
+#[derive(Debug)]
+struct LastEvent {
+    raised_at: Timestamp,
+    may_repeat_at: Timestamp,
+}
+
 #[derive(Debug, Default)]
-struct History {
-    /// When each finding was last raised, and when it may be again.
-    raised: BTreeMap<&'static str, (Timestamp, Timestamp)>,
+struct SubjectHistory {
+    /// By the finding's code.
+    raised: BTreeMap<&'static str, LastEvent>,
     needs_recovery_event: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct EventRateLimiter {
     /// By the subject's key.
-    histories: BTreeMap<String, History>,
-    /// When the Events raised so far would have been through, at `PACE`.
+    histories: BTreeMap<String, SubjectHistory>,
+    /// When the requests so far would have ended, had each taken one `PACE`.
     busy_until: Option<Timestamp>,
 }
 
@@ -47,7 +53,10 @@ impl EventRateLimiter {
     pub fn due_at(&self, key: &str, topic: Topic, since: Timestamp) -> Option<Timestamp> {
         let history = self.histories.get(key);
         let allowed = match topic {
-            Topic::Finding(code) => history.and_then(|a| a.raised.get(code)).map(|&(_, next)| next),
+            Topic::Finding(code) => {
+                let last = history.and_then(|history| history.raised.get(code));
+                last.map(|last| last.may_repeat_at)
+            }
             Topic::Recovery if history?.needs_recovery_event => None,
             Topic::Recovery => return None,
         };
@@ -55,10 +64,10 @@ impl EventRateLimiter {
         Some(after(since, SETTLE)).max(allowed).max(paced)
     }
 
-    /// Whether the subject has never had this Event. Those go before repeats.
-    pub fn is_first(&self, key: &str, topic: Topic) -> bool {
-        let Topic::Finding(code) = topic else { return true };
-        self.histories.get(key).is_none_or(|history| !history.raised.contains_key(code))
+    /// Whether the subject has had an Event for this finding before.
+    pub fn is_repeat(&self, key: &str, topic: Topic) -> bool {
+        let Topic::Finding(code) = topic else { return false };
+        self.histories.get(key).is_some_and(|history| history.raised.contains_key(code))
     }
 
     /// Counts a request, whatever comes of it.
@@ -72,12 +81,16 @@ impl EventRateLimiter {
         match topic {
             Topic::Finding(code) => {
                 let wait = if was_accepted { REPEAT } else { REPEAT_SOON };
-                history.raised.insert(code, (now, after(now, wait)));
+                history
+                    .raised
+                    .insert(code, LastEvent { raised_at: now, may_repeat_at: after(now, wait) });
                 history.needs_recovery_event |= was_accepted;
             }
             Topic::Recovery => {
                 history.needs_recovery_event = false;
-                history.raised.values_mut().for_each(|(at, next)| *next = after(*at, REPEAT_SOON));
+                for last in history.raised.values_mut() {
+                    last.may_repeat_at = after(last.raised_at, REPEAT_SOON);
+                }
             }
         }
     }

@@ -20,11 +20,18 @@ const CUMULATIVE: i32 = otlp::AggregationTemporality::Cumulative as i32;
 /// Nanoseconds since the Unix epoch.
 pub type Nanos = u64;
 
+/// The time that a data point covers.
+#[derive(Clone, Copy)]
+struct Period {
+    start: Nanos,
+    end: Nanos,
+}
+
 #[derive(Debug)]
 pub struct Encoder {
     resource: Resource,
     hasher: RandomState,
-    /// When each series of the last export began. One that expires and returns begins anew.
+    /// When each series of the last export began, by its hash. One that expires and returns begins anew.
     starts: HashMap<u64, Nanos>,
     last_export: Nanos,
 }
@@ -42,20 +49,15 @@ impl Encoder {
 
     pub fn encode(&mut self, families: &[MetricFamily], now: Nanos) -> ExportMetricsServiceRequest {
         let known = std::mem::take(&mut self.starts);
-        let mut span_of = |family: &MetricFamily, metric: &Metric| {
-            let series = self.hasher.hash_one((
-                family.name(),
-                metric
-                    .get_label()
-                    .iter()
-                    .map(|label| (label.name(), label.value()))
-                    .collect::<Vec<_>>(),
-            ));
+        let mut period_of = |family: &MetricFamily, metric: &Metric| {
+            let labels = metric.get_label().iter();
+            let labels: Vec<_> = labels.map(|label| (label.name(), label.value())).collect();
+            let series = self.hasher.hash_one((family.name(), labels));
             let start = known.get(&series).copied().unwrap_or(self.last_export);
             self.starts.insert(series, start);
-            (start, now)
+            Period { start, end: now }
         };
-        let metrics = families.iter().map(|family| encode(family, &mut span_of)).collect();
+        let metrics = families.iter().map(|family| encode(family, &mut period_of)).collect();
         self.last_export = now;
 
         let scope = InstrumentationScope {
@@ -76,24 +78,24 @@ impl Encoder {
 
 fn encode(
     family: &MetricFamily,
-    span_of: &mut impl FnMut(&MetricFamily, &Metric) -> (Nanos, Nanos),
+    period_of: &mut impl FnMut(&MetricFamily, &Metric) -> Period,
 ) -> otlp::Metric {
-    let points = family.get_metric().iter().map(|metric| (metric, span_of(family, metric)));
+    let points = family.get_metric().iter().map(|metric| (metric, period_of(family, metric)));
     let data = match family.get_field_type() {
         MetricType::HISTOGRAM => otlp::metric::Data::Histogram(otlp::Histogram {
-            data_points: points.map(|(metric, span)| histogram(metric, span)).collect(),
+            data_points: points.map(|(metric, period)| histogram(metric, period)).collect(),
             aggregation_temporality: CUMULATIVE,
         }),
         MetricType::COUNTER => otlp::metric::Data::Sum(otlp::Sum {
             data_points: points
-                .map(|(m, span)| number(m, m.get_counter().get_value(), span))
+                .map(|(metric, period)| number(metric, metric.get_counter().get_value(), period))
                 .collect(),
             aggregation_temporality: CUMULATIVE,
             is_monotonic: true,
         }),
         _ => otlp::metric::Data::Gauge(otlp::Gauge {
             data_points: points
-                .map(|(m, span)| number(m, m.get_gauge().get_value(), span))
+                .map(|(metric, period)| number(metric, metric.get_gauge().get_value(), period))
                 .collect(),
         }),
     };
@@ -106,17 +108,17 @@ fn encode(
     }
 }
 
-fn number(metric: &Metric, value: f64, (start, now): (Nanos, Nanos)) -> otlp::NumberDataPoint {
+fn number(metric: &Metric, value: f64, period: Period) -> otlp::NumberDataPoint {
     otlp::NumberDataPoint {
         attributes: attributes(metric).0,
-        start_time_unix_nano: start,
-        time_unix_nano: now,
+        start_time_unix_nano: period.start,
+        time_unix_nano: period.end,
         value: Some(otlp::number_data_point::Value::AsDouble(value)),
         ..Default::default()
     }
 }
 
-fn histogram(metric: &Metric, (start, now): (Nanos, Nanos)) -> otlp::HistogramDataPoint {
+fn histogram(metric: &Metric, period: Period) -> otlp::HistogramDataPoint {
     let histogram = metric.get_histogram();
     let buckets = histogram.get_bucket();
     let count = histogram.get_sample_count();
@@ -125,8 +127,8 @@ fn histogram(metric: &Metric, (start, now): (Nanos, Nanos)) -> otlp::HistogramDa
     let counts = at_most().chain([count]).zip([0].into_iter().chain(at_most()));
     otlp::HistogramDataPoint {
         attributes: attributes(metric).0,
-        start_time_unix_nano: start,
-        time_unix_nano: now,
+        start_time_unix_nano: period.start,
+        time_unix_nano: period.end,
         count,
         sum: Some(histogram.get_sample_sum()),
         bucket_counts: counts.map(|(upper, lower)| upper.saturating_sub(lower)).collect(),

@@ -15,6 +15,7 @@ use prometheus::{IntCounter, Registry};
 use prost::Message;
 
 use super::Exported;
+use crate::daemon::register;
 use crate::model::observation::PodName;
 use encode::{Encoder, Nanos};
 use settings::{OtlpSettings, Variables};
@@ -53,10 +54,7 @@ impl Exporter {
                 return Ok(None);
             }
         };
-        let counter = |name, help| {
-            let counter = IntCounter::new(name, help)?;
-            registry.register(Box::new(counter.clone())).map(|()| counter)
-        };
+        let counter = |name, help| register(registry, IntCounter::new(name, help)?);
         Ok(Some(Self {
             transport,
             encoder,

@@ -32,7 +32,7 @@ pub struct Variables<'a> {
 }
 
 /// What a value means, or the end of a sentence that says why it is ignored.
-type Parsed<T> = Result<T, &'static str>;
+type ValueResult<T> = Result<T, &'static str>;
 
 impl<'a> Variables<'a> {
     pub fn new(lookup: &'a dyn Fn(&str) -> Option<String>) -> Self {
@@ -92,28 +92,28 @@ impl<'a> Variables<'a> {
     }
 
     /// An option of the exporter, whose form for metrics wins over its general one.
-    fn option<T>(&mut self, name: &str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+    fn option<T>(&mut self, name: &str, parse: impl Fn(&str) -> ValueResult<T>) -> Option<T> {
         self.read(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"), &parse)
             .or_else(|| self.read(&format!("OTEL_EXPORTER_OTLP_{name}"), &parse))
     }
 
-    fn read<T>(&mut self, name: &str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+    fn read<T>(&mut self, name: &str, parse: impl Fn(&str) -> ValueResult<T>) -> Option<T> {
         let value = (self.lookup)(name).filter(|value| !value.trim().is_empty())?;
         let parsed = parse(value.trim());
         parsed.map_err(|why| self.warnings.push(format!("{name} is ignored: {why}"))).ok()
     }
 }
 
-fn text(value: &str) -> Parsed<String> {
+fn text(value: &str) -> ValueResult<String> {
     Ok(value.to_owned())
 }
 
-fn boolean(value: &str) -> Parsed<bool> {
+fn boolean(value: &str) -> ValueResult<bool> {
     value.to_ascii_lowercase().parse().map_err(|_| "it must be true or false")
 }
 
 /// `/metrics` is always served, so `prometheus` only turns the push off.
-fn names_otlp(list: &str) -> Parsed<bool> {
+fn names_otlp(list: &str) -> ValueResult<bool> {
     let names = |wanted: &str| list.split(',').any(|name| name.trim().eq_ignore_ascii_case(wanted));
     if names("otlp") {
         Ok(true)
@@ -124,7 +124,7 @@ fn names_otlp(list: &str) -> Parsed<bool> {
     }
 }
 
-fn is_gzip(value: &str) -> Parsed<bool> {
+fn is_gzip(value: &str) -> ValueResult<bool> {
     match value.to_ascii_lowercase().as_str() {
         "gzip" => Ok(true),
         "none" => Ok(false),
@@ -132,13 +132,13 @@ fn is_gzip(value: &str) -> Parsed<bool> {
     }
 }
 
-fn url(value: &str) -> Parsed<Uri> {
+fn url(value: &str) -> ValueResult<Uri> {
     let uri = value.parse::<Uri>().ok();
     uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
         .ok_or("it must be a URL that starts with http:// or https://")
 }
 
-fn timeout(value: &str) -> Parsed<Duration> {
+fn timeout(value: &str) -> ValueResult<Duration> {
     match value.parse::<u32>() {
         Ok(0) => Ok(Duration::MAX),
         Ok(milliseconds) => Ok(Duration::from_millis(milliseconds.into())),
@@ -146,7 +146,7 @@ fn timeout(value: &str) -> Parsed<Duration> {
     }
 }
 
-fn interval(value: &str) -> Parsed<Duration> {
+fn interval(value: &str) -> ValueResult<Duration> {
     let duration = timeout(value).ok().filter(|duration| *duration != Duration::MAX);
     duration.ok_or("it must be a number of milliseconds above 0")
 }
@@ -160,7 +160,7 @@ fn pairs(list: &str) -> impl Iterator<Item = Option<(&str, &str)>> {
     })
 }
 
-fn headers(list: &str) -> Parsed<HeaderMap> {
+fn headers(list: &str) -> ValueResult<HeaderMap> {
     let header = |(key, value): (&str, &str)| {
         let value: Vec<u8> = percent_decode_str(value).collect();
         let mut value = HeaderValue::from_bytes(&value).ok()?;
@@ -170,7 +170,7 @@ fn headers(list: &str) -> Parsed<HeaderMap> {
     pairs(list).map(|pair| pair.and_then(header).ok_or(NOT_PAIRS)).collect()
 }
 
-fn attributes(list: &str) -> Parsed<Vec<(String, String)>> {
+fn attributes(list: &str) -> ValueResult<Vec<(String, String)>> {
     let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
     let attribute = |(key, value)| decode(key).zip(decode(value));
     pairs(list).map(|pair| pair.and_then(attribute).ok_or(NOT_PAIRS)).collect()

@@ -3,23 +3,23 @@
 use maud::{Markup, html};
 
 use super::detail::{self, CheckerColumn};
-use super::table::{Row, State};
-use super::{Page, timeline};
+use super::table::{RowState, TableRow};
+use super::{EmptyText, Page, timeline};
 use crate::daemon::Snapshot;
 use crate::model::findings::{Severity, Step};
 use crate::model::intent::Intent;
 use crate::model::probers::{Provider, Role};
 use crate::model::text::count_of;
-use crate::render::traffic::{self, advice, check_command, stories};
+use crate::render::traffic::{self, advice, check_command, group_replicas};
 use crate::verdict::{Assessment, CheckRow};
 
 /// A workload's further pods are only counted.
 const MAX_NAMED_PODS: usize = 6;
 
-/// Pods of which the same is to be said. It is never empty.
+/// Pods whose reports read the same. It is never empty.
 type Replicas<'a> = Vec<&'a Assessment>;
 
-pub fn render(snapshot: &Snapshot, nonce: &str) -> String {
+pub fn of_agent(snapshot: &Snapshot, nonce: &str) -> String {
     let pods = count_of(snapshot.targets.len() as u64, "pod");
     let page = Page {
         scope: match &snapshot.node {
@@ -30,18 +30,18 @@ pub fn render(snapshot: &Snapshot, nonce: &str) -> String {
         columns: ["pods", "verdict"],
         rows: by_workload(&snapshot.targets).iter().map(|workload| row(workload)).collect(),
         gaps: snapshot.sources.iter().filter_map(|source| source.error.clone()).collect(),
-        when_empty: [
-            "No load-balanced pod seen yet",
-            "A pod appears here once a load balancer checks it, or is expected to.",
-        ],
+        when_empty: EmptyText {
+            headline: "No load-balanced pod seen yet",
+            explanation: "A pod appears here once a load balancer checks it, or is expected to.",
+        },
     };
     page.render(nonce)
 }
 
-/// Pods of no known workload share a row only if the same is to be said of them.
+/// Pods of no known workload share a row only if their reports read the same.
 fn by_workload(pods: &[Assessment]) -> Vec<Vec<Replicas<'_>>> {
     let mut workloads: Vec<Vec<Replicas<'_>>> = Vec::new();
-    for replicas in stories(pods) {
+    for replicas in group_replicas(pods) {
         let pod = replicas[0];
         let is_same = |other: &Assessment| {
             pod.workload.is_some()
@@ -56,12 +56,12 @@ fn by_workload(pods: &[Assessment]) -> Vec<Vec<Replicas<'_>>> {
     workloads
 }
 
-fn state_of(pod: &Assessment) -> State {
-    timeline::state(pod.verdict, pod.findings.first().map(|worst| worst.severity))
+fn state_of(pod: &Assessment) -> RowState {
+    RowState::of_pod(pod.verdict, pod.findings.first().map(|worst| worst.severity))
 }
 
 /// `workload` has the worst pods first, as the snapshot does.
-fn row(workload: &[Replicas<'_>]) -> Row {
+fn row(workload: &[Replicas<'_>]) -> TableRow {
     let worst = workload[0][0];
     let pods = workload.concat();
     let state = state_of(worst);
@@ -70,14 +70,14 @@ fn row(workload: &[Replicas<'_>]) -> Row {
     let names = pods.iter().map(|pod| pod.name.pod());
     let codes =
         workload.iter().flat_map(|replicas| &replicas[0].findings).map(|found| found.kind.code);
-    Row {
+    TableRow {
         state,
         namespace: worst.name.namespace().to_owned(),
         name: worst.workload.as_deref().unwrap_or(worst.name.pod()).to_owned(),
         context: if affected < pods.len() { format!("{affected} of {total}") } else { total },
         summary: summary(worst),
         keywords: names.chain(codes).map(str::to_owned).collect(),
-        detail: html! { @for replicas in workload { (story(replicas, workload.len() > 1)) } },
+        detail: html! { @for replicas in workload { (article(replicas, workload.len() > 1)) } },
     }
 }
 
@@ -89,7 +89,7 @@ fn summary(pod: &Assessment) -> String {
     }
 }
 
-fn story(replicas: &[&Assessment], has_siblings: bool) -> Markup {
+fn article(replicas: &[&Assessment], has_siblings: bool) -> Markup {
     let pod = replicas[0];
     let named: Vec<_> = replicas.iter().take(MAX_NAMED_PODS).map(|pod| pod.name.pod()).collect();
     html! {
@@ -101,12 +101,12 @@ fn story(replicas: &[&Assessment], has_siblings: bool) -> Markup {
                 @if replicas.len() > named.len() { " and " (replicas.len() - named.len()) " more" }
             }
             @if has_siblings { p .cause { (traffic::summary(pod)) } }
-            (detail::checkers(&exchanges(pod, Role::LoadBalancer), &exchanges(pod, Role::Kubelet)))
+            (detail::checkers(&columns(pod, Role::LoadBalancer), &columns(pod, Role::Kubelet)))
             (timeline::render(pod))
             @for diagnosis in &pod.findings { (detail::finding(&traffic::finding(pod, diagnosis))) }
             @for earlier in &pod.resolved {
                 @let (label, text) = traffic::history_line(earlier, pod.at);
-                (detail::labelled(State::Ok, &label, &text))
+                (detail::labelled(RowState::Ok, &label, &text))
             }
             @if !pod.findings.is_empty() { (detail::fix(&fix(pod), false)) }
             (detail::notes(&traffic::notes(pod)))
@@ -114,8 +114,8 @@ fn story(replicas: &[&Assessment], has_siblings: bool) -> Markup {
     }
 }
 
-fn exchanges(pod: &Assessment, role: Role) -> Vec<CheckerColumn> {
-    let exchange = |check: &CheckRow| {
+fn columns(pod: &Assessment, role: Role) -> Vec<CheckerColumn> {
+    let column = |check: &CheckRow| {
         let place = match traffic::endpoint(check) {
             place if place.is_empty() => place,
             place => format!(" at {place}"),
@@ -128,7 +128,7 @@ fn exchanges(pod: &Assessment, role: Role) -> Vec<CheckerColumn> {
         }
     };
     let shown = pod.checks.iter().filter(|check| check.current && check.prober.role == role);
-    shown.map(exchange).collect()
+    shown.map(column).collect()
 }
 
 /// Traffic shows neither the Service nor what is attached to it. A new BackendConfig would detach

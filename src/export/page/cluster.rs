@@ -3,17 +3,17 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::Page;
 use super::detail::{self, CheckerColumn};
-use super::table::{Row, State};
+use super::table::{RowState, TableRow};
+use super::{EmptyText, Page};
 use crate::daemon::watch::{BackendStatus, BackendVerdict, CheckerView, ClusterSnapshot};
 use crate::model::text::{count_of, shell_word};
-use crate::render::traffic::clock;
+use crate::render::traffic::short_time;
 
-pub fn render_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
+pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
     let now = Timestamp::now();
     let outage = snapshot.stale_since.map(|since| {
-        let since = clock(since, Some(now));
+        let since = short_time(since, Some(now));
         format!("These verdicts are old: the API server has been out of reach since {since}.")
     });
     let mut gaps = Vec::from_iter(outage);
@@ -30,26 +30,29 @@ pub fn render_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
         rows: snapshot.backends.iter().map(|backend| row(backend, now)).collect(),
         gaps,
         when_empty: if snapshot.is_loading {
-            ["Reading the cluster", "The backends appear here in a moment."]
+            EmptyText {
+                headline: "Reading the cluster",
+                explanation: "The backends appear here in a moment.",
+            }
         } else {
-            [
-                "No backend seen",
-                "A Service appears here once an Ingress, a route or its own type puts it behind a \
-                 load balancer that probelens knows.",
-            ]
+            EmptyText {
+                headline: "No backend seen",
+                explanation: "A Service appears here once an Ingress, a route or its own type puts \
+                              it behind a load balancer that probelens knows.",
+            }
         },
     };
     page.render(nonce)
 }
 
-fn row(backend: &BackendStatus, now: Timestamp) -> Row {
+fn row(backend: &BackendStatus, now: Timestamp) -> TableRow {
     let codes = backend.findings.iter().map(|finding| finding.kind.code.to_owned());
-    Row {
+    TableRow {
         state: match backend.verdict {
-            BackendVerdict::Failing => State::Failing,
-            BackendVerdict::AtRisk => State::AtRisk,
-            BackendVerdict::Unknown => State::Unknown,
-            BackendVerdict::Ok => State::Ok,
+            BackendVerdict::Failing => RowState::Failing,
+            BackendVerdict::AtRisk => RowState::AtRisk,
+            BackendVerdict::Unknown => RowState::Unknown,
+            BackendVerdict::Ok => RowState::Ok,
         },
         namespace: backend.namespace.clone(),
         name: format!("{}:{}", backend.service, backend.port),
@@ -70,9 +73,9 @@ fn explanation(backend: &BackendStatus, now: Timestamp) -> Markup {
         h2 {
             @if !backend.workloads.is_empty() { (backend.workloads.join(", ")) " · " }
             (backend.ready_pods) " of " (count_of(backend.pods as u64, "pod")) " ready · "
-            (backend.controller) " · seen like this since " (clock(backend.since, Some(now)))
+            (backend.controller) " · seen like this since " (short_time(backend.since, Some(now)))
         }
-        (detail::checkers(&[exchange(&backend.load_balancer)], &[exchange(&backend.kubelet)]))
+        (detail::checkers(&[column(&backend.load_balancer)], &[column(&backend.kubelet)]))
         @for finding in &backend.findings { (detail::finding(finding)) }
         @if !backend.fix.0.is_empty() { (detail::fix(&backend.fix.0, backend.fix_has_placeholder)) }
         (detail::notes(&backend.notes))
@@ -80,7 +83,7 @@ fn explanation(backend: &BackendStatus, now: Timestamp) -> Markup {
     }
 }
 
-fn exchange(checker: &CheckerView) -> CheckerColumn {
+fn column(checker: &CheckerView) -> CheckerColumn {
     CheckerColumn {
         request: checker.request.clone(),
         answer: checker.answer.clone(),

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::table::State;
+use super::table::RowState;
 use crate::model::findings::{Finding, Severity, Step};
 
 /// What one checker asks for, and what it gets.
@@ -17,11 +17,11 @@ pub struct CheckerColumn {
 pub fn checkers(load_balancer: &[CheckerColumn], kubelet: &[CheckerColumn]) -> Markup {
     html! {
         div .checkers {
-            @for (title, exchanges) in [("Load balancer", load_balancer), ("Kubelet", kubelet)] {
+            @for (title, columns) in [("Load balancer", load_balancer), ("Kubelet", kubelet)] {
                 section {
                     h3 { (title) }
-                    @for exchange in exchanges { (exchange.render()) }
-                    @if exchanges.is_empty() { p .quiet { "Nothing seen lately" } }
+                    @for column in columns { (column.render()) }
+                    @if columns.is_empty() { p .quiet { "Nothing seen lately" } }
                 }
             }
         }
@@ -31,9 +31,9 @@ pub fn checkers(load_balancer: &[CheckerColumn], kubelet: &[CheckerColumn]) -> M
 impl CheckerColumn {
     fn render(&self) -> Markup {
         let (state, result) = match self.passing {
-            Some(true) => (State::Ok, "passes"),
-            Some(false) => (State::Failing, "fails"),
-            None => (State::Unknown, "result unknown"),
+            Some(true) => (RowState::Ok, "passes"),
+            Some(false) => (RowState::Failing, "fails"),
+            None => (RowState::Unknown, "result unknown"),
         };
         html! {
             div .check {
@@ -50,15 +50,15 @@ impl CheckerColumn {
 
 pub fn finding(finding: &Finding) -> Markup {
     let state = match finding.severity {
-        Severity::Critical => State::Failing,
-        Severity::Warning => State::AtRisk,
-        Severity::Info => State::Unknown,
+        Severity::Critical => RowState::Failing,
+        Severity::Warning => RowState::AtRisk,
+        Severity::Info => RowState::Unknown,
     };
     let label = format!("{}[{}]:", finding.severity, finding.kind.code);
     labelled(state, &label, &finding.message)
 }
 
-pub fn labelled(state: State, label: &str, text: &str) -> Markup {
+pub fn labelled(state: RowState, label: &str, text: &str) -> Markup {
     html! { p .finding { b class=(state.class()) { (label) } " " (prose(text)) } }
 }
 
@@ -70,15 +70,15 @@ pub fn fix(steps: &[Step], has_placeholder: bool) -> Markup {
             @for step in steps {
                 @match step {
                     Step::Say(text) => p { (prose(text)) },
-                    Step::Yaml(text) => (paste("yaml", text, has_placeholder)),
-                    Step::Run(text) => (paste("command", text, has_placeholder)),
+                    Step::Yaml(text) => (code_block("yaml", text, has_placeholder)),
+                    Step::Run(text) => (code_block("command", text, has_placeholder)),
                 }
             }
         }
     }
 }
 
-fn paste(kind: &str, text: &str, has_placeholder: bool) -> Markup {
+fn code_block(kind: &str, text: &str, has_placeholder: bool) -> Markup {
     html! {
         div .paste {
             pre class=(kind) { (text) }

@@ -12,9 +12,9 @@ mod timeline;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-pub use agent::render;
-pub use cluster::render_cluster;
-use table::{Row, State};
+pub use agent::of_agent;
+pub use cluster::of_cluster;
+use table::{RowState, TableRow};
 
 use crate::model::text::count_of;
 
@@ -25,11 +25,16 @@ struct Page {
     subject: &'static str,
     /// The headings of the columns after the state and the name.
     columns: [&'static str; 2],
-    rows: Vec<Row>,
+    rows: Vec<TableRow>,
     /// Why the rows may be old or too few. With any, the page does not say that all is well.
     gaps: Vec<String>,
-    /// The headline and the explanation for a page with no rows.
-    when_empty: [&'static str; 2],
+    when_empty: EmptyText,
+}
+
+/// What a page with no rows says.
+struct EmptyText {
+    headline: &'static str,
+    explanation: &'static str,
 }
 
 impl Page {
@@ -69,10 +74,9 @@ impl Page {
     }
 
     fn body(&self) -> Markup {
-        let [_, explanation] = self.when_empty;
         html! {
             @if self.rows.is_empty() {
-                p .empty { (detail::prose(explanation)) }
+                p .empty { (detail::prose(self.when_empty.explanation)) }
             } @else {
                 (table::filters(&self.rows))
                 (table::render(self.subject, self.columns, &self.rows))
@@ -80,30 +84,29 @@ impl Page {
         }
     }
 
-    fn headline(&self) -> (State, String) {
+    fn headline(&self) -> (RowState, String) {
         let Some(worst) = self.rows.first().map(|row| row.state) else {
-            let [headline, _] = self.when_empty;
-            return (State::Unknown, headline.to_owned());
+            return (RowState::Unknown, self.when_empty.headline.to_owned());
         };
         let all = count_of(self.rows.len() as u64, self.subject);
         let verb = |count| if count == 1 { "is" } else { "are" };
         let count = worst.count_in(&self.rows);
-        let at_risk = State::AtRisk.count_in(&self.rows);
+        let at_risk = RowState::AtRisk.count_in(&self.rows);
         let those = match &self.rows[..] {
             [only] => format!("{} is", only.full_name()),
             _ => format!("{} {}", count_of(count, self.subject), verb(count)),
         };
         let headline = match worst {
-            State::Failing if at_risk > 0 => {
+            RowState::Failing if at_risk > 0 => {
                 format!("{those} failing, and {at_risk} {} at risk", verb(at_risk))
             }
-            State::Failing => format!("{those} failing"),
-            State::AtRisk => format!("{those} at risk"),
-            State::Unknown => format!("Cannot tell for {count} of {all}"),
-            State::Ok if self.gaps.is_empty() => format!("All is well on {all}"),
-            State::Ok => {
+            RowState::Failing => format!("{those} failing"),
+            RowState::AtRisk => format!("{those} at risk"),
+            RowState::Unknown => format!("Cannot tell for {count} of {all}"),
+            RowState::Ok if self.gaps.is_empty() => format!("All is well on {all}"),
+            RowState::Ok => {
                 return (
-                    State::Unknown,
+                    RowState::Unknown,
                     format!("No fault seen on {all}, but the view is incomplete"),
                 );
             }

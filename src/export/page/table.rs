@@ -3,18 +3,30 @@
 use maud::{Markup, html};
 
 use super::detail::prose;
+use crate::model::findings::Severity;
+use crate::verdict::Verdict;
 
 /// In the order of the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
+pub enum RowState {
     Failing,
     AtRisk,
     Unknown,
     Ok,
 }
 
-impl State {
+impl RowState {
     pub const ALL: [Self; 4] = [Self::Failing, Self::AtRisk, Self::Unknown, Self::Ok];
+
+    /// A pod that diverges may still pass every check, so its worst finding decides.
+    pub fn of_pod(verdict: Verdict, worst_finding: Option<Severity>) -> Self {
+        match (worst_finding, verdict) {
+            (Some(Severity::Critical), _) => Self::Failing,
+            (Some(Severity::Warning), _) | (_, Verdict::Failing | Verdict::Diverge) => Self::AtRisk,
+            (_, Verdict::Unknown) => Self::Unknown,
+            (_, Verdict::Agree) => Self::Ok,
+        }
+    }
 
     pub fn class(self) -> &'static str {
         match self {
@@ -34,7 +46,7 @@ impl State {
         }
     }
 
-    pub fn count_in(self, rows: &[Row]) -> u64 {
+    pub fn count_in(self, rows: &[TableRow]) -> u64 {
         rows.iter().filter(|row| row.state == self).count() as u64
     }
 
@@ -43,8 +55,8 @@ impl State {
     }
 }
 
-pub struct Row {
-    pub state: State,
+pub struct TableRow {
+    pub state: RowState,
     /// Empty if it is not known.
     pub namespace: String,
     /// Unique within the namespace, so that a refresh finds the row again.
@@ -58,7 +70,7 @@ pub struct Row {
     pub detail: Markup,
 }
 
-impl Row {
+impl TableRow {
     pub fn full_name(&self) -> String {
         match self.namespace.as_str() {
             "" => self.name.clone(),
@@ -67,10 +79,10 @@ impl Row {
     }
 }
 
-pub fn filters(rows: &[Row]) -> Markup {
+pub fn filters(rows: &[TableRow]) -> Markup {
     html! {
         div .filters hidden[rows.len() == 1] {
-            @for state in State::ALL {
+            @for state in RowState::ALL {
                 @let count = state.count_in(rows);
                 button .(state.class()) .none[count == 0] type="button" data-state=(state.class()) {
                     b { (count) } " " (state.label())
@@ -82,9 +94,9 @@ pub fn filters(rows: &[Row]) -> Markup {
 }
 
 /// `rows` has the worst first.
-pub fn render(subject: &str, columns: [&str; 2], rows: &[Row]) -> Markup {
+pub fn render(subject: &str, columns: [&str; 2], rows: &[TableRow]) -> Markup {
     // Opening one of several faults would push the others off the screen.
-    let faults = rows.iter().filter(|row| row.state <= State::AtRisk).count();
+    let faults = rows.iter().filter(|row| row.state <= RowState::AtRisk).count();
     let opens_first = rows.len() == 1 || faults == 1;
     html! {
         div .table {

@@ -3,22 +3,11 @@
 use jiff::SignedDuration;
 use maud::{Markup, html};
 
-use super::table::State;
-use crate::model::findings::Severity;
-use crate::render::traffic::clock;
-use crate::verdict::{Assessment, Verdict};
+use super::table::RowState;
+use crate::render::traffic::short_time;
+use crate::verdict::Assessment;
 
 const SHOWN: SignedDuration = SignedDuration::from_mins(30);
-
-/// A pod that diverges may still pass every check, so its worst finding decides.
-pub fn state(verdict: Verdict, worst_finding: Option<Severity>) -> State {
-    match (worst_finding, verdict) {
-        (Some(Severity::Critical), _) => State::Failing,
-        (Some(Severity::Warning), _) | (_, Verdict::Failing | Verdict::Diverge) => State::AtRisk,
-        (_, Verdict::Unknown) => State::Unknown,
-        (_, Verdict::Agree) => State::Ok,
-    }
-}
 
 pub fn render(pod: &Assessment) -> Markup {
     let Some((now, first)) = pod.at.zip(pod.timeline.first()) else { return html! {} };
@@ -27,12 +16,12 @@ pub fn render(pod: &Assessment) -> Markup {
     html! {
         div .timeline role="img" aria-label="Recent verdicts" {
             @for (period, end) in pod.timeline.iter().zip(ends).filter(|&(_, end)| end > start) {
-                @let state = state(period.verdict, period.severity);
+                @let state = RowState::of_pod(period.verdict, period.severity);
                 @let length = end.duration_since(period.since.max(start)).as_millis();
                 span class=(state.class()) style={ "flex-grow:" (length) }
-                    title={ (state.label()) " from " (clock(period.since, pod.at)) } {}
+                    title={ (state.label()) " from " (short_time(period.since, pod.at)) } {}
             }
         }
-        div .axis .quiet { span { (clock(start, pod.at)) } span { "now, " (clock(now, pod.at)) } }
+        div .axis .quiet { span { (short_time(start, pod.at)) } span { "now, " (short_time(now, pod.at)) } }
     }
 }

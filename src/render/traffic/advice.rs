@@ -68,7 +68,8 @@ pub fn advice(diagnosis: &Diagnosis) -> String {
         }
         Some(Intent::SpeakTls(is_tls)) => {
             let protocol = if *is_tls { "HTTPS" } else { "HTTP" };
-            format!("tell the load balancer that this port speaks {protocol}.") + name_port(is_gke)
+            format!("tell the load balancer that this port speaks {protocol}.")
+                + port_name_hint(is_gke)
         }
         Some(Intent::CheckHttpPort) => {
             let mut advice = "aim the check at a port that serves HTTP. This one speaks something \
@@ -83,12 +84,12 @@ pub fn advice(diagnosis: &Diagnosis) -> String {
         Some(Intent::ChangeApp(change)) => {
             let path = path_or_port(diagnosis.lb_path.as_ref());
             let advice = app_change(change, path, &diagnosis.rule);
-            advice + name_port(is_gke && *change == AppChange::OfferHttp2)
+            advice + port_name_hint(is_gke && *change == AppChange::OfferHttp2)
         }
     }
 }
 
-fn name_port(is_needed: bool) -> &'static str {
+fn port_name_hint(is_needed: bool) -> &'static str {
     if is_needed { " Give the Service's port a name, since GKE ignores a number here:" } else { "" }
 }
 

@@ -15,15 +15,12 @@ pub fn reason(code: &str) -> String {
 }
 
 pub fn of_finding(diagnosis: &Diagnosis) -> String {
-    of_words(diagnosis.kind.code, &message(diagnosis), &advice(diagnosis))
-}
-
-pub fn of_words(code: &str, message: &str, advice: &str) -> String {
+    let advice = advice(diagnosis);
     // What follows a colon is YAML or a command, for which an Event has no room.
     let advice = advice.trim_end_matches([':', '.']);
-    let mut prose = format!("{}. Fix: {advice}.", capitalised(message));
+    let mut prose = format!("{}. Fix: {advice}.", capitalised(&message(diagnosis)));
     prose.truncate(prose.floor_char_boundary(MAX_PROSE_BYTES));
-    format!("{prose} More: probelens explain {code}")
+    format!("{prose} More: probelens explain {}", diagnosis.kind.code)
 }
 
 pub fn of_agreement(pod: &Assessment) -> String {

@@ -12,7 +12,7 @@ pub fn message(diagnosis: &Diagnosis) -> String {
     let path = path_or_port(diagnosis.lb_path.as_ref());
     match &diagnosis.cause {
         TrafficCause::Fails { outcome, clue, probe } => {
-            failure(diagnosis, *outcome, clue.as_ref()) + &beside(*probe)
+            failure(diagnosis, *outcome, clue.as_ref()) + &probe_clause(*probe)
         }
         TrafficCause::OtherPath => {
             let probed = joined(&diagnosis.readiness_paths, " and ");
@@ -95,7 +95,7 @@ fn failure(diagnosis: &Diagnosis, outcome: Outcome, clue: Option<&Clue>) -> Stri
     format!("{lb} {accepts} only {}, and {path} {what}", accepted_statuses(&diagnosis.rule))
 }
 
-fn beside(probe: ProbeResult) -> String {
+fn probe_clause(probe: ProbeResult) -> String {
     match probe {
         ProbeResult::NotSeen => "; no readiness probe is visible".to_owned(),
         ProbeResult::Fails => "; readiness fails too".to_owned(),

@@ -9,7 +9,9 @@ pub mod event;
 mod json;
 mod message;
 mod notes;
+mod phrases;
 mod reason;
+mod replicas;
 mod summary;
 mod text;
 
@@ -17,9 +19,11 @@ pub use advice::{advice, app_change, check_command};
 pub use json::Json;
 pub use message::message;
 pub use notes::notes;
+pub use phrases::{endpoint, history_line, request, seen, short_time};
 pub use reason::classification;
+pub use replicas::group_replicas;
 pub use summary::{summary, why_unknown};
-pub use text::{clock, endpoint, history_line, request, seen, stories, text};
+pub use text::text;
 
 use crate::model::cause::TrafficCause;
 use crate::model::findings::Finding;

@@ -86,12 +86,10 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
              them. If it is, say so with --prober {}={}:200-399.",
             prober.label, prober.name, prober.agent
         ),
-        Caveat::MayBeRollout => {
-            "It has answered 503 for under 2 minutes while other pods pass, as \
-                                 a pod does when it starts or drains. `kubectl get pods` shows \
-                                 whether it does."
-                .into()
-        }
+        Caveat::MayBeRollout => "It has answered 503 for under 2 minutes while other pods pass, \
+                                 as a pod does when it starts or drains. `kubectl get pods` \
+                                 shows whether it does."
+            .into(),
         Caveat::Replaced => return None,
         Caveat::SiblingsGoOn => "Other pods' checks go on. Unless this pod has been deleted, it \
                                  may hang: see `kubectl get pods`."
@@ -102,7 +100,7 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
     })
 }
 
-/// The ways on that need no log.
+/// The commands that show the checks without any log.
 fn look_directly(pod: &Assessment) -> String {
     let check = check_command(&pod.name, pod.workload.as_deref());
     if pod.source.has_capture {

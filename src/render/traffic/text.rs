@@ -3,8 +3,8 @@
 use anstyle::Style;
 use jiff::Timestamp;
 
-use super::{finding, message, notes, summary};
-use crate::model::findings::{Finding, Fix};
+use super::{endpoint, finding, group_replicas, history_line, notes, request, seen, summary};
+use crate::model::findings::Fix;
 use crate::model::text::count_of;
 use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::verdict::{Assessment, CheckRow, Resolved, Verdict};
@@ -14,49 +14,14 @@ const MAX_PAST_ROWS: usize = 4;
 const MAX_NAMED_REPLICAS: usize = 5;
 
 pub fn text(assessments: &[Assessment]) -> String {
-    let reports = stories(assessments).into_iter().map(|pods| report(pods[0], &pods[1..]));
+    let reports = group_replicas(assessments).into_iter().map(|pods| report(pods[0], &pods[1..]));
     reports.collect::<Vec<_>>().join("\n\n")
-}
-
-/// Groups the replicas whose reports would read the same, so that it is shown once. No group is empty.
-pub fn stories(assessments: &[Assessment]) -> Vec<Vec<&Assessment>> {
-    let mut groups: Vec<(Story<'_>, Vec<&Assessment>)> = Vec::new();
-    for pod in assessments {
-        let story = Story::of(pod);
-        match groups.iter_mut().find(|(known, _)| *known == story) {
-            Some((_, replicas)) => replicas.push(pod),
-            None => groups.push((story, vec![pod])),
-        }
-    }
-    groups.into_iter().map(|(_, replicas)| replicas).collect()
-}
-
-/// The parts of a report that replicas must have in common to share it.
-#[derive(PartialEq)]
-struct Story<'a> {
-    namespace: &'a str,
-    workload: Option<&'a str>,
-    summary: String,
-    findings: Vec<Finding>,
-    resolved: usize,
-}
-
-impl<'a> Story<'a> {
-    fn of(pod: &'a Assessment) -> Self {
-        Self {
-            namespace: pod.name.namespace(),
-            workload: pod.workload.as_deref(),
-            summary: summary(pod),
-            findings: pod.findings.iter().map(|diagnosis| finding(pod, diagnosis)).collect(),
-            resolved: pod.resolved.len(),
-        }
-    }
 }
 
 fn report(pod: &Assessment, replicas: &[&Assessment]) -> String {
     let note = |note: &String| style::paragraph(DIM, "note:", note, "  ");
     let blocks = [
-        headline(pod) + &also(replicas),
+        headline(pod) + &same_for(replicas),
         checks(pod),
         pod.findings.iter().map(|diagnosis| style::finding(&finding(pod, diagnosis))).collect(),
         pod.resolved.iter().map(|earlier| resolved(earlier, pod.at)).collect(),
@@ -88,7 +53,7 @@ fn headline(assessment: &Assessment) -> String {
     format!("{name}: {}\n", style::paint(colour.bold(), summary(assessment)))
 }
 
-fn also(replicas: &[&Assessment]) -> String {
+fn same_for(replicas: &[&Assessment]) -> String {
     if replicas.is_empty() {
         return String::new();
     }
@@ -102,7 +67,8 @@ fn also(replicas: &[&Assessment]) -> String {
 }
 
 fn checks(assessment: &Assessment) -> String {
-    let (current, mut past): (Vec<_>, Vec<_>) = assessment.checks.iter().partition(|c| c.current);
+    let (current, mut past): (Vec<_>, Vec<_>) =
+        assessment.checks.iter().partition(|check| check.current);
     past.sort_by_key(|check| std::cmp::Reverse(check.count));
     let hidden = past.split_off(past.len().min(MAX_PAST_ROWS));
     let rows: Vec<_> = current.iter().chain(&past).map(|check| row(check, assessment.at)).collect();
@@ -134,52 +100,7 @@ fn row(check: &CheckRow, now: Option<Timestamp>) -> Vec<(Style, String)> {
     ]
 }
 
-/// "12 times, last 08:17:52".
-pub fn seen(check: &CheckRow, now: Option<Timestamp>) -> String {
-    let mut seen = if check.count == 1 { "once".to_owned() } else { count_of(check.count, "time") };
-    if let Some(time) = check.last_seen {
-        seen += &format!(", {} {}", if check.count == 1 { "at" } else { "last" }, clock(time, now));
-    }
-    seen
-}
-
-/// "GET /ready".
-pub fn request(check: &CheckRow) -> String {
-    match (&check.method, &check.path) {
-        (Some(method), Some(path)) => format!("{method} {path}"),
-        (None, Some(path)) => path.to_string(),
-        (_, None) => "-".to_owned(),
-    }
-}
-
-/// "web:8080", or whichever part is known.
-pub fn endpoint(check: &CheckRow) -> String {
-    let port = check.port.map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}{port}", check.container.as_deref().unwrap_or_default())
-}
-
 fn resolved(resolved: &Resolved, now: Option<Timestamp>) -> String {
     let (label, text) = history_line(resolved, now);
     style::paragraph(GOOD, &label, &text, "  ")
-}
-
-/// A label such as `resolved[path-mismatch]:`, and when and what it was.
-pub fn history_line(resolved: &Resolved, now: Option<Timestamp>) -> (String, String) {
-    let diagnosis = &resolved.diagnosis;
-    let (label, when) = match (resolved.resolved_at, resolved.last_seen) {
-        (Some(at), _) => ("resolved", format!("at {}", clock(at, now))),
-        (None, Some(last)) => ("earlier", format!("last seen {}", clock(last, now))),
-        (None, None) => ("resolved", "further down the log".to_owned()),
-    };
-    (
-        format!("{label}[{}]:", diagnosis.kind.code),
-        format!("{when}. It was: {}", message(diagnosis)),
-    )
-}
-
-/// The time of day in UTC, with the date unless it is the day of `now`.
-pub fn clock(time: Timestamp, now: Option<Timestamp>) -> String {
-    let day = |time: Timestamp| time.as_second().div_euclid(86_400);
-    let is_today = now.is_some_and(|now| day(now) == day(time));
-    time.strftime(if is_today { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
 }

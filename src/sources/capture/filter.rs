@@ -67,6 +67,8 @@ const INTERFACE_TYPE: u32 = ETHER_TYPE + 28;
 
 const OUTGOING: u32 = 4;
 const LOOPBACK: u32 = 772;
+const IPV4: u32 = 0x0800;
+const IPV6: u32 = 0x86dd;
 const TCP: u32 = 6;
 const SYN_FIN_RST: u32 = 0x07;
 
@@ -117,6 +119,8 @@ fn skip_loopback(entirely: bool) -> Vec<Instruction> {
 }
 
 /// Rejects all but TCP. Leaves the offset of its header in X, and fills `ADDRESS_HASH`.
+///
+/// The loads are at offsets in the IP header. Of an IPv6 address, only the last word is hashed.
 fn find_tcp() -> Vec<Instruction> {
     let hash_addresses = |source, destination| {
         [
@@ -128,7 +132,7 @@ fn find_tcp() -> Vec<Instruction> {
             op(STORE, ADDRESS_HASH),
         ]
     };
-    let mut ipv6 = require(0x86dd).to_vec();
+    let mut ipv6 = require(IPV6).to_vec();
     ipv6.push(op(LOAD_BYTE, 6));
     ipv6.extend(require(TCP));
     ipv6.extend(hash_addresses(20, 36));
@@ -142,11 +146,12 @@ fn find_tcp() -> Vec<Instruction> {
     ipv4.extend(hash_addresses(12, 16));
     ipv4.extend([op(X_FROM_IPV4_HEADER_LENGTH, 0), op(JUMP, ipv6.len() as u32)]);
 
-    let choose = vec![op(LOAD_WORD, ETHER_TYPE), branch(IF_EQUAL, 0x0800, 0, ipv4.len() as u8)];
+    let choose = vec![op(LOAD_WORD, ETHER_TYPE), branch(IF_EQUAL, IPV4, 0, ipv4.len() as u8)];
     [choose, ipv4, ipv6].concat()
 }
 
-/// Fills `HEADERS_LENGTH` and `UNWANTED_LENGTH`, and keeps X.
+/// Fills `HEADERS_LENGTH` and `UNWANTED_LENGTH`, and keeps X. Byte 12 of a TCP header has its
+/// length, and byte 13 its flags.
 fn measure_headers() -> [Instruction; 10] {
     [
         op(LOAD_BYTE_AFTER_X, 12),

@@ -30,12 +30,12 @@ impl Listeners {
 }
 
 fn loopback_only(listeners: impl Iterator<Item = SocketAddr>) -> BTreeSet<u16> {
-    let (inner, outer): (Vec<_>, Vec<_>) =
+    let (on_loopback, elsewhere): (Vec<_>, Vec<_>) =
         listeners.partition(|it| it.ip().to_canonical().is_loopback());
     let ports = |addresses: Vec<SocketAddr>| {
         addresses.iter().map(SocketAddr::port).collect::<BTreeSet<_>>()
     };
-    &ports(inner) - &ports(outer)
+    &ports(on_loopback) - &ports(elsewhere)
 }
 
 /// The kernel lists the listening sockets first, so the many others need not be read.

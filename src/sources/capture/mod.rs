@@ -7,6 +7,8 @@
 //!
 //! [`Capture`] is the reader, and `source` runs it for `run`. It needs Linux.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the socket uses it all"))]
+
 mod filter;
 mod listeners;
 mod muted;
@@ -48,7 +50,7 @@ pub enum CaptureError {
 
 /// Whose checks a capture is after.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub enum CaptureScope {
     /// The connections that end in this network namespace.
     Pod,
     /// Those that pass through it too.
@@ -56,7 +58,7 @@ pub enum Scope {
 }
 
 /// A packet from its IP header on, as far as the filter lets it through.
-struct Packet<'a> {
+struct LivePacket<'a> {
     bytes: &'a [u8],
     time: Timestamp,
     is_outgoing: bool,
@@ -66,7 +68,7 @@ struct Packet<'a> {
 
 pub struct Capture {
     socket: PacketSocket,
-    scope: Scope,
+    scope: CaptureScope,
     decoder: PacketDecoder,
     muted: MutedFlows,
     listeners: Listeners,
@@ -74,7 +76,7 @@ pub struct Capture {
 
 impl Capture {
     /// Capabilities belong to a thread, so this must be called before any other is started.
-    pub fn open(probers: Arc<Probers>, scope: Scope) -> Result<Self, CaptureError> {
+    pub fn open(probers: Arc<Probers>, scope: CaptureScope) -> Result<Self, CaptureError> {
         let now = Instant::now();
         Ok(Self {
             socket: PacketSocket::open(&filter::program(&[], false))?,
@@ -89,7 +91,7 @@ impl Capture {
     pub fn poll(&mut self, sink: &mut impl PacketSink) -> Result<(), CaptureError> {
         let Self { socket, scope, decoder, muted, listeners } = self;
         let mut sink = |server, mut observation: Observation| {
-            if *scope == Scope::Pod
+            if *scope == CaptureScope::Pod
                 && observation.outcome == Outcome::NoAnswer(Silence::Refused)
                 && observation.endpoint.port.is_some_and(|port| listeners.is_loopback_only(port))
             {
@@ -102,7 +104,7 @@ impl Capture {
                 decoder.packets_dropped(packet.dropped_before.into(), packet.time, &mut sink);
             }
             if let Some(mut segment) = Segment::from_ip(packet.bytes) {
-                segment.leaves_host = packet.is_outgoing && *scope == Scope::Pod;
+                segment.leaves_host = packet.is_outgoing && *scope == CaptureScope::Pod;
                 muted.note(&segment, decoder.feed(&segment, packet.time, &mut sink));
             }
         })?;

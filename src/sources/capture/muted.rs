@@ -1,4 +1,4 @@
-//! The connections whose data the kernel keeps to itself.
+//! The connections whose data the kernel's filter does not hand over.
 //!
 //! A load balancer sends its users over a few long connections. Once one has shown that it carries no
 //! checks, it is added to the filter, and its requests then cost this process nothing.

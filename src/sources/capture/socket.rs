@@ -14,7 +14,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use socket2::{Domain, Protocol, SockFilter, Socket, Type};
 
 use super::filter::{Instruction, MAX_PACKET_BYTES, REJECT_ALL};
-use super::{CaptureError, Packet};
+use super::{CaptureError, LivePacket};
 
 const BATCH: usize = 64;
 /// Room for a packet's timestamp and the count of drops.
@@ -60,7 +60,7 @@ impl PacketSocket {
         self.socket.attach_filter(&filter.iter().map(convert).collect::<Vec<_>>())
     }
 
-    pub fn receive(&mut self, mut consume: impl FnMut(Packet)) -> io::Result<()> {
+    pub fn receive(&mut self, mut consume: impl FnMut(LivePacket)) -> io::Result<()> {
         // The kernel overwrites the lengths in the headers, so they cannot be used twice.
         let mut headers =
             MultiHeaders::<LinkAddr>::preallocate(BATCH, Some(vec![0; CONTROL_BYTES]));
@@ -89,7 +89,7 @@ impl PacketSocket {
                     _ => {}
                 }
             }
-            consume(Packet {
+            consume(LivePacket {
                 bytes: message.iovs().next().unwrap_or_default(),
                 time: time.unwrap_or_else(Timestamp::now),
                 is_outgoing: message.address.is_some_and(|link| link.pkttype() == PACKET_OUTGOING),

@@ -7,7 +7,7 @@ use prometheus::{IntCounter, Registry};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Capture, Scope};
+use super::{Capture, CaptureScope};
 use crate::decode::packets::PacketCounts;
 use crate::model::observation::Arrival;
 use crate::model::probers::Probers;
@@ -29,9 +29,9 @@ pub fn start(
     registry: &Registry,
     stop: CancellationToken,
 ) -> prometheus::Result<Option<JoinHandle<()>>> {
-    let counters = Counters::register(registry)?;
-    let scope = if node.is_some() { Scope::Node } else { Scope::Pod };
-    let mut capture = match Capture::open(probers, scope) {
+    let counters = CaptureCounters::register(registry)?;
+    let scope = if node.is_some() { CaptureScope::Node } else { CaptureScope::Pod };
+    let capture = match Capture::open(probers, scope) {
         Ok(capture) => capture,
         Err(error) => {
             handle.report(NAME, Some(error.to_string()));
@@ -44,32 +44,43 @@ pub fn start(
         Some(pods) => pods.set_state(state),
         None => handle.set_state(None, state),
     }
-    Ok(Some(tokio::task::spawn_blocking(move || {
-        let mut has_failed = false;
-        while !stop.is_cancelled() {
-            let result = capture.poll(&mut |server, observation| match &node {
-                Some(pods) => pods.observe_at(server, observation),
-                None => handle.observe(None, observation, Arrival::Now),
-            });
-            counters.update(capture.counts());
-            if has_failed || result.is_err() {
-                has_failed = result.is_err();
-                handle.report(NAME, result.err().map(|error| error.to_string()));
-            }
-            if has_failed {
+    let read = move || read_until(&stop, capture, node.as_ref(), &handle, &counters);
+    Ok(Some(tokio::task::spawn_blocking(read)))
+}
+
+fn read_until(
+    stop: &CancellationToken,
+    mut capture: Capture,
+    node: Option<&NodePods>,
+    handle: &SourceHandle,
+    counters: &CaptureCounters,
+) {
+    let mut is_failing = false;
+    while !stop.is_cancelled() {
+        let result = capture.poll(&mut |server, observation| match node {
+            Some(pods) => pods.observe_at(server, observation),
+            None => handle.observe(None, observation, Arrival::Now),
+        });
+        counters.update(capture.counts());
+        match &result {
+            Ok(()) if is_failing => handle.report(NAME, None),
+            Ok(()) => {}
+            Err(error) => {
+                handle.report(NAME, Some(error.to_string()));
                 std::thread::sleep(PAUSE_AFTER_ERROR);
             }
         }
-    })))
+        is_failing = result.is_err();
+    }
 }
 
-struct Counters {
+struct CaptureCounters {
     segments: IntCounter,
     dropped: IntCounter,
     unread: IntCounter,
 }
 
-impl Counters {
+impl CaptureCounters {
     fn register(registry: &Registry) -> prometheus::Result<Self> {
         let counter = |name, help| {
             let counter = IntCounter::new(name, help)?;

@@ -1,7 +1,7 @@
 //! Takes the place of the packet socket on systems other than Linux.
 
 use super::filter::Instruction;
-use super::{CaptureError, Packet};
+use super::{CaptureError, LivePacket};
 
 pub enum PacketSocket {}
 
@@ -14,7 +14,7 @@ impl PacketSocket {
         match *self {}
     }
 
-    pub fn receive(&mut self, _: impl FnMut(Packet)) -> std::io::Result<()> {
+    pub fn receive(&mut self, _: impl FnMut(LivePacket)) -> std::io::Result<()> {
         match *self {}
     }
 }

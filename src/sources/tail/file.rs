@@ -17,7 +17,7 @@ const FINGERPRINT_BYTES: usize = 256;
 /// Logs leave this many descriptors to `/healthz`, scrapes, exports and the API server.
 const RESERVED_DESCRIPTORS: u64 = 24;
 
-/// Only good while the file is open: a closed file's inode is soon used again.
+/// A device and an inode. It names a file only while that is open, since inodes are used again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileId(u64, u64);
 
@@ -63,9 +63,9 @@ impl OpenFile {
     }
 
     /// The next bytes, which are none at the end of the file.
-    pub fn read<'a>(&mut self, scratch: &'a mut [u8]) -> io::Result<&'a [u8]> {
-        let length = self.file.read_at(scratch, self.offset)?;
-        let bytes = &scratch[..length];
+    pub fn read<'a>(&mut self, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
+        let length = self.file.read_at(buffer, self.offset)?;
+        let bytes = &buffer[..length];
         // A writer that does not append leaves zeros where a truncated file's content was.
         let is_at_start = self.fingerprint.iter().all(|&byte| byte == 0);
         let hole =
@@ -95,28 +95,29 @@ impl OpenFile {
         }
     }
 
-    /// Goes on in `copy` from this file's place, and starts this file over.
-    pub fn hand_over_to(&mut self, copy: Option<&mut Self>) {
-        let offset = std::mem::take(&mut self.offset);
-        let fingerprint = std::mem::take(&mut self.fingerprint);
-        let lines = std::mem::take(&mut self.lines);
-        if let Some(copy) = copy {
-            copy.offset = offset;
-            copy.fingerprint = fingerprint;
-            copy.lines = lines;
-        }
+    /// Goes on from the place reached in `original`, of which this file is a copy.
+    pub fn take_place_of(&mut self, original: &mut Self) {
+        self.offset = original.offset;
+        self.fingerprint = std::mem::take(&mut original.fingerprint);
+        self.lines = std::mem::take(&mut original.lines);
+    }
+
+    pub fn rewind(&mut self) {
+        self.offset = 0;
+        self.fingerprint.clear();
+        self.lines = LineBuffer::default();
     }
 
     /// Moves to the first line that starts in the last `bytes` before `end`.
-    pub fn seek_near_end(&mut self, end: u64, bytes: u64, scratch: &mut [u8]) -> io::Result<()> {
+    pub fn seek_near_end(&mut self, end: u64, bytes: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.offset = end.saturating_sub(bytes + 1);
         self.fingerprint.clear();
         while self.offset > 0 && self.offset < end {
-            let length = self.file.read_at(scratch, self.offset)?;
-            let newline = memchr::memchr(b'\n', &scratch[..length]);
+            let length = self.file.read_at(buffer, self.offset)?;
+            let newline = memchr::memchr(b'\n', &buffer[..length]);
             let Some(last) = newline.or(length.checked_sub(1)) else { break };
             self.offset += last as u64 + 1;
-            self.fingerprint = vec![scratch[last]];
+            self.fingerprint = vec![buffer[last]];
             if newline.is_some() {
                 break;
             }

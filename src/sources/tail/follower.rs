@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use super::FLUSH_AFTER;
 use super::file::{FileId, OpenFile};
 use super::read_back::read_back;
 use super::rotated::rotations_of;
@@ -25,48 +26,61 @@ const MAX_OPEN_FILES: usize = 32;
 const MISSING_GRACE: Duration = Duration::from_secs(2);
 /// A backlog that lasts this long makes silence meaningless.
 const BEHIND_GRACE: Duration = Duration::from_secs(10);
-/// A request that waits for a further line is given up after this much quiet.
-const FLUSH_AFTER: Duration = Duration::from_secs(2);
+
 /// File times come from a clock that ticks this coarsely.
 const FILE_CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// Where to begin in the first file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Start {
+pub enum ReadFrom {
     /// It was there before probelens: read back a bounded amount, by the log's own times.
     NearEnd,
     Beginning,
 }
 
-pub trait Output: FnMut(Option<&PodName>, Observation, Arrival) {}
+/// Receives each observation, with its pod if the line names one.
+pub trait FollowerSink: FnMut(Option<&PodName>, Observation, Arrival) {}
 
-impl<F: FnMut(Option<&PodName>, Observation, Arrival)> Output for F {}
+impl<F: FnMut(Option<&PodName>, Observation, Arrival)> FollowerSink for F {}
 
 #[derive(Debug)]
 pub struct LogFollower {
     path: PathBuf,
-    start: Start,
+    start: ReadFrom,
     reader: LogReader,
     /// Oldest first. The last is at `path`, unless that is missing.
     files: Vec<OpenFile>,
     /// Every file that was made before this time has been opened. Later ones may have been missed.
-    last_in_step: Option<SystemTime>,
-    /// What fails, and from when that counts as trouble.
-    failure: Option<(io::Error, Instant)>,
+    complete_until: Option<SystemTime>,
+    failure: Option<ReadFailure>,
     behind_since: Option<Instant>,
     unflushed_since: Option<Instant>,
     unread_bytes: u64,
     abandoned_bytes: u64,
 }
 
+#[derive(Debug)]
+struct ReadFailure {
+    error: io::Error,
+    /// Before this, it may only be a rotation under way.
+    reported_from: Instant,
+}
+
+/// Where a poll has left one file.
+struct FileProgress {
+    unread_bytes: u64,
+    /// How long the file may be quiet before it is closed.
+    linger: Duration,
+}
+
 impl LogFollower {
-    pub fn new(path: PathBuf, start: Start, reader: LogReader) -> Self {
+    pub fn new(path: PathBuf, start: ReadFrom, reader: LogReader) -> Self {
         Self {
             path,
             start,
             reader,
             files: Vec::new(),
-            last_in_step: None,
+            complete_until: None,
             failure: None,
             behind_since: None,
             unflushed_since: None,
@@ -85,17 +99,18 @@ impl LogFollower {
     }
 
     /// Reads up to the budget of what is new.
-    pub fn poll(&mut self, now: Instant, scratch: &mut [u8], output: &mut impl Output) {
+    pub fn poll(&mut self, now: Instant, buffer: &mut [u8], sink: &mut impl FollowerSink) {
         self.recover_from_truncation(now);
-        let opened = self.open_successor(now, scratch, output);
-        let read = self.read_files(now, scratch, output);
+        let opened = self.open_successor(now, buffer, sink);
+        let read = self.read_files(now, buffer, sink);
         self.failure = opened.and(read).err().map(|error| {
             let grace = if self.files.is_empty() { Duration::ZERO } else { MISSING_GRACE };
-            (error, self.failure.as_ref().map_or(now + grace, |&(_, from)| from))
+            let earlier = self.failure.as_ref().map(|failure| failure.reported_from);
+            ReadFailure { error, reported_from: earlier.unwrap_or(now + grace) }
         });
         self.behind_since = self.is_behind().then(|| self.behind_since.unwrap_or(now));
         if self.unflushed_since.take_if(|since| now - *since >= FLUSH_AFTER).is_some() {
-            self.reader.flush(&mut live(output));
+            self.reader.flush(&mut live(sink));
         }
     }
 
@@ -112,7 +127,9 @@ impl LogFollower {
     /// Why this log cannot be relied on now, with its name.
     pub fn trouble(&self, now: Instant) -> Option<String> {
         let path = || printable(&self.path.to_string_lossy()).into_owned();
-        if let Some((error, _)) = self.failure.as_ref().filter(|&&(_, from)| from <= now) {
+        if let Some(ReadFailure { error, reported_from }) = &self.failure
+            && *reported_from <= now
+        {
             return Some(format!("cannot read {}: {error}", path()));
         }
         let is_late = self.behind_since.is_some_and(|since| now - since >= BEHIND_GRACE);
@@ -139,18 +156,19 @@ impl LogFollower {
         self.files.extend(other.files.extract_if(.., |file| file.identity == identity));
     }
 
+    /// Opens the file that is at the path now, unless it is open already.
     fn open_successor(
         &mut self,
         now: Instant,
-        scratch: &mut [u8],
-        output: &mut impl Output,
+        buffer: &mut [u8],
+        sink: &mut impl FollowerSink,
     ) -> io::Result<()> {
         let checked_at = SystemTime::now() - FILE_CLOCK_TICK;
         let metadata = self.path.metadata().inspect_err(|error| {
             if error.kind() == io::ErrorKind::NotFound {
-                self.start = Start::Beginning;
+                self.start = ReadFrom::Beginning;
                 self.open_missed_rotations(None, now);
-                self.last_in_step = Some(checked_at);
+                self.complete_until = Some(checked_at);
             }
         })?;
         let position = |files: &[OpenFile], id| files.iter().position(|file| file.identity == id);
@@ -158,9 +176,9 @@ impl LogFollower {
             Some(index) => index,
             None => {
                 let mut file = OpenFile::open(&self.path, now)?;
-                if self.start == Start::NearEnd {
-                    read_back(&mut file, &mut self.reader, scratch, output)?;
-                    self.start = Start::Beginning;
+                if self.start == ReadFrom::NearEnd {
+                    read_back(&mut file, &mut self.reader, buffer, sink)?;
+                    self.start = ReadFrom::Beginning;
                     self.unflushed_since = Some(now);
                 }
                 self.open_missed_rotations(Some(file.identity), now);
@@ -173,13 +191,13 @@ impl LogFollower {
         // The file at the path must be last. It may not be, after a rotation was undone.
         self.files[index].last_active = now;
         self.files[index..].rotate_left(1);
-        self.last_in_step = Some(checked_at);
+        self.complete_until = Some(checked_at);
         Ok(())
     }
 
     /// Opens the files that were made and rotated away again between two polls.
     fn open_missed_rotations(&mut self, successor: Option<FileId>, now: Instant) {
-        let Some(since) = self.last_in_step else { return };
+        let Some(since) = self.complete_until else { return };
         for (path, metadata) in rotations_of(&self.path) {
             if metadata.created().is_ok_and(|created| created >= since)
                 && let Ok(file) = OpenFile::open(&path, now)
@@ -194,8 +212,8 @@ impl LogFollower {
     fn read_files(
         &mut self,
         now: Instant,
-        scratch: &mut [u8],
-        output: &mut impl Output,
+        buffer: &mut [u8],
+        sink: &mut impl FollowerSink,
     ) -> io::Result<()> {
         let mut budget = BUDGET_BYTES;
         let mut index = 0;
@@ -205,21 +223,21 @@ impl LogFollower {
             let is_surplus = self.files.len() - index > MAX_OPEN_FILES;
             let file = &mut self.files[index];
             let before = file.offset;
-            let read = read_file(file, &mut self.reader, &mut budget, scratch, output);
+            let read = read_file(file, &mut self.reader, &mut budget, buffer, sink);
             if file.offset != before {
                 file.last_active = now;
                 self.unflushed_since = Some(now);
             }
-            let (unread, linger) = read.unwrap_or_else(|error| {
+            let FileProgress { unread_bytes, linger } = read.unwrap_or_else(|error| {
                 result = Err(error);
-                (0, DELETED_LINGER)
+                FileProgress { unread_bytes: 0, linger: DELETED_LINGER }
             });
-            if is_surplus || (unread == 0 && now - file.last_active >= linger) {
-                self.reader.end_file(&mut file.lines, &mut live(output));
-                self.abandoned_bytes += unread;
+            if is_surplus || (unread_bytes == 0 && now - file.last_active >= linger) {
+                self.reader.end_file(&mut file.lines, &mut live(sink));
+                self.abandoned_bytes += unread_bytes;
                 self.files.remove(index);
             } else {
-                self.unread_bytes += unread;
+                self.unread_bytes += unread_bytes;
                 index += 1;
             }
         }
@@ -232,7 +250,7 @@ impl LogFollower {
         if file.is_intact() {
             return;
         }
-        let since = self.last_in_step;
+        let since = self.complete_until;
         let is_known = |copy: &OpenFile| {
             older.iter().any(|known| known.identity == copy.identity && known.is_intact())
         };
@@ -240,39 +258,41 @@ impl LogFollower {
             .filter(|(_, metadata)| metadata.modified().ok() >= since)
             .filter_map(|(path, _)| OpenFile::open(&path, now).ok())
             .find(|copy| file.is_continued_by(copy) && !is_known(copy));
-        file.hand_over_to(copy.as_mut());
+        if let Some(copy) = &mut copy {
+            copy.take_place_of(file);
+        }
+        file.rewind();
         if let Some(copy) = copy {
             self.files.insert(self.files.len() - 1, copy);
         }
     }
 }
 
-/// Returns the bytes left unread, and how long the file may then be quiet before it is closed.
 fn read_file(
     file: &mut OpenFile,
     reader: &mut LogReader,
     budget: &mut u64,
-    scratch: &mut [u8],
-    output: &mut impl Output,
-) -> io::Result<(u64, Duration)> {
+    buffer: &mut [u8],
+    sink: &mut impl FollowerSink,
+) -> io::Result<FileProgress> {
     let metadata = file.metadata()?;
     let linger = if metadata.nlink() == 0 { DELETED_LINGER } else { ROTATED_LINGER };
     // The next copytruncate may write its copy over this one, with lines that were read already.
     if file.offset < metadata.len() && !file.is_intact() {
-        return Ok((0, linger));
+        return Ok(FileProgress { unread_bytes: 0, linger });
     }
     while file.offset < metadata.len() && *budget > 0 {
         let before = file.offset;
-        let bytes = file.read(scratch)?;
-        reader.feed(&mut file.lines, bytes, &mut live(output));
+        let bytes = file.read(buffer)?;
+        reader.feed(&mut file.lines, bytes, &mut live(sink));
         if file.offset == before {
-            return Ok((0, linger));
+            return Ok(FileProgress { unread_bytes: 0, linger });
         }
         *budget = budget.saturating_sub(file.offset - before);
     }
-    Ok((metadata.len().saturating_sub(file.offset), linger))
+    Ok(FileProgress { unread_bytes: metadata.len().saturating_sub(file.offset), linger })
 }
 
-fn live(output: &mut impl Output) -> impl FnMut(Option<&PodName>, Observation) {
-    |pod, observation| output(pod, observation, Arrival::Now)
+fn live(sink: &mut impl FollowerSink) -> impl FnMut(Option<&PodName>, Observation) {
+    |pod, observation| sink(pod, observation, Arrival::Now)
 }

@@ -6,7 +6,8 @@
 
 mod file;
 mod follower;
-mod patterns;
+mod matching_logs;
+mod pattern;
 mod read_back;
 mod rotated;
 #[cfg(test)]
@@ -17,29 +18,37 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::decode::logs::ReadBuffer;
-pub use follower::{LogFollower, Start};
-pub use patterns::{LogPattern, Patterns};
+pub use follower::{LogFollower, ReadFrom};
+pub use matching_logs::MatchingLogs;
+pub use pattern::LogPattern;
+
+/// A request that waits for a further line is given up after this much quiet.
+pub const FLUSH_AFTER: Duration = Duration::from_secs(2);
 
 /// Some logs, read a fair share at a time.
 pub trait LogPoller: Send + 'static {
     /// A line reaches its metric within this time.
     const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-    /// Reads what is new into `scratch`. True if more is waiting.
-    fn poll(&mut self, now: Instant, scratch: &mut [u8]) -> bool;
+    /// Reads what is new into `buffer`. True if more is waiting.
+    fn poll(&mut self, now: Instant, buffer: &mut [u8]) -> bool;
 }
 
 /// Reads back what is there, then follows it on a blocking thread until `stop`.
 pub fn follow<S: LogPoller>(mut source: S, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
-    let mut scratch = ReadBuffer::default();
-    let mut is_behind = source.poll(Instant::now(), scratch.bytes());
+    let mut buffer = ReadBuffer::default();
+    let mut is_behind = source.poll(Instant::now(), buffer.bytes());
     tokio::task::spawn_blocking(move || {
-        // A last poll follows the stop, so that what is exported on exit is complete.
-        while !stop.is_cancelled() {
+        loop {
             if !is_behind {
                 std::thread::sleep(S::POLL_INTERVAL);
             }
-            is_behind = source.poll(Instant::now(), scratch.bytes());
+            // One whole poll follows the stop, so that what is exported on exit is complete.
+            let is_last = stop.is_cancelled();
+            is_behind = source.poll(Instant::now(), buffer.bytes());
+            if is_last {
+                return;
+            }
         }
     })
 }

@@ -5,7 +5,7 @@ use std::io;
 use jiff::{SignedDuration, Timestamp};
 
 use super::file::OpenFile;
-use super::follower::Output;
+use super::follower::FollowerSink;
 use crate::decode::logs::{LogReader, zone_offset};
 use crate::model::observation::{Arrival, Observation, PodName, Recognition};
 use crate::verdict::LINE_ORDER_STEP;
@@ -19,44 +19,30 @@ const SAMPLE_BYTES: u64 = 64 * 1024;
 pub fn read_back(
     file: &mut OpenFile,
     reader: &mut LogReader,
-    scratch: &mut [u8],
-    output: &mut impl Output,
+    buffer: &mut [u8],
+    sink: &mut impl FollowerSink,
 ) -> io::Result<()> {
     let metadata = file.metadata()?;
     let end = metadata.len();
     let written = Timestamp::try_from(metadata.modified()?).map_err(io::Error::other)?;
-    let mut read_last =
-        |bytes, reader: &mut LogReader, mut sink: &mut dyn FnMut(Option<&PodName>, Observation)| {
-            file.hand_over_to(None);
-            file.seek_near_end(end, bytes, scratch)?;
-            while file.offset < end {
-                let before = file.offset;
-                let bytes = file.read(scratch)?;
-                reader.feed(&mut file.lines, bytes, &mut sink);
-                if file.offset == before {
-                    break;
-                }
-            }
-            io::Result::Ok(())
-        };
 
-    // This first look must not be counted.
+    // The sample has a reader of its own, so that its lines are not counted twice.
     let mut sampler = reader.fresh();
-    read_last(SAMPLE_BYTES, &mut sampler, &mut |_, _| {})?;
+    read_last(SAMPLE_BYTES, end, file, &mut sampler, buffer, &mut |_, _| {})?;
     let sample = sampler.profile();
     if let Some(last_line) = sample.last_time {
         // Many logs give local time and no zone. The file's own time shows the offset.
         let offset =
             if sample.lacks_zone { zone_offset(last_line, written) } else { SignedDuration::ZERO };
-        return read_last(READ_BACK_BYTES, reader, &mut |pod, observation| {
+        return read_last(READ_BACK_BYTES, end, file, reader, buffer, &mut |pod, observation| {
             let stated = observation.time.and_then(|time| time.checked_sub(offset).ok());
-            output(pod, observation, Arrival::Earlier(stated.unwrap_or(written)));
+            sink(pod, observation, Arrival::Earlier(stated.unwrap_or(written)));
         });
     }
 
-    // Made-up times would give any path a rhythm, so only user agents count here.
+    // The log has no times. Made-up ones would give any path a rhythm, so only user agents count.
     let mut checks = Vec::new();
-    read_last(SAMPLE_BYTES, reader, &mut |pod, observation| {
+    read_last(SAMPLE_BYTES, end, file, reader, buffer, &mut |pod, observation| {
         if observation.sender.is_some_and(|sender| sender.evidence == Recognition::UserAgent) {
             checks.push((pod.cloned(), observation));
         }
@@ -64,7 +50,29 @@ pub fn read_back(
     let ages = (0..i32::try_from(checks.len()).unwrap_or(i32::MAX)).rev();
     for ((pod, observation), age) in checks.into_iter().zip(ages) {
         let at = written.checked_sub(LINE_ORDER_STEP * age).unwrap_or(written);
-        output(pod.as_ref(), observation, Arrival::Earlier(at));
+        sink(pod.as_ref(), observation, Arrival::Earlier(at));
+    }
+    Ok(())
+}
+
+/// Reads the lines that start in the last `length` bytes before `end`.
+fn read_last(
+    length: u64,
+    end: u64,
+    file: &mut OpenFile,
+    reader: &mut LogReader,
+    buffer: &mut [u8],
+    sink: &mut impl FnMut(Option<&PodName>, Observation),
+) -> io::Result<()> {
+    file.rewind();
+    file.seek_near_end(end, length, buffer)?;
+    while file.offset < end {
+        let before = file.offset;
+        let bytes = file.read(buffer)?;
+        reader.feed(&mut file.lines, bytes, sink);
+        if file.offset == before {
+            break;
+        }
     }
     Ok(())
 }

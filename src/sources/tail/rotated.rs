@@ -2,20 +2,21 @@
 
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 const NOT_PLAIN: [&str; 7] = ["gz", "bz2", "xz", "zst", "zip", "lz4", "tmp"];
 
 /// A rotated file is last written at most this long after the log that replaces it.
 const LONGEST_ROTATION: Duration = Duration::from_secs(150);
 
+/// Whether it is neither compressed, nor a compression under way.
 pub fn is_plain(path: &Path) -> bool {
     path.extension().is_none_or(|extension| !NOT_PLAIN.iter().any(|known| extension == *known))
 }
 
 /// Whether `path` is an older part of `log`.
 pub fn is_rotation_of(path: &Path, log: &Path) -> bool {
-    has_suffix(path, log) || has_infix(path, log) && !has_outlived(path, log)
+    has_suffix(path, log) || (has_infix(path, log) && !is_written_long_after(path, log))
 }
 
 /// As in `access.log.1` or `access.log-20260311`.
@@ -45,11 +46,14 @@ fn has_infix(path: &Path, log: &Path) -> bool {
 }
 
 /// Some servers write straight to dated files, and an old `log` may lie beside them.
-fn has_outlived(path: &Path, log: &Path) -> bool {
-    let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-    written(path).zip(written(log)).is_some_and(|(path, log)| {
+fn is_written_long_after(path: &Path, log: &Path) -> bool {
+    last_written(path).zip(last_written(log)).is_some_and(|(path, log)| {
         path.duration_since(log).is_ok_and(|later| later > LONGEST_ROTATION)
     })
+}
+
+pub fn last_written(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
 fn bytes(path: &Path) -> &[u8] {
@@ -72,7 +76,6 @@ pub fn rotations_of(log: &Path) -> Vec<(PathBuf, Metadata)> {
 #[cfg(test)]
 mod tests {
     use std::fs::File;
-    use std::time::SystemTime;
 
     use super::*;
 

@@ -8,6 +8,8 @@ use crate::decode::logs::MAX_LINE_BYTES;
 
 /// A longer line is cut to this length. That is still too long for the reader, which counts it.
 const MAX_HELD_BYTES: usize = MAX_LINE_BYTES + 64;
+/// Of the kubelet's error, this much is shown.
+const MAX_ERROR_LENGTH: usize = 200;
 
 /// Lines without their times, all of one second.
 #[derive(Debug, PartialEq)]
@@ -18,8 +20,10 @@ pub struct Batch {
 
 #[derive(Debug, Default)]
 pub struct Cursor {
-    /// The newest time read, and how many lines had exactly that time.
-    newest: Option<(Timestamp, u64)>,
+    /// The newest time that has been read.
+    newest: Option<Timestamp>,
+    /// How many lines had exactly that time.
+    lines_at_newest: u64,
     /// While repeats arrive: how many lines with the newest time are still to come.
     repeats: Option<u64>,
     unfinished: Vec<u8>,
@@ -30,7 +34,7 @@ pub struct Cursor {
 impl Cursor {
     /// The `sinceTime` to ask for.
     pub fn resume_at(&self) -> Option<Timestamp> {
-        Timestamp::from_second(self.newest?.0.as_second()).ok()
+        Timestamp::from_second(self.newest?.as_second()).ok()
     }
 
     /// The lines in `bytes` that have not been read before.
@@ -51,14 +55,15 @@ impl Cursor {
         batches
     }
 
-    /// Ends a connection, and gives the kubelet's error, if it wrote one. Half a line will come again, whole.
+    /// Ends a connection, and gives the kubelet's error, if it wrote one. An unfinished line is
+    /// dropped, since the next connection sends it again.
     pub fn disconnect(&mut self) -> Option<String> {
-        self.repeats = self.newest.map(|(_, count)| count);
+        self.repeats = Some(self.lines_at_newest);
         let unfinished = std::mem::take(&mut self.unfinished);
         let untimed_line = std::mem::take(&mut self.untimed_line);
         let is_words = |text: &Vec<u8>| text.first().is_some_and(u8::is_ascii_alphabetic);
         let words = [unfinished, untimed_line].into_iter().find(is_words)?;
-        Some(format!("{:.200}", String::from_utf8_lossy(&words)))
+        Some(format!("{:.MAX_ERROR_LENGTH$}", String::from_utf8_lossy(&words)))
     }
 
     fn hold(&mut self, bytes: &[u8]) {
@@ -69,7 +74,7 @@ impl Cursor {
     fn read_line(&mut self, line: &[u8], batches: &mut Vec<Batch>) {
         self.untimed_line.clear();
         let Some((time, text)) = split_time(line) else {
-            return self.untimed_line.extend(line.iter().take(200));
+            return self.untimed_line.extend(line.iter().take(MAX_ERROR_LENGTH));
         };
         if !self.is_new(time) {
             return;
@@ -85,7 +90,7 @@ impl Cursor {
 
     /// Standard output and standard error interleave, so times alone order lines only roughly.
     fn is_new(&mut self, time: Timestamp) -> bool {
-        let (newest, count) = self.newest.get_or_insert((time, 0));
+        let newest = self.newest.get_or_insert(time);
         match &mut self.repeats {
             Some(_) if time < *newest => return false,
             Some(left @ 1..) if time == *newest => {
@@ -95,9 +100,10 @@ impl Cursor {
             _ => self.repeats = None,
         }
         if time > *newest {
-            (*newest, *count) = (time, 0);
+            *newest = time;
+            self.lines_at_newest = 0;
         }
-        *count += u64::from(time == *newest);
+        self.lines_at_newest += u64::from(time == *newest);
         true
     }
 }

@@ -15,10 +15,10 @@ use super::pods::PodStore;
 use super::state_of_logs;
 use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, LogStart};
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
-use crate::model::observation::Arrival;
-use crate::model::observation::PodName;
+use crate::model::observation::{Arrival, PodName};
 use crate::model::text::printable;
 use crate::sources::handle::SourceHandle;
+use crate::sources::tail::FLUSH_AFTER;
 use crate::verdict::SourceState;
 use cursor::{Batch, Cursor};
 
@@ -27,10 +27,8 @@ const READ_BACK: LogStart = LogStart::Recent { seconds: 300, lines: 20_000 };
 
 /// A stream can hang with no error. It is renewed before that could pass for a silent checker.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
-/// A request that waits for a further line is given up after this much quiet.
-const FLUSH_AFTER: Duration = Duration::from_secs(2);
 
-type States = BTreeMap<Arc<str>, SourceState>;
+type ContainerStates = BTreeMap<Arc<str>, SourceState>;
 
 /// Runs until it is dropped, and follows each container from when it has a log.
 pub async fn follow_own_pod(
@@ -39,14 +37,14 @@ pub async fn follow_own_pod(
     settings: Arc<LogSettings>,
     handle: SourceHandle,
 ) {
-    let states = Sender::new(States::new());
+    let states = Sender::new(ContainerStates::new());
     let mut followers = JoinSet::new();
     handle.set_state(None, SourceState { is_stalled: true, ..state_of_logs([]) });
     loop {
         for (pod, record) in &store.borrow_and_update().pods {
             for (container, &has_log) in &record.containers {
                 if has_log && !states.borrow().contains_key(container) {
-                    let follower = Follower {
+                    let follower = StreamFollower {
                         pod: pod.clone(),
                         container: container.clone(),
                         cursor: Cursor::default(),
@@ -69,18 +67,18 @@ pub async fn follow_own_pod(
     }
 }
 
-struct Follower {
+struct StreamFollower {
     pod: PodName,
     container: Arc<str>,
     cursor: Cursor,
     reader: LogReader,
     last_arrival: Arrival,
     /// Of every container, since a source reports one state for the whole pod.
-    states: Sender<States>,
+    states: Sender<ContainerStates>,
     handle: SourceHandle,
 }
 
-impl Follower {
+impl StreamFollower {
     async fn run(mut self, client: LazyClient) {
         let name = format!("the log of container {}", printable(&self.container));
         let mut backoff = Backoff::default();
@@ -118,19 +116,21 @@ impl Follower {
     }
 
     async fn read(&mut self, mut stream: impl AsyncBufRead + Unpin) {
-        let mut patience = FLUSH_AFTER;
+        let mut wait = FLUSH_AFTER;
         loop {
-            match timeout(patience, stream.fill_buf()).await {
+            match timeout(wait, stream.fill_buf()).await {
                 Ok(Ok(bytes)) if !bytes.is_empty() => {
                     let length = bytes.len();
-                    self.cursor.read(bytes).into_iter().for_each(|batch| self.feed(&batch));
+                    for batch in self.cursor.read(bytes) {
+                        self.feed(&batch);
+                    }
                     stream.consume_unpin(length);
                     self.publish(false);
-                    patience = FLUSH_AFTER;
+                    wait = FLUSH_AFTER;
                 }
-                Err(_) if patience == FLUSH_AFTER => {
+                Err(_) if wait == FLUSH_AFTER => {
                     self.flush();
-                    patience = LONGEST_SILENCE;
+                    wait = LONGEST_SILENCE;
                 }
                 _ => return self.flush(),
             }

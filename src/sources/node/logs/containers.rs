@@ -13,14 +13,14 @@ use crate::model::observation::PodName;
 use crate::model::text::printable;
 use crate::sources::handle::SourceHandle;
 use crate::sources::node::state_of_logs;
-use crate::sources::tail::{LogFollower, Start};
+use crate::sources::tail::{LogFollower, ReadFrom};
 use crate::verdict::SourceState;
 
 /// Further containers of a pod are not read, and that is shown as trouble.
 const MAX_CONTAINERS: usize = 64;
 
 #[derive(Debug)]
-struct Container {
+struct ContainerLog {
     follower: LogFollower,
     run: u32,
     /// The next run's log. It is opened after one more read of the present run's.
@@ -30,23 +30,23 @@ struct Container {
 }
 
 #[derive(Debug)]
-pub struct Containers {
-    by_name: BTreeMap<String, Container>,
+pub struct ContainerLogs {
+    by_name: BTreeMap<String, ContainerLog>,
     /// For the logs that the next scan finds.
-    start: Start,
+    start: ReadFrom,
     failure: Option<String>,
     /// probelens runs in this pod.
     pub has_sidecar: bool,
 }
 
-impl Containers {
-    pub fn new(start: Start) -> Self {
+impl ContainerLogs {
+    pub fn new(start: ReadFrom) -> Self {
         Self { by_name: BTreeMap::new(), start, failure: None, has_sidecar: false }
     }
 
     /// Looks for new containers, and for new runs of the known ones.
     pub fn scan(&mut self, pod: &PodName, folder: &Path, settings: &Arc<LogSettings>) {
-        // What is not found was removed just now.
+        // A folder that is not found has just been removed with its pod, which is no failure.
         let failure = self.try_scan(pod, folder, settings).err();
         let failure = failure.filter(|error| error.kind() != io::ErrorKind::NotFound);
         self.failure = failure
@@ -74,16 +74,20 @@ impl Containers {
                     container.run = run;
                     container.next_log = Some(log_of(run));
                 }
-            } else if let Some(&run) =
-                if self.start == Start::NearEnd { runs.last() } else { runs.first() }
-            {
+                continue;
+            }
+            let first_run = match self.start {
+                ReadFrom::NearEnd => runs.last(),
+                ReadFrom::Beginning => runs.first(),
+            };
+            if let Some(&run) = first_run {
                 let reader = LogReader::of_container(settings.clone(), pod, printable(name).into());
                 let follower = LogFollower::new(log_of(run), self.start, reader);
-                let container = Container { follower, run, next_log: None, has_log: true };
+                let container = ContainerLog { follower, run, next_log: None, has_log: true };
                 self.by_name.insert(name.clone(), container);
             }
         }
-        self.start = Start::Beginning;
+        self.start = ReadFrom::Beginning;
         if names.len() > MAX_CONTAINERS {
             return Err(io::Error::other(format!("it has more than {MAX_CONTAINERS} containers")));
         }
@@ -96,10 +100,10 @@ impl Containers {
         pod: &PodName,
         handle: &SourceHandle,
         now: Instant,
-        scratch: &mut [u8],
+        buffer: &mut [u8],
     ) -> bool {
-        for Container { follower, next_log, .. } in self.by_name.values_mut() {
-            follower.poll(now, scratch, &mut |_, observation, arrival| {
+        for ContainerLog { follower, next_log, .. } in self.by_name.values_mut() {
+            follower.poll(now, buffer, &mut |_, observation, arrival| {
                 handle.observe(Some(pod), observation, arrival);
             });
             handle.count_lines(follower.take_counts());

@@ -6,14 +6,14 @@ use std::time::{Instant, SystemTime};
 
 use jiff::Timestamp;
 
-use super::containers::Containers;
+use super::containers::ContainerLogs;
 use super::layout::pod_of;
 use crate::decode::logs::LogSettings;
 use crate::model::observation::PodName;
 use crate::sources::handle::SourceHandle;
 use crate::sources::node::pods::{PodRecord, PodStore, workload_from_name};
 use crate::sources::node::state_of_logs;
-use crate::sources::tail::Start;
+use crate::sources::tail::ReadFrom;
 use crate::verdict::PodFacts;
 
 #[derive(Debug)]
@@ -27,19 +27,19 @@ pub struct PodFolder {
     was_in_store: bool,
     has_sidecar: bool,
     /// Guessed from the folder, for as long as the API server has not told of the pod.
-    guess: PodFacts,
-    start: Start,
+    guessed_facts: PodFacts,
+    start: ReadFrom,
     /// `None` while the pod is not a target.
-    containers: Option<Containers>,
+    containers: Option<ContainerLogs>,
 }
 
 impl PodFolder {
-    pub fn new(path: PathBuf, start: Start, found_at: Instant) -> Option<Self> {
+    pub fn new(path: PathBuf, start: ReadFrom, found_at: Instant) -> Option<Self> {
         let (pod, uid) = pod_of(path.file_name()?.to_str()?)?;
         let metadata = path.metadata().ok()?;
         // It last changed when a container first started.
         let changed = metadata.modified().ok()?;
-        let guess = PodFacts {
+        let guessed_facts = PodFacts {
             workload: Some(workload_from_name(pod.pod()).into()),
             started: Timestamp::try_from(changed).ok(),
             ..PodFacts::default()
@@ -52,7 +52,7 @@ impl PodFolder {
             found_at,
             was_in_store: false,
             has_sidecar: false,
-            guess,
+            guessed_facts,
             start,
             containers: None,
         })
@@ -73,11 +73,11 @@ impl PodFolder {
 
     /// Makes the pod a target, or keeps its facts up to date.
     pub fn update(&mut self, store: &PodStore, handle: &SourceHandle) {
-        let facts = self.record(store).map_or(&self.guess, |record| &record.facts);
+        let facts = self.record(store).map_or(&self.guessed_facts, |record| &record.facts);
         handle.set_facts(Some(&self.pod), facts.clone());
         if self.containers.is_none() {
             handle.set_state(Some(&self.pod), state_of_logs([]));
-            self.containers = Some(Containers::new(self.start));
+            self.containers = Some(ContainerLogs::new(self.start));
         }
     }
 
@@ -93,16 +93,16 @@ impl PodFolder {
 
     /// Closes the pod's logs, and drops its series.
     pub fn close(&mut self, handle: &SourceHandle) {
-        self.start = Start::NearEnd;
+        self.start = ReadFrom::NearEnd;
         if self.containers.take().is_some() {
             handle.remove_pod(&self.pod);
         }
     }
 
     /// Reads a share of each log. True if more is waiting.
-    pub fn read(&mut self, handle: &SourceHandle, now: Instant, scratch: &mut [u8]) -> bool {
+    pub fn read(&mut self, handle: &SourceHandle, now: Instant, buffer: &mut [u8]) -> bool {
         let Some(containers) = &mut self.containers else { return false };
-        let is_behind = containers.read(&self.pod, handle, now, scratch);
+        let is_behind = containers.read(&self.pod, handle, now, buffer);
         handle.set_state(Some(&self.pod), containers.state(now));
         is_behind
     }

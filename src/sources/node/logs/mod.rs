@@ -19,7 +19,7 @@ use crate::decode::logs::LogSettings;
 use crate::model::observation::PodName;
 use crate::model::text::printable;
 use crate::sources::handle::SourceHandle;
-use crate::sources::tail::{LogPoller, Start};
+use crate::sources::tail::{LogPoller, ReadFrom};
 use crate::verdict::MAX_PODS;
 use folder::PodFolder;
 
@@ -37,12 +37,12 @@ pub struct UnreadableRoot {
 pub struct PodLogs {
     root: PathBuf,
     filter: PodFilter,
-    /// Empty for good where there is no API server.
+    /// It stays empty without `--node-name`.
     store: Receiver<PodStore>,
     settings: Arc<LogSettings>,
     handle: SourceHandle,
     folders: BTreeMap<String, PodFolder>,
-    start: Start,
+    start: ReadFrom,
     last_scan: Option<Instant>,
     failure: Option<String>,
 }
@@ -63,7 +63,7 @@ impl PodLogs {
             settings,
             handle,
             folders: BTreeMap::new(),
-            start: Start::NearEnd,
+            start: ReadFrom::NearEnd,
             last_scan: None,
             failure: None,
         };
@@ -79,10 +79,11 @@ impl PodLogs {
         for (_, mut gone) in self.folders.extract_if(.., |name, _| !names.contains(name)) {
             gone.close(&self.handle);
         }
-        self.failure = Some(format!("{root} holds no folder named NAMESPACE_POD_UID"));
+        let has_pods = names.iter().any(|name| layout::pod_of(name).is_some());
+        self.failure =
+            (!has_pods).then(|| format!("{root} holds no folder named NAMESPACE_POD_UID"));
         for name in names {
             let Some((pod, _)) = layout::pod_of(&name) else { continue };
-            self.failure = None;
             if self.folders.contains_key(&name) || !self.filter.admits(&pod) {
                 continue;
             }
@@ -93,7 +94,7 @@ impl PodLogs {
             let folder = PodFolder::new(self.root.join(&name), self.start, now);
             self.folders.extend(folder.map(|folder| (name, folder)));
         }
-        self.start = Start::Beginning;
+        self.start = ReadFrom::Beginning;
         Ok(())
     }
 
@@ -102,7 +103,8 @@ impl PodLogs {
         let store = self.store.borrow();
         let mut targets = BTreeMap::<PodName, &mut PodFolder>::new();
         for folder in self.folders.values_mut() {
-            let is_outdated = targets.get(&folder.pod).is_some_and(|t| t.created > folder.created);
+            let is_outdated =
+                targets.get(&folder.pod).is_some_and(|other| other.created > folder.created);
             if !folder.is_candidate(&store) || is_outdated {
                 folder.close(&self.handle);
             } else if let Some(earlier) = targets.insert(folder.pod.clone(), folder) {
@@ -125,7 +127,7 @@ impl LogPoller for PodLogs {
     /// Most of a node's cost is in looking at each file, not in reading it.
     const POLL_INTERVAL: Duration = Duration::from_millis(600);
 
-    fn poll(&mut self, now: Instant, scratch: &mut [u8]) -> bool {
+    fn poll(&mut self, now: Instant, buffer: &mut [u8]) -> bool {
         if self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL) {
             self.last_scan = Some(now);
             if let Err(failure) = self.list(now) {
@@ -135,7 +137,7 @@ impl LogPoller for PodLogs {
         }
         let mut is_behind = false;
         for folder in self.folders.values_mut() {
-            is_behind |= folder.read(&self.handle, now, scratch);
+            is_behind |= folder.read(&self.handle, now, buffer);
         }
         let of_pods = || self.folders.values().find_map(|folder| folder.trouble(now));
         let trouble = self.failure.clone().or_else(of_pods);

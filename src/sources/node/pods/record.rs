@@ -27,7 +27,7 @@ pub struct PodRecord {
     /// It has run to its end, or was evicted.
     pub has_ended: bool,
     pub has_sidecar: bool,
-    /// The lasting containers, other than probelens itself, and whether each has begun its log.
+    /// The app's containers and native sidecars, and whether each has begun its log.
     pub containers: BTreeMap<Arc<str>, bool>,
     /// What is wrong with the pod's annotations.
     pub warnings: Vec<String>,

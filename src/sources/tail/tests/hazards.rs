@@ -1,12 +1,16 @@
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use jiff::{SignedDuration, Timestamp};
+use tokio_util::sync::CancellationToken;
 
 use super::*;
+use crate::sources::tail::{LogPoller, follow};
 
 const NOTHING: [u32; 0] = [];
 
 #[test]
 fn a_file_that_appears_late_is_named_and_then_read_whole() {
-    let mut rig = Rig::new(Start::NearEnd);
+    let mut rig = Rig::new(ReadFrom::NearEnd);
     rig.poll();
     let trouble = rig.follower.trouble(rig.now).unwrap();
     assert!(trouble.contains("access.log: No such file"), "{trouble}");
@@ -17,7 +21,7 @@ fn a_file_that_appears_late_is_named_and_then_read_whole() {
 
 #[test]
 fn a_line_in_two_pieces_is_one_line() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     let (mut file, line) = (rig.open(), line(7));
     let (head, tail) = line.split_at(line.len() - 8);
     file.write_all(head.as_bytes()).unwrap();
@@ -28,7 +32,7 @@ fn a_line_in_two_pieces_is_one_line() {
 
 #[test]
 fn late_writes_to_a_renamed_file_are_read() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     let mut old = rig.open();
     rig.poll();
     write(&mut old, [0]);
@@ -42,7 +46,7 @@ fn late_writes_to_a_renamed_file_are_read() {
 
 #[test]
 fn a_rotation_that_is_undone_repeats_nothing() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     let mut file = rig.open();
     write(&mut file, [0]);
     rig.poll();
@@ -56,7 +60,7 @@ fn a_rotation_that_is_undone_repeats_nothing() {
 
 #[test]
 fn copytruncate_is_noticed_even_when_the_file_has_grown_again() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     let mut file = rig.open();
     write(&mut file, 0..2);
     rig.poll();
@@ -72,7 +76,7 @@ fn copytruncate_is_noticed_even_when_the_file_has_grown_again() {
 
 #[test]
 fn the_hole_that_a_writer_leaves_after_truncation_is_passed_over() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     let mut not_appending = File::create(rig.path("")).unwrap();
     write(&mut not_appending, 0..200);
     rig.poll();
@@ -84,7 +88,7 @@ fn the_hole_that_a_writer_leaves_after_truncation_is_passed_over() {
 #[test]
 #[cfg(target_os = "linux")]
 fn deleted_and_rotated_files_are_let_go() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     for number in 0..3 {
         write(&mut rig.open(), [number]);
         assert_eq!(rig.poll(), [number]);
@@ -102,7 +106,7 @@ fn deleted_and_rotated_files_are_let_go() {
 
 #[test]
 fn a_backlog_is_read_a_share_at_a_time() {
-    let mut rig = Rig::new(Start::Beginning);
+    let mut rig = Rig::new(ReadFrom::Beginning);
     write(&mut rig.open(), 0..15_000);
     assert!(rig.poll().len() < 15_000 && rig.follower.is_behind());
     rig.poll();
@@ -111,7 +115,7 @@ fn a_backlog_is_read_a_share_at_a_time() {
 
 #[test]
 fn reading_back_is_bounded_and_starts_on_a_whole_line() {
-    let mut rig = Rig::new(Start::NearEnd);
+    let mut rig = Rig::new(ReadFrom::NearEnd);
     let mut file = rig.open();
     write(&mut file, [0]);
     file.write_all("noise\n".repeat(1_000_000).as_bytes()).unwrap();
@@ -128,7 +132,7 @@ fn reading_back_is_bounded_and_starts_on_a_whole_line() {
 fn reading_back_corrects_a_local_time_by_the_files_own() {
     let logged: Timestamp = "2026-03-11T08:14:07Z".parse().unwrap();
     for (minutes, zone) in [(-9 * 60, ""), (5 * 60 + 30, ""), (60, " +0000")] {
-        let mut rig = Rig::new(Start::NearEnd);
+        let mut rig = Rig::new(ReadFrom::NearEnd);
         let (mut file, really) = (rig.open(), logged + SignedDuration::from_mins(minutes));
         file.write_all(line(0).replace(" +0000", zone).as_bytes()).unwrap();
         file.set_modified((really + SignedDuration::from_secs(3)).into()).unwrap();
@@ -140,8 +144,26 @@ fn reading_back_corrects_a_local_time_by_the_files_own() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_pipe_is_refused_and_never_opened() {
-    let mut rig = Rig::new(Start::NearEnd);
+    let mut rig = Rig::new(ReadFrom::NearEnd);
     rustix::fs::mkfifoat(rustix::fs::CWD, rig.path(""), rustix::fs::Mode::RWXU).unwrap();
     rig.poll();
     assert!(rig.follower.trouble(rig.now).unwrap().contains("--follow-pod"));
+}
+
+#[tokio::test]
+async fn a_stop_in_the_middle_of_a_poll_is_followed_by_another() {
+    struct StopsWhilePolled(CancellationToken, Arc<AtomicU32>);
+
+    impl LogPoller for StopsWhilePolled {
+        fn poll(&mut self, _: Instant, _: &mut [u8]) -> bool {
+            self.1.fetch_add(1, Ordering::Relaxed);
+            self.0.cancel();
+            true
+        }
+    }
+
+    let stop = CancellationToken::new();
+    let polls = Arc::new(AtomicU32::new(0));
+    follow(StopsWhilePolled(stop.clone(), polls.clone()), stop).await.unwrap();
+    assert_eq!(polls.load(Ordering::Relaxed), 2);
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::{LogFollower, Start};
+use super::{LogFollower, ReadFrom};
 use crate::decode::logs::{LogReader, LogSettings};
 use crate::model::observation::Arrival;
 use crate::model::probers::Probers;
@@ -35,7 +35,7 @@ struct Rig {
 }
 
 impl Rig {
-    fn new(start: Start) -> Self {
+    fn new(start: ReadFrom) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let settings = Arc::new(LogSettings::new(Probers::new(&[])));
         let follower = LogFollower::new(

@@ -123,7 +123,7 @@ proptest! {
 
     #[test]
     fn nothing_is_lost_or_repeated(steps in steps()) {
-        let rig = Rig::new(Start::Beginning);
+        let rig = Rig::new(ReadFrom::Beginning);
         let writer = rig.open();
         let mut world =
             World { rig, writer, written: 0, rotations: 0, may_be_lost: Vec::new(), polled_up_to: 0 };

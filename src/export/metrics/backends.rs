@@ -1,22 +1,21 @@
-//! The metrics of `watch`. They are made afresh from a snapshot, so a series ends with its backend.
+//! The metrics of `watch`, about each backend.
 
 use std::collections::BTreeSet;
 
 use prometheus::proto::MetricFamily;
 
-use super::metrics::{Labels, gauge};
-use crate::daemon::watch::{BackendStatus, ClusterMonitor};
+use super::family::{MetricLabels, gauge};
+use super::label_value;
+use crate::daemon::watch::{BackendStatus, ClusterSnapshot};
 
-/// All metrics, of backends and of probelens itself. None is empty.
-pub fn gather(monitor: &ClusterMonitor) -> Vec<MetricFamily> {
-    let snapshot = monitor.snapshot();
+pub fn families(snapshot: &ClusterSnapshot) -> Vec<MetricFamily> {
     let mut verdicts = Vec::new();
     let mut findings = Vec::new();
     let mut infos = Vec::new();
     let mut has_verdict = BTreeSet::new();
     for backend in &snapshot.backends {
         for target in targets(backend) {
-            let sample = |labels: Labels| ([labels, target.clone()].concat(), 1.0);
+            let sample = |labels: MetricLabels| ([labels, target.clone()].concat(), 1.0);
             findings.extend(finding_labels(backend).map(sample));
             infos.extend(info_labels(backend).map(sample));
             // A port behind two kinds of load balancer has one verdict: the worse, which is first.
@@ -25,10 +24,7 @@ pub fn gather(monitor: &ClusterMonitor) -> Vec<MetricFamily> {
             }
         }
     }
-    let sources = snapshot.sources.iter().map(|source| {
-        (vec![("source", <&str>::from(source.kind).to_owned())], f64::from(source.error.is_none()))
-    });
-    let mut families = vec![
+    vec![
         gauge("probelens_backend_verdict", "1 for the current verdict.", f64::max, verdicts),
         gauge("probelens_backend_finding", "1 while the finding holds.", f64::max, findings),
         gauge(
@@ -37,20 +33,11 @@ pub fn gather(monitor: &ClusterMonitor) -> Vec<MetricFamily> {
             f64::max,
             infos,
         ),
-        gauge(
-            "probelens_source_up",
-            "1 if every source of this kind works, else 0. /status gives the cause.",
-            f64::min,
-            sources.collect(),
-        ),
-    ];
-    families.extend(monitor.registry.gather());
-    families.retain(|family| !family.get_metric().is_empty());
-    families
+    ]
 }
 
 /// The labels of a backend, once for each workload. With no pod, the Service stands in for one.
-fn targets(backend: &BackendStatus) -> impl Iterator<Item = Labels> {
+fn targets(backend: &BackendStatus) -> impl Iterator<Item = MetricLabels> {
     let stand_in = std::slice::from_ref(&backend.service);
     let workloads = if backend.workloads.is_empty() { stand_in } else { &backend.workloads };
     workloads.iter().map(|workload| {
@@ -63,11 +50,11 @@ fn targets(backend: &BackendStatus) -> impl Iterator<Item = Labels> {
     })
 }
 
-fn verdict_labels(backend: &BackendStatus) -> Labels {
-    vec![("verdict", <&str>::from(backend.verdict).into()), ("reason", backend.reason.into())]
+fn verdict_labels(backend: &BackendStatus) -> MetricLabels {
+    vec![("verdict", label_value(backend.verdict)), ("reason", backend.reason.into())]
 }
 
-fn finding_labels(backend: &BackendStatus) -> impl Iterator<Item = Labels> {
+fn finding_labels(backend: &BackendStatus) -> impl Iterator<Item = MetricLabels> {
     backend.findings.iter().map(|finding| {
         vec![
             ("finding", finding.kind.code.into()),
@@ -76,7 +63,7 @@ fn finding_labels(backend: &BackendStatus) -> impl Iterator<Item = Labels> {
     })
 }
 
-fn info_labels(backend: &BackendStatus) -> impl Iterator<Item = Labels> {
+fn info_labels(backend: &BackendStatus) -> impl Iterator<Item = MetricLabels> {
     let path = |path: &Option<String>| path.as_deref().unwrap_or("none").to_owned();
     backend.frontends.iter().map(move |frontend| {
         vec![

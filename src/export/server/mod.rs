@@ -1,24 +1,24 @@
-//! Serves `/metrics`, `/healthz`, `/status` and the page at `/`.
+//! The HTTP server of `run` and `watch`. It must answer `/healthz` whatever its clients do.
+
+mod listen;
+mod routes;
 
 use std::convert::Infallible;
-use std::hash::{BuildHasher, RandomState};
-use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
-use http::{Method, Request, Response, StatusCode, header};
-use http_body_util::Full;
+use http::Request;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use prometheus::TextEncoder;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
+
+pub use listen::Listen;
+use routes::{SharedState, respond};
 
 use super::Exported;
 
@@ -34,54 +34,7 @@ const SPARE_DEADLINE: Duration = Duration::from_secs(1);
 /// The pause after a failed accept that the spare descriptor did not cure.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
-const TEXT: &str = "text/plain; charset=utf-8";
-
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
-
-/// `ADDRESS:PORT`, or a bare port for every address.
-#[derive(Debug, Clone, Copy)]
-pub enum Listen {
-    Everywhere(u16),
-    At(SocketAddr),
-}
-
-impl std::str::FromStr for Listen {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let port = text.trim_start_matches(':').parse().map(Self::Everywhere).ok();
-        let address = || text.replace("localhost:", "127.0.0.1:").parse().map(Self::At).ok();
-        port.or_else(address)
-            .ok_or("expected a port, or an IP address and a port, such as 127.0.0.1:19400")
-    }
-}
-
-impl std::fmt::Display for Listen {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Everywhere(port) => write!(f, "port {port}"),
-            Self::At(address) => address.fmt(f),
-        }
-    }
-}
-
-impl Listen {
-    pub async fn bind(self) -> io::Result<TcpListener> {
-        match self {
-            Self::At(address) => TcpListener::bind(address).await,
-            // The first takes IPv4 too. The second is for a kernel without IPv6.
-            Self::Everywhere(port) => {
-                let both =
-                    [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
-                TcpListener::bind::<&[SocketAddr]>(&both).await
-            }
-        }
-    }
-}
-
-/// The state, behind a lock that lets one answer be made at a time. That bounds the threads and
-/// the memory that a burst of scrapes can take.
-type SharedState = Arc<Mutex<Arc<dyn Exported>>>;
 
 /// Serves until it is dropped.
 pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>) {
@@ -126,64 +79,9 @@ async fn serve_one(stream: TcpStream, state: SharedState, deadline: Duration) {
     let _ = tokio::time::timeout(deadline, connection).await;
 }
 
-async fn respond(request: http::request::Parts, state: SharedState) -> Response<Full<Bytes>> {
-    if !matches!(request.method, Method::GET | Method::HEAD) {
-        return response(StatusCode::METHOD_NOT_ALLOWED, TEXT, "only GET and HEAD\n".into());
-    }
-    let make = match request.uri.path() {
-        // Always 200: a restart would not bring a missing log back, and could unready the pod.
-        "/healthz" => return response(StatusCode::OK, TEXT, "ok\n".into()),
-        "/" => page,
-        "/metrics" => metrics,
-        "/status" => status,
-        _ => return response(StatusCode::NOT_FOUND, TEXT, "try /, /metrics or /status\n".into()),
-    };
-    let state = state.lock_owned().await;
-    tokio::task::spawn_blocking(move || make(state.as_ref())).await.unwrap_or_else(server_error)
-}
-
-fn metrics(state: &dyn Exported) -> Response<Full<Bytes>> {
-    let text = TextEncoder::new().encode_to_string(&state.metrics());
-    text.map_or_else(server_error, |text| response(StatusCode::OK, prometheus::TEXT_FORMAT, text))
-}
-
-fn status(state: &dyn Exported) -> Response<Full<Bytes>> {
-    let json = state.status();
-    json.map_or_else(server_error, |json| response(StatusCode::OK, "application/json", json + "\n"))
-}
-
-/// Should escaping ever fail, the browser still runs no script but the page's own.
-fn page(state: &dyn Exported) -> Response<Full<Bytes>> {
-    let nonce = format!("{:016x}", RandomState::new().hash_one(()));
-    let policy = format!(
-        "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; \
-         connect-src 'self'; img-src data:; base-uri 'none'"
-    );
-    let mut response = response(StatusCode::OK, "text/html; charset=utf-8", state.page(&nonce));
-    response.headers_mut().extend(policy.parse().map(|p| (header::CONTENT_SECURITY_POLICY, p)));
-    response
-}
-
-fn server_error(error: impl ToString) -> Response<Full<Bytes>> {
-    response(StatusCode::INTERNAL_SERVER_ERROR, TEXT, error.to_string())
-}
-
-fn response(status: StatusCode, content_type: &'static str, body: String) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::from(body));
-    *response.status_mut() = status;
-    let headers = [
-        (header::CONTENT_TYPE, content_type),
-        (header::CACHE_CONTROL, "no-store"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    for (name, value) in headers {
-        response.headers_mut().insert(name, header::HeaderValue::from_static(value));
-    }
-    response
-}
-
 #[cfg(test)]
 mod tests {
+    use std::net::{Ipv4Addr, SocketAddr};
     use std::sync::Barrier;
 
     use prometheus::proto::MetricFamily;
