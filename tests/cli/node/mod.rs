@@ -41,9 +41,11 @@ fn each_checked_pod_is_a_target_until_its_folder_goes() {
 
     fs::remove_dir_all(&web.pod_folder).unwrap();
     wait_until("the pod to go", || agent.metrics().matching(REQUESTS, &[]).is_empty());
-    let open_files = fs::read_dir(format!("/proc/{}/fd", agent.process.id())).unwrap();
-    let mut paths = open_files.filter_map(|entry| entry.ok()?.path().read_link().ok());
-    assert_eq!(paths.find(|path| path.starts_with(&web.pod_folder)), None);
+    if cfg!(target_os = "linux") {
+        let open_files = fs::read_dir(format!("/proc/{}/fd", agent.process.id())).unwrap();
+        let mut paths = open_files.filter_map(|entry| entry.ok()?.path().read_link().ok());
+        assert_eq!(paths.find(|path| path.starts_with(&web.pod_folder)), None);
+    }
 }
 
 #[test]
