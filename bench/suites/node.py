@@ -9,8 +9,7 @@ from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
 
-from cluster import api_server as api_server
-from cluster import kubectl
+from cluster import api_server, kubectl
 from measure import (
     BENCH,
     Row,

@@ -1,9 +1,5 @@
 """`watch` on a large cluster and on a tenth of it, while pods come and go, on a real API server."""
 
-import hashlib
-import http.client
-import json
-import ssl
 import tempfile
 import threading
 import time
@@ -13,10 +9,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
-from measure import Row, expect, free_port, get, memory_mib, metric, serving, wait_until
-from suites.node import api_server
+from cluster import ApiClient, api_server, health_annotation
+from measure import (
+    Row,
+    cpu_seconds,
+    expect,
+    free_port,
+    get,
+    memory_mib,
+    metric,
+    serving,
+    wait_until,
+)
 
 SERVICES = 1_000
 PODS_PER_SERVICE = 10
@@ -32,8 +37,6 @@ CHANGES_TIMED = 5
 MAX_MIB = 100
 MAX_CORE_SHARE = 0.02
 MAX_DELAY_SECONDS = 5
-
-Json = dict[str, Any]
 
 
 class App(BaseHTTPRequestHandler):
@@ -56,29 +59,14 @@ def running_app() -> Iterator[int]:
         server.shutdown()
 
 
-class Cluster:
-    """Writes to the API server directly, since kubectl is too slow for this many objects."""
+class Cluster(ApiClient):
+    """The backends, which all lead to one app."""
 
     def __init__(self, kubeconfig: Path, app_port: int) -> None:
-        config = json.loads(kubeconfig.read_text())
-        self.host = config["clusters"][0]["cluster"]["server"].removeprefix("https://")
-        self.token = config["users"][0]["user"]["token"]
-        self.tls = ssl.create_default_context(cafile=kubeconfig.parent / "apiserver.crt")
+        super().__init__(kubeconfig)
         self.app_port = app_port
-        self.of_thread = threading.local()
         self.services = 0
         self.replaced = 0
-
-    def send(self, method: str, path: str, body: Json | None = None) -> str:
-        if not hasattr(self.of_thread, "connection"):
-            self.of_thread.connection = http.client.HTTPSConnection(self.host, context=self.tls)
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
-        self.of_thread.connection.request(method, path, body and json.dumps(body), headers)
-        response = self.of_thread.connection.getresponse()
-        text = str(response.read().decode())
-        expect(f"the error of {method} {path}", text if response.status >= 300 else "", "")
-        return text
 
     def grow_to(self, services: int) -> None:
         known = {namespace_of(index) for index in range(self.services)}
@@ -171,16 +159,7 @@ def ingresses_of(index: int) -> str:
 
 
 def reported(index: int, health: str) -> dict[str, str]:
-    """The annotation in which GKE gives a backend's health, under its own name for the backend."""
-    parts = ["01234567", namespace_of(index), f"app-{index}", "80"]
-    digest = hashlib.sha256(";".join(parts).encode()).hexdigest()[:8]
-    name = "-".join(["k8s1", *parts, digest])
-    return {"ingress.kubernetes.io/backends": json.dumps({name: health})}
-
-
-def process_cpu_seconds(pid: int) -> float:
-    """Of all threads, since those that make scrapes come and go."""
-    return time.clock_gettime((~pid << 3) | 2)
+    return health_annotation(namespace_of(index), f"app-{index}", health)
 
 
 def failing(port: int, *labels: str) -> float:
@@ -234,11 +213,11 @@ def measure_watch(probelens: Path, kubeconfig: Path, cluster: Cluster) -> Figure
         with ThreadPoolExecutor(1) as pool:
             churning = pool.submit(cluster.churn, stop)
             try:
-                before = process_cpu_seconds(pid)
+                before = cpu_seconds(pid)
                 for _ in range(SECONDS // 30):
                     time.sleep(30)
                     get(port, "/metrics")
-                share = (process_cpu_seconds(pid) - before) / SECONDS
+                share = (cpu_seconds(pid) - before) / SECONDS
                 lists_later = lists() - lists_loaded
                 in_large_namespace = range(1, 2 * CHANGES_TIMED, 2)
                 delay = max(delay_of_a_change(cluster, port, index) for index in in_large_namespace)

@@ -8,7 +8,7 @@ use super::{
     BackendReport, Evidence, FrontendReport, Options, PodCounts, ProbeSummary, Report, Unclaimed,
 };
 use crate::k8s::resource::SERVICES;
-use crate::k8s::{Event, Frontend, Name, Store};
+use crate::k8s::{Event, Frontend, Name, Object, Store};
 use crate::lb::{
     Backend, BackendId, Case, Check, Controller, Modelled, Observed, Probed, Problem, Subject,
     Topology, cloud, rules,
@@ -59,10 +59,10 @@ pub(super) fn judge(
     }
 
     let in_use = backends.iter().flat_map(|backend| &backend.frontends);
-    let in_use: HashSet<_> = in_use.map(|object| (&object.kind, &object.name)).collect();
+    let in_use: HashSet<_> = in_use.map(Object::key).collect();
     let wanted = topology.frontends.iter().filter(|(Frontend { object, .. }, _)| {
         options.takes_whole(object)
-            || (!options.destinations.is_empty() && in_use.contains(&(&object.kind, &object.name)))
+            || (!options.destinations.is_empty() && in_use.contains(&object.key()))
     });
     let wanted: Vec<_> = wanted.copied().collect();
     let events = events(store, &wanted, &backends);
@@ -133,7 +133,7 @@ fn backend_report(
         service.is_none() && !store.coverage.is_complete(&SERVICES, &backend.id.service.namespace);
     let created = prediction.filter(|prediction| prediction.is_created);
     let frontends = backend.frontends().map(|frontend| &frontend.object);
-    let frontends: BTreeMap<_, _> = frontends.map(|one| ((&one.kind, &one.name), one)).collect();
+    let frontends: BTreeMap<_, _> = frontends.map(|one| (one.key(), one)).collect();
     let endpoints = backend.target.iter().flat_map(|target| target.endpoints());
 
     BackendReport {
@@ -235,7 +235,7 @@ fn events(
     }
     let mut judged = BTreeSet::new();
     for (frontend, _) in frontends {
-        judged.insert((frontend.object.kind.as_str(), &frontend.object.name));
+        judged.insert(frontend.object.key());
         judged.extend(frontend.gateways.iter().map(|gateway| ("Gateway", gateway)));
     }
     judged.extend(backends.iter().map(|backend| ("Service", &backend.id.service)));

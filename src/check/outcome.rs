@@ -20,23 +20,25 @@ pub enum Inconclusive {
 
 impl Report {
     pub fn inconclusive(&self) -> Option<Inconclusive> {
-        let is_hidden = |backend: &BackendReport| {
-            let namespace = &backend.id.service.namespace;
-            backend.is_check_unknown() && self.gaps.iter().any(|gap| gap.covers(namespace))
-        };
         if self.shows_failure() {
             Some(Inconclusive::SignOfFailure)
         } else if self.in_baseline + self.accepted == 0
             && !self.backends.iter().any(BackendReport::is_judged)
         {
             Some(Inconclusive::NothingJudged)
-        } else if self.backends.iter().any(is_hidden)
+        } else if self.backends.iter().any(|backend| self.is_hidden(backend))
             || (self.lacks_ingresses() && self.frontends.is_empty())
         {
             Some(Inconclusive::Refused)
         } else {
             None
         }
+    }
+
+    /// Whether the backend's check is unknown since the cluster refused something.
+    pub fn is_hidden(&self, backend: &BackendReport) -> bool {
+        let namespace = &backend.id.service.namespace;
+        backend.is_check_unknown() && self.gaps.iter().any(|gap| gap.covers(namespace))
     }
 
     pub fn is_inconclusive(&self) -> bool {

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::k8s::pod_spec::template_path;
 use crate::k8s::resource::FRONTENDS;
 use crate::k8s::{Name, Object, Service, Store};
+use crate::lb;
 
 /// Objects that are applied to one cluster, in this order.
 #[derive(Debug)]
@@ -54,7 +55,7 @@ impl Skipped {
     }
 }
 
-/// `files` are all under `root`. Parts with no Ingress, route or LoadBalancer Service count only
+/// `files` are all under `root`. Parts with nothing behind a load balancer count only
 /// where another borrows from them.
 pub fn separate(root: &Path, files: Vec<File>) -> Vec<ManifestSet> {
     let sets = split(root, files);
@@ -114,7 +115,8 @@ impl Part {
             // An object that cannot be read is reported when the set that needs it is loaded.
             let _ = store.add(object.clone());
         }
-        let has_frontend = set.objects.iter().any(is_frontend);
+        // An Ingress that cannot be read counts too, so that its error is told.
+        let has_frontend = lb::has_frontends(&store) || set.objects.iter().any(is_frontend);
         let has_workload = set.objects.iter().any(is_workload);
         Self { set, store, has_frontend, has_workload }
     }

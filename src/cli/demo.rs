@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     super::block_on(async {
-        let stop = run::process::stop_on_signal()?;
+        let stop = super::process::stop_on_signal()?;
         let app = DemoApp::start_with_log().await?;
         let running = run_args(&app)?.start(stop.clone()).await?;
         let monitor = running.monitor.clone();

@@ -11,6 +11,7 @@ mod log_flags;
 mod output;
 mod parse;
 mod probe;
+mod process;
 mod progress;
 mod run;
 mod verdict_flags;

@@ -19,7 +19,7 @@ use crate::model::probers::{KUBE_PROBE, Provider};
 use crate::model::probing::{Answer, Exchange, Inquiry, Purpose, Question, Transcript};
 use crate::model::protocol::Protocol;
 use crate::render::probing::probe_notes;
-use crate::sources::probe::{Route, Url, ask_pod};
+use crate::sources::probe::{PodRoute, Url, ask_pod};
 use crate::verdict::{Assessment, Caveat, Tracker, VerdictConfig};
 
 /// Stands in the `Host` header for the pod behind a port-forward, since apps accept a loopback
@@ -81,7 +81,7 @@ async fn assess(args: &Args) -> anyhow::Result<Assessment> {
     if !address.to_canonical().is_loopback() {
         inquiry.address = address;
     }
-    let route = Route::Via(address);
+    let route = PodRoute::Via(address);
     let asked = ask_pod(&route, inquiry).await;
     if let Some(obstacle) = asked.obstacle() {
         bail!("cannot ask {}: {obstacle}", url.authority);

@@ -6,8 +6,8 @@ use anyhow::Context;
 use clap::builder::BoolishValueParser;
 
 use super::Exit;
+use super::process::{self, LoggingFlags};
 use super::run::namespace;
-use super::run::process::{self, LoggingFlags};
 use crate::clients::kubernetes::{Access, ApiClient, LazyClient};
 use crate::daemon::Supervisor;
 use crate::daemon::watch::{ClusterMonitor, WatchConfig, watch_cluster};

@@ -1,9 +1,9 @@
 //! The metrics about probelens itself.
 
-use prometheus::core::Collector;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, Opts, Registry};
 
 use crate::decode::logs::ReadCounts;
+use crate::sources::register;
 
 #[derive(Debug)]
 pub struct Counters {
@@ -66,13 +66,4 @@ pub(super) fn process_registry() -> prometheus::Result<Registry> {
     #[cfg(target_os = "linux")]
     registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
     Ok(registry)
-}
-
-/// Gives the metric back, once it is in the registry.
-pub fn register<C: Collector + Clone + 'static>(
-    registry: &Registry,
-    metric: C,
-) -> prometheus::Result<C> {
-    registry.register(Box::new(metric.clone()))?;
-    Ok(metric)
 }

@@ -16,15 +16,7 @@ mod tests;
 mod tracked_pod;
 pub mod watch;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use counters::register;
 pub use monitor::{Monitor, Snapshot};
 pub use queue::UpdateQueue;
 pub use source_status::SourceStatus;
 pub use supervisor::Supervisor;
-
-/// Observing goes on even if another thread has panicked.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

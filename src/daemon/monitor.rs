@@ -11,13 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::clock::MonotonicClock;
 use super::counters::Counters;
-use super::lock;
 use super::source_status::{SourceStatus, SourceStatuses};
 use super::tracked_pod::{PodOrigin, TrackedPod};
 use crate::model::findings::Severity;
 use crate::model::observation::{Arrival, Observation, PodName};
 use crate::render::traffic::message;
 use crate::sources::handle::{SourceKind, Update, UpdateSink};
+use crate::sources::lock;
 use crate::verdict::{Assessment, FindingChange, MAX_PODS, PodFacts, Tracker, VerdictConfig};
 
 /// Findings are logged and announced this often. Exports always see the present.

@@ -7,7 +7,7 @@ use super::choice::{WorkloadName, listed};
 use super::label_index::{LabelIndex, stated_namespace};
 use crate::k8s::network_policy::Selector;
 use crate::k8s::pod_spec::template_path;
-use crate::k8s::{Frontend, Object, Service, Store};
+use crate::k8s::{Object, Service, Store};
 use crate::lb;
 
 /// A chart's databases and workers get no health checks, so a sidecar only restarts them.
@@ -19,7 +19,7 @@ pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> O
     }
     let services = exposed_services(&store);
     // A lone workload is what the user means, and its Ingress is kept elsewhere.
-    if frontends(&store).next().is_none() && injections.len() == 1 {
+    if !lb::has_frontends(&store) && injections.len() == 1 {
         return None;
     }
 
@@ -45,16 +45,8 @@ pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> O
     ))
 }
 
-/// The Ingresses and routes of any class, and the Services that have a load balancer of their own.
-pub fn frontends(store: &Store) -> impl Iterator<Item = &Frontend> {
-    let has_load_balancer = |service: &&Frontend| {
-        service.is_load_balancer_service() || lb::controller_of(store, service).is_some()
-    };
-    store.frontends().chain(store.service_frontends().filter(has_load_balancer))
-}
-
 fn exposed_services(store: &Store) -> Vec<&Service> {
-    let backends = frontends(store).flat_map(|frontend| &frontend.backends);
+    let backends = lb::frontends(store).flat_map(|frontend| &frontend.backends);
     let names: BTreeSet<_> = backends.map(|backend| &backend.service).collect();
     let services = names.into_iter().filter_map(|name| store.services().get(name));
     services.filter(|service| !service.selector.is_empty()).collect()

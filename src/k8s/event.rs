@@ -16,6 +16,9 @@ pub struct Event {
 }
 
 impl Event {
+    /// The field selector that leaves out the Events of pods, which are most of a cluster's.
+    pub const NOT_OF_PODS: &str = "involvedObject.kind!=Pod";
+
     /// `None` for an Event that only tells of progress.
     pub fn read(object: &Object) -> Option<Self> {
         Self::read_any(object).filter(|_| Self::is_warning(object))
@@ -25,15 +28,18 @@ impl Event {
         object.tree["type"].text() == "Warning"
     }
 
+    /// `watch` raises Events too, and they are not the controller's word.
+    pub fn is_own(object: &Object) -> bool {
+        object.tree["source"]["component"].as_str() == Some(OWN_CONTAINER)
+    }
+
     /// Reads an Event of any type.
     pub(super) fn read_any(object: &Object) -> Option<Self> {
         let tree = &object.tree;
         let about = &tree["involvedObject"];
         let time =
             ["lastTimestamp", "eventTime"].iter().find_map(|key| tree[key].text().parse().ok());
-        // `watch` raises Events too, and they are not the controller's word.
-        let is_own = tree["source"]["component"].as_str() == Some(OWN_CONTAINER);
-        (!is_own).then(|| Self {
+        (!Self::is_own(object)).then(|| Self {
             kind: about["kind"].text(),
             name: object.name.sibling(&about["name"].text()),
             reason: tree["reason"].text(),

@@ -99,7 +99,7 @@ impl NetworkPolicy {
             spec.list(list)?.iter().map(|rule| Rule::read(rule, peers)).collect()
         };
         Ok(Self {
-            pod_selector: Selector::read(spec.map("podSelector")?),
+            pod_selector: Selector::read(spec.map("podSelector")?)?,
             limits_ingress: has_type("Ingress"),
             ingress: rules("Ingress", "ingress", "from")?,
             egress: rules("Egress", "egress", "to"),
@@ -165,8 +165,8 @@ impl Peer {
         if block.is_null() {
             let namespaces = Some(&node["namespaceSelector"]).filter(|one| !one.is_null());
             return Ok(Self::Pods {
-                namespaces: namespaces.map(Selector::read),
-                pods: Selector::read(&node["podSelector"]),
+                namespaces: namespaces.map(Selector::read).transpose()?,
+                pods: Selector::read(&node["podSelector"])?,
             });
         }
         let range = |node: &Node| {
@@ -187,12 +187,15 @@ impl Selector {
             && self.match_expressions.iter().all(|expression| expression.matches(labels))
     }
 
-    fn read(node: &Node) -> Self {
+    fn read(node: &Node) -> Result<Self, Invalid> {
         let expressions = node["matchExpressions"].items();
-        Self {
+        Ok(Self {
             match_labels: labels_of(&node["matchLabels"]),
-            match_expressions: expressions.iter().map(Expression::read).collect(),
-        }
+            match_expressions: expressions
+                .iter()
+                .map(Expression::read)
+                .collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -208,14 +211,20 @@ impl Expression {
         }
     }
 
-    fn read(node: &Node) -> Self {
+    fn read(node: &Node) -> Result<Self, Invalid> {
         let operator = match node["operator"].as_str() {
             Some("In") => Operator::In,
             Some("NotIn") => Operator::NotIn,
             Some("Exists") => Operator::Exists,
-            _ => Operator::DoesNotExist,
+            Some("DoesNotExist") => Operator::DoesNotExist,
+            None if node["operator"].is_null() => return Err(node.lacks("operator")),
+            _ => {
+                return Err(
+                    node["operator"].must_be("operator", "In, NotIn, Exists or DoesNotExist")
+                );
+            }
         };
         let values = node["values"].items().iter().map(Node::text).collect();
-        Self { key: node["key"].text(), operator, values }
+        Ok(Self { key: node["key"].text(), operator, values })
     }
 }

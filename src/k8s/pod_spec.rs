@@ -93,7 +93,7 @@ pub struct HttpGet {
     /// As written, with any query.
     pub target: String,
     pub is_tls: bool,
-    pub has_host: bool,
+
     /// The address to ask in place of the pod's. Empty if there is none.
     pub host: String,
     pub headers: Vec<Header>,
@@ -308,7 +308,7 @@ impl Probe {
             http: (action == "httpGet").then(|| HttpGet {
                 target: node["path"].text(),
                 is_tls: node["scheme"].text().eq_ignore_ascii_case("HTTPS"),
-                has_host: !node["host"].text().is_empty(),
+
                 host: node["host"].text(),
                 headers: headers.iter().map(Header::read).collect(),
             }),

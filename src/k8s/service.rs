@@ -21,6 +21,7 @@ pub struct ServicePort {
     /// Empty if it has none.
     pub name: String,
     pub number: u16,
+    pub is_tcp: bool,
     pub target: Port,
     pub node_port: Option<u16>,
     pub app_protocol: String,
@@ -36,6 +37,7 @@ impl Service {
                 line: node.line,
                 name: node["name"].text(),
                 number,
+                is_tcp: node["protocol"].as_str().is_none_or(|protocol| protocol == "TCP"),
                 target: node.port("targetPort")?.unwrap_or(Port::Number(number)),
                 node_port: node.port_number("nodePort")?,
                 app_protocol: node["appProtocol"].text(),
@@ -58,12 +60,16 @@ impl Service {
         })
     }
 
-    /// A backend names the Service's own port, never the target port.
+    /// A backend names the Service's own port, never the target port. One number can be listed for
+    /// UDP too, and no health check is for that.
     pub fn port(&self, wanted: &Port) -> Option<&ServicePort> {
-        self.ports.iter().find(|port| match wanted {
-            Port::Number(number) => port.number == *number,
-            Port::Name(name) => port.name == *name,
-        })
+        let of_tcp = self.ports.iter().find(|port| port.is_tcp && port.is(wanted));
+        of_tcp.or_else(|| self.first_port(wanted))
+    }
+
+    /// The first that is listed, whatever its protocol.
+    pub fn first_port(&self, wanted: &Port) -> Option<&ServicePort> {
+        self.ports.iter().find(|port| port.is(wanted))
     }
 
     pub fn has_node_ports(&self) -> bool {
@@ -78,5 +84,14 @@ impl Service {
 
     pub fn spec_line(&self, key: &str) -> u32 {
         self.object.tree["spec"][key].line
+    }
+}
+
+impl ServicePort {
+    fn is(&self, wanted: &Port) -> bool {
+        match wanted {
+            Port::Number(number) => self.number == *number,
+            Port::Name(name) => self.name == *name,
+        }
     }
 }

@@ -14,8 +14,9 @@ impl Frontend {
         let nodes = object.tree["spec"]["ports"].items();
         let backend = |port: &ServicePort| {
             let node = nodes.get(port.index)?;
-            let is_tcp = node["protocol"].as_str().is_none_or(|protocol| protocol == "TCP");
-            is_tcp.then(|| BackendRef::new(object.name.clone(), Port::Number(port.number), node))
+
+            port.is_tcp
+                .then(|| BackendRef::new(object.name.clone(), Port::Number(port.number), node))
         };
         let backends = service.ports.iter().filter_map(backend).collect();
         Some(Self { object: object.clone(), gateways: Vec::new(), backends })

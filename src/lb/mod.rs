@@ -70,6 +70,18 @@ pub fn controller_of(store: &Store, frontend: &Frontend) -> Option<&'static dyn 
     controllers.find(|controller| controller.claims(store, frontend))
 }
 
+/// The Ingresses and routes of any class, and the Services that have a load balancer of their own.
+pub fn frontends(store: &Store) -> impl Iterator<Item = &Frontend> {
+    let has_load_balancer = |service: &&Frontend| {
+        service.is_load_balancer_service() || controller_of(store, service).is_some()
+    };
+    store.frontends().chain(store.service_frontends().filter(has_load_balancer))
+}
+
+pub fn has_frontends(store: &Store) -> bool {
+    frontends(store).next().is_some()
+}
+
 /// Adds an object to the store, unless it is a controller's own and has a shape that cannot be read.
 /// Gives the object that it replaces.
 pub fn add_to(store: &mut Store, object: Object) -> Result<Option<Object>, LoadError> {

@@ -14,3 +14,22 @@ pub mod saved;
 pub mod supplied;
 pub mod survey;
 pub mod tail;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use prometheus::Registry;
+use prometheus::core::Collector;
+
+/// Gives the metric back, once it is in the registry.
+pub fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    metric: C,
+) -> prometheus::Result<C> {
+    registry.register(Box::new(metric.clone()))?;
+    Ok(metric)
+}
+
+/// Observing goes on even if another thread has panicked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -10,7 +10,7 @@ use crate::clients::kubernetes::{ApiClient, ApiError};
 use crate::k8s::resource::{
     EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS, SERVICES,
 };
-use crate::k8s::{Frontend, LoadError, Object, Refusal, Resource, Store};
+use crate::k8s::{Event, Frontend, LoadError, Object, Refusal, Resource, Store};
 use crate::lb::unmodelled::{MULTI_CLUSTER_INGRESSES, TARGET_GROUP_BINDINGS};
 use crate::lb::{self, Controller};
 
@@ -187,7 +187,7 @@ impl Query {
                 .get(self.resource, namespace.unwrap_or_default(), name)
                 .await?)]);
         }
-        let selector = if *self.resource == EVENTS { "involvedObject.kind!=Pod" } else { "" };
+        let selector = if *self.resource == EVENTS { Event::NOT_OF_PODS } else { "" };
         let mut objects = Vec::new();
         api.list(self.resource, namespace, selector, |object| objects.push(object)).await?;
         Ok(objects)

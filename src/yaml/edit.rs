@@ -70,9 +70,8 @@ impl Change {
         match self {
             Self::Set { at, value } => *slot(object, at) = value.clone(),
             Self::Replace { at, old, new } => {
-                let value = slot(object, at);
-                if value == old {
-                    *value = new.clone();
+                if *existing(object, at).unwrap_or(&mut Json::Null) == *old {
+                    *slot(object, at) = new.clone();
                 }
             }
             Self::Remove { at } => drop(take(object, at)),
@@ -88,7 +87,11 @@ impl Change {
                 Json::Array(items) => items.push(item.clone()),
                 absent => *absent = Json::Array(vec![item.clone()]),
             },
-            Self::Substitute { within, old, new } => substitute(slot(object, within), old, new),
+            Self::Substitute { within, old, new } => {
+                if let Some(json) = existing(object, within) {
+                    substitute(json, old, new);
+                }
+            }
             Self::InJsonText { at, changes } => {
                 let text = slot(object, at);
                 let entries: Option<Map<_, _>> =
@@ -129,8 +132,37 @@ pub fn slot<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> &'a mut Json {
     })
 }
 
+/// Removes a field of a mapping, and gives its value.
 pub fn take(json: &mut Json, path: &[impl AsRef<str>]) -> Option<Json> {
     let (key, parents) = path.split_last()?;
-    let parent = parents.iter().try_fold(json, |json, key| json.get_mut(key.as_ref()))?;
-    parent.as_object_mut()?.shift_remove(key.as_ref())
+    existing(json, parents)?.as_object_mut()?.shift_remove(key.as_ref())
+}
+
+fn existing<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> Option<&'a mut Json> {
+    path.iter().map(AsRef::as_ref).try_fold(json, |json, key| match json {
+        Json::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
+        other => other.get_mut(key),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_change_reaches_into_lists_and_leaves_no_trace_where_nothing_matches() {
+        let mut object = json!({"ports": [{"name": "a", "port": 80}]});
+        for change in [
+            Change::remove(&["ports", "0", "name"]),
+            Change::Replace { at: keys(&["absent"]), old: json!(1), new: json!(2) },
+            Change::Substitute { within: keys(&["absent"]), old: json!(1), new: json!(2) },
+            Change::set_if_absent(&["ports", "0", "port"], 81),
+            Change::set_if_absent(&["type"], "NodePort"),
+        ] {
+            change.apply(&mut object);
+        }
+        assert_eq!(object, json!({"ports": [{"port": 80}], "type": "NodePort"}));
+    }
 }

@@ -107,6 +107,29 @@ fn an_object_under_a_kustomize_patch_is_not_judged_unless_the_patch_leaves_its_c
 }
 
 #[test]
+fn a_kustomization_counts_under_any_of_its_names_and_a_broken_one_is_an_error() {
+    let patch = "apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {a: b}}\n";
+    let run = |name, text| {
+        check(&repository(&[("app.yaml", &web().0), (name, text), ("patch.yaml", patch)]), &[])
+    };
+    let finished = run("Kustomization", "resources: [app.yaml]\npatches: [{path: patch.yaml}]\n");
+    assert!(finished.code == 3 && finished.stdout.contains("kustomize in"), "{finished:?}");
+    let finished = run("kustomization.yaml", "resources: [app.yaml\npatches: x: y\n");
+    assert!(finished.code == 2 && finished.stderr.contains("kustomization.yaml:"), "{finished:?}");
+}
+
+#[test]
+fn a_folder_with_only_a_standalone_neg_is_judged_and_every_target_must_exist() {
+    let wrong_port = r#""exposed_ports": {"81": {}}"#;
+    let standalone = web().without("Ingress").with(r#""ingress": true"#, wrong_port);
+    let root = repository(&[("a/app.yaml", &web().0), ("b/app.yaml", &standalone.0)]);
+    let finished = check(&root, &[]);
+    assert!(finished.code == 1 && finished.stdout.contains("exposes port 81"), "{finished:?}");
+    let finished = check(&root, &["svc/web", "svc/wbe"]);
+    assert!(finished.code == 2 && finished.stderr.contains("mean svc/web?"), "{finished:?}");
+}
+
+#[test]
 fn what_is_no_manifest_is_skipped_in_a_few_lines() {
     let mut files = vec![
         ("app.yaml".to_owned(), web().0),

@@ -12,7 +12,7 @@ use crate::k8s::Store;
 use crate::model::cloud::CloudError;
 use crate::model::probing::ProbeMode;
 use crate::render;
-use crate::sources::probe::{Route, ask_pods, note_refusals};
+use crate::sources::probe::{PodRoute, ask_pods, note_refusals};
 
 /// Names a stand-in for the Compute Engine API.
 const COMPUTE_URL: &str = "PROBELENS_COMPUTE_URL";
@@ -69,7 +69,7 @@ impl AskingFlags {
         }
         let inquiries =
             probing::plan(store, report, if is_named { ProbeMode::Always } else { self.probe });
-        let route = Route::PortForward(api.client().clone());
+        let route = PodRoute::PortForward(api.client().clone());
         let progress = progress::of_pods(inquiries.len());
         let mut transcripts =
             ask_pods(&route, inquiries, |done, _| progress.set_position(done as u64)).await;

@@ -5,12 +5,12 @@ use std::mem::ManuallyDrop;
 use anyhow::ensure;
 
 use super::report_flags::Judged;
-use super::{Args, Input, judge};
+use super::{Args, Input, judge, not_found};
 use crate::check::{Evidence, Options, Report, evaluate};
 use crate::cli::output;
 use crate::k8s::Store;
 use crate::k8s::resource::{FRONTENDS, OF_BACKENDS};
-use crate::lb::CONTROLLERS;
+use crate::lb::{self, CONTROLLERS};
 use crate::render::check::skipped;
 use crate::sources::manifests;
 
@@ -34,8 +34,7 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
         }
     }
 
-    let has_frontends =
-        loaded.stores.iter().any(|(_, store)| store.all_frontends().next().is_some());
+    let has_frontends = loaded.stores.iter().any(|(_, store)| lb::has_frontends(store));
     let mut judged = match <[_; 1]>::try_from(loaded.stores) {
         Ok([(_, store)]) if has_frontends || errors.is_empty() => {
             // The process is about to end, and freeing every object would take a tenth of its time.
@@ -54,14 +53,12 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
                 "{} folders are deployed apart, so each was judged by itself.",
                 stores.len()
             );
-            let reports = stores
-                .into_iter()
-                .map(|(folder, store)| (folder, evaluate(&store, &Evidence::new(), options)));
+            let reports = stores.iter().map(|(folder, store)| {
+                (folder.clone(), evaluate(store, &Evidence::new(), options))
+            });
             let report = Report::join(reports);
-            ensure!(
-                !options.has_targets() || !report.backends.is_empty(),
-                "nothing of that name was found in {NAME}"
-            );
+            let stores = Vec::from_iter(stores.iter().map(|(_, store)| store));
+            not_found::ensure_targets(options, &stores, NAME, &report)?;
             Judged { notes: vec![note], ..Judged::of(report, NAME) }
         }
     };

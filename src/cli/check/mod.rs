@@ -2,6 +2,7 @@
 
 mod asking;
 mod inputs;
+mod not_found;
 mod report_flags;
 mod targets;
 
@@ -16,6 +17,7 @@ use super::progress::Progress;
 use crate::check::{Evidence, Options, Report, evaluate};
 use crate::clients::kubernetes::{Access, ApiClient};
 use crate::k8s::Store;
+use crate::lb;
 use crate::model::findings::{self, Kind};
 use crate::model::probers::Provider;
 use crate::render::fix::Kubectl;
@@ -97,12 +99,6 @@ struct Input {
     api: Option<ApiClient>,
 }
 
-impl Input {
-    fn has_frontends(&self) -> bool {
-        self.store.all_frontends().next().is_some()
-    }
-}
-
 /// What is known beyond the objects.
 #[derive(Default)]
 struct Gathered {
@@ -152,7 +148,7 @@ async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
 async fn judge(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Judged> {
     let mut report = evaluate(&input.store, &Evidence::new(), options);
     let hint = namespace_hint(args, input).await;
-    if let Err(error) = targets::ensure_found(options, input, &report) {
+    if let Err(error) = not_found::ensure_targets(options, &[&input.store], &input.name, &report) {
         bail!("{error}{}", hint.map(|hint| format!("\n{hint}")).unwrap_or_default());
     }
     let mut gathered = gather(args, input, &report).await?;
@@ -201,12 +197,12 @@ async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<G
 
 async fn namespace_hint(args: &Args, input: &Input) -> Option<String> {
     let api = input.api.as_ref()?;
-    let is_empty = !input.has_frontends() && input.store.coverage.gaps().is_empty();
+    let is_empty = !lb::has_frontends(&input.store) && input.store.coverage.gaps().is_empty();
     if args.all_namespaces || !is_empty {
         return None;
     }
     let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
-    Some(targets::namespace_hint(api, namespace).await)
+    Some(not_found::namespace_hint(api, namespace).await)
 }
 
 fn kubectl(args: &Args) -> Kubectl {

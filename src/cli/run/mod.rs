@@ -3,7 +3,6 @@
 mod capture_flags;
 mod context;
 mod kubernetes_flags;
-pub mod process;
 mod proxy_flags;
 
 use std::net::SocketAddr;
@@ -16,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Exit;
 use super::log_flags::LogFlags;
+use super::process::{self, LoggingFlags};
 use super::verdict_flags::VerdictFlags;
 use crate::daemon::{Monitor, Supervisor};
 use crate::export::otlp;
@@ -28,7 +28,6 @@ use capture_flags::CaptureFlags;
 use context::SourceContext;
 use kubernetes_flags::KubernetesFlags;
 pub use kubernetes_flags::namespace;
-use process::LoggingFlags;
 use proxy_flags::ProxyFlags;
 
 /// Longer than the slowest usual interval, 120 s, since `run` can wait for more evidence.

@@ -10,9 +10,11 @@ mod logs;
 mod raw_object;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{GetParams, ListParams, PostParams};
 use kube::core::Request;
 use kube::{Client, Resource as _};
@@ -112,6 +114,16 @@ impl ApiClient {
         let first = read(|| api.list(&params)).await?.items.into_iter().next();
         let object = first.map(|item| item.into_object(resource)).transpose();
         object.map_err(|error| ApiError::Unreadable(error.cause))
+    }
+
+    /// `None` if there are more than one page holds.
+    pub async fn namespace_names(&self) -> Result<Option<BTreeSet<String>>, ApiError> {
+        let api = kube::Api::<Namespace>::all(self.client.clone());
+        let params = ListParams::default().limit(PAGE_SIZE);
+        let page = read(|| api.list_metadata(&params)).await?;
+        let is_whole = page.metadata.continue_.as_deref().is_none_or(str::is_empty);
+        let names = page.items.into_iter().filter_map(|item| item.metadata.name);
+        Ok(is_whole.then(|| names.collect()))
     }
 
     pub async fn create(

@@ -12,17 +12,17 @@ use tokio::sync::Notify;
 use super::ClusterMonitor;
 use super::agents::AgentDirectory;
 use super::cache::ClusterCache;
-use super::evidence::{AgentReply, EvidenceSchedule};
+use super::evidence::{EvidenceSchedule, Reply};
 use super::status::NamespaceStatus;
 use crate::check::{Evidence, Options, evaluate};
 use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, WatchScope};
-use crate::daemon::lock;
 use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS};
-use crate::k8s::{Resource, Store};
+use crate::k8s::{Event, Resource, Store};
 use crate::lb::{CONTROLLERS, provider_of_node};
 use crate::model::probers::Provider;
 use crate::model::probing::ProbeMode;
 use crate::render;
+use crate::sources::lock;
 use crate::sources::node::Namespaces;
 
 /// After a round, the engine rests this many times as long as the round took. So changes that
@@ -72,6 +72,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
     let scopes = scopes(&config.namespaces);
     let mut cache = ClusterCache::new(&scopes, config.namespaces);
     cache.store.provider = config.provider;
+    cache.awaits_provider = config.provider.is_none();
     let inputs =
         &Inputs { cache: Mutex::new(cache), agents: Mutex::default(), changed: Notify::new() };
     let watches = scopes.iter().enumerate().map(|(index, scope)| {
@@ -110,6 +111,8 @@ async fn find_provider(client: &LazyClient, inputs: &Inputs) {
             Ok(client) => client.first(&NODES).await,
             Err(error) => Err(error),
         };
+        // Only the first try is waited for, so that Nodes that cannot be listed hold nothing up.
+        lock(&inputs.cache).awaits_provider = false;
         if !answer.as_ref().is_err_and(ApiError::is_outage) {
             break answer.ok().flatten();
         }
@@ -139,7 +142,7 @@ fn scopes(namespaces: &Namespaces) -> Vec<WatchScope> {
         let excluded = namespaces.except.iter().map(|name| format!("metadata.namespace!={name}"));
         let mut fields: Vec<_> = excluded.collect();
         if resource == &EVENTS {
-            fields.push("involvedObject.kind!=Pod".to_owned());
+            fields.push(Event::NOT_OF_PODS.to_owned());
         }
         let scope = |namespace| WatchScope::new(resource, namespace).with_fields(&fields.join(","));
         if namespaces.only.is_empty() {
@@ -193,7 +196,7 @@ impl Engine {
     }
 
     /// True if there were any.
-    fn note_replies(&mut self, replies: Vec<AgentReply>, inputs: &Inputs) -> bool {
+    fn note_replies(&mut self, replies: Vec<Reply>, inputs: &Inputs) -> bool {
         let has_replies = !replies.is_empty();
         for reply in replies {
             lock(&inputs.cache).changes.mark(reply.namespace());

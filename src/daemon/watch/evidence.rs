@@ -17,7 +17,7 @@ use crate::model::probing::{Inquiry, ProbeMode, Transcript};
 use crate::render;
 use crate::sources::node::agents::{AgentError, AgentReport, read_status};
 use crate::sources::node::pods::PodRecord;
-use crate::sources::probe::{Route, ask_pods};
+use crate::sources::probe::{PodRoute, ask_pods};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(300);
 const AGENT_INTERVAL: Duration = Duration::from_secs(30);
@@ -39,12 +39,12 @@ pub struct AgentQuery {
 type AgentAnswer = Result<Option<AgentReport>, AgentError>;
 
 #[derive(Debug)]
-pub enum AgentReply {
+pub enum Reply {
     OfPod(Box<Transcript>),
     OfAgent(Box<AgentQuery>, AgentAnswer),
 }
 
-impl AgentReply {
+impl Reply {
     pub fn namespace(&self) -> &str {
         match self {
             Self::OfPod(transcript) => &transcript.inquiry.namespace,
@@ -88,27 +88,24 @@ impl EvidenceSchedule {
         self.agents.set_questions(namespace, queries.collect());
     }
 
-    pub fn ask_what_is_due(
-        &mut self,
-        now: Instant,
-    ) -> impl Future<Output = Vec<AgentReply>> + use<> {
+    pub fn ask_what_is_due(&mut self, now: Instant) -> impl Future<Output = Vec<Reply>> + use<> {
         let inquiries = self.pods.take_due(now, MAX_PODS_IN_BATCH);
         let queries = self.agents.take_due(now, MAX_PODS_IN_BATCH);
         async move {
-            let of_pods = ask_pods(&Route::Direct, inquiries, |_, _| {});
+            let of_pods = ask_pods(&PodRoute::Direct, inquiries, |_, _| {});
             let (transcripts, mut replies) = tokio::join!(of_pods, ask_agents(queries));
-            replies.extend(transcripts.into_iter().map(Box::new).map(AgentReply::OfPod));
+            replies.extend(transcripts.into_iter().map(Box::new).map(Reply::OfPod));
             replies
         }
     }
 
-    pub fn note(&mut self, reply: AgentReply) {
+    pub fn note(&mut self, reply: Reply) {
         match reply {
-            AgentReply::OfPod(transcript) => {
+            Reply::OfPod(transcript) => {
                 let inquiry = transcript.inquiry.clone();
                 self.pods.set_answer(&inquiry.namespace, &inquiry, *transcript);
             }
-            AgentReply::OfAgent(query, answer) => {
+            Reply::OfAgent(query, answer) => {
                 self.agents.set_answer(&query.pod.namespace, &query, answer);
             }
         }
@@ -154,7 +151,7 @@ fn agent_queries(
 }
 
 /// Each agent is read once, however many of its pods are asked about.
-async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<AgentReply> {
+async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<Reply> {
     let mut by_address: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for query in queries {
         by_address.entry(query.address).or_default().push(query);
@@ -164,7 +161,7 @@ async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<AgentReply> {
         let reply = |query: AgentQuery| {
             let pod = PodName::new(&query.pod.namespace, &query.pod.name);
             let answer = status.as_ref().map(|status| status.of_pod(&pod).cloned());
-            AgentReply::OfAgent(Box::new(query), answer.map_err(Clone::clone))
+            Reply::OfAgent(Box::new(query), answer.map_err(Clone::clone))
         };
         queries.into_iter().map(reply).collect::<Vec<_>>()
     };

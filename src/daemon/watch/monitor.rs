@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use super::cache::EarlierEvent;
 use super::{BackendStatus, ClusterSnapshot};
 use crate::daemon::counters::process_registry;
-use crate::daemon::lock;
 use crate::daemon::source_status::SourceStatuses;
 use crate::sources::handle::SourceKind;
+use crate::sources::lock;
 
 #[derive(Debug)]
 pub struct ClusterMonitor {

@@ -142,19 +142,15 @@ fn log(status: &BackendStatus) {
 
 fn frontends_of(report: &Report) -> Frontends<'_> {
     let mut frontends: Frontends<'_> =
-        report.frontends.iter().map(|one| (key_of(&one.object), (one, None))).collect();
+        report.frontends.iter().map(|one| (one.object.key(), (one, None))).collect();
     for backend in &report.backends {
         for object in &backend.frontends {
-            if let Some((_, first_backend)) = frontends.get_mut(&key_of(object)) {
+            if let Some((_, first_backend)) = frontends.get_mut(&object.key()) {
                 first_backend.get_or_insert(&backend.id);
             }
         }
     }
     frontends
-}
-
-fn key_of(object: &Object) -> (&str, &Name) {
-    (&object.kind, &object.name)
 }
 
 fn status_of(
@@ -164,15 +160,16 @@ fn status_of(
     may_report_be_old: bool,
     now: Timestamp,
 ) -> BackendStatus {
-    let in_front = || backend.frontends.iter().filter_map(|object| frontends.get(&key_of(object)));
+    let in_front = || backend.frontends.iter().filter_map(|object| frontends.get(&object.key()));
     // A fault of a frontend as a whole counts for its first backend only, so that it is one alert.
     let led = in_front().filter(|(_, first_backend)| *first_backend == Some(&backend.id));
     let mut problems: Vec<_> = backend.problems.iter().collect();
     problems.extend(led.flat_map(|(frontend, _)| &frontend.problems));
 
     let mut verdict = backend.verdict();
-    let is_hidden = backend.is_check_unknown() && !report.gaps.is_empty();
-    let mut unknown = if is_hidden { Unknown::Unreadable } else { Unknown::NotJudged };
+
+    let mut unknown =
+        if report.is_hidden(backend) { Unknown::Unreadable } else { Unknown::NotJudged };
     if may_report_be_old && verdict == BackendVerdict::Failing && rests_on_report(backend) {
         problems.retain(|problem| !is_guess_from_report(problem));
         verdict = BackendVerdict::Unknown;

@@ -36,14 +36,14 @@ const REFUSES_HOST: &[&str] = &[
 const MISDIRECTED_REQUEST: u16 = 421;
 
 #[derive(Debug, Clone, Default)]
-pub struct Answer {
+pub struct ResponseHead {
     pub status: u16,
     pub location: Option<Vec<u8>>,
     /// In lower case. It is searched, and never shown.
     excerpt: Vec<u8>,
 }
 
-impl Answer {
+impl ResponseHead {
     pub fn new(status: u16, location: Option<&[u8]>) -> Self {
         Self { status, location: location.map(<[u8]>::to_vec), excerpt: Vec::new() }
     }
@@ -96,7 +96,7 @@ impl Answer {
 mod tests {
     use super::*;
 
-    fn clue_of(answer: &Answer, over_tls: bool) -> Option<Clue> {
+    fn clue_of(answer: &ResponseHead, over_tls: bool) -> Option<Clue> {
         answer.clue(&RequestPath::new("/app/health"), Some("10.0.0.7"), over_tls)
     }
 
@@ -118,14 +118,14 @@ mod tests {
             ("https://10.0.0.7/app/health", Clue::RedirectToHttps),
             ("https://shop.example.com/app/health", Clue::RedirectToHttps),
         ] {
-            let answer = Answer::new(302, Some(location.as_bytes()));
+            let answer = ResponseHead::new(302, Some(location.as_bytes()));
             assert_eq!(clue_of(&answer, false), Some(want), "{location}");
         }
     }
 
     #[test]
     fn over_tls_a_redirect_to_https_is_about_the_host() {
-        let answer = Answer::new(301, Some(b"https://shop.example.com/app/health"));
+        let answer = ResponseHead::new(301, Some(b"https://shop.example.com/app/health"));
         assert_eq!(clue_of(&answer, true), Some(redirect(Some("shop.example.com"), "/app/health")));
     }
 
@@ -138,7 +138,7 @@ mod tests {
             (403, "Sign in", None),
             (200, "How to fix Invalid host header", None),
         ] {
-            let mut answer = Answer::new(status, Some(b"/elsewhere"));
+            let mut answer = ResponseHead::new(status, Some(b"/elsewhere"));
             answer.add_body(body.as_bytes());
             assert_eq!(clue_of(&answer, false), want, "{body}");
         }

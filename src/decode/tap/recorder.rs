@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Exchange, Layer, TapEvent};
-use crate::decode::answer::Answer;
+use crate::decode::answer::ResponseHead;
 use crate::decode::request::{Head, Request};
 use crate::model::observation::{Clue, Outcome};
 use crate::model::probers::Probers;
@@ -40,7 +40,7 @@ impl Recorder {
         request
     }
 
-    pub fn answered(&mut self, request: Request, answer: &Answer) {
+    pub fn answered(&mut self, request: Request, answer: &ResponseHead) {
         let clue = answer.clue(&request.path, request.host.as_deref(), self.layer == Layer::Tls);
         self.exchange(Some(request), answer.outcome(), clue);
     }

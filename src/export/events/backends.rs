@@ -13,8 +13,7 @@ use crate::clients::kubernetes::LazyClient;
 use crate::daemon::watch::{BackendStatus, BackendVerdict, ClusterMonitor, EarlierEvent};
 use crate::model::findings::{self, Severity};
 use crate::render::traffic::event::reason;
-
-const RECOVERY_REASON: &str = "BackendHealthy";
+use crate::render::watch::RECOVERY_REASON;
 
 /// An Event has 1,024 bytes for its message, and the command at its end must fit.
 const MAX_CAUSE_BYTES: usize = 700;

@@ -15,8 +15,8 @@ use prometheus::{IntCounter, Registry};
 use prost::Message;
 
 use super::Exported;
-use crate::daemon::register;
 use crate::model::observation::PodName;
+use crate::sources::register;
 use encode::{Encoder, Nanos};
 use settings::{OtlpSettings, Variables};
 use transport::{OtlpError, Transport};

@@ -14,7 +14,7 @@ pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
     let now = Timestamp::now();
     let outage = snapshot.stale_since.map(|since| {
         let since = short_time(since, Some(now));
-        format!("These verdicts are old: the API server has been out of reach since {since}.")
+        format!("These verdicts are old: the cluster has not been read since {since}.")
     });
     let mut gaps = Vec::from_iter(outage);
     let errors = snapshot.sources.iter().filter_map(|source| source.error.as_ref());

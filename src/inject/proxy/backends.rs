@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value as Json, json};
 
 use crate::inject::InjectError;
-use crate::inject::exposure::frontends;
 use crate::inject::label_index::LabelIndex;
 use crate::inject::workload::{Workload, is_derived};
 use crate::k8s::network_policy::Selector;
-use crate::k8s::{LoadError, Object, Service, ServicePort, Store};
+use crate::k8s::{LoadError, Object, Store};
 use crate::lb::fixes::new_object;
 use crate::lb::{self, Backend, Modelled, Prediction, Topology};
 
@@ -32,11 +31,11 @@ pub fn with_assumed_ingresses(mut store: Store) -> Result<Store, LoadError> {
     if store.frontends().any(|frontend| lb::controller_of(&store, frontend).is_some()) {
         return Ok(store);
     }
-    let has_frontend = frontends(&store).next().is_some();
-    let references = frontends(&store).flat_map(|frontend| &frontend.backends);
+    let has_frontend = lb::frontends(&store).next().is_some();
+    let references = lb::frontends(&store).flat_map(|frontend| &frontend.backends);
     let used: HashSet<_> = references
         .filter_map(|one| {
-            let port = store.services().get(&one.service)?.port(&one.port)?;
+            let port = store.services().get(&one.service)?.first_port(&one.port)?;
             Some((&one.service, port.number))
         })
         .collect();
@@ -44,7 +43,7 @@ pub fn with_assumed_ingresses(mut store: Store) -> Result<Store, LoadError> {
     let mut assumed = Vec::new();
     for (name, service) in store.services().iter() {
         let is_headless = service.object.tree["spec"]["clusterIP"].as_str() == Some("None");
-        for port in service.ports.iter().filter(|port| is_tcp(service, port)) {
+        for port in service.ports.iter().filter(|port| port.is_tcp) {
             if used.contains(&(name, port.number)) || !(has_frontend || is_headless) {
                 assumed.push(ingress_for(&service.object, port.number));
             }
@@ -64,11 +63,6 @@ fn ingress_for(service: &Object, port: u16) -> Object {
     new_object("networking.k8s.io/v1", "Ingress", &name, service, spec)
 }
 
-fn is_tcp(service: &Service, port: &ServicePort) -> bool {
-    let written = service.object.tree["spec"]["ports"].items().get(port.index);
-    written.and_then(|port| port["protocol"].as_str()).is_none_or(|protocol| protocol == "TCP")
-}
-
 /// For each workload, the backends that lead to a TCP port of it.
 pub fn by_workload<'m, 'a>(
     modelled: &'m [(&Backend<'a>, Modelled<'a>)],
@@ -79,7 +73,7 @@ pub fn by_workload<'m, 'a>(
     for prediction in modelled.iter().filter_map(|(_, one)| prediction_of(one)) {
         let service = prediction.target.service;
         let port = prediction.target.port;
-        if service.selector.is_empty() || !is_tcp(service, port) {
+        if service.selector.is_empty() || !port.is_tcp {
             continue;
         }
         let namespace = &service.object.name.namespace;

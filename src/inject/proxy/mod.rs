@@ -19,8 +19,9 @@ pub use ports::give_ports_back;
 
 use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
-use super::{Changes, InjectError, InjectOptions, Injection, exposure};
+use super::{Changes, InjectError, InjectOptions, Injection};
 use crate::k8s::Object;
+use crate::lb;
 use crate::lb::{Prediction, Topology};
 use crate::yaml::Port;
 use ports::MovedPort;
@@ -42,7 +43,7 @@ pub fn plan<'a>(
     // Workloads that had a sidecar are without it here.
     let mut replaced = changes.edits.changed.clone();
     let before = backends::store(objects, &replaced)?;
-    if exposure::frontends(&before).next().is_none() && !before.services().is_empty() {
+    if !lb::has_frontends(&before) && !before.services().is_empty() {
         changes.warnings.push(
             "the input has no Ingress or route, so every Service is taken to be load-balanced. \
              Choose the workloads with --only KIND/NAME"

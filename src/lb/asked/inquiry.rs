@@ -197,7 +197,7 @@ fn narrow(pods: &mut Vec<&Pod>, qualifies: impl Fn(&Pod) -> bool) {
 fn probe_question(probed: Probed<'_>) -> Option<Question> {
     let probe = probed.probe;
     let (protocol, target) = match (probed.http(), probe.action) {
-        (Some(http), _) if http.has_host => return None,
+        (Some(http), _) if !http.host.is_empty() => return None,
         (Some(http), _) => {
             let target = http.target.strip_prefix('/').unwrap_or(&http.target);
             (Protocol::over(http.is_tls), format!("/{target}"))

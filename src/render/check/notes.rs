@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{View, unjudged};
 use crate::check::{BackendReport, FrontendReport, Report, UnknownCode};
 use crate::k8s::conventions::IGNORE_ANNOTATION;
-use crate::k8s::{Gap, Refusal};
+use crate::k8s::{Gap, Object, Refusal};
 use crate::lb::Origin;
 use crate::model::findings::by_code;
 use crate::model::findings::traffic::PROTOCOL_MISMATCH;
@@ -104,11 +104,8 @@ fn frontends_of(
 ) -> impl Iterator<Item = &FrontendReport> {
     let objects =
         report.backends.iter().filter(|one| is_chosen(one)).flat_map(|one| &one.frontends);
-    let chosen: HashSet<_> = objects.map(|object| (&object.kind, &object.name)).collect();
-    report
-        .frontends
-        .iter()
-        .filter(move |one| chosen.contains(&(&one.object.kind, &one.object.name)))
+    let chosen: HashSet<_> = objects.map(Object::key).collect();
+    report.frontends.iter().filter(move |one| chosen.contains(&one.object.key()))
 }
 
 fn assumed_gateway(report: &Report) -> Option<String> {

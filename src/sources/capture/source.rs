@@ -13,6 +13,7 @@ use crate::model::observation::Arrival;
 use crate::model::probers::Probers;
 use crate::sources::handle::SourceHandle;
 use crate::sources::node::NodePods;
+use crate::sources::register;
 use crate::verdict::SourceState;
 
 const NAME: &str = "--capture";
@@ -82,10 +83,7 @@ struct CaptureCounters {
 
 impl CaptureCounters {
     fn register(registry: &Registry) -> prometheus::Result<Self> {
-        let counter = |name, help| {
-            let counter = IntCounter::new(name, help)?;
-            registry.register(Box::new(counter.clone())).map(|()| counter)
-        };
+        let counter = |name, help| register(registry, IntCounter::new(name, help)?);
         Ok(Self {
             segments: counter(
                 "probelens_capture_packets_total",

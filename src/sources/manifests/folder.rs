@@ -33,7 +33,7 @@ pub fn read_folder(root: &Path, namespace: Option<&str>) -> Folder {
     folder.kustomizations =
         kustomizations.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
     let kustomizations: Vec<_> =
-        kustomizations.iter().map(|path| Kustomization::read(path)).collect();
+        kustomizations.iter().map(|path| folder.read_kustomization(path)).collect();
     for path in paths {
         if !kustomizations.iter().any(|one| one.has_patch_file(&path)) {
             let input = read_file(&path, namespace);
@@ -61,14 +61,24 @@ impl Folder {
             if name.starts_with('.') || name == "node_modules" {
                 continue;
             }
+            let is_yaml_or_json = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 self.walk(&path, paths);
-            } else if [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end))
-                && path.is_file()
-            {
+            } else if (is_yaml_or_json || kustomization::is_one(&path)) && path.is_file() {
                 paths.push(path);
             }
         }
+    }
+
+    /// One that cannot be read hides which files are patches, so that must not pass in silence.
+    fn read_kustomization(&mut self, path: &Path) -> Kustomization {
+        let mut input = read_file(path, None);
+        if is_unrendered(&input) {
+            self.skipped.templates.push(path.to_owned());
+        } else {
+            self.errors.append(&mut input.errors);
+        }
+        Kustomization::new(path, &input.text)
     }
 
     fn add(&mut self, path: PathBuf, mut input: Input) {

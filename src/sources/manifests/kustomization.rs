@@ -10,6 +10,8 @@ use crate::k8s::pod_spec::template_path;
 use crate::yaml::parse::parse;
 use crate::yaml::{Node, parse_value};
 
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
 /// A patch of a workload that names none of these, such as of its image, leaves its check as it is.
 const KEYS_OF_CHECKS: [&str; 6] = ["ports", "Probe", "labels", "hostNetwork", "istio", "$patch"];
 
@@ -31,14 +33,13 @@ struct Patch {
 }
 
 pub fn is_one(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name == "kustomization.yaml" || name == "kustomization.yml")
+    path.file_name().is_some_and(|name| FILE_NAMES.iter().any(|known| name == *known))
 }
 
 impl Kustomization {
-    pub fn read(path: &Path) -> Self {
+    pub fn new(path: &Path, text: &str) -> Self {
         let folder = without_dots(path.parent().unwrap_or(path));
-        let tree =
-            parse_value(&read_file(path, None).text).unwrap_or(Node::from(serde_json::Value::Null));
+        let tree = parse_value(text).unwrap_or(Node::from(serde_json::Value::Null));
         let listed = |keys: [&'static str; 3]| keys.into_iter().flat_map(|key| tree[key].items());
         let resources = listed(["resources", "bases", "components"]).filter_map(Node::as_str);
         let resources = resources.map(|resource| without_dots(&folder.join(resource))).collect();

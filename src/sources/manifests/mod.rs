@@ -14,7 +14,7 @@ use std::path::Path;
 pub use folder::{Folder, read_folder};
 pub use sets::load_all;
 
-use crate::k8s::object::MAX_INPUT_BYTES;
+use crate::k8s::MAX_INPUT_BYTES;
 use crate::k8s::{Input, LoadError, load};
 
 /// Reads one file, or standard input for `-`.

@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::grpc;
 use super::route::ByteStream;
 use crate::clients::unverified;
-use crate::decode::answer::Answer;
+use crate::decode::answer::ResponseHead;
 use crate::model::observation::{Mismatch, Outcome, Silence};
 
 /// The kubelet reads this much of a body, within its timeout.
@@ -53,7 +53,7 @@ pub struct Call {
 
 /// What the app sent. It does not outlive the question.
 pub struct Reply {
-    pub head: Answer,
+    pub head: ResponseHead,
     pub body: Vec<u8>,
     pub grpc_status: Option<u8>,
     /// When the checker would have had all that it waits for.
@@ -108,7 +108,7 @@ impl Call {
         let (response, _connection) = before(deadline, sending).await?;
         let location = response.headers().get(LOCATION).map(|value| value.as_bytes());
         let mut reply = Reply {
-            head: Answer::new(response.status().as_u16(), location),
+            head: ResponseHead::new(response.status().as_u16(), location),
             body: Vec::new(),
             grpc_status: grpc::status(response.headers()),
             completed: Instant::now(),

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::call::{Call, Framing, NoReply, Reply};
 use super::grpc;
-use super::route::{DialError, PodConnection, Route};
+use super::route::{DialError, PodConnection, PodRoute};
 use super::url::port_of;
 use crate::clients::port_forward::{ForwardError, PortForward};
 use crate::decode::answer::RedirectTarget;
@@ -31,7 +31,7 @@ const EXPECTED_TEXT_BYTES: usize = 1024;
 const TCP_ERROR_WAIT: Duration = Duration::from_millis(300);
 
 pub struct Checker<'a> {
-    pub route: &'a Route,
+    pub route: &'a PodRoute,
     pub inquiry: &'a Inquiry,
     /// Whether the user agent says that the request is probelens's own.
     pub is_marked: bool,
@@ -244,8 +244,8 @@ impl Checker<'_> {
 
     fn dialled_address(&self) -> IpAddr {
         match self.route {
-            Route::Via(address) => *address,
-            Route::Direct | Route::PortForward(_) => self.inquiry.address,
+            PodRoute::Via(address) => *address,
+            PodRoute::Direct | PodRoute::PortForward(_) => self.inquiry.address,
         }
     }
 }

@@ -19,7 +19,7 @@ use http::Uri;
 
 use checker::Checker;
 pub use kubelet_events::note_refusals;
-pub use route::Route;
+pub use route::PodRoute;
 pub use url::{Url, UrlError};
 
 use crate::model::probers::Prober;
@@ -33,7 +33,7 @@ const MAX_PODS_AT_ONCE: usize = 100;
 /// Asks many pods at once, and gives their transcripts in the order of `inquiries`.
 /// `on_progress` gets how many pods are done, and how many there are.
 pub async fn ask_pods(
-    route: &Route,
+    route: &PodRoute,
     inquiries: Vec<Inquiry>,
     mut on_progress: impl FnMut(usize, usize),
 ) -> Vec<Transcript> {
@@ -53,9 +53,9 @@ pub async fn ask_pods(
 }
 
 /// Asks one pod until the answers allow a conclusion.
-pub async fn ask_pod(route: &Route, inquiry: Inquiry) -> Transcript {
+pub async fn ask_pod(route: &PodRoute, inquiry: Inquiry) -> Transcript {
     let mut transcript = Transcript::new(inquiry);
-    transcript.is_port_forward = matches!(route, Route::PortForward(_));
+    transcript.is_port_forward = matches!(route, PodRoute::PortForward(_));
     while let NextStep::Ask(attempts) = transcript.next() {
         let checker = Checker { route, inquiry: &transcript.inquiry, is_marked: true };
         let asking = attempts.iter().map(|attempt| checker.ask(&attempt.question, attempt.wait));
@@ -74,7 +74,7 @@ pub async fn ask(prober: &'static Prober, url: &Uri) -> Result<(), UrlError> {
     let address = url.resolve().await?;
     let question = Question::new(prober, Protocol::over(url.is_tls), url.port, &url.target);
     let inquiry = Inquiry::new(address, question);
-    let checker = Checker { route: &Route::Via(address), inquiry: &inquiry, is_marked: false };
+    let checker = Checker { route: &PodRoute::Via(address), inquiry: &inquiry, is_marked: false };
     // Only the app's log is meant to tell what the answer was.
     checker.ask(&inquiry.check, inquiry.check.timeout).await.ok();
     Ok(())

@@ -20,7 +20,7 @@ const PORT_FORWARD_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_TRANSIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
-pub enum Route {
+pub enum PodRoute {
     /// To the pod's own address, from inside the cluster.
     Direct,
     /// Through the API server, to the pod's loopback address.
@@ -54,7 +54,7 @@ impl PodConnection {
     }
 }
 
-impl Route {
+impl PodRoute {
     pub(super) async fn connect(
         &self,
         inquiry: &Inquiry,

@@ -12,7 +12,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
-use hyper::body::{Body, Frame, Incoming, SizeHint};
+
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
@@ -63,7 +63,7 @@ impl Stalls {
         (Coupled::new(client, CLIENT, shared.clone()), Coupled::new(app, APP, shared))
     }
 
-    fn begin(&self) -> Permit {
+    pub fn begin(&self) -> Permit {
         self.quota.take(&self.reset)
     }
 }
@@ -201,47 +201,5 @@ impl<S: Socket> AsyncWrite for Coupled<S> {
         // A read that is already waiting must be polled again, to start its timeout.
         cx.waker().wake_by_ref();
         Poll::Ready(result)
-    }
-}
-
-/// The body of an HTTP/2 stream, which flow control can stall while its socket is idle. It counts
-/// as stalled from when it has given a frame until it is asked for the next.
-pub struct StreamBody {
-    body: Incoming,
-    stalls: Stalls,
-    stall: Option<Permit>,
-}
-
-impl StreamBody {
-    pub fn of_request(body: Incoming, stalls: Stalls) -> Self {
-        Self { body, stalls, stall: None }
-    }
-
-    /// A client whose window is used up does not ask even for the first frame.
-    pub fn of_response(body: Incoming, stalls: Stalls) -> Self {
-        Self { body, stall: Some(stalls.begin()), stalls }
-    }
-}
-
-impl Body for StreamBody {
-    type Data = bytes::Bytes;
-    type Error = hyper::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-    ) -> Poll<Option<hyper::Result<Frame<Self::Data>>>> {
-        self.stall = None;
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        self.stall = frame.is_some().then(|| self.stalls.begin());
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
     }
 }

@@ -1,7 +1,8 @@
 //! The proxy's metrics about itself.
 
-use prometheus::core::Collector;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
+
+use crate::sources::register;
 
 const PORT: &str = "target_port";
 
@@ -26,10 +27,9 @@ pub struct PortCounters {
 impl Counters {
     pub fn register(registry: &Registry) -> prometheus::Result<Self> {
         let opts = |name, help| Opts::new(format!("probelens_proxy_{name}"), help);
-        let gauge = |name, help| registered(IntGaugeVec::new(opts(name, help), &[PORT])?, registry);
-        let counter = |name, help, labels| {
-            registered(IntCounterVec::new(opts(name, help), labels)?, registry)
-        };
+        let gauge = |name, help| register(registry, IntGaugeVec::new(opts(name, help), &[PORT])?);
+        let counter =
+            |name, help, labels| register(registry, IntCounterVec::new(opts(name, help), labels)?);
         Ok(Self {
             app_is_up: gauge("upstream_up", "Whether the app accepts connections.")?,
             connections: gauge("connections", "Connections that the proxy holds open.")?,
@@ -60,11 +60,4 @@ impl Counters {
             handshake_failed: failures("handshake"),
         }
     }
-}
-
-fn registered<C: Collector + Clone + 'static>(
-    metric: C,
-    registry: &Registry,
-) -> prometheus::Result<C> {
-    registry.register(Box::new(metric.clone())).map(|()| metric)
 }

@@ -16,8 +16,9 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::backpressure::{Stalls, StreamBody};
+use super::backpressure::Stalls;
 use super::socket::Socket;
+use super::stream_body::StreamBody;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 /// hyper's defaults are lower than what Google's load balancer lets through.

@@ -20,6 +20,7 @@ mod quota;
 mod relay;
 mod route;
 mod socket;
+mod stream_body;
 mod tapped;
 mod terminate;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
 
 use socket2::SockRef;
@@ -18,6 +18,7 @@ use crate::decode::port_classifier::PortClassifier;
 use crate::decode::tap::{Layer, TapEvent};
 use crate::model::observation::{Arrival, Vantage};
 use crate::model::text::count_of;
+use crate::sources::lock;
 use crate::verdict::SourceState;
 
 /// Long enough for three repeats of a SYN that an overloaded app has dropped.
@@ -218,10 +219,6 @@ fn defer_handshake_ack(socket: &SockRef) {
 
 #[cfg(not(target_os = "linux"))]
 fn defer_handshake_ack(_socket: &SockRef) {}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn is_refusal(error: &io::Error) -> bool {
     use ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};

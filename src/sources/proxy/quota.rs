@@ -1,9 +1,11 @@
 //! Bounds how many connections may be in a costly state, by resetting the oldest.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
+
+use crate::sources::lock;
 
 /// A newcomer always gets a place. So connections that stay for long cannot lock the others out.
 #[derive(Debug)]
@@ -33,7 +35,7 @@ impl Quota {
 
     /// `reset` is cancelled if the place is later needed for a newer holder.
     pub fn take(self: &Arc<Self>, reset: &CancellationToken) -> Permit {
-        let mut holders = self.holders();
+        let mut holders = lock(&self.holders);
         let number = holders.next_number;
         holders.next_number += 1;
         holders.resets.insert(number, reset.clone());
@@ -44,15 +46,11 @@ impl Quota {
         }
         Permit { quota: self.clone(), number }
     }
-
-    fn holders(&self) -> MutexGuard<'_, Holders> {
-        self.holders.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.quota.holders().resets.remove(&self.number);
+        lock(&self.quota.holders).resets.remove(&self.number);
     }
 }
 

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::backpressure::{Coupled, Stalls};
 use super::socket::{READ_BYTES, Socket, poll_read_with, until_sent};
 use super::tapped::Tapped;
+use crate::decode::tap::Side;
 
 /// How long the bytes that came before a reset may take to leave.
 const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -58,13 +59,8 @@ struct Relay<C: Socket, A: Socket> {
     is_clean: bool,
 }
 
-/// Whose connection broke.
-enum Side {
-    Client,
-    App,
-}
-
 impl<C: Socket, A: Socket> Relay<C, A> {
+    /// The error says whose connection broke.
     async fn run(&mut self) -> Result<(), Side> {
         poll_fn(|cx| {
             let up = self.up.poll(cx, &mut self.client, &mut self.app);

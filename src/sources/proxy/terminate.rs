@@ -127,7 +127,7 @@ async fn read_hello(client: &mut Tapped<TcpStream>) -> Option<Accepted> {
     }
 }
 
-/// Recorder whether the app asked for a client certificate.
+/// Notes whether the app asked for a client certificate.
 #[derive(Debug, Default)]
 struct CertificateRequest(AtomicBool);
 

@@ -177,6 +177,13 @@ fn broken_input_is_refused_with_its_place_and_cause() {
 }
 
 #[test]
+fn an_unknown_operator_of_a_selector_is_refused() {
+    let spec = "{podSelector: {matchExpressions: [{key: tier, operator: in, values: [db]}]}}";
+    let finished = check(web().and("networking.k8s.io/v1", "NetworkPolicy", "db", spec).0, &[]);
+    assert!(finished.code == 2 && finished.stderr.contains("must be In, NotIn"), "{finished:?}");
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let laughs: String = (1..30)
         .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))

@@ -13,6 +13,9 @@
   flags: [--provider=gke]
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: http}]}
   faults: [wrong-check-port/target-port]
+- name: LoadBalancer with the same number for UDP first
+  flags: [--provider=gke]
+  service: {type: LoadBalancer, ports: [{name: quic, port: 80, protocol: UDP, targetPort: quic}, {name: web, port: 80, targetPort: 8080}]}
 - name: standalone NEG
   on_service: {cloud.google.com/neg: '{"exposed_ports":{"80":{}}}'}
   exit: 3

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::clients::kubernetes::{ApiError, WatchEvent, WatchScope};
 use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, PODS};
-use crate::k8s::{LoadError, Name, Object, Refusal, Store};
+use crate::k8s::{Event, LoadError, Name, Object, Refusal, Store};
 use crate::lb;
 use crate::sources::node::Namespaces;
 use changes::{Changes, is_spare_or_absent};
@@ -32,6 +32,8 @@ pub struct ClusterCache {
     pub store: Store,
     watches: Vec<Watch>,
     pub changes: Changes,
+    /// A frontend with no class would be judged for the wrong cloud until a Node has told it.
+    pub awaits_provider: bool,
     /// The objects that could not be understood, by the index of their watch.
     unreadable: BTreeSet<(usize, Name)>,
     earlier_events: Vec<EarlierEvent>,
@@ -46,6 +48,7 @@ impl ClusterCache {
             store,
             watches: scopes.iter().map(Watch::new).collect(),
             changes: Changes::new(namespaces),
+            awaits_provider: false,
             unreadable: BTreeSet::new(),
             earlier_events: Vec::new(),
         }
@@ -63,7 +66,8 @@ impl ClusterCache {
 
     /// Whether some kind has yet to answer for the first time.
     pub fn is_loading(&self) -> bool {
-        self.watches.iter().any(|watch| matches!(watch.state, WatchState::Starting))
+        self.awaits_provider
+            || self.watches.iter().any(|watch| matches!(watch.state, WatchState::Starting))
     }
 
     /// When the API server went out of reach, if it still is. Judging a mix of old and new objects
@@ -87,7 +91,7 @@ impl ClusterCache {
     fn add(&mut self, index: usize, object: Object) -> Result<(), LoadError> {
         let watch = &self.watches[index];
         let tree = &object.tree;
-        if watch.scope.resource == &EVENTS && tree["source"]["component"].text() == "probelens" {
+        if watch.scope.resource == &EVENTS && Event::is_own(&object) {
             if let (false, Ok(time)) = (watch.has_listed, tree["lastTimestamp"].text().parse()) {
                 self.earlier_events.push(EarlierEvent {
                     uid: tree["involvedObject"]["uid"].text(),

@@ -12,7 +12,7 @@ use framing::{Framer, Length, MessagePart};
 use super::reader::{MAX_PENDING, ProtocolReader, REQUEST_BYTES, Stop};
 use super::recorder::Recorder;
 use super::{Side, tls};
-use crate::decode::answer::Answer;
+use crate::decode::answer::ResponseHead;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
 
@@ -25,7 +25,7 @@ pub struct Http1 {
     answers: Framer,
     pending: VecDeque<Pending>,
     /// A refusal whose body may give its reason.
-    refusal: Option<(Box<Request>, Answer)>,
+    refusal: Option<(Box<Request>, ResponseHead)>,
     has_answer: bool,
     /// Set if the app's first bytes were not HTTP. It is reported once a request has been read.
     wrong_protocol: Option<Outcome>,
@@ -166,7 +166,7 @@ impl Http1 {
         if let Some(request) = pending.request {
             let location =
                 parsed.headers.iter().find(|it| it.name.eq_ignore_ascii_case("location"));
-            let answer = Answer::new(status, location.map(|header| header.value));
+            let answer = ResponseHead::new(status, location.map(|header| header.value));
             if answer.wants_body() {
                 self.refusal = Some((request, answer));
             } else {

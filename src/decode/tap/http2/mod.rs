@@ -9,7 +9,7 @@ use frames::{FrameEvent, Frames, StreamId};
 use super::reader::{MAX_PENDING, ProtocolReader, REQUEST_BYTES, Stop};
 use super::recorder::Recorder;
 use super::{Side, http1, tls};
-use crate::decode::answer::Answer;
+use crate::decode::answer::ResponseHead;
 use crate::decode::request::{Head, Request, marks_forwarding};
 use crate::model::observation::{Mismatch, Outcome, Silence};
 
@@ -41,7 +41,7 @@ struct Streams {
 struct WatchedStream {
     id: StreamId,
     request: Request,
-    answer: Option<Answer>,
+    answer: Option<ResponseHead>,
     grpc_message: Vec<u8>,
     grpc_status: Vec<u8>,
 }
@@ -92,8 +92,9 @@ impl ProtocolReader for Http2 {
     }
 
     fn size(&self) -> usize {
-        let stream_size =
-            |stream: &WatchedStream| REQUEST_BYTES + stream.answer.as_ref().map_or(0, Answer::size);
+        let stream_size = |stream: &WatchedStream| {
+            REQUEST_BYTES + stream.answer.as_ref().map_or(0, ResponseHead::size)
+        };
         let streams: usize = self.streams.watched.iter().map(stream_size).sum();
         size_of::<Self>() + self.from_client.size() + self.from_app.size() + streams
     }
@@ -184,7 +185,7 @@ impl WatchedStream {
         let status = http::StatusCode::from_bytes(&fields.status).ok();
         if let Some(status) = status.filter(|status| !status.is_informational()) {
             let location = Some(&fields.location[..]).filter(|location| !location.is_empty());
-            self.answer = Some(Answer::new(status.as_u16(), location));
+            self.answer = Some(ResponseHead::new(status.as_u16(), location));
         }
     }
 
@@ -201,7 +202,7 @@ impl WatchedStream {
     }
 
     fn needs_more(&self) -> bool {
-        self.is_grpc_answer() || self.answer.as_ref().is_none_or(Answer::wants_body)
+        self.is_grpc_answer() || self.answer.as_ref().is_none_or(ResponseHead::wants_body)
     }
 
     fn report(self, recorder: &mut Recorder) {

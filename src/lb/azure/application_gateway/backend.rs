@@ -132,7 +132,7 @@ fn adopt(
     if !http.target.is_empty() {
         settings.path.clone_from(&http.target);
     }
-    if http.has_host {
+    if !http.host.is_empty() {
         host.clone_from(&http.host);
     }
     if let Some(port) = probed.port().filter(|&port| Some(port) != target.serving_port()) {

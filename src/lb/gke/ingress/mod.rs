@@ -26,7 +26,7 @@ use paths::Routing;
 use sharing::Sharing;
 
 use super::{NEG_GATE, has_gate_failed, network};
-use crate::k8s::{Frontend, Object, Resource, Store};
+use crate::k8s::{Frontend, Object, Resource, Service, ServicePort, Store};
 use crate::lb::fixes::{Placeholders, Remedy};
 use crate::lb::{
     Backend, Controller, ControllerInfo, FrontendStatus, Modelled, Problem, Reported, Topology,
@@ -105,6 +105,11 @@ impl Controller for Ingress {
 
     fn claims(&self, _store: &Store, frontend: &Frontend) -> bool {
         Class::of(frontend).is_some()
+    }
+
+    /// The controller pays no heed to a port's protocol.
+    fn port_meant<'a>(&self, service: &'a Service, named: &Port) -> Option<&'a ServicePort> {
+        service.first_port(named)
     }
 
     fn model<'a>(

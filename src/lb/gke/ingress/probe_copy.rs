@@ -74,7 +74,7 @@ pub fn refusal(
 ) -> Option<WhyNotCopied> {
     // The controller looks the port up again by number, and so finds UDP's if that comes first.
     let own = target.port;
-    let first = target.service.port(&Port::Number(own.number)).unwrap_or(own);
+    let first = target.service.first_port(&Port::Number(own.number)).unwrap_or(own);
     let refusal = |target_port| refusal_for(target, target_port, probed, protocol);
     refusal(&first.target)?;
     refusal(&own.target).or(Some(WhyNotCopied::SharedNumber(own.number)))
@@ -95,7 +95,7 @@ fn refusal_for(
     let names_target = probed.asks(target_port) || probe.port.as_ref() == Some(target_port);
     let header_names = http.header_names();
 
-    Some(if http.has_host {
+    Some(if !http.host.is_empty() {
         WhyNotCopied::HasHost
     } else if !header_names.is_empty() && header_names != ["Host"] {
         WhyNotCopied::HasHeaders { names: header_names.into_iter().map(str::to_owned).collect() }

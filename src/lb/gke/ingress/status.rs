@@ -33,7 +33,7 @@ pub fn worst_entry<'s>(
 
 pub fn decode(store: &Store, ingress: &Frontend, statuses: &ReportedBackends) -> Vec<StatusEntry> {
     let identify = |service: &Name, port: &Port| {
-        let found = store.services().get(service).and_then(|service| service.port(port));
+        let found = store.services().get(service).and_then(|service| service.first_port(port));
         let number = match (found, port) {
             (Some(found), _) => found.number,
             (None, Port::Number(number)) => *number,

@@ -1,0 +1,80 @@
+//! Errors and hints for a target or a namespace that is not there.
+
+use std::collections::BTreeSet;
+
+use anyhow::bail;
+
+use super::targets::short_name;
+use crate::check::{Evidence, Options, Report, evaluate};
+use crate::clients::kubernetes::ApiClient;
+use crate::k8s::Store;
+use crate::model::text::shell_word;
+use crate::render::check::gap;
+
+const MAX_NAMED: usize = 5;
+
+/// Fails on the first target that nothing in the report belongs to. `source` names the stores.
+pub fn ensure_targets(
+    options: &Options,
+    stores: &[&Store],
+    source: &str,
+    report: &Report,
+) -> anyhow::Result<()> {
+    let gaps = stores.iter().flat_map(|store| store.coverage.gaps());
+    let why: String = gaps.map(|one| format!("\n{}", gap(&one))).collect();
+    for (kind, name) in &options.frontends {
+        let objects = stores.iter().flat_map(|store| store.frontends()).map(|one| &one.object);
+        let of_kind = objects.filter(|object| object.kind == *kind);
+        let known: BTreeSet<_> = of_kind.map(|object| object.name.name.clone()).collect();
+        if !known.contains(name) {
+            let hint = name_hint(kind, name, &known);
+            bail!("no {kind} named {name} was found in {source}{hint}{why}");
+        }
+    }
+    for (kind, name) in &options.destinations {
+        if !report.backends.iter().any(|backend| backend.destinations(kind).contains(name)) {
+            let known = stores.iter().flat_map(|store| destinations(store, options, kind));
+            let hint = name_hint(kind, name, &known.collect());
+            bail!("no {kind} named {name} was found behind a load balancer in {source}{hint}{why}");
+        }
+    }
+    Ok(())
+}
+
+/// Where to look instead, for a namespace that has no frontend. A refusal only costs the hint.
+pub async fn namespace_hint(api: &ApiClient, namespace: &str) -> String {
+    let names = api.namespace_names().await.ok().flatten();
+    let Some(names) = names.filter(|names| !names.contains(namespace)) else {
+        return "Name another namespace with `-n`, or check them all with `-A`.".to_owned();
+    };
+    let instead = match nearest(namespace, &names) {
+        Some(meant) => format!("Did you mean `-n {}`?", shell_word(meant)),
+        None => "`-A` checks them all.".to_owned(),
+    };
+    format!("There is no namespace {namespace}. {instead}")
+}
+
+/// The names of that kind which some backend leads to.
+fn destinations(store: &Store, options: &Options, kind: &str) -> Vec<String> {
+    let everything = Options { namespace: options.namespace.clone(), ..Options::default() };
+    let report = evaluate(store, &Evidence::new(), &everything);
+    report.backends.iter().flat_map(|backend| backend.destinations(kind)).collect()
+}
+
+fn name_hint(kind: &str, name: &str, known: &BTreeSet<String>) -> String {
+    match nearest(name, known) {
+        Some(meant) => format!("; did you mean {}/{meant}?", short_name(kind)),
+        None if known.is_empty() => String::new(),
+        None => format!("; there is {}", some_of(known)),
+    }
+}
+
+fn nearest<'a>(name: &str, known: &'a BTreeSet<String>) -> Option<&'a String> {
+    let distance = |other: &&String| strsim::osa_distance(name, other);
+    known.iter().min_by_key(distance).filter(|other| distance(other) <= name.len().div_ceil(3))
+}
+
+fn some_of(names: &BTreeSet<String>) -> String {
+    let more = if names.len() > MAX_NAMED { ", ..." } else { "" };
+    names.iter().take(MAX_NAMED).cloned().collect::<Vec<_>>().join(", ") + more
+}
