@@ -28,17 +28,23 @@ pub enum Exit {
     Inconclusive = 3,
 }
 
-/// Prints a result. Its colours are kept only on a terminal, and a closed pipe is no error.
+/// Prints a result. Its colours are kept only on a terminal.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    let mut stdout = anstream::stdout().lock();
+    write_result(anstream::stdout().lock(), text)
+}
+
+/// JSON has no colours, so it need not be searched for any.
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    let json = serde_json::to_string_pretty(value)? + "\n";
+    write_result(io::stdout().lock(), &printable_json(&json))
+}
+
+/// A closed pipe is no error.
+fn write_result(mut stdout: impl Write, text: &str) -> anyhow::Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
-}
-
-pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
-    print(&(printable_json(&serde_json::to_string_pretty(value)?) + "\n"))
 }
 
 pub fn warn_of_skipped(counts: ReadCounts) {

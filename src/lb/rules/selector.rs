@@ -17,6 +17,9 @@ pub fn problem(case: &Case<'_, '_>) -> Option<Problem> {
     let target = case.target;
     let service = target.service;
     let by_owner: BTreeMap<_, _> = target.endpoints().map(|pod| (&pod.owner, pod)).collect();
+    if by_owner.len() < 2 {
+        return None;
+    }
     let likeness = |pod: &Pod| similarity(&pod.owner.name, &service.object.name.name);
     let meant = *by_owner
         .values()

@@ -37,7 +37,7 @@ fn the_command_for_a_standalone_neg_makes_the_whole_change() {
         timing: Some(Timing { interval_seconds: 10, timeout_seconds: 7 }),
         ..CheckChange::default()
     };
-    let advice = gke::service::Advice::UpdateCheck { name: None, is_tls: false, change };
+    let advice = gke::service::Advice::UpdateCheck { live: None, change };
     let want = "gcloud compute health-checks update http CHECK --host=shop.example.com \
                 --check-interval=10s --timeout=7s";
     assert_eq!(gke_service::advice(&advice).last(), Some(&Step::Run(want.to_owned())));

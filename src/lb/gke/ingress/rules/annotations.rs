@@ -69,15 +69,16 @@ fn misspelt(backend: &IngressBackend<'_>, family: &'static Family) -> Option<Pro
 }
 
 fn misspelt_key<'a>(service: &'a Object, family: &Family) -> Option<(&'a str, &'a Node)> {
-    if family.read(service).is_some() {
-        return None;
-    }
     let (_, usual) = family.usual_key.split_once('/')?;
     let is_near = |(domain, name): (&str, &str)| {
         (domain.contains("google") || domain.contains("gke"))
             && is_within_typos(&name.to_lowercase(), usual, usual.len() / 6)
     };
-    service.annotations().entries().find(|(key, _)| key.split_once('/').is_some_and(is_near))
+    let annotations = service.annotations();
+    if family.keys.iter().any(|key| !annotations[key].is_null()) {
+        return None;
+    }
+    annotations.entries().find(|(key, _)| key.split_once('/').is_some_and(is_near))
 }
 
 fn config_for_no_port(backend: &IngressBackend<'_>) -> Option<Problem> {
