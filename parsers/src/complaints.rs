@@ -63,8 +63,7 @@ const HOST_REFUSED: &[&str] = &["Invalid HTTP_HOST header", "Blocked host"];
 /// An access line's request and status where the server could not read the request.
 const UNREADABLE: &str = r#"] "-" 400 "#;
 
-/// Every complaint holds one of these, and few other lines do. Each starts with rare letters, since
-/// a search for many texts at once stops wherever the first four bytes of one occur.
+/// Every complaint holds one of these, and few other lines do.
 pub const COMPLAINT_MARKS: &[&str] = &[
     "TTPS ",
     "TTPS, ",
@@ -73,15 +72,15 @@ pub const COMPLAINT_MARKS: &[&str] = &[
     "SSL ",
     "SSL/",
     "SSLError: HTTP",
-    "d:http request",
-    "pted frame",
+    "rd:http request",
+    "rupted frame",
     "xt http traffic",
     r"x16\",
     r"u0016",
     "0x16",
     "BADREQ",
-    "id HTTP request",
-    "cked host",
+    "lid HTTP request",
+    "Blocked host",
     r#"-" 400 "#,
 ];
 

@@ -12,7 +12,7 @@ pub struct Raw<'a>(pub &'a str);
 
 impl<'a> Raw<'a> {
     pub fn unescaped(self) -> Cow<'a, str> {
-        if !self.0.contains('\\') {
+        if crate::length_before(self.0.as_bytes(), |byte| byte == b'\\') == self.0.len() {
             return Cow::Borrowed(self.0);
         }
         let mut plain = String::with_capacity(self.0.len());
@@ -71,11 +71,12 @@ pub fn scan<'a>(text: &'a str, visit: &mut impl FnMut(&[&'a str], &'a str, Raw<'
 }
 
 /// The offset of the quote that ends a string, given the text after the one that opened it.
+#[inline]
 pub fn closing_quote(text: &[u8], quote: u8) -> Option<usize> {
     let mut at = 0;
     loop {
-        at += memchr::memchr2(quote, b'\\', text.get(at..)?)?;
-        if text[at] == quote {
+        at += crate::length_before(text.get(at..)?, |byte| (byte == quote) | (byte == b'\\'));
+        if *text.get(at)? == quote {
             return Some(at);
         }
         at += 2;
@@ -102,7 +103,10 @@ impl<'a> Scanner<'a> {
         if self.eat("{") {
             while !self.eat("}") {
                 let is_symbol = self.eat(":");
-                self.keys[keys] = self.scalar(if is_symbol { b"=,} " } else { b":=,}" })?;
+                self.keys[keys] = self.scalar(|byte| {
+                    matches!(byte, b'=' | b',' | b'}')
+                        || byte == if is_symbol { b' ' } else { b':' }
+                })?;
                 if !(self.eat(":") || self.eat("=>") || is_symbol) {
                     return None;
                 }
@@ -117,7 +121,7 @@ impl<'a> Scanner<'a> {
                 is_first = false;
             }
         } else {
-            let scalar = self.scalar(b",}]")?;
+            let scalar = self.scalar(|byte| matches!(byte, b',' | b'}' | b']'))?;
             if is_wanted && let Some((key, parents)) = self.keys[..keys].split_last() {
                 visit(parents, key, Raw(scalar));
             }
@@ -125,18 +129,20 @@ impl<'a> Scanner<'a> {
         Some(())
     }
 
-    fn scalar(&mut self, ends: &[u8]) -> Option<&'a str> {
+    #[inline(always)]
+    fn scalar(&mut self, is_end: impl Fn(u8) -> bool) -> Option<&'a str> {
         let text = self.rest.trim_ascii_start();
         if let &[quote @ (b'"' | b'\''), ref inside @ ..] = text.as_bytes() {
             let end = closing_quote(inside, quote)? + 1;
             self.rest = &text[end + 1..];
             return Some(&text[1..end]);
         }
-        let end = text.bytes().position(|byte| ends.contains(&byte)).filter(|&end| end > 0)?;
+        let end = text.bytes().position(is_end).filter(|&end| end > 0)?;
         self.rest = &text[end..];
         Some(text[..end].trim_ascii_end())
     }
 
+    #[inline(always)]
     fn eat(&mut self, mark: &str) -> bool {
         self.rest.trim_ascii_start().strip_prefix(mark).map(|rest| self.rest = rest).is_some()
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
 use std::sync::LazyLock;
 
-use crate::Fingerprint;
+use crate::{Fingerprint, length_before};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -114,11 +114,11 @@ impl Keys {
         if let Some(&(role, _)) = self.named.iter().find(|(_, path)| is_at(path)) {
             return Some((role, 0));
         }
+        if parents.is_empty() && length_before(key.as_bytes(), |byte| byte == b'.') == key.len() {
+            return look_up(&[key.as_bytes()]).or_else(|| after_vendor(key.as_bytes()));
+        }
         let mut keys = upwards();
-        let leaf = keys.next()?;
-        let Some(parent) = keys.next() else {
-            return look_up(&[leaf]).or_else(|| after_vendor(leaf));
-        };
+        let (leaf, parent) = (keys.next()?, keys.next()?);
         let meaning = look_up(&[parent, leaf]).or_else(|| look_up(&[leaf]))?;
         (admits(parent, meaning.0) && keys.all(|above| admits(above, meaning.0))).then_some(meaning)
     }
@@ -162,6 +162,26 @@ fn is_foreign_name(key: &[u8]) -> bool {
 
 fn look_up(parts: &[&[u8]]) -> Option<Meaning> {
     let mut buffer = [0; MAX_NAME_BYTES];
+    let mut name = match parts {
+        &[name] if name.iter().all(u8::is_ascii_lowercase) => name,
+        _ => normalised(parts, &mut buffer)?,
+    };
+    let length = name.len();
+    loop {
+        if let Some(&meaning) = MEANINGS.get(name) {
+            // `RequestAddr` and `http_host` are the address that was asked, not the one that asked.
+            let is_server = name.len() < length && matches!(name, b"addr" | b"host");
+            return (!is_server).then_some(meaning);
+        }
+        let mut prefixes = PREFIXES.iter().map(|prefix| prefix.as_bytes());
+        name = prefixes.find_map(|prefix| {
+            (prefix.first() == name.first()).then(|| name.strip_prefix(prefix))?
+        })?;
+    }
+}
+
+/// The letters and digits of `parts` in lower case, if they fit in `buffer`.
+fn normalised<'a>(parts: &[&[u8]], buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let mut length = 0;
     for part in parts {
         for byte in part.iter().filter(|byte| byte.is_ascii_alphanumeric()) {
@@ -169,15 +189,7 @@ fn look_up(parts: &[&[u8]]) -> Option<Meaning> {
             length += 1;
         }
     }
-    let mut name = &buffer[..length];
-    loop {
-        if let Some(&meaning) = MEANINGS.get(name) {
-            // `RequestAddr` and `http_host` are the address that was asked, not the one that asked.
-            let is_server = name.len() < length && matches!(name, b"addr" | b"host");
-            return (!is_server).then_some(meaning);
-        }
-        name = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()))?;
-    }
+    Some(&buffer[..length])
 }
 
 /// The seconds in one unit of a duration, if its key says: `duration_ms`, `ElapsedMilliseconds`.

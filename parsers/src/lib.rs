@@ -6,12 +6,15 @@
 
 mod block;
 mod colour;
+mod common_run;
 mod complaints;
 mod fields;
+mod fingerprint;
 mod guesses;
 mod json;
 mod keys;
 mod request;
+mod span;
 mod text;
 pub mod time;
 mod user_agent_hint;
@@ -20,9 +23,12 @@ pub mod wrapper;
 
 pub use block::Block;
 pub use colour::without_colour;
+pub use common_run::{CommonRequest, CommonRun};
 pub use complaints::{COMPLAINT_MARKS, Mismatch, ProtocolError};
+pub use fingerprint::Fingerprint;
 pub use keys::Role;
-pub use request::{Fingerprint, Request};
+pub use request::Request;
+pub use span::length_before;
 pub use user_agent_hint::user_agent_hint;
 pub use value::is_private;
 
@@ -98,6 +104,7 @@ impl Parser {
 }
 
 /// W3C logs write each space of a user agent as `+`.
+#[inline]
 pub fn agent_starts_with(agent: &[u8], start: &str) -> bool {
     agent.len() >= start.len()
         && start.bytes().zip(agent).all(|(want, &got)| want == got || (want, got) == (b' ', b'+'))

@@ -1,10 +1,11 @@
 //! What a line says of a request.
 
 use std::borrow::Cow;
-use std::hash::Hasher;
+
 use std::net::IpAddr;
 use std::time::Duration;
 
+use crate::Fingerprint;
 use crate::time::LogTime;
 
 /// A line that starts a request has no `status`, and one that ends it may have no `target`.
@@ -55,36 +56,5 @@ impl<'a> Request<'a> {
     pub(crate) fn into_owned(self) -> Request<'static> {
         let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
         Request { target: self.target.map(own), agent: self.agent.map(own), ..self }
-    }
-}
-
-/// Stands for a text that is only ever compared (FNV-1a).
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fingerprint(u64);
-
-impl Fingerprint {
-    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(0xcbf2_9ce4_8422_2325).and(bytes)
-    }
-
-    pub fn and(self, bytes: impl AsRef<[u8]>) -> Self {
-        let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        Self(bytes.as_ref().iter().fold(self.0, step))
-    }
-}
-
-impl Hasher for Fingerprint {
-    fn write(&mut self, bytes: &[u8]) {
-        *self = self.and(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
-impl From<Fingerprint> for u64 {
-    fn from(fingerprint: Fingerprint) -> Self {
-        fingerprint.0
     }
 }

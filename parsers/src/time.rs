@@ -3,13 +3,6 @@
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
-use nom::branch::alt;
-use nom::bytes::complete::{tag, take};
-use nom::character::complete::{char, digit1, one_of, space1};
-use nom::combinator::{consumed, map_opt, opt, value, verify};
-use nom::error::{Error, ErrorKind};
-use nom::sequence::{preceded, terminated};
-use nom::{IResult, Parser};
 
 /// A line's own time is near its start. A later one is more likely part of its message.
 const LEADING_BYTES: usize = 96;
@@ -21,7 +14,6 @@ pub struct LogTime {
     pub has_zone: bool,
 }
 
-type Parsed<'a, T> = IResult<&'a [u8], T>;
 /// Year, month and day.
 type Date = (i16, i16, i16);
 /// Hour, minute, second and nanosecond.
@@ -29,10 +21,12 @@ type Clock = (i16, i16, i16, i32);
 
 /// The time that `text` starts with, and the rest.
 pub(crate) fn leading(text: &str) -> Option<(LogTime, &str)> {
-    let separator = alt((tag(" - "), tag("T"), tag(" "), tag(":"), tag("\t"), tag(", "), tag("_")));
-    let date_first = (alt((day_first, year_first, month_first)), preceded(separator, clock));
-    let (rest, ((date, clock), offset)) =
-        (alt((date_first, year_last, american)), opt(zone)).parse(text.as_bytes()).ok()?;
+    let mut rest = Rest(text.as_bytes());
+    let (date, clock) = rest
+        .attempt(date_first)
+        .or_else(|| rest.attempt(year_last))
+        .or_else(|| american(&mut rest))?;
+    let offset = rest.attempt(numeric_zone).or_else(|| rest.attempt(utc));
     let ((year, month, day), (hour, minute, second, nanos)) = (date, clock);
     // Each of these has two digits.
     let [month, day, hour, minute, second] = [month, day, hour, minute, second].map(|n| n as i8);
@@ -42,7 +36,7 @@ pub(crate) fn leading(text: &str) -> Option<(LogTime, &str)> {
     if year <= 1970 {
         return None;
     }
-    Some((LogTime { at, has_zone: offset.is_some() }, text.get(text.len() - rest.len()..)?))
+    Some((LogTime { at, has_zone: offset.is_some() }, text.get(text.len() - rest.0.len()..)?))
 }
 
 /// The value of a field that holds a time.
@@ -67,8 +61,8 @@ pub fn of_line(line: &str) -> Option<LogTime> {
 pub fn second_of_day(line: &[u8]) -> Option<i64> {
     (0..line.len().min(LEADING_BYTES))
         .filter(|&at| at == 0 || b" \t[\"=|(".contains(&line[at - 1]))
-        .find_map(|at| clock(&line[at..]).ok())
-        .map(|(_, (hour, minute, second, _))| {
+        .find_map(|at| clock(&mut Rest(&line[at..])))
+        .map(|(hour, minute, second, _)| {
             [hour, minute, second].into_iter().fold(0, |sum, n| sum * 60 + i64::from(n))
         })
 }
@@ -88,82 +82,150 @@ pub(crate) fn since_epoch(text: &str) -> Option<LogTime> {
     Some(LogTime { at: Timestamp::from_duration(since).ok()?, has_zone: true })
 }
 
+fn date_first(rest: &mut Rest<'_>) -> Option<(Date, Clock)> {
+    let date = rest
+        .attempt(day_first)
+        .or_else(|| rest.attempt(year_first))
+        .or_else(|| month_first(rest))?;
+    rest.skip(" - ").or_else(|| rest.skip(", ")).or_else(|| rest.skip_one_of(b"T :\t_"))?;
+    Some((date, clock(rest)?))
+}
+
 /// `2025-03-11` and `2025/03/11`.
-fn year_first(input: &[u8]) -> Parsed<'_, Date> {
-    (digits::<4>, preceded(one_of("-/."), digits::<2>), preceded(one_of("-/."), digits::<2>))
-        .parse(input)
+fn year_first(rest: &mut Rest<'_>) -> Option<Date> {
+    let year = rest.digits::<4>()?;
+    rest.skip_one_of(b"-/.")?;
+    let month = rest.digits::<2>()?;
+    rest.skip_one_of(b"-/.")?;
+    Some((year, month, rest.digits::<2>()?))
 }
 
 /// `11/Mar/2025`, `11-Mar-2025` and `11 Mar 2025`.
-fn day_first(input: &[u8]) -> Parsed<'_, Date> {
-    (digits::<2>, preceded(one_of("/- "), month), preceded(one_of("/- "), digits::<4>))
-        .map(|(day, month, year)| (year, month, day))
-        .parse(input)
+fn day_first(rest: &mut Rest<'_>) -> Option<Date> {
+    let day = rest.digits::<2>()?;
+    rest.skip_one_of(b"/- ")?;
+    let month = rest.month()?;
+    rest.skip_one_of(b"/- ")?;
+    Some((rest.digits::<4>()?, month, day))
 }
 
 /// `Mar 11, 2025`.
-fn month_first(input: &[u8]) -> Parsed<'_, Date> {
-    (month, preceded(char(' '), short_number), preceded(tag(", "), digits::<4>))
-        .map(|(month, day, year)| (year, month, day))
-        .parse(input)
+fn month_first(rest: &mut Rest<'_>) -> Option<Date> {
+    let month = rest.month()?;
+    rest.skip(" ")?;
+    let day = rest.short_number()?;
+    rest.skip(", ")?;
+    Some((rest.digits::<4>()?, month, day))
 }
 
 /// `Mar 11 08:14:07 2025`.
-fn year_last(input: &[u8]) -> Parsed<'_, (Date, Clock)> {
-    (month, preceded(space1, short_number), preceded(space1, clock), preceded(space1, digits::<4>))
-        .map(|(month, day, clock, year)| ((year, month, day), clock))
-        .parse(input)
+fn year_last(rest: &mut Rest<'_>) -> Option<(Date, Clock)> {
+    let is_space = |byte: &u8| matches!(byte, b' ' | b'\t');
+    let month = rest.month()?;
+    rest.take_run(is_space)?;
+    let day = rest.short_number()?;
+    rest.take_run(is_space)?;
+    let clock = clock(rest)?;
+    rest.take_run(is_space)?;
+    Some(((rest.digits::<4>()?, month, day), clock))
 }
 
 /// `03/11/2025, 8:14:07 AM`. Without the half of the day, the day could as well come first.
-fn american(input: &[u8]) -> Parsed<'_, (Date, Clock)> {
-    let date = (short_number, preceded(char('/'), short_number), preceded(char('/'), digits::<4>));
-    let clock = verify(consumed(clock), |(text, _): &(&[u8], _)| text.ends_with(b"M"));
-    (date, opt(char(',')), char(' '), clock)
-        .map(|((month, day, year), _, _, (_, clock))| ((year, month, day), clock))
-        .parse(input)
+fn american(rest: &mut Rest<'_>) -> Option<(Date, Clock)> {
+    let month = rest.short_number()?;
+    rest.skip("/")?;
+    let day = rest.short_number()?;
+    rest.skip("/")?;
+    let year = rest.digits::<4>()?;
+    rest.skip(", ").or_else(|| rest.skip(" "))?;
+    let text = rest.0;
+    let clock = clock(rest)?;
+    text[..text.len() - rest.0.len()].ends_with(b"M").then_some(((year, month, day), clock))
 }
 
-fn clock(input: &[u8]) -> Parsed<'_, Clock> {
-    let fraction = opt(preceded(one_of(".,"), digit1.map(nanos)));
-    let half_day = opt(alt((value(0, tag(" AM")), value(12, tag(" PM")))));
-    let field = || preceded(char(':'), digits::<2>);
-    (short_number, field(), field(), fraction, half_day)
-        .map(|(hour, minute, second, nanos, half_day)| {
-            let hour = half_day.map_or(hour, |half| hour % 12 + half);
-            (hour, minute, second, nanos.unwrap_or(0))
-        })
-        .parse(input)
+fn clock(rest: &mut Rest<'_>) -> Option<Clock> {
+    let mut hour = rest.short_number()?;
+    rest.skip(":")?;
+    let minute = rest.digits::<2>()?;
+    rest.skip(":")?;
+    let second = rest.digits::<2>()?;
+    let fraction = rest.attempt(|rest| {
+        rest.skip_one_of(b".,")?;
+        rest.take_run(u8::is_ascii_digit)
+    });
+    if rest.skip(" AM").is_some() {
+        hour %= 12;
+    } else if rest.skip(" PM").is_some() {
+        hour = hour % 12 + 12;
+    }
+    Some((hour, minute, second, fraction.map_or(0, nanos)))
 }
 
-fn zone(input: &[u8]) -> Parsed<'_, Offset> {
-    let sign = preceded(opt(char(' ')), one_of("+-"));
-    let numeric = map_opt(
-        (sign, terminated(digits::<2>, opt(char(':'))), digits::<2>),
-        |(sign, hours, minutes)| {
-            let seconds = i32::from(hours) * 3600 + i32::from(minutes) * 60;
-            Offset::from_seconds(if sign == '-' { -seconds } else { seconds }).ok()
-        },
-    );
-    alt((numeric, value(Offset::UTC, alt((tag("Z"), tag(" UTC"), tag(" GMT")))))).parse(input)
+fn numeric_zone(rest: &mut Rest<'_>) -> Option<Offset> {
+    rest.skip(" ");
+    let sign = rest.skip("+").map(|()| 1).or_else(|| rest.skip("-").map(|()| -1))?;
+    let hours = rest.digits::<2>()?;
+    rest.skip(":");
+    let minutes = rest.digits::<2>()?;
+    Offset::from_seconds(sign * (i32::from(hours) * 3600 + i32::from(minutes) * 60)).ok()
 }
 
-pub(crate) fn month(input: &[u8]) -> Parsed<'_, i16> {
-    const NAMES: &[u8] = b"JanFebMarAprMayJunJulAugSepOctNovDec";
-    let number = |name| (1..).zip(NAMES.chunks(3)).find(|&(_, known)| known == name);
-    map_opt(take(3usize), number).map(|(number, _)| number).parse(input)
+fn utc(rest: &mut Rest<'_>) -> Option<Offset> {
+    rest.skip("Z").or_else(|| rest.skip(" UTC")).or_else(|| rest.skip(" GMT"))?;
+    Some(Offset::UTC)
 }
 
-fn short_number(input: &[u8]) -> Parsed<'_, i16> {
-    alt((digits::<2>, digits::<1>)).parse(input)
+/// The number of a month such as `Mar`.
+pub(crate) fn month(name: &[u8]) -> Option<i16> {
+    let (names, _) = b"JanFebMarAprMayJunJulAugSepOctNovDec".as_chunks::<3>();
+    let name: &[u8; 3] = name.try_into().ok()?;
+    (1..).zip(names).find(|&(_, known)| known == name).map(|(number, _)| number)
 }
 
-fn digits<const COUNT: usize>(input: &[u8]) -> Parsed<'_, i16> {
-    match input.split_first_chunk::<COUNT>() {
-        Some((digits, rest)) if digits.iter().all(u8::is_ascii_digit) => {
-            Ok((rest, digits.iter().fold(0, |sum, digit| sum * 10 + i16::from(digit - b'0'))))
-        }
-        _ => Err(nom::Err::Error(Error::new(input, ErrorKind::Digit))),
+/// The text that is still to be read. A method that gives `None` has taken none of it.
+#[derive(Clone, Copy)]
+struct Rest<'a>(&'a [u8]);
+
+impl<'a> Rest<'a> {
+    #[inline]
+    fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut rest = *self;
+        let found = read(&mut rest)?;
+        *self = rest;
+        Some(found)
+    }
+
+    #[inline]
+    fn skip(&mut self, text: &str) -> Option<()> {
+        self.0 = self.0.strip_prefix(text.as_bytes())?;
+        Some(())
+    }
+
+    #[inline]
+    fn skip_one_of(&mut self, bytes: &[u8]) -> Option<()> {
+        let (first, rest) = self.0.split_first()?;
+        bytes.iter().find(|&byte| byte == first).map(|_| self.0 = rest)
+    }
+
+    /// One or more bytes of a kind.
+    fn take_run(&mut self, is_wanted: impl Fn(&u8) -> bool) -> Option<&'a [u8]> {
+        let length = self.0.iter().take_while(|byte| is_wanted(byte)).count();
+        self.0.split_off(..length).filter(|run| !run.is_empty())
+    }
+
+    #[inline]
+    fn digits<const COUNT: usize>(&mut self) -> Option<i16> {
+        let (digits, rest) = self.0.split_first_chunk::<COUNT>()?;
+        digits.iter().all(u8::is_ascii_digit).then(|| self.0 = rest)?;
+        Some(digits.iter().fold(0, |sum, digit| sum * 10 + i16::from(digit - b'0')))
+    }
+
+    fn short_number(&mut self) -> Option<i16> {
+        self.digits::<2>().or_else(|| self.digits::<1>())
+    }
+
+    fn month(&mut self) -> Option<i16> {
+        self.attempt(|rest| month(rest.0.split_off(..3)?))
     }
 }
 

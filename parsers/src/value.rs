@@ -17,6 +17,7 @@ pub fn method_in_any_case(text: &str) -> Option<&'static str> {
 }
 
 /// Any three digits that could be a status.
+#[inline]
 pub fn status(text: &str) -> Option<u16> {
     let &[a @ b'1'..=b'5', b @ b'0'..=b'9', c @ b'0'..=b'9'] = text.as_bytes() else {
         return None;
@@ -76,8 +77,9 @@ pub fn request_line(text: &str) -> Option<(&'static str, &str)> {
     Some((verb, target(split_at_space(rest.trim_ascii_start()).0)?))
 }
 
-fn split_at_space(text: &str) -> (&str, &str) {
-    text.split_at(text.bytes().position(|byte| byte == b' ').unwrap_or(text.len()))
+/// The first word, and the rest with its space.
+pub fn split_at_space(text: &str) -> (&str, &str) {
+    text.split_at(crate::length_before(text.as_bytes(), |byte| byte == b' '))
 }
 
 /// An address, with or without a port.
@@ -98,23 +100,27 @@ pub fn address(text: &str) -> Option<IpAddr> {
     Some(address.to_canonical()).filter(|address| !address.is_unspecified())
 }
 
-fn leading_ipv4(text: &str) -> Option<(Ipv4Addr, &str)> {
-    let bytes = text.as_bytes();
-    let mut octets = [0; 4];
-    let mut at = 0;
-    for (index, octet) in octets.iter_mut().enumerate() {
-        if index > 0 {
-            (bytes.get(at) == Some(&b'.')).then(|| at += 1)?;
+#[inline(always)]
+pub fn leading_ipv4(text: &str) -> Option<(Ipv4Addr, &str)> {
+    let (a, rest) = leading_octet(text.as_bytes())?;
+    let (b, rest) = leading_octet(rest.strip_prefix(b".")?)?;
+    let (c, rest) = leading_octet(rest.strip_prefix(b".")?)?;
+    let (d, rest) = leading_octet(rest.strip_prefix(b".")?)?;
+    Some((Ipv4Addr::new(a, b, c, d), text.get(text.len() - rest.len()..)?))
+}
+
+#[inline]
+fn leading_octet(bytes: &[u8]) -> Option<(u8, &[u8])> {
+    let digit = |byte: &u8| u32::from(byte - b'0');
+    let (number, rest) = match bytes {
+        [a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', rest @ ..] => {
+            (digit(a) * 100 + digit(b) * 10 + digit(c), rest)
         }
-        let start = at;
-        let mut number = 0u32;
-        while let Some(digit @ b'0'..=b'9') = bytes.get(at).filter(|_| at < start + 3) {
-            number = number * 10 + u32::from(digit - b'0');
-            at += 1;
-        }
-        *octet = u8::try_from(number).ok().filter(|_| at > start)?;
-    }
-    Some((octets.into(), &text[at..]))
+        [a @ b'0'..=b'9', b @ b'0'..=b'9', rest @ ..] => (digit(a) * 10 + digit(b), rest),
+        [a @ b'0'..=b'9', rest @ ..] => (digit(a), rest),
+        _ => return None,
+    };
+    Some((u8::try_from(number).ok()?, rest))
 }
 
 /// Whether an address is of a cluster or its network, rather than of the internet.

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till, take_till1, take_while1};
+use nom::bytes::complete::{tag, take_till1, take_while1};
 use nom::character::complete::{char, digit1, space1};
-use nom::combinator::{opt, value};
+use nom::combinator::opt;
 use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
 use crate::time::{self, LogTime};
-use crate::{json, without_colour};
+use crate::{json, value, without_colour};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Unwrapped<'a> {
@@ -52,9 +52,8 @@ pub fn unwrap(line: &str) -> Unwrapped<'_> {
         && let Some(after) = after.strip_prefix(' ').or(after.is_empty().then_some(after))
     {
         (rest, unwrapped.time) = (after, Some(time));
-        if let Ok((after, (is_stderr, tags))) = cri_tags(rest) {
-            (rest, unwrapped.is_stderr) = (after, is_stderr);
-            unwrapped.is_partial = tags.starts_with('P');
+        if let Some(tagged) = cri_tags(rest) {
+            (rest, unwrapped.is_stderr, unwrapped.is_partial) = tagged;
         } else if let Some((after, origin)) = loki_labels(rest) {
             (rest, unwrapped.origin) = (after, Some(origin));
         }
@@ -115,7 +114,7 @@ fn loki_labels(input: &str) -> Option<(&str, Origin<'_>)> {
 fn is_generated(pod: &str) -> bool {
     pod.rsplit_once('-').is_some_and(|(_, suffix)| {
         let is_drawn = |byte| b"bcdfghjklmnpqrstvwxz2456789".contains(&byte);
-        suffix.len() <= 3 && crate::value::is_integer(suffix)
+        suffix.len() <= 3 && value::is_integer(suffix)
             || suffix.len() == 5 && suffix.bytes().all(is_drawn)
             || pod.matches('-').count() >= 2 && suffix.len() == 5 && pod.contains(char::is_numeric)
     })
@@ -126,7 +125,7 @@ fn is_generated(pod: &str) -> bool {
 fn is_process_name(name: &str) -> bool {
     const PROCESSES: [&str; 7] = ["worker", "thread", "process", "proc", "child", "pool", "exec"];
     name.rsplit_once('-')
-        .is_some_and(|(stem, number)| PROCESSES.contains(&stem) && crate::value::is_integer(number))
+        .is_some_and(|(stem, number)| PROCESSES.contains(&stem) && value::is_integer(number))
 }
 
 fn name(input: &str) -> IResult<&str, &str> {
@@ -134,26 +133,29 @@ fn name(input: &str) -> IResult<&str, &str> {
         .parse(input)
 }
 
-/// `stdout F `
-fn cri_tags(input: &str) -> IResult<&str, (bool, &str)> {
-    let output = alt((value(false, tag("stdout ")), value(true, tag("stderr "))));
-    let tags = nom::combinator::recognize((
-        alt((char('F'), char('P'))),
-        opt((char(':'), take_till(|c| c == ' '))),
-    ));
-    (output, terminated(tags, alt((tag(" "), nom::combinator::eof)))).parse(input)
+/// `stdout F `. Gives the rest, whether it is of standard error, and whether it is partial.
+fn cri_tags(input: &str) -> Option<(&str, bool, bool)> {
+    let is_stderr = input.starts_with("stderr ");
+    let rest = input.strip_prefix("stdout ").or_else(|| input.strip_prefix("stderr "))?;
+    let (tags, rest) = value::split_at_space(rest);
+    let is_partial = match tags.as_bytes() {
+        [b'F'] | [b'F', b':', ..] => false,
+        [b'P'] | [b'P', b':', ..] => true,
+        _ => return None,
+    };
+    Some((rest.get(1..).unwrap_or_default(), is_stderr, is_partial))
 }
 
 /// `<134>Mar 11 08:14:07 HOST TAG: `, whose time has no year and whose host may be an address.
 fn syslog_header(input: &str) -> IResult<&str, ()> {
     let word = || take_till1(|c| c == ' ');
-    let month = nom::combinator::verify(word(), |name: &str| {
-        time::month(name.as_bytes()).is_ok_and(|(rest, _)| rest.is_empty())
-    });
+    let month =
+        nom::combinator::verify(word(), |name: &str| time::month(name.as_bytes()).is_some());
     let tag_word = || nom::combinator::verify(word(), |word: &str| word.ends_with(':'));
     let sender = alt((tag_word(), preceded((word(), space1), tag_word())));
     let priority = opt(delimited(char('<'), digit1, char('>')));
-    value((), (priority, month, space1, digit1, space1, word(), space1, sender, char(' ')))
+    (priority, month, space1, digit1, space1, word(), space1, sender, char(' '))
+        .map(drop)
         .parse(input)
 }
 

@@ -105,8 +105,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         &Arc::new(settings),
         &mut write_rows,
         &mut |pod: Option<&PodName>, observation: Observation| {
-            let reason =
-                if args.explain { analysis.classify(pod, observation.clone()) } else { None };
+            let reason = if args.explain { analysis.classify(pod, &observation) } else { None };
             let row = Row::new(pod, &observation, reason);
             let mut rows = rows.borrow_mut();
             if (wants_all || row.is_check()) && serde_json::to_writer(&mut *rows, &row).is_ok() {

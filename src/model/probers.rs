@@ -249,8 +249,9 @@ pub fn google_ranges() -> impl Iterator<Item = IpNet> {
 }
 
 impl PartialEq for Prober {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        std::ptr::eq(self, other) || self.name == other.name
     }
 }
 
@@ -260,7 +261,9 @@ impl Eq for Prober {}
 #[derive(Debug, Clone)]
 pub struct Probers {
     all: Vec<&'static Prober>,
-    ranges: Vec<(IpNet, &'static Prober)>,
+    /// As numbers, which are far quicker to compare than an [`IpNet`].
+    v4_ranges: Vec<(RangeInclusive<u32>, &'static Prober)>,
+    v6_ranges: Vec<(RangeInclusive<u128>, &'static Prober)>,
 }
 
 impl Probers {
@@ -275,15 +278,27 @@ impl Probers {
         let built_in =
             all.iter().flat_map(|&prober| prober.networks().map(move |range| (range, prober)));
         let given = lb_ranges.iter().map(|&range| (range, provider.prober()));
-        let ranges = given.chain(built_in).collect();
-        Self { all, ranges }
+        let (mut v4_ranges, mut v6_ranges) = (Vec::new(), Vec::new());
+        for (range, prober) in given.chain(built_in) {
+            match range {
+                IpNet::V4(v4) => {
+                    v4_ranges.push((v4.network().into()..=v4.broadcast().into(), prober))
+                }
+                IpNet::V6(v6) => {
+                    v6_ranges.push((v6.network().into()..=v6.broadcast().into(), prober))
+                }
+            }
+        }
+        Self { all, v4_ranges, v6_ranges }
     }
 
     /// Adds a load balancer, which replaces any of the same name.
     pub fn add(&mut self, prober: &'static Prober) {
         self.all.retain(|&known| known != prober);
         self.all.insert(0, prober);
-        for (_, owner) in self.ranges.iter_mut().filter(|(_, owner)| *owner == prober) {
+        let v4_owners = self.v4_ranges.iter_mut().map(|(_, owner)| owner);
+        let v6_owners = self.v6_ranges.iter_mut().map(|(_, owner)| owner);
+        for owner in v4_owners.chain(v6_owners).filter(|owner| **owner == prober) {
             *owner = prober;
         }
     }
@@ -301,8 +316,19 @@ impl Probers {
         if is_own_agent(version) { None } else { Some(prober) }
     }
 
+    #[inline]
     pub fn by_address(&self, address: IpAddr) -> Option<&'static Prober> {
-        let address = address.to_canonical();
-        self.ranges.iter().find(|(range, _)| range.contains(&address)).map(|&(_, prober)| prober)
+        match address.to_canonical() {
+            IpAddr::V4(v4) => owner_of(v4.into(), &self.v4_ranges),
+            IpAddr::V6(v6) => owner_of(v6.into(), &self.v6_ranges),
+        }
     }
+}
+
+#[inline]
+fn owner_of<T: Ord>(
+    address: T,
+    ranges: &[(RangeInclusive<T>, &'static Prober)],
+) -> Option<&'static Prober> {
+    ranges.iter().find(|(range, _)| range.contains(&address)).map(|&(_, prober)| prober)
 }

@@ -19,7 +19,11 @@ pub struct Analysis {
     /// The pod of the lines that name none.
     unnamed: PodName,
     workload: Option<Arc<str>>,
-    trackers: BTreeMap<PodName, Tracker>,
+    trackers: Vec<Tracker>,
+    /// The place of each pod's tracker.
+    places: BTreeMap<PodName, usize>,
+    /// That of `unnamed`, which most logs need for every line.
+    unnamed_place: Option<usize>,
     /// Some pods are past [`MAX_PODS`], and so are not judged.
     pub has_left_out_pods: bool,
 }
@@ -30,55 +34,49 @@ impl Analysis {
             config: Arc::new(config),
             unnamed,
             workload,
-            trackers: BTreeMap::new(),
+            trackers: Vec::new(),
+            places: BTreeMap::new(),
+            unnamed_place: None,
             has_left_out_pods: false,
         }
     }
 
     /// Says why the request is or is not taken for a check, unless its pod is past the limit.
-    pub fn classify(&mut self, pod: Option<&PodName>, observation: Observation) -> Option<Reason> {
-        let pod = pod.unwrap_or(&self.unnamed);
+    pub fn classify(&mut self, pod: Option<&PodName>, observation: &Observation) -> Option<Reason> {
+        let place = match pod {
+            Some(pod) => self.place_of(pod),
+            None => self.place_of_unnamed(),
+        };
         let time = observation.time;
-        if let Some(tracker) = self.trackers.get_mut(pod) {
-            return Some(tracker.classify(observation, time));
-        }
-        let pod = pod.clone();
-        self.include(&pod);
-        Some(self.trackers.get_mut(&pod)?.classify(observation, time))
+        Some(self.trackers[place?].classify(observation, time))
     }
 
+    #[inline]
     pub fn observe(&mut self, pod: Option<&PodName>, observation: Observation) {
-        self.classify(pod, observation);
+        self.classify(pod, &observation);
     }
 
     /// Makes a pod a target even if no check reached it.
     pub fn include(&mut self, pod: &PodName) {
-        if self.trackers.contains_key(pod) {
-            return;
-        }
-        if self.trackers.len() < MAX_PODS {
-            self.trackers.insert(pod.clone(), self.tracker_for(pod));
-        } else {
-            self.has_left_out_pods = true;
-        }
+        self.place_of(pod);
     }
 
     /// At least one assessment, the worst first.
     pub fn conclude(mut self, profile: LogProfile) -> Vec<Assessment> {
         if self.trackers.is_empty() {
-            self.trackers.insert(self.unnamed.clone(), self.tracker_for(&self.unnamed));
+            self.place_of_unnamed();
         }
-        let last_check = self.trackers.values().filter_map(Tracker::last_time).max();
+        let last_check = self.trackers.iter().filter_map(Tracker::last_time).max();
         let end = last_check.map(|last_check| end_of_evidence(last_check, profile));
-        for tracker in self.trackers.values_mut() {
+        for tracker in &mut self.trackers {
             tracker.set_source_state(SourceState::from(profile));
         }
-        let has_passing_pod = self.trackers.values().any(|tracker| tracker.is_passing(end));
+        let has_passing_pod = self.trackers.iter().any(|tracker| tracker.is_passing(end));
         let replaced = self.replaced_pods();
 
         let mut assessments = Vec::new();
-        for (pod, tracker) in self.trackers {
-            let mut assessment = tracker.conclude_among(end, has_passing_pod);
+        for (pod, place) in self.places {
+            let mut assessment = self.trackers[place].conclude_among(end, has_passing_pod);
             if assessment.reason == Some(UnknownReason::Stale) {
                 if replaced.contains(&pod) {
                     assessment.caveats = vec![Caveat::Replaced];
@@ -93,20 +91,35 @@ impl Analysis {
     }
 
     fn replaced_pods(&self) -> BTreeSet<PodName> {
-        let mut lifespans = Vec::new();
-        for (pod, tracker) in &self.trackers {
-            if let Some((first, last)) = tracker.first_time().zip(tracker.last_time()) {
-                lifespans.push(Lifespan { pod, checked: first..=last });
-            }
-        }
-        let replaced = lifespans.iter().filter(|old| rollout::is_replaced(old, &lifespans));
-        replaced.map(|old| old.pod.clone()).collect()
+        rollout::replaced_pods(self.places.iter().filter_map(|(pod, &place)| {
+            let tracker = &self.trackers[place];
+            Some(Lifespan { pod, checked: tracker.first_time()?..=tracker.last_time()? })
+        }))
     }
 
-    fn tracker_for(&self, pod: &PodName) -> Tracker {
+    #[inline]
+    fn place_of_unnamed(&mut self) -> Option<usize> {
+        if self.unnamed_place.is_none() {
+            self.unnamed_place = self.place_of(&self.unnamed.clone());
+        }
+        self.unnamed_place
+    }
+
+    /// Gives the pod a tracker if it has none, unless it is past the limit.
+    fn place_of(&mut self, pod: &PodName) -> Option<usize> {
+        if let Some(&place) = self.places.get(pod) {
+            return Some(place);
+        }
+        let place = self.trackers.len();
+        if place == MAX_PODS {
+            self.has_left_out_pods = true;
+            return None;
+        }
         let mut tracker = Tracker::new(pod.or_in(self.unnamed.namespace()), self.config.clone());
         tracker.pod.workload.clone_from(&self.workload);
-        tracker
+        self.trackers.push(tracker);
+        self.places.insert(pod.clone(), place);
+        Some(place)
     }
 }
 

@@ -17,10 +17,11 @@ pub fn judge<'a>(situation: &Situation<'a>) -> Judgement<'a> {
     }
     faults.sort_by_key(|fault| (Reverse(fault.severity), fault.kind.code, fault.prober.name));
     faults.dedup_by(|a, b| a.kind == b.kind && a.prober == b.prober && a.lb_path() == b.lb_path());
-    let (ignored, faults): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| {
+    let is_ignored = |fault: &mut Fault<'_>| {
         situation.config.ignored.contains(&fault.kind)
             || situation.pod.ignored.contains(&fault.kind)
-    });
+    };
+    let ignored: Vec<_> = faults.extract_if(.., is_ignored).collect();
 
     let mut reason = None;
     let verdict = if faults.iter().any(|fault| Divergence::of(fault.kind).is_some()) {

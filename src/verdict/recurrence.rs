@@ -9,8 +9,11 @@ pub struct RecurrenceFilter(Vec<u32>);
 
 impl RecurrenceFilter {
     /// Remembers a hash, and says whether it was remembered already.
+    #[inline]
     pub fn insert(&mut self, hash: u64) -> bool {
-        self.0.resize(SLOTS, 0);
+        if self.0.is_empty() {
+            self.0 = vec![0; SLOTS];
+        }
         let mark = (hash >> 32) as u32;
         std::mem::replace(&mut self.0[hash as usize % SLOTS], mark) == mark
     }

@@ -1,5 +1,6 @@
 //! Tells a rollout from a fault.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
@@ -50,23 +51,36 @@ pub struct Lifespan<'a> {
     pub checked: RangeInclusive<Timestamp>,
 }
 
-/// Whether a pod's checks ended because a rollout replaced it, and not because it hung.
+impl Lifespan<'_> {
+    fn follows(&self, old: &Self) -> bool {
+        self.checked.start() > old.checked.start()
+            && self.checked.end() > old.checked.end()
+            && self.checked.start().duration_since(*old.checked.end()).abs() <= HANDOVER
+    }
+}
+
+/// The pods whose checks ended because a rollout replaced them, and not because they hung.
 ///
 /// The pods of a new ReplicaSet have another hash in their names, and one of them began at about
-/// the time when this one ended.
-pub fn is_replaced(old: &Lifespan<'_>, all: &[Lifespan<'_>]) -> bool {
-    let Some((workload, revision)) = workload_and_revision(old.pod) else { return false };
-    all.iter().any(|new| {
-        let is_next_revision =
-            workload_and_revision(new.pod).is_some_and(|(its_workload, its_revision)| {
-                its_workload == workload && its_revision != revision
-            });
-        is_next_revision
-            && new.pod.namespace() == old.pod.namespace()
-            && new.checked.start() > old.checked.start()
-            && new.checked.end() > old.checked.end()
-            && new.checked.start().duration_since(*old.checked.end()).abs() <= HANDOVER
-    })
+/// the time when the old pod ended.
+pub fn replaced_pods<'a>(lifespans: impl Iterator<Item = Lifespan<'a>>) -> BTreeSet<PodName> {
+    let mut workloads: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+    for lifespan in lifespans {
+        if let Some((workload, revision)) = workload_and_revision(lifespan.pod) {
+            let revisions = workloads.entry((lifespan.pod.namespace(), workload)).or_default();
+            revisions.entry(revision).or_default().push(lifespan);
+        }
+    }
+    let mut replaced = BTreeSet::new();
+    for revisions in workloads.values() {
+        for (revision, pods) in revisions {
+            let others = revisions.iter().filter(|(other, _)| *other != revision);
+            let newcomers = others.flat_map(|(_, pods)| pods);
+            let is_replaced = |old: &&Lifespan<'_>| newcomers.clone().any(|new| new.follows(old));
+            replaced.extend(pods.iter().filter(is_replaced).map(|old| old.pod.clone()));
+        }
+    }
+    replaced
 }
 
 /// `web` and `6c9d7f5b48` of `web-6c9d7f5b48-x2lqp`.

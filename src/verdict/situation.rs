@@ -39,10 +39,10 @@ impl<'a> Situation<'a> {
         source: SourceState,
         series: &'a PodSeries,
     ) -> Self {
-        let mut present = series.present(now, config.window);
-        present.sort_by_key(|&series| (series.prober.name, &series.path, &series.endpoint));
-        let (checks, kubelet): (Vec<_>, Vec<_>) =
-            present.into_iter().partition(|series| series.prober.role == Role::LoadBalancer);
+        let mut lb = series.present(now, config.window);
+        lb.sort_by_key(|&series| (series.prober.name, &series.path, &series.endpoint));
+        let kubelet: Vec<_> =
+            lb.extract_if(.., |series| series.prober.role == Role::Kubelet).collect();
         let declared = declared_paths(config, pod);
         let mut readiness_paths: Vec<_> = match declared {
             Some(paths) => paths.iter().collect(),
@@ -50,8 +50,9 @@ impl<'a> Situation<'a> {
         };
         readiness_paths.sort();
         readiness_paths.dedup();
-        let (guesses, lb) =
-            checks.iter().partition(|check| is_guess(check, &checks, &readiness_paths));
+        let guesses: Vec<_> =
+            lb.iter().copied().filter(|check| is_guess(check, &lb, &readiness_paths)).collect();
+        lb.retain(|&check| !guesses.iter().any(|&guess| std::ptr::eq(guess, check)));
         Self {
             now,
             config,

@@ -60,11 +60,12 @@ impl Tracker {
 
     /// Records a request that may be a check. Without a time, its order stands in for one.
     pub fn observe(&mut self, observation: Observation, at: Option<Timestamp>) {
-        self.classify(observation, at);
+        self.classify(&observation, at);
     }
 
     /// Like [`Self::observe`], and says why the request is or is not taken for a check.
-    pub fn classify(&mut self, observation: Observation, at: Option<Timestamp>) -> Reason {
+    #[inline]
+    pub(super) fn classify(&mut self, observation: &Observation, at: Option<Timestamp>) -> Reason {
         if let Outcome::Unread(unread) = observation.outcome {
             self.unread = Some((unread, at));
             return Reason::Unread;
@@ -75,10 +76,16 @@ impl Tracker {
         };
         let mut checks = Vec::new();
         let reason = self.classifier.classify(observation, at, pod, &mut |it| checks.push(it));
+        if !checks.is_empty() {
+            self.record_all(checks);
+        }
+        reason
+    }
+
+    fn record_all(&mut self, checks: Vec<AcceptedCheck>) {
         for AcceptedCheck { sender, at, observation } in checks {
             self.record(sender, observation, at);
         }
-        reason
     }
 
     /// Records a request that is certain to be a check.
@@ -136,13 +143,13 @@ impl Tracker {
     }
 
     /// The verdict on evidence that is complete. It ends at `end`, or else at the newest check.
-    pub fn conclude(self, end: Option<Timestamp>) -> Assessment {
+    pub fn conclude(mut self, end: Option<Timestamp>) -> Assessment {
         self.conclude_among(end, false)
     }
 
     /// Like [`Self::conclude`], for one of the pods of a log. `has_passing_pod` is about them all.
     pub(super) fn conclude_among(
-        mut self,
+        &mut self,
         end: Option<Timestamp>,
         has_passing_pod: bool,
     ) -> Assessment {

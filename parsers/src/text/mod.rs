@@ -35,7 +35,6 @@ const NOT_ACCESS_LINES: &[&str] = &[
 const MAX_GAP: usize = 3;
 
 /// What tells one text format from another, and does not change from line to line.
-#[derive(Default)]
 struct Layout {
     quoted: usize,
     starts_with_source: bool,
@@ -43,6 +42,7 @@ struct Layout {
 }
 
 impl Layout {
+    #[inline]
     fn shape(&self) -> Fingerprint {
         let quoted = self.quoted.min(8) as u8;
         Fingerprint::of([quoted, self.starts_with_source.into(), self.has_duration.into()])

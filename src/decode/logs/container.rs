@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use probelens_parsers::time::LogTime;
 use probelens_parsers::wrapper::Unwrapped;
-use probelens_parsers::{Block, Entry, Request, user_agent_hint, without_colour};
+use probelens_parsers::{Block, CommonRun, Entry, Request, user_agent_hint, without_colour};
 
+use super::clock::EndTime;
 use super::dedup::LineDedup;
 use super::join::Joiner;
-use super::request::{Client, LoggedRequest};
+use super::request::{Client, LoggedRequest, is_plain_status, observation_of};
 use super::scan::Pace;
 use super::shapes::Shapes;
 use super::{LogProfile, LogSettings, MAX_LINE_BYTES, ReadCounts, Sink};
@@ -26,6 +27,7 @@ const OWN_AGENT_SUFFIX: &str = "-probelens";
 pub struct ReaderContext<'a, S> {
     pub settings: &'a LogSettings,
     pub counts: &'a mut ReadCounts,
+    pub end_time: &'a mut EndTime,
     /// The place of the current line in the log.
     pub offset: u64,
     pub sink: &'a mut S,
@@ -78,7 +80,7 @@ impl ContainerLog {
             Pace::EveryLine
         } else if offset - self.start < WARM_UP_BYTES
             || !shapes.has_any_with_agent()
-            || shapes.last_without_agent().is_some_and(|last| offset - last < SEARCH_BYTES)
+            || shapes.last_without_agent().is_some_and(|last| offset < last + SEARCH_BYTES)
         {
             Pace::Search
         } else {
@@ -86,12 +88,46 @@ impl ContainerLog {
         }
     }
 
-    /// Returns the time of the request that the line holds.
-    pub fn read(
+    /// Whether a further request in the common format would go straight through: nothing waits to be
+    /// joined with it, and it has nothing to teach. `offset` is the place of the last line.
+    pub fn is_in_common_run(&self, offset: u64) -> bool {
+        let Output { shapes, dedup, .. } = &self.output;
+        dedup.is_in_run_of(CommonRun::shape())
+            && shapes.lacks_agent(CommonRun::shape())
+            && self.joiner.is_idle()
+            && self.pace(offset) == Pace::Search
+            && self.user_agent_hint.is_some()
+            && !self.is_host_refused
+    }
+
+    /// Does what [`Self::read`] would with the leading lines that are `prefix` and a plain request,
+    /// and moves `cx.offset` past them. It is for a log that [`Self::is_in_common_run`].
+    pub fn read_common_run(
         &mut self,
-        line: &Unwrapped<'_>,
+        run: &mut CommonRun,
+        prefix: &str,
+        mut lines: &str,
         cx: &mut ReaderContext<'_, impl Sink>,
-    ) -> Option<LogTime> {
+    ) {
+        let probers = &cx.settings.probers;
+        let Output { pod, container, shapes, .. } = &mut self.output;
+        while let Some(line) =
+            if prefix.is_empty() { Some(lines) } else { lines.strip_prefix(prefix) }
+            && let Some((request, rest)) = run.read(line)
+        {
+            if !is_plain_status(request.status) {
+                break;
+            }
+            self.lines += 1;
+            shapes.see_possible_check(cx.offset);
+            cx.end_time.see_request(Some(request.time));
+            (cx.sink)(pod.as_ref(), observation_of(&request, probers, container));
+            cx.offset += (lines.len() - rest.len()) as u64;
+            lines = rest;
+        }
+    }
+
+    pub fn read(&mut self, line: &Unwrapped<'_>, cx: &mut ReaderContext<'_, impl Sink>) {
         let pieces = &mut self.pieces[usize::from(line.is_stderr)];
         if pieces.is_none() && !line.is_partial {
             return self.parse(&line.content, line.time, cx);
@@ -114,10 +150,9 @@ impl ContainerLog {
         };
         match joined {
             _ if line.is_partial => *pieces = Some(joined),
-            Pieces::Text(text) => return self.parse(&without_colour(&text), line.time, cx),
+            Pieces::Text(text) => self.parse(&without_colour(&text), line.time, cx),
             Pieces::TooLong => {}
         }
-        None
     }
 
     pub fn flush(&mut self, cx: &mut ReaderContext<'_, impl Sink>) {
@@ -145,18 +180,13 @@ impl ContainerLog {
         }
     }
 
-    fn parse(
-        &mut self,
-        line: &str,
-        time: Option<LogTime>,
-        cx: &mut ReaderContext<'_, impl Sink>,
-    ) -> Option<LogTime> {
+    fn parse(&mut self, line: &str, time: Option<LogTime>, cx: &mut ReaderContext<'_, impl Sink>) {
         let LogSettings { parser, probers, .. } = cx.settings;
         self.lines += 1;
         self.joiner.expire(self.lines, &mut |logged| self.output.push(logged, cx));
         if self.block.push(parser, line) {
             self.block_time = time;
-            return None;
+            return;
         }
         self.end_block(cx);
         match parser.read(line) {
@@ -169,12 +199,12 @@ impl ContainerLog {
                 }
                 request.time = time.or(request.time);
                 self.join(&request, cx);
-                return request.time;
+                cx.end_time.see_request(request.time);
             }
             Some(Entry::ProtocolError(mut error)) => {
                 error.time = time.or(error.time);
                 self.output.push(LoggedRequest::of_error(&error, probers), cx);
-                return error.time;
+                cx.end_time.see_request(error.time);
             }
             Some(Entry::HostRefused) => self.is_host_refused = true,
             None => {
@@ -185,7 +215,6 @@ impl ContainerLog {
                 self.output.with_dedup(cx, |dedup, mut emit| dedup.expire(offset, &mut emit));
             }
         }
-        None
     }
 
     fn end_block(&mut self, cx: &mut ReaderContext<'_, impl Sink>) {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use probelens_parsers::Fingerprint;
 
-use super::request::{Client, LoggedRequest};
+use super::request::{Client, LoggedRequest, is_plain_status};
 use crate::model::observation::Outcome;
 
 /// How far apart two lines of one request can be: in requests, in bytes and in time.
@@ -47,7 +47,7 @@ impl LineDedup {
         // Nearly every request of a log with no user agents takes this way.
         if is_uniform
             && logged.client == Client::Unnamed
-            && matches!(logged.outcome, Outcome::Status(status) if status != 400)
+            && matches!(logged.outcome, Outcome::Status(status) if is_plain_status(status))
         {
             self.flush(emit);
             return emit(logged);
@@ -74,6 +74,11 @@ impl LineDedup {
             self.forget_oldest(emit);
         }
         self.recent.push_back(Recent { logged, offset, is_held, last_duplicate: None });
+    }
+
+    /// Whether a plain status of this shape, to an unnamed client, would only be passed on.
+    pub fn is_in_run_of(&self, shape: Fingerprint) -> bool {
+        self.run.0 == shape && self.run.1 >= UNIFORM_RUN && self.recent.is_empty()
     }
 
     pub fn expire(&mut self, offset: u64, emit: &mut impl FnMut(LoggedRequest)) {

@@ -53,6 +53,11 @@ impl Joiner {
         self.relies_on_order || !self.open.is_empty()
     }
 
+    /// Whether a whole request with no id would pass through, and change nothing.
+    pub fn is_idle(&self) -> bool {
+        self.open.is_empty() && self.last_id.is_none()
+    }
+
     /// `line` counts the lines of the container that were parsed.
     pub fn push(&mut self, logged: LoggedRequest, line: u64, emit: &mut impl FnMut(LoggedRequest)) {
         match (&logged.path, logged.outcome) {

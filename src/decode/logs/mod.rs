@@ -1,7 +1,8 @@
 //! Turns the bytes of a log into observations.
 //!
 //! It does no I/O, and gives the same observations wherever its input was cut. `lines` cuts the
-//! bytes into lines, `scan` picks those worth parsing, and `container` parses each container's.
+//! bytes into lines, `scan` picks those worth parsing by their `marks`, and `container` parses each
+//! container's. `named` keeps apart the containers of a merged log.
 //! `join` puts together a request that spans several lines, and `dedup` counts once a request
 //! that is logged in two formats. Which of these requests are checks is for `verdict/` to decide.
 
@@ -10,6 +11,9 @@ mod container;
 mod dedup;
 mod join;
 mod lines;
+mod marks;
+mod named;
+mod profile;
 mod read_buffer;
 mod reader;
 mod request;
@@ -21,6 +25,7 @@ mod tests;
 
 pub use clock::zone_offset;
 pub use lines::{LineBuffer, MAX_LINE_BYTES};
+pub use profile::{LogProfile, ReadCounts};
 pub use read_buffer::ReadBuffer;
-pub use reader::{LogProfile, LogReader, ReadCounts, Sink};
+pub use reader::{LogReader, Sink};
 pub use settings::LogSettings;

@@ -1,20 +1,17 @@
 //! Reads one log, in which wrappers may name many containers.
 
-use std::collections::BTreeMap;
-use std::ops::AddAssign;
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use probelens_parsers::wrapper::{self, Origin};
-use probelens_parsers::{Fingerprint, without_colour};
+use probelens_parsers::{CommonRun, Fingerprint, without_colour, wrapper};
 
-use super::LogSettings;
 use super::clock::EndTime;
 use super::container::{ContainerLog, ReaderContext};
 use super::lines::{LineBuffer, MAX_LINE_BYTES, Piece};
+use super::named::{NamedLogs, key_of, kubectl_prefix};
 use super::scan::Pace;
+use super::{LogProfile, LogSettings, ReadCounts};
 use crate::model::observation::{Observation, PodName};
-use crate::model::text::printable;
 
 /// Past this many named containers, what is known of each is dropped and learnt again.
 const MAX_CONTAINERS: usize = 2048;
@@ -22,64 +19,10 @@ const MAX_CONTAINERS: usize = 2048;
 /// The same goes for when their unfinished lines come to this much.
 const MAX_PIECE_BYTES: usize = 4 * MAX_LINE_BYTES;
 
-const KUBECTL_PREFIX: &[u8] = b"[pod/";
-
-/// The longest name that Kubernetes allows a container.
-const MAX_CONTAINER_CHARS: usize = 63;
-
 /// Takes each request that is or may be a check, with the pod that its line names, if any.
 pub trait Sink: FnMut(Option<&PodName>, Observation) {}
 
 impl<F: FnMut(Option<&PodName>, Observation)> Sink for F {}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct ReadCounts {
-    pub lines: u64,
-    /// Lines that name a checker but hold no request that could be read.
-    pub not_understood: u64,
-    /// Lines that were too long.
-    pub overlong_lines: u64,
-    /// Lines that were binary or not UTF-8. While a log is skimmed, only candidates are checked.
-    pub invalid_lines: u64,
-    /// The bytes of both kinds of skipped line.
-    pub skipped_bytes: u64,
-}
-
-/// What kind of log this is, so that an `unknown` verdict can say why.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct LogProfile {
-    pub has_requests_with_agent: bool,
-    pub has_requests_without_agent: bool,
-    /// How to make the server that wrote it log user agents, in a sentence or two.
-    pub user_agent_hint: Option<&'static str>,
-    /// The time of the newest line, of any kind.
-    pub last_time: Option<Timestamp>,
-    /// Its times state no zone, so they may be local.
-    pub lacks_zone: bool,
-    /// It is a packet capture, and no log.
-    pub is_capture: bool,
-}
-
-impl AddAssign for ReadCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.lines += other.lines;
-        self.not_understood += other.not_understood;
-        self.overlong_lines += other.overlong_lines;
-        self.invalid_lines += other.invalid_lines;
-        self.skipped_bytes += other.skipped_bytes;
-    }
-}
-
-impl AddAssign for LogProfile {
-    fn add_assign(&mut self, other: Self) {
-        self.has_requests_with_agent |= other.has_requests_with_agent;
-        self.has_requests_without_agent |= other.has_requests_without_agent;
-        self.user_agent_hint = self.user_agent_hint.or(other.user_agent_hint);
-        self.last_time = self.last_time.max(other.last_time);
-        self.lacks_zone |= other.lacks_zone;
-        self.is_capture |= other.is_capture;
-    }
-}
 
 /// The state of one stream, such as a container's log across its rotations.
 #[derive(Debug)]
@@ -87,7 +30,7 @@ pub struct LogReader {
     settings: Arc<LogSettings>,
     /// The lines whose wrapper names no container.
     own: ContainerLog,
-    named: BTreeMap<Fingerprint, ContainerLog>,
+    named: NamedLogs,
     /// The container that the last line named. A wrapper may name it only once for a block of lines.
     last_named: Option<Fingerprint>,
     /// The pod whose container writes this log, where Kubernetes has said so.
@@ -95,6 +38,7 @@ pub struct LogReader {
     /// The bytes of whole lines so far. Choices go by this, and never by where a read ended.
     offset: u64,
     pace: Pace,
+    common_run: CommonRun,
     end_time: EndTime,
     counts: ReadCounts,
 }
@@ -105,11 +49,12 @@ impl LogReader {
         Self {
             settings,
             own: ContainerLog::new(None, container, 0),
-            named: BTreeMap::new(),
+            named: NamedLogs::default(),
             last_named: None,
             writer: None,
             offset: 0,
             pace: Pace::EveryLine,
+            common_run: CommonRun::default(),
             end_time: EndTime::default(),
             counts: ReadCounts::default(),
         }
@@ -140,10 +85,11 @@ impl LogReader {
 
     /// Gives up the requests that wait for a further line. Call it when the stream ends or falls quiet.
     pub fn flush(&mut self, sink: &mut impl Sink) {
-        let Self { settings, counts, offset, .. } = self;
-        let mut cx = ReaderContext { settings, counts, offset: *offset, sink };
+        let Self { settings, counts, end_time, offset, .. } = self;
+        let mut cx = ReaderContext { settings, counts, end_time, offset: *offset, sink };
         self.own.flush(&mut cx);
-        self.named.values_mut().for_each(|container| container.flush(&mut cx));
+        self.named.iter_mut().for_each(|container| container.flush(&mut cx));
+        self.end_time.settle();
     }
 
     /// The counts since the last call.
@@ -158,13 +104,13 @@ impl LogReader {
             lacks_zone: end.is_some_and(|time| !time.has_zone),
             ..LogProfile::default()
         };
-        self.named.values().chain([&self.own]).for_each(|container| container.add_to(&mut profile));
+        self.named.iter().chain([&self.own]).for_each(|container| container.add_to(&mut profile));
         profile
     }
 
     /// The pods that lines have named, and that have logged a request of any client.
     pub fn serving_pods(&self) -> impl Iterator<Item = &PodName> {
-        self.named.values().filter_map(ContainerLog::serving_pod)
+        self.named.iter().filter_map(ContainerLog::serving_pod)
     }
 
     fn read(&mut self, piece: Piece<'_>, sink: &mut impl Sink) {
@@ -182,7 +128,9 @@ impl LogReader {
         }
     }
 
-    fn scan(&mut self, mut lines: &[u8], sink: &mut impl Sink) {
+    fn scan(&mut self, block: &[u8], sink: &mut impl Sink) {
+        let text = LazyCell::new(|| str::from_utf8(block).unwrap_or_default());
+        let mut lines = block;
         let mut next_marked = None;
         while !lines.is_empty() {
             if !self.named.is_empty() && !self.settings.wants_every_request {
@@ -194,11 +142,13 @@ impl LogReader {
                 self.count_invalid(&lines[..next.start]);
             }
             self.offset += next.start as u64;
-            if !next.is_empty() {
-                self.read_line(&lines[next.clone()], sink);
-            }
-            self.offset += next.len() as u64;
+            let line = &lines[next.clone()];
+            let expects_run = !line.is_empty() && self.read_line(line, sink);
+            self.offset += line.len() as u64;
             lines = &lines[next.end..];
+            if expects_run && let Some(rest) = text.get(block.len() - lines.len()..) {
+                lines = &lines[self.read_common_run(rest, sink)..];
+            }
         }
     }
 
@@ -207,31 +157,51 @@ impl LogReader {
     /// the next line that a skim stops at, so that no byte is searched twice.
     fn skip_prefixed<'a>(&mut self, lines: &'a [u8], next_marked: &mut Option<u64>) -> &'a [u8] {
         let mut rest = lines;
-        // The prefix of the line before, which was skipped. Most lines repeat it.
-        let mut skipped_prefix: &[u8] = &[];
-        loop {
-            let mut key = self.last_named;
-            if skipped_prefix.is_empty() || !rest.starts_with(skipped_prefix) {
-                let Some(prefix) = kubectl_prefix(rest) else { return rest };
-                let named = Fingerprint::of(&prefix[KUBECTL_PREFIX.len() - 1..prefix.len() - 1]);
-                if self.named.get(&named).is_none_or(|log| log.pace(self.offset) != Pace::Skim) {
-                    return rest;
-                }
-                key = Some(named);
-                skipped_prefix = prefix;
-            }
-            if next_marked.is_none_or(|marked| marked < self.offset) {
+        while let Some(prefix) = kubectl_prefix(rest)
+            && let Some(key) = self.named.skimmed_key(prefix, self.offset)
+        {
+            let marked = next_marked.filter(|&marked| marked >= self.offset).unwrap_or_else(|| {
                 let line = self.settings.searchers.next_line(Pace::Skim, rest, self.offset);
-                *next_marked = Some(self.offset + line.map_or(rest.len(), |it| it.start) as u64);
+                self.offset + line.map_or(rest.len(), |line| line.start) as u64
+            });
+            *next_marked = Some(marked);
+            let length = length_of_lines_with(prefix, &rest[..(marked - self.offset) as usize]);
+            if length == 0 {
+                break;
             }
-            if *next_marked == Some(self.offset) {
-                return rest;
-            }
-            let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
             rest = &rest[length..];
             self.offset += length as u64;
-            self.last_named = key;
+            self.last_named = Some(key);
         }
+        rest
+    }
+
+    /// Reads the leading lines that go on with the last container's run of the common format, and
+    /// gives their length.
+    fn read_common_run(&mut self, lines: &str, sink: &mut impl Sink) -> usize {
+        let Self { settings, counts, end_time, common_run, offset, .. } = self;
+        let mut cx = ReaderContext { settings, counts, end_time, offset: *offset, sink };
+        match self.last_named {
+            None => self.own.read_common_run(common_run, "", lines, &mut cx),
+            Some(key) => {
+                let length = kubectl_prefix(lines.as_bytes()).map_or(0, <[u8]>::len);
+                let Some(prefix) = lines.get(..=length).filter(|prefix| prefix.ends_with("] "))
+                else {
+                    return 0;
+                };
+                if wrapper::unwrap(prefix).origin.map(key_of) == Some(key)
+                    && self.named.get(key).is_some_and(|log| log.is_in_common_run(*offset))
+                {
+                    let read = |log: &mut ContainerLog| {
+                        log.read_common_run(common_run, prefix, lines, &mut cx)
+                    };
+                    self.named.update(key, *offset, read);
+                }
+            }
+        }
+        let length = cx.offset - *offset;
+        *offset = cx.offset;
+        length as usize
     }
 
     fn count_invalid(&mut self, lines: &[u8]) {
@@ -250,39 +220,39 @@ impl LogReader {
         text
     }
 
-    fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) {
-        let Some(line) = self.text_of(line) else { return };
+    /// Says whether the line's container is now in a run of the common format.
+    fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) -> bool {
+        let Some(line) = self.text_of(line) else { return false };
         let line =
             without_colour(line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}'));
         let line = wrapper::unwrap(&line);
-        let held = || self.named.values().map(ContainerLog::held_bytes).sum::<usize>();
+        let held = || self.named.iter().map(ContainerLog::held_bytes).sum::<usize>();
         if self.named.len() > MAX_CONTAINERS || line.is_partial && held() > MAX_PIECE_BYTES {
             self.counts.skipped_bytes += held() as u64;
             self.flush(sink);
-            self.named.clear();
+            self.named = NamedLogs::default();
         }
         let continues_block = line.content.starts_with([' ', '\t', '}']);
-        self.last_named = line.origin.map(key_of).or(self.last_named.filter(|_| continues_block));
-        let container = match (line.origin, &self.writer) {
-            (Some(origin), Some(writer)) if origin.pod != writer.pod() => return,
-            (_, Some(_)) => &mut self.own,
-            (Some(origin), None) => {
-                let key = self.last_named.unwrap_or_default();
-                self.named.entry(key).or_insert_with(|| container_log_of(origin, self.offset))
-            }
-            (None, None) => {
-                self.last_named.and_then(|key| self.named.get_mut(&key)).unwrap_or(&mut self.own)
-            }
+        self.last_named = match (line.origin, &self.writer) {
+            (Some(origin), Some(writer)) if origin.pod != writer.pod() => return false,
+            (_, Some(_)) => None,
+            (Some(origin), None) => Some(self.named.include(origin, self.offset)),
+            (None, None) => self.last_named.filter(|_| continues_block),
         };
-        let settings = &*self.settings;
         let offset = self.offset;
-        let time = container
-            .read(&line, &mut ReaderContext { settings, counts: &mut self.counts, offset, sink });
-        self.end_time.see_request(time);
+        let Self { settings, counts, end_time, .. } = self;
+        let mut cx = ReaderContext { settings, counts, end_time, offset, sink };
+        let mut read = |log: &mut ContainerLog| {
+            log.read(&line, &mut cx);
+            log.is_in_common_run(offset)
+        };
+        let named = self.last_named.and_then(|key| self.named.update(key, offset, &mut read));
+        let is_in_run = named.unwrap_or_else(|| read(&mut self.own));
         // In a merged log, any line could be the first of a container with another format. So
         // only `skip_prefixed` passes over lines there.
         let is_read_whole = settings.wants_every_request || !self.named.is_empty();
         self.pace = if is_read_whole { Pace::EveryLine } else { self.own.pace(offset) };
+        is_in_run
     }
 }
 
@@ -290,22 +260,13 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(|_| memchr::memchr(0, bytes).is_none())
 }
 
-/// `[pod/NAME/CONTAINER]`, if the first line starts so.
-fn kubectl_prefix(lines: &[u8]) -> Option<&[u8]> {
-    if !lines.starts_with(KUBECTL_PREFIX) {
-        return None;
+/// The length of the leading lines that start with `prefix`.
+fn length_of_lines_with(prefix: &[u8], lines: &[u8]) -> usize {
+    let mut rest = lines;
+    while let Some(content) = rest.strip_prefix(prefix)
+        && let Some(end) = memchr::memchr(b'\n', content)
+    {
+        rest = &content[end + 1..];
     }
-    let end = memchr::memchr2(b']', b'\n', lines).filter(|&end| lines[end] == b']')?;
-    Some(&lines[..=end])
-}
-
-/// With no namespace, this is also the fingerprint of `/NAME/CONTAINER` in kubectl's prefix.
-fn key_of(origin: Origin<'_>) -> Fingerprint {
-    Fingerprint::of(origin.namespace).and("/").and(origin.pod).and("/").and(origin.container)
-}
-
-fn container_log_of(origin: Origin<'_>, start: u64) -> ContainerLog {
-    let container: String = printable(origin.container).chars().take(MAX_CONTAINER_CHARS).collect();
-    let container = (!container.is_empty()).then(|| container.into());
-    ContainerLog::new(Some(PodName::new(origin.namespace, origin.pod)), container, start)
+    lines.len() - rest.len()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::Method;
 use probelens_parsers::time::LogTime;
-use probelens_parsers::{self as parsers, Fingerprint, ProtocolError, Request};
+use probelens_parsers::{self as parsers, CommonRequest, Fingerprint, ProtocolError, Request};
 
 use crate::model::observation::{
     Clue, Endpoint, Mismatch, Observation, Outcome, Recognition, RequestPath, RuledOut, Sender,
@@ -50,7 +50,7 @@ impl LoggedRequest {
         Self {
             client: request.agent.as_deref().map_or(Client::Unnamed, client),
             method: request.method,
-            path: request.target.as_deref().map(RequestPath::new),
+            path: request.target.as_deref().map(RequestPath::of_text),
             outcome: match request.status {
                 None => Outcome::NotLogged,
                 Some(0) => Outcome::NoAnswer(Silence::Closed),
@@ -134,10 +134,7 @@ impl LoggedRequest {
     pub fn into_observation(self, probers: &Probers, container: Option<Arc<str>>) -> Observation {
         let sender = match self.client {
             Client::Checker(prober) => Some(Sender { prober, evidence: Recognition::UserAgent }),
-            _ if self.may_be_check() => self
-                .source
-                .and_then(|source| probers.by_address(source))
-                .map(|prober| Sender { prober, evidence: Recognition::Address }),
+            _ if self.may_be_check() => self.source.and_then(|source| sender_at(source, probers)),
             _ => None,
         };
         let clue = if self.is_host_refused {
@@ -161,4 +158,44 @@ impl LoggedRequest {
             ..Observation::new(Vantage::Log, self.outcome)
         }
     }
+}
+
+/// Whether a status says nothing of a wrong protocol, so that no complaint can be about its request.
+#[inline]
+pub fn is_plain_status(status: u16) -> bool {
+    !matches!(status, 400 | HTTP_TO_HTTPS)
+}
+
+/// What a [`LoggedRequest`] would come to, for a request that [`is_plain_status`].
+#[inline(always)]
+pub fn observation_of(
+    request: &CommonRequest<'_>,
+    probers: &Probers,
+    container: &Option<Arc<str>>,
+) -> Observation {
+    let source = IpAddr::V4(request.source);
+    let path = RequestPath::of_text(request.target);
+    let mut observation = Observation {
+        sender: sender_at(source, probers),
+        method: Some(Method::GET),
+        path: Some(path),
+        outcome: Outcome::Status(request.status),
+        clue: None,
+        source: Some(source),
+        time: Some(request.time.at),
+        duration: None,
+        endpoint: Endpoint { container: container.clone(), port: None },
+        vantage: Vantage::Log,
+        ruled_out: None,
+    };
+    // A choice between the two constants would be copied into place, and more slowly.
+    if request.is_head {
+        observation.method = Some(Method::HEAD);
+    }
+    observation
+}
+
+#[inline]
+fn sender_at(source: IpAddr, probers: &Probers) -> Option<Sender> {
+    probers.by_address(source).map(|prober| Sender { prober, evidence: Recognition::Address })
 }

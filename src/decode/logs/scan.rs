@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use probelens_parsers::COMPLAINT_MARKS;
 use probelens_parsers::wrapper::PARTIAL_MARKS;
 
+use super::marks::Marks;
 use crate::model::probers::Probers;
 
 /// The line at each multiple of this offset is parsed whatever it holds, so that a change of
@@ -34,24 +34,15 @@ pub enum Pace {
 
 #[derive(Debug)]
 pub struct Searchers {
-    skim: Option<AhoCorasick>,
-    search: Option<AhoCorasick>,
+    skim: Option<Marks>,
+    search: Option<Marks>,
 }
 
 impl Searchers {
     pub fn new(probers: &Probers) -> Self {
         let mut marks: Vec<&str> = probers.iter().map(|prober| mark_of(prober.agent)).collect();
         marks.extend([COMPLAINT_MARKS, PARTIAL_MARKS].concat());
-        let build = |more: &[&str]| {
-            let mut marks = [&marks, more].concat();
-            marks.sort_unstable();
-            marks.dedup();
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostFirst)
-                .kind(Some(AhoCorasickKind::ContiguousNFA))
-                .build(marks)
-                .ok()
-        };
+        let build = |more: &[&'static str]| Marks::new(marks.iter().chain(more).copied());
         Self { skim: build(PATH_MARKS), search: build(METHOD_MARKS) }
     }
 
@@ -71,7 +62,7 @@ impl Searchers {
         let first_multiple = |of: u64| (offset.next_multiple_of(of) - offset) as usize;
         let limit = first_multiple(SAMPLE_BYTES).min(lines.len());
         // A mark that spans the limit is in the sampled line.
-        let at = searcher.find(&lines[..limit]).map_or(limit, |found| found.start());
+        let at = searcher.find(&lines[..limit]).unwrap_or(limit);
         (first_multiple(PIECE_BYTES)..at)
             .step_by(PIECE_BYTES as usize)
             .filter_map(line_at)
@@ -92,10 +83,8 @@ fn mark_of(agent: &str) -> &str {
 mod tests {
     use super::*;
 
-    /// With that many, the library uses 16 buckets rather than 8, and is nearly twice as fast.
     #[test]
-    fn a_skim_has_between_33_and_64_marks() {
-        let marks = Searchers::new(&Probers::new(&[])).skim.unwrap().patterns_len();
-        assert!((33..=64).contains(&marks), "{marks}");
+    fn the_marks_of_a_skim_fit_the_table_of_fragments() {
+        assert!(Searchers::new(&Probers::new(&[])).skim.unwrap().fits_buckets());
     }
 }

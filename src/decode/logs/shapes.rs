@@ -27,13 +27,22 @@ impl Shapes {
         } else if logged.client == Client::Unnamed {
             remember(&mut self.without_agent, shape);
             if logged.may_be_check() {
-                self.last_without_agent = Some(offset);
+                self.see_possible_check(offset);
             }
         } else {
             remember(&mut self.with_agent, shape);
             self.without_agent.retain(|&known| known != shape);
             self.last_without_agent.take_if(|_| self.without_agent.is_empty());
         }
+    }
+
+    /// Notes a request that has no user agent, and that nothing else rules out.
+    pub fn see_possible_check(&mut self, offset: u64) {
+        self.last_without_agent = Some(offset);
+    }
+
+    pub fn lacks_agent(&self, shape: Fingerprint) -> bool {
+        self.without_agent.contains(&shape)
     }
 
     pub fn has_any_with_agent(&self) -> bool {

@@ -106,6 +106,56 @@ fn busy_start() -> Vec<u8> {
     line.repeat(3300).into_bytes()
 }
 
+/// A line in the common format, or with one part that is a little off.
+fn common_line() -> impl Strategy<Value = String> {
+    fn part(usual: &'static [&str], odd: &'static [&str]) -> impl Strategy<Value = &'static str> {
+        prop_oneof![60 => select(usual), 1 => select(odd)]
+    }
+    let parts = [
+        part(
+            &["35.191.0.1", "10.56.2.1", "130.211.3.254", "8.8.8.8"],
+            &["1.2.3.256", "1.2.3.4:80", "::1", "001.2.3.4", "1.2.3.4444", "\0", " 1.1.1.1"],
+        ),
+        part(&[" - - ["], &[" - ann [", "  - - ["]),
+        part(
+            &["11/Mar/2025:08:14:07 +0000", "11/Mar/2025:08:14:09 +0900", "11/Mar/2025 08:14:08"],
+            &["31/Feb/2025:08:14:07 +0000", "11/Mar/2025:08:14:07 +0000 x", "-"],
+        ),
+        part(&["] \"GET ", "] \"HEAD "], &["] \"POST ", "] \"GET  ", "] \"get "]),
+        part(
+            &["/", "/healthz", "/a/rather/long/path/of/many/parts?q=1", "/a;b", "/<b>"],
+            &["//10.0.0.1:80/a", "http://h/a", "/é", "/a\\\"", "/\"", "/a b", "/\x1b[0m", "*", ""],
+        ),
+        part(&[" HTTP/1.1\" ", " HTTP/2.0\" "], &["\" ", " HTTP/1\"1\" ", " HTTP/1.\\\" "]),
+        part(&["200", "302", "404", "503"], &["400", "497", "000", "600", "20", "-"]),
+        part(
+            &[" 0", " 19999", " -"],
+            &["", " 1x", " 1 \"-\" \"GoogleHC/1.0\"", " 1 \"-\" \"curl/8\"", " 1 3ms", " --"],
+        ),
+        part(&["\n", "\r\n"], &[" \n", "\r\r\n", ""]),
+    ];
+    parts.prop_map(|parts| parts.concat())
+}
+
+/// Runs of the common format, with or without kubectl's prefix, between lines of other kinds.
+fn mostly_common_lines() -> impl Strategy<Value = Vec<u8>> {
+    let prefix = select(&["", "", "[pod/web-0/app] ", "[pod/web-1/app] ", "[pod/web-0/app]"][..]);
+    let other = prop_oneof![
+        Just(Vec::new()),
+        record(),
+        damaged_record(),
+        Just(b"Invalid HTTP_HOST header\n".to_vec())
+    ];
+    let run = (prefix, prop::collection::vec(common_line(), 0..120), other).prop_map(
+        |(prefix, lines, other)| {
+            let text = [other, lines.concat().into_bytes()].concat();
+            let lines = text.split_inclusive(|&byte| byte == b'\n');
+            lines.flat_map(|line| [prefix.as_bytes(), line].concat()).collect::<Vec<_>>()
+        },
+    );
+    prop::collection::vec(run, 1..6).prop_map(|runs| runs.concat())
+}
+
 fn config(cases: u32) -> ProptestConfig {
     let rng_seed = RngSeed::Fixed(1);
     ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
@@ -126,6 +176,19 @@ proptest! {
 
 proptest! {
     #![proptest_config(config(150))]
+
+    /// A run of the common format never goes on past the end of a buffer.
+    #[test]
+    fn a_run_of_the_common_format_gives_what_its_lines_do_one_by_one(
+        log in mostly_common_lines(),
+        wants_every_request in any::<bool>(),
+    ) {
+        let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::len).collect();
+        prop_assert_eq!(
+            read(&log, &[usize::MAX], wants_every_request),
+            read(&log, &lines, wants_every_request)
+        );
+    }
 
     #[test]
     fn where_a_buffer_is_cut_changes_nothing(

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use probelens_parsers::length_before;
 use serde::Serialize;
 
 /// Longer paths are cut and end in `...`.
@@ -16,13 +17,6 @@ impl RequestPath {
     /// Takes a request target or an absolute URL. A missing leading slash is added, as the kubelet does.
     pub fn new(target: impl AsRef<[u8]>) -> Self {
         let path = path_of(target.as_ref());
-        if path.starts_with(b"/")
-            && path.len() <= MAX_PATH_BYTES
-            && path.iter().copied().all(is_shown_as_is)
-            && let Ok(path) = std::str::from_utf8(path)
-        {
-            return Self(path.into());
-        }
         let mut shown = String::from(if path.starts_with(b"/") { "" } else { "/" });
         for &byte in path {
             if shown.len() >= MAX_PATH_BYTES {
@@ -38,14 +32,36 @@ impl RequestPath {
         Self(shown.into())
     }
 
+    /// Like [`Self::new`], and quicker for a path that needs no change.
+    #[inline]
+    pub fn of_text(target: &str) -> Self {
+        let end = length_before(target.as_bytes(), |byte| !is_shown_as_is(byte) | ends_path(byte));
+        match target.split_at_checked(end) {
+            Some((path, rest))
+                if path.starts_with('/')
+                    && path.len() <= MAX_PATH_BYTES
+                    && rest.bytes().next().is_none_or(ends_path) =>
+            {
+                Self(path.into())
+            }
+            _ => Self::new(target),
+        }
+    }
+
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
-/// Cuts at `;` too, because servlet containers put session ids there.
+/// Servlet containers put session ids after a `;`.
+#[inline]
+fn ends_path(byte: u8) -> bool {
+    (byte == b'?') | (byte == b'#') | (byte == b';')
+}
+
 fn path_of(target: &[u8]) -> &[u8] {
-    let end = memchr::memchr3(b'?', b'#', b';', target).unwrap_or(target.len());
+    let end = target.iter().copied().position(ends_path).unwrap_or(target.len());
     let target = &target[..end];
     let Some(rest) = target.strip_prefix(b"http://").or_else(|| target.strip_prefix(b"https://"))
     else {
@@ -54,8 +70,10 @@ fn path_of(target: &[u8]) -> &[u8] {
     memchr::memchr(b'/', rest).map_or(&[], |slash| &rest[slash..])
 }
 
+#[inline]
 fn is_shown_as_is(byte: u8) -> bool {
-    byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\' | b'`' | b'<' | b'>')
+    let is_markup = (byte == b'`') | (byte == b'<') | (byte == b'>');
+    byte.is_ascii_graphic() & (byte != b'"') & (byte != b'\\') & !is_markup
 }
 
 impl fmt::Display for RequestPath {
@@ -87,6 +105,15 @@ mod tests {
             ("/a b\x1b[2J\"é", "/a%20b%1B[2J%22%C3%A9"),
         ] {
             assert_eq!(RequestPath::new(target).as_str(), want);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn text_gives_the_same_path_as_bytes(
+            target in r#"(/|http://|)[a-z/]{0,8}(a{190,205})?[a-z/?#;" <\\é\x1b]{0,6}"#,
+        ) {
+            assert_eq!(RequestPath::of_text(&target), RequestPath::new(&target));
         }
     }
 

@@ -98,8 +98,14 @@ fn read_all(
                     continue;
                 }
                 let is_alone = open_inputs.len() == 1;
-                if let Err(error) = open_inputs[place].advance(buffer.bytes(), is_alone, sink) {
-                    summary.errors.push(open_inputs[place].input.failure(error));
+                let next = &mut open_inputs[place];
+                let result = if is_alone {
+                    next.advance(buffer.bytes(), sink)
+                } else {
+                    next.fill_queue(buffer.bytes())
+                };
+                if let Err(error) = result {
+                    summary.errors.push(next.input.failure(error));
                 }
                 if report(done.load(Ordering::Relaxed), total).is_break() {
                     return summary;

@@ -46,24 +46,11 @@ impl<'a> OpenInput<'a> {
         Self { input, queue: VecDeque::new(), has_ended: false, bytes, decoder }
     }
 
-    /// Reads once. What came before an error is kept.
-    pub fn advance(
-        &mut self,
-        buffer: &mut [u8],
-        is_alone: bool,
-        sink: &mut impl Sink,
-    ) -> io::Result<()> {
-        let mut deliver = |pod: Option<&PodName>, observation| {
-            let pod = pod.or(self.input.pod.as_ref());
-            if is_alone {
-                sink(pod, observation)
-            } else {
-                self.queue.push_back((pod.cloned(), observation))
-            }
-        };
-        // Many queues of a whole read each would add up.
-        let size = if is_alone { buffer.len() } else { buffer.len() / 4 };
-        let end = match self.bytes.read(&mut buffer[..size]) {
+    /// Reads once, and gives the observations straight to `sink`. What came before an error is kept.
+    pub fn advance(&mut self, buffer: &mut [u8], sink: &mut impl Sink) -> io::Result<()> {
+        let own = self.input.pod.as_ref();
+        let mut deliver = |pod: Option<&PodName>, observation| sink(pod.or(own), observation);
+        let end = match self.bytes.read(buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
             Ok(length @ 1..) => match self.decoder.feed(&buffer[..length], &mut deliver) {
                 Ok(()) => return Ok(()),
@@ -73,6 +60,19 @@ impl<'a> OpenInput<'a> {
         };
         self.has_ended = true;
         end.and(self.decoder.finish(&mut deliver))
+    }
+
+    /// Like [`Self::advance`], for an input that is merged with others.
+    pub fn fill_queue(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+        let mut queue = std::mem::take(&mut self.queue);
+        // Many queues of a whole read each would add up.
+        let size = buffer.len() / 4;
+        let result =
+            self.advance(&mut buffer[..size], &mut |pod: Option<&PodName>, observation| {
+                queue.push_back((pod.cloned(), observation));
+            });
+        self.queue = queue;
+        result
     }
 
     pub fn summarise(self, summary: &mut Summary) {

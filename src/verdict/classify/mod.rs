@@ -5,6 +5,7 @@
 //! They are then released together, oldest first. Every decision has a [`Reason`], which
 //! `parse --explain` prints. Memory is bounded whatever the traffic.
 
+mod census;
 mod names;
 mod rules;
 #[cfg(test)]
@@ -114,14 +115,15 @@ pub struct Classifier {
 
 impl Classifier {
     /// Calls `release` for this request if it is a check, after any earlier ones that it proves.
+    #[inline]
     pub fn classify(
         &mut self,
-        observation: Observation,
+        observation: &Observation,
         at: Option<Timestamp>,
         pod: PodContext<'_>,
         release: &mut impl FnMut(AcceptedCheck),
     ) -> Reason {
-        if let Some(reason) = ruled_out(&observation) {
+        if let Some(reason) = ruled_out(observation) {
             return Reason::RuledOut(reason);
         }
         if let Some(sender) = observation.sender
@@ -129,16 +131,17 @@ impl Classifier {
             && !matches!(observation.outcome, Outcome::Protocol(_))
         {
             self.remember_agent_path(observation.path.as_ref(), at);
-            release(AcceptedCheck { sender, at, observation });
+            release(AcceptedCheck { sender, at, observation: observation.clone() });
             return Reason::UserAgent;
         }
-        match self.exclusion(&observation, at) {
+        match self.exclusion(observation, at) {
             Some(reason) => reason,
             None => self.by_recurrence(observation, at, pod, release),
         }
     }
 
     /// What shows, without any history, that a request with no user agent is no check.
+    #[inline]
     fn exclusion(&self, observation: &Observation, at: Option<Timestamp>) -> Option<Reason> {
         let is_in_range = observation.sender.is_some();
         if !is_in_range && !observation.source.is_none_or(is_private) {
@@ -161,14 +164,15 @@ impl Classifier {
         }
     }
 
+    #[inline]
     fn by_recurrence(
         &mut self,
-        observation: Observation,
+        observation: &Observation,
         at: Option<Timestamp>,
         pod: PodContext<'_>,
         release: &mut impl FnMut(AcceptedCheck),
     ) -> Reason {
-        let key = tracks::key_of(&observation);
+        let key = tracks::key_of(observation);
         if observation.sender.is_some() {
             self.run_length = if self.run_key == key { self.run_length + 1 } else { 1 };
             self.run_key = key;
@@ -178,16 +182,17 @@ impl Classifier {
             observation.path.as_ref().is_some_and(|path| paths.contains(path))
         };
         let is_readiness_path = is_among(pod.readiness_paths);
+        let is_probed_path = is_readiness_path || is_among(&self.kubelet_paths);
+        let Some(track) = self.tracks.add(key, observation, at, is_probed_path) else {
+            return Reason::NoRoom;
+        };
         let context = TrackContext {
             load_balancer: pod.load_balancer,
             is_readiness_path,
             is_other_path: !is_readiness_path && !pod.readiness_paths.is_empty(),
-            is_probed_path: is_readiness_path || is_among(&self.kubelet_paths),
+            is_probed_path,
             is_alone_in_range: self.run_length >= RUN_TO_BE_ALONE.min(self.requests_in_range),
             kubelet_source: self.kubelet_source,
-        };
-        let Some(track) = self.tracks.add(key, observation, at, context.is_probed_path) else {
-            return Reason::NoRoom;
         };
         let Some(proof) = rules::prove(track, &context) else { return Reason::NotYet };
         track.accept(&proof, release);

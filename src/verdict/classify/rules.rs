@@ -98,7 +98,8 @@ fn rhythm(
     wanted: impl Fn(&Sample) -> bool,
 ) -> Option<(Pattern, Vec<usize>)> {
     let mut places = track.select(|sample| sample.at.is_some() && wanted(sample));
-    let times: Vec<_> = places.iter().filter_map(|&at| track.samples[at].seconds()).collect();
+    let times: Vec<_> =
+        places.iter().map(|&at| track.samples[at].seconds().unwrap_or_default()).collect();
     let pattern = timing::find(&times, max_phases, log_odds_needed(track))?;
     Some((pattern, places.split_off(places.len() - pattern.length)))
 }
@@ -123,6 +124,10 @@ fn from_range(
     prober: &'static Prober,
     context: &TrackContext,
 ) -> Option<Proof> {
+    // Most users' requests end here: on such a path only a source with a steady interval is believed.
+    if !track.is_likely && last.at.is_some() && !may_be_steady(track, last) {
+        return None;
+    }
     if track.is_in_burst() && !track.trials.is_multiple_of(TRIES_IN_A_BURST) {
         return None;
     }
@@ -156,11 +161,16 @@ fn from_range(
     let is_frequent = pattern.period / pattern.phases as f64 <= LONGEST_LONE_INTERVAL_SECONDS;
     if is_frequent && (context.is_probed_path || !prober.relays_users) {
         Some(Proof::new(prober, Recognition::Address, Reason::Rhythm, places))
-    } else if pattern.phases >= SEVERAL || track.sources(&places).len() >= MORE_THAN_A_TAB {
+    } else if pattern.phases >= SEVERAL || track.has_sources(&places, MORE_THAN_A_TAB) {
         Some(Proof::new(prober, Recognition::Rhythm, Reason::Rhythm, places))
     } else {
         None
     }
+}
+
+/// It takes three samples to show the same interval twice.
+fn may_be_steady(track: &Track, sample: &Sample) -> bool {
+    track.census.most_from(sample.source) >= 3
 }
 
 /// The sources that keep the same interval as the latest sample's does, including that one.
@@ -174,8 +184,12 @@ fn steady_sources(track: &Track, last: &Sample) -> Vec<IpAddr> {
         let is_current = last.seconds()? - newest <= interval + INTERVAL_TOLERANCE_SECONDS;
         Some(interval).filter(|_| is_steady && is_current)
     };
-    let Some(interval) = last.source.and_then(interval_of) else { return Vec::new() };
-    let mut sources = track.sources(&track.select(|_| true));
+    let source = last.source.filter(|_| may_be_steady(track, last));
+    let Some(interval) = source.and_then(interval_of) else { return Vec::new() };
+    let repeated = track.samples.iter().filter(|sample| may_be_steady(track, sample));
+    let mut sources: Vec<_> = repeated.filter_map(|sample| sample.source).collect();
+    sources.sort_unstable();
+    sources.dedup();
     sources.retain(|&source| {
         interval_of(source).is_some_and(|own| (own - interval).abs() <= INTERVAL_TOLERANCE_SECONDS)
     });
@@ -198,7 +212,7 @@ fn hidden_connections(track: &Track, last: &Sample, context: &TrackContext) -> O
     let (_, places) = rhythm(track, MAX_PHASES, |earlier| earlier.outcome == last.outcome)?;
     // The kubelet and a pair of scrapers can be refused too, but do not speak the wrong protocol.
     let needed = if matches!(last.outcome, Outcome::Protocol(_)) { 2 } else { SEVERAL };
-    if last.source.is_some() && track.sources(&places).len() < needed {
+    if last.source.is_some() && !track.has_sources(&places, needed) {
         return None;
     }
     Some(Proof::new(context.load_balancer, Recognition::Rhythm, Reason::Rhythm, places))
@@ -240,7 +254,7 @@ fn hidden_root(track: &Track, last: &Sample, context: &TrackContext) -> Option<P
         return None;
     }
     let (pattern, places) = rhythm(track, MAX_PHASES, |_| true)?;
-    let is_through_nodes = track.sources(&places).len() >= 2;
+    let is_through_nodes = track.has_sources(&places, 2);
     // A liveness probe could ask for `/`, but not in several phases, nor go on failing.
     let is_no_probe = pattern.phases >= SEVERAL || KUBE_PROBE.passes(last.outcome) == Some(false);
     let is_hidden =

@@ -62,7 +62,7 @@ fn believed(requests: &[Vec<Request>], readiness: &[&str], has_times: bool) -> V
         };
         let at = has_times.then(|| Timestamp::from_second(1_790_000_000 + seconds as i64).unwrap());
         classifier.classify(
-            observation,
+            &observation,
             at,
             PodContext { readiness_paths: &readiness, load_balancer: &GOOGLE_HC },
             &mut |AcceptedCheck { sender, observation, .. }| {

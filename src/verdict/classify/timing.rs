@@ -51,9 +51,14 @@ pub fn find(times: &[f64], max_phases: usize, log_odds: f64) -> Option<Pattern> 
         let odds = if is_coarse { odds_in_whole_seconds } else { odds };
         let mut evidence = 0.0;
         let mut best = None;
+        // A steady checker repeats its gaps, and the odds are costly to work out.
+        let mut known = (None, 0.0);
         for (matches, at) in (1..=kept).zip(places) {
-            evidence +=
-                odds(error(at), gap(at - phases).max(0.0), rate).ln().min(MOST_FROM_ONE_GAP);
+            let (error, gap) = (error(at), gap(at - phases).max(0.0));
+            if known.0 != Some((error, gap)) {
+                known = (Some((error, gap)), odds(error, gap, rate).ln().min(MOST_FROM_ONE_GAP));
+            }
+            evidence += known.1;
             if evidence < HOPELESS {
                 break;
             }

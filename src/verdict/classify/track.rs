@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::AcceptedCheck;
+use super::census::Census;
 use super::rules::Proof;
 use crate::model::observation::{Observation, Outcome, RequestPath, Sender};
 
@@ -50,10 +51,12 @@ struct Checker {
 
 #[derive(Debug)]
 pub struct Track {
-    pub key: u64,
     /// The latest request in full.
     pub latest: Observation,
     pub samples: VecDeque<Sample>,
+    pub census: Census,
+    /// An outcome, and a place before which no sample has it.
+    searched: (Outcome, usize),
     /// Its path is one that load balancers are known to ask for, or it has none.
     pub is_likely: bool,
     pub is_proved: bool,
@@ -66,11 +69,12 @@ pub struct Track {
 }
 
 impl Track {
-    pub fn new(key: u64, first: Observation, is_likely: bool) -> Self {
+    pub fn new(first: Observation, is_likely: bool) -> Self {
         Self {
-            key,
             latest: first,
             samples: VecDeque::with_capacity(1),
+            census: Census::default(),
+            searched: (Outcome::NotLogged, 0),
             is_likely,
             is_proved: false,
             trials: 0,
@@ -84,31 +88,41 @@ impl Track {
         self.latest.path.as_ref().map_or("", RequestPath::as_str)
     }
 
-    pub fn push(&mut self, observation: Observation, at: Option<Timestamp>) {
+    pub fn push(&mut self, observation: &Observation, at: Option<Timestamp>) {
         let limit = if self.is_likely { MAX_SAMPLES } else { MAX_SAMPLES_OF_UNLIKELY };
         if self.samples.len() >= limit {
-            // Users must not push out the checks that get another answer than they do.
-            let common = self.commonest_outcome().filter(|_| observation.sender.is_some());
-            let oldest = self.samples.iter().position(|earlier| Some(earlier.outcome) == common);
-            self.samples.remove(oldest.unwrap_or(0));
+            self.forget_one(observation.sender.is_some());
         }
-        self.samples.push_back(Sample {
+        let sample = Sample {
             at,
             source: observation.source,
             outcome: observation.outcome,
             is_released: false,
             micros: observation.duration.and_then(|took| took.as_micros().try_into().ok()),
-        });
-        self.latest = observation;
+        };
+        self.census.add(&sample);
+        self.samples.push_back(sample);
+        self.latest = observation.clone();
         self.trials += 1;
     }
 
-    /// An outcome that two thirds of the samples share. Trying a few will find one so common.
-    fn commonest_outcome(&self) -> Option<Outcome> {
-        let outcomes = || self.samples.iter().map(|sample| sample.outcome);
-        outcomes().rev().step_by(13).find(|&tried| {
-            outcomes().filter(|&outcome| outcome == tried).count() * 3 > self.samples.len() * 2
-        })
+    /// Users must not push out the checks that get another answer than they do. So where there can be
+    /// users, the oldest sample goes of an outcome that two thirds share.
+    fn forget_one(&mut self, may_have_users: bool) {
+        let common = self.census.outcome_of_more_than(self.samples.len() * 2 / 3);
+        let common = common.filter(|_| may_have_users);
+        let place = common.and_then(|common| {
+            let (outcome, until) = self.searched;
+            let start = if outcome == common { until } else { 0 };
+            (start..self.samples.len()).find(|&place| self.samples[place].outcome == common)
+        });
+        if let Some(sample) = self.samples.remove(place.unwrap_or(0)) {
+            self.census.remove(&sample);
+            self.searched = match place {
+                Some(place) => (sample.outcome, place),
+                None => (self.searched.0, self.searched.1.saturating_sub(1)),
+            };
+        }
     }
 
     /// Whether the latest samples are alike, unproved, and too many for a checker.
@@ -122,15 +136,24 @@ impl Track {
 
     /// The places of the samples that `wanted` picks, oldest first.
     pub fn select(&self, wanted: impl Fn(&Sample) -> bool) -> Vec<usize> {
-        (0..self.samples.len()).filter(|&place| wanted(&self.samples[place])).collect()
+        let mut places = Vec::with_capacity(self.samples.len());
+        for (place, sample) in self.samples.iter().enumerate() {
+            if wanted(sample) {
+                places.push(place);
+            }
+        }
+        places
     }
 
-    /// The distinct sources of the samples at these places.
-    pub fn sources(&self, places: &[usize]) -> Vec<IpAddr> {
-        let mut sources: Vec<_> = places.iter().filter_map(|&at| self.samples[at].source).collect();
-        sources.sort_unstable();
-        sources.dedup();
-        sources
+    /// Whether the samples at these places have at least so many distinct sources.
+    pub fn has_sources(&self, places: &[usize], count: usize) -> bool {
+        let mut distinct = Vec::with_capacity(count);
+        places.iter().filter_map(|&at| self.samples[at].source).any(|source| {
+            if !distinct.contains(&source) {
+                distinct.push(source);
+            }
+            distinct.len() >= count
+        })
     }
 
     /// Who this sample's source has been shown to be.
@@ -168,6 +191,44 @@ impl Track {
                 observation.duration = sample.micros.map(|took| Duration::from_micros(took.into()));
             }
             release(AcceptedCheck { sender, at: sample.at, observation });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::observation::{Recognition, Vantage};
+    use crate::model::probers::GOOGLE_HC;
+
+    proptest! {
+        #[test]
+        fn the_counts_and_what_is_forgotten_are_those_of_a_plain_search(
+            runs in prop::collection::vec((200..204u16, 1..40usize, any::<u8>()), 1..60),
+        ) {
+            let sender = Some(Sender { prober: &GOOGLE_HC, evidence: Recognition::Address });
+            let mut track = Track::new(Observation::new(Vantage::Log, Outcome::NotLogged), false);
+            let mut want: Vec<(Outcome, Option<IpAddr>)> = Vec::new();
+            for (status, length, host) in runs {
+                let outcome = Outcome::Status(status.max(202));
+                let source = Some(IpAddr::from([35, 191, 0, host]));
+                for _ in 0..length {
+                    if want.len() == MAX_SAMPLES_OF_UNLIKELY {
+                        let count = |outcome| want.iter().filter(|it| it.0 == outcome).count();
+                        let common = want.iter().position(|it| count(it.0) * 3 > want.len() * 2);
+                        want.remove(common.unwrap_or(0));
+                    }
+                    want.push((outcome, source));
+                    let request = Observation::new(Vantage::Log, outcome);
+                    track.push(&Observation { sender, source, ..request }, None);
+                }
+                let got: Vec<_> = track.samples.iter().map(|it| (it.outcome, it.source)).collect();
+                prop_assert_eq!(&got, &want);
+                let own = want.iter().filter(|it| it.1 == source).count();
+                prop_assert!(track.census.most_from(source) >= own);
+            }
         }
     }
 }

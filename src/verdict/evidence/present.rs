@@ -18,8 +18,10 @@ const PROBES_BEGIN_WITHIN: SignedDuration = SignedDuration::from_secs(90);
 /// The series that count at `last`, the time of the pod's newest check.
 pub fn at(groups: &[ProberSeries], last: Timestamp, window: SignedDuration) -> Vec<&Series> {
     let mut present = Vec::new();
+    let mut current = Vec::new();
     for group in groups {
-        let current: Vec<_> = group.current(last, window).collect();
+        current.clear();
+        current.extend(group.current(last, window));
         present.extend(current.iter().filter(|series| {
             !is_stray(series, &current)
                 && !is_ended_refusal(series, &current)

@@ -95,6 +95,9 @@ pub fn would_pass(check: &Series, probe: &Series) -> Option<bool> {
 
 /// Among several paths, one that is named like readiness, and then one that would pass.
 fn best_path<'a>(check: &Series, situation: &Situation<'a>) -> Option<&'a RequestPath> {
+    if let [only] = situation.readiness_paths[..] {
+        return Some(only);
+    }
     situation.readiness_paths.iter().copied().min_by_key(|path| {
         let probe = probe_on(path, situation);
         let would_fail = probe.is_some_and(|probe| would_pass(check, probe) == Some(false));
