@@ -61,8 +61,8 @@ pub fn find_object(line: &str) -> Option<usize> {
 
 /// What follows an object of tags, such as `{ip: 10.0.0.1}`, that `text` starts with.
 pub fn after_flat_object(text: &str) -> Option<&str> {
-    let (inside, rest) = text.get(1..)?.split_once('}')?;
-    (!inside.contains(['{', '"'])).then_some(rest)
+    let inside = text.get(1..)?;
+    inside[inside.find(['{', '"', '}'])?..].strip_prefix('}')
 }
 
 /// Visits each scalar with the keys above it and its own. Of a list, only the first item is read.

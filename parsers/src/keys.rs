@@ -185,7 +185,8 @@ fn normalised<'a>(parts: &[&[u8]], buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let mut length = 0;
     for part in parts {
         for byte in part.iter().filter(|byte| byte.is_ascii_alphanumeric()) {
-            *buffer.get_mut(length)? = byte.to_ascii_lowercase();
+            // This bit makes a letter lower case, and digits have it already.
+            *buffer.get_mut(length)? = byte | 0x20;
             length += 1;
         }
     }

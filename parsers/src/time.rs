@@ -50,8 +50,7 @@ pub fn of_line(line: &str) -> Option<LogTime> {
         return crate::fields::time_of_object(line);
     }
     let bytes = line.as_bytes();
-    (0..bytes.len().min(LEADING_BYTES))
-        .filter(|&at| at == 0 || b" \t[\"=|(".contains(&bytes[at - 1]))
+    field_starts(bytes)
         .filter(|&at| bytes[at].is_ascii_digit() || bytes[at].is_ascii_uppercase())
         .find_map(|at| leading(line.get(at..)?))
         .map(|(time, _)| time)
@@ -59,12 +58,18 @@ pub fn of_line(line: &str) -> Option<LogTime> {
 
 /// The second of the day of a line that may have no date. It shows only the order of the lines.
 pub fn second_of_day(line: &[u8]) -> Option<i64> {
-    (0..line.len().min(LEADING_BYTES))
-        .filter(|&at| at == 0 || b" \t[\"=|(".contains(&line[at - 1]))
-        .find_map(|at| clock(&mut Rest(&line[at..])))
-        .map(|(hour, minute, second, _)| {
+    field_starts(line).find_map(|at| clock(&mut Rest(&line[at..]))).map(
+        |(hour, minute, second, _)| {
             [hour, minute, second].into_iter().fold(0, |sum, n| sum * 60 + i64::from(n))
-        })
+        },
+    )
+}
+
+/// The places where a line's own time could start.
+fn field_starts(line: &[u8]) -> impl Iterator<Item = usize> {
+    (0..line.len().min(LEADING_BYTES)).filter(|&at| {
+        at == 0 || matches!(line[at - 1], b' ' | b'\t' | b'[' | b'"' | b'=' | b'|' | b'(')
+    })
 }
 
 /// Seconds, or thousandths, millionths or billionths of them, told apart by their digits.

@@ -1,10 +1,10 @@
 //! Turns the bytes of a log into observations.
 //!
 //! It does no I/O, and gives the same observations wherever its input was cut. `lines` cuts the
-//! bytes into lines, `scan` picks those worth parsing by their `marks`, and `container` parses each
-//! container's. `named` keeps apart the containers of a merged log.
-//! `join` puts together a request that spans several lines, and `dedup` counts once a request
-//! that is logged in two formats. Which of these requests are checks is for `verdict/` to decide.
+//! bytes into lines, and `scan` picks those worth parsing by their `marks`. `named` keeps apart the
+//! containers of a merged log, and `container` parses each one's lines. `join` puts together a
+//! request that spans several lines, and `dedup` counts once a request that is logged in two
+//! formats. Which of these requests are checks is for `verdict/` to decide.
 
 pub mod clock;
 mod container;

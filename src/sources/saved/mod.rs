@@ -9,6 +9,8 @@
 mod downloads;
 mod files;
 mod open;
+mod order;
+mod peeked;
 mod reading;
 mod reversed;
 
@@ -21,7 +23,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::decode::logs::{LogProfile, LogSettings, ReadBuffer, ReadCounts, Sink};
 use crate::model::observation::PodName;
 pub use files::ReadError;
-use open::Lookahead;
+use peeked::Lookahead;
 use reading::OpenInput;
 
 /// A pod's files are merged by time in groups of this many.

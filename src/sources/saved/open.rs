@@ -1,27 +1,17 @@
 //! Undoes what saving did to an input, to give a packet capture, or lines of UTF-8, oldest first.
 
-use std::cmp::Ordering::{Greater, Less};
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
-use probelens_parsers::time::second_of_day;
 
 use super::files::SavedFile;
-use super::{downloads, reversed};
-use crate::decode::logs::clock::time_of;
+use super::peeked::{Lookahead, Peeked};
+use super::{downloads, order, reversed};
 use crate::decode::packets::start_of_capture;
-
-const PEEK_BYTES: usize = 16 * 1024;
-
-/// A log whose order has not shown by here is taken to be oldest first.
-const MAX_PEEK_BYTES: usize = 512 * 1024;
-
-/// How many more steps one way than the other settle a log's order.
-const SURE_STEPS: i32 = 3;
 
 const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
     (b"PK\x03\x04", "zip"),
@@ -29,14 +19,6 @@ const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
     (b"\xfd7zXZ", "xz"),
     (b"BZh91AY", "bzip2"),
 ];
-
-/// How long to wait for the start of an input, to see what form it is in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lookahead {
-    UntilSure,
-    /// The rest may be a long time coming.
-    OneRead,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Content {
@@ -88,45 +70,11 @@ fn lines_of(mut text: Peeked, mut lookahead: Lookahead) -> io::Result<Box<dyn Re
         lookahead = Lookahead::UntilSure;
         text = Peeked::new(download.into_lines(text.whole())?, lookahead)?;
     }
-    let mut steps = steps_forward(&text.head);
-    while steps.abs() < SURE_STEPS
-        && lookahead == Lookahead::UntilSure
-        && text.head.len() < MAX_PEEK_BYTES
-    {
-        if text.extend(text.head.len())? == 0 {
-            break;
-        }
-        steps = steps_forward(&text.head);
-    }
-    // A live pipe must not be held back for one line out of order.
-    let steps_to_reverse = if lookahead == Lookahead::OneRead { SURE_STEPS } else { 1 };
-    if steps <= -steps_to_reverse {
+    if order::is_newest_first(&mut text, lookahead)? {
         reversed::lines_of(text.whole())
     } else {
         Ok(Box::new(text.whole()))
     }
-}
-
-/// How many more times the clock goes forward than back. Jitter within a second is no step.
-fn steps_forward(head: &[u8]) -> i32 {
-    // Times with a zone, times without, and times with no date can only be compared among themselves.
-    let kind_and_second = |line| match time_of(line) {
-        Some(time) => Some((usize::from(time.has_zone), time.at.as_second())),
-        None => Some((2, second_of_day(line)?)),
-    };
-    let mut last = [None; 3];
-    let mut steps = 0i32;
-    for (kind, second) in head.split(|&byte| byte == b'\n').filter_map(kind_and_second) {
-        match last[kind].replace(second).map(|last| second.cmp(&last)) {
-            Some(Greater) => steps += 1,
-            Some(Less) => steps -= 1,
-            _ => {}
-        }
-        if steps.abs() >= SURE_STEPS {
-            break;
-        }
-    }
-    steps
 }
 
 fn missing_utf16_mark(head: &[u8]) -> Option<[u8; 2]> {
@@ -134,49 +82,6 @@ fn missing_utf16_mark(head: &[u8]) -> Option<[u8; 2]> {
         [1..=127, 0, 1..=127, 0, ..] => Some([0xff, 0xfe]),
         [0, 1..=127, 0, 1..=127, ..] => Some([0xfe, 0xff]),
         _ => None,
-    }
-}
-
-/// An input whose start can be looked at, and then read again.
-struct Peeked {
-    head: Vec<u8>,
-    rest: Box<dyn Read>,
-}
-
-impl Peeked {
-    fn new(rest: impl Read + 'static, lookahead: Lookahead) -> io::Result<Self> {
-        let mut peeked = Self { head: Vec::new(), rest: Box::new(rest) };
-        if lookahead == Lookahead::OneRead {
-            peeked.head.resize(PEEK_BYTES, 0);
-            let length = peeked.rest.read(&mut peeked.head)?;
-            peeked.head.truncate(length);
-        } else {
-            peeked.extend(PEEK_BYTES)?;
-        }
-        Ok(peeked)
-    }
-
-    /// An error is put off until what came before it has been read.
-    fn extend(&mut self, bytes: usize) -> io::Result<usize> {
-        match self.rest.by_ref().take(bytes as u64).read_to_end(&mut self.head) {
-            Err(error) if !self.head.is_empty() => {
-                self.rest = Box::new(Failed(error));
-                Ok(0)
-            }
-            result => result,
-        }
-    }
-
-    fn whole(self) -> impl Read + 'static {
-        Cursor::new(self.head).chain(self.rest)
-    }
-}
-
-struct Failed(io::Error);
-
-impl Read for Failed {
-    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        Err(io::Error::new(self.0.kind(), self.0.to_string()))
     }
 }
 
