@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 
 use crate::text::common;
 use crate::time::{self, LogTime};
-use crate::{Fingerprint, length_before, value};
+use crate::{Fingerprint, length_before, value, wrapper};
 
 #[derive(Debug)]
 pub struct CommonRequest<'a> {
@@ -16,6 +16,7 @@ pub struct CommonRequest<'a> {
     pub target: &'a str,
     pub status: u16,
     pub source: Ipv4Addr,
+    /// That of the runtime or of `kubectl logs --timestamps`, where the line has one.
     pub time: LogTime,
 }
 
@@ -35,7 +36,16 @@ impl CommonRun {
     /// The GET or HEAD in the first of `lines`, and the lines after it. `None` for any other line.
     #[inline(always)]
     pub fn read<'a>(&mut self, lines: &'a str) -> Option<(CommonRequest<'a>, &'a str)> {
-        let (source, rest) = value::leading_ipv4(lines)?;
+        let (outer_time, rest) = match wrapper::timestamp(lines) {
+            Some((time, rest)) => (
+                Some(time),
+                rest.strip_prefix("stdout F ")
+                    .or_else(|| rest.strip_prefix("stderr F "))
+                    .unwrap_or(rest),
+            ),
+            None => (None, lines),
+        };
+        let (source, rest) = value::leading_ipv4(rest)?;
         let (time, rest) = self.time(rest.strip_prefix(" - - [")?)?;
         let (is_head, rest) = match rest.strip_prefix(" \"GET ") {
             Some(rest) => (false, rest),
@@ -54,6 +64,7 @@ impl CommonRun {
         }
         let rest = after_size(rest.strip_prefix(' ')?)?;
         let rest = rest.strip_prefix('\n').or_else(|| rest.strip_prefix("\r\n"))?;
+        let time = outer_time.unwrap_or(time);
         Some((
             CommonRequest { is_head, target, status: value::status(status)?, source, time },
             rest,

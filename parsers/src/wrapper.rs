@@ -46,11 +46,7 @@ pub fn unwrap(line: &str) -> Unwrapped<'_> {
     {
         (rest, unwrapped.origin) = (after, Some(origin));
     }
-    // RFC 3339, as CRI and `--timestamps` write it.
-    if rest.as_bytes().get(10) == Some(&b'T')
-        && let Some((time, after)) = time::leading(rest).filter(|(time, _)| time.has_zone)
-        && let Some(after) = after.strip_prefix(' ').or(after.is_empty().then_some(after))
-    {
+    if let Some((time, after)) = timestamp(rest) {
         (rest, unwrapped.time) = (after, Some(time));
         if let Some(tagged) = cri_tags(rest) {
             (rest, unwrapped.is_stderr, unwrapped.is_partial) = tagged;
@@ -67,6 +63,14 @@ pub fn unwrap(line: &str) -> Unwrapped<'_> {
         open_envelope(rest, &mut unwrapped);
     }
     unwrapped
+}
+
+/// RFC 3339 and a space, as CRI and `--timestamps` write it.
+#[inline]
+pub(crate) fn timestamp(input: &str) -> Option<(LogTime, &str)> {
+    input.as_bytes().get(10).filter(|&&byte| byte == b'T')?;
+    let (time, rest) = time::leading(input).filter(|(time, _)| time.has_zone)?;
+    Some((time, rest.strip_prefix(' ').or(rest.is_empty().then_some(rest))?))
 }
 
 /// `[pod/NAME/CONTAINER] `

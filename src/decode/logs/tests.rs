@@ -137,9 +137,22 @@ fn common_line() -> impl Strategy<Value = String> {
     parts.prop_map(|parts| parts.concat())
 }
 
-/// Runs of the common format, with or without kubectl's prefix, between lines of other kinds.
+/// Runs of the common format, in various wrappers, between lines of other kinds.
 fn mostly_common_lines() -> impl Strategy<Value = Vec<u8>> {
-    let prefix = select(&["", "", "[pod/web-0/app] ", "[pod/web-1/app] ", "[pod/web-0/app]"][..]);
+    let prefix = select(
+        &[
+            "",
+            "",
+            "[pod/web-0/app] ",
+            "[pod/web-1/app] ",
+            "[pod/web-0/app]",
+            "[pod/web-0/app] 2025-03-11T09:00:00.5Z ",
+            "2025-03-11T09:00:00.123456789+01:00 stdout F ",
+            "2025-03-11T09:00:01Z stderr F ",
+            "2025-03-11T09:00:01Z stdout P ",
+            "2025-03-11T09:00:01 stdout F ",
+        ][..],
+    );
     let other = prop_oneof![
         Just(Vec::new()),
         record(),

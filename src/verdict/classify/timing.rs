@@ -39,11 +39,7 @@ pub fn find(times: &[f64], max_phases: usize, log_odds: f64) -> Option<Pattern> 
             return None;
         }
         let jitter = if is_coarse { COARSE_JITTER } else { (period * 0.1).clamp(0.1, 1.0) };
-        let error = |at: usize| (gap(at) - gap(at - phases)).abs();
-        let drift = |at: usize| (times[at - 1] - times[at - 1 - phases] - period).abs();
-        let places = (phases + 1..=last).rev();
-        let kept =
-            places.clone().take_while(|&at| error(at).max(drift(at)) <= 2.0 * jitter).count();
+        let kept = repeated_gaps(times, phases, period, 2.0 * jitter);
         if kept <= phases {
             return None;
         }
@@ -53,8 +49,8 @@ pub fn find(times: &[f64], max_phases: usize, log_odds: f64) -> Option<Pattern> 
         let mut best = None;
         // A steady checker repeats its gaps, and the odds are costly to work out.
         let mut known = (None, 0.0);
-        for (matches, at) in (1..=kept).zip(places) {
-            let (error, gap) = (error(at), gap(at - phases).max(0.0));
+        for (matches, at) in (1..=kept).zip((0..=last).rev()) {
+            let (error, gap) = ((gap(at) - gap(at - phases)).abs(), gap(at - phases).max(0.0));
             if known.0 != Some((error, gap)) {
                 known = (Some((error, gap)), odds(error, gap, rate).ln().min(MOST_FROM_ONE_GAP));
             }
@@ -68,6 +64,21 @@ pub fn find(times: &[f64], max_phases: usize, log_odds: f64) -> Option<Pattern> 
         }
         best.map(|(_, matches)| Pattern { length: matches + phases + 1, phases, period })
     })
+}
+
+/// How many of the latest gaps equal the one a round earlier, in rounds that take `period`.
+fn repeated_gaps(times: &[f64], phases: usize, period: f64, tolerance: f64) -> usize {
+    let earlier = times[..times.len() - phases].windows(2);
+    let mut count = 0;
+    for (now, then) in times[phases..].windows(2).zip(earlier).rev() {
+        let error = (now[1] - now[0]) - (then[1] - then[0]);
+        let drift = now[0] - then[0] - period;
+        if error.abs() > tolerance || drift.abs() > tolerance {
+            break;
+        }
+        count += 1;
+    }
+    count
 }
 
 /// How much likelier a checker is to miss its gap by `error` than users at `rate` are to leave `gap`.
