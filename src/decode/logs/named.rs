@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasherDefault;
 
-use probelens_parsers::Fingerprint;
 use probelens_parsers::wrapper::{self, Origin};
+use probelens_parsers::{Fingerprint, length_before};
 
 use super::container::ContainerLog;
 use super::scan::Pace;
@@ -73,25 +73,30 @@ impl NamedLogs {
     }
 
     /// The key of the container with this kubectl prefix, if its line at `offset` may be skimmed.
+    #[inline]
     pub fn skimmed_key(&mut self, prefix: &[u8], offset: u64) -> Option<Fingerprint> {
-        let fingerprint = Fingerprint::of(prefix);
-        if let Some(&key) = self.skimmed.get(&fingerprint) {
-            return Some(key);
-        }
+        self.skimmed
+            .get(&Fingerprint::of(prefix))
+            .copied()
+            .or_else(|| self.begin_skim(prefix, offset))
+    }
+
+    fn begin_skim(&mut self, prefix: &[u8], offset: u64) -> Option<Fingerprint> {
         let key = key_of(wrapper::unwrap(str::from_utf8(prefix).ok()?).origin?);
         self.get(key).filter(|log| log.pace(offset) == Pace::Skim)?;
-        self.skimmed.insert(fingerprint, key);
+        self.skimmed.insert(Fingerprint::of(prefix), key);
         Some(key)
     }
 }
 
 /// `[pod/NAME/CONTAINER]`, if the first line starts so.
+#[inline]
 pub fn kubectl_prefix(lines: &[u8]) -> Option<&[u8]> {
     if !lines.starts_with(b"[pod/") {
         return None;
     }
-    let end = memchr::memchr2(b']', b'\n', lines).filter(|&end| lines[end] == b']')?;
-    Some(&lines[..=end])
+    let end = length_before(lines, |byte| (byte == b']') | (byte == b'\n'));
+    lines.get(..=end).filter(|prefix| prefix.ends_with(b"]"))
 }
 
 pub fn key_of(origin: Origin<'_>) -> Fingerprint {

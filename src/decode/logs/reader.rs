@@ -165,7 +165,7 @@ impl LogReader {
                 self.offset + line.map_or(rest.len(), |line| line.start) as u64
             });
             *next_marked = Some(marked);
-            let length = length_of_lines_with(prefix, &rest[..(marked - self.offset) as usize]);
+            let length = length_of_run(prefix, &rest[..(marked - self.offset) as usize]);
             if length == 0 {
                 break;
             }
@@ -260,13 +260,14 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(|_| memchr::memchr(0, bytes).is_none())
 }
 
-/// The length of the leading lines that start with `prefix`.
-fn length_of_lines_with(prefix: &[u8], lines: &[u8]) -> usize {
+/// The length of the first line, and of those after it for as long as they start with `prefix`.
+fn length_of_run(prefix: &[u8], lines: &[u8]) -> usize {
     let mut rest = lines;
-    while let Some(content) = rest.strip_prefix(prefix)
-        && let Some(end) = memchr::memchr(b'\n', content)
-    {
-        rest = &content[end + 1..];
+    while let Some(end) = memchr::memchr(b'\n', rest) {
+        rest = &rest[end + 1..];
+        if !rest.starts_with(prefix) {
+            break;
+        }
     }
     lines.len() - rest.len()
 }

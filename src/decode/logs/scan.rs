@@ -17,7 +17,6 @@ const PIECE_BYTES: u64 = 16 * 1024;
 
 /// The usual paths of checks, which give away a format with no user agent at its first check.
 /// A mark of under four bytes would slow the search for all the others.
-
 const PATH_MARKS: &[&str] =
     &["/health", "_health", "/ready", "/live", "/ping", "rtbeat", "tuator/", "T / ", ":\"/\""];
 
