@@ -9,6 +9,8 @@
 mod downloads;
 mod files;
 mod open;
+mod order;
+mod peeked;
 mod reading;
 mod reversed;
 
@@ -21,7 +23,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::decode::logs::{LogProfile, LogSettings, ReadBuffer, ReadCounts, Sink};
 use crate::model::observation::PodName;
 pub use files::ReadError;
-use open::Lookahead;
+use peeked::Lookahead;
 use reading::OpenInput;
 
 /// A pod's files are merged by time in groups of this many.
@@ -98,8 +100,14 @@ fn read_all(
                     continue;
                 }
                 let is_alone = open_inputs.len() == 1;
-                if let Err(error) = open_inputs[place].advance(buffer.bytes(), is_alone, sink) {
-                    summary.errors.push(open_inputs[place].input.failure(error));
+                let next = &mut open_inputs[place];
+                let result = if is_alone {
+                    next.advance(buffer.bytes(), sink)
+                } else {
+                    next.fill_queue(buffer.bytes())
+                };
+                if let Err(error) = result {
+                    summary.errors.push(next.input.failure(error));
                 }
                 if report(done.load(Ordering::Relaxed), total).is_break() {
                     return summary;
