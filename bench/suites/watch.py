@@ -51,9 +51,15 @@ class App(BaseHTTPRequestHandler):
         pass
 
 
+class AppServer(ThreadingHTTPServer):
+    """It stands for many pods, which are all asked at once."""
+
+    request_queue_size = 256
+
+
 @contextmanager
 def running_app() -> Iterator[int]:
-    with ThreadingHTTPServer(("127.0.0.1", 0), App) as server:
+    with AppServer(("127.0.0.1", 0), App) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server.server_port
         server.shutdown()

@@ -45,7 +45,8 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
         args.inputs.push("-".into());
     }
     let settings = Arc::new(args.logs.settings_on(args.verdict.provider()));
-    let mut analysis = Analysis::new(args.verdict.rules(), unnamed(&args), args.verdict.workload());
+    let mut analysis =
+        Analysis::new(args.verdict.config(), unnamed(&args), args.verdict.workload());
 
     let mut progress = Progress::new();
     let summary = saved::read(

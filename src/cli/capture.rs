@@ -16,7 +16,7 @@ use super::run::own_pod;
 use super::verdict_flags::VerdictFlags;
 use crate::decode::logs::LogProfile;
 use crate::model::observation::Observation;
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 use crate::sources::capture::{Capture, CaptureError, CaptureScope};
 use crate::verdict::analysis::Analysis;
 
@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let probers = Arc::new(args.logs.settings_on(args.verdict.provider()).probers);
     let mut capture = Capture::open(probers, CaptureScope::Pod)?;
     let mut analysis =
-        Analysis::new(args.verdict.rules(), own_pod(&args.verdict), args.verdict.workload());
+        Analysis::new(args.verdict.config(), own_pod(&args.verdict), args.verdict.workload());
 
     let runtime = super::runtime()?;
     let stop = runtime.block_on(async { process::stop_on_signal() })?;

@@ -8,7 +8,8 @@ use anyhow::Context;
 use serde::Serialize;
 
 use crate::decode::logs::{MAX_LINE_BYTES, ReadCounts};
-use crate::model::text::{count_of, printable, printable_json};
+use crate::model::phrases::count_of;
+use crate::model::text::{printable, printable_json};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -50,7 +50,7 @@ pub struct VerdictFlags {
 }
 
 impl VerdictFlags {
-    pub fn rules(&self) -> VerdictConfig {
+    pub fn config(&self) -> VerdictConfig {
         VerdictConfig {
             readiness_paths: self.readiness_path.iter().map(RequestPath::new).collect(),
             expect_lb: self.expect_lb,

@@ -9,6 +9,7 @@ use super::workload::{Workload, is_derived, name_of};
 use super::{InjectError, InjectOptions, SidecarMode, capture};
 use crate::k8s::Object;
 use crate::k8s::pod_spec::template_path;
+use crate::model::phrases::listed;
 
 /// kubectl's short names, and the kinds that they stand for.
 const SHORT_KINDS: [(&str, &str); 8] = [
@@ -23,7 +24,7 @@ const SHORT_KINDS: [(&str, &str); 8] = [
 ];
 
 /// A message names no more workloads than this.
-const MOST_LISTED: usize = 8;
+pub const MOST_LISTED: usize = 8;
 
 /// `KIND/NAME`, as kubectl takes it. It stands for that workload in every namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,7 +77,8 @@ pub fn workloads<'a>(
     let candidates = || objects.iter().copied().filter(|object| is_workload(object));
     if let Some(missing) = only.iter().find(|name| !candidates().any(|one| name.names(one))) {
         let names: BTreeSet<_> = candidates().map(WorkloadName::of).collect();
-        let known = if names.is_empty() { "none".to_owned() } else { listed(names.iter()) };
+        let known =
+            if names.is_empty() { "none".to_owned() } else { listed(names.iter(), MOST_LISTED) };
         return Err(InjectError::NoSuchWorkload { name: missing.to_string(), known });
     }
     let mut chosen = Vec::new();
@@ -121,14 +123,4 @@ pub fn without_obstacles<'a>(
         obstacle.is_none()
     });
     workloads
-}
-
-/// "a, b, c and 4 more".
-pub fn listed(items: impl ExactSizeIterator<Item = impl fmt::Display>) -> String {
-    let left_out = items.len().saturating_sub(MOST_LISTED);
-    let shown: Vec<_> = items.take(MOST_LISTED).map(|item| item.to_string()).collect();
-    match left_out {
-        0 => shown.join(", "),
-        _ => format!("{} and {left_out} more", shown.join(", ")),
-    }
 }

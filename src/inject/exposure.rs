@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::Injection;
-use super::choice::{WorkloadName, listed};
+use super::choice::{MOST_LISTED, WorkloadName};
 use super::label_index::{LabelIndex, stated_namespace};
 use crate::k8s::network_policy::Selector;
 use crate::k8s::pod_spec::template_path;
 use crate::k8s::{Object, Service, Store};
 use crate::lb;
+use crate::model::phrases::listed;
 
 /// A chart's databases and workers get no health checks, so a sidecar only restarts them.
 pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> Option<String> {
@@ -41,7 +42,7 @@ pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> O
     Some(format!(
         "no Ingress, route or LoadBalancer Service in the input leads to {}, so the sidecar may \
          see no health checks there. Choose the workloads with --only {example}",
-        listed(unexposed.iter())
+        listed(unexposed.iter(), MOST_LISTED)
     ))
 }
 

@@ -8,6 +8,7 @@ pub mod cloud;
 pub mod findings;
 pub mod intent;
 pub mod observation;
+pub mod phrases;
 pub mod probers;
 pub mod probing;
 pub mod protocol;

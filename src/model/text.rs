@@ -19,7 +19,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// JSON escapes only some of those characters by itself. The others can stand only in its strings.
-pub fn printable_json(json: &str) -> String {
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    if json.is_ascii() && !json.contains('\x7f') {
+        return Cow::Borrowed(json);
+    }
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
         if character != '\n' && is_unprintable(character) {
@@ -28,7 +31,7 @@ pub fn printable_json(json: &str) -> String {
             shown.push(character);
         }
     }
-    shown
+    Cow::Owned(shown)
 }
 
 /// As JSON and YAML both spell it.
@@ -69,20 +72,6 @@ pub fn yaml_string(text: &str) -> String {
         }
     }
     quoted + "\""
-}
-
-/// "1 line", "2 lines".
-pub fn count_of(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// "45 s", "3 min" or "2 h", rounded down.
-pub fn duration(duration: jiff::SignedDuration) -> String {
-    match duration.as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} min", seconds / 60),
-        seconds => format!("{} h", seconds / 3600),
-    }
 }
 
 #[cfg(test)]

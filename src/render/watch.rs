@@ -9,8 +9,9 @@ use crate::check::{BackendReport, BackendVerdict, FrontendReport, Report};
 use crate::k8s::Object;
 use crate::lb::Health;
 use crate::model::findings::Finding;
+use crate::model::phrases::count_of;
 use crate::model::probing::{Purpose, Transcript};
-use crate::model::text::{count_of, printable};
+use crate::model::text::printable;
 
 /// The values of the `reason` label where the verdict is unknown.
 pub const AWAITING_LOAD_BALANCER: &str = "awaiting-load-balancer";

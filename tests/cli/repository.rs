@@ -124,7 +124,7 @@ fn a_folder_with_only_a_standalone_neg_is_judged_and_every_target_must_exist() {
     let standalone = web().without("Ingress").with(r#""ingress": true"#, wrong_port);
     let root = repository(&[("a/app.yaml", &web().0), ("b/app.yaml", &standalone.0)]);
     let finished = check(&root, &[]);
-    assert!(finished.code == 1 && finished.stdout.contains("exposes port 81"), "{finished:?}");
+    assert!(finished.code == 1 && finished.stdout.contains("invalid-annotation"), "{finished:?}");
     let finished = check(&root, &["svc/web", "svc/wbe"]);
     assert!(finished.code == 2 && finished.stderr.contains("mean svc/web?"), "{finished:?}");
 }
@@ -153,7 +153,8 @@ fn what_is_no_manifest_is_skipped_in_a_few_lines() {
     for want in ["1 Helm chart", "50 unrendered templates", "50 other YAML or JSON files"] {
         assert!(text.contains(want), "no {want} in {text}");
     }
-    assert!(finished.stdout.lines().count() < 15, "{}", finished.stdout);
+    let notes = finished.stdout.lines().skip_while(|line| !line.starts_with("note:"));
+    assert!(notes.count() < 7, "{}", finished.stdout);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::targets::short_name;
 use crate::check::{Evidence, Options, Report, evaluate};
 use crate::clients::kubernetes::ApiClient;
 use crate::k8s::Store;
+use crate::model::phrases::listed;
 use crate::model::text::shell_word;
 use crate::render::check::gap;
 
@@ -65,16 +66,11 @@ fn name_hint(kind: &str, name: &str, known: &BTreeSet<String>) -> String {
     match nearest(name, known) {
         Some(meant) => format!("; did you mean {}/{meant}?", short_name(kind)),
         None if known.is_empty() => String::new(),
-        None => format!("; there is {}", some_of(known)),
+        None => format!("; there is {}", listed(known.iter(), MAX_NAMED)),
     }
 }
 
 fn nearest<'a>(name: &str, known: &'a BTreeSet<String>) -> Option<&'a String> {
     let distance = |other: &&String| strsim::osa_distance(name, other);
     known.iter().min_by_key(distance).filter(|other| distance(other) <= name.len().div_ceil(3))
-}
-
-fn some_of(names: &BTreeSet<String>) -> String {
-    let more = if names.len() > MAX_NAMED { ", ..." } else { "" };
-    names.iter().take(MAX_NAMED).cloned().collect::<Vec<_>>().join(", ") + more
 }

@@ -93,7 +93,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 impl Args {
     pub async fn start(self, stop: CancellationToken) -> anyhow::Result<RunningAgent> {
         let config =
-            VerdictConfig { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.rules() };
+            VerdictConfig { first_check_within: FIRST_CHECK_WITHIN, ..self.verdict.config() };
         let monitor = Arc::new(
             Monitor::new(config, own_pod(&self.verdict), self.verdict.workload())?
                 .on_node(self.kubernetes.node_name.clone()),

@@ -12,8 +12,8 @@ use super::records::{RecordError, RecordParser, SavedPacket};
 use super::targets::Targets;
 use super::{PacketCounts, PacketDecoder, Segment};
 use crate::decode::logs::Sink;
+use crate::model::phrases::count_of;
 use crate::model::probers::Probers;
-use crate::model::text::count_of;
 
 /// One capture that is being read. Each server address in it is a target.
 pub struct CaptureFile {

@@ -1,6 +1,6 @@
 //! Tells a packet capture from a log, and names the forms of one that cannot be read.
 
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 
 /// How far into an input a capture may start, after what tcpdump and kubectl print first.
 const MAX_PREAMBLE_BYTES: usize = 2048;

@@ -8,8 +8,8 @@ use super::{EmptyText, Page, timeline};
 use crate::daemon::Snapshot;
 use crate::model::findings::{Severity, Step};
 use crate::model::intent::Intent;
+use crate::model::phrases::count_of;
 use crate::model::probers::{Provider, Role};
-use crate::model::text::count_of;
 use crate::render::traffic::{self, advice, check_command, group_replicas};
 use crate::verdict::{Assessment, CheckRow};
 

@@ -7,7 +7,8 @@ use super::detail::{self, CheckerColumn};
 use super::table::{RowState, TableRow};
 use super::{EmptyText, Page};
 use crate::daemon::watch::{BackendStatus, BackendVerdict, CheckerView, ClusterSnapshot};
-use crate::model::text::{count_of, shell_word};
+use crate::model::phrases::count_of;
+use crate::model::text::shell_word;
 use crate::render::traffic::short_time;
 
 pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {

@@ -16,7 +16,7 @@ pub use agent::of_agent;
 pub use cluster::of_cluster;
 use table::{RowState, TableRow};
 
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 
 struct Page {
     /// What the page is about, such as the node.

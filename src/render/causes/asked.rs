@@ -1,12 +1,12 @@
 //! Words for what asking the pods has shown, and for what to do about it.
 
 use super::Words;
-use super::phrases::statuses;
 use crate::lb::ControllerInfo;
 use crate::lb::asked::{Advice, Cause, Doubt, FailedCheck};
 use crate::model::findings::Step;
 use crate::model::intent::AppChange;
 use crate::model::observation::{CheckRule, Clue};
+use crate::model::phrases::{capitalised, statuses};
 use crate::model::probing::{Question, Variation};
 use crate::render::probing::{answer, changes, request, seconds};
 use crate::render::traffic;
@@ -129,7 +129,7 @@ fn sentences(advice: &Advice) -> String {
             match (is_alternative, change) {
                 (true, _) => format!("Or else change the app: {words}"),
                 (false, AppChange::Recover | AppChange::Listen | AppChange::AnswerFaster) => {
-                    capitalised(words)
+                    capitalised(&words)
                 }
                 (false, _) => format!("The app must change: {words}"),
             }
@@ -214,11 +214,4 @@ fn app_change(change: &AppChange, question: &Question) -> String {
             traffic::app_change(other, &path, &rule)
         }
     }
-}
-
-fn capitalised(mut text: String) -> String {
-    if let Some(first) = text.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    text
 }

@@ -1,11 +1,10 @@
 //! The words for what the AWS Load Balancer Controller does.
 
 use super::Words;
-use super::phrases::statuses;
 use crate::k8s::Object;
 use crate::lb::aws::{Advice, Cause};
 use crate::model::findings::Step;
-use crate::model::text::count_of;
+use crate::model::phrases::{count_of, statuses};
 
 pub fn words(cause: &Cause, object: &Object) -> Words {
     match cause {

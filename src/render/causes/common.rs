@@ -1,11 +1,12 @@
 //! The words for what several controllers have in common.
 
 use super::Words;
-use super::phrases::{one_of, statuses, whole_number};
+use super::phrases::{one_of, whole_number};
 use crate::k8s::Object;
 use crate::lb::ControllerInfo;
 use crate::lb::common::{Advice, Cause, Expected};
 use crate::model::findings::{PATH_PLACEHOLDER, Step};
+use crate::model::phrases::statuses;
 
 pub fn words(cause: &Cause, object: &Object, info: &ControllerInfo) -> Words {
     let builder = info.builder;

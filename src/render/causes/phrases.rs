@@ -7,15 +7,6 @@ use crate::lb::ControllerInfo;
 use crate::lb::cause::UnusedSettings;
 use crate::model::probers::google_ranges;
 
-/// "200 or 300 to 399".
-pub fn statuses(accepted: &[RangeInclusive<u16>]) -> String {
-    let ranges = accepted.iter().map(|range| match (range.start(), range.end()) {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first} to {last}"),
-    });
-    Vec::from_iter(ranges).join(" or ")
-}
-
 /// "A, B or C".
 pub fn one_of(values: &[&str]) -> String {
     match values.split_last() {

@@ -1,11 +1,12 @@
 //! The words for what can be wrong behind any load balancer.
 
 use super::Words;
-use super::phrases::{make_it_seen, statuses, stops_sync, unseen, unused_settings};
+use super::phrases::{make_it_seen, stops_sync, unseen, unused_settings};
 use crate::k8s::{Labels, Name, Object};
 use crate::lb::ControllerInfo;
 use crate::lb::cause::{Difference, FailureSign, PortFault, Referent, Shared, TlsSign, WhyStale};
 use crate::model::observation::RequestPath;
+use crate::model::phrases::statuses;
 use crate::model::protocol::Protocol;
 use crate::yaml::Port;
 

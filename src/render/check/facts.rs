@@ -8,8 +8,8 @@ use crate::check::{BackendReport, PodCounts};
 use crate::lb::gke::gate_reason;
 use crate::lb::{Check, ControllerInfo, Health, Origin, TargetMode};
 use crate::model::observation::RequestPath;
+use crate::model::phrases::{count_of, listed};
 use crate::model::protocol::Protocol;
-use crate::model::text::count_of;
 use crate::render::causes::cloud;
 use crate::render::probing::table;
 use crate::render::style::{self, BAD, DIM, DOUBTFUL, GOOD, PLAIN};
@@ -105,14 +105,12 @@ fn words(protocol: Option<Protocol>, path: Option<&RequestPath>, port: Option<u1
 }
 
 fn frontends(backend: &BackendReport) -> String {
-    let names = backend.frontends.iter().take(MAX_FRONTENDS_NAMED).map(ToString::to_string);
-    let more = if backend.frontends.len() > MAX_FRONTENDS_NAMED { ", ..." } else { "" };
     let mode = match backend.mode {
         Some(TargetMode::Pods) => format!(", through a {}", backend.controller.pod_group),
         Some(TargetMode::Nodes) => ", through every node".to_owned(),
         Some(TargetMode::Unknown) | None => String::new(),
     };
-    format!("{}{more}{mode}", Vec::from_iter(names).join(", "))
+    listed(backend.frontends.iter(), MAX_FRONTENDS_NAMED) + &mode
 }
 
 pub fn readiness_probe(backend: &BackendReport) -> Option<String> {

@@ -4,7 +4,7 @@ use anstyle::Style;
 
 use super::View;
 use crate::check::{BackendReport, Inconclusive};
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 use crate::render::style::{BAD, DOUBTFUL, GOOD};
 
 impl View<'_> {

@@ -9,8 +9,8 @@ use crate::k8s::{Gap, Object, Refusal};
 use crate::lb::Origin;
 use crate::model::findings::by_code;
 use crate::model::findings::traffic::PROTOCOL_MISMATCH;
+use crate::model::phrases::count_of;
 use crate::model::probers::Provider;
-use crate::model::text::count_of;
 
 /// Further frontends of other controllers are only counted.
 const MAX_UNCLAIMED_NAMED: usize = 3;

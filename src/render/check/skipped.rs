@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use crate::check::Skipped;
-use crate::model::text::{count_of, shell_word};
+use crate::model::phrases::count_of;
+use crate::model::text::shell_word;
 
 pub fn notes(skipped: &Skipped) -> Vec<String> {
     let mut notes = Vec::new();

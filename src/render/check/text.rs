@@ -10,7 +10,7 @@ use crate::check::{BackendReport, FrontendReport};
 use crate::k8s::Event;
 use crate::lb::{ControllerInfo, Problem};
 use crate::model::findings::{Finding, Fix, Severity};
-use crate::model::text::count_of;
+use crate::model::phrases::{count_of, listed};
 use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::render::{causes, fix, probing};
 
@@ -149,13 +149,7 @@ impl View<'_> {
             let Some((&(backend, problem), others)) = alike.split_first() else { continue };
             text += &finding(problem, backend.controller, &format!("{}: ", name(backend)));
             if !others.is_empty() {
-                let named = others.iter().take(MAX_NAMED).map(|(other, _)| name(other));
-                let rest = others
-                    .len()
-                    .checked_sub(MAX_NAMED)
-                    .filter(|&rest| rest > 0)
-                    .map(|rest| format!("and {rest} more"));
-                let names = Vec::from_iter(named.chain(rest)).join(", ");
+                let names = listed(others.iter().map(|(other, _)| name(other)), MAX_NAMED);
                 text += &style::paragraph(PLAIN, "", &format!("The same holds for {names}."), "  ");
             }
             // Here the next step is the whole point.
@@ -163,14 +157,14 @@ impl View<'_> {
             if problem.is_unsettled() {
                 text +=
                     &format!("{}\n{}\n", probing::table::tables(&backend.observed.probes), fix());
-            } else if !problem.remedy.advice.is_empty() {
-                let next_step = format!("more: probelens explain {}", problem.kind().code);
-                text += &format!("  {}\n", style::paint(DIM, next_step));
             } else if backend.open_question().is_some_and(|open| std::ptr::eq(open, problem)) {
                 text += &format!(
                     "\nIf that path does not pass, as when it redirects or needs a login:\n\n{}\n",
                     fix()
                 );
+            } else if !problem.remedy.advice.is_empty() {
+                let next_step = format!("more: probelens explain {}", problem.kind().code);
+                text += &format!("  {}\n", style::paint(DIM, next_step));
             }
         }
         for frontend in &self.report.frontends {

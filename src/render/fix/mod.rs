@@ -17,6 +17,7 @@ use crate::lb::fixes::{Advice, Draft, Placeholders, Plan};
 use crate::lb::{CONTROLLERS, Cause, ControllerInfo, Problem};
 use crate::model::findings::{Finding, Fix, Step};
 use crate::model::intent::Intent;
+use crate::model::phrases::capitalised;
 use crate::model::probers::Prober;
 use crate::model::text::printable;
 use crate::yaml::write;
@@ -130,10 +131,8 @@ fn advice_for(problem: &Problem, info: &ControllerInfo, kubectl: &Kubectl) -> Ve
 
 /// The verdict's own advice starts in lower case, and here it may follow other advice.
 fn as_sentences(Fix(mut steps): Fix) -> Vec<Step> {
-    if let Some(Step::Say(text)) = steps.first_mut()
-        && let Some(first) = text.get_mut(..1)
-    {
-        first.make_ascii_uppercase();
+    if let Some(Step::Say(text)) = steps.first_mut() {
+        *text = capitalised(text);
     }
     steps
 }

@@ -11,8 +11,8 @@ pub use notes::probe_notes;
 use super::causes::cloud;
 use crate::check::Report;
 use crate::model::observation::RequestPath;
+use crate::model::phrases::count_of;
 use crate::model::probing::{Answer, Question, Variation};
-use crate::model::text::count_of;
 
 /// Further pods that could not be asked are only counted.
 const MAX_PODS_NAMED: usize = 3;

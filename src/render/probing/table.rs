@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::{answer, changes, request};
 use crate::model::observation::RequestPath;
+use crate::model::phrases::count_of;
 use crate::model::probing::{Conclusion, Exchange, Obstacle, Purpose, Transcript, Variation};
 use crate::model::protocol::Protocol;
-use crate::model::text::count_of;
 use crate::render::style::{self, BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 
 /// With more variations that fail than this, they are only counted.

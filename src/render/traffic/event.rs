@@ -1,6 +1,7 @@
 //! The words of a Kubernetes Event.
 
 use super::{advice, message, summary};
+use crate::model::phrases::capitalised;
 use crate::verdict::{Assessment, Diagnosis};
 
 /// The `reason` of the Event that says that a pod's findings are over.
@@ -25,12 +26,4 @@ pub fn of_finding(diagnosis: &Diagnosis) -> String {
 
 pub fn of_agreement(pod: &Assessment) -> String {
     capitalised(&summary(pod))
-}
-
-fn capitalised(text: &str) -> String {
-    let mut text = text.to_owned();
-    if let Some(first) = text.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    text
 }

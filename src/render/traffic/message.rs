@@ -3,7 +3,8 @@
 use super::{accepted_statuses, joined, path_or_port};
 use crate::model::cause::{Absence, NotListening, ProbeResult, TrafficCause};
 use crate::model::observation::{Clue, Mismatch, Outcome, Silence};
-use crate::model::text::{duration, printable};
+use crate::model::phrases::duration;
+use crate::model::text::printable;
 use crate::verdict::Diagnosis;
 
 /// One sentence, with no capital and no full stop.

@@ -28,6 +28,7 @@ pub use text::text;
 use crate::model::cause::TrafficCause;
 use crate::model::findings::Finding;
 use crate::model::observation::{CheckRule, PodName, RequestPath};
+use crate::model::phrases::statuses;
 use crate::verdict::{Assessment, Diagnosis};
 
 /// A finding of this pod in words, with placeholders for the objects that traffic does not show.
@@ -56,11 +57,7 @@ pub fn probe_path(diagnosis: &Diagnosis) -> Option<String> {
 
 /// "200", or "200 to 399".
 pub fn accepted_statuses(rule: &CheckRule) -> String {
-    let ranges = rule.accepted.iter().map(|range| match (range.start(), range.end()) {
-        (start, end) if start == end => start.to_string(),
-        (start, end) => format!("{start} to {end}"),
-    });
-    ranges.collect::<Vec<_>>().join(" or ")
+    statuses(&rule.accepted)
 }
 
 fn joined(paths: &[RequestPath], separator: &str) -> String {

@@ -2,7 +2,7 @@
 
 use super::{check_command, joined, path_or_port};
 use crate::model::observation::Recognition;
-use crate::model::text::duration;
+use crate::model::phrases::duration;
 use crate::verdict::{Assessment, Caveat, UnknownReason, Verdict};
 
 /// Whole sentences.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::message;
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 use crate::verdict::{CheckRow, Resolved};
 
 /// "12 times, last 08:17:52".

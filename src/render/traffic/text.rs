@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::{endpoint, finding, group_replicas, history_line, notes, request, seen, summary};
 use crate::model::findings::Fix;
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::verdict::{Assessment, CheckRow, Resolved, Verdict};
 

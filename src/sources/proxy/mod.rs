@@ -43,8 +43,8 @@ use quota::Quota;
 pub use route::Route;
 use terminate::Terminator;
 
+use crate::model::phrases::count_of;
 use crate::model::probers::Probers;
-use crate::model::text::count_of;
 use crate::sources::handle::SourceHandle;
 use crate::verdict::SourceState;
 

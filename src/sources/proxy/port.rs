@@ -17,7 +17,7 @@ use crate::clients::address::{socket_for, tcp_probe};
 use crate::decode::port_classifier::PortClassifier;
 use crate::decode::tap::{Layer, TapEvent};
 use crate::model::observation::{Arrival, Vantage};
-use crate::model::text::count_of;
+use crate::model::phrases::count_of;
 use crate::sources::lock;
 use crate::verdict::SourceState;
 

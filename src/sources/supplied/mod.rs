@@ -14,6 +14,7 @@ pub use verdict_config::verdict_config;
 use super::saved::ReadError;
 use crate::check::BackendReport;
 use crate::k8s::LoadError;
+use crate::model::phrases::listed;
 
 const MAX_NAMES_IN_ERROR: usize = 10;
 
@@ -73,11 +74,7 @@ impl ForService {
         }
         let all: BTreeSet<_> =
             backends.iter().map(|backend| backend.id.service.to_string()).collect();
-        let left_out = all.len().saturating_sub(MAX_NAMES_IN_ERROR);
-        let mut backends = Vec::from_iter(all.into_iter().take(MAX_NAMES_IN_ERROR)).join(", ");
-        if left_out > 0 {
-            backends += &format!(" and {left_out} more");
-        }
+        let backends = listed(all.iter(), MAX_NAMES_IN_ERROR);
         Err(match &self.service {
             _ if backends.is_empty() => SuppliedError::NoBackends { flag },
             Some(service) if chosen.is_empty() => {

@@ -97,6 +97,8 @@ fn a_change_to_a_pod_can_wait_only_while_a_replica_is_ready() {
     assert!(!is_urgent("web-b", Some("True")));
     assert!(!is_urgent("web-a", None));
     assert!(is_urgent("web-b", Some("False")));
+    assert!(is_urgent("web-b", Some("True")));
+    assert!(!is_urgent("web-c", Some("False")));
     cache.changes.mark_deferred();
     assert_eq!(Vec::from_iter(cache.changes.take(&cache.store, [].iter())), ["shop"]);
 }

@@ -6,7 +6,7 @@ pub use firewall::{advice, words};
 
 use crate::lb::BackendId;
 use crate::model::cloud::{BackendService, CloudGap, CloudPart, CloudState};
-use crate::model::text::count_of;
+use crate::model::phrases::{count_of, listed};
 
 /// Further backends with no backend service are only counted.
 const MAX_MISSING_NAMED: usize = 3;
@@ -15,14 +15,9 @@ const MAX_MISSING_NAMED: usize = 3;
 pub fn notes(state: &CloudState, missing: &[BackendId]) -> Vec<String> {
     let mut notes: Vec<_> = state.gaps.iter().map(gap).collect();
     if state.is_list_complete && !missing.is_empty() {
-        let mut names: Vec<_> =
-            missing.iter().take(MAX_MISSING_NAMED).map(ToString::to_string).collect();
-        if missing.len() > MAX_MISSING_NAMED {
-            names.push(format!("{} more", missing.len() - MAX_MISSING_NAMED));
-        }
         notes.push(format!(
             "Google has no backend service for {}. It may not have been made yet.",
-            names.join(", ")
+            listed(missing.iter(), MAX_MISSING_NAMED)
         ));
     }
     notes
