@@ -3,7 +3,7 @@
 //! A fix is proved by applying it: its edits go into a copy of the store, the controller predicts
 //! the check again, and that check's question is looked up among those that the pods were asked.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{BackendReport, BackendVerdict, Evidence, Report};
 use crate::k8s::Store;
@@ -21,10 +21,14 @@ pub fn plan(store: &Store, report: &Report, mode: ProbeMode) -> Vec<Inquiry> {
     };
     let chosen: BTreeMap<_, _> =
         report.backends.iter().filter(is_chosen).map(|it| (&it.id, it)).collect();
+    if chosen.is_empty() {
+        return Vec::new();
+    }
+    let trial = part_with(store, chosen.keys().copied());
     let mut inquiries = Vec::new();
     for namespace in namespaces(chosen.keys().copied()) {
-        let proposals = fixed_checks(store, report, namespace);
-        let topology = Topology::new(store, Some(namespace));
+        let proposals = fixed_checks(trial.clone(), report, namespace);
+        let topology = Topology::new(&trial, Some(namespace));
         let checked_paths = HashMap::new();
         for (backend, modelled) in topology.model() {
             let (Some(judged), Some(model)) = (chosen.get(&backend.id), &modelled.model) else {
@@ -66,9 +70,15 @@ pub fn attach(report: &Report, transcripts: Vec<Transcript>, evidence: &mut Evid
 pub(super) fn verify(store: &Store, report: &mut Report) {
     let is_provable =
         |backend: &&BackendReport| !backend.observed.probes.is_empty() && backend.has_fault();
-    let provable = report.backends.iter().filter(is_provable).map(|backend| &backend.id);
-    let fixed: BTreeMap<_, _> =
-        namespaces(provable).into_iter().flat_map(|it| fixed_checks(store, report, it)).collect();
+    let provable = || report.backends.iter().filter(is_provable).map(|backend| &backend.id);
+    if provable().next().is_none() {
+        return;
+    }
+    let trial = part_with(store, provable());
+    let mut fixed = BTreeMap::new();
+    for namespace in namespaces(provable()) {
+        fixed.extend(fixed_checks(trial.clone(), report, namespace));
+    }
     for backend in &mut report.backends {
         let probes = backend.observed.probes.iter();
         let heard = probes.filter(|asked| asked.conclusion() != Conclusion::Unknown);
@@ -99,9 +109,15 @@ fn namespaces<'a>(ids: impl Iterator<Item = &'a BackendId>) -> BTreeSet<&'a str>
     ids.map(|id| id.service.namespace.as_str()).collect()
 }
 
+/// Only the frontends that lead to these backends, so that the others cost nothing.
+fn part_with<'a>(store: &Store, backends: impl Iterator<Item = &'a BackendId>) -> Store {
+    let services: HashSet<_> = backends.map(|id| &id.service).collect();
+    store.trial(|frontend| frontend.backends.iter().any(|one| services.contains(&one.service)))
+}
+
 /// What each backend's check would ask of each of its pods, once the report's fixes are applied.
 fn fixed_checks(
-    store: &Store,
+    mut store: Store,
     report: &Report,
     namespace: &str,
 ) -> BTreeMap<(BackendId, String), Question> {
@@ -111,13 +127,13 @@ fn fixed_checks(
     if drafts.is_empty() {
         return questions;
     }
-    let mut fixed = store.clone();
+
     for draft in drafts {
-        if lb::add_to(&mut fixed, draft.fixed_object()).is_err() {
+        if lb::add_to(&mut store, draft.fixed_object()).is_err() {
             return questions;
         }
     }
-    let topology = Topology::new(&fixed, Some(namespace));
+    let topology = Topology::new(&store, Some(namespace));
     for (backend, modelled) in topology.model() {
         let Some(prediction) = modelled.model.as_ref().map(|model| model.prediction()) else {
             continue;

@@ -1,6 +1,7 @@
 //! A pod, or the template that a workload makes its pods from.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -17,7 +18,8 @@ pub struct Pod {
     /// The keys that lead to the template. There are none for a pod.
     pub template_path: &'static [&'static str],
     pub owner: Owner,
-    pub spec: PodSpec,
+    /// In a store, replicas share one.
+    pub spec: Arc<PodSpec>,
     pub status: PodStatus,
     /// It is a ReplicaSet that a rollout has left behind.
     is_old_revision: bool,
@@ -37,7 +39,7 @@ impl Pod {
     pub fn read(mut object: Object) -> Result<Self, Invalid> {
         let template_path = template_path(&object).unwrap_or_default();
         let tree = &object.tree;
-        let spec = PodSpec::read(tree.at(template_path))?;
+        let spec = Arc::new(PodSpec::read(tree.at(template_path))?);
         let status = PodStatus::read(tree);
         let owner = Owner::of(&object);
         let has_no_replicas = tree["spec"]["replicas"].as_int() == Some(0);

@@ -23,7 +23,7 @@ pub fn labels_of(node: &Node) -> Labels {
     node.entries().map(|(key, value)| (key.to_owned(), value.text())).collect()
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PodSpec {
     pub labels: Labels,
     pub annotations: Labels,
@@ -34,7 +34,7 @@ pub struct PodSpec {
     pub grace_seconds: i64,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Container {
     pub name: String,
     pub image: String,
@@ -62,14 +62,14 @@ pub enum PreStop {
     Other,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ContainerPort {
     pub name: String,
     pub number: u16,
     pub host_port: Option<u16>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Probe {
     /// The container's field that holds it, such as `readinessProbe`.
     pub field: &'static str,
@@ -88,7 +88,7 @@ pub struct Probe {
     pub is_rewritten: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HttpGet {
     /// As written, with any query.
     pub target: String,

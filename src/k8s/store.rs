@@ -13,6 +13,9 @@ use super::{
 use crate::model::probers::Provider;
 use crate::yaml::Invalid;
 
+/// How many pods of a like name are tried as a new pod's replica. A miss costs only memory.
+const MAX_COMPARED_PODS: usize = 16;
+
 /// A clone shares its objects with the original.
 #[derive(Debug, Clone, Default)]
 pub struct Store {
@@ -201,7 +204,8 @@ impl Store {
             // These can be large or secret, and no health check depends on them.
             ("", "Secret" | "ConfigMap") => None,
             _ if template_path(&object).is_some() => {
-                self.pods.insert((name, kind), Pod::read(object)?).map(|old| old.object.clone())
+                let pod = self.with_shared_spec(Pod::read(object)?);
+                self.pods.insert((name, kind), pod).map(|old| old.object.clone())
             }
             (group, _) => {
                 let table = self.others.entry(kind).or_default().entry(group.to_owned());
@@ -209,6 +213,14 @@ impl Store {
             }
         };
         Ok(replaced)
+    }
+
+    fn with_shared_spec(&self, mut pod: Pod) -> Pod {
+        let others = self.pods_named_after(pod.object.name.sibling(&pod.owner.name));
+        if let Some(replica) = others.take(MAX_COMPARED_PODS).find(|other| other.spec == pod.spec) {
+            pod.spec = replica.spec.clone();
+        }
+        pod
     }
 
     /// `only` names the one object that may go, which saves a walk through the whole table.

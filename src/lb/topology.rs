@@ -253,8 +253,8 @@ impl<'a> Target<'a> {
 struct Joiner<'a> {
     store: &'a Store,
     pods: PodIndex<'a>,
-    /// By the name and kind of the pod or workload that they select.
-    network_policies: HashMap<(&'a Name, &'a str), Vec<&'a NetworkPolicy>>,
+    /// By the kind and name of the pod or workload that they select.
+    network_policies: HashMap<(&'a str, &'a Name), Vec<&'a NetworkPolicy>>,
 }
 
 impl<'a> Joiner<'a> {
@@ -266,7 +266,7 @@ impl<'a> Joiner<'a> {
             let namespace = &policy.object.name.namespace;
             let selected = pods.select(namespace, &policy.pod_selector.match_labels).into_iter();
             for pod in selected.filter(|pod| policy.pod_selector.matches(&pod.spec.labels)) {
-                network_policies.entry(key_of(pod)).or_default().push(policy);
+                network_policies.entry(pod.object.key()).or_default().push(policy);
             }
         }
         Self { store, pods, network_policies }
@@ -277,8 +277,9 @@ impl<'a> Joiner<'a> {
         let service = self.store.services().get(&reference.service)?;
         let port = controller.port_meant(service, &reference.port)?;
         let pods = self.select(service);
-        let policies_of =
-            |&pod| self.network_policies.get(&key_of(pod)).cloned().unwrap_or_default();
+        let policies_of = |pod: &&'a Pod| {
+            self.network_policies.get(&pod.object.key()).cloned().unwrap_or_default()
+        };
         let network_policies = pods.iter().map(policies_of).collect();
         Some(Target { store: self.store, service, port, pods, network_policies })
     }
@@ -289,19 +290,21 @@ impl<'a> Joiner<'a> {
             return Vec::new();
         }
         let mut pods = self.pods.select(&service.object.name.namespace, &service.selector);
-        // A dump of a cluster holds a Deployment, its ReplicaSets and its pods. Only the pods count.
-        let real_pods = pods.iter().filter(|pod| !pod.is_template());
-        let owners_of_pods: HashSet<_> = real_pods.map(|pod| pod.owner.name.as_str()).collect();
-        pods.retain(|pod| {
-            let is_owned = pod.owner.kind != pod.object.kind;
-            let has_pods = owners_of_pods.contains(pod.owner.name.as_str());
-            !pod.is_template() || !(is_owned || has_pods || pod.is_gone())
-        });
+        if pods.iter().any(|pod| pod.is_template()) {
+            drop_covered_templates(&mut pods);
+        }
         pods.sort_by_key(|pod| (pod.status.created, &pod.object.name));
         pods
     }
 }
 
-fn key_of(pod: &Pod) -> (&Name, &str) {
-    (&pod.object.name, &pod.object.kind)
+/// A dump of a cluster holds a Deployment, its ReplicaSets and its pods. Only the pods count.
+fn drop_covered_templates(pods: &mut Vec<&Pod>) {
+    let real_pods = pods.iter().filter(|pod| !pod.is_template());
+    let owners_of_pods: HashSet<_> = real_pods.map(|pod| pod.owner.name.as_str()).collect();
+    pods.retain(|pod| {
+        let is_owned = pod.owner.kind != pod.object.kind;
+        let has_pods = owners_of_pods.contains(pod.owner.name.as_str());
+        !pod.is_template() || !(is_owned || has_pods || pod.is_gone())
+    });
 }

@@ -201,6 +201,12 @@ impl From<Json> for Node {
                 Value::Map(map.into_iter().map(|(key, json)| (key.into(), json.into())).collect())
             }
         };
+        value.into()
+    }
+}
+
+impl From<Value> for Node {
+    fn from(value: Value) -> Self {
         Self { value, line: 0, span: NOWHERE }
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StructureStyle};
 use serde::de::IgnoredAny;
 
-use super::diagnose;
 use super::node::{Invalid, Node, Span, Style, Value};
+use super::{RecentStrings, diagnose};
 
 const MAX_DEPTH: usize = 200;
 const MAX_VALUES_IN_DOCUMENT: usize = 5_000_000;
@@ -18,9 +18,6 @@ const MAX_ALIASED_SIZE: usize = 4_000_000;
 const MAX_ERRORS: usize = 5;
 /// Up to this many keys, comparing each with each is quicker than hashing them.
 const FEW_KEYS: usize = 16;
-/// Longer strings seldom repeat.
-const MAX_SHARED_BYTES: usize = 32;
-const SHARED_SLOTS: usize = 1024;
 
 /// Every document in `text`. A broken one costs only itself.
 pub fn parse(text: &str) -> Vec<Result<Node, Invalid>> {
@@ -249,26 +246,6 @@ impl Builder {
     fn over_limit(&mut self, line: u32, what: &str) -> Invalid {
         self.is_over_limit = true;
         Invalid { line, cause: format!("{what}, which is the limit") }
-    }
-}
-
-/// Manifests repeat their keys and many of their values, so equal strings share one allocation.
-/// A string takes the slot of any other with its hash, which bounds both the memory and the time.
-#[derive(Default)]
-struct RecentStrings(Vec<Option<Arc<str>>>);
-
-impl RecentStrings {
-    fn share(&mut self, text: &str) -> Arc<str> {
-        if text.len() > MAX_SHARED_BYTES {
-            return text.into();
-        }
-        self.0.resize(SHARED_SLOTS, None);
-        let hash =
-            text.bytes().fold(0usize, |hash, byte| hash.wrapping_mul(31) ^ usize::from(byte));
-        match &mut self.0[hash % SHARED_SLOTS] {
-            Some(known) if **known == *text => known.clone(),
-            slot => slot.insert(text.into()).clone(),
-        }
     }
 }
 

@@ -1,35 +1,40 @@
 //! An object of any kind, in the form that kube's list and watch need.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use kube::core::{DynamicResourceScope, ObjectMeta};
-use serde::Deserialize;
-use serde_json::Value as Json;
+use serde::de::{Deserialize, DeserializeSeed, Deserializer};
 
 use crate::k8s::{LoadError, Name, Object, Resource};
+use crate::yaml::{Node, NodeSeed, RecentStrings};
 
-/// kube holds a whole page of these. As text, an object takes a tenth of the room of its tree.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(from = "Json")]
+thread_local! {
+    /// kube does the decoding, and has no way to pass this in.
+    static STRINGS: RefCell<RecentStrings> = RefCell::default();
+}
+
+#[derive(Debug, Clone)]
 pub struct RawObject {
     /// Only the name, the namespace and the resource version are filled in.
     metadata: ObjectMeta,
-    json: String,
+    tree: Node,
 }
 
-impl From<Json> for RawObject {
-    fn from(mut json: Json) -> Self {
-        if let Some(fields) = json.pointer_mut("/metadata/managedFields") {
-            *fields = Json::Null;
-        }
-        let field = |key: &str| json["metadata"][key].as_str().map(str::to_owned);
+impl<'de> Deserialize<'de> for RawObject {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        // This field is often larger than all the rest, and nothing here reads it.
+        let skipped_key = "managedFields";
+        let tree = STRINGS
+            .with_borrow_mut(|strings| NodeSeed { strings, skipped_key }.deserialize(source))?;
+        let field = |key: &str| tree["metadata"][key].as_str().map(str::to_owned);
         let metadata = ObjectMeta {
             name: field("name"),
             namespace: field("namespace"),
             resource_version: field("resourceVersion"),
             ..ObjectMeta::default()
         };
-        Self { metadata, json: json.to_string() }
+        Ok(Self { metadata, tree })
     }
 }
 
@@ -41,7 +46,7 @@ impl RawObject {
     }
 
     pub fn into_object(self, resource: &Resource) -> Result<Object, LoadError> {
-        Object::from_api(resource, serde_json::from_str(&self.json).unwrap_or_default())
+        Object::from_api(resource, self.tree)
     }
 }
 

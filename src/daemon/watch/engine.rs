@@ -5,7 +5,8 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use futures_util::future::{Fuse, FusedFuture, FutureExt, join_all};
+use futures_util::future::{Fuse, FusedFuture, FutureExt};
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
@@ -15,7 +16,7 @@ use super::cache::ClusterCache;
 use super::evidence::{EvidenceSchedule, Reply};
 use super::status::NamespaceStatus;
 use crate::check::{Evidence, Options, evaluate};
-use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, WatchScope};
+use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, WatchEvent, WatchScope};
 use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS};
 use crate::k8s::{Event, Resource, Store};
 use crate::lb::{CONTROLLERS, provider_of_node};
@@ -37,7 +38,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(10);
 
 /// The same for namespaces in which only spare replicas have come and gone. Their rest may be longer,
 /// since such a change seldom alters more than a count of pods.
-const DEFERRED_REST_FACTOR: u32 = 150;
+const DEFERRED_REST_FACTOR: u32 = 200;
 const SHORTEST_DEFERRED_REST: Duration = Duration::from_secs(2);
 const LONGEST_DEFERRED_REST: Duration = Duration::from_secs(30);
 
@@ -77,11 +78,17 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
         &Inputs { cache: Mutex::new(cache), agents: Mutex::default(), changed: Notify::new() };
     let watches = scopes.iter().enumerate().map(|(index, scope)| {
         client.watch(scope, move |event| {
-            lock(&inputs.cache).apply(index, event, Timestamp::now());
-            inputs.changed.notify_one();
+            let mut cache = lock(&inputs.cache);
+            let is_of_object = matches!(event, WatchEvent::Applied(..) | WatchEvent::Deleted(_));
+            let had_deferred = cache.changes.has_deferred();
+            cache.apply(index, event, Timestamp::now());
+            // The engine has a time set already for the changes that can wait.
+            if !(is_of_object && had_deferred) || cache.changes.has_marked() {
+                inputs.changed.notify_one();
+            }
         })
     });
-    let watches: Vec<_> = watches.collect();
+    let watches = FuturesUnordered::from_iter(watches).collect::<()>();
     let agent_scope = AgentDirectory::scope(config.own_namespace);
     let agent_watch = client.watch(&agent_scope, |event| {
         if lock(&inputs.agents).apply(event) {
@@ -96,7 +103,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
         deferred_due_at: Instant::now(),
     };
     let finding = find_provider(&client, inputs);
-    tokio::join!(join_all(watches), agent_watch, finding, engine.run(inputs));
+    tokio::join!(watches, agent_watch, finding, engine.run(inputs));
 }
 
 /// Learns the cloud from one Node, unless it was given. Without the right to list Nodes, each

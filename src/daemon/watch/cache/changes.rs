@@ -23,6 +23,10 @@ impl Changes {
         self.marked.contains(namespace)
     }
 
+    pub fn has_marked(&self) -> bool {
+        self.is_all_marked || !self.marked.is_empty()
+    }
+
     pub fn has_deferred(&self) -> bool {
         !self.deferred.is_empty()
     }
