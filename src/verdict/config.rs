@@ -40,11 +40,6 @@ impl Default for VerdictConfig {
 }
 
 impl VerdictConfig {
-    /// The load balancer to speak of where traffic names none.
-    pub fn default_prober(&self) -> &'static Prober {
-        self.provider.unwrap_or_default().prober()
-    }
-
     pub fn rule_of(&self, prober: &'static Prober) -> CheckRule {
         let configured = self.check_rules.iter().find(|rule| rule.prober == prober);
         configured.cloned().unwrap_or_else(|| CheckRule::default_of(prober))
@@ -71,7 +66,7 @@ pub struct PodFacts {
 impl PodFacts {
     /// The load balancer to speak of where traffic names none.
     pub(super) fn load_balancer(&self, config: &VerdictConfig) -> &'static Prober {
-        self.expected_prober.unwrap_or_else(|| config.default_prober())
+        self.expected_prober.unwrap_or_else(|| config.provider.unwrap_or_default().prober())
     }
 }
 
@@ -79,37 +74,4 @@ impl PodFacts {
 pub struct Readiness {
     pub is_ready: bool,
     pub since: Timestamp,
-}
-
-/// How the source of a pod's evidence is doing.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct SourceState {
-    /// It is failing or far behind, so silence means nothing.
-    pub is_stalled: bool,
-    /// There is a log to give advice about, and not only the proxy.
-    pub has_log: bool,
-    /// Its packets are being captured.
-    pub has_capture: bool,
-    /// The proxy relays TLS that it cannot read.
-    pub has_unread_tls: bool,
-    pub has_requests_with_agent: bool,
-    pub has_requests_without_agent: bool,
-    /// How to make this server log user agents.
-    pub user_agent_hint: Option<&'static str>,
-}
-
-impl SourceState {
-    /// The state of a pod's evidence as a whole, from that of each of its sources.
-    pub fn merged(states: impl IntoIterator<Item = Self>) -> Self {
-        states.into_iter().fold(Self::default(), |all, one| Self {
-            is_stalled: all.is_stalled || one.is_stalled,
-            has_log: all.has_log || one.has_log,
-            has_capture: all.has_capture || one.has_capture,
-            has_unread_tls: all.has_unread_tls || one.has_unread_tls,
-            has_requests_with_agent: all.has_requests_with_agent || one.has_requests_with_agent,
-            has_requests_without_agent: all.has_requests_without_agent
-                || one.has_requests_without_agent,
-            user_agent_hint: all.user_agent_hint.or(one.user_agent_hint),
-        })
-    }
 }

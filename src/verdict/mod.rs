@@ -24,6 +24,7 @@ mod judgement;
 mod recurrence;
 mod rollout;
 mod situation;
+mod source_state;
 #[cfg(test)]
 mod tests;
 mod tracker;
@@ -31,8 +32,9 @@ mod tracker;
 pub use assessment::{Assessment, CheckRow, Diagnosis, ProberRow, Resolved};
 pub use caveats::Caveat;
 pub use classify::Reason;
-pub use config::{PodFacts, Readiness, SourceState, VerdictConfig};
+pub use config::{PodFacts, Readiness, VerdictConfig};
 pub use evidence::{CodeCounts, DURATION_BUCKETS};
 pub use history::FindingChange;
 pub use judgement::{Divergence, UnknownReason, Verdict};
+pub use source_state::SourceState;
 pub use tracker::{LINE_ORDER_STEP, MAX_PODS, Tracker};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::RecentStrings;
 use super::node::{Node, Value};
@@ -10,13 +10,13 @@ use super::node::{Node, Value};
 /// The source must hold no key twice.
 pub struct NodeSeed<'a> {
     pub strings: &'a mut RecentStrings,
-    /// A field of this name is left out, at any depth.
-    pub skipped_key: &'static str,
+    /// The keys that lead to a field which is left out.
+    pub skipped: &'static [&'static str],
 }
 
 impl NodeSeed<'_> {
-    fn for_child(&mut self) -> NodeSeed<'_> {
-        NodeSeed { strings: self.strings, skipped_key: self.skipped_key }
+    fn for_child(&mut self, skipped: &'static [&'static str]) -> NodeSeed<'_> {
+        NodeSeed { strings: self.strings, skipped }
     }
 }
 
@@ -61,7 +61,7 @@ impl<'de> Visitor<'de> for NodeSeed<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut source: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = source.next_element_seed(self.for_child())? {
+        while let Some(item) = source.next_element_seed(self.for_child(&[]))? {
             items.push(item);
         }
         Ok(Value::List(items.into()))
@@ -69,13 +69,19 @@ impl<'de> Visitor<'de> for NodeSeed<'_> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut source: A) -> Result<Value, A::Error> {
         let mut entries = Vec::new();
-        while let Some(key) = source.next_key_seed(self.for_child())? {
-            match key.value {
-                Value::Text(key) if *key != *self.skipped_key => {
-                    entries.push((key, source.next_value_seed(self.for_child())?));
+        while let Some(key) = source.next_key_seed(self.for_child(&[]))? {
+            let Value::Text(key) = key.value else {
+                return Err(A::Error::custom("a key must be text"));
+            };
+            let skipped_below = match self.skipped {
+                [last] if *key == **last => {
+                    source.next_value::<IgnoredAny>()?;
+                    continue;
                 }
-                _ => drop(source.next_value::<IgnoredAny>()?),
-            }
+                [first, rest @ ..] if *key == **first => rest,
+                _ => &[],
+            };
+            entries.push((key, source.next_value_seed(self.for_child(skipped_below))?));
         }
         Ok(Value::Map(entries.into()))
     }
@@ -88,12 +94,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_tree_equals_the_json_but_for_the_skipped_key() {
-        let kept = json!({"a": [1, -2, 0.5, u64::MAX as f64, null, true, "é\n"], "b": {"c": {}}});
+    fn the_tree_equals_the_json_but_for_the_skipped_field() {
+        let kept =
+            json!({"a": [1, -2, 0.5, u64::MAX as f64, null, true, "é\n"], "b": {"c": {"skip": 1}}});
         let mut whole = kept.clone();
         whole["b"]["skip"] = json!([{"d": 1}]);
         let text = whole.to_string();
-        let seed = NodeSeed { strings: &mut RecentStrings::default(), skipped_key: "skip" };
+        let seed = NodeSeed { strings: &mut RecentStrings::default(), skipped: &["b", "skip"] };
         let node = seed.deserialize(&mut serde_json::Deserializer::from_str(&text)).unwrap();
         assert_eq!(node.to_json(), kept);
     }

@@ -112,7 +112,8 @@ fn a_kustomization_counts_under_any_of_its_names_and_a_broken_one_is_an_error() 
     let run = |name, text| {
         check(&repository(&[("app.yaml", &web().0), (name, text), ("patch.yaml", patch)]), &[])
     };
-    let finished = run("Kustomization", "resources: [app.yaml]\npatches: [{path: patch.yaml}]\n");
+    let text = "metadata: {name: a}\nresources: [app.yaml]\npatches: [{path: patch.yaml}]\n";
+    let finished = run("Kustomization", text);
     assert!(finished.code == 3 && finished.stdout.contains("kustomize in"), "{finished:?}");
     let finished = run("kustomization.yaml", "resources: [app.yaml\npatches: x: y\n");
     assert!(finished.code == 2 && finished.stderr.contains("kustomization.yaml:"), "{finished:?}");

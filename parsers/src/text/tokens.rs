@@ -46,9 +46,7 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
                 at += 1;
                 continue;
             }
-            b'[' if bracketed_address(rest).is_some() => {
-                whole(bracketed_address(rest).unwrap_or(rest))
-            }
+            b'[' if let Some(address) = bracketed_address(rest) => whole(address),
             b'(' | b'[' | b'{' => {
                 (depth, at) = (depth + 1, at + 1);
                 continue;

@@ -24,9 +24,9 @@ pub struct RawObject {
 impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         // This field is often larger than all the rest, and nothing here reads it.
-        let skipped_key = "managedFields";
-        let tree = STRINGS
-            .with_borrow_mut(|strings| NodeSeed { strings, skipped_key }.deserialize(source))?;
+        let skipped = &["metadata", "managedFields"];
+        let tree =
+            STRINGS.with_borrow_mut(|strings| NodeSeed { strings, skipped }.deserialize(source))?;
         let field = |key: &str| tree["metadata"][key].as_str().map(str::to_owned);
         let metadata = ObjectMeta {
             name: field("name"),

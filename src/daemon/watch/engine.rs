@@ -33,14 +33,17 @@ const REST_FACTOR: u32 = 100;
 const SHORTEST_REST: Duration = Duration::from_millis(500);
 const LONGEST_REST: Duration = Duration::from_secs(3);
 
-/// With no change, the engine still looks this often for questions that are due.
-const LONGEST_IDLE: Duration = Duration::from_secs(10);
-
 /// The same for namespaces in which only spare replicas have come and gone. Their rest may be longer,
 /// since such a change seldom alters more than a count of pods.
 const DEFERRED_REST_FACTOR: u32 = 200;
 const SHORTEST_DEFERRED_REST: Duration = Duration::from_secs(2);
 const LONGEST_DEFERRED_REST: Duration = Duration::from_secs(30);
+
+/// With no change, the engine still looks this often for questions that are due.
+const LONGEST_IDLE: Duration = Duration::from_secs(10);
+
+/// How long the first verdicts wait for a Node to tell the cloud.
+const PROVIDER_WAIT: Duration = Duration::from_secs(5);
 
 const SOURCE_NAME: &str = "the watch of the cluster";
 
@@ -103,7 +106,12 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
         deferred_due_at: Instant::now(),
     };
     let finding = find_provider(&client, inputs);
-    tokio::join!(watches, agent_watch, finding, engine.run(inputs));
+    let giving_up = async {
+        tokio::time::sleep(PROVIDER_WAIT).await;
+        lock(&inputs.cache).awaits_provider = false;
+        inputs.changed.notify_one();
+    };
+    tokio::join!(watches, agent_watch, finding, giving_up, engine.run(inputs));
 }
 
 /// Learns the cloud from one Node, unless it was given. Without the right to list Nodes, each
@@ -118,8 +126,6 @@ async fn find_provider(client: &LazyClient, inputs: &Inputs) {
             Ok(client) => client.first(&NODES).await,
             Err(error) => Err(error),
         };
-        // Only the first try is waited for, so that Nodes that cannot be listed hold nothing up.
-        lock(&inputs.cache).awaits_provider = false;
         if !answer.as_ref().is_err_and(ApiError::is_outage) {
             break answer.ok().flatten();
         }
@@ -127,6 +133,7 @@ async fn find_provider(client: &LazyClient, inputs: &Inputs) {
     };
     let mut cache = lock(&inputs.cache);
     cache.store.provider = node.as_ref().and_then(provider_of_node);
+    cache.awaits_provider = false;
     cache.changes.mark_all();
     inputs.changed.notify_one();
 }
@@ -170,7 +177,8 @@ impl Engine {
             let wake_at = if has_changes {
                 next_round
             } else if lock(&inputs.cache).changes.has_deferred() {
-                next_round.max(self.deferred_due_at.into())
+                tokio::time::Instant::from(self.deferred_due_at)
+                    .clamp(next_round, next_round + LONGEST_IDLE)
             } else {
                 next_round + LONGEST_IDLE
             };

@@ -95,11 +95,14 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
     let cautions = faults().flat_map(|problem| &problem.remedy.cautions);
     let cautions: BTreeSet<_> = cautions.map(advice::caution).collect();
     let removals = plan.drafts.iter().filter(|draft| draft.removes_a_field()).map(|draft| {
-        format!(
-            "{} loses a field, which `kubectl apply` removes only if it set it. This always works:\n{}",
-            draft.object,
-            kubectl.change(draft)
-        )
+        // A warning goes to standard error too, and so into logs.
+        let cure = if sets_secrets(&differences(draft)) {
+            "If it stays, remove it by hand".to_owned()
+        } else {
+            format!("This always works:\n{}", kubectl.change(draft))
+        };
+        let object = &draft.object;
+        format!("{object} loses a field, which `kubectl apply` removes only if it set it. {cure}")
     });
     let warnings: Vec<_> = unfixed.chain(cautions).chain(removals).collect();
 

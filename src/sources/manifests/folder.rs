@@ -8,6 +8,7 @@ use super::{read_file, unreadable};
 use crate::check::Skipped;
 use crate::k8s::{Input, LoadError, Store};
 use crate::lb;
+use crate::yaml::parse::parse;
 
 /// What a template language leaves in a file that has not been rendered.
 const TEMPLATE_MARKS: [&str; 5] = ["{{", "{%", "${", ": $", "<%"];
@@ -73,6 +74,10 @@ impl Folder {
     /// One that cannot be read hides which files are patches, so that must not pass in silence.
     fn read_kustomization(&mut self, path: &Path) -> Kustomization {
         let mut input = read_file(path, None);
+        // It need not be a Kubernetes object, so only broken YAML and a failure to read count.
+        if parse(&input.text).iter().all(Result::is_ok) {
+            input.errors.retain(|error| error.line.is_none());
+        }
         if is_unrendered(&input) {
             self.skipped.templates.push(path.to_owned());
         } else {

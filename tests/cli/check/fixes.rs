@@ -66,8 +66,9 @@ fn a_query_that_a_fix_keeps_is_printed_only_in_the_manifests() {
                 assert!(report.contains("--print-fix") && !report.contains("hunter2"), "{report}");
             }
         }
-        let fix = check(&manifests, &["--print-fix"]).stdout;
-        assert!(fix.contains(r#"requestPath: "/ready?token=hunter2""#), "{fix}");
+        let fix = check(&manifests, &["--print-fix"]);
+        assert!(fix.stdout.contains(r#"requestPath: "/ready?token=hunter2""#), "{fix:?}");
+        assert!(!fix.stderr.contains("hunter2"), "{fix:?}");
     }
 }
 
