@@ -47,7 +47,9 @@ fn apply_fix_from(page: &str, api: &ApiServer) {
 
 fn events(api: &ApiServer) -> Vec<String> {
     let columns = "--output=custom-columns=:.involvedObject.kind,:.type,:.reason";
-    let table = api.kubectl(&["get", "events", "-n", "shop", "--no-headers", columns]);
+    // The API server raises Events of its own, as when it repairs an address.
+    let own = "--field-selector=source=probelens";
+    let table = api.kubectl(&["get", "events", "-n", "shop", "--no-headers", own, columns]);
     let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut rows: Vec<_> = table.lines().map(words).collect();
     rows.sort();
