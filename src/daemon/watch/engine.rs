@@ -35,9 +35,9 @@ const LONGEST_REST: Duration = Duration::from_secs(3);
 
 /// The same for namespaces in which only spare replicas have come and gone. Their rest may be longer,
 /// since such a change seldom alters more than a count of pods.
-const DEFERRED_REST_FACTOR: u32 = 200;
+const DEFERRED_REST_FACTOR: u32 = 300;
 const SHORTEST_DEFERRED_REST: Duration = Duration::from_secs(2);
-const LONGEST_DEFERRED_REST: Duration = Duration::from_secs(30);
+const LONGEST_DEFERRED_REST: Duration = Duration::from_secs(60);
 
 /// With no change, the engine still looks this often for questions that are due.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);

@@ -36,7 +36,7 @@ impl ClusterMonitor {
         ClusterSnapshot { sources: lock(&self.sources).list(), ..published }
     }
 
-    /// Changes whenever verdicts are published.
+    /// Changes whenever a backend does, and when the verdicts become current or old.
     pub fn subscribe(&self) -> watch::Receiver<ClusterSnapshot> {
         self.published.subscribe()
     }
@@ -66,6 +66,14 @@ impl ClusterMonitor {
 
     pub(super) fn publish(&self, mut backends: Vec<Arc<BackendStatus>>, gaps: Vec<String>) {
         backends.sort_by_key(|backend| std::cmp::Reverse(backend.verdict));
-        self.published.send_replace(ClusterSnapshot { backends, gaps, ..Default::default() });
+        self.published.send_if_modified(|published| {
+            // A status that has not changed is the same allocation.
+            let pointers = |all: &[Arc<_>]| Vec::from_iter(all.iter().map(Arc::as_ptr));
+            let is_news = published.is_loading
+                || published.stale_since.is_some()
+                || pointers(&published.backends) != pointers(&backends);
+            *published = ClusterSnapshot { backends, gaps, ..Default::default() };
+            is_news
+        });
     }
 }

@@ -122,6 +122,9 @@ fn follow(
         }
         Some(earlier) if earlier.verdict == status.verdict && earlier.reason == status.reason => {
             status.since = earlier.since;
+            if *earlier == status {
+                return earlier;
+            }
         }
         None if status.verdict == BackendVerdict::Ok => {}
         _ => log(&status),

@@ -139,6 +139,10 @@ impl<S: Socket> Socket for Coupled<S> {
         self.socket.tcp()
     }
 
+    fn has_peer_closed(&self) -> bool {
+        self.socket.has_peer_closed()
+    }
+
     fn truncate(&mut self) {
         self.is_shut_down = true;
         self.socket.truncate();

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::backpressure::{Coupled, Stalls};
-use super::socket::{READ_BYTES, Socket, poll_read_with, until_sent};
+use super::socket::{READ_BYTES, Socket, hold_for_close, poll_read_with, until_sent};
 use super::tapped::Tapped;
 use crate::decode::tap::Side;
 
@@ -20,6 +20,9 @@ const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 /// While draining, an idle connection is closed once it has been quiet for this long. Closing it
 /// straight after an answer would race with the next request.
 const QUIET: Duration = Duration::from_millis(500);
+
+/// A last answer of up to this size shares its packet with the close, as most checks' answers can.
+const MAX_HELD_BYTES: usize = 1024;
 
 pub fn relay<'a, C: Socket, A: Socket>(
     client: Tapped<C>,
@@ -150,7 +153,11 @@ impl Direction {
                 self.backlog = Vec::new();
             }
             ready!(Pin::new(&mut *sink).poll_flush(cx)).map_err(Fault::of_sink)?;
+            let is_ending = source.has_peer_closed();
             let read = poll_read_with(source, cx, |cx, bytes| {
+                if is_ending && (1..=MAX_HELD_BYTES).contains(&bytes.len()) {
+                    hold_for_close(sink.tcp());
+                }
                 self.backlog = bytes[write_some(cx, sink, bytes)?..].to_vec();
                 Ok(bytes.len())
             });

@@ -6,8 +6,9 @@ use std::net::Shutdown;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use futures_util::FutureExt;
 use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready};
 use tokio::net::TcpStream;
 use tokio_rustls::{client, server};
 
@@ -22,6 +23,11 @@ thread_local! {
 pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {
     fn tcp(&self) -> &TcpStream;
 
+    /// Whether the peer is known to have closed, so that a short read will be the last with bytes.
+    fn has_peer_closed(&self) -> bool {
+        false
+    }
+
     /// Ends the sending side without TLS's closing message.
     fn truncate(&mut self) {
         SockRef::from(self.tcp()).shutdown(Shutdown::Write).ok();
@@ -31,6 +37,11 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {
 impl Socket for TcpStream {
     fn tcp(&self) -> &TcpStream {
         self
+    }
+
+    fn has_peer_closed(&self) -> bool {
+        let known = self.ready(Interest::READABLE).now_or_never();
+        known.is_some_and(|ready| ready.is_ok_and(Ready::is_read_closed))
     }
 }
 
@@ -59,11 +70,24 @@ pub fn poll_read_with<T>(
     })
 }
 
+/// Holds back what is written next, so that it leaves in one packet with the close that follows.
+/// Should no close come, the kernel sends it after 200 ms.
+#[cfg(target_os = "linux")]
+pub fn hold_for_close(tcp: &TcpStream) {
+    SockRef::from(tcp).set_tcp_cork(true).ok();
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn hold_for_close(_tcp: &TcpStream) {}
+
 /// Waits until the kernel has sent all that was written, since a reset discards the rest.
 pub async fn until_sent(tcp: &TcpStream) -> io::Result<()> {
     let duplicate = SockRef::from(tcp).try_clone()?;
     #[cfg(target_os = "linux")]
-    duplicate.set_tcp_notsent_lowat(1)?;
+    {
+        duplicate.set_tcp_cork(false).ok();
+        duplicate.set_tcp_notsent_lowat(1)?;
+    }
     // A new registration asks the kernel afresh, where the old one remembers being writable.
     TcpStream::from_std(duplicate.into())?.writable().await
 }
