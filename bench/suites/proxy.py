@@ -18,7 +18,7 @@ from pathlib import Path
 
 from measure import Row, cpu_seconds, expect, free_port, memory_mib, metric, serving, wait_until
 
-ROUNDS = 5
+ROUNDS = 11
 SECONDS_A_ROUND = 2
 MANY_CONNECTIONS = 5000
 BULK_MEGABYTES = 1000

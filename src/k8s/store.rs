@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
+
 use super::pod_spec::template_path;
 use super::resource::{GATEWAYS, INGRESS_CLASSES, Resource};
 use super::table::{Key, NameAndKind};
@@ -32,6 +34,8 @@ pub struct Store {
     pub coverage: Coverage,
     /// The objects are of the present. Files are a record of the past, or a plan.
     pub is_from_cluster: bool,
+    /// When the cluster was read, if that was at one moment.
+    pub read_at: Option<Timestamp>,
     /// The cloud, where the user or the cluster has told it.
     pub provider: Option<Provider>,
 }

@@ -1,5 +1,6 @@
 //! A load balancer's health check: as it is predicted, as it really is, and how it is doing.
 
+use jiff::SignedDuration;
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
@@ -83,3 +84,6 @@ impl Check {
 pub fn query_of(target: &str) -> Option<String> {
     target.split_once('?').map(|(_, query)| query.to_owned())
 }
+
+/// A controller may take ten minutes to write a backend's health, and the check a little to pass.
+pub const REPORTED_HEALTH_LAG: SignedDuration = SignedDuration::from_mins(12);

@@ -34,7 +34,7 @@ pub use cause::Cause;
 pub use controller::{
     BackendModel, Controller, ControllerInfo, FrontendStatus, Modelled, Reported, StatusEntry,
 };
-pub use health_check::{Check, Health, LiveCheck, Origin, query_of};
+pub use health_check::{Check, Health, LiveCheck, Origin, REPORTED_HEALTH_LAG, query_of};
 pub use prediction::{NODE_PORTS, Prediction, TargetMode};
 pub use probes::Probed;
 pub use problem::Problem;

@@ -41,6 +41,7 @@ pub async fn survey(
 ) -> Result<Store, SurveyError> {
     let mut store = Store::default();
     store.is_from_cluster = true;
+    store.read_at = Some(jiff::Timestamp::now());
     store.provider = options.provider;
 
     // Even for one Ingress, the others show what a fix must leave alone.

@@ -6,21 +6,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::evidence::Gathered;
 use super::{BackendStatus, ObjectRef};
 use crate::check::{BackendReport, BackendVerdict, FrontendReport, Report};
 use crate::k8s::resource::{FRONTENDS, SERVICES};
 use crate::k8s::{Name, Object};
-use crate::lb::{BackendId, Check, Health, Origin, Problem, asked};
+use crate::lb::{BackendId, Check, Health, Origin, Problem, REPORTED_HEALTH_LAG, asked};
 use crate::model::findings::Finding;
 use crate::model::findings::config::STALE_CHECK;
 use crate::render::fix::{Kubectl, finding, of_problems};
 use crate::render::watch::{self as words, Unknown};
-
-/// A controller may take ten minutes to write a backend's health, and the check a little to pass.
-const REPORTED_HEALTH_LAG: SignedDuration = SignedDuration::from_mins(12);
 
 #[derive(Debug)]
 struct Tracked {

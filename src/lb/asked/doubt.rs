@@ -29,7 +29,7 @@ impl Subject<'_, '_> {
     }
 
     /// Whether any pod passes the check.
-    pub(super) fn passes_when_asked(&self) -> bool {
+    pub fn passes_when_asked(&self) -> bool {
         self.observed.probes.iter().any(|asked| asked.conclusion() == Conclusion::Passes)
     }
 

@@ -178,6 +178,8 @@ pub enum WhyStale {
 
 #[derive(Debug, Clone, Copy)]
 pub enum FailureSign {
+    /// The load balancer's report may be older than the settings, whose check the pods pass.
+    ReportedBeforeFix,
     Reported,
     Gate,
     /// Nothing is known of the check, and no pod is ready for it.

@@ -2,7 +2,8 @@
 
 use crate::lb::cause::{FailureSign, Shared};
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Case, Health, Problem, Subject, asked, gke};
+use crate::lb::{Case, Health, Problem, REPORTED_HEALTH_LAG, Subject, asked, gke};
+use crate::model::findings::Severity;
 
 pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option<Problem> {
     let backend = subject.backend;
@@ -10,6 +11,9 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
     let may_have_ready_pod = endpoints().map(|pod| pod.is_ready()).max() != Some(Some(false));
     let is_reported = subject.reported.health == Some(Health::Unhealthy);
     let sign = match subject.real_check_passes() {
+        Some(false) if is_reported && may_have_ready_pod && case.is_some_and(is_just_fixed) => {
+            FailureSign::ReportedBeforeFix
+        }
         Some(false) if is_reported => FailureSign::Reported,
         Some(false) if subject.seen_checks().next().is_none() => FailureSign::Gate,
         None if !may_have_ready_pod => FailureSign::NoResult,
@@ -21,6 +25,10 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
         Some(target) => (&target.service.object, target.port.line),
         None => (&first_use.frontend.object, first_use.reference.line),
     };
+    let cause = Shared::Unexplained { sign, may_have_ready_pod };
+    if matches!(sign, FailureSign::ReportedBeforeFix) {
+        return Some(Problem::new(cause, object, line).severity(Severity::Info));
+    }
     let remedy = match endpoints().last().filter(|_| !may_have_ready_pod) {
         Some(pod) => Remedy::of(Advice::LookAtApp)
             .then(Advice::kubectl(object, &["describe", "pod", &pod.object.name.name])),
@@ -28,8 +36,21 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
     };
     // Only a cluster's word is of the present. A file and a gate are records of the past.
     let is_present = is_reported && subject.topology.store.is_from_cluster;
-    let problem = Problem::new(Shared::Unexplained { sign, may_have_ready_pod }, object, line);
-    Some(problem.only_info_if(!is_present).fix(remedy))
+    Some(Problem::new(cause, object, line).only_info_if(!is_present).fix(remedy))
+}
+
+/// Whether new settings give a check that the pods pass, and no newer evidence shows a failure.
+fn is_just_fixed(case: &Case<'_, '_>) -> bool {
+    let subject = &case.subject;
+    let settings = case.prediction.settings.as_ref().map(|settings| &settings.object.tree);
+    let created =
+        settings.and_then(|tree| tree["metadata"]["creationTimestamp"].text().parse().ok());
+    let age =
+        subject.topology.store.read_at.zip(created).map(|(now, then)| now.duration_since(then));
+    age.is_some_and(|age| age < REPORTED_HEALTH_LAG)
+        && subject.passes_when_asked()
+        && subject.observed.cloud.is_none()
+        && subject.seen_checks().next().is_none()
 }
 
 fn look_further(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Remedy {

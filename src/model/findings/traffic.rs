@@ -93,7 +93,10 @@ pub static LB_FAILING: Kind = Kind {
 checkers agree and the app is at fault. If no probe can be seen, there may be none for GKE to copy, \
 so it checks `/`.",
     remedy:
-        "On a 5xx status or no answer, look at the app: `kubectl logs` and `kubectl describe pod`.
+        "If `check` shows that the pods pass, wait ten minutes after a fix. Otherwise run it with `--cloud`, \
+which reads the live check and the firewall.
+
+On a 5xx status or no answer, look at the app: `kubectl logs` and `kubectl describe pod`.
 
 On a 3xx or 4xx status the check most likely asks for the wrong path. Choose one that answers 200 \
 without a login, and set it as `path-mismatch` shows.",

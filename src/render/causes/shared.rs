@@ -307,6 +307,14 @@ fn stale(difference: &Difference, why: WhyStale, info: &ControllerInfo) -> Words
 
 fn unexplained(sign: FailureSign, may_have_ready_pod: bool, info: &ControllerInfo) -> Words {
     let sign = match sign {
+        FailureSign::ReportedBeforeFix => {
+            return Words::of(format!(
+                "the check's settings are new, and the pods pass them. {} still reports UNHEALTHY, \
+                 which can be from before",
+                info.cloud
+            ))
+            .then("Wait ten minutes, and run this again.");
+        }
         FailureSign::Reported => format!("{} reports this backend UNHEALTHY", info.cloud),
         FailureSign::Gate => {
             format!("{}'s readiness gate gave up waiting for the check to pass", info.builder)

@@ -128,7 +128,11 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
         &slow.health_check(json!({"requestPath": "/slow", "timeoutSec": 1, "checkIntervalSec": 2})),
     );
     assert_eq!(faults(&cluster.backend("slow")), ["slow-check verified"]);
-    assert_eq!(faults(&after_fix(&cluster, "slow")), ["lb-failing"], "until GKE reports again");
+    let fixed = after_fix(&cluster, "slow");
+    assert!(
+        faults(&fixed).is_empty() && fixed.to_string().contains("Wait ten minutes"),
+        "{fixed:#}"
+    );
 }
 
 #[test]

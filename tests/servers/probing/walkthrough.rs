@@ -27,7 +27,9 @@ fn run(cluster: &Cluster, command: &str) -> Finished {
 fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
     let page = std::fs::read_to_string(repository_file("docs/walkthrough.md")).unwrap();
     let [check, apply, check_again] = blocks(&page, "sh")[..] else { panic!("other commands") };
-    let [cause, fix, all_clear] = blocks(&page, "text")[..] else { panic!("other quotes") };
+    let [cause, fix, waiting, all_clear] = blocks(&page, "text")[..] else {
+        panic!("other quotes")
+    };
     let mut cluster = Cluster::start();
     let express = App::express();
     let backend = Backend::unhealthy("web", express.port).probed("/ready");
@@ -40,6 +42,10 @@ fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
     assert_eq!(command, format!("$ {check}"));
     assert!(shown.split("\n\n").all(|paragraph| report.contains(paragraph)), "{report}");
     assert!(run(&cluster, apply).success().contains("web-health-check created"));
+
+    let meanwhile = run(&cluster, check_again);
+    assert!(meanwhile.code == 3 && meanwhile.stdout.contains(waiting), "{meanwhile:?}");
+    assert!(!meanwhile.stdout.contains("critical"), "{meanwhile:?}");
 
     // No controller runs, so the test records what GKE would.
     let health = json!({backend.neg(): "HEALTHY"});
