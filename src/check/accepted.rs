@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::k8s::conventions::IGNORE_ANNOTATION;
+use crate::k8s::conventions::{IGNORE_ANNOTATION, ignored_codes};
 use crate::k8s::{Object, Pod, Store};
 use crate::lb::{Backend, Problem};
 use crate::model::findings::{Kind, by_code};
@@ -76,7 +76,7 @@ impl<'a> Filter<'a> {
 
     fn read(&mut self, object: &Object, codes: &str) -> Vec<&'static Kind> {
         let mut kinds = Vec::new();
-        for code in codes.split(',').map(str::trim).filter(|code| !code.is_empty()) {
+        for code in ignored_codes(codes) {
             if let Ok(kind) = by_code(code) {
                 kinds.push(kind);
             } else {

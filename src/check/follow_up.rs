@@ -109,8 +109,7 @@ impl Affected {
         }
 
         store.trial(|frontend| {
-            frontend.backends.iter().any(|backend| services.contains(&backend.service))
-                || self.frontends.contains_key(&key(&frontend.object))
+            frontend.leads_to_any(&services) || self.frontends.contains_key(&key(&frontend.object))
         })
     }
 

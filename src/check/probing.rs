@@ -112,7 +112,7 @@ fn namespaces<'a>(ids: impl Iterator<Item = &'a BackendId>) -> BTreeSet<&'a str>
 /// Only the frontends that lead to these backends, so that the others cost nothing.
 fn part_with<'a>(store: &Store, backends: impl Iterator<Item = &'a BackendId>) -> Store {
     let services: HashSet<_> = backends.map(|id| &id.service).collect();
-    store.trial(|frontend| frontend.backends.iter().any(|one| services.contains(&one.service)))
+    store.trial(|frontend| frontend.leads_to_any(&services))
 }
 
 /// What each backend's check would ask of each of its pods, once the report's fixes are applied.

@@ -6,6 +6,11 @@ pub const IGNORE_ANNOTATION: &str = "probelens.io/ignore";
 /// Istio keeps the probes that it replaced in this variable, keyed by their new paths.
 pub const ISTIO_PROBES: &str = "ISTIO_KUBE_APP_PROBERS";
 
+/// The codes that the value of [`IGNORE_ANNOTATION`] lists.
+pub fn ignored_codes(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|code| !code.is_empty())
+}
+
 /// Whether a container's probe says nothing of the path that the app should be checked on.
 pub fn is_mesh_or_database_proxy(container: &str) -> bool {
     ["istio-proxy", "linkerd-proxy", "cloud-sql-proxy", "cloudsql-proxy"].contains(&container)

@@ -1,5 +1,7 @@
 //! An Ingress or a Gateway route: what sends traffic to Services.
 
+use std::collections::HashSet;
+
 use std::collections::HashMap;
 
 use super::{Name, Object};
@@ -29,6 +31,10 @@ pub struct BackendRef {
 }
 
 impl Frontend {
+    pub fn leads_to_any(&self, services: &HashSet<&Name>) -> bool {
+        self.backends.iter().any(|backend| services.contains(&backend.service))
+    }
+
     /// Reads any version of Ingress.
     pub fn read_ingress(object: Object) -> Result<Self, Invalid> {
         let spec = object.tree.map("spec")?;

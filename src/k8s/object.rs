@@ -5,6 +5,7 @@ use std::fmt;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use crate::yaml::node::{Invalid, Node};
@@ -130,6 +131,15 @@ impl Object {
     /// Whether it has been through an API server, and so shows what was added there.
     pub fn is_live(&self) -> bool {
         !self.tree["metadata"]["uid"].is_null()
+    }
+
+    /// When it was last written, as far as it tells. Only what has been through an API server does,
+    /// and what was read from one keeps only the time of its creation.
+    pub fn last_written(&self) -> Option<Timestamp> {
+        let metadata = &self.tree["metadata"];
+        let updates = metadata["managedFields"].items().iter().map(|entry| &entry["time"]);
+        let times = updates.chain([&metadata["creationTimestamp"]]);
+        times.filter_map(|time| time.as_str()?.parse().ok()).max()
     }
 
     /// The place of a line of this object. Line zero stands for the object as a whole.

@@ -71,12 +71,8 @@ fn last_seen(case: &Case<'_, '_>, path: &RequestPath) -> Option<Timestamp> {
     rows.filter_map(|row| row.last_seen).max()
 }
 
-/// Only what has been through an API server says when it was written.
 fn is_just_changed(settings: &Object, last_check: Option<Timestamp>) -> bool {
-    let metadata = &settings.tree["metadata"];
-    let updates = metadata["managedFields"].items().iter().map(|entry| &entry["time"]);
-    let times = updates.chain([&metadata["creationTimestamp"]]);
-    let changed = times.filter_map(|time| time.as_str()?.parse::<Timestamp>().ok()).max();
+    let changed = settings.last_written();
     changed.zip(last_check).is_some_and(|(changed, seen)| seen.duration_since(changed) < SYNC_TIME)
 }
 

@@ -42,11 +42,9 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
 /// Whether new settings give a check that the pods pass, and no newer evidence shows a failure.
 fn is_just_fixed(case: &Case<'_, '_>) -> bool {
     let subject = &case.subject;
-    let settings = case.prediction.settings.as_ref().map(|settings| &settings.object.tree);
-    let created =
-        settings.and_then(|tree| tree["metadata"]["creationTimestamp"].text().parse().ok());
+    let written = case.prediction.settings.as_ref().and_then(|one| one.object.last_written());
     let age =
-        subject.topology.store.read_at.zip(created).map(|(now, then)| now.duration_since(then));
+        subject.topology.store.read_at.zip(written).map(|(now, then)| now.duration_since(then));
     age.is_some_and(|age| age < REPORTED_HEALTH_LAG)
         && subject.passes_when_asked()
         && subject.observed.cloud.is_none()

@@ -4,7 +4,6 @@ use serde_json::{Map, Value as Json};
 
 use super::difference::FieldChange;
 use crate::k8s::Object;
-
 use crate::model::findings::Step;
 use crate::yaml::edit::slot;
 use crate::yaml::{Node, write};

@@ -14,8 +14,7 @@ use std::path::Path;
 pub use folder::{Folder, read_folder};
 pub use sets::load_all;
 
-use crate::k8s::MAX_INPUT_BYTES;
-use crate::k8s::{Input, LoadError, load};
+use crate::k8s::{Input, LoadError, MAX_INPUT_BYTES, load};
 
 /// Reads one file, or standard input for `-`.
 pub fn read_file(path: &Path, namespace: Option<&str>) -> Input {

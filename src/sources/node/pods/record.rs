@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::k8s::Pod;
-use crate::k8s::conventions::IGNORE_ANNOTATION;
+use crate::k8s::conventions::{IGNORE_ANNOTATION, ignored_codes};
 use crate::lb;
 use crate::model::findings::{self, Kind};
 use crate::model::text::printable;
@@ -82,9 +82,8 @@ fn expects_lb(pod: &Pod, warnings: &mut Vec<String>) -> Option<bool> {
 
 fn ignored(pod: &Pod, warnings: &mut Vec<String>) -> Vec<&'static Kind> {
     let list = pod.spec.annotations.get(IGNORE_ANNOTATION).map_or("", String::as_str);
-    let codes = list.split(',').map(str::trim).filter(|code| !code.is_empty());
     let mut kinds = Vec::new();
-    for code in codes.take(findings::all().count()) {
+    for code in ignored_codes(list).take(findings::all().count()) {
         match findings::by_code(code) {
             Ok(kind) => kinds.push(kind),
             Err(why) => {
