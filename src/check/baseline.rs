@@ -4,8 +4,7 @@
 //! A baseline is the output of `check --format json`. A finding is known by its code, its reason, its
 //! object and its backend, and never by its line or its words, which change with unrelated edits.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::Report;

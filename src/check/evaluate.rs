@@ -1,7 +1,9 @@
 //! Applies the rules to every backend and frontend.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::accepted::Filter;
 use super::{
@@ -108,7 +110,7 @@ pub fn backends_with_check_named(store: &Store, names: &[&str]) -> BTreeMap<Back
 fn checked_paths<'a>(
     modelled: &[(&Backend<'a>, Modelled<'a>)],
 ) -> HashMap<&'a Name, Vec<RequestPath>> {
-    let mut paths: HashMap<_, Vec<_>> = HashMap::new();
+    let mut paths: HashMap<_, Vec<_>> = HashMap::default();
     for model in modelled.iter().filter_map(|(_, modelled)| modelled.model.as_ref()) {
         let prediction = model.prediction();
         for pod in &prediction.target.pods {

@@ -4,7 +4,7 @@
 //! objects, which is judged again, until no fault is left that an edit can mend. Each further edit
 //! joins the remedy that led to it, and so reaches every form of the report.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::evaluate::judge;
 use super::{BackendReport, Evidence, Options, Report};
@@ -48,7 +48,7 @@ pub fn complete(report: &mut Report, store: &Store, evidence: &Evidence, options
     let mut fixed = affected.part_of(store);
     let evidence = with_existing_checks(evidence, report, &affected);
     let mut pending: Vec<_> = report.faults().map(|(problem, _)| problem.remedy.clone()).collect();
-    let mut originals = HashMap::new();
+    let mut originals = HashMap::default();
 
     let mut left = Vec::new();
     for round in 1..=MAX_ROUNDS {

@@ -3,7 +3,9 @@
 //! A fix is proved by applying it: its edits go into a copy of the store, the controller predicts
 //! the check again, and that check's question is looked up among those that the pods were asked.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{BackendReport, BackendVerdict, Evidence, Report};
 use crate::k8s::Store;
@@ -29,7 +31,7 @@ pub fn plan(store: &Store, report: &Report, mode: ProbeMode) -> Vec<Inquiry> {
     for namespace in namespaces(chosen.keys().copied()) {
         let proposals = fixed_checks(trial.clone(), report, namespace);
         let topology = Topology::new(&trial, Some(namespace));
-        let checked_paths = HashMap::new();
+        let checked_paths = HashMap::default();
         for (backend, modelled) in topology.model() {
             let (Some(judged), Some(model)) = (chosen.get(&backend.id), &modelled.model) else {
                 continue;

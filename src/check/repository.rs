@@ -5,8 +5,10 @@
 //! parts define one object differently, or where two of them are each a whole app. Every part with an
 //! Ingress or route then borrows what it lacks from the nearest other part.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
 
 use crate::k8s::pod_spec::template_path;
 use crate::k8s::resource::FRONTENDS;
@@ -92,7 +94,7 @@ fn split(folder: &Path, files: Vec<File>) -> Vec<ManifestSet> {
 }
 
 fn define_one_object_differently(sets: &[ManifestSet]) -> bool {
-    let mut first = HashMap::new();
+    let mut first = HashMap::default();
     sets.iter().enumerate().any(|(place, set)| {
         set.objects.iter().any(|object| {
             let (other_place, other) = *first.entry(key_of(object)).or_insert((place, object));

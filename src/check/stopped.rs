@@ -1,6 +1,6 @@
 //! One error stops a whole Ingress, so its other backends are told of it.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{Options, Report};
 use crate::k8s::Name;
@@ -12,7 +12,7 @@ pub fn note(report: &mut Report, options: &Options) {
     if options.ignored.contains(&&config::INVALID_INGRESS) {
         return;
     }
-    let mut errors: HashMap<(&str, &Name), &Problem> = HashMap::new();
+    let mut errors: HashMap<(&str, &Name), &Problem> = HashMap::default();
     for frontend in report.frontends.iter().filter(|one| one.controller.stops_on_error) {
         errors.extend(first_error(&frontend.problems).map(|error| (frontend.object.key(), error)));
     }

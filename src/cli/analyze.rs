@@ -44,14 +44,15 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
         }
         args.inputs.push("-".into());
     }
-    let settings = Arc::new(args.logs.settings_on(args.verdict.provider()));
+    let mut settings = args.logs.settings_on(args.verdict.provider());
+    settings.skip_counting_lines();
     let mut analysis =
         Analysis::new(args.verdict.config(), unnamed(&args), args.verdict.workload());
 
     let mut progress = Progress::new();
     let summary = saved::read(
         &args.inputs,
-        &settings,
+        &Arc::new(settings),
         &mut |done, total| progress.show(done, total),
         &mut |pod: Option<&PodName>, observation| analysis.observe(pod, observation),
     );
@@ -66,7 +67,7 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     if is_incomplete {
         output::print_warning(&format!("the pods beyond the first {MAX_PODS} were not judged"));
     }
-    if has_errors && summary.counts.lines == 0 {
+    if has_errors && !summary.has_content {
         return Ok(Exit::Trouble);
     }
     let exit = report(&analysis.conclude(summary.profile), args.format)?;

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::yaml::edit::slot;
+use crate::yaml::json::slot;
 
 pub fn items(list: &Json) -> &[Json] {
     list.as_array().map_or(&[], Vec::as_slice)

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::workload::{Workload, name_of};
 use super::{Changes, InjectOptions, Injection, SidecarMode};
 use crate::k8s::{Name, Object};
-use crate::yaml::edit::slot;
+use crate::yaml::json::slot;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 

@@ -9,7 +9,7 @@ use super::workload::{Workload, name_of};
 use super::{InjectOptions, Injection, SidecarMode, resources};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::RequestPath;
-use crate::yaml::edit::{slot, take};
+use crate::yaml::json::{slot, take};
 
 /// The chart's scrape objects select this label, and the port that has the container's name.
 const LABEL: &str = "probelens.io/sidecar";

@@ -8,7 +8,7 @@ use super::{InjectOptions, SidecarMode, proxy, sidecar};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::{Container, PodSpec, template_path};
 use crate::k8s::{LoadError, Object};
-use crate::yaml::edit::slot;
+use crate::yaml::json::slot;
 use crate::yaml::{Invalid, Node};
 
 const OPT_OUT: &str = "probelens.io/inject";

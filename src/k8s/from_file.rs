@@ -5,6 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::memmem;
 
 use super::{LoadError, Object};
 use crate::yaml::node::{Node, Value};
@@ -41,7 +42,7 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
                 Ok(object) => {
                     let before = templates.range(..=object.tree.span.start as usize).next_back();
                     let template = before.map(|(_, template)| template.clone());
-                    input.objects.push(Object { file: Some(file.clone()), template, ..object });
+                    input.objects.push(object.with_origin(Some(file.clone()), template));
                 }
                 Err(invalid) => input.errors.push(error(Some(invalid.line), invalid.cause)),
             }
@@ -53,7 +54,7 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
 /// Helm starts each template's output with a comment that names it. This gives the template that
 /// holds from each of some bytes on.
 fn templates(text: &str) -> BTreeMap<usize, Arc<str>> {
-    let sources = text.match_indices(HELM_SOURCE).filter_map(|(at, _)| {
+    let sources = memmem::find_iter(text.as_bytes(), HELM_SOURCE).filter_map(|at| {
         let name = text[at + HELM_SOURCE.len()..].lines().next()?.trim();
         name.contains("templates/").then(|| (at, name.into()))
     });
@@ -69,12 +70,13 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
         DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes);
     let mut decoded = Vec::with_capacity(bytes.len());
     decoder.read_to_end(&mut decoded).map_err(|error| error.to_string())?;
-    if decoded.contains(&0) {
+    if memchr::memchr(0, &decoded).is_some() {
         return Err("it holds NUL bytes, so it is not YAML or JSON in UTF-8".to_owned());
     }
     // A Latin-1 comment does no harm. Files joined by `cat` can each bring a byte order mark.
-    let text = String::from_utf8_lossy(&decoded);
-    Ok(text.replace("\n\u{feff}", "\n"))
+    let text = String::from_utf8(decoded)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    Ok(if text.is_ascii() { text } else { text.replace("\n\u{feff}", "\n") })
 }
 
 /// Finds the objects in a document or a list. What does not look like one, such as Helm's values, is left out.

@@ -1,8 +1,8 @@
 //! An Ingress or a Gateway route: what sends traffic to Services.
 
-use std::collections::HashSet;
-
 use std::collections::HashMap;
+
+use foldhash::HashSet;
 
 use super::{Name, Object};
 use crate::yaml::{Invalid, Node, Port};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-
+use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -31,8 +31,12 @@ pub struct LoadError {
     pub cause: String,
 }
 
+/// Cheap to clone, since every finding and every edit holds the object that it is about.
 #[derive(Debug, Clone)]
-pub struct Object {
+pub struct Object(Arc<ObjectData>);
+
+#[derive(Debug, Clone)]
+pub struct ObjectData {
     /// Empty for the core group.
     pub group: String,
     pub kind: String,
@@ -94,7 +98,7 @@ impl Object {
         let stated = Some(metadata["namespace"].text()).filter(|stated| !stated.is_empty());
         let namespace = stated.or(namespace.map(str::to_owned));
         let version = tree["apiVersion"].text();
-        Ok(Self {
+        Ok(Self::from(ObjectData {
             group: version.split_once('/').map_or("", |(group, _)| group).to_owned(),
             kind: kind.to_owned(),
             has_namespace: namespace.is_some(),
@@ -105,7 +109,20 @@ impl Object {
             file: None,
             template: None,
             tree,
-        })
+        }))
+    }
+
+    /// The same object with other content. Its kind and its name must stay.
+    pub fn with_tree(mut self, tree: Node) -> Self {
+        Arc::make_mut(&mut self.0).tree = tree;
+        self
+    }
+
+    pub fn with_origin(mut self, file: Option<Arc<str>>, template: Option<Arc<str>>) -> Self {
+        let data = Arc::make_mut(&mut self.0);
+        data.file = file;
+        data.template = template;
+        self
     }
 
     /// For an object that others refer to by name.
@@ -155,6 +172,20 @@ impl Object {
             line: place.map(|place| place.line),
             cause: format!("{self}: {}", invalid.cause),
         }
+    }
+}
+
+impl From<ObjectData> for Object {
+    fn from(data: ObjectData) -> Self {
+        Self(Arc::new(data))
+    }
+}
+
+impl Deref for Object {
+    type Target = ObjectData;
+
+    fn deref(&self) -> &ObjectData {
+        &self.0
     }
 }
 

@@ -46,7 +46,7 @@ impl Pod {
         let is_old_revision = object.kind == "ReplicaSet" && has_no_replicas;
         // A cluster has many pods, and none can be edited. So only what was read above is kept.
         if template_path.is_empty() && object.file.is_none() && object.is_live() {
-            object.tree = Node::from(json!({"metadata": {"uid": status.uid}}));
+            object = object.with_tree(json!({"metadata": {"uid": status.uid}}).into());
         }
         Ok(Self { object, template_path, owner, spec, status, is_old_revision, has_no_replicas })
     }

@@ -1,8 +1,9 @@
 //! Finds pods by label without looking at them all, so that joining stays linear.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{Labels, Pod};
 
@@ -18,7 +19,7 @@ pub struct PodIndex<'a> {
 impl<'a> PodIndex<'a> {
     pub fn new(pods: impl Iterator<Item = &'a Pod>) -> Self {
         let pods = Vec::from_iter(pods);
-        let mut runs: HashMap<_, Vec<_>> = HashMap::new();
+        let mut runs: HashMap<_, Vec<_>> = HashMap::default();
         let mut start = 0;
         // Only pods of one namespace share a spec.
         for replicas in pods.chunk_by(|one, other| Arc::ptr_eq(&one.spec, &other.spec)) {

@@ -112,7 +112,7 @@ impl<'a> Stream<'a> {
         if self.is_json {
             self.write_lines(&format!("{document:#}\n"));
         } else {
-            self.write_lines(&format!("---\n{}", write::block(document, 0)));
+            self.write_lines(&format!("---\n{}", write::block(&document.into(), 0)));
         }
     }
 

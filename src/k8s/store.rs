@@ -1,8 +1,9 @@
 //! Everything that is known of a cluster, from its API server or from files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::pod_spec::template_path;
@@ -259,7 +260,7 @@ impl Store {
 }
 
 fn by_service(frontends: &Table<Frontend, NameAndKind>) -> HashMap<Name, Vec<Arc<Frontend>>> {
-    let mut index: HashMap<_, Vec<_>> = HashMap::new();
+    let mut index: HashMap<_, Vec<_>> = HashMap::default();
     for (_, frontend) in frontends.shared() {
         for reference in &frontend.backends {
             let known = index.entry(reference.service.clone()).or_default();

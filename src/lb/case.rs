@@ -1,6 +1,6 @@
 //! One backend as the rules see it: what is configured, beside what has been observed.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{
     Backend, BackendModel, ControllerInfo, Health, LiveCheck, Prediction, Probed, Reported, Target,

@@ -3,8 +3,10 @@
 //! A frontend is an Ingress, a route, or a Service that has a load balancer of its own.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+
+use foldhash::{HashMap, HashSet};
 
 use super::{CONTROLLERS, Controller, Modelled, controller_of, unmodelled};
 use crate::k8s::resource::PODS;
@@ -260,7 +262,7 @@ struct Joiner<'a> {
 impl<'a> Joiner<'a> {
     fn new(store: &'a Store, namespaces: &BTreeSet<&'a str>) -> Self {
         let pods = PodIndex::new(namespaces.iter().flat_map(|namespace| store.pods_in(namespace)));
-        let mut network_policies: HashMap<_, Vec<_>> = HashMap::new();
+        let mut network_policies: HashMap<_, Vec<_>> = HashMap::default();
         let policies = namespaces.iter().flat_map(|one| store.network_policies().in_namespace(one));
         for policy in policies.filter(|policy| policy.limits_ingress) {
             let namespace = &policy.object.name.namespace;

@@ -2,7 +2,11 @@
 //!
 //! A change names a place and not a whole new object, so that several fixes to one object add up.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value as Json};
+
+use super::node::{Node, Value};
 
 /// The keys that lead to a value. A number indexes a list.
 type Keys = Vec<String>;
@@ -66,41 +70,47 @@ impl Change {
         Self::Include { list: keys(list), item }
     }
 
-    pub fn apply(&self, object: &mut Json) {
+    pub fn apply(&self, object: &mut Node) {
         match self {
-            Self::Set { at, value } => *slot(object, at) = value.clone(),
+            Self::Set { at, value } => object.set(at, value.into()),
             Self::Replace { at, old, new } => {
-                if *existing(object, at).unwrap_or(&mut Json::Null) == *old {
-                    *slot(object, at) = new.clone();
+                if *object.at(at) == Node::from(old) {
+                    object.set(at, new.into());
                 }
             }
-            Self::Remove { at } => drop(take(object, at)),
+            Self::Remove { at } => drop(object.remove(at)),
             Self::Move { from, to } => {
-                let Some(moved) = take(object, from) else { return };
-                match (slot(object, to), moved) {
-                    (Json::Object(there), Json::Object(moved)) => there.extend(moved),
-                    (there, moved) => *there = moved,
+                let Some(moved) = object.remove(from) else { return };
+                match (object.at(to).to_json(), moved.to_json()) {
+                    (Json::Object(mut there), Json::Object(moved)) => {
+                        there.extend(moved);
+                        object.set(to, Json::Object(there).into());
+                    }
+                    _ => object.set(to, moved),
                 }
             }
-            Self::Include { list, item } => match slot(object, list) {
-                Json::Array(items) if items.contains(item) => {}
-                Json::Array(items) => items.push(item.clone()),
-                absent => *absent = Json::Array(vec![item.clone()]),
-            },
+            Self::Include { list, item } => {
+                let (items, item) = (object.at(list).items(), Node::from(item));
+                if !items.contains(&item) {
+                    let longer = items.iter().cloned().chain([item]).collect();
+                    object.set(list, Value::List(longer).into());
+                }
+            }
             Self::Substitute { within, old, new } => {
-                if let Some(json) = existing(object, within) {
-                    substitute(json, old, new);
+                let mut part = object.at(within).clone();
+                if !part.is_null() {
+                    substitute(&mut part, &old.into(), &new.into());
+                    object.set(within, part);
                 }
             }
             Self::InJsonText { at, changes } => {
-                let text = slot(object, at);
                 let entries: Option<Map<_, _>> =
-                    text.as_str().and_then(|text| serde_json::from_str(text).ok());
-                let mut inner = Json::Object(entries.unwrap_or_default());
+                    object.at(at).as_str().and_then(|text| serde_json::from_str(text).ok());
+                let mut inner = Node::from(Json::Object(entries.unwrap_or_default()));
                 for change in changes {
                     change.apply(&mut inner);
                 }
-                *text = inner.to_string().into();
+                object.set(at, Value::Text(inner.text().into()).into());
             }
         }
     }
@@ -110,39 +120,20 @@ pub fn keys(path: &[&str]) -> Keys {
     path.iter().map(|&key| key.to_owned()).collect()
 }
 
-fn substitute(json: &mut Json, old: &Json, new: &Json) {
-    match json {
-        _ if json == old => *json = new.clone(),
-        Json::Object(map) => map.values_mut().for_each(|child| substitute(child, old, new)),
-        Json::Array(items) => items.iter_mut().for_each(|child| substitute(child, old, new)),
+fn substitute(node: &mut Node, old: &Node, new: &Node) {
+    if node == old {
+        node.value = new.value.clone();
+        return;
+    }
+    match &mut node.value {
+        Value::Map(entries) => {
+            Arc::make_mut(entries).iter_mut().for_each(|(_, child)| substitute(child, old, new));
+        }
+        Value::List(items) => {
+            Arc::make_mut(items).iter_mut().for_each(|child| substitute(child, old, new));
+        }
         _ => {}
     }
-}
-
-/// The place at `path`, made if it is not there. A number indexes a list.
-pub fn slot<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> &'a mut Json {
-    path.iter().map(AsRef::as_ref).fold(json, |json, key| {
-        if let Some(index) = key.parse::<usize>().ok().filter(|&index| json.get(index).is_some()) {
-            return &mut json[index];
-        }
-        if !json.is_object() {
-            *json = Map::new().into();
-        }
-        &mut json[key]
-    })
-}
-
-/// Removes a field of a mapping, and gives its value.
-pub fn take(json: &mut Json, path: &[impl AsRef<str>]) -> Option<Json> {
-    let (key, parents) = path.split_last()?;
-    existing(json, parents)?.as_object_mut()?.shift_remove(key.as_ref())
-}
-
-fn existing<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> Option<&'a mut Json> {
-    path.iter().map(AsRef::as_ref).try_fold(json, |json, key| match json {
-        Json::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
-        other => other.get_mut(key),
-    })
 }
 
 #[cfg(test)]
@@ -153,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_change_reaches_into_lists_and_leaves_no_trace_where_nothing_matches() {
-        let mut object = json!({"ports": [{"name": "a", "port": 80}]});
+        let mut object = Node::from(json!({"ports": [{"name": "a", "port": 80}]}));
         for change in [
             Change::remove(&["ports", "0", "name"]),
             Change::Replace { at: keys(&["absent"]), old: json!(1), new: json!(2) },
@@ -163,6 +154,6 @@ mod tests {
         ] {
             change.apply(&mut object);
         }
-        assert_eq!(object, json!({"ports": [{"port": 80}], "type": "NodePort"}));
+        assert_eq!(object.to_json(), json!({"ports": [{"port": 80}], "type": "NodePort"}));
     }
 }

@@ -6,8 +6,10 @@
 mod deserialize;
 mod diagnose;
 pub mod edit;
+pub mod json;
 pub mod node;
 pub mod parse;
+mod path;
 pub mod splice;
 mod strings;
 pub mod write;

@@ -60,7 +60,7 @@ pub enum Port {
 }
 
 const NOWHERE: Span = Span { start: 0, end: 0, style: Style::Atom };
-const ABSENT: &Node = &Node { value: Value::Null, line: 0, span: NOWHERE };
+pub(super) const ABSENT: &Node = &Node { value: Value::Null, line: 0, span: NOWHERE };
 
 impl Node {
     pub fn is_null(&self) -> bool {
@@ -99,12 +99,11 @@ impl Node {
 
     /// Empty unless this is a mapping.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
-        let entries: &[_] = if let Value::Map(entries) = &self.value { entries } else { &[] };
-        entries.iter().map(|(key, node)| (&**key, node))
+        self.fields().iter().map(|(key, node)| (&**key, node))
     }
 
-    pub fn at(&self, keys: &[&str]) -> &Node {
-        keys.iter().fold(self, |node, &key| &node[key])
+    pub(super) fn fields(&self) -> &[(Arc<str>, Node)] {
+        if let Value::Map(fields) = &self.value { fields } else { &[] }
     }
 
     /// The field `key`, which must be a mapping if it is there.
@@ -186,22 +185,48 @@ impl Index<&str> for Node {
     }
 }
 
-impl From<Json> for Node {
-    fn from(json: Json) -> Self {
+/// Compares what two trees say. Their lines, and the order of their keys, do not count.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.value, &other.value) {
+            (Value::Null, Value::Null) => true,
+            (Value::Bool(one), Value::Bool(other)) => one == other,
+            (Value::Int(one), Value::Int(other)) => one == other,
+            (Value::Float(one), Value::Float(other)) => one == other,
+            (Value::Text(one), Value::Text(other)) => one == other,
+            (Value::List(one), Value::List(other)) => Arc::ptr_eq(one, other) || one == other,
+            (Value::Map(one), Value::Map(two)) if Arc::ptr_eq(one, two) => true,
+            (Value::Map(one), Value::Map(two)) if one.len() == two.len() => {
+                let is_in_order = one.iter().zip(&**two).all(|((one, _), (two, _))| one == two);
+                if is_in_order { one == two } else { self.to_json() == other.to_json() }
+            }
+            _ => false,
+        }
+    }
+}
+
+impl From<&Json> for Node {
+    fn from(json: &Json) -> Self {
         let value = match json {
             Json::Null => Value::Null,
-            Json::Bool(value) => Value::Bool(value),
+            Json::Bool(value) => Value::Bool(*value),
             Json::Number(number) => match number.as_i64() {
                 Some(number) => Value::Int(number),
                 None => number.as_f64().map_or(Value::Null, Value::Float),
             },
-            Json::String(text) => Value::Text(text.into()),
-            Json::Array(items) => Value::List(items.into_iter().map(Self::from).collect()),
-            Json::Object(map) => {
-                Value::Map(map.into_iter().map(|(key, json)| (key.into(), json.into())).collect())
-            }
+            Json::String(text) => Value::Text(text.as_str().into()),
+            Json::Array(items) => Value::List(items.iter().map(Self::from).collect()),
+            Json::Object(map) => Value::Map(
+                map.iter().map(|(key, json)| (key.as_str().into(), json.into())).collect(),
+            ),
         };
         value.into()
+    }
+}
+
+impl From<Json> for Node {
+    fn from(json: Json) -> Self {
+        Self::from(&json)
     }
 }
 

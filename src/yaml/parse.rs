@@ -125,8 +125,7 @@ impl Builder {
     }
 
     fn read(&mut self, source: &str) -> Result<(), Invalid> {
-        let options = granit_parser::options! { emit_comments: false };
-        for event in Parser::new_from_str_with_options(source, options) {
+        for event in Parser::new_from_str(source) {
             let (event, place) = event.map_err(|error| {
                 let line = self.line_of(error.marker().line());
                 match error.kind() {
@@ -149,16 +148,16 @@ impl Builder {
     fn take(&mut self, event: Event<'_>, line: u32, span: Span) -> Result<(), Invalid> {
         let leaf = |value, size| Built { node: Node { value, line, span }, size, depth: 0 };
         match event {
-            Event::Scalar(text, style, anchor, tag) => {
+            Event::Scalar { value: text, style, anchor_id: anchor, tag, .. } => {
                 let is = |name| tag.as_ref().is_some_and(|tag| tag.is_yaml_core_schema_tag(name));
                 let has_type = ["int", "float", "bool", "null"].into_iter().any(is);
-                let is_text =
-                    (style != ScalarStyle::Plain && !has_type) || is("str") || self.awaits_key();
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                let is_text = (!is_plain && !has_type) || is("str") || self.awaits_key();
                 let typed = if is_text { None } else { typed_scalar(&text) };
                 let value = typed.unwrap_or_else(|| Value::Text(self.strings.share(&text)));
                 self.finish(leaf(value, text.len() + 1), anchor)
             }
-            Event::Alias(anchor) => {
+            Event::Alias { anchor_id: anchor, .. } => {
                 let cause = "an alias refers to the value that contains it".to_owned();
                 let target = self.anchors.get(&anchor).ok_or(Invalid { line, cause })?.clone();
                 self.aliased_size += target.size;
@@ -170,13 +169,13 @@ impl Builder {
                     0,
                 )
             }
-            Event::SequenceStart(style, anchor, _) => {
+            Event::SequenceStart { style, anchor_id: anchor, .. } => {
                 self.start(leaf(Value::List(Arc::default()), 1), style, anchor)
             }
-            Event::MappingStart(style, anchor, _) => {
+            Event::MappingStart { style, anchor_id: anchor, .. } => {
                 self.start(leaf(Value::Map(Arc::default()), 1), style, anchor)
             }
-            Event::SequenceEnd | Event::MappingEnd => self.end(span.end),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(span.end),
             _ => Ok(()),
         }
     }

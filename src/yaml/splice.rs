@@ -77,7 +77,7 @@ impl Splicer<'_> {
         if is_block_scalar {
             return None;
         }
-        self.edits.push((range, write::flow(new)));
+        self.edits.push((range, write::flow(&new.into())));
         Some(())
     }
 
@@ -96,7 +96,7 @@ impl Splicer<'_> {
             match new.get(key) {
                 Some(value) if self.change(node, value).is_some() => {}
                 Some(value) => {
-                    let entry = write::block(&json!({key: value}), indent);
+                    let entry = write::block(&json!({key: value}).into(), indent);
                     self.edits.push((key_start..end, entry[indent..].to_owned()));
                 }
                 // The first key of a list's item shares its line with the dash, which must stay.
@@ -110,7 +110,7 @@ impl Splicer<'_> {
         };
         let added = new.iter().filter(|(key, value)| is_added(key, value));
         let added: String =
-            added.map(|(key, value)| write::block(&json!({key: value}), indent)).collect();
+            added.map(|(key, value)| write::block(&json!({key: value}).into(), indent)).collect();
         let end = self.end_of(last, self.key_start(last)?, indent, Holder::Map)?;
         self.edits.push((end..end, added));
         Some(())
@@ -131,14 +131,16 @@ impl Splicer<'_> {
             match new.get(index) {
                 Some(value) if self.change(item, value).is_some() => {}
                 Some(value) => {
-                    self.edits.push((line_start..end, write::block(&json!([value]), indent)))
+                    self.edits.push((line_start..end, write::block(&json!([value]).into(), indent)))
                 }
                 None => self.edits.push((line_start..end, String::new())),
             }
         }
         let added = new.iter().skip(old.items().len());
-        self.edits
-            .push((end..end, added.map(|item| write::block(&json!([item]), indent)).collect()));
+        self.edits.push((
+            end..end,
+            added.map(|item| write::block(&json!([item]).into(), indent)).collect(),
+        ));
         Some(())
     }
 

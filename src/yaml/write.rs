@@ -1,16 +1,15 @@
 //! Writes values as YAML that kubectl reads back unchanged.
 
-use serde_json::Value as Json;
-
+use super::node::{Node, Value};
 use crate::model::text::{printable, yaml_string};
 
 /// Documents in block style, with `---` between them.
-pub fn documents<'a>(objects: impl IntoIterator<Item = &'a Json>) -> String {
+pub fn documents<'a>(objects: impl IntoIterator<Item = &'a Node>) -> String {
     objects.into_iter().map(|object| block(object, 0)).collect::<Vec<_>>().join("---\n")
 }
 
 /// Whole lines, each indented by at least `indent` spaces.
-pub fn block(value: &Json, indent: usize) -> String {
+pub fn block(value: &Node, indent: usize) -> String {
     let mut text = String::new();
     push_margin(&mut text, indent);
     push_block(&mut text, value, indent);
@@ -18,17 +17,17 @@ pub fn block(value: &Json, indent: usize) -> String {
 }
 
 /// The first line's margin is there already, since a list item's is its dash.
-fn push_block(text: &mut String, value: &Json, indent: usize) {
-    match value {
-        Json::Object(map) if !map.is_empty() => {
-            for (place, (key, value)) in map.iter().enumerate() {
+fn push_block(text: &mut String, value: &Node, indent: usize) {
+    match &value.value {
+        Value::Map(fields) if !fields.is_empty() => {
+            for (place, (key, value)) in fields.iter().enumerate() {
                 push_margin(text, if place == 0 { 0 } else { indent });
                 text.push_str(&string(key));
                 text.push(':');
                 push_after_key(text, value, indent);
             }
         }
-        Json::Array(items) if !items.is_empty() => {
+        Value::List(items) if !items.is_empty() => {
             for (place, item) in items.iter().enumerate() {
                 push_margin(text, if place == 0 { 0 } else { indent });
                 text.push_str("- ");
@@ -43,9 +42,8 @@ fn push_block(text: &mut String, value: &Json, indent: usize) {
 }
 
 /// What follows the colon of a key that is indented by `indent`.
-fn push_after_key(text: &mut String, value: &Json, indent: usize) {
-    let is_nested = value.as_object().is_some_and(|map| !map.is_empty())
-        || value.as_array().is_some_and(|items| !items.is_empty());
+fn push_after_key(text: &mut String, value: &Node, indent: usize) {
+    let is_nested = !value.fields().is_empty() || !value.items().is_empty();
     if is_nested {
         text.push('\n');
         push_margin(text, indent + 2);
@@ -60,17 +58,18 @@ fn push_margin(text: &mut String, indent: usize) {
 }
 
 /// A value on one line.
-pub fn flow(value: &Json) -> String {
-    match value {
-        Json::String(text) => string(text),
-        Json::Array(items) => {
+pub fn flow(value: &Node) -> String {
+    match &value.value {
+        Value::Text(text) => string(text),
+        Value::List(items) => {
             format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
         }
-        Json::Object(map) => {
-            let entry = |(key, value): (&String, _)| format!("{}: {}", string(key), flow(value));
-            format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))
+        Value::Map(_) => {
+            let entry = |(key, value)| format!("{}: {}", string(key), flow(value));
+            format!("{{{}}}", value.entries().map(entry).collect::<Vec<_>>().join(", "))
         }
-        _ => value.to_string(),
+        Value::Int(number) => number.to_string(),
+        _ => value.to_json().to_string(),
     }
 }
 
@@ -95,8 +94,8 @@ mod tests {
         #[test]
         fn any_text_is_read_back_unchanged(key in "[^<]{0,8}", text in r#"[ -~é\n\t\u{85}\u{2028}]{0,20}"#) {
             let value = json!({"a": [{key: text, "b": [[1], {}]}, text], "c": {"d": null}});
-            prop_assert_eq!(&parse_value(&block(&value, 0)).unwrap().to_json(), &value);
-            prop_assert_eq!(&parse_value(&flow(&value)).unwrap().to_json(), &value);
+            prop_assert_eq!(&parse_value(&block(&Node::from(&value), 0)).unwrap().to_json(), &value);
+            prop_assert_eq!(&parse_value(&flow(&Node::from(&value))).unwrap().to_json(), &value);
         }
     }
 }

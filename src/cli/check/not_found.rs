@@ -8,6 +8,7 @@ use super::targets::short_name;
 use crate::check::{Evidence, Options, Report, evaluate};
 use crate::clients::kubernetes::ApiClient;
 use crate::k8s::Store;
+use crate::lb::fixes::likeness::typos;
 use crate::model::phrases::listed;
 use crate::model::text::shell_word;
 use crate::render::check::gap;
@@ -71,6 +72,6 @@ fn name_hint(kind: &str, name: &str, known: &BTreeSet<String>) -> String {
 }
 
 fn nearest<'a>(name: &str, known: &'a BTreeSet<String>) -> Option<&'a String> {
-    let distance = |other: &&String| strsim::osa_distance(name, other);
+    let distance = |other: &&String| typos(name, other);
     known.iter().min_by_key(distance).filter(|other| distance(other) <= name.len().div_ceil(3))
 }

@@ -116,7 +116,9 @@ impl LogReader {
     fn read(&mut self, piece: Piece<'_>, sink: &mut impl Sink) {
         match piece {
             Piece::Lines(lines) => {
-                self.counts.lines += bytecount::count(lines, b'\n') as u64;
+                if self.settings.counts_lines {
+                    self.counts.lines += bytecount::count(lines, b'\n') as u64;
+                }
                 self.scan(lines, sink);
                 self.end_time.see_lines(lines);
             }

@@ -217,6 +217,11 @@ impl Tap {
         }
     }
 
+    /// Whether the client has said that it will send no more, and has had every answer in full.
+    pub fn is_client_done(&self) -> bool {
+        matches!(&self.stage, Stage::Reading(reader) if reader.has_last_request() && reader.is_idle())
+    }
+
     /// Hands over what has been seen since the last call.
     pub fn take_events(&mut self) -> Vec<TapEvent> {
         std::mem::take(&mut self.recorder.events)

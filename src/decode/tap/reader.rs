@@ -20,6 +20,10 @@ pub trait ProtocolReader: Send {
     fn is_idle(&self) -> bool {
         false
     }
+    /// Whether the client has said that its latest request is its last.
+    fn has_last_request(&self) -> bool {
+        false
+    }
     /// Reports what is known already, because some of one side's bytes will never be passed in.
     fn bytes_missed(&mut self, side: Side, recorder: &mut Recorder) -> Result<(), Stop>;
     /// Roughly how much memory it holds.

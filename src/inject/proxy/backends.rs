@@ -18,7 +18,7 @@ pub fn store(objects: &[&Object], replaced: &BTreeMap<usize, Json>) -> Result<St
     for (position, &object) in objects.iter().enumerate().filter(|(_, one)| !is_derived(one)) {
         let mut object = object.clone();
         if let Some(content) = replaced.get(&position) {
-            object.tree = content.clone().into();
+            object = object.with_tree(content.into());
         }
         lb::add_to(&mut store, object)?;
     }

@@ -11,7 +11,7 @@ use crate::inject::workload::Workload;
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::Container;
 use crate::yaml::Port;
-use crate::yaml::edit::slot;
+use crate::yaml::json::slot;
 
 /// Where a container can refer to one of its own ports by name.
 const HANDLERS: [&str; 5] = [

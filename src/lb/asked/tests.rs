@@ -1,6 +1,6 @@
 //! What a failed question means behind a Gateway, which reports no health in the cluster.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::time::Duration;
 
 use serde_json::json;
@@ -87,7 +87,7 @@ fn severity(objects: &[&str], status: u16) -> Severity {
         backend,
         reported: &modelled.reported,
         observed: &Observed::default(),
-        checked_paths: &HashMap::new(),
+        checked_paths: &HashMap::default(),
     };
     let inquiries = Case::new(unasked, model).inquiries();
     let probes = inquiries.into_iter().map(|inquiry| always_answering(status, inquiry)).collect();

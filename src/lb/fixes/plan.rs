@@ -1,14 +1,14 @@
 //! Adds remedies up, so that each object is changed once.
 
-use std::collections::HashMap;
-
-use serde_json::{Map, Value as Json, json};
+use foldhash::HashMap;
+use serde_json::json;
 
 use super::remedy::Basis;
 use super::{Edit, Remedy};
 use crate::k8s::Object;
 use crate::lb::CONTROLLERS;
-use crate::yaml::edit::{slot, take};
+use crate::yaml::Node;
+use crate::yaml::node::Value;
 
 /// What the cluster wrote, and applying a manifest should not.
 const SERVER_METADATA: [&str; 7] = [
@@ -37,8 +37,8 @@ pub struct Plan {
 pub struct Draft {
     pub object: Object,
     pub is_new: bool,
-    pub before: Json,
-    pub after: Json,
+    pub before: Node,
+    pub after: Node,
 }
 
 type Key<'a> = (&'a str, &'a str, &'a str);
@@ -52,7 +52,7 @@ impl Plan {
         edits.sort_by_key(|edit| (edit.round, bases.contains_key(&key_of(edit)), edit.is_last));
 
         let mut drafts: Vec<Draft> = Vec::new();
-        let mut places: HashMap<Key<'_>, usize> = HashMap::new();
+        let mut places: HashMap<Key<'_>, usize> = HashMap::default();
         for edit in edits {
             let key @ (kind, namespace, _) = key_of(edit);
             let place = places.get(&key).copied().unwrap_or_else(|| {
@@ -60,7 +60,7 @@ impl Plan {
                 if let Some(Basis::CopyOf(original)) = bases.get(&key)
                     && let Some(&original) = places.get(&(kind, namespace, original))
                 {
-                    draft.after["spec"] = drafts[original].after["spec"].clone();
+                    draft.after.set(&["spec"], drafts[original].after["spec"].clone());
                 }
                 drafts.push(draft);
                 drafts.len() - 1
@@ -90,13 +90,12 @@ impl Draft {
         let mut tree = self.after.clone();
         let metadata = &self.object.tree["metadata"];
         for key in ["uid", "creationTimestamp"] {
-            *slot(&mut tree, &["metadata", key]) = metadata[key].to_json();
+            tree.set(&["metadata", key], metadata[key].clone());
         }
         for key in status_annotations().filter(|key| !metadata["annotations"][key].is_null()) {
-            *slot(&mut tree, &["metadata", "annotations", key]) =
-                metadata["annotations"][key].to_json();
+            tree.set(&["metadata", "annotations", key], metadata["annotations"][key].clone());
         }
-        Object { tree: tree.into(), ..self.object.clone() }
+        self.object.clone().with_tree(tree)
     }
 
     /// Whether it loses a field, which `kubectl apply` removes only if it set it.
@@ -110,25 +109,32 @@ fn key_of(edit: &Edit) -> Key<'_> {
     (&object.kind, &object.name.namespace, &object.name.name)
 }
 
-fn as_manifest(object: &Object) -> Json {
-    let mut json = object.tree.to_json();
-    take(&mut json, &["status"]);
+fn as_manifest(object: &Object) -> Node {
+    let mut tree = object.tree.clone();
+    tree.remove(&["status"]);
     for key in SERVER_METADATA {
-        take(&mut json, &["metadata", key]);
+        tree.remove(&["metadata", key]);
     }
     if object.kind == "Service" && object.is_live() {
-        drop_what_was_assigned(&mut json);
+        drop_what_was_assigned(&mut tree);
     }
-    for key in SERVER_ANNOTATIONS.into_iter().chain(status_annotations()) {
-        take(&mut json, &["metadata", "annotations", key]);
-    }
-    if json["metadata"]["annotations"].as_object().is_some_and(Map::is_empty) {
-        take(&mut json, &["metadata", "annotations"]);
+    if object.annotations().is_map() {
+        drop_server_annotations(&mut tree);
     }
     if object.has_namespace {
-        *slot(&mut json, &["metadata", "namespace"]) = object.name.namespace.as_str().into();
+        let namespace = Value::Text(object.name.namespace.as_str().into());
+        tree.set(&["metadata", "namespace"], namespace.into());
     }
-    json
+    tree
+}
+
+fn drop_server_annotations(tree: &mut Node) {
+    for key in SERVER_ANNOTATIONS.into_iter().chain(status_annotations()) {
+        tree.remove(&["metadata", "annotations", key]);
+    }
+    if tree["metadata"]["annotations"].entries().next().is_none() {
+        tree.remove(&["metadata", "annotations"]);
+    }
 }
 
 fn status_annotations() -> impl Iterator<Item = &'static str> {
@@ -137,13 +143,12 @@ fn status_annotations() -> impl Iterator<Item = &'static str> {
 
 /// A manifest with the Service's address fails on any other cluster. A nodePort stays, since a check
 /// or a firewall rule may name it.
-fn drop_what_was_assigned(service: &mut Json) {
-    let spec = slot(service, &["spec"]);
-    if spec["clusterIP"] != "None" {
-        take(spec, &["clusterIP"]);
+fn drop_what_was_assigned(service: &mut Node) {
+    if service["spec"]["clusterIP"].as_str() != Some("None") {
+        service.remove(&["spec", "clusterIP"]);
     }
-    take(spec, &["clusterIPs"]);
-    take(spec, &["healthCheckNodePort"]);
+    service.remove(&["spec", "clusterIPs"]);
+    service.remove(&["spec", "healthCheckNodePort"]);
     let defaults = [
         ("ipFamilies", json!(["IPv4"])),
         ("ipFamilyPolicy", json!("SingleStack")),
@@ -151,14 +156,18 @@ fn drop_what_was_assigned(service: &mut Json) {
         ("sessionAffinity", json!("None")),
     ];
     for (key, default) in defaults {
-        if spec[key] == default {
-            take(spec, &[key]);
+        if service["spec"][key] == Node::from(default) {
+            service.remove(&["spec", key]);
         }
     }
 }
 
 /// A list needs no such care, since `kubectl apply` replaces it or merges it by key.
-fn removes_a_field(before: &Json, after: &Json) -> bool {
-    let (Json::Object(before), Json::Object(after)) = (before, after) else { return false };
-    before.iter().any(|(key, old)| after.get(key).is_none_or(|new| removes_a_field(old, new)))
+fn removes_a_field(before: &Node, after: &Node) -> bool {
+    before.is_map()
+        && after.is_map()
+        && before.paired_with(after).into_iter().any(|(_, old, new)| match (old, new) {
+            (Some(old), Some(new)) => removes_a_field(old, new),
+            _ => new.is_none(),
+        })
 }

@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Advice, Caution, Plan};
 use crate::k8s::Object;
+use crate::k8s::object::ObjectData;
 use crate::model::intent::{Intent, PathChoice};
 use crate::yaml::{Change, Node};
 
@@ -130,7 +131,7 @@ pub fn new_object(
     if beside.has_namespace {
         tree["metadata"]["namespace"] = beside.name.namespace.as_str().into();
     }
-    Object {
+    Object::from(ObjectData {
         group: api_version.split_once('/').map_or("", |(group, _)| group).to_owned(),
         kind: kind.to_owned(),
         name: beside.name.sibling(name),
@@ -138,7 +139,7 @@ pub fn new_object(
         file: None,
         template: None,
         tree: Node::from(tree),
-    }
+    })
 }
 
 /// `wanted`, with a number after it if that name is taken.

@@ -9,7 +9,7 @@ use crate::lb::fixes::{self, Remedy};
 use crate::lb::{Case, Problem, TargetMode};
 use crate::model::findings::Severity;
 use crate::yaml::Change;
-use crate::yaml::edit::slot;
+use crate::yaml::json::slot;
 
 const DELAY_SECONDS: i64 = 60;
 /// Kubernetes' default grace period, which the app should keep for itself after the delay.

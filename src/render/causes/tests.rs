@@ -1,7 +1,7 @@
 //! Words that depend on more than the cause's own facts.
 
 use super::{gke_service, words};
-use crate::k8s::{Labels, Name, Object, load};
+use crate::k8s::{Labels, Name, load};
 use crate::lb::cause::Shared;
 use crate::lb::{Cause, Problem, gke};
 use crate::model::findings::Step;
@@ -11,7 +11,7 @@ use crate::model::intent::{CheckChange, Timing};
 fn what_a_cluster_did_not_show_is_not_blamed_on_the_input() {
     let manifest = b"{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}}";
     let in_file = load("web.yaml", manifest, None).objects.remove(0);
-    let in_cluster = Object { file: None, ..in_file.clone() };
+    let in_cluster = in_file.clone().with_origin(None, None);
     let name = Name::new("shop", "web");
     let causes: [Cause; 3] = [
         Shared::NoPods { selector: Labels::new(), is_sure: false }.into(),

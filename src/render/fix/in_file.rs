@@ -1,11 +1,11 @@
 //! A change to an object in a file, as YAML at its place.
 
-use serde_json::{Map, Value as Json};
+use std::borrow::Cow;
 
 use super::difference::FieldChange;
 use crate::k8s::Object;
 use crate::model::findings::Step;
-use crate::yaml::edit::slot;
+use crate::yaml::node::Value;
 use crate::yaml::{Node, write};
 
 /// One sentence for each removal, and one piece of YAML for the object and for each list item.
@@ -27,9 +27,10 @@ pub fn steps(object: &Object, differences: Vec<FieldChange<'_>>) -> Vec<Step> {
             [] => object.to_string(),
             item => format!("`{}` of {object}", field_name(&object.tree, item)),
         };
-        let mut piece = Json::Object(Map::new());
+        let mut piece = Node::from(Value::Null);
         for one in together {
-            *slot(&mut piece, &one.path[one.item_depth..]) = one.value.cloned().unwrap_or_default();
+            piece
+                .set(&one.path[one.item_depth..], one.value.cloned().unwrap_or(Value::Null.into()));
         }
         steps.push(Step::Say(format!("In {}, set this in {what}:", place(object, &first.path))));
         steps.push(Step::Yaml(write::block(&piece, 0)));
@@ -37,12 +38,12 @@ pub fn steps(object: &Object, differences: Vec<FieldChange<'_>>) -> Vec<Step> {
     steps
 }
 
-fn item_of<'a>(difference: &'a FieldChange<'_>) -> &'a [String] {
+fn item_of<'a>(difference: &'a FieldChange<'_>) -> &'a [Cow<'a, str>] {
     &difference.path[..difference.item_depth]
 }
 
 /// The lines of Helm's output are not those of its template, so a template is named without one.
-fn place(object: &Object, path: &[String]) -> String {
+fn place(object: &Object, path: &[Cow<'_, str>]) -> String {
     if let Some(template) = &object.template {
         return format!("the template {template}");
     }
@@ -57,14 +58,14 @@ fn place(object: &Object, path: &[String]) -> String {
 }
 
 /// Such as `spec.ports[0].name`.
-fn field_name(tree: &Node, path: &[String]) -> String {
+fn field_name(tree: &Node, path: &[Cow<'_, str>]) -> String {
     let mut name = String::new();
     let mut node = Some(tree);
     for key in path {
         if node.is_some_and(|node| !node.items().is_empty()) {
-            name += &format!("[{key}]");
+            name.extend(["[", key, "]"]);
         } else {
-            name += &format!("{}{key}", if name.is_empty() { "" } else { "." });
+            name.extend([if name.is_empty() { "" } else { "." }, key]);
         }
         node = node.and_then(|node| child(node, key));
     }
@@ -72,6 +73,5 @@ fn field_name(tree: &Node, path: &[String]) -> String {
 }
 
 fn child<'a>(node: &'a Node, key: &str) -> Option<&'a Node> {
-    let item = key.parse::<usize>().ok().and_then(|index| node.items().get(index));
-    item.or(Some(&node[key]).filter(|child| !child.is_null()))
+    node.child(key).filter(|child| !child.is_null())
 }

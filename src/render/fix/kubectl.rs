@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::difference::{FieldChange, differences};
-use crate::lb::fixes::Draft;
+use super::difference::FieldChange;
+use crate::k8s::Object;
 use crate::model::text::shell_word;
-use crate::yaml::edit::slot;
+use crate::yaml::Node;
+use crate::yaml::json::slot;
 
 /// How to reach the cluster that was read, so that a pasted command goes to the same one.
 #[derive(Debug, Clone, Default)]
@@ -26,10 +27,9 @@ impl Kubectl {
             .fold("kubectl".to_owned(), |command, word| command + " " + &shell_word(word))
     }
 
-    pub fn change(&self, draft: &Draft) -> String {
-        let object = &draft.object;
+    pub(super) fn change(&self, object: &Object, differences: Vec<FieldChange<'_>>) -> String {
         let namespace = object.has_namespace.then_some(object.name.namespace.as_str());
-        let (annotations, others): (Vec<_>, Vec<_>) = differences(draft)
+        let (annotations, others): (Vec<_>, Vec<_>) = differences
             .into_iter()
             .partition(|one| one.path.starts_with(&["metadata".into(), "annotations".into()]));
         let kind = object.kind.to_lowercase();
@@ -61,7 +61,7 @@ impl Kubectl {
 fn merge_patch(differences: &[FieldChange]) -> Json {
     let mut patch = Json::Object(Map::new());
     for one in differences {
-        *slot(&mut patch, &one.path) = one.value.cloned().unwrap_or_default();
+        *slot(&mut patch, &one.path) = one.value.map(Node::to_json).unwrap_or_default();
     }
     patch
 }
@@ -74,7 +74,7 @@ fn json_patch(differences: &[FieldChange]) -> Json {
             .map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")))
             .collect();
         match one.value {
-            Some(value) => json!({"op": "add", "path": path, "value": value}),
+            Some(value) => json!({"op": "add", "path": path, "value": value.to_json()}),
             None => json!({"op": "remove", "path": path}),
         }
     };
@@ -82,15 +82,12 @@ fn json_patch(differences: &[FieldChange]) -> Json {
 }
 
 fn annotate_arguments(difference: &FieldChange) -> Vec<String> {
-    let pair = |key: &str, value: &Json| format!("{key}={}", value.as_str().unwrap_or_default());
+    let pair = |key: &str, value: &Node| format!("{key}={}", value.as_str().unwrap_or_default());
     match (difference.path.get(2), difference.value) {
         (Some(key), Some(value)) => vec![pair(key, value)],
         (Some(key), None) => vec![format!("{key}-")],
-        (None, all) => all
-            .and_then(Json::as_object)
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| pair(key, value))
-            .collect(),
+        (None, all) => {
+            all.into_iter().flat_map(Node::entries).map(|(key, value)| pair(key, value)).collect()
+        }
     }
 }

@@ -7,8 +7,6 @@ mod kubectl;
 
 use std::collections::{BTreeSet, HashSet};
 
-use serde_json::Value as Json;
-
 pub use kubectl::Kubectl;
 
 use super::{causes, traffic};
@@ -20,7 +18,7 @@ use crate::model::intent::Intent;
 use crate::model::phrases::capitalised;
 use crate::model::probers::Prober;
 use crate::model::text::printable;
-use crate::yaml::write;
+use crate::yaml::{Node, write};
 use difference::{FieldChange, differences};
 
 const SECRET_FIELDS: [&str; 3] = ["clientSecret", "keyValue", "customRequestHeaders"];
@@ -96,10 +94,11 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
     let cautions: BTreeSet<_> = cautions.map(advice::caution).collect();
     let removals = plan.drafts.iter().filter(|draft| draft.removes_a_field()).map(|draft| {
         // A warning goes to standard error too, and so into logs.
-        let cure = if sets_secrets(&differences(draft)) {
+        let differences = differences(draft);
+        let cure = if sets_secrets(&differences) {
             "If it stays, remove it by hand".to_owned()
         } else {
-            format!("This always works:\n{}", kubectl.change(draft))
+            format!("This always works:\n{}", kubectl.change(&draft.object, differences))
         };
         let object = &draft.object;
         format!("{object} loses a field, which `kubectl apply` removes only if it set it. {cure}")
@@ -158,12 +157,13 @@ fn change(draft: &Draft, kubectl: &Kubectl) -> Step {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
     if can_be_applied && !may_hold_secrets(&draft.after) {
-        Step::Yaml(write::block(&draft.after, 0))
-    } else if draft.is_new || sets_secrets(&differences(draft)) {
-        withheld(draft)
-    } else {
-        Step::Run(kubectl.change(draft))
+        return Step::Yaml(write::block(&draft.after, 0));
     }
+    let differences = differences(draft);
+    if draft.is_new || sets_secrets(&differences) {
+        return withheld(draft);
+    }
+    Step::Run(kubectl.change(&draft.object, differences))
 }
 
 fn withheld(draft: &Draft) -> Step {
@@ -176,20 +176,18 @@ fn withheld(draft: &Draft) -> Step {
 
 fn sets_secrets(differences: &[FieldChange<'_>]) -> bool {
     differences.iter().any(|one| {
-        let is_secret_field = one.path.iter().any(|key| SECRET_FIELDS.contains(&key.as_str()));
+        let is_secret_field = one.path.iter().any(|key| SECRET_FIELDS.contains(&key.as_ref()));
         one.value.is_some_and(|value| is_secret_field || may_hold_secrets(value))
     })
 }
 
 /// A query can hold a token.
-fn may_hold_secrets(json: &Json) -> bool {
-    match json {
-        Json::Object(map) => map
-            .iter()
-            .any(|(key, value)| SECRET_FIELDS.contains(&key.as_str()) || may_hold_secrets(value)),
-        Json::Array(items) => items.iter().any(may_hold_secrets),
-        _ => json.as_str().is_some_and(|text| text.contains('?')),
-    }
+fn may_hold_secrets(node: &Node) -> bool {
+    node.as_str().is_some_and(|text| text.contains('?'))
+        || node.items().iter().any(may_hold_secrets)
+        || node
+            .entries()
+            .any(|(key, value)| SECRET_FIELDS.contains(&key) || may_hold_secrets(value))
 }
 
 /// Makes one step of neighbours of the same sort.

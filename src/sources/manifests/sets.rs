@@ -80,7 +80,7 @@ impl Loaded {
     /// An object that several sets share is added to each, and told of once.
     fn add(&mut self, store: &mut Store, object: &Object) {
         match lb::add_to(store, object.clone()) {
-            Ok(Some(old)) if old.tree.to_json() != object.tree.to_json() => {
+            Ok(Some(old)) if old.tree != object.tree => {
                 let Some((first, second)) = old.place(0).zip(object.place(0)) else { return };
                 let warning =
                     format!("{object} is at {first} and again at {second}. The later one counts");

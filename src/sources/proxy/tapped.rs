@@ -82,6 +82,10 @@ impl<S: Socket> Tapped<S> {
         self.tap.inner.is_idle()
     }
 
+    pub fn is_done(&self) -> bool {
+        self.tap.inner.is_client_done()
+    }
+
     /// Reads until it is clear which protocol the client speaks, or that it never will.
     pub async fn read_opening(&mut self) {
         while !self.tap.inner.knows_client() && self.read_ahead().await {}

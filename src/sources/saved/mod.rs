@@ -31,8 +31,9 @@ const MAX_OPEN_FILES: usize = 32;
 
 #[derive(Debug, Default)]
 pub struct Summary {
-    /// A packet counts as a line.
     pub counts: ReadCounts,
+    /// Whether any input gave a byte of a log, or a packet.
+    pub has_content: bool,
     pub profile: LogProfile,
     /// The named pods that logged a request, whether or not it was a check.
     pub pods: BTreeSet<PodName>,

@@ -17,6 +17,7 @@ pub struct OpenInput<'a> {
     /// Observations that wait to be merged with those of other inputs.
     pub queue: VecDeque<(Option<PodName>, Observation)>,
     pub has_ended: bool,
+    has_bytes: bool,
     bytes: Box<dyn Read>,
     decoder: Decoder,
 }
@@ -43,7 +44,7 @@ impl<'a> OpenInput<'a> {
                 Decoder::Capture(Box::new(CaptureFile::new(probers, Instant::now())))
             }
         };
-        Self { input, queue: VecDeque::new(), has_ended: false, bytes, decoder }
+        Self { input, queue: VecDeque::new(), has_ended: false, has_bytes: false, bytes, decoder }
     }
 
     /// Reads once, and gives the observations straight to `sink`. What came before an error is kept.
@@ -52,10 +53,13 @@ impl<'a> OpenInput<'a> {
         let mut deliver = |pod: Option<&PodName>, observation| sink(pod.or(own), observation);
         let end = match self.bytes.read(buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
-            Ok(length @ 1..) => match self.decoder.feed(&buffer[..length], &mut deliver) {
-                Ok(()) => return Ok(()),
-                Err(error) => Err(error),
-            },
+            Ok(length @ 1..) => {
+                self.has_bytes = true;
+                match self.decoder.feed(&buffer[..length], &mut deliver) {
+                    Ok(()) => return Ok(()),
+                    Err(error) => Err(error),
+                }
+            }
             end => end.map(drop),
         };
         self.has_ended = true;
@@ -78,6 +82,7 @@ impl<'a> OpenInput<'a> {
     pub fn summarise(self, summary: &mut Summary) {
         match self.decoder {
             Decoder::Log(mut reader, _) => {
+                summary.has_content |= self.has_bytes;
                 summary.counts += reader.take_counts();
                 let profile = reader.profile();
                 let own = self.input.pod.iter().filter(|_| profile.has_requests_with_agent);
@@ -85,7 +90,7 @@ impl<'a> OpenInput<'a> {
                 summary.profile += profile;
             }
             Decoder::Capture(file) => {
-                summary.counts.lines += file.packets();
+                summary.has_content |= file.packets() > 0;
                 let last_time = file.decoder().time();
                 summary.profile +=
                     LogProfile { is_capture: true, last_time, ..LogProfile::default() };

@@ -75,9 +75,10 @@ impl Rhythm {
         let gaps = self.gaps.saturating_add(self.gaps_before);
         let is_frequent = gaps >= 2 && self.longest_gap() <= STEADY_GAP;
         // The gaps of a slow probe are long, but all the same.
-        let is_even = self.gaps >= 2
-            && self.longest_gap() <= self.stretch / self.gaps.cast_signed() * 21 / 20;
-        self.span >= STEADY_SPAN.min(window) && (is_frequent || gaps >= 3 && is_even)
+        let is_even = || {
+            self.gaps >= 2 && self.longest_gap() <= self.stretch / self.gaps.cast_signed() * 21 / 20
+        };
+        self.span >= STEADY_SPAN.min(window) && (is_frequent || gaps >= 3 && is_even())
     }
 
     fn longest_gap(&self) -> SignedDuration {

@@ -27,6 +27,7 @@ pub struct Http1 {
     /// A refusal whose body may give its reason.
     refusal: Option<(Box<Request>, ResponseHead)>,
     has_answer: bool,
+    has_last_request: bool,
     /// Set if the app's first bytes were not HTTP. It is reported once a request has been read.
     wrong_protocol: Option<Outcome>,
 }
@@ -96,6 +97,10 @@ impl ProtocolReader for Http1 {
         size_of::<Self>() + buffers + refusal + self.pending.len() * REQUEST_BYTES
     }
 
+    fn has_last_request(&self) -> bool {
+        self.has_last_request
+    }
+
     fn is_idle(&self) -> bool {
         self.pending.is_empty()
             && self.requests.is_between_messages()
@@ -116,11 +121,14 @@ impl Http1 {
             target: parsed.path.unwrap_or_default().as_bytes(),
             ..Head::default()
         };
+        self.has_last_request = false;
         for header in parsed.headers.iter() {
             if header.name.eq_ignore_ascii_case("user-agent") {
                 head.agent = header.value;
             } else if header.name.eq_ignore_ascii_case("host") {
                 head.host = header.value;
+            } else if header.name.eq_ignore_ascii_case("connection") {
+                self.has_last_request = header.value.eq_ignore_ascii_case(b"close");
             } else {
                 head.forwarded |= marks_forwarding(header.name.as_bytes());
             }

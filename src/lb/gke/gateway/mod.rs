@@ -7,9 +7,8 @@ mod backend;
 mod fixes;
 mod policy;
 
-use std::collections::{HashMap, HashSet};
-
 use backend::GatewayBackend;
+use foldhash::{HashMap, HashSet};
 
 use super::{NEG_GATE, has_gate_failed, meant_for};
 use crate::k8s::resource::GATEWAYS;
@@ -131,7 +130,7 @@ impl<'a> Policies<'a> {
         let mut oldest_first: Vec<_> = store.objects(POLICIES.group(), POLICIES.kind).collect();
         oldest_first
             .sort_by_cached_key(|policy| policy.tree["metadata"]["creationTimestamp"].text());
-        let mut policies = Self { by_target: HashMap::new(), unused: HashMap::new() };
+        let mut policies = Self { by_target: HashMap::default(), unused: HashMap::default() };
         for policy in oldest_first {
             let Some(target) = policy::target_of(policy) else { continue };
             if !store.services().contains_key(&target) {

@@ -11,8 +11,8 @@ use crate::lb::fixes::{self, Placeholders, Remedy, free_name, new_object};
 use crate::lb::gke::{Advice, network};
 use crate::model::intent::{CheckChange, PathChoice, PortChoice};
 use crate::model::protocol::Protocol;
-use crate::yaml::Change;
 use crate::yaml::edit::keys;
+use crate::yaml::{Change, Node};
 
 impl IngressBackend<'_> {
     pub(super) fn set_in_backend_config(&self, change: &CheckChange) -> Remedy {
@@ -181,11 +181,12 @@ pub fn set_check_with_placeholders(
     if !placeholders.namespace.is_empty() {
         config["metadata"]["namespace"] = placeholders.namespace.into();
     }
+    let mut config = Node::from(config);
     for change in health_check_changes(change) {
         change.apply(&mut config);
     }
     let annotation = format!("{}={}", BACKEND_CONFIG.usual_key, json!({"default": name}));
-    Remedy::of(fixes::Advice::Apply(config))
+    Remedy::of(fixes::Advice::Apply(config.to_json()))
         .then(Advice::AttachToYourService)
         .then(placeholders.kubectl(&["annotate", "service", "SERVICE", &annotation]))
         .then(Advice::IfServiceHasConfig)

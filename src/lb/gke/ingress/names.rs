@@ -1,7 +1,8 @@
 //! The names that GKE gives backend services and their health checks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
 use crate::k8s::{Name, Object};

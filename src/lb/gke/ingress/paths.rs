@@ -1,6 +1,6 @@
 //! How GKE turns the paths of an Ingress into those of Google's URL map.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::class::Class;
 use crate::k8s::{Frontend, Name};
@@ -30,7 +30,7 @@ pub struct Routing<'a> {
 
 impl<'a> Routing<'a> {
     pub fn new(backends: &[&'a Backend<'a>]) -> Self {
-        let mut by_ingress = HashMap::new();
+        let mut by_ingress = HashMap::default();
         for ingress in backends.iter().flat_map(|backend| backend.frontends()) {
             let indexes = || shadowed(ingress).iter().map(|one| one.path.index).collect();
             by_ingress.entry(&ingress.object.name).or_insert_with(indexes);
@@ -58,7 +58,7 @@ pub fn all_in(ingress: &Frontend) -> impl Iterator<Item = Path<'_>> {
 
 /// The last in the Ingress comes first.
 pub fn shadowed(ingress: &Frontend) -> Vec<Shadowed<'_>> {
-    let mut winners = HashMap::new();
+    let mut winners = HashMap::default();
     let mut found = Vec::new();
     for path in Vec::from_iter(all_in(ingress)).into_iter().rev() {
         let winner_of = |pattern| *winners.entry((path.host, pattern)).or_insert(path);

@@ -1,6 +1,6 @@
 //! Who else uses a BackendConfig, so that a fix for one backend leaves the others' checks alone.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::BACKEND_CONFIGS;
 use super::annotations::{BACKEND_CONFIG, backend_config_for};
@@ -23,20 +23,20 @@ pub struct Sharing<'a> {
 
 impl<'a> Sharing<'a> {
     pub fn new(store: &'a Store, backends: &[&'a Backend<'a>]) -> Self {
-        let mut ports: HashMap<_, Vec<_>> = HashMap::new();
+        let mut ports: HashMap<_, Vec<_>> = HashMap::default();
         for target in backends.iter().filter_map(|backend| backend.target.as_ref()) {
             ports.entry(&target.service.object.name).or_default().push(target.port);
         }
 
         let namespaces: HashSet<_> = ports.keys().map(|name| &name.namespace).collect();
-        let mut users: HashMap<_, HashSet<_>> = HashMap::new();
+        let mut users: HashMap<_, HashSet<_>> = HashMap::default();
         for service in namespaces.iter().flat_map(|one| store.services().in_namespace(one)) {
             for config in config_names(service, service.ports.iter()) {
                 users.entry(config).or_default().insert(&service.object.name);
             }
         }
 
-        let mut unused: HashMap<_, Vec<_>> = HashMap::new();
+        let mut unused: HashMap<_, Vec<_>> = HashMap::default();
         for config in store.objects(BACKEND_CONFIGS.group(), BACKEND_CONFIGS.kind) {
             if namespaces.contains(&config.name.namespace) && !users.contains_key(&config.name) {
                 unused.entry(config.name.namespace.as_str()).or_default().push(config);

@@ -1,6 +1,6 @@
 //! Matches the names in an Ingress's annotation of backends with Services.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::names::{Entry, Identity, ReportedBackends, default_backend};
 use crate::k8s::{Frontend, Name, Store};
@@ -9,7 +9,7 @@ use crate::yaml::Port;
 
 /// Reads the annotation of each Ingress once, however many backends it has.
 pub fn by_ingress<'a>(backends: &[&'a Backend<'a>]) -> HashMap<&'a Name, ReportedBackends> {
-    let mut statuses = HashMap::new();
+    let mut statuses = HashMap::default();
     for ingress in backends.iter().flat_map(|backend| backend.frontends()) {
         statuses
             .entry(&ingress.object.name)

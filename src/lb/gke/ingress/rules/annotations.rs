@@ -78,7 +78,10 @@ fn misspelt_key<'a>(service: &'a Object, family: &Family) -> Option<(&'a str, &'
     if family.keys.iter().any(|key| !annotations[key].is_null()) {
         return None;
     }
-    annotations.entries().find(|(key, _)| key.split_once('/').is_some_and(is_near))
+    let is_known = |key: &str| FAMILIES.iter().any(|family| family.keys.contains(&key));
+    annotations
+        .entries()
+        .find(|(key, _)| !is_known(key) && key.split_once('/').is_some_and(is_near))
 }
 
 fn config_for_no_port(backend: &IngressBackend<'_>) -> Option<Problem> {

@@ -1,7 +1,8 @@
 //! Mistakes in an Ingress as a whole.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde_json::{Value as Json, json};
 
 use crate::k8s::{CLASS_ANNOTATION, Frontend, Name, Store};
@@ -15,7 +16,7 @@ use crate::lb::gke::ingress::{FRONTEND_CONFIG_ANNOTATION, FRONTEND_CONFIGS, stat
 use crate::lb::gke::{Advice, Cause};
 use crate::lb::{Health, Problem, StatusEntry};
 use crate::model::findings::Severity;
-use crate::yaml::edit::slot;
+use crate::yaml::json::slot;
 use crate::yaml::{Change, Node};
 
 /// The fix for a rule holds all of the rules, so only this many findings of an Ingress carry it.
@@ -118,7 +119,7 @@ fn rules(ingress: &Frontend) -> Vec<Problem> {
     }
 
     let mut problems = Vec::new();
-    let mut rules_by_host = HashMap::new();
+    let mut rules_by_host = HashMap::default();
     for (index, rule) in rules.iter().enumerate() {
         let host = rule["host"].as_str().filter(|host| !host.is_empty()).map(str::to_owned);
         if rule["http"].is_null() {
@@ -148,7 +149,7 @@ fn rules(ingress: &Frontend) -> Vec<Problem> {
 /// Joins a rule that a stray dash has split, drops the empty ones, and merges those of one host.
 fn tidied(written: &[Node]) -> Vec<Json> {
     let mut rules: Vec<Json> = Vec::new();
-    let mut places: HashMap<String, usize> = HashMap::new();
+    let mut places: HashMap<String, usize> = HashMap::default();
     let mut pending_host = None;
     for mut rule in written.iter().map(Node::to_json) {
         if rule["http"].is_null() {
