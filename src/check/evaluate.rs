@@ -35,14 +35,15 @@ pub(super) fn judge(
 ) -> Report {
     // Even the frontends that are not wanted show what a fix must leave alone.
     let topology = Topology::new(store, options.namespace.as_deref());
-    let modelled = topology.model();
+    let is_judged = |backend: &Backend<'_>| options.takes(backend) && is_wanted(backend);
+    let modelled = topology.model_around(is_judged);
     let checked_paths = checked_paths(&modelled);
     let nothing_observed = Observed::default();
     let mut filter = Filter::new(&options.ignored);
 
-    let mut backends = Vec::new();
+    let mut backends = Vec::with_capacity(modelled.len());
     for (backend, Modelled { reported, model }) in &modelled {
-        if !(options.takes(backend) && is_wanted(backend)) {
+        if !is_judged(backend) {
             continue;
         }
         let observed = evidence.get(&backend.id).unwrap_or(&nothing_observed);

@@ -71,9 +71,12 @@ const READ: [&str; 15] = [
 
 /// Kubernetes refuses `kind: service`. Taken for some other kind, it would go unread in silence.
 pub fn misspelt(kind: &str, known: &[&'static str]) -> Option<&'static str> {
+    if known.contains(&kind) {
+        return None;
+    }
     let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
     let meant = known.iter().copied().find(|known| known.eq_ignore_ascii_case(letters));
-    meant.filter(|meant| *meant != kind).or((!kind.is_ascii()).then_some("in ASCII letters"))
+    meant.or((!kind.is_ascii()).then_some("in ASCII letters"))
 }
 
 /// In a command that is printed for pasting, a name that starts with a dash would be a flag.

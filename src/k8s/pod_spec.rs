@@ -28,7 +28,7 @@ pub struct PodSpec {
     pub labels: Labels,
     pub annotations: Labels,
     /// The regular containers in order, then the native sidecars.
-    pub containers: Vec<Container>,
+    pub containers: Box<[Container]>,
     pub uses_host_network: bool,
     /// How long a pod may take to stop, its preStop hooks included.
     pub grace_seconds: i64,

@@ -10,7 +10,7 @@ pub struct Service {
     /// `ClusterIP`, `NodePort`, `LoadBalancer` or `ExternalName`.
     pub r#type: String,
     pub selector: Labels,
-    pub ports: Vec<ServicePort>,
+    pub ports: Box<[ServicePort]>,
     pub has_local_traffic_policy: bool,
 }
 

@@ -18,7 +18,8 @@ impl Frontend {
             port.is_tcp
                 .then(|| BackendRef::new(object.name.clone(), Port::Number(port.number), node))
         };
-        let backends = service.ports.iter().filter_map(backend).collect();
+        let mut backends = Vec::with_capacity(service.ports.len());
+        backends.extend(service.ports.iter().filter_map(backend));
         Some(Self { object: object.clone(), gateways: Vec::new(), backends })
     }
 

@@ -221,6 +221,9 @@ impl Store {
     }
 
     fn with_shared_spec(&self, mut pod: Pod) -> Pod {
+        if pod.is_template() {
+            return pod;
+        }
         let others = self.pods_named_after(pod.object.name.sibling(&pod.owner.name));
         if let Some(replica) = others.take(MAX_COMPARED_PODS).find(|other| other.spec == pod.spec) {
             pod.spec = replica.spec.clone();

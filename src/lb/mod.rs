@@ -41,6 +41,8 @@ pub use problem::Problem;
 pub use provider::{has_class, provider_of, provider_of_node};
 pub use topology::{Backend, BackendId, Target, Topology, Use};
 
+use std::sync::LazyLock;
+
 use crate::k8s::object::misspelt;
 use crate::k8s::{Event, Frontend, LoadError, Object, Pod, Store};
 use crate::model::probers::Prober;
@@ -91,12 +93,14 @@ pub fn add_to(store: &mut Store, object: Object) -> Result<Option<Object>, LoadE
     if is_progress {
         return Ok(None);
     }
+    static KINDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let resources = CONTROLLERS.iter().flat_map(|controller| controller.info().resources);
+        resources.map(|resource| resource.kind).collect()
+    });
+    if let Some(meant) = misspelt(&object.kind, &KINDS) {
+        return Err(object.error(object.tree["kind"].must_be("kind", meant)));
+    }
     for controller in CONTROLLERS {
-        for resource in controller.info().resources {
-            if let Some(meant) = misspelt(&object.kind, &[resource.kind]) {
-                return Err(object.error(object.tree["kind"].must_be("kind", meant)));
-            }
-        }
         controller.validate(&object).map_err(|invalid| object.error(invalid))?;
     }
     let further: Vec<_> =

@@ -152,11 +152,38 @@ impl<'a> Topology<'a> {
 
     /// Has each controller predict its backends. The order stays that of [`Self::backends`].
     pub fn model(&'a self) -> Vec<(&'a Backend<'a>, Modelled<'a>)> {
-        let mut modelled = Vec::new();
+        self.model_only(self.backends.iter().collect())
+    }
+
+    /// The same for the wanted backends and those that bear on them: the other ports of their
+    /// Services, and whatever else leads to their pods.
+    pub fn model_around(
+        &'a self,
+        is_wanted: impl Fn(&Backend<'_>) -> bool,
+    ) -> Vec<(&'a Backend<'a>, Modelled<'a>)> {
+        let wanted: Vec<_> = self.backends.iter().filter(|backend| is_wanted(backend)).collect();
+        if wanted.len() == self.backends.len() {
+            return self.model_only(wanted);
+        }
+        let pods = wanted.iter().flat_map(|backend| backend.pods());
+        let pods: HashSet<_> = pods.map(|pod| &pod.object.name).collect();
+        let shares_a_pod =
+            |backend: &&Backend| backend.pods().iter().any(|pod| pods.contains(&pod.object.name));
+        let near = self.backends.iter().filter(shares_a_pod).chain(wanted.iter().copied());
+        let services: HashSet<_> = near.map(|backend| &backend.id.service).collect();
+        let is_of_service = |backend: &&Backend| services.contains(&backend.id.service);
+        self.model_only(self.backends.iter().filter(is_of_service).collect())
+    }
+
+    fn model_only(
+        &'a self,
+        backends: Vec<&'a Backend<'a>>,
+    ) -> Vec<(&'a Backend<'a>, Modelled<'a>)> {
+        let mut modelled = Vec::with_capacity(backends.len());
         for controller in CONTROLLERS {
             let is_its_own = |backend: &&Backend| backend.id.controller == controller.info().name;
-            let backends: Vec<_> = self.backends.iter().filter(is_its_own).collect();
-            modelled.extend(backends.iter().copied().zip(controller.model(self, &backends)));
+            let own: Vec<_> = backends.iter().copied().filter(is_its_own).collect();
+            modelled.extend(own.iter().copied().zip(controller.model(self, &own)));
         }
         modelled.sort_by_key(|(backend, _)| &backend.id);
         modelled

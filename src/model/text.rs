@@ -53,13 +53,15 @@ pub fn shell_word(text: &str) -> String {
 }
 
 /// A YAML string on one line, quoted unless YAML 1.1 and 1.2 both read it back unchanged.
-pub fn yaml_string(text: &str) -> String {
+pub fn yaml_string(text: &str) -> Cow<'_, str> {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/'))
         && !KEYWORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
     if is_plain {
-        return text.to_owned();
+        return Cow::Borrowed(text);
     }
     let mut quoted = String::from('"');
     for character in text.chars() {
@@ -71,7 +73,7 @@ pub fn yaml_string(text: &str) -> String {
             _ => quoted.push(character),
         }
     }
-    quoted + "\""
+    Cow::Owned(quoted + "\"")
 }
 
 #[cfg(test)]

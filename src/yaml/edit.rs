@@ -15,13 +15,13 @@ type Keys = Vec<String>;
 pub enum Change {
     Set {
         at: Keys,
-        value: Json,
+        value: Node,
     },
     /// Sets a value only if it is still `old`, so that an earlier change to it stands.
     Replace {
         at: Keys,
-        old: Json,
-        new: Json,
+        old: Node,
+        new: Node,
     },
     Remove {
         at: Keys,
@@ -34,13 +34,13 @@ pub enum Change {
     /// Adds an item to a list that does not hold it yet.
     Include {
         list: Keys,
-        item: Json,
+        item: Node,
     },
     /// Replaces every value that equals `old`, wherever it is below `within`.
     Substitute {
         within: Keys,
-        old: Json,
-        new: Json,
+        old: Node,
+        new: Node,
     },
     /// Changes the JSON mapping that a string holds, as many annotations do.
     InJsonText {
@@ -51,15 +51,23 @@ pub enum Change {
 
 impl Change {
     pub fn set(at: &[&str], value: impl Into<Json>) -> Self {
-        Self::Set { at: keys(at), value: value.into() }
+        Self::Set { at: keys(at), value: Node::from(value.into()) }
     }
 
     pub fn set_if_absent(at: &[&str], value: impl Into<Json>) -> Self {
-        Self::Replace { at: keys(at), old: Json::Null, new: value.into() }
+        Self::Replace { at: keys(at), old: Value::Null.into(), new: Node::from(value.into()) }
     }
 
     pub fn remove(at: &[&str]) -> Self {
         Self::Remove { at: keys(at) }
+    }
+
+    pub fn substitute(within: &[&str], old: impl Into<Json>, new: impl Into<Json>) -> Self {
+        Self::Substitute {
+            within: keys(within),
+            old: Node::from(old.into()),
+            new: Node::from(new.into()),
+        }
     }
 
     pub fn relocate(from: &[&str], to: &[&str]) -> Self {
@@ -67,15 +75,15 @@ impl Change {
     }
 
     pub fn include(list: &[&str], item: Json) -> Self {
-        Self::Include { list: keys(list), item }
+        Self::Include { list: keys(list), item: item.into() }
     }
 
     pub fn apply(&self, object: &mut Node) {
         match self {
-            Self::Set { at, value } => object.set(at, value.into()),
+            Self::Set { at, value } => object.set(at, value.clone()),
             Self::Replace { at, old, new } => {
-                if *object.at(at) == Node::from(old) {
-                    object.set(at, new.into());
+                if object.at(at) == old {
+                    object.set(at, new.clone());
                 }
             }
             Self::Remove { at } => drop(object.remove(at)),
@@ -90,16 +98,16 @@ impl Change {
                 }
             }
             Self::Include { list, item } => {
-                let (items, item) = (object.at(list).items(), Node::from(item));
-                if !items.contains(&item) {
-                    let longer = items.iter().cloned().chain([item]).collect();
+                let items = object.at(list).items();
+                if !items.contains(item) {
+                    let longer = items.iter().chain([item]).cloned().collect();
                     object.set(list, Value::List(longer).into());
                 }
             }
             Self::Substitute { within, old, new } => {
                 let mut part = object.at(within).clone();
                 if !part.is_null() {
-                    substitute(&mut part, &old.into(), &new.into());
+                    substitute(&mut part, old, new);
                     object.set(within, part);
                 }
             }
@@ -147,8 +155,8 @@ mod tests {
         let mut object = Node::from(json!({"ports": [{"name": "a", "port": 80}]}));
         for change in [
             Change::remove(&["ports", "0", "name"]),
-            Change::Replace { at: keys(&["absent"]), old: json!(1), new: json!(2) },
-            Change::Substitute { within: keys(&["absent"]), old: json!(1), new: json!(2) },
+            Change::Replace { at: keys(&["absent"]), old: json!(1).into(), new: json!(2).into() },
+            Change::substitute(&["absent"], 1, 2),
             Change::set_if_absent(&["ports", "0", "port"], 81),
             Change::set_if_absent(&["type"], "NodePort"),
         ] {

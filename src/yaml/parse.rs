@@ -111,6 +111,8 @@ struct Builder {
     open: Vec<Open>,
     /// Those of every open value, the innermost last. A mapping's keys and values alternate.
     children: Vec<Node>,
+    /// Room in which a mapping is put together.
+    fields: Vec<(Arc<str>, Node)>,
     strings: RecentStrings,
     anchors: HashMap<usize, Built>,
     documents: Vec<Node>,
@@ -119,9 +121,19 @@ struct Builder {
 impl Builder {
     /// The limit on aliases holds for the whole input, and the other limits for each document.
     fn for_next(mut self, first_byte: u32, first_line: u32) -> Self {
+        self.open.clear();
         self.children.clear();
-        let Self { aliased_size, children, strings, .. } = self;
-        Self { first_byte, first_line, aliased_size, children, strings, ..Self::default() }
+        let Self { aliased_size, open, children, fields, strings, .. } = self;
+        Self {
+            first_byte,
+            first_line,
+            aliased_size,
+            open,
+            children,
+            fields,
+            strings,
+            ..Self::default()
+        }
     }
 
     fn read(&mut self, source: &str) -> Result<(), Invalid> {
@@ -203,8 +215,11 @@ impl Builder {
         let content = nodes.iter().rfind(|child| !child.is_null()).or(nodes.last());
         span.end =
             content.filter(|_| span.style == Style::Block).map_or(flow_end, |last| last.span.end);
-        head.node.value =
-            if head.node.is_map() { mapping(children)? } else { Value::List(children.collect()) };
+        head.node.value = if head.node.is_map() {
+            mapping(children, &mut self.fields)?
+        } else {
+            Value::List(children.collect())
+        };
         self.finish(head, anchor)
     }
 
@@ -249,8 +264,11 @@ impl Builder {
 }
 
 /// As in kubectl, the last of two equal keys wins, and `<<` supplies only what is missing.
-fn mapping(mut children: impl ExactSizeIterator<Item = Node>) -> Result<Value, Invalid> {
-    let mut entries = Vec::with_capacity(children.len() / 2);
+fn mapping(
+    mut children: impl Iterator<Item = Node>,
+    entries: &mut Vec<(Arc<str>, Node)>,
+) -> Result<Value, Invalid> {
+    entries.clear();
     let mut merged = Vec::new();
     while let (Some(key), Some(node)) = (children.next(), children.next()) {
         let Value::Text(name) = key.value else {
@@ -271,13 +289,13 @@ fn mapping(mut children: impl ExactSizeIterator<Item = Node>) -> Result<Value, I
     if !merged.is_empty() {
         entries.splice(..0, merged);
     }
-    if may_repeat_a_key(&entries) {
+    if may_repeat_a_key(entries) {
         let mut later_keys = HashSet::new();
         entries.reverse();
         entries.retain(|(key, _)| later_keys.insert(key.clone()));
         entries.reverse();
     }
-    Ok(Value::Map(entries.into()))
+    Ok(Value::Map(entries.drain(..).collect()))
 }
 
 fn may_repeat_a_key(entries: &[(Arc<str>, Node)]) -> bool {

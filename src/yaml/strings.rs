@@ -1,6 +1,9 @@
 //! Lets equal strings share one allocation.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use foldhash::fast::FixedState;
 
 /// Longer strings seldom repeat.
 const MAX_SHARED_BYTES: usize = 32;
@@ -16,9 +19,10 @@ impl RecentStrings {
         if text.len() > MAX_SHARED_BYTES {
             return text.into();
         }
-        self.0.resize(SHARED_SLOTS, None);
-        let hash =
-            text.bytes().fold(0usize, |hash, byte| hash.wrapping_mul(31) ^ usize::from(byte));
+        if self.0.is_empty() {
+            self.0.resize(SHARED_SLOTS, None);
+        }
+        let hash = FixedState::default().hash_one(text) as usize;
         match &mut self.0[hash % SHARED_SLOTS] {
             Some(known) if **known == *text => known.clone(),
             slot => slot.insert(text.into()).clone(),

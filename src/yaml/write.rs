@@ -1,5 +1,7 @@
 //! Writes values as YAML that kubectl reads back unchanged.
 
+use std::borrow::Cow;
+
 use super::node::{Node, Value};
 use crate::model::text::{printable, yaml_string};
 
@@ -60,7 +62,7 @@ fn push_margin(text: &mut String, indent: usize) {
 /// A value on one line.
 pub fn flow(value: &Node) -> String {
     match &value.value {
-        Value::Text(text) => string(text),
+        Value::Text(text) => string(text).into_owned(),
         Value::List(items) => {
             format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
         }
@@ -74,9 +76,9 @@ pub fn flow(value: &Node) -> String {
 }
 
 /// JSON in an annotation reads best in single quotes.
-fn string(text: &str) -> String {
+fn string(text: &str) -> Cow<'_, str> {
     if text.contains('"') && !text.contains('\'') && printable(text) == text {
-        format!("'{text}'")
+        Cow::Owned(format!("'{text}'"))
     } else {
         yaml_string(text)
     }

@@ -5,6 +5,7 @@ use crate::lb::{Case, Origin, Probed};
 use crate::model::intent::CheckChange;
 use crate::model::protocol::Protocol;
 use crate::yaml::Change;
+use crate::yaml::node::Value;
 
 impl Case<'_, '_> {
     /// Makes the check and, on the serving port, users' traffic speak what a port of the pod speaks.
@@ -56,7 +57,7 @@ impl Probed<'_> {
         let changes = on_port.map(|probed| {
             let mut at = probed.keys();
             at.extend(["httpGet".to_owned(), "scheme".to_owned()]);
-            Change::Set { at, value: "HTTPS".into() }
+            Change::Set { at, value: Value::Text("HTTPS".into()).into() }
         });
         remedy.edit_all(&self.pod.object, changes)
     }

@@ -131,6 +131,9 @@ fn line_of(mapping: &Node, key: &str) -> u32 {
 pub fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let meant =
         SYNONYMS.iter().find(|(written, _)| *written == key).map_or(key, |(_, meant)| meant);
+    if let Some(exact) = known.iter().find(|known| **known == meant) {
+        return Some(exact);
+    }
     let plain = |key: &str| key.to_lowercase().replace(['_', '-'], "").replace("seconds", "sec");
     let distance = |known: &&str| typos(&plain(known), &plain(meant));
     known

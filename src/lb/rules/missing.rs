@@ -9,7 +9,7 @@ use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike, is_mistyped};
 use crate::lb::fixes::{Advice, Remedy};
 use crate::lb::{Case, Problem, Subject, Target, Use};
 use crate::yaml::Change;
-use crate::yaml::edit::keys;
+
 use crate::yaml::json::take;
 
 pub fn service_or_port(subject: &Subject<'_, '_>) -> Vec<Problem> {
@@ -121,7 +121,7 @@ fn correct(one: &Use<'_>, correction: impl Fn(&mut Json)) -> Remedy {
     for old in [written, bare] {
         let mut new = old.clone();
         correction(&mut new);
-        let change = Change::Substitute { within: keys(within), old, new };
+        let change = Change::substitute(within, old, new);
         remedy = remedy.edit_last(&one.frontend.object, change);
     }
     remedy

@@ -117,8 +117,8 @@ impl IngressBackend<'_> {
             let meant = family.meant_by(&broken.node.text(), &target.port.name);
             let repair = Change::Replace {
                 at: at.clone(),
-                old: broken.node.to_json(),
-                new: meant.to_string().into(),
+                old: broken.node.clone(),
+                new: json!(meant.to_string()).into(),
             };
             remedy = remedy.edit(service, repair);
         }

@@ -5,7 +5,7 @@ use crate::lb::Problem;
 use crate::lb::fixes::Remedy;
 use crate::lb::gke::Cause;
 use crate::lb::gke::ingress::paths::{self, Path, Shadowed};
-use crate::yaml::edit::keys;
+
 use crate::yaml::{Change, Node};
 
 pub fn problems(ingress: &Frontend) -> Vec<Problem> {
@@ -33,10 +33,8 @@ fn wildcard(ingress: &Object, path: Path<'_>) -> Problem {
         path_type: path.path_type().to_owned(),
         prefix: prefix.to_owned(),
     };
-    Problem::new(cause, ingress, path.node["path"].line).fix(Remedy::of_edit(
-        ingress,
-        Change::Substitute { within: keys(&["spec", "rules"]), old, new },
-    ))
+    Problem::new(cause, ingress, path.node["path"].line)
+        .fix(Remedy::of_edit(ingress, Change::substitute(&["spec", "rules"], old, new)))
 }
 
 fn resource(ingress: &Object, resource: &Node) -> Option<Problem> {

@@ -19,11 +19,7 @@ pub fn missing_config(backend: &IngressBackend<'_>) -> Option<Problem> {
     let is_sure = target.store.coverage.is_complete(&BACKEND_CONFIGS, &name.namespace);
     let line = BACKEND_CONFIG.read(service)?.node.line;
     if let Some(meant) = &backend.config_of_like_name {
-        let rename = Change::Substitute {
-            within: Vec::new(),
-            old: name.name.as_str().into(),
-            new: meant.as_str().into(),
-        };
+        let rename = Change::substitute(&[], name.name.as_str(), meant.as_str());
         let cause = Shared::Misnamed {
             referent: Referent::BackendConfig,
             written: name.name.clone(),
