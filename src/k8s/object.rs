@@ -153,12 +153,12 @@ impl Object {
         !self.tree["metadata"]["uid"].is_null()
     }
 
-    /// When it was last written, as far as it tells. Only what has been through an API server does,
-    /// and what was read from one keeps only the time of its creation.
+    /// When it was created or last edited. Only what has been through an API server tells.
     pub fn last_written(&self) -> Option<Timestamp> {
         let metadata = &self.tree["metadata"];
-        let updates = metadata["managedFields"].items().iter().map(|entry| &entry["time"]);
-        let times = updates.chain([&metadata["creationTimestamp"]]);
+        let writes = metadata["managedFields"].items().iter();
+        let edits = writes.filter(|write| write["subresource"].is_null());
+        let times = edits.map(|edit| &edit["time"]).chain([&metadata["creationTimestamp"]]);
         times.filter_map(|time| time.as_str()?.parse().ok()).max()
     }
 

@@ -10,7 +10,7 @@ use super::node::{Node, Value};
 /// The source must hold no key twice.
 pub struct NodeSeed<'a> {
     pub strings: &'a mut RecentStrings,
-    /// The keys that lead to a field which is left out.
+    /// The keys that lead to a field which is left out. They pass through lists.
     pub skipped: &'static [&'static str],
 }
 
@@ -61,7 +61,7 @@ impl<'de> Visitor<'de> for NodeSeed<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut source: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = source.next_element_seed(self.for_child(&[]))? {
+        while let Some(item) = source.next_element_seed(self.for_child(self.skipped))? {
             items.push(item);
         }
         Ok(Value::List(items.into()))

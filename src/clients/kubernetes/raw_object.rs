@@ -23,8 +23,8 @@ pub struct RawObject {
 
 impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        // This field is often larger than all the rest, and nothing here reads it.
-        let skipped = &["metadata", "managedFields"];
+        // These are often larger than all the rest, and nothing here reads them.
+        let skipped = &["metadata", "managedFields", "fieldsV1"];
         let tree =
             STRINGS.with_borrow_mut(|strings| NodeSeed { strings, skipped }.deserialize(source))?;
         let field = |key: &str| tree["metadata"][key].as_str().map(str::to_owned);
@@ -76,5 +76,30 @@ impl kube::Resource for RawObject {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::k8s::resource::SERVICES;
+
+    #[test]
+    fn an_object_keeps_the_time_of_its_last_edit_and_not_of_its_status() {
+        let json = json!({"metadata": {
+            "name": "web",
+            "creationTimestamp": "2026-01-01T00:00:00Z",
+            "managedFields": [
+                {"manager": "helm", "time": "2026-02-01T00:00:00Z", "fieldsV1": {"f:spec": {}}},
+                {"manager": "kubectl", "time": "2026-03-01T00:00:00Z"},
+                {"manager": "controller", "time": "2026-04-01T00:00:00Z", "subresource": "status"},
+            ],
+        }});
+        let raw: RawObject = serde_json::from_value(json).unwrap();
+        let object = raw.into_object(&SERVICES).unwrap();
+        assert_eq!(object.last_written(), "2026-03-01T00:00:00Z".parse().ok());
+        assert!(!object.tree.text().contains("f:spec"));
     }
 }

@@ -1,11 +1,11 @@
-//! Just after a fix, traffic still shows the old check. That is no reason to ask for the fix again.
+//! Just after a fix, traffic and the controller's report still show the old check. That is no reason
+//! to ask for the fix again.
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::k8s::Object;
 use crate::lb::cause::{Shared, WhyStale};
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Case, Cause, Origin, Problem};
+use crate::lb::{Case, Cause, Origin, Problem, REPORTED_HEALTH_LAG};
 use crate::model::findings::Severity;
 use crate::model::intent::{Intent, PathChoice};
 use crate::model::observation::RequestPath;
@@ -33,8 +33,8 @@ pub fn settle(problems: &mut Vec<Problem>, case: &Case<'_, '_>) {
         _ => false,
     };
     let has_arrived = has_moved(case, from, to);
-    let is_too_early =
-        last_seen(case, to).is_none() && is_just_changed(&settings.object, last_seen(case, from));
+    let is_too_early = last_seen(case, to).is_none()
+        && age_of_settings(case, last_seen(case, from)).is_some_and(|age| age < SYNC_TIME);
     if has_arrived {
         problems.retain(|problem| !is_about_old_path(problem));
     } else {
@@ -57,6 +57,16 @@ pub fn settle(problems: &mut Vec<Problem>, case: &Case<'_, '_>) {
     }
 }
 
+/// Whether new settings give a check that the pods pass, and no newer evidence shows a failure.
+pub fn is_report_older_than_fix(case: &Case<'_, '_>) -> bool {
+    let subject = &case.subject;
+    age_of_settings(case, subject.topology.store.read_at)
+        .is_some_and(|age| age < REPORTED_HEALTH_LAG)
+        && subject.passes_when_asked()
+        && subject.observed.cloud.is_none()
+        && subject.seen_checks().next().is_none()
+}
+
 /// Whether the new path passes, and the old one has missed its turn.
 fn has_moved(case: &Case<'_, '_>, from: &RequestPath, to: &RequestPath) -> bool {
     let mut on_new_path = case.subject.seen_checks().filter(|row| row.path.as_ref() == Some(to));
@@ -71,9 +81,8 @@ fn last_seen(case: &Case<'_, '_>, path: &RequestPath) -> Option<Timestamp> {
     rows.filter_map(|row| row.last_seen).max()
 }
 
-fn is_just_changed(settings: &Object, last_check: Option<Timestamp>) -> bool {
-    let changed = settings.last_written();
-    changed.zip(last_check).is_some_and(|(changed, seen)| seen.duration_since(changed) < SYNC_TIME)
+fn age_of_settings(case: &Case<'_, '_>, at: Option<Timestamp>) -> Option<SignedDuration> {
+    Some(at?.duration_since(case.prediction.settings.as_ref()?.object.last_written()?))
 }
 
 fn asks_for(remedy: &Remedy, path: &RequestPath) -> bool {

@@ -1,8 +1,9 @@
 //! A backend that fails, where no other rule says why. That is never an all-clear.
 
+use super::moving::is_report_older_than_fix;
 use crate::lb::cause::{FailureSign, Shared};
 use crate::lb::fixes::{Advice, Remedy};
-use crate::lb::{Case, Health, Problem, REPORTED_HEALTH_LAG, Subject, asked, gke};
+use crate::lb::{Case, Health, Problem, Subject, asked, gke};
 use crate::model::findings::Severity;
 
 pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option<Problem> {
@@ -11,7 +12,9 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
     let may_have_ready_pod = endpoints().map(|pod| pod.is_ready()).max() != Some(Some(false));
     let is_reported = subject.reported.health == Some(Health::Unhealthy);
     let sign = match subject.real_check_passes() {
-        Some(false) if is_reported && may_have_ready_pod && case.is_some_and(is_just_fixed) => {
+        Some(false)
+            if is_reported && may_have_ready_pod && case.is_some_and(is_report_older_than_fix) =>
+        {
             FailureSign::ReportedBeforeFix
         }
         Some(false) if is_reported => FailureSign::Reported,
@@ -37,18 +40,6 @@ pub fn problem(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Option
     // Only a cluster's word is of the present. A file and a gate are records of the past.
     let is_present = is_reported && subject.topology.store.is_from_cluster;
     Some(Problem::new(cause, object, line).only_info_if(!is_present).fix(remedy))
-}
-
-/// Whether new settings give a check that the pods pass, and no newer evidence shows a failure.
-fn is_just_fixed(case: &Case<'_, '_>) -> bool {
-    let subject = &case.subject;
-    let written = case.prediction.settings.as_ref().and_then(|one| one.object.last_written());
-    let age =
-        subject.topology.store.read_at.zip(written).map(|(now, then)| now.duration_since(then));
-    age.is_some_and(|age| age < REPORTED_HEALTH_LAG)
-        && subject.passes_when_asked()
-        && subject.observed.cloud.is_none()
-        && subject.seen_checks().next().is_none()
 }
 
 fn look_further(subject: &Subject<'_, '_>, case: Option<&Case<'_, '_>>) -> Remedy {
