@@ -1,12 +1,14 @@
 """`analyze`: its cost beside ripgrep and mtail, how it grows, and its memory under abuse."""
 
 import json
+import os
 import random
 import re
 import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,8 @@ import measure
 from measure import Cost, Row, expect
 
 LINES = 1_000_000
+# What a server that buffers its log writes at once, as make-log does.
+WRITE_BYTES = 8192
 CHECKERS = ("google-hc", "kube-probe")
 
 
@@ -57,22 +61,57 @@ def paired(first: Sequence[str | Path], second: Sequence[str | Path], runs: int)
     return Pair(*by_cpu[runs // 2], ratio)
 
 
+@contextmanager
+def just_written(log: Path) -> Iterator[Path]:
+    """A copy that the page cache holds as it does a log which a server has just written.
+
+    How a file came into the cache decides the size of its pages there. That changes the cost of
+    mapping it, and so ripgrep's CPU, by up to half.
+    """
+    with tempfile.TemporaryDirectory(dir=log.parent) as folder:
+        copy = Path(folder, log.name)
+        with log.open("rb") as source, copy.open("wb", buffering=0) as out:
+            while piece := source.read(WRITE_BYTES):
+                out.write(piece)
+            os.fsync(out.fileno())
+        yield copy
+
+
+def read_back_from_disk(log: Path) -> None:
+    with log.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        while file.read(1 << 20):
+            pass
+
+
+def against_ripgrep(probelens: Path, log: Path, counts: dict[str, int], *flags: str) -> Pair:
+    pair = paired(
+        ["rg", *flags, "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log],
+        [probelens, "analyze", "--format=json", log],
+        runs=21,
+    )
+    named = 0 if log.suffix == ".common" else LINES - counts["user"]
+    expect("ripgrep's count", int(pair.first.stdout or 0), named)
+    expect_result(pair.second, "diverge", counts)
+    return pair
+
+
 def beside_ripgrep(probelens: Path) -> Iterator[Row]:
     nginx, nginx_counts = measure.made_log("nginx", LINES)
     logs = [(shape, *measure.made_log(shape, LINES), 1.5) for shape in ("nginx", "json", "cri")]
     logs.append(("with `kubectl logs --prefix`", with_prefix(nginx, 1), nginx_counts, 2.5))
     logs.append(("no user agents", without_agents(nginx), nginx_counts, 10))
-    for work, log, counts, target in logs:
-        pair = paired(
-            ["rg", "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log],
-            [probelens, "analyze", "--format=json", log],
-            runs=15,
-        )
-        named = 0 if log.suffix == ".common" else LINES - counts["user"]
-        expect("ripgrep's count", int(pair.first.stdout or 0), named)
-        expect_result(pair.second, "diverge", counts)
-        figure = f"{pair.ratio:.2f}× ripgrep's CPU ({milliseconds(pair.second)})"
-        yield Row(f"`analyze`, {work}", figure, f"at most {target}×", pair.ratio <= target)
+    for work, kept, counts, target in logs:
+        with just_written(kept) as log:
+            pair = against_ripgrep(probelens, log, counts)
+            figure = f"{pair.ratio:.2f}× ripgrep's CPU ({milliseconds(pair.second)})"
+            yield Row(f"`analyze`, {work}", figure, f"at most {target}×", pair.ratio <= target)
+
+            read_back_from_disk(log)
+            mapped = against_ripgrep(probelens, log, counts)
+            copied = against_ripgrep(probelens, log, counts, "--no-mmap")
+            figure = f"{mapped.ratio:.2f}×, or {copied.ratio:.2f}× `rg --no-mmap`"
+            yield Row(f"`analyze`, {work}, read back from disk", figure)
 
 
 def many_pods(probelens: Path) -> Iterator[Row]:
@@ -128,7 +167,8 @@ def growth(probelens: Path) -> Iterator[Row]:
     few, many = (checked(probelens, *measure.made_log("nginx", n)) for n in (LINES // 10, LINES))
     cpu, memory = many.cpu_seconds / few.cpu_seconds, many.peak_mib / few.peak_mib
     figure = f"{cpu:.1f}× the CPU, {memory:.2f}× the memory ({many.peak_mib:.1f} MiB)"
-    yield Row("`analyze`, ten times the lines", figure, "10× and 1×", cpu <= 11 and memory <= 1.1)
+    holds = cpu <= 11 and memory <= 1.1
+    yield Row("`analyze`, ten times the lines", figure, "at most 11× and 1.1×", holds)
 
 
 def abuse(probelens: Path) -> Iterator[Row]:
