@@ -67,8 +67,13 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     if is_incomplete {
         output::print_warning(&format!("the pods beyond the first {MAX_PODS} were not judged"));
     }
-    if has_errors && !summary.has_content {
-        return Ok(Exit::Trouble);
+    if !summary.has_content {
+        if has_errors {
+            return Ok(Exit::Trouble);
+        }
+        output::print_warning(
+            "the input is empty. In a pipe, see whether the command before it failed",
+        );
     }
     let exit = report(&analysis.conclude(summary.profile), args.format)?;
     Ok(match exit {

@@ -216,6 +216,9 @@ impl UpdateSink for Monitor {
             Update::Facts { pod, facts } => self.set_facts(pod, facts),
             Update::PodRemoved(pod) => self.remove_pod(source, &pod),
             Update::Status { name, error } => lock(&self.sources).report(source, &name, error),
+            Update::Failed { name, error } => {
+                lock(&self.sources).report_failure(source, &name, error)
+            }
             Update::LinesRead(counts) => self.counters.add_lines(counts),
         }
     }

@@ -36,8 +36,13 @@ impl SourceStatuses {
     pub fn report_stopped(&mut self, kind: SourceKind, cause: &str) {
         let name = format!("the {} source", <&str>::from(kind));
         let error = format!("{name} has stopped: {cause}. Restart probelens to bring it back");
+        self.report_failure(kind, &name, error);
+    }
+
+    /// Notes an error after which the source does not try again.
+    pub fn report_failure(&mut self, kind: SourceKind, name: &str, error: String) {
         tracing::error!("{error}");
-        self.entry(kind, &name).error = Some(error);
+        self.entry(kind, name).error = Some(error);
     }
 
     pub fn list(&self) -> Vec<SourceStatus> {

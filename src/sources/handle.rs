@@ -48,6 +48,7 @@ pub enum Update {
     Facts { pod: Option<PodName>, facts: PodFacts },
     PodRemoved(PodName),
     Status { name: String, error: Option<String> },
+    Failed { name: String, error: String },
     LinesRead(ReadCounts),
 }
 
@@ -91,6 +92,11 @@ impl SourceHandle {
     /// An error names the place and the cause. It is logged when it begins, changes and ends.
     pub fn report(&self, name: &str, error: Option<String>) {
         self.send(Update::Status { name: name.to_owned(), error });
+    }
+
+    /// Like [`Self::report`], for an error that no further try can mend.
+    pub fn report_failure(&self, name: &str, error: String) {
+        self.send(Update::Failed { name: name.to_owned(), error });
     }
 
     pub fn count_lines(&self, counts: ReadCounts) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::evidence::{CodeCounts, Durations, ProberSeries, Series};
 use super::history::Period;
-use super::judgement::{Divergence, Fault, UnknownReason, Verdict};
+use super::judgement::{Divergence, Fault, Identity, UnknownReason, Verdict};
 use super::situation::Situation;
 use super::{Caveat, SourceState};
 use crate::model::cause::{TrafficCause, TrafficCaution};
@@ -110,13 +110,15 @@ impl Diagnosis {
 
     /// Whether both are the same fault of the same check, whatever their details.
     pub(super) fn is_same(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.prober == other.prober && self.lb_path == other.lb_path
+        self.identity() == other.identity()
     }
 
     pub(super) fn is_of(&self, fault: &Fault<'_>) -> bool {
-        self.kind == fault.kind
-            && self.prober == fault.prober
-            && self.lb_path.as_ref() == fault.lb_path()
+        self.identity() == fault.identity()
+    }
+
+    fn identity(&self) -> Identity<'_> {
+        (self.kind, self.prober, self.lb_path.as_ref())
     }
 }
 

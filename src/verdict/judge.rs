@@ -16,7 +16,7 @@ pub fn judge<'a>(situation: &Situation<'a>) -> Judgement<'a> {
         faults.retain(|fault| *fault.kind == PATH_MISMATCH);
     }
     faults.sort_by_key(|fault| (Reverse(fault.severity), fault.kind.code, fault.prober.name));
-    faults.dedup_by(|a, b| a.kind == b.kind && a.prober == b.prober && a.lb_path() == b.lb_path());
+    faults.dedup_by_key(|fault| fault.identity());
     let is_ignored = |fault: &mut Fault<'_>| {
         situation.config.ignored.contains(&fault.kind)
             || situation.pod.ignored.contains(&fault.kind)

@@ -130,6 +130,9 @@ impl Divergence {
     }
 }
 
+/// What makes two findings the same one: its kind, its checker and its check's path.
+pub type Identity<'a> = (&'static Kind, &'static Prober, Option<&'a RequestPath>);
+
 /// A finding that still borrows the series that it is about.
 #[derive(Debug, Clone)]
 pub struct Fault<'a> {
@@ -162,7 +165,11 @@ impl<'a> Fault<'a> {
         }
     }
 
-    pub fn lb_path(&self) -> Option<&RequestPath> {
+    pub fn identity(&self) -> Identity<'a> {
+        (self.kind, self.prober, self.lb_path())
+    }
+
+    pub fn lb_path(&self) -> Option<&'a RequestPath> {
         self.check?.path.as_ref()
     }
 }

@@ -35,7 +35,7 @@ pub fn start(
     let capture = match Capture::open(probers, scope) {
         Ok(capture) => capture,
         Err(error) => {
-            handle.report(NAME, Some(error.to_string()));
+            handle.report_failure(NAME, error.to_string());
             return Ok(None);
         }
     };

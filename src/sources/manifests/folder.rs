@@ -8,6 +8,7 @@ use super::{read_file, unreadable};
 use crate::check::Skipped;
 use crate::k8s::{Input, LoadError, Store};
 use crate::lb;
+use crate::yaml::node::Value;
 use crate::yaml::parse::parse;
 
 /// What a template language leaves in a file that has not been rendered.
@@ -75,7 +76,8 @@ impl Folder {
     fn read_kustomization(&mut self, path: &Path) -> Kustomization {
         let mut input = read_file(path, None);
         // It need not be a Kubernetes object, so only broken YAML and a failure to read count.
-        if parse(&input.text).iter().all(Result::is_ok) {
+        let documents = parse(&input.text);
+        if documents.iter().all(Result::is_ok) {
             input.errors.retain(|error| error.line.is_none());
         }
         if is_unrendered(&input) {
@@ -83,7 +85,8 @@ impl Folder {
         } else {
             self.errors.append(&mut input.errors);
         }
-        Kustomization::new(path, &input.text)
+        let tree = documents.into_iter().next().and_then(Result::ok);
+        Kustomization::new(path, &tree.unwrap_or(Value::Null.into()))
     }
 
     fn add(&mut self, path: PathBuf, mut input: Input) {

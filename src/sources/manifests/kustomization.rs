@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use super::{Folder, read_file};
 use crate::k8s::Object;
 use crate::k8s::pod_spec::template_path;
+use crate::yaml::Node;
 use crate::yaml::parse::parse;
-use crate::yaml::{Node, parse_value};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -37,9 +37,9 @@ pub fn is_one(path: &Path) -> bool {
 }
 
 impl Kustomization {
-    pub fn new(path: &Path, text: &str) -> Self {
+    pub fn new(path: &Path, tree: &Node) -> Self {
         let folder = without_dots(path.parent().unwrap_or(path));
-        let tree = parse_value(text).unwrap_or(Node::from(serde_json::Value::Null));
+
         let listed = |keys: [&'static str; 3]| keys.into_iter().flat_map(|key| tree[key].items());
         let resources = listed(["resources", "bases", "components"]).filter_map(Node::as_str);
         let resources = resources.map(|resource| without_dots(&folder.join(resource))).collect();

@@ -156,6 +156,13 @@ fn a_form_that_cannot_be_read_is_named() {
 }
 
 #[test]
+fn an_empty_pipe_is_named_as_such() {
+    let report = probelens_with_input(&["analyze"], "");
+    assert!(report.code == 3 && report.stderr.contains("the input is empty"), "{report:#?}");
+    assert_eq!(probelens_with_input(&["analyze"], "starting\n").stderr, "");
+}
+
+#[test]
 fn what_precedes_the_cut_in_an_archive_is_kept() {
     let (whole, file) =
         (gzip(Traffic::default().log(combined)), tempfile::NamedTempFile::new().unwrap());

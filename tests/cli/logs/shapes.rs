@@ -68,7 +68,9 @@ fn each_repeat_of_a_check_is_a_request() {
         let count = parse(&[], lines.repeat(40)).len();
         (count != 40).then(|| format!("{name}: {count}"))
     };
-    let misses: Vec<_> = shapes().into_iter().filter(is_check).filter_map(miss).collect();
+    let checks: Vec<_> = shapes().into_iter().filter(is_check).collect();
+    assert!(checks.len() > 100, "only {} shapes are checks", checks.len());
+    let misses: Vec<_> = checks.into_iter().filter_map(miss).collect();
     assert!(misses.is_empty(), "{misses:#?}");
 }
 
@@ -87,6 +89,7 @@ fn a_checker_is_found_in_any_shape_while_a_long_log_is_skimmed() {
     };
     let shapes = shapes();
     let named: Vec<_> = shapes.iter().filter(is_named).collect();
+    assert!(named.len() > 10, "only {} shapes name the kubelet", named.len());
     // Far enough apart that none is taken for another's twin.
     let gap: String = users.split_inclusive('\n').take(100).collect();
     let log = named.iter().fold(users.clone(), |log, shape| log + &shape.lines + &gap);

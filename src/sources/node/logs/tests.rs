@@ -38,7 +38,7 @@ impl UpdateSink for Mutex<Reported> {
                 reported.states.remove(&pod);
             }
             Update::Status { error, .. } => reported.error = error,
-            Update::Facts { .. } | Update::LinesRead(_) => {}
+            Update::Facts { .. } | Update::Failed { .. } | Update::LinesRead(_) => {}
         }
     }
 }
