@@ -89,13 +89,13 @@ impl Change {
             Self::Remove { at } => drop(object.remove(at)),
             Self::Move { from, to } => {
                 let Some(moved) = object.remove(from) else { return };
-                match (object.at(to).to_json(), moved.to_json()) {
-                    (Json::Object(mut there), Json::Object(moved)) => {
-                        there.extend(moved);
-                        object.set(to, Json::Object(there).into());
-                    }
-                    _ => object.set(to, moved),
+                let mut there = object.at(to).clone();
+                if there.is_map() && moved.is_map() {
+                    moved.entries().for_each(|(key, value)| there.set(&[key], value.clone()));
+                } else {
+                    there = moved;
                 }
+                object.set(to, there);
             }
             Self::Include { list, item } => {
                 let items = object.at(list).items();

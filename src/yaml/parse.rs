@@ -367,6 +367,12 @@ mod tests {
     }
 
     #[test]
+    fn a_syntax_error_has_its_reason() {
+        let invalid = parse("image: a: b").remove(0).unwrap_err();
+        assert!(invalid.cause.contains("mapping values are not allowed"), "{invalid:?}");
+    }
+
+    #[test]
     fn a_json_stream_is_several_documents() {
         let documents = parse("{\"a\": 1}\n{\n\t\"a\": 2\n}\n");
         let lines: Vec<_> = documents.into_iter().map(|node| node.unwrap()["a"].line).collect();

@@ -1,7 +1,7 @@
 //! Reads and changes a tree by the keys that lead into it. A number indexes a list.
 //!
-//! A change copies only the mappings and lists on its way. The rest stays shared with every clone
-//! of the tree, so it costs no more for a large object than for a small one.
+//! Setting or removing a value copies only the mappings and lists on its way. The rest stays shared
+//! with every clone of the tree.
 
 use std::sync::Arc;
 

@@ -217,9 +217,11 @@ impl Tap {
         }
     }
 
-    /// Whether the client has said that it will send no more, and has had every answer in full.
+    /// Whether the client will send no more, and every answer has been passed on in full. Over TLS
+    /// it still has a closing message to send.
     pub fn is_client_done(&self) -> bool {
-        matches!(&self.stage, Stage::Reading(reader) if reader.has_last_request() && reader.is_idle())
+        let Stage::Reading(reader) = &self.stage else { return false };
+        self.recorder.layer == Layer::Plain && reader.has_last_request() && reader.is_idle()
     }
 
     /// Hands over what has been seen since the last call.

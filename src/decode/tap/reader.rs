@@ -20,7 +20,7 @@ pub trait ProtocolReader: Send {
     fn is_idle(&self) -> bool {
         false
     }
-    /// Whether the client has said that its latest request is its last.
+    /// Whether the client has said that its latest request is its last, and no byte will follow it.
     fn has_last_request(&self) -> bool {
         false
     }

@@ -142,19 +142,21 @@ fn a_half_close_still_gets_its_answer() {
 
 #[test]
 fn a_client_is_done_only_when_it_has_said_so_and_nothing_is_under_way() {
-    let is_done = |request: &str, answer: &str| {
+    let is_done_in = |layer, request: &str, answer: &str| {
         let now = Instant::now();
-        let mut tap = Tap::new(Arc::new(Probers::new(&[])), Layer::Plain, now);
+        let mut tap = Tap::new(Arc::new(Probers::new(&[])), layer, now);
         tap.client_sent(request.as_bytes(), now);
         tap.app_sent(answer.as_bytes(), now);
         tap.is_client_done()
     };
+    let is_done = |request: &str, answer: &str| is_done_in(Layer::Plain, request, answer);
     let last = "GET / HTTP/1.1\r\nConnection: Close\r\n\r\n";
     let other = "GET / HTTP/1.1\r\n\r\n";
-    let upload = "PUT / HTTP/1.1\r\nConnection: close\r\nContent-Length: 9\r\n\r\npart";
+    let upload = "PUT / HTTP/1.1\r\nConnection: close\r\nContent-Length: 4\r\n\r\nbody";
     let answer = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 
     assert!(is_done(last, answer));
+    assert!(!is_done_in(Layer::Tls, last, answer));
     assert!(!is_done(other, answer));
     assert!(!is_done(upload, answer));
     assert!(!is_done(last, answer.trim_end_matches("ok")));

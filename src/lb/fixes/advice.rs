@@ -4,7 +4,7 @@ use crate::k8s::{Object, Owner};
 use crate::lb::{Problem, asked, aws, azure, cloud, common, gke, rollout};
 use crate::model::observation::{Outcome, RequestPath};
 use crate::model::protocol::Protocol;
-use crate::yaml::Port;
+use crate::yaml::{Node, Port};
 
 #[derive(Debug, Clone)]
 pub enum Advice {
@@ -66,7 +66,7 @@ pub enum Advice {
         arguments: Vec<String>,
     },
     /// An object to apply that is no edit, since the fix around it holds placeholders.
-    Apply(serde_json::Value),
+    Apply(Node),
     Gke(gke::Advice),
     Common(common::Advice),
     GkeService(gke::service::Advice),

@@ -9,7 +9,6 @@ use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike, is_mistyped};
 use crate::lb::fixes::{Advice, Remedy};
 use crate::lb::{Case, Problem, Subject, Target, Use};
 use crate::yaml::Change;
-
 use crate::yaml::json::take;
 
 pub fn service_or_port(subject: &Subject<'_, '_>) -> Vec<Problem> {

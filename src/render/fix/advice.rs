@@ -73,7 +73,7 @@ pub fn steps(advice: &Advice, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<S
         Advice::Kubectl { namespace, arguments } => {
             return vec![Step::Run(kubectl.command(namespace.as_deref(), arguments))];
         }
-        Advice::Apply(object) => return vec![Step::Yaml(write::block(&object.into(), 0))],
+        Advice::Apply(object) => return vec![Step::Yaml(write::block(object, 0))],
         Advice::Gke(advice) => return causes::gke::advice(advice),
         Advice::Common(advice) => return causes::common::advice(advice),
         Advice::GkeService(advice) => return causes::gke_service::advice(advice),

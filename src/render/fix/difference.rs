@@ -35,7 +35,7 @@ fn compare<'a>(
                 path.pop();
             }
         }
-        (Some(old), Some(new)) if has_same_items(old.items(), new.items()) => {
+        (Some(old), Some(new)) if can_pair_items(old.items(), new.items()) => {
             for (index, (old, new)) in old.items().iter().zip(new.items()).enumerate() {
                 path.push(index.to_string().into());
                 let item_depth = path.len();
@@ -48,6 +48,6 @@ fn compare<'a>(
 }
 
 /// Whether two lists can be compared item by item. Any other list is replaced whole.
-fn has_same_items(old: &[Node], new: &[Node]) -> bool {
+fn can_pair_items(old: &[Node], new: &[Node]) -> bool {
     !old.is_empty() && old.len() == new.len() && new.iter().all(Node::is_map)
 }

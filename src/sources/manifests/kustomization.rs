@@ -39,7 +39,6 @@ pub fn is_one(path: &Path) -> bool {
 impl Kustomization {
     pub fn new(path: &Path, tree: &Node) -> Self {
         let folder = without_dots(path.parent().unwrap_or(path));
-
         let listed = |keys: [&'static str; 3]| keys.into_iter().flat_map(|key| tree[key].items());
         let resources = listed(["resources", "bases", "components"]).filter_map(Node::as_str);
         let resources = resources.map(|resource| without_dots(&folder.join(resource))).collect();

@@ -70,8 +70,9 @@ impl<C: Socket, A: Socket> Relay<C, A> {
             let up = up.map_err(|fault| fault.blame(Side::Client, Side::App, &mut self.down))?;
             let down = self.down.poll(cx, &mut self.app, &mut self.client);
             ready!(down.map_err(|fault| fault.blame(Side::App, Side::Client, &mut self.up)))?;
-            // The app has closed. Waiting for the client's close too would cost one more wake-up.
-            if self.up.backlog.is_empty() && self.client.socket.is_done() {
+            // The app has closed. Waiting for the client's close too would cost one more wake-up,
+            // and is needed only while a late byte could make the kernel reset an unsent answer.
+            if self.up.backlog.is_empty() && self.client.socket.is_client_done() {
                 return Poll::Ready(Ok(()));
             }
             up.map(Ok)

@@ -82,7 +82,7 @@ impl<S: Socket> Tapped<S> {
         self.tap.inner.is_idle()
     }
 
-    pub fn is_done(&self) -> bool {
+    pub fn is_client_done(&self) -> bool {
         self.tap.inner.is_client_done()
     }
 

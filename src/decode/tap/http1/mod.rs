@@ -121,19 +121,22 @@ impl Http1 {
             target: parsed.path.unwrap_or_default().as_bytes(),
             ..Head::default()
         };
-        self.has_last_request = false;
+        let mut asks_to_close = false;
         for header in parsed.headers.iter() {
             if header.name.eq_ignore_ascii_case("user-agent") {
                 head.agent = header.value;
             } else if header.name.eq_ignore_ascii_case("host") {
                 head.host = header.value;
             } else if header.name.eq_ignore_ascii_case("connection") {
-                self.has_last_request = header.value.eq_ignore_ascii_case(b"close");
+                asks_to_close = header.value.eq_ignore_ascii_case(b"close");
             } else {
                 head.forwarded |= marks_forwarding(header.name.as_bytes());
             }
         }
-        self.requests.expect(Length::of(parsed.headers)?.unwrap_or(Length::Exact(0)));
+        let length = Length::of(parsed.headers)?;
+        // Some clients send a stray line break after a body.
+        self.has_last_request = asks_to_close && length.is_none();
+        self.requests.expect(length.unwrap_or(Length::Exact(0)));
         self.pending.push_back(Pending {
             request: recorder.request(&head).map(Box::new),
             is_head: head.method == b"HEAD",

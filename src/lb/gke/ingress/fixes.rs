@@ -186,7 +186,7 @@ pub fn set_check_with_placeholders(
         change.apply(&mut config);
     }
     let annotation = format!("{}={}", BACKEND_CONFIG.usual_key, json!({"default": name}));
-    Remedy::of(fixes::Advice::Apply(config.to_json()))
+    Remedy::of(fixes::Advice::Apply(config))
         .then(Advice::AttachToYourService)
         .then(placeholders.kubectl(&["annotate", "service", "SERVICE", &annotation]))
         .then(Advice::IfServiceHasConfig)

@@ -5,7 +5,6 @@ use crate::lb::Problem;
 use crate::lb::fixes::Remedy;
 use crate::lb::gke::Cause;
 use crate::lb::gke::ingress::paths::{self, Path, Shadowed};
-
 use crate::yaml::{Change, Node};
 
 pub fn problems(ingress: &Frontend) -> Vec<Problem> {
