@@ -32,12 +32,18 @@ const MAX_UNSENT_BYTES: u32 = 16 * 1024;
 /// Connection pools often do not notice a close until they next use the connection.
 const HALF_CLOSED_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Must be called before the socket connects or listens. Accepted sockets inherit the limits.
-pub fn limit_kernel_buffers(socket: &SockRef) -> io::Result<()> {
-    // A sandbox with its own network stack may lack this option, and can relay without it.
+/// Must be called before the socket connects or listens. Accepted sockets inherit the limit.
+pub fn limit_receive_buffer(socket: &SockRef) -> io::Result<()> {
+    socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)
+}
+
+/// Has each write leave at once, and bounds what waits to leave. Neither matters for a socket's first
+/// write, which is all that many connections have. Accepted sockets inherit both.
+pub fn prepare_for_writes(socket: &SockRef) {
+    // A sandbox with its own network stack may lack these options, and can relay without them.
     #[cfg(target_os = "linux")]
     socket.set_tcp_notsent_lowat(MAX_UNSENT_BYTES).ok();
-    socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)
+    socket.set_tcp_nodelay(true).ok();
 }
 
 /// How one connection's transfers count against the quota of stalls.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use socket2::SockRef;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::backpressure::Stalls;
+use super::backpressure::{Stalls, prepare_for_writes};
 use super::port::{FirstBytes, ProxiedPort, is_refusal};
 use super::relay::relay;
 use super::socket::Socket;
@@ -96,7 +97,12 @@ impl Connection<'_> {
             app = &mut connect => app,
             () = client.until_closed() => connect.await,
         }?;
-        if self.port.shared.client_address == Some(ClientAddress::ProxyProtocol) {
+        let shared = &self.port.shared;
+        // Where only the relay writes, it does this once there is a second write.
+        if shared.terminator.is_some() || shared.client_address.is_some() {
+            prepare_for_writes(&SockRef::from(&app));
+        }
+        if shared.client_address == Some(ClientAddress::ProxyProtocol) {
             app.write_all(proxy_line(self.peer, client.tcp().local_addr()?).as_bytes()).await?;
         }
         Ok(app)

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::backpressure::limit_kernel_buffers;
+use super::backpressure::{limit_receive_buffer, prepare_for_writes};
 use super::connection::Slot;
 use super::port::ProxiedPort;
 use super::{ProxyError, connection};
@@ -125,8 +125,8 @@ fn reserve(mut address: SocketAddr) -> io::Result<TcpSocket> {
     }
     options.set_reuse_address(true)?;
     // Accepted sockets inherit these.
-    limit_kernel_buffers(&options)?;
-    options.set_tcp_nodelay(true)?;
+    limit_receive_buffer(&options)?;
+    prepare_for_writes(&options);
     options.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
     socket.bind(address)?;
     Ok(socket)

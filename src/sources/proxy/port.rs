@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::backpressure::limit_kernel_buffers;
+use super::backpressure::limit_receive_buffer;
 use super::counters::{Counters, PortCounters};
 use super::{Route, Shared};
 use crate::clients::address::{socket_for, tcp_probe};
@@ -96,15 +96,13 @@ impl ProxiedPort {
     pub async fn connect(&self, first_bytes: FirstBytes) -> io::Result<TcpStream> {
         let connect = |address| async move {
             let socket = socket_for(address)?;
-            limit_kernel_buffers(&SockRef::from(&socket))?;
+            limit_receive_buffer(&SockRef::from(&socket))?;
             if first_bytes == FirstBytes::AtHand {
                 defer_handshake_ack(&SockRef::from(&socket));
             }
             socket.connect(address).await
         };
-        let app = timeout(CONNECT_TIMEOUT, self.reach_app(connect)).await??;
-        app.set_nodelay(true)?;
-        Ok(app)
+        timeout(CONNECT_TIMEOUT, self.reach_app(connect)).await?
     }
 
     pub async fn probe_app(&self) {

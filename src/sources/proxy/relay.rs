@@ -6,11 +6,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use socket2::SockRef;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::backpressure::{Coupled, Stalls};
+use super::backpressure::{Coupled, Stalls, prepare_for_writes};
 use super::socket::{READ_BYTES, Socket, hold_for_close, poll_read_with, until_sent};
 use super::tapped::Tapped;
 use crate::decode::tap::Side;
@@ -35,7 +36,7 @@ pub fn relay<'a, C: Socket, A: Socket>(
     let mut relay = Relay {
         client,
         app,
-        up: Direction::default(),
+        up: Direction { is_sink_unprepared: true, ..Direction::default() },
         down: Direction::default(),
         is_clean: false,
     };
@@ -111,6 +112,8 @@ struct Direction {
     backlog: Vec<u8>,
     state: State,
     reads: u64,
+    /// The sink still needs [`prepare_for_writes`].
+    is_sink_unprepared: bool,
     /// A write has used up the socket's one report of a reset, so its reads will end as if cleanly.
     source_was_reset: bool,
 }
@@ -160,6 +163,12 @@ impl Direction {
             ready!(Pin::new(&mut *sink).poll_flush(cx)).map_err(Fault::of_sink)?;
             let is_ending = source.has_peer_closed();
             let read = poll_read_with(source, cx, |cx, bytes| {
+                if self.reads > 0
+                    && !bytes.is_empty()
+                    && std::mem::take(&mut self.is_sink_unprepared)
+                {
+                    prepare_for_writes(&SockRef::from(sink.tcp()));
+                }
                 if is_ending && (1..=MAX_HELD_BYTES).contains(&bytes.len()) {
                     hold_for_close(sink.tcp());
                 }
