@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use super::node::{Node, Value};
 use crate::model::text::{printable, yaml_string};
 
+/// Most pieces of a fix fit in this.
+const USUAL_BYTES: usize = 128;
+
 /// Documents in block style, with `---` between them.
 pub fn documents<'a>(objects: impl IntoIterator<Item = &'a Node>) -> String {
     objects.into_iter().map(|object| block(object, 0)).collect::<Vec<_>>().join("---\n")
@@ -12,7 +15,7 @@ pub fn documents<'a>(objects: impl IntoIterator<Item = &'a Node>) -> String {
 
 /// Whole lines, each indented by at least `indent` spaces.
 pub fn block(value: &Node, indent: usize) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(USUAL_BYTES);
     push_margin(&mut text, indent);
     push_block(&mut text, value, indent);
     text

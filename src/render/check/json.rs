@@ -1,6 +1,6 @@
 //! The report of `check` as JSON.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::View;
 use crate::check::{BackendReport, FORMAT_VERSION, FrontendReport};
@@ -17,7 +17,8 @@ use crate::yaml::Port;
 pub struct Json<'a> {
     version: u32,
     findings: Vec<Located<'a>>,
-    backends: Vec<Backend<'a>>,
+    #[serde(serialize_with = "each_backend")]
+    backends: &'a View<'a>,
     ingresses: Vec<Ingress<'a>>,
     events: &'a [Event],
     notes: Vec<String>,
@@ -76,7 +77,7 @@ struct StatusEntry<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn json(&self) -> Json<'a> {
+    pub fn json(&'a self) -> Json<'a> {
         let report = self.report;
         let of_frontends = report
             .frontends
@@ -86,7 +87,7 @@ impl<'a> View<'a> {
         Json {
             version: FORMAT_VERSION,
             findings: of_frontends.collect(),
-            backends: report.backends.iter().map(|backend| self.backend(backend)).collect(),
+            backends: self,
             ingresses: with_status.map(ingress).collect(),
             events: &report.events,
             notes: self.all_notes(),
@@ -128,6 +129,11 @@ impl<'a> View<'a> {
         };
         problems.iter().map(locate).collect()
     }
+}
+
+/// Each is put into words only when its turn comes, so that one at a time is in memory.
+fn each_backend<S: Serializer>(view: &View<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(view.report.backends.iter().map(|backend| view.backend(backend)))
 }
 
 fn lb_check<'a>(check: &'a Check, info: &ControllerInfo) -> LbCheck<'a> {
