@@ -18,7 +18,6 @@ mod logs;
 mod manual;
 mod node;
 mod otlp;
-mod probing;
 mod pull_request;
 mod repository;
 mod run;

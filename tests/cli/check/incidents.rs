@@ -1,6 +1,6 @@
 //! Publicly reported outages, each rebuilt as the smallest set-up with the same cause.
 //!
-//! Those that happened on another cloud are rebuilt on GKE, which is all that the model covers.
+//! Those that happened on another cloud are rebuilt on GKE.
 
 use super::setup::{PORTS, PROBE, Setup, access_log, findings, web};
 use super::{check, file_with, report, with_fix};
