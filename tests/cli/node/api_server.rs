@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use crate::support::agent::Agent;
 use crate::support::command::{binary, finish};
 use crate::support::http::read_request;
+use crate::support::wait_for;
 
 struct StandIn {
     folder: TempDir,
@@ -70,7 +71,7 @@ fn a_watch_resumes_from_a_bookmark_without_a_new_list() {
     });
     let _agent = server.agent();
 
-    let requests: Vec<_> = server.requests.iter().take(3).collect();
+    let requests = [(); 3].map(|()| wait_for("a request", || server.requests.try_recv().ok()));
     assert!(!requests[0].contains("watch=true"), "{requests:#?}");
     assert!(requests[1].contains("resourceVersion=7"), "{requests:#?}");
     assert!(requests[2].contains("resourceVersion=12"), "{requests:#?}");

@@ -31,14 +31,20 @@ impl Traffic {
         self.rounds += 1;
     }
 
-    /// Keeps going until the webhook hears of the path alert.
-    fn until_told(&mut self, lb_path: &str, webhook: &Webhook) -> Value {
+    /// Keeps going until the webhook hears something of the path alert that `is_awaited`.
+    fn until_told(
+        &mut self,
+        lb_path: &str,
+        webhook: &Webhook,
+        is_awaited: impl Fn(&Value) -> bool,
+    ) -> Value {
         wait_for("the webhook", || {
             self.round(lb_path);
             std::thread::sleep(std::time::Duration::from_millis(200));
             webhook
                 .receive()
                 .filter(|told| told["groupLabels"]["alertname"] == "ProbelensPathMismatch")
+                .filter(&is_awaited)
         })
     }
 }
@@ -81,7 +87,7 @@ fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
         logrotate(&nginx, directives);
     }
 
-    let fired = traffic.until_told("/", &webhook);
+    let fired = traffic.until_told("/", &webhook, |_| true);
     let broken_rounds = traffic.rounds;
     assert_eq!(
         (&fired["status"], fired["alerts"].as_array().unwrap().len()),
@@ -95,13 +101,10 @@ fn the_path_alert_fires_through_rotations_and_resolves_after_the_fix() {
     );
 
     // Alertmanager repeats a notification that was slow to be taken, but no other alert may come.
-    loop {
-        let told = traffic.until_told("/healthz", &webhook);
+    traffic.until_told("/healthz", &webhook, |told| {
         assert_eq!(told["commonLabels"], fired["commonLabels"]);
-        if told["status"] == "resolved" {
-            break;
-        }
-    }
+        told["status"] == "resolved"
+    });
     let counted = |selector: &str| {
         prometheus.query(&format!("probelens_requests_total{{{selector}}}"))[0].1 as u64
     };
