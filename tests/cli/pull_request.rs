@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::check::setup::{Setup, findings, web};
 use crate::support::command::{Finished, binary, finish, probelens, probelens_with_input};
 use crate::support::repository_file;
+use crate::support::setup::{Setup, findings, web};
 
 fn check(Setup(manifests): &Setup, flags: &[&str]) -> Finished {
     probelens_with_input(&[&["check", "-f", "-"], flags].concat(), manifests)

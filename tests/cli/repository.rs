@@ -2,9 +2,9 @@
 
 use tempfile::TempDir;
 
-use crate::check::setup::{CHECK_NAME, CLASS, Setup, access_log, findings, web};
 use crate::support::command::{Finished, binary, finish, probelens_with_input};
 use crate::support::http::KUBE_PROBE;
+use crate::support::setup::{CHECK_NAME, CLASS, Setup, access_log, findings, web};
 
 fn repository(files: &[(&str, &str)]) -> TempDir {
     let root = tempfile::tempdir().unwrap();

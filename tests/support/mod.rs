@@ -6,8 +6,12 @@ pub mod access_log;
 pub mod agent;
 pub mod command;
 pub mod http;
+pub mod injected;
+pub mod kubelet;
 pub mod metrics;
 pub mod process;
+pub mod scenarios;
+pub mod setup;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

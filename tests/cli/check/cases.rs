@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::setup::findings;
 use super::{check, report, with_fix};
 use crate::support::fixture;
+use crate::support::setup::findings;
 
 fn manifests(case: &str) -> String {
     std::fs::read_to_string(fixture(&format!("cases/{case}/manifests.yaml"))).unwrap()

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::setup::{CHECK_NAME, CLASS, SERVICE_PORT, Setup, access_log, findings, web};
 use super::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
+use crate::support::setup::{CHECK_NAME, CLASS, SERVICE_PORT, Setup, access_log, findings, web};
 
 fn live_check(name: &str, block: serde_json::Value) -> String {
     json!({"kind": "compute#healthCheck", "name": name, "type": "HTTP", "httpHealthCheck": block})

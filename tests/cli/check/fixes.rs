@@ -1,8 +1,8 @@
 //! A fix must work, and must leave the rest as it was.
 
-use super::scenarios::faulty;
-use super::setup::{SERVICE_PORT, Setup, findings, web};
 use super::{check, report, with_fix};
+use crate::support::scenarios::faulty;
+use crate::support::setup::{SERVICE_PORT, Setup, findings, web};
 
 /// The objects as kubectl would print them, since they have been through an API server.
 fn as_in_cluster(manifests: &str) -> String {

@@ -1,8 +1,8 @@
 //! Headers that only the probe sends.
 
-use super::setup::{Setup, access_log, findings, web};
 use super::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
+use crate::support::setup::{Setup, access_log, findings, web};
 
 fn sending(names: &[&str]) -> Setup {
     let headers =

@@ -2,9 +2,9 @@
 //!
 //! Those that happened on another cloud are rebuilt on GKE.
 
-use super::setup::{PORTS, PROBE, Setup, access_log, findings, web};
 use super::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
+use crate::support::setup::{PORTS, PROBE, Setup, access_log, findings, web};
 
 /// Checks the findings, and that the printed fix holds `cure` and leaves none.
 #[track_caller]

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::setup::{PORTS, PROBE, findings, web};
 use super::{check, report};
 use crate::support::command::{binary, finish, probelens};
+use crate::support::setup::{PORTS, PROBE, findings, web};
 
 const FOUND: [&str; 1] = ["warning probe-not-adopted other-port"];
 

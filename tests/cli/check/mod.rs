@@ -10,8 +10,6 @@ mod input;
 mod model;
 mod neighbours;
 mod one_round;
-pub mod scenarios;
-pub mod setup;
 
 use serde_json::Value;
 

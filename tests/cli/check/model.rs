@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::scenarios::faulty;
-use super::setup::{CLASS, NEG, PORTS, PROBE, Setup, findings, web};
 use super::{check, report};
+use crate::support::scenarios::faulty;
+use crate::support::setup::{CLASS, NEG, PORTS, PROBE, Setup, findings, web};
 
 #[test]
 fn each_mistake_gives_exactly_its_findings_each_with_a_place_and_a_fix() {

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::setup::{
-    CHECK_NAME, CLASS, PORTS, PROBE, SERVICE_PORT, Setup, access_log, findings, web,
-};
 use super::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
+use crate::support::setup::{
+    CHECK_NAME, CLASS, PORTS, PROBE, SERVICE_PORT, Setup, access_log, findings, web,
+};
 
 fn beside(setup: Setup, name: &str, path: &str) -> Setup {
     let probe = format!("readinessProbe: {{httpGet: {{path: {path}, port: 9000}}}}");

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::output::{inject, object, sidecar, template};
 use super::{container, with_pod_field};
-use crate::check::setup::web;
+use crate::support::injected::{inject, object, sidecar, template};
+use crate::support::setup::web;
 
 const CAPTURE: &[&str] = &["--mode=capture"];
 

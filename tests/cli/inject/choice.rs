@@ -4,9 +4,9 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::output::{MODES, inject, object, objects, sidecar};
 use super::{named, refusal};
-use crate::check::setup::Setup;
+use crate::support::injected::{MODES, inject, object, objects, sidecar};
+use crate::support::setup::Setup;
 
 fn with_database(setup: Setup) -> Setup {
     let template = "{metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}";

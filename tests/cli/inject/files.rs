@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::output::{WORKLOADS, inject, object, sidecar, start};
 use super::{container, named, refusal, with_pod_field};
-use crate::check::setup::access_log;
 use crate::support::agent::codes;
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
+use crate::support::injected::{WORKLOADS, inject, object, sidecar, start};
+use crate::support::setup::access_log;
 
 #[test]
 fn the_sidecar_waits_for_the_log_and_knows_the_readiness_path_with_no_rights() {

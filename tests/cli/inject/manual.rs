@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::output::{IMAGE, inject, objects};
+use crate::support::injected::{IMAGE, inject, objects};
 use crate::support::repository_file;
 
 const BARE: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}

@@ -6,14 +6,13 @@ mod files;
 mod manual;
 mod network_policy;
 mod observer;
-mod output;
 mod proxy;
 mod text;
 
 use serde_json::Value;
 
-use crate::check::setup::{Setup, web};
-use output::{inject, object, sidecar};
+use crate::support::injected::{inject, object, sidecar};
+use crate::support::setup::{Setup, web};
 
 /// The usual set-up, with the named targetPort that the proxy needs.
 fn named() -> Setup {

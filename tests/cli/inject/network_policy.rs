@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::output::{inject, object};
 use super::{named, refusal};
-use crate::check::setup::{Setup, findings};
 use crate::support::command::probelens_with_input;
+use crate::support::injected::{inject, object};
+use crate::support::setup::{Setup, findings};
 
 const PROXY: &[&str] = &["--mode=proxy"];
 

@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::output::{IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar, start, template};
 use super::{container, named, with_pod_field};
 use crate::support::http;
+use crate::support::injected::{
+    IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar, start, template,
+};
 
 #[test]
 fn every_kind_gets_a_native_sidecar_with_no_probes() {

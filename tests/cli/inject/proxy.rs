@@ -6,14 +6,14 @@ use std::net::TcpListener;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::output::{WORKLOADS, inject, object, sidecar, start};
 use super::{container, named, refusal};
-use crate::check::scenarios::faulty;
-use crate::check::setup::{PORTS, Setup, findings, web};
 use crate::support::agent::codes;
 use crate::support::command::probelens_with_input;
 use crate::support::http::{self, GOOGLE_HC, KUBE_PROBE};
+use crate::support::injected::{WORKLOADS, inject, object, sidecar, start};
 use crate::support::process::free_port;
+use crate::support::scenarios::faulty;
+use crate::support::setup::{PORTS, Setup, findings, web};
 use crate::support::{fixture, wait_until};
 
 const PROXY: &[&str] = &["--mode=proxy"];

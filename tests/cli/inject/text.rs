@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::output::{IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar};
 use super::{named, refusal};
 use crate::support::command::{probelens, probelens_with_input};
+use crate::support::injected::{IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar};
 use crate::support::repository_file;
 
 #[test]

@@ -1,7 +1,6 @@
 //! `run` on a node's log folder, with no API server.
 
 mod api_server;
-mod kubelet;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -11,8 +10,8 @@ use serde_json::json;
 
 use crate::support::agent::{Agent, codes};
 use crate::support::command::probelens;
+use crate::support::kubelet::{BEHIND_LOGIN, ContainerLog, PASSING, PAST_ROUNDS};
 use crate::support::{fixture, wait_for, wait_until};
-use kubelet::{BEHIND_LOGIN, ContainerLog, PASSING, PAST_ROUNDS};
 
 const REQUESTS: &str = "probelens_requests_total";
 const GOOGLE: [(&str, &str); 1] = [("prober", "google-hc")];

@@ -8,7 +8,3 @@ mod harness;
 pub mod node;
 mod pod_watch;
 mod recent_log;
-#[path = "../../cli/check/scenarios.rs"]
-mod scenarios;
-#[path = "../../cli/check/setup.rs"]
-mod setup;

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::apiserver::ApiServer;
 use super::node::Node;
-use super::setup::{PORTS, PROBE, findings, web};
 use crate::support::access_log::line;
 use crate::support::command::{binary, finish};
 use crate::support::http::{BROWSER, GOOGLE_HC, KUBE_PROBE};
+use crate::support::setup::{PORTS, PROBE, findings, web};
 
 #[test]
 fn long_lines_do_not_hide_a_check_that_has_begun_to_fail() {

@@ -2,10 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::injected::{
-    Invocation, MODES, WORKLOADS, inject, invocation, object, objects, sidecar, start, template,
-};
-use super::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
 use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
 use crate::capture::actors::{EVERY_ADDRESS, LB_RANGES, nginx, probelens_with};
 use crate::capture::network::{Network, PODS};
@@ -13,6 +9,10 @@ use crate::cluster::apiserver::ApiServer;
 use crate::cluster::node::Node;
 use crate::support::agent::{Agent, codes};
 use crate::support::http::{GOOGLE_HC, get_as};
+use crate::support::injected::{
+    Invocation, MODES, WORKLOADS, inject, invocation, object, objects, sidecar, start, template,
+};
+use crate::support::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
 use crate::support::process::{Process, free_port};
 use crate::support::wait_until;
 

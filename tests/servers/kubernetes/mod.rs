@@ -3,11 +3,7 @@
 mod agent;
 mod files;
 mod inject;
-#[path = "../../cli/inject/output.rs"]
-mod injected;
 mod install;
-#[path = "../../cli/node/kubelet.rs"]
-pub mod kubelet;
 mod sidecar;
 
 use std::process::Command;

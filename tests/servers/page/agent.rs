@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{assert_layout, click, copy, open, shown, type_in_filter, wait_for_refresh};
-use crate::kubernetes::kubelet::{BEHIND_LOGIN, ContainerLog, PASSING};
 use crate::support::access_log::{AccessLog, checks, of_pod};
 use crate::support::agent::Agent;
+use crate::support::kubelet::{BEHIND_LOGIN, ContainerLog, PASSING};
 use crate::support::wait_until;
 
 #[test]

@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 
 use crate::cluster::apiserver::ApiServer;
 use crate::support::agent::Agent;
+use crate::support::setup::CHECK_NAME;
 use crate::support::{repository_file, wait_for};
 
-/// GKE's name for shop/web:80 on a cluster whose id starts with 01234567.
-const BACKEND_NAME: &str = "k8s1-01234567-shop-web-80-444e726b";
 const READINESS_PATH: &str = "/-/ready";
 
 /// Installs the plain manifests, and gives a kubeconfig like the one that the pod would have.
@@ -94,7 +93,7 @@ spec: {{defaultBackend: {{service: {{name: web, port: {{number: 80}}}}}}}}
 }
 
 pub fn report_health(api: &ApiServer, health: &str) {
-    let annotation = format!("ingress.kubernetes.io/backends={}", json!({BACKEND_NAME: health}));
+    let annotation = format!("ingress.kubernetes.io/backends={}", json!({CHECK_NAME: health}));
     api.kubectl(&["annotate", "-n", "shop", "ingress/front", "--overwrite", &annotation]);
 }
 

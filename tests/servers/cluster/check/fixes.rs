@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use super::{KINDS, gke};
-use crate::cluster::scenarios::faulty;
-use crate::cluster::setup::{Setup, web};
 use crate::support::command::{Finished, finish, probelens_with_input};
+use crate::support::scenarios::faulty;
+use crate::support::setup::{Setup, web};
 
 fn check(manifests: &str, flags: &[&str]) -> Finished {
     probelens_with_input(&[&["check", "-f", "-"], flags].concat(), manifests)

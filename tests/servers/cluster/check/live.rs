@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::gke;
 use crate::cluster::apiserver::{ADMIN_TOKEN, ApiServer, LIMITED_USER};
 use crate::cluster::node::Node;
-use crate::cluster::setup::{CHECK_NAME, CLASS, NEG, PORTS, PROBE, findings, web};
 use crate::support::command::{Finished, binary, finish, probelens};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::process::free_port;
+use crate::support::setup::{CHECK_NAME, CLASS, NEG, PORTS, PROBE, findings, web};
 use crate::support::wait_until;
 
 fn check(kubeconfig: &str, flags: &[&str]) -> Finished {

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{KINDS, gke};
 use crate::cluster::apiserver::{ApiServer, LIMITED_USER};
-use crate::cluster::scenarios::faulty;
-use crate::cluster::setup::{Setup, findings, web};
 use crate::support::command::{binary, finish, probelens_with_input};
+use crate::support::scenarios::faulty;
+use crate::support::setup::{Setup, findings, web};
 
 const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
 

@@ -1,7 +1,5 @@
 //! Variations on one correct set-up.
 
-#![allow(dead_code, reason = "each suite uses its own part")]
-
 use serde_json::Value;
 
 pub const NEG: &str = r#"cloud.google.com/neg: '{"ingress": true}'"#;
@@ -14,7 +12,7 @@ pub const CLASS: &str = "kubernetes.io/ingress.class: gce";
 pub struct Setup(pub String);
 
 pub fn web() -> Setup {
-    Setup(include_str!("../../fixtures/manifests/web.yaml").to_owned())
+    Setup(include_str!("../fixtures/manifests/web.yaml").to_owned())
 }
 
 impl Setup {

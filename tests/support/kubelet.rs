@@ -1,7 +1,5 @@
 //! Writes container logs as containerd does, and rotates them as the kubelet does.
 
-#![allow(dead_code, reason = "each suite uses its own part")]
-
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::support::http::{BROWSER, GOOGLE_HC, KUBE_PROBE};
+use super::http::{BROWSER, GOOGLE_HC, KUBE_PROBE};
 
 /// The path that the load balancer asks for, and the status that it gets.
 pub type Check = Option<(&'static str, u16)>;

@@ -1,13 +1,11 @@
 //! Reads what `inject` printed, with another YAML parser than its own, and runs the sidecar in it.
 
-#![allow(dead_code, reason = "each suite uses its own part")]
-
 use serde_json::Value;
 
-use crate::support::agent::Agent;
-use crate::support::command::{Finished, probelens_with_input};
+use super::agent::Agent;
+use super::command::{Finished, probelens_with_input};
 
-pub const WORKLOADS: &str = include_str!("workloads.yaml");
+pub const WORKLOADS: &str = include_str!("../fixtures/manifests/workloads.yaml");
 pub const IMAGE: &str = "registry.test/probelens:1";
 pub const MODES: [&str; 4] = ["--mode=log-api", "--mode=file", "--mode=proxy", "--mode=capture"];
 
