@@ -2,13 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::command::{Finished, binary, finish, probelens, probelens_with_input};
+use crate::support::check::check;
+use crate::support::command::{Finished, binary, finish, probelens};
 use crate::support::repository_file;
 use crate::support::setup::{Setup, findings, web};
-
-fn check(Setup(manifests): &Setup, flags: &[&str]) -> Finished {
-    probelens_with_input(&[&["check", "-f", "-"], flags].concat(), manifests)
-}
 
 /// Runs in a folder that holds the manifests under `name`, and the baseline as `base.json`.
 fn check_file(name: &str, manifests: &str, baseline: &[u8], flags: &[&str]) -> Finished {
@@ -24,9 +21,9 @@ fn renamed(setup: Setup, name: &str) -> String {
 
 #[test]
 fn fail_on_critical_lets_a_warning_pass_and_still_prints_it() {
-    let warned = check(&web().health_port(), &["--fail-on=critical"]);
+    let warned = check(web().health_port(), &["--fail-on=critical"]);
     assert!(warned.success().contains("warning[probe-not-adopted]"));
-    assert_eq!(check(&web().tls_probe(), &["--fail-on=critical"]).code, 1);
+    assert_eq!(check(web().tls_probe(), &["--fail-on=critical"]).code, 1);
 }
 
 #[test]
@@ -36,9 +33,9 @@ fn strict_takes_what_the_input_lacks_to_be_missing() {
         |flags: &[&str]| findings(&check(&dangling, &[flags, &["--format=json"]].concat()).json());
     assert_eq!(found(&[]), ["info missing-backend-config"]);
     assert_eq!(found(&["--strict"]), ["critical missing-backend-config"]);
-    assert_eq!(check(&web(), &["--strict"]).code, 0);
+    assert_eq!(check(web(), &["--strict"]).code, 0);
     assert_eq!(
-        check(&web().http_policy("requestPath: /ready").without("Gateway"), &["--strict"]).code,
+        check(web().http_policy("requestPath: /ready").without("Gateway"), &["--strict"]).code,
         0
     );
 }
@@ -133,7 +130,7 @@ fn helms_output_is_annotated_at_its_template() {
         .health_port()
         .0
         .replace("apiVersion: apps/v1", "# Source: shop/templates/app.yaml\napiVersion: apps/v1");
-    let printed = check(&Setup(rendered), &["--format=github"]).stdout;
+    let printed = check(rendered, &["--format=github"]).stdout;
     assert!(printed.starts_with("::warning file=shop/templates/app.yaml,line=1,"), "{printed}");
 }
 
@@ -157,7 +154,7 @@ fn with_forty_services_the_worst_leads_and_one_cause_is_told_once() {
     let mut apps: Vec<_> =
         (0..39).map(|number| renamed(web().health_port(), &format!("app{number}"))).collect();
     apps.push(renamed(web().tls_probe(), "zulu"));
-    let report = check(&Setup(apps.join("\n---\n")), &[]).stdout;
+    let report = check(apps.join("\n---\n"), &[]).stdout;
     assert!(report.starts_with("40 of 40 backends have problems\n\nshop/zulu:80: "), "{report}");
     assert_eq!(report.matches("\nFix:").count(), 2, "{report}");
     assert!((0..39).all(|number| report.contains(&format!("shop/app{number}:80"))), "{report}");

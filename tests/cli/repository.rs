@@ -1,10 +1,10 @@
-//! `check -f` on a whole repository, and what it may say of a set-up that it has not judged.
+//! `check -f` on a whole repository.
 
 use tempfile::TempDir;
 
-use crate::support::command::{Finished, binary, finish, probelens_with_input};
+use crate::support::command::{Finished, binary, finish};
 use crate::support::http::KUBE_PROBE;
-use crate::support::setup::{CHECK_NAME, CLASS, Setup, access_log, findings, web};
+use crate::support::setup::{Setup, access_log, findings, web};
 
 fn repository(files: &[(&str, &str)]) -> TempDir {
     let root = tempfile::tempdir().unwrap();
@@ -156,67 +156,6 @@ fn what_is_no_manifest_is_skipped_in_a_few_lines() {
     }
     let notes = finished.stdout.lines().skip_while(|line| !line.starts_with("note:"));
     assert!(notes.count() < 7, "{}", finished.stdout);
-}
-
-#[test]
-fn no_problem_is_said_only_of_what_was_judged() {
-    let check = |Setup(manifests)| probelens_with_input(&["check", "-f", "-"], manifests);
-    let unmatched =
-        web().reported("UNHEALTHY").with(CHECK_NAME, "k8s1-00000000-shop-gone-80-00000000");
-    for (setup, codes) in [
-        (web().without("Service"), [3, 3]),
-        (web().without("Deployment"), [3, 3]),
-        (Setup(web().0.replace("gce", "nginx")), [3, 3]),
-        (unmatched, [1, 3]),
-        (web().no_probe(), [0, 0]),
-    ] {
-        let finished = check(setup);
-        assert!(
-            codes.contains(&finished.code) && !finished.stdout.contains("No problem"),
-            "{finished:#?}"
-        );
-    }
-    assert!(check(web().no_probe()).stdout.contains("requestPath: /YOUR-HEALTH-PATH"));
-
-    let half =
-        check(web().rule(
-            "{host: b, http: {paths: [{backend: {service: {name: api, port: {number: 80}}}}]}}",
-        ));
-    assert!(
-        half.success()
-            .starts_with("No problem found in 1 of 2 backends, and 1 could not be judged")
-    );
-}
-
-#[test]
-fn accepting_a_finding_does_not_accept_a_failing_backend() {
-    let Setup(failing) = web().health_port().reported("UNHEALTHY");
-    let finished =
-        probelens_with_input(&["check", "-f", "-", "--ignore=probe-not-adopted"], failing);
-    assert!(finished.code == 3 && finished.stdout.starts_with("Cannot tell why"), "{finished:?}");
-}
-
-#[test]
-fn the_command_in_an_alert_finds_a_workload_of_any_kind() {
-    let Setup(manifests) = web().health_port().with("kind: Deployment", "kind: StatefulSet");
-    let code = |target| probelens_with_input(&["check", "-f", "-", target], &manifests).code;
-    assert_eq!(["deploy/web", "statefulset/web", "daemonset/web"].map(code), [1, 1, 2]);
-}
-
-#[test]
-fn a_probe_with_no_path_leaves_the_answer_open_behind_an_alb_too() {
-    let alb = "kubernetes.io/ingress.class: alb\n    alb.ingress.kubernetes.io/target-type: ip";
-    let Setup(manifests) = web().with(CLASS, alb).probe("tcpSocket: {port: 8080}");
-    let report = probelens_with_input(&["check", "-f", "-"], manifests).success();
-    assert!(report.starts_with("Nothing is set up wrongly, but"), "{report}");
-    assert!(report.contains("healthcheck-path"), "{report}");
-}
-
-#[test]
-fn an_empty_fix_says_so_where_nothing_was_judged() {
-    let finished =
-        probelens_with_input(&["check", "-f", "-", "--print-fix"], web().without("Service").0);
-    assert!(finished.stdout.is_empty() && finished.stderr.contains("Cannot tell"), "{finished:?}");
 }
 
 #[test]

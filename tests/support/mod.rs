@@ -4,6 +4,7 @@
 
 pub mod access_log;
 pub mod agent;
+pub mod check;
 pub mod command;
 pub mod http;
 pub mod injected;

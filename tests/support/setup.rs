@@ -11,6 +11,12 @@ pub const CLASS: &str = "kubernetes.io/ingress.class: gce";
 #[derive(Debug, Clone)]
 pub struct Setup(pub String);
 
+impl AsRef<[u8]> for Setup {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
 pub fn web() -> Setup {
     Setup(include_str!("../fixtures/manifests/web.yaml").to_owned())
 }

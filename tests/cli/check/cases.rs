@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{check, report, with_fix};
+use crate::support::check::{check, report, with_fix};
 use crate::support::fixture;
 use crate::support::setup::findings;
 

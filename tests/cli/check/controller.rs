@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use super::report;
+use crate::support::check::report;
 use crate::support::fixture;
 
 /// For each error of the controller, words of which one must be in a finding.

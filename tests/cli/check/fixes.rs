@@ -1,6 +1,6 @@
 //! A fix must work, and must leave the rest as it was.
 
-use super::{check, report, with_fix};
+use crate::support::check::{check, report, with_fix};
 use crate::support::scenarios::faulty;
 use crate::support::setup::{SERVICE_PORT, Setup, findings, web};
 

@@ -1,6 +1,6 @@
 //! Headers that only the probe sends.
 
-use super::{check, file_with, report, with_fix};
+use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::setup::{Setup, access_log, findings, web};
 

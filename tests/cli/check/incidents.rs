@@ -2,7 +2,7 @@
 //!
 //! Those that happened on another cloud are rebuilt on GKE.
 
-use super::{check, file_with, report, with_fix};
+use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::setup::{PORTS, PROBE, Setup, access_log, findings, web};
 

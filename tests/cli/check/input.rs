@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{check, report};
+use crate::support::check::{check, report};
 use crate::support::command::{binary, finish, probelens};
 use crate::support::setup::{PORTS, PROBE, findings, web};
 

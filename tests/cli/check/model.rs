@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{check, report};
+use crate::support::check::{check, report};
 use crate::support::scenarios::faulty;
 use crate::support::setup::{CLASS, NEG, PORTS, PROBE, Setup, findings, web};
 

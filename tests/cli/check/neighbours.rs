@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{check, file_with, report, with_fix};
+use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::setup::{
     CHECK_NAME, CLASS, PORTS, PROBE, SERVICE_PORT, Setup, access_log, findings, web,

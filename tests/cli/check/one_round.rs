@@ -7,7 +7,7 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::Value;
 
-use super::{check, report};
+use crate::support::check::{check, report};
 use crate::support::setup::{CLASS, NEG, PORTS, PROBE, Setup, findings, web};
 
 const SET_UPS: u32 = 300;

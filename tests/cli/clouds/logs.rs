@@ -1,7 +1,7 @@
 //! Logs and live checks beside the other clouds' settings, and logs alone.
 
-use super::check;
 use super::setups::{faults, read};
+use crate::support::check::report;
 use crate::support::command::probelens_with_input;
 
 const ELB: &str = "ELB-HealthChecker/2.0";
@@ -24,7 +24,7 @@ fn faults_with(file: &str, setup: &str, flag: &str, text: &str) -> Vec<String> {
     let evidence = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&evidence, text).unwrap();
     let flag = format!("{flag}=web={}", evidence.path().display());
-    faults(&check(&setup.manifests(), &setup.flags, &[&flag, "--format=json"]).json())
+    faults(&report(setup.manifests(), &setup.flags_and(&[&flag])).1)
 }
 
 #[test]

@@ -5,19 +5,14 @@ mod setups;
 
 use serde_json::Value;
 
-use crate::support::command::{Finished, probelens_with_input};
 use setups::{Setup, faults};
 
-fn check(manifests: &str, flags: &[impl AsRef<str>], more: &[&str]) -> Finished {
-    let mut arguments = vec!["check", "-f", "-"];
-    arguments.extend(flags.iter().map(AsRef::as_ref).chain(more.iter().copied()));
-    probelens_with_input(&arguments, manifests)
-}
+use crate::support::check::check;
 
 /// What is wrong with the answers on one set-up, before and after its fix.
 fn mistakes(setup: &Setup) -> Vec<String> {
     let manifests = setup.manifests();
-    let run = |manifests: &str, more: &[&str]| check(manifests, &setup.flags, more);
+    let run = |manifests: &str, more: &[&str]| check(manifests, &setup.flags_and(more));
     let text = run(&manifests, &[]);
     let report: Value = run(&manifests, &["--format=json"]).json();
     let words = Vec::from_iter(text.stdout.split_whitespace()).join(" ");

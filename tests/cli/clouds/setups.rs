@@ -60,6 +60,10 @@ pub fn faults(report: &Value) -> Vec<String> {
 }
 
 impl Setup {
+    pub fn flags_and<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
+        self.flags.iter().map(String::as_str).chain(more.iter().copied()).collect()
+    }
+
     pub fn manifests(&self) -> String {
         Vec::from_iter(self.objects().iter().map(Value::to_string)).join("\n---\n")
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{named, refusal};
-use crate::support::command::probelens_with_input;
+use crate::support::check::{check, report};
 use crate::support::injected::{inject, object};
 use crate::support::setup::{Setup, findings};
 
@@ -129,7 +129,7 @@ fn the_load_balancer_is_still_admitted() {
     let from = "from: [{ipBlock: {cidr: 35.191.0.0/16}}, {ipBlock: {cidr: 130.211.0.0/22}}]";
     let guarded = |port| named().network_policy(&format!("{{{from}, ports: [{{port: {port}}}]}}"));
     let is_blocked = |text: &str| {
-        let report = probelens_with_input(&["check", "-f", "-", "--format=json"], text).json();
+        let (_, report) = report(text, &[]);
         findings(&report).iter().any(|finding| finding.contains("network-policy-blocks"))
     };
     for setup in [guarded("8080"), guarded("app").health_check("port: 8080")] {
@@ -144,7 +144,7 @@ fn rules_that_cannot_be_read_are_not_passed_over() {
     let unrendered =
         with_policy(named(), "{policyTypes: [Egress], egress: [{ports: [{port: $PORT}]}]}");
     assert!(refusal(&unrendered.0, PROXY).contains("NetworkPolicy shop/guard: `port`"));
-    assert_eq!(probelens_with_input(&["check", "-f", "-"], &unrendered.0).code, 0);
+    assert_eq!(check(&unrendered, &[]).code, 0);
 
     for (ports, warns) in [("{port: '8080'}", true), ("{port: '8080'}, {port: '19401'}", false)] {
         let spec = format!("{{ingress: [{{toPorts: [{{ports: [{ports}]}}]}}]}}");

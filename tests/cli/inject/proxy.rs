@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{container, named, refusal};
 use crate::support::agent::codes;
-use crate::support::command::probelens_with_input;
+use crate::support::check::report;
 use crate::support::http::{self, GOOGLE_HC, KUBE_PROBE};
 use crate::support::injected::{WORKLOADS, inject, object, sidecar, start};
 use crate::support::process::free_port;
@@ -20,7 +20,7 @@ const PROXY: &[&str] = &["--mode=proxy"];
 
 /// Each backend's check, and the findings.
 fn prediction(manifests: &str) -> (Vec<Value>, Vec<String>) {
-    let report = probelens_with_input(&["check", "-f", "-", "--format=json"], manifests).json();
+    let (_, report) = report(manifests, &[]);
     let backends = report["backends"].as_array().unwrap().iter();
     (backends.map(|one| one["lb_check"].clone()).collect(), findings(&report))
 }

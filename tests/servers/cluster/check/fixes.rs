@@ -3,13 +3,10 @@
 use std::process::Command;
 
 use super::{KINDS, gke};
-use crate::support::command::{Finished, finish, probelens_with_input};
+use crate::support::check::check;
+use crate::support::command::finish;
 use crate::support::scenarios::faulty;
 use crate::support::setup::{Setup, web};
-
-fn check(manifests: &str, flags: &[&str]) -> Finished {
-    probelens_with_input(&[&["check", "-f", "-"], flags].concat(), manifests)
-}
 
 #[test]
 fn every_printed_object_passes_the_published_schemas() {
@@ -37,7 +34,7 @@ fn pasting_the_steps_of_a_report_clears_its_findings() {
         // The server refuses some of these mistakes itself.
         if api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0 {
             let dump = || api.kubectl(&["get", KINDS, "-n", "shop", "-o", "yaml"]);
-            let report = check(&dump(), &[]).stdout.replace("/YOUR-HEALTH-PATH", "/healthz");
+            let report = check(dump(), &[]).stdout.replace("/YOUR-HEALTH-PATH", "/healthz");
             for block in report.split("\n\n") {
                 if block.starts_with("  apiVersion:") {
                     api.apply(block);

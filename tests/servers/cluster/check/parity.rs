@@ -4,15 +4,12 @@ use serde_json::{Value, json};
 
 use super::{KINDS, gke};
 use crate::cluster::apiserver::{ApiServer, LIMITED_USER};
-use crate::support::command::{binary, finish, probelens_with_input};
+use crate::support::check::report;
+use crate::support::command::{binary, finish};
 use crate::support::scenarios::faulty;
 use crate::support::setup::{Setup, findings, web};
 
 const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
-
-fn from_files(manifests: &str) -> Value {
-    probelens_with_input(&["check", "-f", "-", "--format=json"], manifests).json()
-}
 
 fn from_cluster(kubeconfig: &str, scope: &[&str]) -> Value {
     let mut command = binary();
@@ -70,7 +67,7 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
             && api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0
         {
             start_pods(&api);
-            let files = without_what_files_cannot_know(&from_files(&manifests));
+            let files = without_what_files_cannot_know(&report(&manifests, &[]).1);
             let cluster = without_what_files_cannot_know(&from_cluster(
                 &api.admin_kubeconfig(),
                 &["-n", "shop"],
@@ -102,7 +99,7 @@ fn a_pod_that_only_the_gate_holds_back_is_not_called_a_failing_app() {
 
     let dump = api.kubectl(&["get", &format!("{KINDS},pods"), "-n", "shop", "-o", "yaml"]);
     let cluster = from_cluster(&api.admin_kubeconfig(), &["-n", "shop"]);
-    assert_eq!(findings(&cluster), findings(&from_files(&dump)));
+    assert_eq!(findings(&cluster), findings(&report(&dump, &[]).1));
     assert!(!cluster.to_string().contains("The app itself"), "{cluster:#}");
 }
 
