@@ -14,11 +14,11 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit};
 use crate::support::access_log::{AccessLog, checks, line};
 use crate::support::agent::Agent;
 use crate::support::http::GOOGLE_HC;
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::process::{Process, free_port};
 use crate::support::wait_until;
 
-const REQUESTS: &str = "probelens_requests_total";
-const REAL: &[(&str, &str)] = &[("prober", "google-hc"), ("path", "/ready")];
+const REAL: &[(&str, &str)] = &[GOOGLE, ("path", "/ready")];
 
 fn healthy() -> (AccessLog, Agent) {
     let log = AccessLog::new();
@@ -37,7 +37,7 @@ fn forged_paths_and_a_huge_line_leave_bounded_series_and_no_finding() {
 
     let metrics = agent.metrics();
     assert_eq!(metrics.sum(REQUESTS, &[("code", "404")]), 20_000.0);
-    assert_eq!(metrics.matching(REQUESTS, &[("prober", "google-hc")]).len(), 17);
+    assert_eq!(metrics.matching(REQUESTS, &[GOOGLE]).len(), 17);
     assert!(metrics.sum("probelens_series_dropped_total", &[]) > 19_000.0);
     agent.wait_for_count("probelens_lines_skipped_total", &[("reason", "too-long")], 1);
     assert_eq!(agent.status()["targets"][0]["verdict"], "agree");

@@ -3,17 +3,14 @@
 use tempfile::TempDir;
 
 use crate::support::command::{Finished, binary, finish};
+use crate::support::folder::folder_of;
 use crate::support::http::KUBE_PROBE;
 use crate::support::setup::{Setup, access_log, findings, web};
+use crate::support::unwrapped;
 
 fn repository(files: &[(&str, &str)]) -> TempDir {
-    let root = tempfile::tempdir().unwrap();
-    for (name, text) in files {
-        let path = root.path().join("in").join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, text).unwrap();
-    }
-    root
+    let paths = Vec::from_iter(files.iter().map(|(name, _)| format!("in/{name}")));
+    folder_of(&Vec::from_iter(paths.iter().zip(files).map(|(path, (_, text))| (&**path, *text))))
 }
 
 fn check(root: &TempDir, flags: &[&str]) -> Finished {
@@ -150,7 +147,7 @@ fn what_is_no_manifest_is_skipped_in_a_few_lines() {
     let root = repository(&Vec::from_iter(files.iter().map(|(name, text)| (&**name, &**text))));
     let finished = check(&root, &[]);
     assert_eq!((finished.code, finished.stderr.as_str()), (0, ""));
-    let text = Vec::from_iter(finished.stdout.split_whitespace()).join(" ");
+    let text = unwrapped(&finished.stdout);
     for want in ["1 Helm chart", "50 unrendered templates", "50 other YAML or JSON files"] {
         assert!(text.contains(want), "no {want} in {text}");
     }

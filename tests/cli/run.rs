@@ -5,10 +5,8 @@ use crate::support::access_log::{AccessLog, checks, line};
 use crate::support::agent::{Agent, codes};
 use crate::support::command::probelens;
 use crate::support::http::{self, GOOGLE_HC};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::wait_until;
-
-const REQUESTS: &str = "probelens_requests_total";
-const LB: &[(&str, &str)] = &[("prober", "google-hc")];
 
 #[test]
 fn what_is_read_back_gives_a_verdict_and_the_contracts_metrics_at_once() {
@@ -81,7 +79,7 @@ fn a_glob_that_matches_rotated_files_and_links_counts_each_line_once() {
     for (round, rotated) in (2..).zip(["access.log.1", "access-2026.log", "access.log-20260311"]) {
         fs::rename(log.path(), log.beside(rotated)).unwrap();
         log.append(checks("/ready", 200));
-        agent.wait_for_count(REQUESTS, LB, round * 3);
+        agent.wait_for_count(REQUESTS, &[GOOGLE], round * 3);
     }
     for (copy, path) in
         [("access.log.2", "/a"), ("access.1.log", "/b"), ("access-20260312.log", "/c")]
@@ -90,7 +88,7 @@ fn a_glob_that_matches_rotated_files_and_links_counts_each_line_once() {
         fs::write(log.path(), line(GOOGLE_HC, path, 200)).unwrap();
         agent.wait_for_count(REQUESTS, &[("path", path)], 1);
     }
-    assert_eq!(agent.metrics().sum(REQUESTS, LB), 15.0);
+    assert_eq!(agent.metrics().sum(REQUESTS, &[GOOGLE]), 15.0);
 }
 
 #[test]
@@ -125,7 +123,7 @@ fn of_too_many_dated_files_the_newest_is_read() {
     agent.wait_for_verdict("agree");
 
     fs::write(dated(301), checks("/ready", 200)).unwrap();
-    agent.wait_for_count(REQUESTS, LB, 6);
+    agent.wait_for_count(REQUESTS, &[GOOGLE], 6);
     assert_eq!(agent.metrics().sum("probelens_source_up", &[]), 1.0);
 }
 

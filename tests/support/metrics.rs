@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+pub const REQUESTS: &str = "probelens_requests_total";
+pub const GOOGLE: (&str, &str) = ("prober", "google-hc");
+pub const KUBELET: (&str, &str) = ("prober", "kube-probe");
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sample {
     pub name: String,

@@ -6,6 +6,7 @@ pub mod access_log;
 pub mod agent;
 pub mod check;
 pub mod command;
+pub mod folder;
 pub mod http;
 pub mod injected;
 pub mod kubelet;
@@ -45,4 +46,9 @@ pub fn wait_for<T>(what: &str, mut condition: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
+}
+
+/// Text with one space between words, so that a test does not depend on wrapping or padding.
+pub fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

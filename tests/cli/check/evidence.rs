@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::setup::{CHECK_NAME, CLASS, SERVICE_PORT, Setup, access_log, findings, web};
+use crate::support::unwrapped;
 
 fn live_check(name: &str, block: serde_json::Value) -> String {
     json!({"kind": "compute#healthCheck", "name": name, "type": "HTTP", "httpHealthCheck": block})
@@ -172,7 +173,7 @@ fn a_fix_that_is_in_place_is_not_asked_for_again() {
         let (_file, log) = file_with(log);
         let finished = check(manifests, &["--logs", &log]);
         assert!(!finished.stdout.contains("Point the check"), "{}", finished.stdout);
-        (finished.code, finished.stdout.split_whitespace().collect::<Vec<_>>().join(" "))
+        (finished.code, unwrapped(&finished.stdout))
     };
 
     let moved = |line: &str| {

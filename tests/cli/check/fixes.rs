@@ -3,16 +3,13 @@
 use crate::support::check::{check, report, with_fix};
 use crate::support::scenarios::faulty;
 use crate::support::setup::{SERVICE_PORT, Setup, findings, web};
+use crate::support::unwrapped;
 
 /// The objects as kubectl would print them, since they have been through an API server.
 fn as_in_cluster(manifests: &str) -> String {
     manifests
         .replace("\nmetadata:\n", "\nmetadata:\n  uid: x\n")
         .replace("\nmetadata: {", "\nmetadata: {uid: x, ")
-}
-
-fn on_one_line(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
 #[test]
@@ -138,7 +135,7 @@ fn a_change_to_a_file_is_yaml_at_its_place() {
     let Setup(manifests) =
         web().health_check("port: 80").with("targetPort: 8080", "targetPort: http");
     let line_of = |text| manifests.lines().position(|line| line.contains(text)).unwrap() + 1;
-    let report = on_one_line(&check(&manifests, &[]).stdout);
+    let report = unwrapped(&check(&manifests, &[]).stdout);
     for step in [
         format!(
             "In <stdin>:{}, set this in `spec.ports[0]` of Service shop/web: targetPort: 8080",
@@ -157,7 +154,7 @@ fn a_change_to_a_file_is_yaml_at_its_place() {
 fn a_change_to_helms_output_names_the_template() {
     let source = "# Source: shop/templates/service.yaml\napiVersion: v1";
     let report =
-        on_one_line(&check(web().health_port().with("apiVersion: v1", source).0, &[]).stdout);
+        unwrapped(&check(web().health_port().with("apiVersion: v1", source).0, &[]).stdout);
     assert!(
         report.contains("In the template shop/templates/service.yaml, set this in Service"),
         "{report}"
@@ -222,7 +219,7 @@ fn a_routes_port_is_corrected_in_its_mirror_and_not_in_its_parent() {
         .without("Gateway")
         .with("parentRefs: [{name: edge}]", "parentRefs: [{name: web, port: 8080}]")
         .with("backendRefs: [{name: web, port: 80}]", &rule);
-    let fix = on_one_line(&check(manifests, &["--print-fix"]).stdout);
+    let fix = unwrapped(&check(manifests, &["--print-fix"]).stdout);
     assert!(fix.contains("parentRefs: - name: web port: 8080 "), "{fix}");
     assert_eq!(fix.matches("port: 8080").count(), 1, "{fix}");
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::support::check::{check, report};
 use crate::support::command::{binary, finish, probelens};
+use crate::support::folder::{add_files, folder_of};
 use crate::support::setup::{PORTS, PROBE, findings, web};
 
 const FOUND: [&str; 1] = ["warning probe-not-adopted other-port"];
@@ -110,27 +111,28 @@ fn a_namespace_is_assumed_only_for_the_report() {
 
 #[test]
 fn a_folder_is_searched_and_a_broken_file_costs_only_itself() {
-    let folder = tempfile::tempdir().unwrap();
-    let write = |name: &str, text: &str| {
-        let path = folder.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, text).unwrap();
-    };
-    for (name, text) in
-        ["a/app.yml", "a/b/service.YAML", "ingress.yaml"].into_iter().zip(broken().split("---\n"))
-    {
-        write(name, text);
-    }
-    write("values.yaml", "replicas: 2\n");
-    write("README.md", "not: [yaml");
-    write(".git/x.yaml", "not: [yaml");
+    let (names, manifests) = (["a/app.yml", "a/b/service.YAML", "ingress.yaml"], broken());
+    let folder = folder_of(&Vec::from_iter(names.into_iter().zip(manifests.split("---\n"))));
+    add_files(
+        &folder,
+        &[
+            ("values.yaml", "replicas: 2\n"),
+            ("README.md", "not: [yaml"),
+            (".git/x.yaml", "not: [yaml"),
+        ],
+    );
     std::os::unix::fs::symlink(folder.path(), folder.path().join("loop")).unwrap();
     let run = || probelens(&["check", "-f", folder.path().to_str().unwrap()]);
     assert_eq!((run().code, run().stderr.as_str()), (1, ""));
 
-    write("bad.yaml", "apiVersion: v1\na: [\n");
-    write("chart/Chart.yaml", "name: chart\n");
-    write("chart/templates/a.yaml", "{{ x }}");
+    add_files(
+        &folder,
+        &[
+            ("bad.yaml", "apiVersion: v1\na: [\n"),
+            ("chart/Chart.yaml", "name: chart\n"),
+            ("chart/templates/a.yaml", "{{ x }}"),
+        ],
+    );
     let finished = run();
     assert!(finished.code == 2 && finished.stdout.contains("a/app.yml:18"), "{finished:?}");
     assert!(

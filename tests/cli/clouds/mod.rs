@@ -8,6 +8,7 @@ use serde_json::Value;
 use setups::{Setup, faults};
 
 use crate::support::check::check;
+use crate::support::unwrapped;
 
 /// What is wrong with the answers on one set-up, before and after its fix.
 fn mistakes(setup: &Setup) -> Vec<String> {
@@ -15,7 +16,7 @@ fn mistakes(setup: &Setup) -> Vec<String> {
     let run = |manifests: &str, more: &[&str]| check(manifests, &setup.flags_and(more));
     let text = run(&manifests, &[]);
     let report: Value = run(&manifests, &["--format=json"]).json();
-    let words = Vec::from_iter(text.stdout.split_whitespace()).join(" ");
+    let words = unwrapped(&text.stdout);
 
     let mut mistakes = Vec::new();
     if faults(&report) != setup.faults {

@@ -1,10 +1,7 @@
 //! Which files are read, and which workloads get a sidecar.
 
-use std::fs;
-
-use tempfile::TempDir;
-
 use super::{named, refusal};
+use crate::support::folder::folder_of;
 use crate::support::injected::{MODES, inject, object, objects, sidecar};
 use crate::support::setup::Setup;
 
@@ -16,16 +13,6 @@ fn with_database(setup: Setup) -> Setup {
 fn kinds_with_sidecar(manifests: &str) -> Vec<String> {
     let injected = objects(manifests).into_iter().filter(|one| sidecar(one).is_some());
     injected.map(|one| one["kind"].as_str().unwrap().to_owned()).collect()
-}
-
-fn folder_of(files: &[(&str, &str)]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, text) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    folder
 }
 
 #[test]

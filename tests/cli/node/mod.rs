@@ -11,10 +11,8 @@ use serde_json::json;
 use crate::support::agent::{Agent, codes};
 use crate::support::command::probelens;
 use crate::support::kubelet::{BEHIND_LOGIN, ContainerLog, PASSING, PAST_ROUNDS};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::{fixture, wait_for, wait_until};
-
-const REQUESTS: &str = "probelens_requests_total";
-const GOOGLE: [(&str, &str); 1] = [("prober", "google-hc")];
 
 fn names(agent: &Agent) -> Vec<String> {
     let status = agent.status();
@@ -35,7 +33,7 @@ fn each_checked_pod_is_a_target_until_its_folder_goes() {
     assert_eq!(names(&agent), ["shop/web-7d9f8b6c5d-x2k4z"]);
     web.rotate();
     web.restart();
-    let labels = [GOOGLE[0], ("target_workload", "web"), ("target_container", "app")];
+    let labels = [GOOGLE, ("target_workload", "web"), ("target_container", "app")];
     agent.wait_for_count(REQUESTS, &labels, PAST_ROUNDS + 4);
 
     fs::remove_dir_all(&web.pod_folder).unwrap();
@@ -52,7 +50,7 @@ fn a_new_pod_that_fails_its_check_is_only_starting() {
     let root = tempfile::tempdir().unwrap();
     let agent = Agent::start(&["--pod-logs", root.path().to_str().unwrap()]);
     ContainerLog::create(root.path(), "shop_db-0_1", Some(("/healthz", 503))).write_round();
-    agent.wait_for_count(REQUESTS, &GOOGLE, 1);
+    agent.wait_for_count(REQUESTS, &[GOOGLE], 1);
     let target = agent.wait_for_verdict("unknown");
     assert_eq!((&target["reason"], &target["findings"]), (&json!("starting"), &json!([])));
 }
@@ -121,7 +119,7 @@ fn no_api_server_is_contacted_unasked() {
     for (rounds, args) in [(1, as_sidecar), (2, ["--pod-logs", root.path().to_str().unwrap()])] {
         let agent = Agent::with_env(&args, &env);
         log.write_round();
-        agent.wait_for_count(REQUESTS, &GOOGLE, PAST_ROUNDS + rounds);
+        agent.wait_for_count(REQUESTS, &[GOOGLE], PAST_ROUNDS + rounds);
         assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     }
     let _told = Agent::with_env(&[&as_sidecar[..], &["--events"]].concat(), &env);

@@ -1,8 +1,9 @@
 //! What the proxy makes of the checks that pass through it.
 
-use super::rig::{OK, REQUESTS, Rig, request};
+use super::rig::{OK, Rig, request};
 use crate::support::agent::codes;
 use crate::support::http::{BROWSER, GOOGLE_HC, KUBE_PROBE};
+use crate::support::metrics::REQUESTS;
 use crate::support::wait_for;
 
 #[test]

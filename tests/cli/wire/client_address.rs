@@ -1,7 +1,8 @@
 //! Telling the app who the client is.
 
-use super::rig::{OK, REQUESTS, Rig, request};
+use super::rig::{OK, Rig, request};
 use crate::support::http::{BROWSER, GOOGLE_HC};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 
 const HEADER: [&str; 2] = ["--proxy-client-address", "x-forwarded-for"];
 
@@ -31,7 +32,7 @@ fn the_header_is_added_to_each_request_and_checks_still_count() {
     app.pass(OK, &mut client);
     drop(app);
     client.expect_close();
-    rig.agent.wait_for_count(REQUESTS, &[("prober", "google-hc"), ("code", "200")], 1);
+    rig.agent.wait_for_count(REQUESTS, &[GOOGLE, ("code", "200")], 1);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! A dead app, too many connections, and bad flags.
 
-use super::rig::{OK, Peer, REQUESTS, Rig, listen, request};
+use super::rig::{OK, Peer, Rig, listen, request};
 use crate::support::command::probelens;
 use crate::support::http::{BROWSER, GOOGLE_HC};
+use crate::support::metrics::REQUESTS;
 use crate::support::process::free_port;
 use crate::support::wait_until;
 

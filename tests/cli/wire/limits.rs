@@ -2,8 +2,9 @@
 
 use std::io::{ErrorKind, Read, Write};
 
-use super::rig::{OK, Peer, REQUESTS, Rig, request};
+use super::rig::{OK, Peer, Rig, request};
 use crate::support::http::{BROWSER, GOOGLE_HC};
+use crate::support::metrics::REQUESTS;
 use crate::support::wait_until;
 
 const FAILURES: &str = "probelens_proxy_failures_total";

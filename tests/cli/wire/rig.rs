@@ -12,7 +12,6 @@ use crate::support::process::free_port;
 use crate::support::{wait_for, wait_until};
 
 pub const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
-pub const REQUESTS: &str = "probelens_requests_total";
 
 pub fn request(agent: &str, path: &str) -> String {
     format!("GET {path} HTTP/1.1\r\nHost: 10.0.0.7\r\nUser-Agent: {agent}\r\n\r\n")

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tungstenite::Message;
 
-use super::rig::{OK, REQUESTS, Rig, request};
+use super::rig::{OK, Rig, request};
 use crate::support::http::{BROWSER, GOOGLE_HC};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::wait_until;
 
 fn noise(length: usize) -> Vec<u8> {
@@ -26,7 +27,7 @@ fn every_part_of_an_exchange_arrives_as_sent_and_without_waiting_for_the_next() 
     app.pass("Transfer-Encoding: chunked\r\n\r\n9\r\ndata: 1\n\n\r\n", &mut client);
     app.pass("0\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n", &mut client);
 
-    rig.agent.wait_for_count(REQUESTS, &[("prober", "google-hc"), ("code", "204")], 1);
+    rig.agent.wait_for_count(REQUESTS, &[GOOGLE, ("code", "204")], 1);
     assert!(rig.try_accept().is_none(), "the app saw a connection that no client made");
 }
 

@@ -9,8 +9,8 @@ use socket2::{Domain, Socket, Type};
 
 use super::actors::{EVERY_ADDRESS, NET_RAW, capturing_agent, curl, nginx};
 use super::network::{CHECKER, Network, PODS};
-use super::{GOOGLE, REQUESTS};
 use crate::support::agent::{Agent, codes};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::{wait_for, wait_until};
 
 /// Repeats a check each second, as a checker would, until the pod has this finding.

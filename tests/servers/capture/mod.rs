@@ -7,7 +7,3 @@ mod faults;
 pub mod network;
 mod node;
 mod pod;
-
-const REQUESTS: &str = "probelens_requests_total";
-const GOOGLE: (&str, &str) = ("prober", "google-hc");
-const KUBELET: (&str, &str) = ("prober", "kube-probe");

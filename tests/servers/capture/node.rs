@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::actors::{EVERY_ADDRESS, NET_RAW, capturing_agent, nginx};
 use super::network::{NODE, NODE_PORT, Network, PODS, PODS_V6};
-use super::{GOOGLE, KUBELET, REQUESTS};
 use crate::cluster::apiserver::ApiServer;
+use crate::support::metrics::{GOOGLE, KUBELET, REQUESTS};
 use crate::support::process::Process;
 use crate::support::wait_until;
 

@@ -9,10 +9,10 @@ use super::actors::{
     EVERY_ADDRESS, LB_RANGES, NET_RAW, Tcpdump, capturing_agent, curl, nginx, probelens_with,
 };
 use super::network::{NODE, NODE_PORT, Network, PODS, PODS_V6};
-use super::{GOOGLE, KUBELET, REQUESTS};
 use crate::support::agent::{Agent, codes};
 use crate::support::command::{finish, probelens};
 use crate::support::http::{self, GOOGLE_HC};
+use crate::support::metrics::{GOOGLE, KUBELET, REQUESTS};
 use crate::support::process::Process;
 use crate::support::wait_until;
 

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
+use super::{backend, expect_events, get, run_pods};
 use crate::cluster::apiserver::ApiServer;
 use crate::support::agent::Agent;
 use crate::support::kubelet::{BEHIND_LOGIN, Check, ContainerLog, PASSING, PAST_ROUNDS};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::{http, repository_file, wait_until};
 
 fn start_as_shipped(api: &ApiServer, logs: &Path) -> Agent {

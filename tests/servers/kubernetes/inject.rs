@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{GOOGLE, REQUESTS, backend, expect_events, get, run_pods};
+use super::{backend, expect_events, get, run_pods};
 use crate::capture::actors::{EVERY_ADDRESS, LB_RANGES, nginx, probelens_with};
 use crate::capture::network::{Network, PODS};
 use crate::cluster::apiserver::ApiServer;
@@ -13,6 +13,7 @@ use crate::support::injected::{
     Invocation, MODES, WORKLOADS, inject, invocation, object, objects, sidecar, start, template,
 };
 use crate::support::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::process::{Process, free_port};
 use crate::support::wait_until;
 

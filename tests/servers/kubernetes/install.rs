@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{get, tool};
 use crate::cluster::apiserver::{ApiServer, published_schema};
 use crate::support::command::{Finished, finish};
-use crate::support::repository_file;
+use crate::support::{repository_file, unwrapped};
 
 /// Stands in for a definition whose published schema is not at hand. It accepts any content.
 fn any_content(group: &str, kind: &str, plural: &str, scope: &str) -> Value {
@@ -190,8 +190,7 @@ fn as_account(name: &str) -> String {
 fn rights(api: &ApiServer, account: &str) -> Vec<String> {
     let all_of = |account| {
         let table = api.kubectl(&["auth", "can-i", "--list", &as_account(account)]);
-        let row =
-            |row: &str| row.replace("[]", "").split_whitespace().collect::<Vec<_>>().join(" ");
+        let row = |row: &str| unwrapped(&row.replace("[]", ""));
         table.lines().map(row).collect::<Vec<_>>()
     };
     let anyones = all_of("nobody");

@@ -13,9 +13,6 @@ use serde_json::{Value, json};
 use crate::cluster::apiserver::ApiServer;
 use crate::support::{repository_file, wait_for};
 
-const REQUESTS: &str = "probelens_requests_total";
-const GOOGLE: (&str, &str) = ("prober", "google-hc");
-
 /// A program run from the repository's root, with none of the developer's clusters.
 fn tool(program: &str) -> Command {
     let root = repository_file("");

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{GOOGLE, REQUESTS, backend, expect_events, run_pods};
+use super::{backend, expect_events, run_pods};
 use crate::cluster::apiserver::ApiServer;
 use crate::cluster::node::Node;
 use crate::support::agent::{Agent, codes};
 use crate::support::kubelet::{
     BEHIND_LOGIN, Check, ContainerLog, PASSING, PAST_ROUNDS, past, round,
 };
+use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::{wait_for, wait_until};
 
 const FAILING: Check = Some(("/healthz", 204));

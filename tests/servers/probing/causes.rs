@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::apps::{App, nginx_with_tls};
-use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, faults, unwrapped};
+use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, faults};
 use crate::support::http::{GOOGLE_HC, client};
+use crate::support::unwrapped;
 
 /// Applies the printed fix, and gives the backend as `check` then sees it.
 #[track_caller]

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::apps::App;
-use super::cluster::{Backend, Cluster, POD_ADDRESS, PORT, faults, unwrapped};
+use super::cluster::{Backend, Cluster, POD_ADDRESS, PORT, faults};
 use crate::support::command::{Finished, finish};
 use crate::support::process::{Process, free_port};
-use crate::support::repository_file;
+use crate::support::{repository_file, unwrapped};
 
 const TOKEN: &str = "stand-in-token";
 const LINKS: &str = "https://www.googleapis.com/compute/v1/projects";

@@ -210,8 +210,3 @@ pub fn faults(backend: &Value) -> Vec<String> {
     };
     findings.filter(|finding| finding["severity"] != "info").map(words).collect()
 }
-
-/// Text with its lines joined, so that a test does not depend on where they wrap.
-pub fn unwrapped(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}

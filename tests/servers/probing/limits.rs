@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::apps::App;
-use super::cluster::{Backend, Cluster, POD_ADDRESS, faults, unwrapped};
+use super::cluster::{Backend, Cluster, POD_ADDRESS, faults};
 use crate::cluster::apiserver::LIMITED_USER;
 use crate::nginx::Nginx;
 use crate::support::command::{finish, probelens};
 use crate::support::process::free_port;
+use crate::support::unwrapped;
 
 #[test]
 fn without_asking_the_stale_check_still_gets_its_backend_config() {

@@ -4,9 +4,10 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::Proxy;
 use super::tls::Identity;
-use super::{Proxy, REQUESTS};
 use crate::support::command::{Finished, finish};
+use crate::support::metrics::{KUBELET, REQUESTS};
 use crate::support::process::{Process, free_port};
 use crate::support::wait_until;
 
@@ -84,7 +85,7 @@ impl Etcd {
         );
         assert!(stream.contains("received 50 responses"), "{stream}");
         let path = format!("/{CHECK}");
-        let labels = [("prober", "kube-probe"), ("path", &path)];
+        let labels = [KUBELET, ("path", &path)];
         for (count, messages, want, passing) in
             [(1, "{}", "status", 1.0), (2, r#"{"service":"other"}"#, "NotFound", 0.0)]
         {

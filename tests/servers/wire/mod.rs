@@ -12,8 +12,6 @@ use crate::support::command::{Finished, finish};
 use crate::support::process::free_port;
 use crate::support::wait_for;
 
-const REQUESTS: &str = "probelens_requests_total";
-
 struct Proxy {
     agent: Agent,
     port: u16,

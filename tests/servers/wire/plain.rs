@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
-use super::{Proxy, REQUESTS, curl, same_as_direct};
+use super::{Proxy, curl, same_as_direct};
 use crate::nginx::Nginx;
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE, get_as};
+use crate::support::metrics::{GOOGLE, KUBELET, REQUESTS};
 use crate::support::process::{Process, free_port};
 use crate::support::{command::probelens, wait_until};
 
@@ -61,7 +62,7 @@ fn nginx_answers_as_it_does_directly() {
 
         same("/", &["-A", GOOGLE_HC]);
         same("/ready", &["-A", KUBE_PROBE]);
-        proxy.agent.wait_for_count(REQUESTS, &[("prober", "google-hc"), ("code", "302")], 1);
+        proxy.agent.wait_for_count(REQUESTS, &[GOOGLE, ("code", "302")], 1);
         proxy.agent.wait_for_count(REQUESTS, &[("path", "/ready"), ("code", "200")], 1);
         assert!(proxy.agent.wait_for_verdict("diverge").to_string().contains("/login"));
         assert_eq!(proxy.agent.metrics().sum("probelens_proxy_unread_connections_total", &[]), 0.0);
@@ -96,8 +97,8 @@ fn a_log_of_the_same_traffic_does_not_count_twice() {
     }
     // Only the log has this one, and it comes after the others.
     get_as(KUBE_PROBE, port, "/ready");
-    proxy.agent.wait_for_count(REQUESTS, &[("prober", "kube-probe")], 1);
-    proxy.agent.wait_for_count(REQUESTS, &[("prober", "google-hc")], 5);
+    proxy.agent.wait_for_count(REQUESTS, &[KUBELET], 1);
+    proxy.agent.wait_for_count(REQUESTS, &[GOOGLE], 5);
 }
 
 #[test]

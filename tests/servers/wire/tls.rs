@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::plain::{site, upload_and_download};
-use super::{Proxy, REQUESTS, curl, same_as_direct};
+use super::{Proxy, curl, same_as_direct};
 use crate::nginx::Nginx;
 use crate::support::command::probelens;
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
+use crate::support::metrics::REQUESTS;
 use crate::support::process::free_port;
 use crate::support::wait_until;
 
