@@ -1,7 +1,5 @@
 //! Real etcd and kube-apiserver on loopback, with RBAC and Pod Security on. No controller runs.
 
-#![allow(dead_code, reason = "each group of tests uses its own part")]
-
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::support::command::{Finished, finish};
 use crate::support::process::{Process, free_port};
-use crate::support::{repository_file, wait_until};
+use crate::support::{repository_file, unwrapped, wait_until};
 
 pub const ADMIN_TOKEN: &str = "admin-token";
 /// A user with no rights until a test binds a role to it.
@@ -192,6 +190,29 @@ impl ApiServer {
         wait_until("the definitions to be served", || self.try_kubectl(&wait, "").code == 0);
     }
 
+    /// Registers a Node whose kubelet is a stand-in on a loopback port.
+    pub fn add_node(&self, name: &str, spec: Value, kubelet_port: u16) {
+        let node =
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec});
+        self.apply(&node.to_string());
+        let status = json!({
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet_port}},
+        });
+        self.set_status("default", &format!("node/{name}"), status);
+    }
+
+    /// The Events of probelens, sorted, each as this field of its object, its type and its reason.
+    pub fn events(&self, field: &str) -> Vec<String> {
+        let columns = format!("--output=custom-columns=:.involvedObject.{field},:.type,:.reason");
+        // The API server raises Events of its own, as when it repairs an address.
+        let own = "--field-selector=source=probelens";
+        let table = self.kubectl(&["get", "events", "-A", "--no-headers", own, &columns]);
+        let mut rows: Vec<_> = table.lines().map(unwrapped).collect();
+        rows.sort();
+        rows
+    }
+
     /// How many requests with this verb for this resource have come, from anyone but the admin.
     pub fn audited(&self, verb: &str, resource: &str) -> usize {
         let log = std::fs::read_to_string(self.file("audit.log")).unwrap_or_default();
@@ -207,6 +228,34 @@ impl ApiServer {
     fn file(&self, name: &str) -> String {
         self.folder().join(name).display().to_string()
     }
+}
+
+/// The status of a pod on loopback that has long been Ready.
+pub fn ready_status() -> Value {
+    let since = "2026-01-01T00:00:00Z";
+    json!({
+        "phase": "Running", "startTime": since,
+        "podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}],
+        "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}],
+    })
+}
+
+/// A CustomResourceDefinition. With no schema, it accepts any content.
+pub fn definition(api_version: &str, kind: &str, scope: &str, schema: Option<Value>) -> String {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let plural = format!("{}s", kind.to_lowercase().trim_end_matches('s'));
+    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let schema = json!({"openAPIV3Schema": schema.unwrap_or(open)});
+    let approval = json!({"api-approved.kubernetes.io": "unapproved, a test's own"});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}"), "annotations": approval},
+        "spec": {
+            "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    })
+    .to_string()
 }
 
 /// The text of a published schema. They are others' work, so they are not in the repository.

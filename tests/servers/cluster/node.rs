@@ -2,8 +2,6 @@
 //!
 //! A real kubelet would take over the host, so none runs in tests.
 
-#![allow(dead_code, reason = "each group of tests uses its own part")]
-
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -52,14 +50,7 @@ impl Node {
                 std::thread::spawn(move || answer(stream, &shared).ok());
             }
         });
-        api.apply(
-            &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}).to_string(),
-        );
-        let status = json!({
-            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-        });
-        api.set_status("default", &format!("node/{name}"), status);
+        api.add_node(name, json!({}), port);
         Self { shared, port }
     }
 

@@ -5,32 +5,18 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{get, tool};
-use crate::cluster::apiserver::{ApiServer, published_schema};
+use crate::cluster::apiserver::{ApiServer, definition, published_schema};
 use crate::support::command::{Finished, finish};
 use crate::support::{repository_file, unwrapped};
-
-/// Stands in for a definition whose published schema is not at hand. It accepts any content.
-fn any_content(group: &str, kind: &str, plural: &str, scope: &str) -> Value {
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    })
-}
 
 fn install_monitoring_types(api: &ApiServer) {
     let definitions = [
         published_schema("monitoring.googleapis.com_podmonitorings.yaml"),
         published_schema("monitoring.googleapis.com_clusterpodmonitorings.yaml"),
-        any_content("monitoring.googleapis.com", "ClusterRules", "clusterrules", "Cluster")
-            .to_string(),
-        any_content("monitoring.coreos.com", "PodMonitor", "podmonitors", "Namespaced").to_string(),
-        any_content("monitoring.coreos.com", "PrometheusRule", "prometheusrules", "Namespaced")
-            .to_string(),
+        // The published schemas of these are not at hand.
+        definition("monitoring.googleapis.com/v1", "ClusterRules", "Cluster", None),
+        definition("monitoring.coreos.com/v1", "PodMonitor", "Namespaced", None),
+        definition("monitoring.coreos.com/v1", "PrometheusRule", "Namespaced", None),
     ];
     api.install_crds(&definitions.join("\n---\n"));
 }

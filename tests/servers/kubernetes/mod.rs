@@ -66,24 +66,13 @@ fn run_pods(api: &ApiServer, pods: &[Value]) -> Vec<Value> {
 /// Waits for as many Events as `want` has, and compares them, each as `POD TYPE REASON`.
 #[track_caller]
 fn expect_events(api: &ApiServer, want: &[&str]) {
-    let columns = "--output=custom-columns=:.involvedObject.name,:.type,:.reason";
-    let mut got = wait_for(&format!("the Events {want:?}"), || {
-        let table = api.kubectl(&[
-            "get",
-            "events",
-            "-A",
-            "--field-selector=source=probelens",
-            "--no-headers",
-            columns,
-        ]);
-        let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-        let rows: Vec<_> = table.lines().map(words).collect();
+    let got = wait_for(&format!("the Events {want:?}"), || {
+        let rows = api.events("name");
         (rows.len() >= want.len()).then_some(rows).or_else(|| {
             // kubectl is too heavy to run without a pause.
             std::thread::sleep(std::time::Duration::from_millis(500));
             None
         })
     });
-    got.sort();
     assert_eq!(got, want);
 }

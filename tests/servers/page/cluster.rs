@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{assert_layout, click, copy, open, shown, type_in_filter, wait_for_refresh};
 use crate::browser::Browser;
-use crate::cluster::apiserver::ApiServer;
+use crate::cluster::apiserver::{ApiServer, ready_status};
 use crate::cluster::check::gke;
 use crate::nginx::Nginx;
 use crate::support::agent::Agent;
@@ -80,7 +80,8 @@ impl Cluster {
             api.try_kubectl(&[command, &["-n", "shop", "-f", "-"]].concat(), &list).success();
         };
         send(&["create", "--validate=false"], &[&pods[..], &objects].concat());
-        send(&["patch", "--subresource=status", "--type=merge", "-p", &ready().to_string()], &pods);
+        let ready = json!({"status": ready_status()}).to_string();
+        send(&["patch", "--subresource=status", "--type=merge", "-p", &ready], &pods);
         let watch = start_watch(&install(&api), &["--events=false"]);
         Self { api, browser: open(&watch), _watch: watch, _nginx: nginx }
     }
@@ -100,14 +101,6 @@ fn pod(name: &str, app: App, port: u16) -> Value {
         "metadata": {"name": format!("{name}-0"), "labels": {"app": name}, "ownerReferences": [owner]},
         "spec": {"nodeName": "node-1", "containers": [container]},
     })
-}
-
-fn ready() -> Value {
-    let since = "2026-01-01T00:00:00Z";
-    json!({"status": {
-        "phase": "Running", "startTime": since, "podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}],
-        "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}],
-    }})
 }
 
 fn wait_for_text(browser: &mut Browser, text: &str) {

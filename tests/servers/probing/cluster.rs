@@ -146,13 +146,7 @@ impl Cluster {
         command.arg(repository_file("tests/servers/probing/kubelet.py"));
         let kubelet = Process::serve(command.arg(port.to_string()).arg(api.folder()), port);
         let spec = json!({"providerID": "gce://shop-project/zone-a/gke-main-pool-1-abcd"});
-        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-1"}, "spec": spec});
-        api.apply(&node.to_string());
-        let status = json!({
-            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-        });
-        api.set_status("default", "node/node-1", status);
+        api.add_node("node-1", spec, port);
         Self { api, kubelet, ports: Map::new() }
     }
 

@@ -45,17 +45,6 @@ fn apply_fix_from(page: &str, api: &ApiServer) {
     assert_ne!(applied, 0, "{page}");
 }
 
-fn events(api: &ApiServer) -> Vec<String> {
-    let columns = "--output=custom-columns=:.involvedObject.kind,:.type,:.reason";
-    // The API server raises Events of its own, as when it repairs an address.
-    let own = "--field-selector=source=probelens";
-    let table = api.kubectl(&["get", "events", "-n", "shop", "--no-headers", own, columns]);
-    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut rows: Vec<_> = table.lines().map(words).collect();
-    rows.sort();
-    rows
-}
-
 fn only_alert(webhook: &Webhook) -> Value {
     let mut notification = wait_for("a notification", || webhook.receive());
     assert_eq!(notification["alerts"].as_array().unwrap().len(), 1, "{notification:#}");
@@ -132,19 +121,22 @@ fn an_app_on_localhost_gets_its_events_once_however_often_watch_restarts() {
     wait_for_backend(&watch, "failing", "not-listening");
     let class = "--annotation=kubernetes.io/ingress.class=gce";
     api.kubectl(&["create", "ingress", "other", "-n", "shop", "--default-backend=zero:80", class]);
-    wait_until("the other Event", || events(&api).iter().any(|row| row.contains("MissingService")));
+    wait_until("the other Event", || {
+        api.events("kind").iter().any(|row| row.contains("MissingService"))
+    });
     let want = [
         "Ingress Warning MissingService",
         "Ingress Warning NotListening",
         "Service Warning NotListening",
     ];
-    assert_eq!(events(&api), want);
+    assert_eq!(api.events("kind"), want);
     drop(watch);
 
     report_health(&api, "HEALTHY");
     let _watch = start_watch(&kubeconfig, &["--probe=never"]);
     wait_for_events(5);
-    let recoveries = || events(&api).iter().filter(|row| row.ends_with("BackendHealthy")).count();
+    let recoveries =
+        || api.events("kind").iter().filter(|row| row.ends_with("BackendHealthy")).count();
     wait_until("the recovery", || recoveries() == 2);
     assert_eq!(api.audited("create", "events"), 5);
 }

@@ -11,7 +11,7 @@ mod unreachable;
 
 use serde_json::{Value, json};
 
-use crate::cluster::apiserver::ApiServer;
+use crate::cluster::apiserver::{ApiServer, definition, ready_status};
 use crate::support::agent::Agent;
 use crate::support::setup::CHECK_NAME;
 use crate::support::{repository_file, wait_for};
@@ -29,17 +29,7 @@ pub fn install(api: &ApiServer) -> String {
 }
 
 pub fn install_backend_configs(api: &ApiServer) {
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let definition = json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": "backendconfigs.cloud.google.com"},
-        "spec": {
-            "group": "cloud.google.com", "scope": "Namespaced",
-            "names": {"kind": "BackendConfig", "plural": "backendconfigs"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    });
-    api.install_crds(&definition.to_string());
+    api.install_crds(&definition("cloud.google.com/v1", "BackendConfig", "Namespaced", None));
 }
 
 pub fn start_watch(kubeconfig: &str, flags: &[&str]) -> Agent {
@@ -51,14 +41,8 @@ pub fn run_pod(api: &ApiServer, metadata: Value, container: Value) {
     let spec = json!({"nodeName": "node-1", "containers": [container]});
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
     api.apply(&pod.to_string());
-    let since = "2026-01-01T00:00:00Z";
-    let status = json!({
-        "phase": "Running", "startTime": since,
-        "podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}],
-        "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}],
-    });
     let name = format!("pod/{}", metadata["name"].as_str().unwrap());
-    api.set_status(metadata["namespace"].as_str().unwrap(), &name, status);
+    api.set_status(metadata["namespace"].as_str().unwrap(), &name, ready_status());
 }
 
 /// Creates the Ingress `front`, the Service `web` and the pod `web-0`, all correct, in a new

@@ -4,44 +4,28 @@ mod fixes;
 mod live;
 mod parity;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::apiserver::{ApiServer, published_schema};
+use super::apiserver::{ApiServer, definition, published_schema};
 
 const KINDS: &str = "deployments,services,ingresses,networkpolicies,backendconfigs,healthcheckpolicies,gateways,httproutes";
 
 /// An API server with the namespace `shop` and GKE's kinds, under their published schemas where those exist.
 pub fn gke() -> ApiServer {
     let api = ApiServer::start();
-    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let mut backend_config =
         serde_json::from_str(&published_schema("backendconfig_v1.schema.json")).unwrap();
     make_structural(&mut backend_config);
     let definitions = [
-        definition("cloud.google.com/v1", "BackendConfig", &backend_config),
-        definition("networking.gke.io/v1beta1", "FrontendConfig", &open),
-        definition("gateway.networking.k8s.io/v1", "Gateway", &open),
-        definition("gateway.networking.k8s.io/v1", "HTTPRoute", &open),
+        definition("cloud.google.com/v1", "BackendConfig", "Namespaced", Some(backend_config)),
+        definition("networking.gke.io/v1beta1", "FrontendConfig", "Namespaced", None),
+        definition("gateway.networking.k8s.io/v1", "Gateway", "Namespaced", None),
+        definition("gateway.networking.k8s.io/v1", "HTTPRoute", "Namespaced", None),
     ];
     let policy = published_schema("networking.gke.io_healthcheckpolicies.yaml");
     api.install_crds(&format!("{policy}\n---\n{}", definitions.join("\n---\n")));
     api.kubectl(&["create", "namespace", "shop"]);
     api
-}
-
-fn definition(api_version: &str, kind: &str, schema: &Value) -> String {
-    let ((group, version), plural) =
-        (api_version.split_once('/').unwrap(), kind.to_lowercase() + "s");
-    let approval = json!({"api-approved.kubernetes.io": "unapproved, a test's own"});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}"), "annotations": approval},
-        "spec": {
-            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    })
-    .to_string()
 }
 
 /// A definition may not say `additionalProperties: false`. kubectl's strict validation does that job.
