@@ -10,6 +10,7 @@ mod browser;
 mod capture;
 mod cluster;
 mod dashboard;
+mod etcd;
 mod formats;
 mod kubernetes;
 mod nginx;

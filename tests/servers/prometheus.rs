@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::command::finish;
+use crate::support::folder::folder_of;
 use crate::support::process::{Process, free_port};
 use crate::support::{http, repository_file, wait_until};
 
 pub struct Prometheus {
-    port: u16,
+    pub port: u16,
     _process: Process,
     _folder: TempDir,
 }
@@ -28,11 +29,18 @@ impl Prometheus {
             "scrape_configs": [{"job_name": "probelens", "static_configs": addresses(targets)}],
             "alerting": {"alertmanagers": [{"static_configs": addresses(alertmanagers)}]},
         });
-        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
-        std::fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
         let mut make_rules = Command::new(repository_file("deploy/alerts/make_rules.py"));
         let rules = finish(make_rules.arg("--speed-up=10"), "").success();
-        std::fs::write(folder.path().join("rules.yaml"), rules).unwrap();
+        Self::start(folder_of(&[("prometheus.yml", &config.to_string()), ("rules.yaml", &rules)]))
+    }
+
+    /// It plays an app that logs no request, redirects `/`, and answers `/-/ready`.
+    pub fn as_app() -> Self {
+        Self::start(folder_of(&[("prometheus.yml", "")]))
+    }
+
+    fn start(folder: TempDir) -> Self {
+        let port = free_port();
         let mut command = Command::new("prometheus");
         command
             .current_dir(&folder)

@@ -1,7 +1,5 @@
 //! Capture in a pod.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -9,6 +7,7 @@ use super::actors::{
     EVERY_ADDRESS, LB_RANGES, NET_RAW, Tcpdump, capturing_agent, curl, nginx, probelens_with,
 };
 use super::network::{NODE, NODE_PORT, Network, PODS, PODS_V6};
+use crate::etcd::{CHECK, Etcd};
 use crate::support::agent::{Agent, codes};
 use crate::support::command::{finish, probelens};
 use crate::support::http::{self, GOOGLE_HC};
@@ -179,33 +178,11 @@ fn capture_tcpdump_and_the_proxy_give_the_same_verdict() {
 #[test]
 fn grpc_health_is_read() {
     let network = Network::new();
-    let folder = tempfile::tempdir().unwrap();
-    let proto = r#"syntax = "proto3"; package grpc.health.v1;
-        message Request { string service = 1; } message Reply { int32 status = 1; }
-        service Health { rpc Check(Request) returns (Reply); }"#;
-    std::fs::write(folder.path().join("health.proto"), proto).unwrap();
-    let call = |message: &str| {
-        let mut command = Command::new("grpcurl");
-        command.current_dir(&folder).args([
-            "-plaintext",
-            "-proto",
-            "health.proto",
-            "-user-agent",
-            "kube-probe/1.34",
-        ]);
-        command.args(["-d", message, &format!("{}:8080", PODS[0]), "grpc.health.v1.Health/Check"]);
-        network.node.run(|| finish(&mut command, ""))
-    };
     network.pods[0].run(|| {
-        let mut etcd = Command::new("etcd");
-        etcd.current_dir(&folder).args([
-            "--listen-client-urls",
-            "http://0.0.0.0:8080",
-            "--advertise-client-urls",
-            "http://127.0.0.1:8080",
-        ]);
-        let _etcd = Process::serve(&mut etcd, 8080);
-        wait_until("etcd to serve", || call("{}").code == 0);
+        let etcd = Etcd::on_every_address(8080);
+        let address = format!("{}:8080", PODS[0]);
+        let call = |message: &str| network.node.run(|| etcd.call(&address, CHECK, message));
+        wait_until("the node to reach etcd", || call("{}").code == 0);
         let agent = capturing_agent(NET_RAW, &[], &[]);
         for (count, message, passing) in [(1, "{}", 1.0), (2, r#"{"service":"other"}"#, 0.0)] {
             call(message);

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::etcd::Etcd;
 use crate::support::command::{Finished, finish};
 use crate::support::process::{Process, free_port};
 use crate::support::{repository_file, unwrapped, wait_until};
@@ -26,9 +27,8 @@ rules:
 pub struct ApiServer {
     // In the order in which they must stop.
     server: Option<Process>,
-    etcd: Process,
+    etcd: Etcd,
     folder: TempDir,
-    etcd_port: u16,
     disabled_plugins: &'static str,
     pub port: u16,
 }
@@ -55,20 +55,8 @@ impl ApiServer {
 
         write("audit.yaml", AUDIT_POLICY);
 
-        let etcd_port = free_port();
-        let url = format!("http://127.0.0.1:{etcd_port}");
-        let mut etcd = Command::new("etcd");
-        etcd.current_dir(&folder).args([
-            "--data-dir=etcd",
-            "--unsafe-no-fsync",
-            "--log-level=warn",
-        ]);
-        etcd.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
-        etcd.arg(format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()));
-        let etcd = Process::serve(&mut etcd, etcd_port);
-
-        let mut this =
-            Self { server: None, etcd, folder, etcd_port, disabled_plugins, port: free_port() };
+        let etcd = Etcd::start();
+        let mut this = Self { server: None, etcd, folder, disabled_plugins, port: free_port() };
         this.kubeconfig_for("admin", json!({"token": ADMIN_TOKEN}));
         this.resume();
         wait_until("the default namespace", || {
@@ -88,7 +76,7 @@ impl ApiServer {
     pub fn resume(&mut self) {
         let mut command = Command::new("kube-apiserver");
         command.current_dir(&self.folder).args([
-            &format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_port),
+            &format!("--etcd-servers=http://127.0.0.1:{}", self.etcd.port),
             &format!("--secure-port={}", self.port),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",

@@ -65,23 +65,6 @@ impl App {
         Self::start(&mut command, tempfile::tempdir().unwrap(), port, "/ready")
     }
 
-    pub fn prometheus() -> Self {
-        let port = free_port();
-        let mut command = Command::new("prometheus");
-        command.args(["--config.file=/dev/null", "--storage.tsdb.path=data"]);
-        command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
-        Self::start(&mut command, tempfile::tempdir().unwrap(), port, "/-/ready")
-    }
-
-    pub fn etcd() -> Self {
-        let port = free_port();
-        let url = format!("http://127.0.0.1:{port}");
-        let mut command = Command::new("etcd");
-        command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
-        command.args(["--listen-peer-urls", &format!("http://127.0.0.1:{}", free_port())]);
-        Self::start(command.arg("--unsafe-no-fsync"), tempfile::tempdir().unwrap(), port, "/health")
-    }
-
     /// It allows the site's name and localhost, unless `settings` say otherwise.
     pub fn django(settings: &[(&str, &str)]) -> Self {
         let port = free_port();

@@ -4,6 +4,8 @@ use serde_json::json;
 
 use super::apps::{App, nginx_with_tls};
 use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, faults};
+use crate::etcd::Etcd;
+use crate::prometheus::Prometheus;
 use crate::support::http::{GOOGLE_HC, client};
 use crate::support::unwrapped;
 
@@ -41,8 +43,8 @@ fn assert_says(cluster: &Cluster, name: &str, wanted: &[&str]) {
 fn apps_that_log_nothing_get_a_verified_path() {
     let mut cluster = Cluster::start();
     let express = App::express();
-    let prometheus = App::prometheus();
-    let etcd = App::etcd();
+    let prometheus = Prometheus::as_app();
+    let etcd = Etcd::start();
     for (backend, want, path) in [
         (Backend::unhealthy("express", express.port).probed("/ready"), "stale-check", "/ready"),
         (Backend::unhealthy("prom", prometheus.port).probed("/-/ready"), "stale-check", "/-/ready"),
@@ -139,7 +141,7 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
 #[test]
 fn a_grpc_probe_becomes_a_gateways_check() {
     let mut cluster = Cluster::start();
-    let etcd = App::etcd();
+    let etcd = Etcd::start();
     let backend = Backend::unhealthy("etcd", etcd.port).behind_gateway();
     cluster.add(&Backend { probe: json!({"grpc": {"port": PORT}}), ..backend });
     assert_says(&cluster, "etcd", &["SERVING", "type: GRPC", "Verified"]);

@@ -12,17 +12,7 @@ use super::{
 use crate::cluster::apiserver::ApiServer;
 use crate::prometheus::{Alertmanager, Prometheus, Webhook};
 use crate::support::command::finish;
-use crate::support::process::{Process, free_port};
 use crate::support::{http, wait_for, wait_until};
-
-/// Prometheus logs no request, redirects `/`, and answers its readiness path.
-fn start_app(api: &ApiServer, port: u16) -> Process {
-    let mut command = Command::new("prometheus");
-    command.current_dir(api.folder()).args(["--config.file=/dev/null", "--storage.tsdb.path=app"]);
-    let app = Process::serve(command.arg(format!("--web.listen-address=127.0.0.1:{port}")), port);
-    wait_until("the app", || http::get(port, super::READINESS_PATH).status == 200);
-    app
-}
 
 /// Pastes each block of the page into a terminal, or into `kubectl apply`.
 fn apply_fix_from(page: &str, api: &ApiServer) {
@@ -55,9 +45,8 @@ fn only_alert(webhook: &Webhook) -> Value {
 fn an_app_that_logs_nothing_gets_one_alert_which_the_pages_fix_resolves() {
     let api = ApiServer::start();
     install_backend_configs(&api);
-    let app_port = free_port();
-    let _app = start_app(&api, app_port);
-    deploy_shop(&api, app_port);
+    let app = Prometheus::as_app();
+    deploy_shop(&api, app.port);
     report_health(&api, "HEALTHY");
     let watch = start_watch(&install(&api), &[]);
     wait_for_backend(&watch, "ok", "");
