@@ -1,95 +1,20 @@
-//! The OTLP export. The collector is a stand-in that decodes with the official message types.
+//! The OTLP export.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::sync::Arc;
 
 use opentelemetry_proto::tonic::collector::metrics::v1::{
-    ExportMetricsPartialSuccess, ExportMetricsServiceRequest, ExportMetricsServiceResponse,
+    ExportMetricsPartialSuccess, ExportMetricsServiceResponse,
 };
-use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
-use opentelemetry_proto::tonic::metrics::v1::{ResourceMetrics, metric, number_data_point};
 use prost::Message;
 
 use crate::support::access_log::{AccessLog, checks};
 use crate::support::agent::Agent;
-use crate::support::metrics::{Metrics, Sample};
-use crate::support::{http, wait_for, wait_until};
+use crate::support::otlp::{accept, collector, labels, receive, samples};
+use crate::support::{http, wait_until};
 
 const OFTEN: (&str, &str) = ("OTEL_METRIC_EXPORT_INTERVAL", "100");
-
-struct Export {
-    head: String,
-    metrics: ResourceMetrics,
-}
-
-fn collector(scheme: &str) -> (TcpListener, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let url = format!("{scheme}://{}", listener.local_addr().unwrap());
-    (listener, url)
-}
-
-fn accept(listener: &TcpListener) -> std::net::TcpStream {
-    let (stream, _) = wait_for("an export", || listener.accept().ok());
-    stream.set_nonblocking(false).unwrap();
-    stream
-}
-
-fn receive(mut stream: impl Read + Write) -> Export {
-    let (head, mut body) = http::read_request(&mut stream);
-    stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
-    if head.contains("content-encoding: gzip") {
-        let packed = std::mem::take(&mut body);
-        flate2::read::GzDecoder::new(packed.as_slice()).read_to_end(&mut body).unwrap();
-    }
-    let mut request = ExportMetricsServiceRequest::decode(body.as_slice()).unwrap();
-    Export { head, metrics: request.resource_metrics.remove(0) }
-}
-
-fn labels(attributes: &[KeyValue]) -> BTreeMap<String, String> {
-    let pair = |pair: &KeyValue| match pair.value.clone().unwrap().value.unwrap() {
-        any_value::Value::StringValue(text) => (pair.key.clone(), text),
-        other => panic!("{other:?}"),
-    };
-    attributes.iter().map(pair).collect()
-}
-
-/// The export as Prometheus would show it.
-fn samples(export: &Export) -> Metrics {
-    let mut samples = Vec::new();
-    for metric in &export.metrics.scope_metrics[0].metrics {
-        let mut push = |suffix: &str, labels, value| {
-            samples.push(Sample { name: metric.name.clone() + suffix, labels, value });
-        };
-        let numbers = match metric.data.as_ref().unwrap() {
-            metric::Data::Sum(sum) if metric.name.ends_with("_total") => &sum.data_points[..],
-            metric::Data::Gauge(gauge) if !metric.name.ends_with("_total") => &gauge.data_points,
-            metric::Data::Histogram(histogram) => {
-                for point in &histogram.data_points {
-                    let bounds = point.explicit_bounds.iter().map(f64::to_string);
-                    let mut at_most = 0;
-                    for (bound, count) in bounds.chain(["+Inf".into()]).zip(&point.bucket_counts) {
-                        let mut labels = labels(&point.attributes);
-                        labels.insert("le".into(), bound);
-                        at_most += count;
-                        push("_bucket", labels, at_most as f64);
-                    }
-                    push("_sum", labels(&point.attributes), point.sum.unwrap());
-                    push("_count", labels(&point.attributes), point.count as f64);
-                }
-                &[]
-            }
-            other => panic!("{}: {other:?}", metric.name),
-        };
-        for point in numbers {
-            let Some(number_data_point::Value::AsDouble(value)) = point.value else { panic!() };
-            push("", labels(&point.attributes), value);
-        }
-    }
-    Metrics(samples)
-}
 
 #[test]
 fn the_export_on_exit_equals_the_metrics_page() {

@@ -1,12 +1,10 @@
 //! Routes, metrics with their labels, and the variables of the OTLP export.
 
-use std::io::Write;
-use std::net::TcpListener;
-
 use super::assert_kept;
 use crate::support::access_log::AccessLog;
 use crate::support::agent::Agent;
 use crate::support::http::{self, GOOGLE_HC, KUBE_PROBE};
+use crate::support::otlp::{Export, accept, collector, labels, receive};
 use crate::support::process::free_port;
 use crate::support::{repository_file, wait_until};
 
@@ -102,9 +100,8 @@ fn the_otlp_variables_shape_the_export_in_both_forms() {
     for (prefix, path) in
         [("OTEL_EXPORTER_OTLP", "/v1/metrics"), ("OTEL_EXPORTER_OTLP_METRICS", "/")]
     {
-        let collector = TcpListener::bind("127.0.0.1:0").unwrap();
-        collector.set_nonblocking(true).unwrap();
-        let url = format!("http://{}/", collector.local_addr().unwrap());
+        let (listener, url) = collector("http");
+        let url = url + "/";
         let options = [
             ("ENDPOINT", url.as_str()),
             ("HEADERS", "team=payments"),
@@ -121,15 +118,11 @@ fn the_otlp_variables_shape_the_export_in_both_forms() {
         let log = AccessLog::new();
         let _agent = Agent::with_env(&["--log", &log.path()], &env);
 
-        let (mut stream, _) = crate::support::wait_for("an export", || collector.accept().ok());
-        stream.set_nonblocking(false).unwrap();
-        let (head, packed) = http::read_request(&mut stream);
-        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
+        let Export { head, metrics } = receive(accept(&listener));
         assert!(head.starts_with(&format!("POST {path} ")) && head.contains("team: payments"));
-        let mut body = Vec::new();
-        std::io::copy(&mut flate2::read::GzDecoder::new(packed.as_slice()), &mut body).unwrap();
-        let body = String::from_utf8_lossy(&body);
-        assert!(body.contains("own-name") && body.contains("own-key"), "{body}");
+        assert!(head.contains("content-encoding: gzip"), "{head}");
+        let resource = labels(&metrics.resource.unwrap().attributes);
+        assert_eq!([&resource["service.name"], &resource["own-key"]], ["own-name", "1"]);
     }
 }
 
