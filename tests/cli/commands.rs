@@ -15,6 +15,13 @@ fn the_demo_finds_the_fault_and_then_sees_it_fixed() {
 }
 
 #[test]
+fn the_demo_also_finds_the_fault_of_an_app_that_logs_nothing() {
+    let story = probelens(&["demo"]).success();
+    let (_, silent_part) = story.split_once("no log").expect(&story);
+    assert!(silent_part.contains("critical[status-mismatch]"), "{story}");
+}
+
+#[test]
 fn explain_has_an_entry_for_every_code_that_it_lists() {
     let index = probelens(&["explain"]).success();
     let rows = index.lines().skip(1).take_while(|line| !line.is_empty());

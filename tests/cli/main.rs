@@ -18,6 +18,7 @@ mod logs;
 mod manual;
 mod node;
 mod otlp;
+mod probe;
 mod pull_request;
 mod repository;
 mod run;

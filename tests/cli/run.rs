@@ -154,10 +154,3 @@ fn healthz_answers_when_descriptors_run_out() {
         assert_eq!(http::get(agent.port, "/healthz").status, 200);
     }
 }
-
-#[test]
-fn the_demo_also_finds_the_fault_of_an_app_that_logs_nothing() {
-    let story = probelens(&["demo"]).success();
-    let (_, silent_part) = story.split_once("no log").expect(&story);
-    assert!(silent_part.contains("critical[status-mismatch]"), "{story}");
-}

@@ -18,5 +18,6 @@ mod page;
 mod probing;
 mod prometheus;
 mod pull_request;
+mod release;
 mod watch;
 mod wire;

@@ -32,6 +32,15 @@ pub fn binary() -> Command {
     command
 }
 
+/// A program run from the repository's root, with none of the developer's clusters.
+pub fn tool(program: &str) -> Command {
+    let root = super::repository_file("");
+    let mut command =
+        Command::new(if program.contains('/') { root.join(program) } else { program.into() });
+    command.current_dir(root).env("KUBECONFIG", "/nonexistent");
+    command
+}
+
 pub fn probelens(args: &[&str]) -> Finished {
     probelens_with_input(args, "")
 }

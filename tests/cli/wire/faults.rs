@@ -1,13 +1,11 @@
-//! A dead app, too many connections, and bad flags.
+//! A dead app, and bad flags.
 
-use super::rig::{OK, Peer, Rig, listen, request};
+use super::rig::{FAILURES, OK, Rig, listen, request};
 use crate::support::command::probelens;
 use crate::support::http::{BROWSER, GOOGLE_HC};
 use crate::support::metrics::REQUESTS;
 use crate::support::process::free_port;
 use crate::support::wait_until;
-
-const FAILURES: &str = "probelens_proxy_failures_total";
 
 #[test]
 fn a_bare_tcp_check_fails_before_the_app_starts_and_after_it_dies() {
@@ -49,19 +47,6 @@ fn one_bare_check_during_an_outage_shuts_a_port_that_was_kept_open() {
     rig.exchange(&request(GOOGLE_HC, "/"), OK);
     rig.stop_app();
     wait_until("the proxy to refuse", || rig.try_dial().is_none());
-}
-
-#[test]
-fn past_the_limit_new_connections_are_reset_and_old_ones_go_on() {
-    let rig = Rig::start(&["--proxy-max-connections", "2"]);
-    let (first, (mut client, mut app)) = (rig.connect(), rig.connect());
-    // The reset can come so soon that connecting itself fails.
-    rig.try_dial().into_iter().for_each(|third| Peer::new(third).expect_reset());
-    rig.agent.wait_for_count(FAILURES, &[("reason", "limit")], 1);
-    client.pass("still here", &mut app);
-    drop(first);
-    rig.wait_for_gauge("probelens_proxy_connections", 1.0);
-    rig.exchange(&request(BROWSER, "/"), OK);
 }
 
 #[test]

@@ -2,12 +2,11 @@
 
 use std::io::{ErrorKind, Read, Write};
 
-use super::rig::{OK, Peer, Rig, request};
+use super::rig::{FAILURES, OK, Peer, Rig, request};
 use crate::support::http::{BROWSER, GOOGLE_HC};
 use crate::support::metrics::REQUESTS;
 use crate::support::wait_until;
 
-const FAILURES: &str = "probelens_proxy_failures_total";
 const MODES: [&[&str]; 2] = [&[], &["--proxy-client-address", "x-forwarded-for"]];
 const MAX_STALLED: usize = 384;
 
@@ -19,6 +18,19 @@ fn accept_request(rig: &Rig) -> Peer {
             return app;
         }
     }
+}
+
+#[test]
+fn past_the_limit_new_connections_are_reset_and_old_ones_go_on() {
+    let rig = Rig::start(&["--proxy-max-connections", "2"]);
+    let (first, (mut client, mut app)) = (rig.connect(), rig.connect());
+    // The reset can come so soon that connecting itself fails.
+    rig.try_dial().into_iter().for_each(|third| Peer::new(third).expect_reset());
+    rig.agent.wait_for_count(FAILURES, &[("reason", "limit")], 1);
+    client.pass("still here", &mut app);
+    drop(first);
+    rig.wait_for_gauge("probelens_proxy_connections", 1.0);
+    rig.exchange(&request(BROWSER, "/"), OK);
 }
 
 #[test]

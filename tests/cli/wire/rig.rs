@@ -11,6 +11,7 @@ use crate::support::agent::Agent;
 use crate::support::process::free_port;
 use crate::support::{wait_for, wait_until};
 
+pub const FAILURES: &str = "probelens_proxy_failures_total";
 pub const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 
 pub fn request(agent: &str, path: &str) -> String {

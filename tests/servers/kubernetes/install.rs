@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{get, tool};
+use super::get;
 use crate::cluster::apiserver::{ApiServer, definition, published_schema};
-use crate::support::command::{Finished, finish};
+use crate::support::command::{Finished, finish, tool};
 use crate::support::{repository_file, unwrapped};
 
 fn install_monitoring_types(api: &ApiServer) {

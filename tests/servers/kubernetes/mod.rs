@@ -6,21 +6,10 @@ mod inject;
 mod install;
 mod sidecar;
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::cluster::apiserver::ApiServer;
-use crate::support::{repository_file, wait_for};
-
-/// A program run from the repository's root, with none of the developer's clusters.
-fn tool(program: &str) -> Command {
-    let root = repository_file("");
-    let mut command =
-        Command::new(if program.contains('/') { root.join(program) } else { program.into() });
-    command.current_dir(root).env("KUBECONFIG", "/nonexistent");
-    command
-}
+use crate::support::wait_for;
 
 fn get(api: &ApiServer, what: &str) -> Value {
     let args: Vec<_> = ["get", "--output=json"].into_iter().chain(what.split(' ')).collect();

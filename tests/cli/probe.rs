@@ -5,10 +5,10 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::Value;
 
-use super::rig::{OK, Peer};
 use crate::support::agent::codes;
 use crate::support::command::{Finished, probelens};
 use crate::support::process::free_port;
+use crate::wire::rig::{OK, Peer};
 
 struct App {
     port: u16,
