@@ -104,7 +104,8 @@ fn without_the_capability_it_says_what_to_add_and_other_sources_go_on() {
 #[test]
 fn a_check_that_the_log_has_too_counts_once() {
     let network = Network::new();
-    let site = "server { listen 8080; location / { return 200 ok; } }";
+    let site = "server { listen 8080; location / { return 200 ok; }
+        location = /unlogged { access_log off; return 200 ok; } }";
     network.pods[0].run(|| {
         let app = crate::nginx::Nginx::start(8080, site);
         let agent = capturing_agent(NET_RAW, &["--log", app.access_log().to_str().unwrap()], &[]);
@@ -113,7 +114,10 @@ fn a_check_that_the_log_has_too_counts_once() {
             network.kubelet_probe(&format!("http://{}:8080/ready", PODS[0])).success();
         }
         agent.wait_for_count("probelens_lines_read_total", &[], 10);
-        agent.wait_for_count(REQUESTS, &[KUBELET], 5);
+        // Only the capture sees this one, and it comes after the others.
+        network.kubelet_probe(&format!("http://{}:8080/unlogged", PODS[0])).success();
+        agent.wait_for_count(REQUESTS, &[("path", "/unlogged")], 1);
+        agent.wait_for_count(REQUESTS, &[KUBELET, ("path", "/ready")], 5);
         agent.wait_for_count(REQUESTS, &[GOOGLE], 5);
     });
 }
