@@ -107,7 +107,13 @@ fn a_stalled_download_holds_little_and_goes_on_intact() {
     for flags in MODES {
         let rig = Rig::start(flags);
         let mut downloads = [stalled_download(&rig)];
-        let written = fill(&mut downloads);
+        let mut written = 0;
+        // A proxy that is slow to start reading looks full too. The app's socket and the proxy's
+        // hold about 192 KiB, so past this bound some of it has been relayed.
+        wait_until("the download to get under way", || {
+            written += fill(&mut downloads);
+            written > 256 * 1024
+        });
         // This includes the test's own two sockets. With no limits, it is several megabytes.
         assert!(written < 640 * 1024, "{flags:?}: {written}");
         let [(mut client, app)] = downloads;

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use rustix::process::Signal;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::network::{APP_PORT, CHECKER, CHECKER_V6, Namespace, Network};
@@ -89,6 +90,30 @@ pub fn capturing_agent(capabilities: &str, args: &[&str], env: &[(&str, &str)]) 
     let agent = Agent { process: Process::serve(&mut command, port), port };
     agent.metrics();
     agent
+}
+
+fn handed_over(agent: &Agent) -> u64 {
+    agent.metrics().sum("probelens_capture_packets_total", &[]) as u64
+}
+
+/// Waits until the capture has had many packets of [`Network::users`].
+pub fn wait_until_seen(agent: &Agent) {
+    wait_until("the users to be seen", || handed_over(agent) > 640);
+}
+
+/// Waits until the capture gets at most `strays` packets while the pod gets a thousand.
+pub fn wait_until_muted(agent: &Agent, pod: &Namespace, strays: u64) {
+    let received = || {
+        let statistics = pod.shell("ip -json -stats link show eth0");
+        serde_json::from_str::<Value>(&statistics).unwrap()[0]["stats64"]["rx"]["packets"]
+            .as_u64()
+            .unwrap()
+    };
+    wait_until("the users to be muted", || {
+        let (handed_over_before, received_before) = (handed_over(agent), received());
+        wait_until("more requests", || received() > received_before + 1000);
+        handed_over(agent) <= handed_over_before + strays
+    });
 }
 
 pub struct Tcpdump {

@@ -4,7 +4,9 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::actors::{EVERY_ADDRESS, NET_RAW, capturing_agent, nginx};
+use super::actors::{
+    EVERY_ADDRESS, NET_RAW, capturing_agent, nginx, wait_until_muted, wait_until_seen,
+};
 use super::network::{NODE, NODE_PORT, Network, PODS, PODS_V6};
 use crate::cluster::apiserver::ApiServer;
 use crate::support::metrics::{GOOGLE, KUBELET, REQUESTS};
@@ -41,12 +43,9 @@ fn each_check_counts_once_for_its_pod_across_the_bridge_and_nat() {
         wait_until("both pods", || agent.status()["targets"].as_array().unwrap().len() == 2);
 
         let mut users = network.users(&format!("http://{NODE}:{NODE_PORT}/shop"));
-        wait_until("the users to be muted", || {
-            let packets = || agent.metrics().sum("probelens_capture_packets_total", &[]);
-            let before = packets();
-            std::thread::sleep(std::time::Duration::from_millis(600));
-            before > 640.0 && packets() < before + 200.0
-        });
+        wait_until_seen(&agent);
+        // Until a check comes, loopback is captured too, with the scrapes and the API server on it.
+        wait_until_muted(&agent, &network.pods[0], 50);
         for _ in 0..10 {
             network.check(&format!("http://{NODE}:{NODE_PORT}/ready?{{1,2}}"), &[]).success();
             for index in 0..2 {

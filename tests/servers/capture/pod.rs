@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::actors::{
     EVERY_ADDRESS, LB_RANGES, NET_RAW, Tcpdump, capturing_agent, curl, nginx, probelens_with,
+    wait_until_muted, wait_until_seen,
 };
 use super::network::{NODE, NODE_PORT, Network, PODS, PODS_V6};
 use crate::etcd::{CHECK, Etcd};
@@ -15,8 +16,6 @@ use crate::support::metrics::{GOOGLE, KUBELET, REQUESTS};
 use crate::support::process::Process;
 use crate::support::wait_until;
 
-const PACKETS: &str = "probelens_capture_packets_total";
-
 #[test]
 fn counts_are_exact_while_users_traffic_runs_and_stays_in_the_kernel() {
     let network = Network::new();
@@ -24,7 +23,7 @@ fn counts_are_exact_while_users_traffic_runs_and_stays_in_the_kernel() {
     network.pods[0].run(|| {
         let agent = capturing_agent(NET_RAW, &[], &[]);
         let mut users = network.users(&format!("http://{}:8080/shop?secret", PODS[0]));
-        wait_until("users to be seen", || agent.metrics().sum(PACKETS, &[]) > 640.0);
+        wait_until_seen(&agent);
         for _ in 0..10 {
             network.check(&format!("http://{}:8080/ready?secret", PODS[0]), &[]).success();
             network.check(&format!("http://[{}]:8080/ready", PODS_V6[0]), &[]).success();
@@ -43,19 +42,7 @@ fn counts_are_exact_while_users_traffic_runs_and_stays_in_the_kernel() {
         assert_eq!(metrics.sum(REQUESTS, &[]), 71.0);
         assert_eq!(metrics.sum("probelens_capture_unread_connections_total", &[]), 0.0);
 
-        // Once the users' connections are muted, a thousand more requests hand nothing over.
-        let received = || {
-            let statistics = network.pods[0].shell("ip -json -stats link show eth0");
-            serde_json::from_str::<Value>(&statistics).unwrap()[0]["stats64"]["rx"]["packets"]
-                .as_u64()
-                .unwrap()
-        };
-        wait_until("the users to be muted", || {
-            let handed_over = agent.metrics().sum(PACKETS, &[]);
-            let before = received();
-            wait_until("more requests", || received() > before + 1000);
-            agent.metrics().sum(PACKETS, &[]) == handed_over
-        });
+        wait_until_muted(&agent, &network.pods[0], 0);
         users.assert_running();
         for text in [
             http::get(agent.port, "/status").body,
