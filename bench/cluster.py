@@ -100,6 +100,32 @@ class ApiClient:
             self.send("PATCH", f"{collection}/{name}/status", {"status": status})
 
 
+def create_pods(kubeconfig: Path, root: Path, count: int) -> list[Path]:
+    """Make pods of a usual size, each with a busy and a quiet container. Give the busy logs."""
+    env = [{"name": f"SETTING_{n}", "value": "x" * 40} for n in range(20)]
+    probe = {"httpGet": {"path": "/healthz", "port": 80}}
+    containers = [
+        {"name": "app", "image": "app", "env": env, "readinessProbe": probe},
+        {"name": "helper", "image": "helper", "env": env},
+    ]
+    gates = [{"conditionType": "cloud.google.com/load-balancer-neg-ready"}]
+    spec = {"nodeName": "node-1", "containers": containers, "readinessGates": gates}
+    pods = (
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"web-{n}"}, "spec": spec}
+        for n in range(count)
+    )
+    folder_name = "--output=go-template=default_{{.metadata.name}}_{{.metadata.uid}} "
+    created = kubectl(
+        kubeconfig, "create", "-f-", folder_name, stdin="".join(map(json.dumps, pods))
+    )
+    expect("kubectl's error", created.stderr, "")
+    for folder in created.stdout.split():
+        for container in ("app", "helper"):
+            (root / folder / container).mkdir(parents=True)
+            (root / folder / container / "0.log").touch()
+    return sorted(root.glob("*/app/0.log"))
+
+
 def health_annotation(namespace: str, service: str, health: str) -> dict[str, str]:
     """The annotation in which GKE gives the health of port 80, under its own name for the backend."""
     parts = ["01234567", namespace, service, "80"]

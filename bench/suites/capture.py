@@ -6,7 +6,6 @@ have no route to anything else.
 
 import ctypes
 import os
-import re
 import socket
 import statistics
 import subprocess
@@ -17,9 +16,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from cluster import ApiClient, api_server
+from cluster import ApiClient, api_server, create_pods
+from load import ON_LAST_CORE, Wrk, nginx
 from measure import Row, cpu_seconds, expect, memory_mib, metric, serving, wait_until
-from suites.node import MAX_MIB, PODS, create_pods
+from suites.node import MAX_MIB, PODS
 
 ROUNDS = 7
 SECONDS_A_ROUND = 3
@@ -38,7 +38,6 @@ FIRST_WORD = "tcp[((tcp[12] & 0xf0) >> 2):4]"
 GET_OR_HTTP = f"{FIRST_WORD} = 0x47455420 or {FIRST_WORD} = 0x48545450"
 NOTHING = "tcp port 1"
 
-CORES = sorted(os.sched_getaffinity(0))
 CLONE_NEWNET = 0x40000000
 
 # Starts an observer, and gives its process id.
@@ -83,21 +82,9 @@ def network() -> Iterator[tuple[str, str]]:
             subprocess.run(["ip", "netns", "delete", name], check=False)
 
 
-@contextmanager
-def nginx() -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as folder:
-        kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        config = Path(folder, "nginx.conf")
-        config.write_text(f"""
-            daemon off; master_process off; pid nginx.pid; events {{ worker_connections 9000; }}
-            http {{
-                {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
-                access_log off; keepalive_requests 100000000;
-                server {{ listen {APP_PORT} backlog=4096; location / {{ return 200 'ok\\n'; }} }}
-            }}""")
-        command = ["taskset", "-c", str(CORES[-1]), "nginx", "-e", "stderr", "-p", folder]
-        with serving([*command, "-c", config], APP_PORT):
-            yield
+def app() -> AbstractContextManager[int]:
+    site = f"server {{ listen {APP_PORT} backlog=4096; location / {{ return 200 'ok\\n'; }} }}"
+    return nginx(site, APP_PORT, ON_LAST_CORE, connections=9000)
 
 
 @contextmanager
@@ -132,18 +119,8 @@ def expect_checks(count: int) -> None:
     expect("the checks", counted(), count)
 
 
-def wrk(port: int, connections: int, headers: list[str]) -> subprocess.Popen[str]:
-    command = ["taskset", "-c", str(CORES[0]), "wrk", "-t1", f"-c{connections}"]
-    command += [f"-d{SECONDS_A_ROUND}", *(word for header in headers for word in ("-H", header))]
-    url = f"http://{POD_ADDRESSES[0]}:{port}/"
-    return subprocess.Popen([*command, url], stdout=subprocess.PIPE, text=True)
-
-
-def requests_of(load: subprocess.Popen[str]) -> int:
-    text, _ = load.communicate()
-    expect("the list of errors", re.findall(r"Socket errors.*|Non-2xx.*", text), [])
-    [requests] = re.findall(r"(\d+) requests in", text)
-    return int(requests)
+def wrk(port: int, connections: int, headers: list[str]) -> Wrk:
+    return Wrk(f"http://{POD_ADDRESSES[0]}:{port}/", connections, SECONDS_A_ROUND, headers)
 
 
 def one_round(node: str, name: str, observer: Observer, headers: list[str]) -> Round:
@@ -156,7 +133,7 @@ def one_round(node: str, name: str, observer: Observer, headers: list[str]) -> R
             time.sleep(SECONDS_A_ROUND / 2)
             for _ in range(CHECKS_A_ROUND):
                 send_check(POD_ADDRESSES[0], port)
-            requests = requests_of(load)
+            requests = load.requests()
         cpu = cpu_seconds(pid) - before if pid else 0
         # A capture that falls behind may miss checks, but then it must say so.
         has_fallen_behind = (
@@ -222,7 +199,7 @@ def idle(probelens: Path, node: str) -> Row:
 def full_node(probelens: Path) -> Row:
     """Every pod gets both kinds of check, between bursts of users on a thousand connections."""
     with tempfile.TemporaryDirectory() as folder, api_server(Path(folder)) as kubeconfig:
-        create_pods(kubeconfig, Path(folder) / "pods")
+        create_pods(kubeconfig, Path(folder) / "pods", PODS)
         api = ApiClient(kubeconfig)
         for number, address in enumerate(POD_ADDRESSES):
             status = {"podIP": address, "podIPs": [{"ip": address}]}
@@ -237,7 +214,7 @@ def full_node(probelens: Path) -> Row:
                     send_check(address, APP_PORT)
                     send_check(address, APP_PORT, "kube-probe/1.34")
                 expect_checks(2 * PODS * done)
-                requests_of(wrk(APP_PORT, 1000, USER))
+                wrk(APP_PORT, 1000, USER).requests()
                 time.sleep(1)
             peak = memory_mib(pid)
     work = f"capture: peak memory on a node of {PODS} pods"
@@ -245,7 +222,7 @@ def full_node(probelens: Path) -> Row:
 
 
 def run(probelens: Path) -> Iterator[Row]:
-    with network() as (node, pod), inside(pod), nginx():
+    with network() as (node, pod), inside(pod), app():
         yield idle(probelens, node)
         yield from compare(probelens, node, "on kept-alive connections", USER)
         yield from compare(probelens, node, "each on a new connection", [*USER, CLOSE])

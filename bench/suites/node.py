@@ -1,6 +1,5 @@
 """The node agent on a full node, watching a real API server, beside mtail on the same files."""
 
-import json
 import tempfile
 import time
 from collections import Counter
@@ -9,7 +8,7 @@ from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
 
-from cluster import api_server, kubectl
+from cluster import api_server, create_pods
 from measure import (
     BENCH,
     Row,
@@ -31,32 +30,6 @@ SECONDS = 30
 IDLE_SECONDS = 10
 MAX_MIB = 20
 MAX_CORE_SHARE = 0.02
-
-
-def create_pods(kubeconfig: Path, root: Path) -> list[Path]:
-    """Make pods of a usual size, each with a busy and a quiet container. Give the busy logs."""
-    env = [{"name": f"SETTING_{n}", "value": "x" * 40} for n in range(20)]
-    probe = {"httpGet": {"path": "/healthz", "port": 80}}
-    containers = [
-        {"name": "app", "image": "app", "env": env, "readinessProbe": probe},
-        {"name": "helper", "image": "helper", "env": env},
-    ]
-    gates = [{"conditionType": "cloud.google.com/load-balancer-neg-ready"}]
-    spec = {"nodeName": "node-1", "containers": containers, "readinessGates": gates}
-    pods = (
-        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"web-{n}"}, "spec": spec}
-        for n in range(PODS)
-    )
-    folder_name = "--output=go-template=default_{{.metadata.name}}_{{.metadata.uid}} "
-    created = kubectl(
-        kubeconfig, "create", "-f-", folder_name, stdin="".join(map(json.dumps, pods))
-    )
-    expect("kubectl's error", created.stderr, "")
-    for folder in created.stdout.split():
-        for container in ("app", "helper"):
-            (root / folder / container).mkdir(parents=True)
-            (root / folder / container / "0.log").touch()
-    return sorted(root.glob("*/app/0.log"))
 
 
 def write_traffic(logs: list[Path], port: int) -> Counter[str]:
@@ -82,7 +55,7 @@ def write_traffic(logs: list[Path], port: int) -> Counter[str]:
 def run(probelens: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, api_server(Path(name)) as kubeconfig:
         root, port, peer_port = Path(name) / "pods", free_port(), free_port()
-        logs = create_pods(kubeconfig, root)
+        logs = create_pods(kubeconfig, root, PODS)
         agent = ["env", f"KUBECONFIG={kubeconfig}", str(probelens), "run", f"--pod-logs={root}"]
         agent += ["--node-name=node-1", f"--listen=127.0.0.1:{port}"]
         mtail = ["mtail", f"--progs={BENCH}/probes.mtail", f"--logs={root}/*/*/*.log"]

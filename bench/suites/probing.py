@@ -11,23 +11,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cluster import ApiClient, api_server, health_annotation
+from load import nginx
 from measure import BENCH, Row, expect, free_port, serving
 
 BACKENDS = 50
 PODS_EACH = 2
 # GKE's timeout for a check that no probe or BackendConfig has set.
 TIMEOUT_SECONDS = 15
+MAX_TIMEOUTS = 1.05
 KUBELET = BENCH.parent / "tests" / "servers" / "probing" / "kubelet.py"
 
 # The first port has a health path to find. The second sends one byte a second.
-NGINX = """daemon off; pid nginx.pid; error_log stderr crit; events {{}}
-http {{
-  access_log off; client_body_temp_path body; proxy_temp_path proxy;
-  fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+SITES = """
   server {{ listen 127.0.0.1:{failing}; location / {{ return 404; }}
            location = /health {{ return 200; }} }}
   server {{ listen 127.0.0.1:{hanging}; limit_rate 1; return 200; }}
-}}
 """
 
 
@@ -103,13 +101,12 @@ def run(probelens: Path) -> Iterator[Row]:
         folder = Path(name)
         api = ApiClient(kubeconfig)
         failing, hanging = free_port(), free_port()
-        (folder / "nginx.conf").write_text(NGINX.format(failing=failing, hanging=hanging))
         pods = [pod for index in range(BACKENDS) for pod in add_backend(api, f"app{index}")]
         ports = {f"default/{pod}:8080": failing for pod in pods}
         (folder / "ports.json").write_text(json.dumps(ports))
 
-        nginx = ["nginx", "-e", "stderr", "-p", name, "-c", "nginx.conf"]
-        with stand_in_node(api, folder), serving(nginx, failing):
+        sites = SITES.format(failing=failing, hanging=hanging)
+        with stand_in_node(api, folder), nginx(sites, failing, master=True):
             unasked = min(check(probelens, kubeconfig, "--probe=never") for _ in range(3))
             asked = min(check(probelens, kubeconfig) for _ in range(3))
             expect("backends with a verified fix", asked.verified, BACKENDS)
@@ -126,4 +123,5 @@ def run(probelens: Path) -> Iterator[Row]:
             expect("backends with a verified fix", hung.verified, BACKENDS - 5)
             delay = (hung.seconds - asked.seconds) / TIMEOUT_SECONDS
             figure = f"{hung.seconds:.2f} s, which is {delay:.2f} timeouts more"
-            yield Row("the same, with ten pods that hang", figure, "one timeout", delay < 1.05)
+            target = f"under {MAX_TIMEOUTS} timeouts"
+            yield Row("the same, with ten pods that hang", figure, target, delay < MAX_TIMEOUTS)

@@ -1,13 +1,9 @@
 """The proxy beside nginx as a reverse proxy, each on one core, in front of the same nginx."""
 
-import os
 import random
-import re
 import resource
 import socket
 import statistics
-import subprocess
-import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -16,6 +12,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from load import ON_FIRST_CORE, ON_LAST_CORE, Wrk, nginx
 from measure import Row, cpu_seconds, expect, free_port, memory_mib, metric, serving, wait_until
 
 ROUNDS = 11
@@ -26,9 +23,7 @@ IDLE_SECONDS = 10
 BROWSER = "User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0"
 
 # The proxy under test has a core to itself. The client and the app share another.
-CORES = sorted(os.sched_getaffinity(0))
-ALONE = ["taskset", "-c", str(CORES[-1])]
-SHARED = ["taskset", "-c", str(CORES[0])]
+ALONE, SHARED = ON_LAST_CORE, ON_FIRST_CORE
 
 
 @dataclass(frozen=True)
@@ -37,28 +32,12 @@ class Server:
     port: int
 
 
-@dataclass(frozen=True)
-class Load:
-    requests: int
-    p99_micros: float
-
-
 @contextmanager
-def nginx(pin: list[str], location: str, upstream: str = "") -> Iterator[Server]:
+def nginx_site(pin: list[str], location: str, upstream: str = "") -> Iterator[Server]:
     port = free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        config = Path(folder, "nginx.conf")
-        config.write_text(f"""
-            daemon off; master_process off; pid nginx.pid;
-            events {{ worker_connections {2 * MANY_CONNECTIONS + 200}; }}
-            http {{
-                {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
-                access_log off; keepalive_requests 100000000; {upstream}
-                server {{ listen 127.0.0.1:{port} backlog=4096; location / {{ {location} }} }}
-            }}""")
-        with serving([*pin, "nginx", "-e", "stderr", "-p", folder, "-c", config], port) as pid:
-            yield Server(pid, port)
+    site = f"server {{ listen 127.0.0.1:{port} backlog=4096; location / {{ {location} }} }}"
+    with nginx(f"{upstream} {site}", port, pin, connections=2 * MANY_CONNECTIONS + 200) as pid:
+        yield Server(pid, port)
 
 
 @contextmanager
@@ -66,13 +45,13 @@ def nginx_proxy(app_port: int) -> Iterator[Server]:
     pool = "keepalive 128; keepalive_requests 100000000;"
     upstream = f"upstream app {{ server 127.0.0.1:{app_port}; {pool} }}"
     location = "proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection '';"
-    with nginx(ALONE, location, upstream) as server:
+    with nginx_site(ALONE, location, upstream) as server:
         yield server
 
 
 def nginx_proxy_without_pool(app_port: int) -> AbstractContextManager[Server]:
     """Like probelens, it opens one connection to the app for each that it accepts."""
-    return nginx(ALONE, f"proxy_pass http://127.0.0.1:{app_port}; proxy_http_version 1.1;")
+    return nginx_site(ALONE, f"proxy_pass http://127.0.0.1:{app_port}; proxy_http_version 1.1;")
 
 
 @contextmanager
@@ -86,19 +65,14 @@ def probelens_proxy(probelens: Path, app_port: int) -> Iterator[tuple[Server, in
         expect("unread", metric(metrics, "probelens_proxy_unread_connections_total"), 0)
 
 
-def wrk(server: Server, connections: int, *headers: str) -> Load:
-    command = [*SHARED, "wrk", "-t1", f"-c{connections}", f"-d{SECONDS_A_ROUND}", "--latency"]
-    command += [word for header in (BROWSER, *headers) for word in ("-H", header)]
-    text = subprocess.check_output([*command, f"http://127.0.0.1:{server.port}/"], text=True)
-    expect("the list of errors", re.findall(r"Socket errors.*|Non-2xx.*", text), [])
-    [requests] = re.findall(r"(\d+) requests in", text)
-    [(p99, unit)] = re.findall(r"99%\s+([\d.]+)(\w+)", text)
-    return Load(int(requests), float(p99) * {"us": 1, "ms": 1e3, "s": 1e6}[unit])
+def wrk(server: Server, connections: int, *headers: str) -> Wrk:
+    url = f"http://127.0.0.1:{server.port}/"
+    return Wrk(url, connections, SECONDS_A_ROUND, [BROWSER, *headers], "--latency")
 
 
 def micros_a_request(server: Server, *headers: str) -> float:
     before = cpu_seconds(server.pid)
-    requests = wrk(server, 64, *headers).requests
+    requests = wrk(server, 64, *headers).requests()
     return (cpu_seconds(server.pid) - before) / requests * 1e6
 
 
@@ -111,7 +85,7 @@ def compare_cpu(ours: Server, peer: Server, *headers: str) -> tuple[float, str]:
 
 
 def added_latency(app: Server, ours: Server, peer: Server) -> Row:
-    rounds = [[wrk(one, 1).p99_micros for one in (app, ours, peer)] for _ in range(ROUNDS)]
+    rounds = [[wrk(one, 1).p99_micros() for one in (app, ours, peer)] for _ in range(ROUNDS)]
     direct, mine, theirs = map(statistics.median, zip(*rounds, strict=True))
     figure = f"{mine - direct:.0f} µs; nginx {theirs - direct:.0f} µs"
     return Row("proxy: added p99 latency, one connection", figure)
@@ -177,7 +151,7 @@ def run(probelens: Path) -> Iterator[Row]:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with (
-        nginx(SHARED, "return 200 'ok\\n';") as app,
+        nginx_site(SHARED, "return 200 'ok\\n';") as app,
         nginx_proxy(app.port) as peer,
         probelens_proxy(probelens, app.port) as (ours, metrics),
     ):
