@@ -78,20 +78,24 @@ fn stalled_download(rig: &Rig) -> (Peer, Peer) {
     let mut app = accept_request(rig);
     app.read_head().unwrap();
     app.send("HTTP/1.1 200 OK\r\n\r\n");
-    // Without this, the test's own socket would take megabytes.
-    socket2::SockRef::from(&app.0).set_send_buffer_size(32 * 1024).unwrap();
-    app.0.set_nonblocking(true).unwrap();
+    prepare_to_fill(&app);
     (client, app)
 }
 
-/// Writes until no download has taken anything for a while, and returns the total.
-fn fill(downloads: &mut [(Peer, Peer)]) -> usize {
+fn prepare_to_fill(sender: &Peer) {
+    // Without this, the test's own socket would take megabytes.
+    socket2::SockRef::from(&sender.0).set_send_buffer_size(32 * 1024).unwrap();
+    sender.0.set_nonblocking(true).unwrap();
+}
+
+/// Writes from the second of each pair until none has taken anything for a while, and returns the total.
+fn fill(transfers: &mut [(Peer, Peer)]) -> usize {
     let mut total = 0;
     let mut idle_rounds = 0;
     wait_until("the buffers to fill", || {
         let before = total;
-        for (_, app) in downloads.iter_mut() {
-            while let Ok(written) = app.0.write(&[b'x'; 64 * 1024]) {
+        for (_, sender) in transfers.iter_mut() {
+            while let Ok(written) = sender.0.write(&[b'x'; 64 * 1024]) {
                 total += written;
             }
         }
@@ -121,6 +125,26 @@ fn a_stalled_download_holds_little_and_goes_on_intact() {
         let mut received = Vec::new();
         client.0.read_to_end(&mut received).unwrap();
         assert_eq!(received.iter().filter(|&&byte| byte == b'x').count(), written);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stalled_upload_holds_little() {
+    for flags in MODES {
+        let rig = Rig::start(flags);
+        let mut client = rig.dial();
+        client.send("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 999999999\r\n\r\n");
+        let mut app = accept_request(&rig);
+        app.read_head().unwrap();
+        prepare_to_fill(&client);
+        let mut uploads = [(app, client)];
+        let mut written = 0;
+        wait_until("the upload to get under way", || {
+            written += fill(&mut uploads);
+            written > 256 * 1024
+        });
+        assert!(written < 640 * 1024, "{flags:?}: {written}");
     }
 }
 
