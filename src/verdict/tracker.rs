@@ -21,6 +21,10 @@ pub const MAX_PODS: usize = 1024;
 /// Where a log has no times, each check counts as this much later than the one before.
 pub const LINE_ORDER_STEP: SignedDuration = SignedDuration::from_secs(5);
 
+/// While checks only repeat themselves, nothing but the time can change the verdict, and it is noted
+/// this often. So a silence or an expiry can be dated this much late.
+const STEADY_STEP: SignedDuration = SignedDuration::from_secs(5);
+
 #[derive(Debug)]
 pub struct Tracker {
     name: PodName,
@@ -32,6 +36,8 @@ pub struct Tracker {
     unread: Option<(Unread, Option<Timestamp>)>,
     series: PodSeries,
     history: History,
+    /// When the history was last noted, if every check since has been a repeat.
+    repeats_since: Option<Timestamp>,
     /// The findings that [`Self::advance`] has told of.
     announced: Vec<Diagnosis>,
     has_times: bool,
@@ -48,6 +54,7 @@ impl Tracker {
             unread: None,
             series: PodSeries::default(),
             history: History::default(),
+            repeats_since: None,
             announced: Vec::new(),
             has_times: false,
         }
@@ -98,12 +105,26 @@ impl Tracker {
         }
         let step = if self.has_times { SignedDuration::ZERO } else { LINE_ORDER_STEP };
         let at = at.or_else(|| last?.checked_add(step).ok()).unwrap_or(Timestamp::UNIX_EPOCH);
-        // The checks of one second are judged together, once it is over.
-        if let Some(last) = last.filter(|last| last.as_second() < at.as_second()) {
+        let is_repeat = self.series.is_repeat(sender, &observation, at);
+        if let Some(last) = last.filter(|&last| self.is_history_due(last, at, is_repeat)) {
             self.note_history(last);
+            self.repeats_since = Some(last);
         }
+        self.repeats_since.take_if(|_| !is_repeat);
         let paths = declared_paths(&self.config, &self.pod).unwrap_or_default();
         self.series.record(sender, observation, at, paths, &self.config);
+    }
+
+    /// Whether to note how things stood at `last`, before a check that comes `at`.
+    fn is_history_due(&self, last: Timestamp, at: Timestamp, is_repeat: bool) -> bool {
+        // The checks of one second are judged together, once it is over.
+        let is_new_second = last.as_second() < at.as_second();
+        match self.repeats_since {
+            None => is_new_second,
+            Some(noted) if is_repeat => is_new_second && last.duration_since(noted) >= STEADY_STEP,
+            // A change must find the history up to date, or a finding's last sighting would be early.
+            Some(noted) => is_new_second || noted.as_second() + 1 < last.as_second(),
+        }
     }
 
     /// The time of the first check, unless the evidence has only an order.

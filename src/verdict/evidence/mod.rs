@@ -77,6 +77,14 @@ impl PodSeries {
         self.groups[index].record(sender.evidence, observation, at, path_kind, config.window);
     }
 
+    pub fn is_repeat(&self, sender: Sender, observation: &Observation, at: Timestamp) -> bool {
+        let group = self.groups.iter().find(|group| group.prober == sender.prober);
+        let known = group.and_then(|group| group.find(observation));
+        known.is_some_and(|series| {
+            series.evidence <= sender.evidence && series.is_repeated_by(observation, at)
+        })
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Series> {
         self.groups.iter().flat_map(ProberSeries::all)
     }

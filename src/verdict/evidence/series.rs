@@ -19,6 +19,9 @@ const REQUESTS_TO_ESTABLISH: u64 = 3;
 
 const FLAPPING_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
+/// No rule waits as long as this for a result to last.
+const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(5);
+
 #[derive(Debug)]
 pub struct Series {
     pub prober: &'static Prober,
@@ -131,9 +134,7 @@ impl Series {
             }
             return;
         };
-        let timed = observation.duration.zip(self.rule.timeout);
-        let has_left = observation.clue == Some(Clue::Aborted)
-            || timed.is_some_and(|(took, timeout)| took > timeout);
+        let has_left = self.has_checker_left(observation.clue.as_ref(), observation.duration);
         self.is_late = is_accepted && has_left;
         self.last_answered = at;
         self.outcome = observation.outcome;
@@ -145,6 +146,23 @@ impl Series {
         } else if !is_accepted {
             self.last_failure = Some((self.outcome, self.source));
         }
+    }
+
+    /// Whether a check only repeats a result that has long been the same, and comes in its turn.
+    pub fn is_repeated_by(&self, observation: &Observation, at: Timestamp) -> bool {
+        let Observation { outcome, clue, duration, .. } = observation;
+        let gap = at.duration_since(self.last_seen);
+        (*outcome, clue) == (self.outcome, &self.clue)
+            && !self.is_late
+            && !self.has_checker_left(clue.as_ref(), *duration)
+            && (SignedDuration::ZERO..=SHORTEST_LIFETIME).contains(&gap)
+            && at.duration_since(self.results.steady_since.max(self.unbroken_since))
+                >= SETTLED_AFTER
+    }
+
+    fn has_checker_left(&self, clue: Option<&Clue>, took: Option<Duration>) -> bool {
+        clue == Some(&Clue::Aborted)
+            || took.zip(self.rule.timeout).is_some_and(|(took, timeout)| took > timeout)
     }
 
     /// The result of the latest check. `None` if the log does not show it.

@@ -26,6 +26,35 @@ fn a_fix_is_dated_by_the_first_good_check() {
 }
 
 #[test]
+fn a_change_after_a_long_steady_time_is_dated_to_the_second() {
+    for broken in 1000..1006 {
+        let mended = 2 * broken;
+        let scene = Scene::default()
+            .every(1, 0..2400, check(&KUBELET, "/ok", 200))
+            .every(1, 0..broken, check(&LB, "/ok", 200))
+            .every(1, broken..mended, check(&LB, "/ok", 403))
+            .every(1, mended..2400, check(&LB, "/ok", 200));
+        // Letting time pass notes the history whatever the checks were.
+        let mut noted_each_second = scene.empty_tracker();
+        for second in scene.traffic.chunk_by(|one, other| one.0 == other.0) {
+            for (now, request) in second {
+                noted_each_second.record(request.sender.unwrap(), request.clone(), Some(at(*now)));
+            }
+            noted_each_second.advance(at(second[0].0));
+        }
+
+        let (got, want) = (scene.conclude(), noted_each_second.conclude(None));
+        assert_eq!(got.timeline, want.timeline);
+        let [episode] = &got.resolved[..] else { panic!("{:?}", got.resolved) };
+        assert_eq!(episode.diagnosis.since, want.resolved[0].diagnosis.since);
+        assert_eq!(
+            (episode.last_seen, episode.resolved_at),
+            (Some(at(mended - 1)), Some(at(mended)))
+        );
+    }
+}
+
+#[test]
 fn right_after_a_fix_a_note_says_that_the_check_has_moved() {
     let mut scene = fixed_at_60();
     scene.traffic.retain(|&(second, _)| second < 100);
