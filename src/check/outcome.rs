@@ -13,6 +13,8 @@ use crate::model::findings::config::NO_READINESS_PROBE;
 pub enum Inconclusive {
     /// The load balancer, a gate or an Event shows a failure that no finding accounts for.
     SignOfFailure,
+    /// Every sign of failure is of a backend whose settings have just been changed.
+    JustFixed,
     NothingJudged,
     /// The cluster refused something that a backend's check depends on.
     Refused,
@@ -20,8 +22,13 @@ pub enum Inconclusive {
 
 impl Report {
     pub fn inconclusive(&self) -> Option<Inconclusive> {
-        if self.shows_failure() {
+        let is_just_fixed =
+            |backend: &BackendReport| backend.problems.iter().any(Problem::follows_fix);
+        let mut failing = self.backends.iter().filter(|backend| backend.shows_failure());
+        if self.has_failing_frontend() || !failing.clone().all(is_just_fixed) {
             Some(Inconclusive::SignOfFailure)
+        } else if failing.next().is_some() {
+            Some(Inconclusive::JustFixed)
         } else if self.in_baseline + self.accepted == 0
             && !self.backends.iter().any(BackendReport::is_judged)
         {
@@ -62,16 +69,10 @@ impl Report {
         all
     }
 
-    fn shows_failure(&self) -> bool {
-        let is_failing = |backend: &BackendReport| {
-            backend.passes == Some(false)
-                || backend.has_unhealthy_endpoints()
-                || backend.problems.iter().any(Problem::is_unsettled)
-        };
+    fn has_failing_frontend(&self) -> bool {
         // An entry that is matched with a backend has been weighed there, against newer evidence.
         let mut entries = self.frontends.iter().flat_map(|frontend| &frontend.status.entries);
-        self.backends.iter().any(is_failing)
-            || self.frontends.iter().any(|frontend| frontend.has_sync_error)
+        self.frontends.iter().any(|frontend| frontend.has_sync_error)
             || entries.any(|entry| {
                 entry.health == Health::Unhealthy
                     && (entry.backend.is_none() || entry.is_default_backend)
@@ -83,6 +84,12 @@ impl BackendReport {
     /// Whether its check is known, or is known to pass.
     pub fn is_judged(&self) -> bool {
         self.passes == Some(true) || (self.check.is_some() && !self.is_check_unknown())
+    }
+
+    fn shows_failure(&self) -> bool {
+        self.passes == Some(false)
+            || self.has_unhealthy_endpoints()
+            || self.problems.iter().any(Problem::is_unsettled)
     }
 
     /// The finding that says so, if all depends on an answer of the app that nothing here shows.

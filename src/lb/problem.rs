@@ -1,6 +1,6 @@
 //! A finding about a backend, with the object and line that it is about.
 
-use super::cause::{Cause, Shared};
+use super::cause::{Cause, FailureSign, Shared};
 use super::fixes::Remedy;
 use crate::k8s::{Object, Place};
 use crate::model::findings::{Kind, Severity, config, traffic};
@@ -63,6 +63,17 @@ impl Problem {
     /// Whether it is a sign of failure that is neither explained nor ruled out.
     pub fn is_unsettled(&self) -> bool {
         self.is_unexplained() || matches!(&self.cause, Cause::Asked(cause) if cause.is_unsettled())
+    }
+
+    /// Whether it says that a fix has just been made, which the evidence has yet to catch up with.
+    pub fn follows_fix(&self) -> bool {
+        matches!(
+            self.cause,
+            Cause::Shared(
+                Shared::Moving { .. }
+                    | Shared::Unexplained { sign: FailureSign::ReportedBeforeFix, .. }
+            )
+        )
     }
 
     pub fn is_unexplained(&self) -> bool {

@@ -56,6 +56,9 @@ impl View<'_> {
                 "Cannot tell why: there is a sign of failure, and no finding accounts for it"
                     .to_owned()
             }
+            Some(Inconclusive::JustFixed) => {
+                "Too soon to tell: the check's settings have just changed".to_owned()
+            }
             Some(_) if report.backends.is_empty() && report.lacks_ingresses() => {
                 format!("Cannot tell: the Ingresses in {source} could not be listed")
             }

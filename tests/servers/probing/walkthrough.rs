@@ -45,6 +45,7 @@ fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
 
     let meanwhile = run(&cluster, check_again);
     assert!(meanwhile.code == 3 && meanwhile.stdout.contains(waiting), "{meanwhile:?}");
+    assert!(meanwhile.stdout.starts_with("Too soon to tell"), "{meanwhile:?}");
     assert!(!meanwhile.stdout.contains("critical"), "{meanwhile:?}");
 
     // No controller runs, so the test records what GKE would.
