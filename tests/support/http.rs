@@ -25,20 +25,24 @@ pub fn client() -> ureq::Agent {
 
 /// `None` if there was no answer.
 pub fn try_get_as(agent: &str, port: u16, path: &str) -> Option<Response> {
-    let request = client().get(format!("http://127.0.0.1:{port}{path}"));
-    let mut response = request.header("User-Agent", agent).call().ok()?;
-    let body = response.body_mut().read_to_string().ok()?;
-    Some(Response { status: response.status().as_u16(), body })
+    ask(agent, port, path).ok()
 }
 
 #[track_caller]
 pub fn get_as(agent: &str, port: u16, path: &str) -> Response {
-    try_get_as(agent, port, path).expect("no answer")
+    ask(agent, port, path).expect("no answer")
 }
 
 #[track_caller]
 pub fn get(port: u16, path: &str) -> Response {
     get_as(BROWSER, port, path)
+}
+
+fn ask(agent: &str, port: u16, path: &str) -> Result<Response, ureq::Error> {
+    let request = client().get(format!("http://127.0.0.1:{port}{path}"));
+    let mut response = request.header("User-Agent", agent).call()?;
+    let body = response.body_mut().read_to_string()?;
+    Ok(Response { status: response.status().as_u16(), body })
 }
 
 /// The head and body of a request that a test's own server has been sent.
