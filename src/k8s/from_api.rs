@@ -12,9 +12,7 @@ impl Object {
         let lacking = implied.into_iter().filter(|(key, _)| received[key].is_null());
         let mut fields: Vec<_> =
             lacking.map(|(key, text)| (key.into(), Value::Text(text.into()).into())).collect();
-        if let Value::Map(own) = &received.value {
-            fields.extend_from_slice(own);
-        }
+        fields.extend_from_slice(received.fields());
         Self::new(resource.kind, Value::Map(fields.into()).into(), None).map_err(|invalid| {
             LoadError { file: "the cluster".into(), line: None, cause: invalid.cause }
         })

@@ -1,8 +1,6 @@
 //! An Ingress or a Gateway route: what sends traffic to Services.
 
-use std::collections::HashMap;
-
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{Name, Object};
 use crate::yaml::{Invalid, Node, Port};

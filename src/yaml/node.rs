@@ -102,8 +102,14 @@ impl Node {
         self.fields().iter().map(|(key, node)| (&**key, node))
     }
 
-    pub(super) fn fields(&self) -> &[(Arc<str>, Node)] {
+    /// The same, for a caller that keeps the keys.
+    pub fn fields(&self) -> &[(Arc<str>, Node)] {
         if let Value::Map(fields) = &self.value { fields } else { &[] }
+    }
+
+    /// Where the field `key` is among [`Self::fields`].
+    pub(super) fn place_of(&self, key: &str) -> Option<usize> {
+        self.fields().iter().position(|(name, _)| **name == *key)
     }
 
     /// The field `key`, which must be a mapping if it is there.
@@ -181,7 +187,7 @@ impl Index<&str> for Node {
     type Output = Node;
 
     fn index(&self, key: &str) -> &Node {
-        self.entries().find(|(name, _)| *name == key).map_or(ABSENT, |(_, node)| node)
+        self.place_of(key).map_or(ABSENT, |place| &self.fields()[place].1)
     }
 }
 

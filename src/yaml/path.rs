@@ -14,7 +14,7 @@ impl Node {
     pub fn child(&self, key: &str) -> Option<&Node> {
         match &self.value {
             Value::List(items) => items.get(key.parse::<usize>().ok()?),
-            _ => self.entries().find(|(name, _)| *name == key).map(|(_, child)| child),
+            _ => Some(&self.fields()[self.place_of(key)?].1),
         }
     }
 
@@ -41,9 +41,9 @@ impl Node {
     /// Removes a field of a mapping, and gives its value.
     pub fn remove(&mut self, path: &[impl AsRef<str>]) -> Option<Node> {
         let (key, parents) = path.split_last()?;
-        let fields = self.at(parents).fields();
-        let place = fields.iter().position(|(name, _)| **name == *key.as_ref())?;
-        let mut others = fields.to_vec();
+        let parent = self.at(parents);
+        let place = parent.place_of(key.as_ref())?;
+        let mut others = parent.fields().to_vec();
         let (_, removed) = others.remove(place);
         self.set(parents, Value::Map(others.into()).into());
         Some(removed)
@@ -69,12 +69,9 @@ impl Node {
     }
 
     fn child_mut(&mut self, key: &str) -> Option<&mut Node> {
-        match &mut self.value {
-            Value::List(items) => Arc::make_mut(items).get_mut(key.parse::<usize>().ok()?),
-            Value::Map(fields) => {
-                let place = fields.iter().position(|(name, _)| **name == *key)?;
-                Some(&mut Arc::make_mut(fields)[place].1)
-            }
+        match (self.place_of(key), &mut self.value) {
+            (_, Value::List(items)) => Arc::make_mut(items).get_mut(key.parse::<usize>().ok()?),
+            (Some(place), Value::Map(fields)) => Some(&mut Arc::make_mut(fields)[place].1),
             _ => None,
         }
     }

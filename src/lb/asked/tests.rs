@@ -1,7 +1,8 @@
 //! What a failed question means behind a Gateway, which reports no health in the cluster.
 
-use foldhash::HashMap;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use serde_json::json;
 

@@ -166,6 +166,7 @@ fn drop_what_was_assigned(service: &mut Node) {
 fn removes_a_field(before: &Node, after: &Node) -> bool {
     before.is_map()
         && after.is_map()
+        && before != after
         && before.paired_with(after).into_iter().any(|(_, old, new)| match (old, new) {
             (Some(old), Some(new)) => removes_a_field(old, new),
             _ => new.is_none(),
