@@ -8,8 +8,9 @@ use crate::support::repository_file;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = repository_file("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        docs.chain(["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md"].map(repository_file));
+    let pages = docs.chain(
+        ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(repository_file),
+    );
     let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }

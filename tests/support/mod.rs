@@ -11,6 +11,7 @@ pub mod http;
 pub mod injected;
 pub mod kubelet;
 pub mod metrics;
+pub mod names;
 pub mod otlp;
 pub mod process;
 pub mod scenarios;

@@ -1,7 +1,7 @@
 //! `check` behind the load balancers of AWS and Azure, and GKE's for Services.
 
 mod logs;
-mod setups;
+pub mod setups;
 
 use serde_json::Value;
 

@@ -6,15 +6,20 @@ use super::{assert_kept, key_paths};
 use crate::support::command::probelens;
 use crate::support::{fixture, repository_file};
 
-const CRITICAL_ALERTS: &str =
-    "ProbelensStatusMismatch ProbelensProtocolMismatch ProbelensCheckFailing ProbelensCheckSilent";
+const CRITICAL_ALERTS: &str = "ProbelensStatusMismatch ProbelensProtocolMismatch
+    ProbelensCheckFailing ProbelensCheckSilent ProbelensBackendFailing ProbelensCheckSlow
+    ProbelensNotListening";
 const WARNING_ALERTS: &str = "ProbelensPathMismatch ProbelensUnreadyButLbHealthy
-    ProbelensCheckFlapping ProbelensBlind ProbelensSourceFailing ProbelensDown";
+    ProbelensCheckFlapping ProbelensBlind ProbelensSourceFailing ProbelensDown
+    ProbelensBackendAtRisk";
 
 const CHART_VALUES: &str = "image.repository image.tag image.pullSecrets
+    watch.enabled watch.events watch.namespaces watch.excludeNamespaces watch.env watch.envFrom
+    watch.resources watch.nodeSelector watch.affinity watch.tolerations watch.priorityClassName
+    watch.podAnnotations
     agent.enabled agent.watchPods agent.events agent.namespaces agent.excludeNamespaces agent.env
     agent.envFrom agent.runAsUser agent.resources agent.nodeSelector agent.affinity
-    agent.tolerations agent.priorityClassName agent.podAnnotations
+    agent.tolerations agent.priorityClassName agent.podAnnotations agent.capture
     monitoring.prometheusOperator monitoring.managedPrometheus monitoring.labels
     monitoring.interval monitoring.alerts monitoring.runbookBaseUrl
     dashboard.enabled dashboard.labels";
@@ -50,7 +55,7 @@ fn every_chart_value_has_a_default_and_passes_the_schema() {
 fn overlays_still_find_their_folders_and_links_their_dashboard() {
     let components = ["dashboard", "managed-prometheus", "otlp", "prometheus-operator"];
     let folders = components.map(|name| format!("components/{name}"));
-    for folder in folders.iter().map(String::as_str).chain(["base"]) {
+    for folder in folders.iter().map(String::as_str).chain(["base", "watch"]) {
         let file = format!("deploy/kustomize/{folder}/kustomization.yaml");
         assert!(repository_file(&file).exists(), "{file}");
     }

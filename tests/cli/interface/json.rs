@@ -7,11 +7,13 @@ use crate::support::access_log::{AccessLog, checks, of_pod};
 use crate::support::agent::Agent;
 use crate::support::command::{probelens, probelens_with_input};
 use crate::support::fixture;
+use crate::support::folder::folder_of;
+use crate::support::setup::web;
 
 const TARGET: &str = "name workload verdict reason summary notes checks findings resolved";
 const CHECK: &str = "prober path status passing count container port evidence current last_seen";
 const TRAFFIC_FINDING: &str = "code severity message fix prober lb_path probe_path since";
-const CONFIG_FINDING: &str = "code severity message fix object file line";
+const CONFIG_FINDING: &str = "code severity message fix object file line verified";
 
 /// A BackendConfig with a fixed port, a warning Event, and an Ingress that GKE skips.
 const RARER_OBJECTS: &str = r#"
@@ -86,6 +88,10 @@ fn parse_keeps_its_keys() {
     let rows = probelens_with_input(&["parse", "--all"], log).success();
     let keys = rows.lines().flat_map(|row| key_paths(&serde_json::from_str(row).unwrap()));
     assert_kept("parse", "prober evidence method path status source time mismatch pod", keys);
+
+    let rows = probelens_with_input(&["parse", "--explain"], checks("/ready", 200)).success();
+    let keys = rows.lines().flat_map(|row| key_paths(&serde_json::from_str(row).unwrap()));
+    assert_kept("parse --explain", "check why", keys);
 }
 
 #[test]
@@ -97,12 +103,33 @@ fn check_keeps_its_keys() {
     };
     let mut paths = check("no-probe", RARER_OBJECTS);
     paths.extend(check("tls-port", RARER_OBJECTS));
-    assert_keys(&paths, "", "findings backends ingresses events notes");
+    assert_keys(&paths, "", "version findings backends ingresses events notes errors");
     assert_keys(&paths, "findings[].", CONFIG_FINDING);
-    assert_keys(&paths, "backends[].", "service port behind health lb_check findings");
+    assert_keys(
+        &paths,
+        "backends[].",
+        "service port controller behind health lb_check probes findings",
+    );
     assert_keys(&paths, "backends[].lb_check.", "protocol path origin port");
     assert_keys(&paths, "backends[].findings[].", &format!("{CONFIG_FINDING} reason"));
     assert_keys(&paths, "ingresses[].", "name backends");
     assert_keys(&paths, "ingresses[].backends[].", "name health service port");
     assert_keys(&paths, "events[].", "kind name reason message time");
+}
+
+#[test]
+fn folders_that_are_judged_apart_keep_their_key() {
+    let manifests = web().health_port().0;
+    let root = folder_of(&[("prod/app.yaml", &manifests), ("staging/app.yaml", &manifests)]);
+    let report = probelens(&["check", "--format=json", "-f", root.path().to_str().unwrap()]);
+    let paths = key_paths(&report.json());
+    assert_keys(&paths, "backends[].", "folder findings[].folder");
+}
+
+#[test]
+fn a_report_of_the_release_is_still_a_baseline() {
+    let baseline = fixture("baselines/version-1.json");
+    let args = ["check", "--format=json", "-f", "-", "--baseline", &baseline];
+    let checked = probelens_with_input(&args, web().health_port());
+    assert_eq!((checked.code, &checked.json()["version"]), (0, &1.into()), "{checked:#?}");
 }

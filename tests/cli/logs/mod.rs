@@ -5,7 +5,7 @@ mod probers;
 mod protocol;
 mod saved;
 mod shapes;
-mod traffic;
+pub mod traffic;
 mod without_agent;
 
 use serde_json::Value;

@@ -10,6 +10,7 @@ use super::apps::App;
 use super::cluster::{Backend, Cluster, POD_ADDRESS, PORT, faults};
 use crate::support::command::{Finished, finish};
 use crate::support::process::{Process, free_port};
+use crate::support::setup::findings;
 use crate::support::{repository_file, unwrapped};
 
 const TOKEN: &str = "stand-in-token";
@@ -170,6 +171,8 @@ fn the_live_check_and_the_firewall_settle_what_the_cluster_cannot() {
     let opaque = policy(json!({"srcAddressGroups": ["scanners"]}));
     assert_eq!(google.faults(&cluster, &opaque), ["lb-failing"]);
     google.assert_says(&cluster, &opaque, &["is unknown", "4711"]);
+    let report = google.check(&cluster, &opaque, &["--format=json"]).json();
+    assert!(findings(&report).contains(&"info firewall-blocks unknown".to_owned()), "{report:#}");
 }
 
 #[test]

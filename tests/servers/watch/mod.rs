@@ -6,6 +6,7 @@
 mod agents;
 mod alert;
 mod api_server;
+mod interface;
 mod otlp;
 mod unreachable;
 
