@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::check::{Evidence, Options, evaluate};
 use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
 use crate::decode::packets::{CaptureFile, start_of_capture};
 use crate::decode::tap::{Layer, Tap, TapEvent};
-use crate::k8s::{Store, load};
+use crate::in_process::with_view;
+use crate::k8s::load;
 use crate::model::observation::{Observation, PodName};
 use crate::model::probers::Probers;
-use crate::render::fix::Kubectl;
+use crate::render;
 use crate::verdict::VerdictConfig;
 use crate::verdict::analysis::Analysis;
-use crate::{lb, render};
 
 /// A log gets a report that is safe for a terminal, and where it is cut changes nothing.
 pub fn logs(bytes: &[u8]) {
@@ -87,26 +86,15 @@ pub fn packets(bytes: &[u8]) {
 
 /// Manifests get a report that is safe for a terminal, and a fix that can be read back.
 pub fn manifests(bytes: &[u8]) {
-    let mut store = Store::default();
-    for object in load("input", bytes, None).objects {
-        let _ = lb::add_to(&mut store, object);
-    }
-    let report = evaluate(&store, &Evidence::new(), &Options::default());
-    let view = render::check::View {
-        report: &report,
-        kubectl: &Kubectl::default(),
-        source: "the input",
-        notes: Vec::new(),
-        errors: &[],
-        is_inconclusive: report.is_inconclusive(),
-    };
-    assert_is_safe_to_print(&view.text());
-    assert!(serde_json::to_string(&view.json()).is_ok());
-    assert!(view.github().lines().all(|line| line.starts_with("::")));
+    with_view(bytes, |view| {
+        assert_is_safe_to_print(&view.text());
+        assert!(serde_json::to_string(&view.json()).is_ok());
+        assert!(view.github().lines().all(|line| line.starts_with("::")));
 
-    let fix = render::fix::manifests(&report, view.kubectl).yaml;
-    let errors = load("fix", fix.as_bytes(), None).errors;
-    assert!(errors.is_empty(), "{errors:?} in\n{fix}");
+        let fix = render::fix::manifests(view.report, view.kubectl).yaml;
+        let errors = load("fix", fix.as_bytes(), None).errors;
+        assert!(errors.is_empty(), "{errors:?} in\n{fix}");
+    });
 }
 
 /// The only escape sequences allowed are the colours that a report sets itself.

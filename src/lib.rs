@@ -9,6 +9,8 @@ mod demo;
 mod export;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+#[doc(hidden)]
+pub mod in_process;
 mod inject;
 mod k8s;
 mod lb;

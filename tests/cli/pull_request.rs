@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::check::check;
 use crate::support::command::{Finished, binary, finish, probelens};
 use crate::support::repository_file;
-use crate::support::setup::{Setup, findings, web};
+use crate::support::setup::{Setup, findings, web, web_file};
 
 /// Runs in a folder that holds the manifests under `name`, and the baseline as `base.json`.
 fn check_file(name: &str, manifests: &str, baseline: &[u8], flags: &[&str]) -> Finished {
@@ -16,7 +16,7 @@ fn check_file(name: &str, manifests: &str, baseline: &[u8], flags: &[&str]) -> F
 }
 
 fn renamed(setup: Setup, name: &str) -> String {
-    setup.0.replace("web", name).replace("name: front", &format!("name: {name}"))
+    setup.substitute("web", name).set("Ingress.metadata", "name", name).to_string()
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn strict_takes_what_the_input_lacks_to_be_missing() {
 
 #[test]
 fn a_baseline_survives_moved_lines_and_excuses_nothing_new() {
-    let old = web().health_port().0;
+    let old = web().health_port().to_string();
     let baseline = check_file("app.yaml", &old, b"", &["--format=json"]).stdout;
     let against = |manifests: &str| {
         check_file("moved.yaml", manifests, baseline.as_bytes(), &["--baseline=base.json"])
@@ -64,7 +64,7 @@ fn a_baseline_survives_moved_lines_and_excuses_nothing_new() {
 
 #[test]
 fn a_baseline_of_any_release_opens_however_it_was_saved() {
-    let manifests = web().health_port().0;
+    let manifests = web().health_port().to_string();
     for name in ["unversioned.json", "version-1.json"] {
         let saved = std::fs::read_to_string(repository_file("tests/fixtures/baselines").join(name))
             .unwrap();
@@ -97,7 +97,7 @@ fn sarif_places_each_finding_and_keeps_its_fingerprint_when_lines_move() {
         assert!(rules.iter().any(|rule| rule["id"] == "probe-not-adopted"));
         sarif["runs"][0]["results"][0].clone()
     };
-    let Setup(manifests) = web().health_port();
+    let manifests = web_file().health_port().text();
     let first = result(&manifests);
     assert_eq!(first["level"], "warning");
     assert_eq!(
@@ -112,8 +112,8 @@ fn sarif_places_each_finding_and_keeps_its_fingerprint_when_lines_move() {
 
 #[test]
 fn text_from_a_manifest_cannot_start_a_workflow_command() {
-    let hostile = web().health_port().with("- name: app", r#"- name: "a\n::add-mask::b%0A""#);
-    let printed = check_file("a,b.yaml", &hostile.0, b"", &["--format=github"]);
+    let hostile = web_file().health_port().set(15, r#"- name: "a\n::add-mask::b%0A""#);
+    let printed = check_file("a,b.yaml", &hostile.text(), b"", &["--format=github"]);
     let lines: Vec<_> = printed.stdout.lines().filter(|line| !line.contains("no-drain")).collect();
     assert_eq!((printed.code, lines.len()), (1, 2), "{printed:?}");
     assert!(
@@ -126,10 +126,7 @@ fn text_from_a_manifest_cannot_start_a_workflow_command() {
 
 #[test]
 fn helms_output_is_annotated_at_its_template() {
-    let rendered = web()
-        .health_port()
-        .0
-        .replace("apiVersion: apps/v1", "# Source: shop/templates/app.yaml\napiVersion: apps/v1");
+    let rendered = web_file().health_port().before(2, "# Source: shop/templates/app.yaml\n").text();
     let printed = check(rendered, &["--format=github"]).stdout;
     assert!(printed.starts_with("::warning file=shop/templates/app.yaml,line=1,"), "{printed}");
 }

@@ -5,7 +5,9 @@ use tempfile::TempDir;
 use crate::support::command::{Finished, binary, finish};
 use crate::support::folder::folder_of;
 use crate::support::http::KUBE_PROBE;
-use crate::support::setup::{Setup, access_log, findings, web};
+use crate::support::setup::{
+    CONTAINER, NEG, ON_SERVICE, access_log, findings, web, web_file, yaml,
+};
 use crate::support::unwrapped;
 
 fn repository(files: &[(&str, &str)]) -> TempDir {
@@ -17,17 +19,12 @@ fn check(root: &TempDir, flags: &[&str]) -> Finished {
     finish(binary().current_dir(root.path()).args(["check", "-f", "in"]).args(flags), "")
 }
 
-fn only(setup: Setup, kind: &str) -> String {
-    let kind = format!("kind: {kind}\n");
-    Vec::from_iter(setup.0.split("---\n").filter(|object| object.contains(&kind))).join("---\n")
-}
-
 #[test]
 fn a_sound_environment_hides_no_fault_of_another() {
     for (first, second) in [("prod", "staging"), ("staging", "prod")] {
         let root = repository(&[
-            (&format!("{first}/app.yaml"), &web().health_port().0),
-            (&format!("{second}/app.yaml"), &web().0),
+            (&format!("{first}/app.yaml"), web().health_port().text()),
+            (&format!("{second}/app.yaml"), web().text()),
         ]);
         let finished = check(&root, &[]);
         assert_eq!((finished.code, finished.stderr.as_str()), (1, ""));
@@ -38,23 +35,25 @@ fn a_sound_environment_hides_no_fault_of_another() {
 
 #[test]
 fn unrelated_apps_that_share_a_label_are_not_mixed() {
-    let other = web().0.replace("name: web\n", "name: blog\n").replace("name: front", "name: blog");
-    let other = other
-        .replace("{name: web, port: {", "{name: blog, port: {")
-        .replace("image: ", "image: blog-");
-    let root = repository(&[("a/app.yaml", &web().0), ("b/app.yaml", &other)]);
+    let other = web().named("blog").set("Ingress.metadata", "name", "blog").set(
+        CONTAINER,
+        "image",
+        "blog-example.com/web:1",
+    );
+    let root = repository(&[("a/app.yaml", web().text()), ("b/app.yaml", other.text())]);
     let report = check(&root, &["--format=json"]).json();
     assert_eq!(findings(&report), [""; 0], "{report:#}");
 }
 
 #[test]
 fn an_environment_borrows_its_app_and_its_policies_from_beside_it() {
-    let ingress = only(web(), "Ingress");
+    let ingress = web().only("Ingress");
+    let labelled = ingress.clone().add("Ingress.metadata", "labels", yaml("{a: b}"));
     let root = repository(&[
-        ("base/app.yaml", &web().without("Ingress").0),
-        ("policies/deny.yaml", &only(web().network_policy(""), "NetworkPolicy")),
-        ("prod/ingress.yaml", &ingress),
-        ("staging/ingress.yaml", &ingress.replace("name: front", "name: front\n  labels: {a: b}")),
+        ("base/app.yaml", web().without("Ingress").text()),
+        ("policies/deny.yaml", web().network_policy("").only("NetworkPolicy").text()),
+        ("prod/ingress.yaml", ingress.text()),
+        ("staging/ingress.yaml", labelled.text()),
     ]);
     let report = check(&root, &["--format=json"]).json();
     assert_eq!(findings(&report), ["warning network-policy-blocks"; 2], "{report:#}");
@@ -72,13 +71,13 @@ fn an_environment_borrows_its_app_and_its_policies_from_beside_it() {
 
 #[test]
 fn a_later_argument_wins_in_every_environment() {
-    let broken = web().health_port().0;
+    let broken = web().health_port();
     let root = repository(&[
-        ("a/app.yaml", &broken),
-        ("b/app.yaml", &broken.replace("image: ", "image: b-")),
+        ("a/app.yaml", broken.text()),
+        ("b/app.yaml", broken.clone().set(CONTAINER, "image", "b-example.com/web:1").text()),
     ]);
     assert_eq!(check(&root, &[]).code, 1);
-    std::fs::write(root.path().join("fix.yaml"), web().0).unwrap();
+    std::fs::write(root.path().join("fix.yaml"), web()).unwrap();
     assert_eq!(check(&root, &["-f", "fix.yaml"]).code, 0);
 }
 
@@ -87,7 +86,7 @@ fn an_object_under_a_kustomize_patch_is_not_judged_unless_the_patch_leaves_its_c
     let overlay = |patch: &str| {
         repository(&[
             ("base/kustomization.yaml", "resources: [app.yaml]\n"),
-            ("base/app.yaml", &web().health_port().0),
+            ("base/app.yaml", web().health_port().text()),
             ("prod/kustomization.yaml", "resources: [../base]\npatches: [{path: ./patch.yaml}]\n"),
             ("prod/patch.yaml", patch),
         ])
@@ -107,7 +106,7 @@ fn an_object_under_a_kustomize_patch_is_not_judged_unless_the_patch_leaves_its_c
 fn a_kustomization_counts_under_any_of_its_names_and_a_broken_one_is_an_error() {
     let patch = "apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {a: b}}\n";
     let run = |name, text| {
-        check(&repository(&[("app.yaml", &web().0), (name, text), ("patch.yaml", patch)]), &[])
+        check(&repository(&[("app.yaml", web().text()), (name, text), ("patch.yaml", patch)]), &[])
     };
     let text = "metadata: {name: a}\nresources: [app.yaml]\npatches: [{path: patch.yaml}]\n";
     let finished = run("Kustomization", text);
@@ -118,9 +117,9 @@ fn a_kustomization_counts_under_any_of_its_names_and_a_broken_one_is_an_error() 
 
 #[test]
 fn a_folder_with_only_a_standalone_neg_is_judged_and_every_target_must_exist() {
-    let wrong_port = r#""exposed_ports": {"81": {}}"#;
-    let standalone = web().without("Ingress").with(r#""ingress": true"#, wrong_port);
-    let root = repository(&[("a/app.yaml", &web().0), ("b/app.yaml", &standalone.0)]);
+    let wrong_port = r#"{"exposed_ports": {"81": {}}}"#;
+    let standalone = web().without("Ingress").set(ON_SERVICE, NEG, wrong_port);
+    let root = repository(&[("a/app.yaml", web().text()), ("b/app.yaml", standalone.text())]);
     let finished = check(&root, &[]);
     assert!(finished.code == 1 && finished.stdout.contains("invalid-annotation"), "{finished:?}");
     let finished = check(&root, &["svc/web", "svc/wbe"]);
@@ -130,7 +129,7 @@ fn a_folder_with_only_a_standalone_neg_is_judged_and_every_target_must_exist() {
 #[test]
 fn what_is_no_manifest_is_skipped_in_a_few_lines() {
     let mut files = vec![
-        ("app.yaml".to_owned(), web().0),
+        ("app.yaml".to_owned(), web().to_string()),
         ("chart/Chart.yaml".to_owned(), "name: chart\n".to_owned()),
         ("chart/templates/a.yaml".to_owned(), "{{ x }}".to_owned()),
     ];
@@ -141,7 +140,7 @@ fn what_is_no_manifest_is_skipped_in_a_few_lines() {
         ));
         files.push((
             format!("ci/{number}.yaml"),
-            web().with("targetPort: 8080", "targetPort: $PORT").0,
+            web_file().set(32, "- {name: web, port: 80, targetPort: $PORT}").text(),
         ));
     }
     let root = repository(&Vec::from_iter(files.iter().map(|(name, text)| (&**name, &**text))));
@@ -158,7 +157,7 @@ fn what_is_no_manifest_is_skipped_in_a_few_lines() {
 #[test]
 fn a_log_from_another_cloud_is_pointed_out() {
     let log = access_log(&[("ELB-HealthChecker/2.0", "/", 404), (KUBE_PROBE, "/ready", 200)]);
-    let root = repository(&[("app.yaml", &web().0), ("access.log", &log)]);
+    let root = repository(&[("app.yaml", web().text()), ("access.log", &log)]);
     let report = check(&root, &["--logs=in/access.log", "--format=json"]).json();
     assert!(report["notes"].to_string().contains("shows ELB-HealthChecker"), "{report:#}");
 }

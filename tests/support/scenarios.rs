@@ -1,6 +1,11 @@
 //! Set-ups that are wrong, with exactly what each must give. Both suites apply their fixes.
 
-use super::setup::{CLASS, NEG, PORTS, PROBE, SERVICE_PORT, Setup, web};
+use serde_json::json;
+
+use super::setup::{
+    BACKEND, BACKEND_CONFIG, CONTAINER, CONTAINER_PORT, INGRESS_PATH, NEG, ON_INGRESS, ON_SERVICE,
+    POD, POD_LABELS, PROBE, ROUTE_RULE, SERVICE_PORT, Setup, web, yaml,
+};
 
 /// A set-up, and its findings, sorted and separated by commas.
 pub type Scenario = (Setup, &'static str);
@@ -13,11 +18,9 @@ pub fn faulty() -> Vec<Scenario> {
 fn probes() -> Vec<Scenario> {
     let with = |more: &str| web().probe(&format!("httpGet: {{path: /ready, port: 8080, {more}}}"));
     let sidecar = web()
-        .with(
-            "      containers:",
-            "      containers: [{name: main, image: main}]\n      initContainers:",
-        )
-        .add(PORTS, "restartPolicy: Always");
+        .add(CONTAINER, "restartPolicy", "Always")
+        .rename(POD, "containers", "initContainers")
+        .add(POD, "containers", yaml("[{name: main, image: main}]"));
     vec![
         (web().probe("tcpSocket: {port: 8080}"), "warning probe-not-adopted not-http"),
         (web().probe("grpc: {port: 8080}"), "warning probe-not-adopted not-http"),
@@ -30,21 +33,15 @@ fn probes() -> Vec<Scenario> {
             with("httpHeaders: [{name: X-Trace, value: x}]"),
             "info probe-only-header, warning probe-not-adopted has-headers",
         ),
-        (
-            web().with("spec:\n  selector:", "spec:\n  replicas: 0\n  selector:"),
-            "warning probe-not-adopted no-replicas",
-        ),
+        (web().add("Deployment.spec", "replicas", 0), "warning probe-not-adopted no-replicas"),
         (
             web()
-                .with(
-                    "    - {name: web, port: 80",
-                    "    - {name: quic, port: 80, protocol: UDP}\n    - {name: web, port: 80",
-                )
-                .with("number: 80", "name: web"),
+                .prepend("Service.spec", "ports", yaml("{name: quic, port: 80, protocol: UDP}"))
+                .backend_port("name: web"),
             "warning probe-not-adopted other-port",
         ),
         (web().health_check("requestPath: ''"), "warning path-mismatch"),
-        (web().with(PORTS, ""), "warning probe-not-adopted port-undeclared"),
+        (web().undeclared_ports(), "warning probe-not-adopted port-undeclared"),
         (web().health_port(), "warning probe-not-adopted other-port"),
         (web().health_port().instance_group(), "warning probe-not-adopted other-port"),
         (
@@ -53,7 +50,7 @@ fn probes() -> Vec<Scenario> {
         ),
         (sidecar, "warning probe-not-adopted native-sidecar"),
         (
-            web().with("labels: {app: web", "labels: {app: web, sidecar.istio.io/inject: 'true'"),
+            web().add(POD_LABELS, "sidecar.istio.io/inject", "true"),
             "warning probe-not-adopted mesh-rewrite",
         ),
         (web().no_probe().reported("UNHEALTHY"), "warning no-readiness-probe"),
@@ -63,28 +60,24 @@ fn probes() -> Vec<Scenario> {
 }
 
 fn protocols() -> Vec<Scenario> {
-    let on_443 = || {
-        web()
-            .with(PORTS, "ports: [{containerPort: 443}]")
-            .with("targetPort: 8080", "targetPort: 443")
-    };
+    let on_443 = || web().set(CONTAINER, "ports", yaml("[{containerPort: 443}]")).target_port(443);
     let both = "critical protocol-mismatch, warning probe-not-adopted scheme";
     vec![
         (web().tls_probe(), both),
-        (web().tls_probe().with("name: web, port: 80", "port: 80"), both),
+        (web().tls_probe().remove(SERVICE_PORT, "name"), both),
         (web().annotate("app-protocols", r#"{"web":"HTTP2"}"#), both),
         (web().health_check("type: HTTPS"), "critical protocol-mismatch"),
         (
-            Setup(web().health_port().0.replace("8080", "8443")),
+            web().health_port().substitute(8080, 8443),
             "warning probe-not-adopted other-port, warning protocol-mismatch likely",
         ),
-        (web().tls_probe().add("httpGet", "timeoutSeconds: 15"), both),
+        (web().tls_probe().add(PROBE, "timeoutSeconds", 15), both),
         (
-            web().no_probe().with("name: web, port: 80", "name: grpc, port: 80"),
+            web().no_probe().set(SERVICE_PORT, "name", "grpc"),
             "info no-readiness-probe, warning protocol-mismatch grpc",
         ),
         (
-            web().no_probe().with("name: web, port: 80", "name: grpc-api, port: 80").gateway(),
+            web().no_probe().set(SERVICE_PORT, "name", "grpc-api").gateway(),
             "info no-readiness-probe, warning protocol-mismatch grpc",
         ),
         (
@@ -94,7 +87,7 @@ fn protocols() -> Vec<Scenario> {
         (on_443().no_probe(), "info no-readiness-probe, warning protocol-mismatch likely"),
         (on_443().probe("httpGet: {path: /ready, port: 443}"), "warning protocol-mismatch likely"),
         (
-            web().no_probe().with("name: app, c", "name: https, c"),
+            web().no_probe().set(CONTAINER_PORT, "name", "https"),
             "info no-readiness-probe, warning protocol-mismatch likely",
         ),
         (
@@ -111,13 +104,13 @@ fn settings() -> Vec<Scenario> {
         "critical wrong-check-port",
     );
     vec![
-        (web().add(PROBE, "timeoutSeconds: 11"), timing),
+        (web().add(PROBE, "timeoutSeconds", 11), timing),
         (web().health_check("checkIntervalSec: 5, timeoutSec: 6"), timing),
         (web().health_check("timeoutSec: 11"), timing),
-        (web().with(PORTS, "").health_check("requestPath: /ready, checkIntervalSec: 5"), timing),
+        (web().undeclared_ports().health_check("requestPath: /ready, checkIntervalSec: 5"), timing),
         (
             web()
-                .with(PORTS, "")
+                .undeclared_ports()
                 .instance_group()
                 .health_check("requestPath: /ready, checkIntervalSec: 30"),
             timing,
@@ -183,13 +176,13 @@ fn policies() -> Vec<Scenario> {
         (web().http_policy("portSpecification: USE_FIXED_PORT, requestPath: /ready"), invalid),
         (web().http_policy("portSpecification: USE_SERVING_PORT, path: /ready"), invalid),
         (web().policy(&format!("healthyThreshold: 11, {ready}")), invalid),
-        (web().policy(ready).with("group: '', ", ""), invalid),
+        (web().policy(ready).remove("HealthCheckPolicy.spec.targetRef", "group"), invalid),
         (
             web().policy("config: {type: HTTP, httpsHealthCheck: {port: 8080, portName: app, requestPath: /ready}}"),
             "critical invalid-health-check, critical invalid-health-check",
         ),
         (
-            web().policy(ready).with("name: web, port: 80}", "name: web, port: 8080}"),
+            web().policy(ready).set(ROUTE_RULE, "backendRefs", yaml("[{name: web, port: 8080}]")),
             "critical invalid-ingress no-such-port",
         ),
     ]
@@ -198,84 +191,86 @@ fn policies() -> Vec<Scenario> {
 fn services() -> Vec<Scenario> {
     let (malformed, ignored) =
         ("critical invalid-annotation malformed", "critical invalid-annotation ignored");
-    let config =
-        |text| web().health_check("requestPath: /ready").with(r#"'{"default":"own"}'"#, text);
+    let configured = || web().health_check("requestPath: /ready");
+    let config = |text: &str| configured().set(ON_SERVICE, BACKEND_CONFIG, text);
+    let neg = |text: &str| web().set(ON_SERVICE, NEG, text);
     vec![
         (config("own"), malformed),
-        (config(r#""{'default':'own'}""#), malformed),
-        (config(r#"'{"default":"own"'"#), malformed),
-        (config(r#"'{"web":"own"}'"#), malformed),
-        (config("{default: own}"), malformed),
-        (config(r#"'{"ports":{"8080":"own"}}'"#), ignored),
+        (config("{'default':'own'}"), malformed),
+        (config(r#"{"default":"own""#), malformed),
+        (config(r#"{"web":"own"}"#), malformed),
+        (configured().set(ON_SERVICE, BACKEND_CONFIG, yaml("{default: own}")), malformed),
+        (config(r#"{"ports":{"8080":"own"}}"#), ignored),
         (
-            web().health_check("requestPath: /ready").with("backend-config", "backendconfig"),
+            configured().rename(ON_SERVICE, BACKEND_CONFIG, "cloud.google.com/backendconfig"),
             ignored,
         ),
         (web().annotate("app-protocols", r#"{"web":"http"}"#), malformed),
-        (web().with(r#""ingress": true"#, r#""ingress": "true""#), malformed),
+        (neg(r#"{"ingress": "true"}"#), malformed),
+        (neg(r#"{"exposed_ports": {"80": {}}}"#), "critical wrong-service-type"),
+        (web().no_neg().class("gce-internal"), "critical invalid-annotation neg-required"),
         (
-            web().with(r#""ingress": true"#, r#""exposed_ports": {"80": {}}"#),
-            "critical wrong-service-type",
-        ),
-        (
-            web().with(NEG, "a: b").with("class: gce", "class: gce-internal"),
-            "critical invalid-annotation neg-required",
-        ),
-        (
-            web().with("targetPort: 8080", "targetPort: http"),
+            web().target_port("http"),
             "critical wrong-check-port target-port, warning probe-not-adopted other-port",
         ),
         (
-            web().with(SERVICE_PORT, "{port: 80}"),
+            web().set("Service.spec", "ports", yaml("[{port: 80}]")),
             "warning probe-not-adopted other-port, warning wrong-check-port target-port",
         ),
-        (web().with("true}", r#"true, "exposed_ports": [80]}"#), malformed),
+        (neg(r#"{"ingress": true, "exposed_ports": [80]}"#), malformed),
         (
             web()
                 .instance_group()
-                .with(", nodePort: 30080", "")
-                .with("NodePort", "LoadBalancer\n  allocateLoadBalancerNodePorts: false"),
+                .remove(SERVICE_PORT, "nodePort")
+                .service_type("LoadBalancer")
+                .add("Service.spec", "allocateLoadBalancerNodePorts", false),
             "critical wrong-service-type",
         ),
         (web().twin("admin", "example.com/admin:1"), "warning shared-selector"),
         (
-            web()
-                .twin("worker", "example.com/web:1")
-                .with("labels: {app: web", "labels: {app: web, role: web")
-                .with("image: example.com/web:1", "image: example.com/site:1"),
+            web().twin("worker", "example.com/web:1").add(POD_LABELS, "role", "web").set(
+                CONTAINER,
+                "image",
+                "example.com/site:1",
+            ),
             "warning shared-selector",
         ),
     ]
 }
 
 fn ingresses() -> Vec<Scenario> {
-    let frontend_config = "networking.gke.io/v1beta1.FrontendConfig: tls";
+    let frontend_config = "networking.gke.io/v1beta1.FrontendConfig";
+    let first_rule = "Ingress.spec.rules.0";
+    let http_apart = json!({"http": web().get(first_rule)["http"]});
     let paths = "http: {paths: [{path: /a, pathType: Prefix, backend: {service: {name: web, port: {name: web}}}}]}";
     vec![
         (
-            web().with(CLASS, "a: b").with("  rules:", "  ingressClassName: gce\n  rules:"),
+            web().no_class().add("Ingress.spec", "ingressClassName", "gce"),
             "critical ignored-ingress",
         ),
-        (web().with("class: gce", "class: GCE"), "critical ignored-ingress"),
-        (web().with("class: gce", "class: gce-intenral"), "critical ignored-ingress"),
+        (web().class("GCE"), "critical ignored-ingress"),
+        (web().class("gce-intenral"), "critical ignored-ingress"),
         (
-            web().with("- path: /", "- path: /*"),
+            web().set(INGRESS_PATH, "path", "/*"),
             "critical invalid-ingress wildcard-path, info invalid-ingress stopped",
         ),
-        (web().with("number: 80", "number: 8080"), "critical invalid-ingress no-such-port"),
-        (web().with("number: 80", "name: http"), "critical invalid-ingress no-such-port"),
+        (web().backend_port("number: 8080"), "critical invalid-ingress no-such-port"),
+        (web().backend_port("name: http"), "critical invalid-ingress no-such-port"),
         (
             web().rule(&format!("{{host: shop.example.com, {paths}}}")),
             "critical invalid-ingress duplicate-host",
         ),
-        (web().with("      http:", "    - http:"), "critical invalid-ingress rule-without-http"),
+        (
+            web().remove(first_rule, "http").push("Ingress.spec", "rules", http_apart),
+            "critical invalid-ingress rule-without-http",
+        ),
         (web().rule("host: other.example.com"), "critical invalid-ingress rule-without-http"),
         (
-            web().add(CLASS, frontend_config).with("class: gce", "class: gce-internal"),
+            web().add(ON_INGRESS, frontend_config, "tls").class("gce-internal"),
             "critical invalid-ingress internal-frontend-config",
         ),
         (
-            web().add(CLASS, r#"cloud.google.com/backend-config: '{"default":"own"}'"#).and(
+            web().add(ON_INGRESS, BACKEND_CONFIG, r#"{"default":"own"}"#).and(
                 "cloud.google.com/v1",
                 "BackendConfig",
                 "own",
@@ -287,28 +282,29 @@ fn ingresses() -> Vec<Scenario> {
 }
 
 fn names() -> Vec<Scenario> {
-    let config = |name| web().health_check("requestPath: /ready").with("name: own,", name);
+    let config = |name: &str| {
+        web().health_check("requestPath: /ready").set("BackendConfig.metadata", "name", name)
+    };
     vec![
-        (config("name: prod-own,"), "warning missing-backend-config like-name"),
-        (config("name: onw,"), "warning missing-backend-config like-name"),
+        (config("prod-own"), "warning missing-backend-config like-name"),
+        (config("onw"), "warning missing-backend-config like-name"),
+        (web().set(BACKEND, "name", "wbe"), "warning missing-service like-name"),
         (
-            web().with("service: {name: web", "service: {name: wbe"),
+            web().http_policy("portSpecification: USE_SERVING_PORT, requestPath: /ready").set(
+                "HealthCheckPolicy.spec.targetRef",
+                "name",
+                "wbe",
+            ),
             "warning missing-service like-name",
         ),
-        (
-            web()
-                .http_policy("portSpecification: USE_SERVING_PORT, requestPath: /ready")
-                .with("Service, name: web", "Service, name: wbe"),
-            "warning missing-service like-name",
-        ),
-        (web().with("selector: {app: web}", "selector: {app: wbe}"), "warning no-pods one-label"),
+        (web().set("Service.spec", "selector", yaml("{app: wbe}")), "warning no-pods one-label"),
     ]
 }
 
 fn reach() -> Vec<Scenario> {
     let blocks = "warning network-policy-blocks";
     let google = "from: [{ipBlock: {cidr: 35.191.0.0/16}}, {ipBlock: {cidr: 130.211.0.0/22}}]";
-    let local = || web().instance_group().add("type: NodePort", "externalTrafficPolicy: Local");
+    let local = || web().instance_group().add("Service.spec", "externalTrafficPolicy", "Local");
     vec![
         (web().network_policy(""), blocks),
         (web().network_policy("{from: [{namespaceSelector: {}}]}"), blocks),
@@ -320,6 +316,6 @@ fn reach() -> Vec<Scenario> {
         (web().instance_group().network_policy(&format!("{{{google}}}")), blocks),
         (web().instance_group().network_policy(""), blocks),
         (local(), "warning local-traffic-policy"),
-        (local().with("NodePort", "LoadBalancer"), "warning local-traffic-policy"),
+        (local().service_type("LoadBalancer"), "warning local-traffic-policy"),
     ]
 }

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use crate::support::check::report;
+use crate::support::check::check_in_process;
 use crate::support::fixture;
 
 /// For each error of the controller, words of which one must be in a finding.
@@ -33,7 +33,7 @@ fn the_prediction_agrees_with_the_real_controller() {
     let mut misses = Vec::new();
     for line in BufReader::new(GzDecoder::new(file)).lines() {
         let case: Value = serde_json::from_str(&line.unwrap()).unwrap();
-        let (_, found) = report(text(&case["manifests"]), &[]);
+        let found = check_in_process(text(&case["manifests"])).report;
         misses.extend(disagreement(&case, &found).map(|how| format!("{}: {how}", case["name"])));
         cases += 1;
     }

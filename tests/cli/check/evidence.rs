@@ -4,7 +4,10 @@ use serde_json::json;
 
 use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
-use crate::support::setup::{CHECK_NAME, CLASS, SERVICE_PORT, Setup, access_log, findings, web};
+use crate::support::setup::{
+    BACKEND_CONFIG, CHECK_NAME, HEALTH, NEG, ON_INGRESS, ON_SERVICE, Setup, access_log, findings,
+    web, yaml,
+};
 use crate::support::unwrapped;
 
 fn live_check(name: &str, block: serde_json::Value) -> String {
@@ -24,7 +27,7 @@ fn the_live_check_is_compared_in_each_form_that_gcloud_prints() {
         let (_file, path) = file_with(text);
         for flag in ["--health-check", "-f"] {
             assert_eq!(
-                findings(&report(web().0, &[flag, &path]).1),
+                findings(&report(web(), &[flag, &path]).1),
                 ["critical stale-check"],
                 "{text}"
             );
@@ -35,22 +38,22 @@ fn the_live_check_is_compared_in_each_form_that_gcloud_prints() {
         (json!({"requestPath": "/ready", "port": 81}), 1),
     ] {
         let (_file, path) = file_with(&live_check(CHECK_NAME, block));
-        assert_eq!(check(web().0, &["--health-check", &path]).code, code);
+        assert_eq!(check(web(), &["--health-check", &path]).code, code);
     }
     let (_file, path) = file_with(&other);
-    assert!(check(web().0, &["--health-check", &path]).stderr.contains("has a backend's name"));
-    assert_eq!(check(web().0, &["--health-check", &format!("web={path}")]).code, 0);
+    assert!(check(web(), &["--health-check", &path]).stderr.contains("has a backend's name"));
+    assert_eq!(check(web(), &["--health-check", &format!("web={path}")]).code, 0);
 }
 
 #[test]
 fn a_standalone_negs_check_is_updated_under_its_own_protocol() {
     let manifests =
-        web().without("Ingress").with(r#""ingress": true"#, r#""exposed_ports": {"80": {}}"#);
+        web().without("Ingress").set(ON_SERVICE, NEG, r#"{"exposed_ports": {"80": {}}}"#);
     for (protocol, block) in [("HTTP", "http"), ("HTTPS", "https"), ("HTTP2", "http2")] {
         let mut live = json!({"kind": "compute#healthCheck", "name": "own", "type": protocol});
         live[format!("{block}HealthCheck")] = json!({"requestPath": "/"});
         let (_file, path) = file_with(&live.to_string());
-        let text = check(&manifests.0, &["--health-check", &format!("web={path}")]).stdout;
+        let text = check(&manifests, &["--health-check", &format!("web={path}")]).stdout;
         let command = format!("health-checks update {block} own --request-path=/ready");
         assert!(text.contains(&command), "{text}");
     }
@@ -59,7 +62,7 @@ fn a_standalone_negs_check_is_updated_under_its_own_protocol() {
 #[test]
 fn silence_gets_the_firewall_command_for_the_real_port() {
     let (_file, log) = file_with(&access_log(&[(KUBE_PROBE, "/ready", 200)]));
-    for (Setup(manifests), port) in [(web(), 8080), (web().instance_group(), 30080)] {
+    for (manifests, port) in [(web(), 8080), (web().instance_group(), 30080)] {
         let (_, found) = report(&manifests, &["--logs", &log]);
         assert_eq!(findings(&found), ["critical lb-silent"]);
         let fix = found["backends"][0]["findings"][0]["fix"].as_str().unwrap();
@@ -71,22 +74,22 @@ fn silence_gets_the_firewall_command_for_the_real_port() {
         );
     }
     // The checks may go to another port, or be left out of the log.
-    assert_eq!(check(web().reported("HEALTHY").0, &["--logs", &log]).code, 3);
+    assert_eq!(check(web().reported("HEALTHY"), &["--logs", &log]).code, 3);
 }
 
 #[test]
 fn a_pod_behind_two_ports_is_not_blamed_for_the_others_check() {
     let manifests = web()
-        .add(SERVICE_PORT, "- {name: admin, port: 9000}")
-        .with("  rules:", "  defaultBackend: {service: {name: web, port: {name: admin}}}\n  rules:")
+        .push("Service.spec", "ports", yaml("{name: admin, port: 9000}"))
+        .default_backend("web", "name: admin")
         .health_check("requestPath: /admin")
-        .with(r#"{"default":"own"}"#, r#"{"ports":{"admin":"own"}}"#);
+        .set(ON_SERVICE, BACKEND_CONFIG, r#"{"ports":{"admin":"own"}}"#);
     let (_file, log) = file_with(&access_log(&[
         (KUBE_PROBE, "/ready", 200),
         (GOOGLE_HC, "/ready", 200),
         (GOOGLE_HC, "/admin", 200),
     ]));
-    let (_, found) = report(manifests.0, &["--logs", &log]);
+    let (_, found) = report(manifests, &["--logs", &log]);
     let first = json!({"backends": [found["backends"][0]], "findings": []});
     assert_eq!(findings(&first), [""; 0]);
 }
@@ -96,7 +99,7 @@ fn a_path_that_would_fail_is_not_offered_without_a_warning() {
     let (_file, log) =
         file_with(&access_log(&[(KUBE_PROBE, "/ready", 204), (GOOGLE_HC, "/", 404)]));
     assert!(
-        check(web().0, &["--logs", &log, "--print-fix"])
+        check(web(), &["--logs", &log, "--print-fix"])
             .stderr
             .contains("First make /ready answer 200")
     );
@@ -107,15 +110,13 @@ fn logs_give_the_path_where_the_workload_is_not_in_the_input() {
     let (_file, log) =
         file_with(&access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/", 404)]));
     assert!(
-        with_fix(&web().without("Deployment").0, &["--logs", &log]).contains("requestPath: /ready")
+        with_fix(web().without("Deployment"), &["--logs", &log]).contains("requestPath: /ready")
     );
 }
 
 #[test]
 fn logs_must_name_a_service_where_there_are_several() {
-    let manifests = web()
-        .with("  rules:", "  defaultBackend: {service: {name: api, port: {number: 80}}}\n  rules:")
-        .0;
+    let manifests = web().default_backend("api", "number: 80");
     for (argument, want) in [
         ("a.log", "say which Service"),
         ("db=a.log", "no backend is named db"),
@@ -128,7 +129,7 @@ fn logs_must_name_a_service_where_there_are_several() {
 
 #[test]
 fn an_unhealthy_backend_with_no_cause_is_no_all_clear() {
-    let finished = check(web().reported("UNHEALTHY").0, &[]);
+    let finished = check(web().reported("UNHEALTHY"), &[]);
     assert_eq!(finished.code, 3);
     assert!(
         finished
@@ -144,8 +145,7 @@ fn names_that_fit_nothing_are_not_guessed() {
         CHECK_NAME: "Unknown",
         "k8s-be-31000--0123456789abcdef": "UNHEALTHY",
     });
-    let (code, found) =
-        report(web().add(CLASS, &format!("ingress.kubernetes.io/backends: '{names}'")).0, &[]);
+    let (code, found) = report(web().add(ON_INGRESS, HEALTH, names.to_string()), &[]);
     assert_eq!((code, findings(&found)), (1, vec!["warning lb-failing unmatched".to_owned()]));
     let services = found["ingresses"][0]["backends"]
         .as_array()
@@ -162,14 +162,14 @@ fn names_that_fit_nothing_are_not_guessed() {
 fn gclouds_output_is_read_even_if_it_is_cut_down() {
     let (_file, path) =
         file_with(&format!("name: {CHECK_NAME}\nhttpHealthCheck:\n  requestPath: /\n"));
-    assert_eq!(findings(&report(web().0, &["--health-check", &path]).1), ["critical stale-check"]);
+    assert_eq!(findings(&report(web(), &["--health-check", &path]).1), ["critical stale-check"]);
 }
 
 #[test]
 fn a_fix_that_is_in_place_is_not_asked_for_again() {
     let fixed = || web().health_check("requestPath: /ready");
     let old = access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/", 404)]);
-    let text_with = |Setup(manifests), log: &str| {
+    let text_with = |manifests: Setup, log: &str| {
         let (_file, log) = file_with(log);
         let finished = check(manifests, &["--logs", &log]);
         assert!(!finished.stdout.contains("Point the check"), "{}", finished.stdout);
@@ -190,7 +190,7 @@ fn a_fix_that_is_in_place_is_not_asked_for_again() {
     assert!(code == 0 && text.contains("the check is moving from / to /ready"), "{text}");
 
     let created = |time: &str| {
-        fixed().with("name: own,", &format!("name: own, creationTimestamp: '2026-03-11T{time}Z',"))
+        fixed().add("BackendConfig.metadata", "creationTimestamp", format!("2026-03-11T{time}Z"))
     };
     let (code, text) = text_with(created("08:02:00"), &old);
     assert!(

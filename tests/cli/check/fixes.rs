@@ -1,22 +1,19 @@
 //! A fix must work, and must leave the rest as it was.
 
+use serde_json::json;
+
 use crate::support::check::{check, report, with_fix};
 use crate::support::scenarios::faulty;
-use crate::support::setup::{SERVICE_PORT, Setup, findings, web};
+use crate::support::setup::{
+    BACKEND_CONFIG, HTTP_GET, ON_SERVICE, PROBE, SERVICE_PORT, Setup, findings, web, web_file, yaml,
+};
 use crate::support::unwrapped;
-
-/// The objects as kubectl would print them, since they have been through an API server.
-fn as_in_cluster(manifests: &str) -> String {
-    manifests
-        .replace("\nmetadata:\n", "\nmetadata:\n  uid: x\n")
-        .replace("\nmetadata: {", "\nmetadata: {uid: x, ")
-}
 
 #[test]
 fn every_printed_fix_clears_its_findings() {
-    for (Setup(manifests), _) in faulty() {
+    for (manifests, _) in faulty() {
         // Google's status on the Ingress is from before the fix.
-        let fixed = with_fix(&manifests, &[]).replace("UNHEALTHY", "Unknown");
+        let fixed = Setup::parse(&with_fix(&manifests, &[])).report_pending();
         let (code, report) = report(&fixed, &[]);
         assert_eq!(code, 0, "{:?} in\n{fixed}", findings(&report));
     }
@@ -26,14 +23,14 @@ fn every_printed_fix_clears_its_findings() {
 fn an_existing_config_keeps_its_settings_and_secrets_stay_out_of_the_report() {
     let spec =
         "{securityPolicy: {name: armor}, customRequestHeaders: {headers: ['X-Key: hunter2']}}";
-    let manifests = web().health_port().backend_config(spec).0;
+    let manifests = web().health_port().backend_config(spec);
     let fix = check(&manifests, &["--print-fix"]).stdout;
     assert!(
         fix.contains("name: armor") && fix.contains("hunter2") && !fix.contains("kind: Service"),
         "{fix}"
     );
     for flags in [&[][..], &["--format=json"]] {
-        let report = check(as_in_cluster(&manifests), flags).stdout;
+        let report = check(manifests.as_in_cluster(), flags).stdout;
         assert!(
             report.contains("patch backendconfig own") && !report.contains("hunter2"),
             "{report}"
@@ -45,7 +42,7 @@ fn an_existing_config_keeps_its_settings_and_secrets_stay_out_of_the_report() {
 
 #[test]
 fn a_probes_query_is_never_shown_and_its_loss_is_told() {
-    let manifests = web().health_port().with("path: /ready", "path: '/ready?token=hunter2'").0;
+    let manifests = web().health_port().set(HTTP_GET, "path", "/ready?token=hunter2");
     for flags in [&[][..], &["--format=json"], &["--print-fix"]] {
         let finished = check(&manifests, flags);
         let all = finished.stdout + &finished.stderr;
@@ -56,8 +53,8 @@ fn a_probes_query_is_never_shown_and_its_loss_is_told() {
 #[test]
 fn a_query_that_a_fix_keeps_is_printed_only_in_the_manifests() {
     for fields in ["path: '/ready?token=hunter2'", "requestPath: 'ready?token=hunter2'"] {
-        let manifests = web().health_check(fields).0;
-        for input in [as_in_cluster(&manifests), manifests.clone()] {
+        let manifests = web().health_check(fields);
+        for input in [manifests.as_in_cluster(), manifests.clone()] {
             for flags in [&[][..], &["--format=json"], &["--format=sarif"], &["--format=github"]] {
                 let report = check(&input, flags).stdout;
                 assert!(report.contains("--print-fix") && !report.contains("hunter2"), "{report}");
@@ -75,7 +72,7 @@ fn the_path_of_a_curl_probe_is_taken_unless_it_sends_a_login_or_a_header() {
         [("--user-agent=x", true), ("--user=a:b", false), ("--user a:b", false), ("-HA:b", false)]
     {
         let probe = format!("exec: {{command: [sh, -c, 'curl {flag} http://localhost:8080/up']}}");
-        let text = check(web().probe(&probe).reported("UNHEALTHY").0, &[]).stdout;
+        let text = check(web().probe(&probe).reported("UNHEALTHY"), &[]).stdout;
         assert_eq!(text.contains("requestPath: /up"), is_taken, "{text}");
     }
 }
@@ -84,12 +81,11 @@ fn the_path_of_a_curl_probe_is_taken_unless_it_sends_a_login_or_a_header() {
 fn ports_that_share_a_config_get_a_copy_each() {
     let admin = "{name: admin, image: a, readinessProbe: {httpGet: {path: /admin, port: 9000}}}";
     let manifests = web()
-        .with("ports: [{name: app, containerPort: 8080}]", "")
-        .with("containers:", &format!("containers:\n        - {admin}"))
-        .add(SERVICE_PORT, "- {name: admin, port: 9000}")
-        .with("  rules:", "  defaultBackend: {service: {name: web, port: {name: admin}}}\n  rules:")
-        .backend_config("{iap: {enabled: true}}")
-        .0;
+        .undeclared_ports()
+        .first_container(admin)
+        .push("Service.spec", "ports", yaml("{name: admin, port: 9000}"))
+        .default_backend("web", "name: admin")
+        .backend_config("{iap: {enabled: true}}");
     let fix = check(&manifests, &["--print-fix"]).stdout;
     assert_eq!(fix.matches("iap:\n    enabled: true").count(), 2, "{fix}");
     assert!(fix.contains(
@@ -102,7 +98,7 @@ fn ports_that_share_a_config_get_a_copy_each() {
 
 #[test]
 fn a_placeholder_that_is_left_in_is_a_finding() {
-    let manifests = web().probe("tcpSocket: {port: 8080}").0;
+    let manifests = web().probe("tcpSocket: {port: 8080}");
     let printed = check(&manifests, &["--print-fix"]);
     assert!(printed.stderr.contains("Only you know that path"));
     let (_, report) = report(format!("{manifests}---\n{}", printed.stdout), &[]);
@@ -111,9 +107,9 @@ fn a_placeholder_that_is_left_in_is_a_finding() {
 
 #[test]
 fn hostile_names_stay_text() {
-    let manifests = web().health_port().0.replace("name: web", r#"name: "w'$(id)\e[2J: b""#);
+    let manifests = web().health_port().named("w'$(id)\x1b[2J: b");
     assert!(!check(&manifests, &[]).stdout.contains('\x1b'));
-    let report = check(as_in_cluster(&manifests), &[]).stdout;
+    let report = check(manifests.as_in_cluster(), &[]).stdout;
     assert!(
         !report.contains('\x1b') && report.contains(r"service 'w'\''$(id)\u{1b}[2J: b' "),
         "{report}"
@@ -123,7 +119,7 @@ fn hostile_names_stay_text() {
 
 #[test]
 fn a_removal_is_a_command_since_apply_may_not_make_it() {
-    let manifests = as_in_cluster(&web().health_check("port: 80").0);
+    let manifests = web().health_check("port: 80").as_in_cluster();
     let command =
         r#"patch backendconfig own --type=merge -p '{"spec":{"healthCheck":{"port":null}}}'"#;
     assert!(check(&manifests, &[]).stdout.contains(command));
@@ -132,9 +128,8 @@ fn a_removal_is_a_command_since_apply_may_not_make_it() {
 
 #[test]
 fn a_change_to_a_file_is_yaml_at_its_place() {
-    let Setup(manifests) =
-        web().health_check("port: 80").with("targetPort: 8080", "targetPort: http");
-    let line_of = |text| manifests.lines().position(|line| line.contains(text)).unwrap() + 1;
+    let manifests = web().health_check("port: 80").target_port("http");
+    let line_of = |text| manifests.text().lines().position(|line| line.contains(text)).unwrap() + 1;
     let report = unwrapped(&check(&manifests, &[]).stdout);
     for step in [
         format!(
@@ -152,9 +147,8 @@ fn a_change_to_a_file_is_yaml_at_its_place() {
 
 #[test]
 fn a_change_to_helms_output_names_the_template() {
-    let source = "# Source: shop/templates/service.yaml\napiVersion: v1";
-    let report =
-        unwrapped(&check(web().health_port().with("apiVersion: v1", source).0, &[]).stdout);
+    let rendered = web_file().health_port().before(21, "# Source: shop/templates/service.yaml\n");
+    let report = unwrapped(&check(rendered.text(), &[]).stdout);
     assert!(
         report.contains("In the template shop/templates/service.yaml, set this in Service"),
         "{report}"
@@ -165,9 +159,9 @@ fn a_change_to_helms_output_names_the_template() {
 fn a_printed_service_leaves_out_what_the_server_assigned() {
     let fix = |address: &str| {
         let assigned =
-            format!("clusterIP: {address}\n  clusterIPs: [{address}]\n  ipFamilies: [IPv4]");
-        let Setup(manifests) = web().health_port().add("type: ClusterIP", &assigned);
-        check(as_in_cluster(&manifests), &["--print-fix"]).stdout
+            json!({"clusterIP": address, "clusterIPs": [address], "ipFamilies": ["IPv4"]});
+        let manifests = web().health_port().merge("Service.spec", &assigned);
+        check(manifests.as_in_cluster(), &["--print-fix"]).stdout
     };
     let printed = fix("10.0.2.253");
     assert!(printed.contains("kind: Service"));
@@ -178,7 +172,7 @@ fn a_printed_service_leaves_out_what_the_server_assigned() {
 #[test]
 fn every_form_of_the_report_has_the_whole_fix() {
     // Once the protocol is right, GKE copies a timeout that is longer than the probe's period.
-    let Setup(manifests) = web().tls_probe().add("httpGet", "timeoutSeconds: 15");
+    let manifests = web().tls_probe().add(PROBE, "timeoutSeconds", 15);
     for flags in [&[][..], &["--format=json"], &["--print-fix"]] {
         assert!(check(&manifests, flags).stdout.contains("checkIntervalSec: 15"), "{flags:?}");
     }
@@ -186,27 +180,28 @@ fn every_form_of_the_report_has_the_whole_fix() {
 
 #[test]
 fn a_fix_moves_the_check_that_exists_too() {
-    let Setup(manifests) = web()
-        .with("targetPort: 8080", "targetPort: 8081")
-        .backend_config("{timeoutSec: 40}")
-        .with(r#"{"default":"own"}"#, r#"{"ports":{"8081":"own"}}"#);
+    let manifests = web().target_port(8081).backend_config("{timeoutSec: 40}").set(
+        ON_SERVICE,
+        BACKEND_CONFIG,
+        r#"{"ports":{"8081":"own"}}"#,
+    );
     assert!(check(&manifests, &["--print-fix"]).stdout.contains("requestPath: /ready"));
 }
 
 #[test]
 fn a_port_that_gets_a_name_keeps_its_config() {
-    let Setup(manifests) = web()
+    let manifests = web()
         .tls_probe()
-        .with("name: web, port: 80", "port: 80")
+        .remove(SERVICE_PORT, "name")
         .health_check("requestPath: /ready")
-        .with(r#"{"default":"own"}"#, r#"{"default":"other","ports":{"":"own"}}"#);
+        .set(ON_SERVICE, BACKEND_CONFIG, r#"{"default":"other","ports":{"":"own"}}"#);
     let fix = check(&manifests, &["--print-fix"]).stdout;
     assert!(fix.contains(r#"{"default":"other","ports":{"https":"own"}}"#), "{fix}");
 }
 
 #[test]
 fn the_path_that_an_exec_probe_fetches_is_the_one_to_check() {
-    let Setup(manifests) = web().probe("exec: {command: [wget, -q, 'localhost:8080/up']}");
+    let manifests = web().probe("exec: {command: [wget, -q, 'localhost:8080/up']}");
     assert!(check(manifests, &["--print-fix"]).stdout.contains("requestPath: /up"));
 }
 
@@ -214,11 +209,11 @@ fn the_path_that_an_exec_probe_fetches_is_the_one_to_check() {
 fn a_routes_port_is_corrected_in_its_mirror_and_not_in_its_parent() {
     let mirror = "{type: RequestMirror, requestMirror: {backendRef: {name: web, port: 8080}}}";
     let rule = format!("filters: [{mirror}], backendRefs: [{{name: web, port: 8080, weight: 1}}]");
-    let Setup(manifests) = web()
+    let manifests = web()
         .gateway()
         .without("Gateway")
-        .with("parentRefs: [{name: edge}]", "parentRefs: [{name: web, port: 8080}]")
-        .with("backendRefs: [{name: web, port: 80}]", &rule);
+        .set("HTTPRoute.spec", "parentRefs", yaml("[{name: web, port: 8080}]"))
+        .set("HTTPRoute.spec", "rules", yaml(&format!("[{{{rule}}}]")));
     let fix = unwrapped(&check(manifests, &["--print-fix"]).stdout);
     assert!(fix.contains("parentRefs: - name: web port: 8080 "), "{fix}");
     assert_eq!(fix.matches("port: 8080").count(), 1, "{fix}");
@@ -226,7 +221,7 @@ fn a_routes_port_is_corrected_in_its_mirror_and_not_in_its_parent() {
 
 #[test]
 fn a_named_port_is_not_left_beside_the_serving_port() {
-    let fix = check(web().http_policy("portName: app").0, &["--print-fix"]).stdout;
+    let fix = check(web().http_policy("portName: app"), &["--print-fix"]).stdout;
     assert!(fix.contains("USE_SERVING_PORT") && !fix.contains("portName: app"), "{fix}");
 }
 
@@ -235,7 +230,7 @@ fn each_duplicated_host_has_the_fix() {
     let paths = "http: {paths: [{path: /a, backend: {service: {name: web, port: {number: 80}}}}]}";
     let rule = |host: &str| format!("{{host: {host}, {paths}}}");
     let setup = web().rule(&rule("shop.example.com")).rule(&rule("b")).rule(&rule("b"));
-    let printed = check(setup.0, &["--print-fix"]);
+    let printed = check(setup, &["--print-fix"]);
     assert!(printed.stdout.contains("kind: Ingress"), "{printed:?}");
     assert!(!printed.stderr.contains("no manifest fixes"), "{printed:?}");
 }

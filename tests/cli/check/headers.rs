@@ -15,7 +15,7 @@ fn sending(names: &[&str]) -> Setup {
 
 #[test]
 fn a_path_alone_is_no_fix_and_the_fix_says_so() {
-    let Setup(manifests) = sending(&["Host", "X-Forwarded-Proto"]);
+    let manifests = sending(&["Host", "X-Forwarded-Proto"]);
     assert_eq!(
         findings(&report(&manifests, &[]).1),
         ["warning probe-not-adopted has-headers", "warning probe-only-header"]
@@ -33,7 +33,7 @@ fn a_path_alone_is_no_fix_and_the_fix_says_so() {
 
 #[test]
 fn the_severity_follows_the_evidence() {
-    let setup = |name| sending(&[name]).health_check("requestPath: /ready").0;
+    let setup = |name| sending(&[name]).health_check("requestPath: /ready");
     let with_log = |status| {
         let (_file, log) =
             file_with(&access_log(&[(KUBE_PROBE, "/ready", 200), (GOOGLE_HC, "/ready", status)]));
@@ -49,14 +49,14 @@ fn the_severity_follows_the_evidence() {
 
 #[test]
 fn only_a_new_check_gets_the_host_that_the_fix_lets_gke_copy() {
-    let Setup(manifests) = sending(&["Host"]).with("port: 8080, h", "port: 8080, scheme: HTTPS, h");
+    let manifests = sending(&["Host"]).tls_probe();
     assert!(check(&manifests, &["--print-fix"]).stdout.contains("will not send the probe's Host"));
     assert_eq!(findings(&report(with_fix(&manifests, &[]), &[]).1), ["info probe-only-header"]);
 }
 
 #[test]
 fn a_gateway_can_send_the_host() {
-    let Setup(manifests) =
+    let manifests =
         sending(&["Host"]).http_policy("portSpecification: USE_SERVING_PORT, requestPath: /ready");
     assert_eq!(findings(&report(&manifests, &[]).1), ["warning probe-only-header"]);
     check(with_fix(&manifests, &[]), &[]).success();

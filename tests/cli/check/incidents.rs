@@ -4,23 +4,26 @@
 
 use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
-use crate::support::setup::{PORTS, PROBE, Setup, access_log, findings, web};
+use crate::support::setup::{CONTAINER, HTTP_GET, PROBE, Setup, access_log, findings, web, yaml};
 
 /// Checks the findings, and that the printed fix holds `cure` and leaves none.
 #[track_caller]
-fn reveals(Setup(manifests): Setup, seen: &[(&str, &str, u16)], want: &str, cure: &str) {
+fn reveals(manifests: Setup, seen: &[(&str, &str, u16)], want: &str, cure: &str) {
     let (_file, log) = file_with(&access_log(seen));
     let flags: &[&str] = if seen.is_empty() { &[] } else { &["--logs", &log] };
     assert_eq!(findings(&report(&manifests, flags).1).join(", "), want);
     let fixed = with_fix(&manifests, flags);
-    assert!(fixed[manifests.len()..].contains(cure), "{fixed}");
+    assert!(fixed[manifests.text().len()..].contains(cure), "{fixed}");
     check(fixed, &[]).success();
 }
 
 #[test]
 fn keycloak_moved_health_to_a_management_port() {
-    let setup =
-        web().health_port().with("/ready", "/health/ready").with("Deployment", "StatefulSet");
+    let setup = web().health_port().set(HTTP_GET, "path", "/health/ready").set(
+        "Deployment",
+        "kind",
+        "StatefulSet",
+    );
     reveals(
         setup,
         &[],
@@ -33,11 +36,10 @@ fn keycloak_moved_health_to_a_management_port() {
 fn istios_gateway_answers_for_health_on_its_status_port_only() {
     let gateway = || {
         web()
-            .with("name: app\n", "name: istio-proxy\n")
+            .set(CONTAINER, "name", "istio-proxy")
+            .set(CONTAINER, "ports", yaml("[{containerPort: 8080}, {containerPort: 15020}]"))
             .probe("httpGet: {path: /healthz/ready, port: 15020}")
     };
-    let gateway =
-        || gateway().with(PORTS, "ports: [{containerPort: 8080}, {containerPort: 15020}]");
     reveals(gateway(), &[], "warning probe-not-adopted other-port", "port: 15020");
     let same_path = gateway().health_check("requestPath: /healthz/ready");
     reveals(
@@ -56,9 +58,11 @@ fn vault_had_an_exec_probe() {
 
 #[test]
 fn a_tcp_probe_is_not_inherited_but_the_liveness_path_serves() {
-    let setup = web()
-        .probe("tcpSocket: {port: 8080}")
-        .add(PORTS, "livenessProbe: {httpGet: {path: /live, port: app}}");
+    let setup = web().probe("tcpSocket: {port: 8080}").add(
+        CONTAINER,
+        "livenessProbe",
+        yaml("{httpGet: {path: /live, port: app}}"),
+    );
     reveals(setup, &[], "warning probe-not-adopted not-http", "requestPath: /live");
 }
 
@@ -77,16 +81,20 @@ fn jenkins_grafana_and_oauth2_proxy_put_the_root_behind_a_login() {
 
 #[test]
 fn oauth2_proxy_as_a_sidecar_has_no_probe_of_its_own() {
-    let proxy =
-        "containers:\n        - {name: proxy, image: oauth2-proxy, ports: [{containerPort: 4180}]}";
-    let setup = web().with("containers:", proxy).with("targetPort: 8080", "targetPort: 4180");
+    let proxy = "{name: proxy, image: oauth2-proxy, ports: [{containerPort: 4180}]}";
+    let setup = web().first_container(proxy).target_port(4180);
     reveals(setup, &[], "warning probe-not-adopted other-port", "port: 8080");
 }
 
 #[test]
 fn grafana_and_jupyterhub_were_behind_a_balancer_that_reads_no_probes() {
     for path in ["/api/health", "/jupyterhub/hub/health"] {
-        reveals(web().with("/ready", path).gateway(), &[], "warning gateway-default-check", path);
+        reveals(
+            web().set(HTTP_GET, "path", path).gateway(),
+            &[],
+            "warning gateway-default-check",
+            path,
+        );
     }
 }
 
@@ -94,8 +102,8 @@ fn grafana_and_jupyterhub_were_behind_a_balancer_that_reads_no_probes() {
 fn weaviate_answered_204_which_no_manifest_can_fix() {
     let (_file, log) =
         file_with(&access_log(&[(GOOGLE_HC, "/ready", 204), (KUBE_PROBE, "/ready", 204)]));
-    assert_eq!(findings(&report(web().0, &["--logs", &log]).1), ["critical status-mismatch"]);
-    let printed = check(web().0, &["--logs", &log, "--print-fix"]);
+    assert_eq!(findings(&report(web(), &["--logs", &log]).1), ["critical status-mismatch"]);
+    let printed = check(web(), &["--logs", &log, "--print-fix"]);
     assert!(
         printed.stdout.is_empty() && printed.stderr.contains("no manifest fixes status-mismatch")
     );
@@ -128,7 +136,7 @@ fn the_probe_came_after_the_check() {
 #[test]
 fn a_slow_probe_broke_the_sync() {
     reveals(
-        web().add(PROBE, "timeoutSeconds: 30"),
+        web().add(PROBE, "timeoutSeconds", 30),
         &[],
         "critical timeout-exceeds-interval",
         "checkIntervalSec: 30",
@@ -137,7 +145,7 @@ fn a_slow_probe_broke_the_sync() {
 
 #[test]
 fn local_traffic_failed_the_other_nodes_while_the_log_looked_fine() {
-    let setup = web().instance_group().add("type: NodePort", "externalTrafficPolicy: Local");
+    let setup = web().instance_group().add("Service.spec", "externalTrafficPolicy", "Local");
     let seen = [(GOOGLE_HC, "/ready", 200), (KUBE_PROBE, "/ready", 200)];
     reveals(setup, &seen, "warning local-traffic-policy", "externalTrafficPolicy: Cluster");
 }

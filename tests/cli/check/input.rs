@@ -5,22 +5,25 @@ use serde_json::json;
 use crate::support::check::{check, report};
 use crate::support::command::{binary, finish, probelens};
 use crate::support::folder::{add_files, folder_of};
-use crate::support::setup::{PORTS, PROBE, findings, web};
+use crate::support::injected::objects;
+use crate::support::setup::{findings, web, web_file, yaml};
 
 const FOUND: [&str; 1] = ["warning probe-not-adopted other-port"];
 
 fn broken() -> String {
-    web().health_port().0
+    web_file().health_port().text()
 }
 
 #[test]
 fn encodings_and_empty_documents_keep_the_line() {
     let utf16: Vec<u8> =
         format!("\u{feff}{}", broken()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    // Files that were joined with `cat` each bring a byte order mark.
+    let joined = web_file().health_port().before(21, "\u{feff}").before(34, "\u{feff}");
     for (bytes, line) in [
         (broken().into_bytes(), 18),
         (format!("\u{feff}{}", broken().replace('\n', "\r\n")).into_bytes(), 18),
-        (broken().replace("---\n", "---\n\u{feff}").into_bytes(), 18),
+        (joined.text().into_bytes(), 18),
         (utf16, 18),
         ([b"# caf\xe9\n", broken().as_bytes()].concat(), 19),
         (format!("---\n# Source: a.yaml\n---\n\n--- # b\n{}...\n---\n", broken()).into_bytes(), 23),
@@ -34,9 +37,8 @@ fn encodings_and_empty_documents_keep_the_line() {
 
 #[test]
 fn lists_are_read_in_yaml_and_json() {
-    let as_item = |object: &str| format!("- {}\n", object.trim_end().replace('\n', "\n  "));
-    let items: String = broken().split("---\n").map(as_item).collect();
-    let objects: Vec<serde_json::Value> = serde_saphyr::from_str(&items).unwrap();
+    let objects = objects(&broken());
+    let items = serde_saphyr::to_string(&objects).unwrap();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     let stream: Vec<_> = objects.iter().map(ToString::to_string).collect();
     let tabbed = serde_json::to_string_pretty(&list).unwrap().replace("  ", "\t");
@@ -52,9 +54,7 @@ fn lists_are_read_in_yaml_and_json() {
 
 #[test]
 fn every_kind_of_workload_is_read() {
-    let pod = format!(
-        "metadata: {{name: web, namespace: shop, labels: {{app: web}}}}, spec: {{containers: [{{name: a, {PORTS}, readinessProbe: {{{PROBE}}}}}]}}"
-    );
+    let template = web().get("Deployment.spec.template").to_string();
     let rest = || web().without("Deployment");
     let kinds = [
         "apps/v1 StatefulSet",
@@ -66,19 +66,14 @@ fn every_kind_of_workload_is_read() {
     ];
     let plain = kinds
         .map(|kind| kind.split_once(' ').unwrap())
-        .map(|(api, kind)| rest().and(api, kind, "web", &format!("{{template: {{{pod}}}}}")).0);
-    let cron = rest()
-        .and(
-            "batch/v1",
-            "CronJob",
-            "web",
-            &format!("{{jobTemplate: {{spec: {{template: {{{pod}}}}}}}}}"),
-        )
-        .0;
-    for manifests in plain
-        .into_iter()
-        .chain([cron, format!("{}---\n{{apiVersion: v1, kind: Pod, {pod}}}", rest().0)])
-    {
+        .map(|(api, kind)| rest().and(api, kind, "web", &format!("{{template: {template}}}")));
+    let cron = rest().and(
+        "batch/v1",
+        "CronJob",
+        "web",
+        &format!("{{jobTemplate: {{spec: {{template: {template}}}}}}}"),
+    );
+    for manifests in plain.into_iter().chain([cron, web().pod("web").without("Deployment")]) {
         assert_eq!(
             report(&manifests, &[]).1["backends"][0]["lb_check"]["path"],
             "/ready",
@@ -89,18 +84,20 @@ fn every_kind_of_workload_is_read() {
 
 #[test]
 fn anchors_and_merges_are_followed() {
-    let manifests = web()
-        .with(PORTS, "ports: [{containerPort: &port 8080}]\n          livenessProbe: &probe {httpGet: {path: /up, port: *port}}")
-        .probe("<<: *probe");
-    assert_eq!(report(manifests.0, &[]).1["backends"][0]["lb_check"]["path"], "/up");
+    let manifests = web_file()
+        .set(17, "ports: [{containerPort: &port 8080}]")
+        .set(18, "livenessProbe: &probe {httpGet: {path: /up, port: *port}}\nreadinessProbe:")
+        .set(19, "<<: *probe")
+        .text();
+    assert_eq!(report(manifests, &[]).1["backends"][0]["lb_check"]["path"], "/up");
 }
 
 #[test]
 fn a_namespace_is_assumed_only_for_the_report() {
-    let bare = broken().replace("  namespace: shop\n", "");
+    let bare = web().health_port().remove("*.metadata", "namespace");
     assert_eq!(report(&bare, &[]).1["backends"][0]["service"], "default/web");
     assert!(!check(&bare, &["--print-fix"]).stdout.contains("namespace"));
-    let mixed = broken().replacen("  namespace: shop\n", "", 2);
+    let mixed = bare.add("Ingress.metadata", "namespace", "shop");
     let unjudged = check(&mixed, &[]);
     assert!(unjudged.code == 3 && unjudged.stdout.contains("in the namespace default"));
     assert_eq!(
@@ -142,33 +139,37 @@ fn a_folder_is_searched_and_a_broken_file_costs_only_itself() {
 
 #[test]
 fn broken_input_is_refused_with_its_place_and_cause() {
+    let with_line = |number, line| web_file().set(number, line).text();
     for (text, want) in [
-        (web().with("---", "----").0, ":20: documents are separated by exactly three dashes"),
-        (format!("----\n{}", web().0), ":1: documents are separated"),
-        (web().with("---\n", "").0, ":21: `kind` appears twice"),
-        (web().with("name: web", "name: {{ .Release.Name }}").0, ":5: this is a template"),
+        (with_line(20, "----"), ":20: documents are separated by exactly three dashes"),
+        (format!("----\n{}", web_file().text()), ":1: documents are separated"),
+        (with_line(20, ""), ":21: `kind` appears twice"),
+        (with_line(5, "name: {{ .Release.Name }}"), ":5: this is a template"),
         (
-            web().with("name: front", "name: a-{{ .Release.Name }}").0,
+            with_line(37, "name: a-{{ .Release.Name }}"),
             ":37: Ingress shop/a-{{ .Release.Name }}: `name` must be a name. This looks like a template",
         ),
-        (format!("{{{{- if .Values.on }}}}\n{}", web().0), ":1: this is a template"),
-        (web().with("      containers:", "\tcontainers:").0, ":14: YAML is indented with spaces"),
+        (format!("{{{{- if .Values.on }}}}\n{}", web_file().text()), ":1: this is a template"),
         (
-            web().with("port: 80,", "port: '80',").0,
+            web_file().remove(14).before(14, "\tcontainers:\n").text(),
+            ":14: YAML is indented with spaces",
+        ),
+        (
+            with_line(32, "- {name: web, port: '80', targetPort: 8080}"),
             ":32: Service shop/web: `port` must be a number from 1 to 65535. Take the quotes off",
         ),
         (
-            web().with("port: 80,", "port: 65536,").0,
+            with_line(32, "- {name: web, port: 65536, targetPort: 8080}"),
             ":32: Service shop/web: `port` must be a number",
         ),
-        (web().with("targetPort: 8080", "targetPort: $PORT").0, "This looks like a template"),
+        (with_line(32, "- {name: web, port: 80, targetPort: $PORT}"), "This looks like a template"),
         (
-            web().with("    - {name: web", "    {name: web").0,
+            with_line(32, "{name: web, port: 80, targetPort: 8080}"),
             ":31: Service shop/web: `ports` must be a list",
         ),
-        (web().with("kind: Service\n", "").0, ":21: `kind` is missing"),
-        (web().with("networking.k8s.io/v1", "v1").0, "`apiVersion` must be networking.k8s.io/v1"),
-        (web().with("type: ClusterIP", "type: *nothing").0, ":29: not valid YAML"),
+        (with_line(22, ""), ":21: `kind` is missing"),
+        (with_line(34, "apiVersion: v1"), "`apiVersion` must be networking.k8s.io/v1"),
+        (with_line(29, "type: *nothing"), ":29: not valid YAML"),
         (String::new(), "<stdin>: it holds no Kubernetes objects"),
         ("Error: chart not found\n".to_owned(), "it holds no Kubernetes objects"),
         ("\x1f\0\0".to_owned(), "NUL bytes"),
@@ -181,7 +182,7 @@ fn broken_input_is_refused_with_its_place_and_cause() {
 #[test]
 fn an_unknown_operator_of_a_selector_is_refused() {
     let spec = "{podSelector: {matchExpressions: [{key: tier, operator: in, values: [db]}]}}";
-    let finished = check(web().and("networking.k8s.io/v1", "NetworkPolicy", "db", spec).0, &[]);
+    let finished = check(web().and("networking.k8s.io/v1", "NetworkPolicy", "db", spec), &[]);
     assert!(finished.code == 2 && finished.stderr.contains("must be In, NotIn"), "{finished:?}");
 }
 
@@ -208,7 +209,7 @@ fn input_past_a_limit_is_refused() {
 fn one_ingress_can_be_named() {
     let other =
         "{ingressClassName: gce, defaultBackend: {service: {name: api, port: {number: 80}}}}";
-    let manifests = web().and("networking.k8s.io/v1", "Ingress", "other", other).0;
+    let manifests = web().and("networking.k8s.io/v1", "Ingress", "other", other);
     assert_eq!(
         ["ingress/front", "ing/other", "ingress/none", "file.yaml"].map(|name| check(
             &manifests,
@@ -227,10 +228,10 @@ fn with_no_cluster_the_error_points_to_files() {
 
 #[test]
 fn a_name_can_be_no_flag_and_no_terminal_control_and_of_any_length() {
-    let named = |name: &str| broken().replace("name: web", &format!("name: \"{name}\""));
+    let named = |name: &str| web().health_port().named(name);
     let dashed = check(named("--kubeconfig=x"), &[]);
     assert!(dashed.code == 2 && dashed.stderr.contains("start with a dash"), "{dashed:?}");
-    let json = check(named("a\\u009b"), &["--format=json"]).stdout;
+    let json = check(named("a\u{9b}"), &["--format=json"]).stdout;
     assert!(json.contains("a\\u009b") && !json.contains('\u{9b}'), "{json}");
     assert_eq!(check(named(&"a".repeat(70_000)), &[]).code, 1);
 }
@@ -241,12 +242,12 @@ fn a_pod_that_only_its_gate_holds_back_is_not_blamed() {
         let conditions = format!(
             "[{{type: Ready, status: 'False'}}, {{type: ContainersReady, status: '{containers}'}}]"
         );
-        let pod = format!(
-            "apiVersion: v1\nkind: Pod\nmetadata: {{name: web-0, namespace: shop, labels: {{app: web}}}}\n\
-             spec: {{readinessGates: [{{conditionType: g}}], containers: [{{name: app, {PORTS}, readinessProbe: {{{PROBE}}}}}]}}\n\
-             status: {{phase: Running, conditions: {conditions}}}\n"
-        );
-        check(format!("{}---\n{pod}", web().without("Deployment").0), &[]).stdout
+        let setup = web()
+            .pod("web-0")
+            .without("Deployment")
+            .add("Pod.spec", "readinessGates", yaml("[{conditionType: g}]"))
+            .add("Pod", "status", json!({"phase": "Running", "conditions": yaml(&conditions)}));
+        check(setup, &[]).stdout
     };
     assert!(pod("False").contains("none of its pods is Ready"));
     assert!(!pod("True").contains("none of its pods is Ready"));

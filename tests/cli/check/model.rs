@@ -4,11 +4,14 @@ use serde_json::json;
 
 use crate::support::check::{check, report};
 use crate::support::scenarios::faulty;
-use crate::support::setup::{CLASS, NEG, PORTS, PROBE, Setup, findings, web};
+use crate::support::setup::{
+    BACKEND, BACKEND_CONFIG, CONTAINER, NEG, ON_INGRESS, ON_SERVICE, POD_LABELS, POD_METADATA,
+    PROBE, SERVICE_PORT, findings, web, yaml,
+};
 
 #[test]
 fn each_mistake_gives_exactly_its_findings_each_with_a_place_and_a_fix() {
-    for (Setup(manifests), want) in faulty() {
+    for (manifests, want) in faulty() {
         let (code, report) = report(&manifests, &[]);
         assert_eq!((code, findings(&report).join(", ").as_str()), (1, want), "\n{manifests}");
         let holders = report["backends"].as_array().unwrap().iter().chain([&report]);
@@ -21,64 +24,64 @@ fn each_mistake_gives_exactly_its_findings_each_with_a_place_and_a_fix() {
 
 #[test]
 fn a_wrong_protocol_is_placed_where_it_was_set() {
-    for (Setup(manifests), written) in
+    for (manifests, written) in
         [(web().health_check("type: HTTPS"), "type: HTTPS"), (web().tls_probe(), "targetPort")]
     {
         let (_, report) = report(&manifests, &[]);
         let line = report["backends"][0]["findings"][0]["line"].as_u64().unwrap() as usize;
-        assert!(manifests.lines().nth(line - 1).unwrap().contains(written), "{report}");
+        assert!(manifests.text().lines().nth(line - 1).unwrap().contains(written), "{report}");
     }
 }
 
 #[test]
 fn correct_set_ups_have_no_findings() {
     let host_header = "httpGet: {path: ready, port: app, httpHeaders: [{name: Host, value: shop}]}";
-    let istio =
-        || web().with("labels: {app: web", "labels: {app: web, sidecar.istio.io/inject: 'true'");
-    let keeps_probes = "annotations: {sidecar.istio.io/rewriteAppHTTPProbers: 'false'}";
-    let helper =
-        "containers:\n        - {name: sql, image: sql, readinessProbe: {exec: {command: [x]}}}";
-    let local = || web().add("type: ClusterIP", "externalTrafficPolicy: Local");
+    let istio = || web().add(POD_LABELS, "sidecar.istio.io/inject", "true");
+    let keeps_probes = yaml("{sidecar.istio.io/rewriteAppHTTPProbers: 'false'}");
+    let helper = "{name: sql, image: sql, readinessProbe: {exec: {command: [x]}}}";
+    let local = || web().add("Service.spec", "externalTrafficPolicy", "Local");
     let probe = "HTTP /ready readiness-probe";
     let config = "HTTP /ready backend-config";
     let policy = "HTTP /ready health-check-policy";
-    for (Setup(manifests), want) in [
+    for (manifests, want) in [
         (web(), probe),
-        (web().with(CLASS, "a: b"), probe),
-        (web().with("class: gce", "class: gce-internal"), probe),
-        (web().with("  rules:", "  ingressClassName: gce\n  rules:"), probe),
-        (web().with("number: 80", "name: web"), probe),
-        (web().with("targetPort: 8080", "targetPort: app"), probe),
-        (web().with("name: web, port: 80", "name: https, port: 80"), probe),
-        (web().with(r#""ingress""#, r#""Ingress""#), probe),
-        (web().with(NEG, "a: b").with("ClusterIP", "NodePort"), probe),
-        (web().with("containers:", helper), probe),
+        (web().no_class(), probe),
+        (web().class("gce-internal"), probe),
+        (web().add("Ingress.spec", "ingressClassName", "gce"), probe),
+        (web().backend_port("name: web"), probe),
+        (web().target_port("app"), probe),
+        (web().set(SERVICE_PORT, "name", "https"), probe),
+        (web().set(ON_SERVICE, NEG, r#"{"Ingress": true}"#), probe),
+        (web().no_neg().service_type("NodePort"), probe),
+        (web().first_container(helper), probe),
         (web().probe(host_header), probe),
         (web().annotate("app-protocols", "null"), probe),
-        (web().with("name: web, port: 80", "name: grpc-web, port: 80"), probe),
-        (web().with("selector: {app: web}", ""), probe),
+        (web().set(SERVICE_PORT, "name", "grpc-web"), probe),
+        (web().remove("Service.spec", "selector"), probe),
         (
-            web()
-                .health_check("requestPath: /lb")
-                .with(r#""own"}"#, r#""own","ports":{"80":null}}"#),
+            web().health_check("requestPath: /lb").set(
+                ON_SERVICE,
+                BACKEND_CONFIG,
+                r#"{"default":"own","ports":{"80":null}}"#,
+            ),
             probe,
         ),
         (
             web()
                 .no_probe()
-                .with("8080}]", "8080}, {containerPort: 8443}]")
+                .push(CONTAINER, "ports", yaml("{containerPort: 8443}"))
                 .health_check("requestPath: /ready, port: 8443, type: HTTP"),
             config,
         ),
-        (web().add(PROBE, "timeoutSeconds: 10"), probe),
-        (web().instance_group().add(PROBE, "timeoutSeconds: 30"), probe),
+        (web().add(PROBE, "timeoutSeconds", 10), probe),
+        (web().instance_group().add(PROBE, "timeoutSeconds", 30), probe),
         (web().backend_config("{timeoutSec: 3600, cdn: {enabled: true}, future: 1}"), probe),
         (web().health_check("checkIntervalSec: 5"), probe),
-        (istio().add("labels: {app", keeps_probes), probe),
+        (istio().add(POD_METADATA, "annotations", keeps_probes), probe),
         (web().twin("web-canary", "example.com/web-canary:2"), probe),
         (web().twin("spot", "mirror.example.com:5000/web@sha256:00"), probe),
-        (local().with("ClusterIP", "NodePort"), probe),
-        (local().instance_group().with("Deployment", "DaemonSet"), probe),
+        (local().service_type("NodePort"), probe),
+        (local().instance_group().set("Deployment", "kind", "DaemonSet"), probe),
         (web().network_policy("{}"), probe),
         (web().network_policy("{ports: [{port: app}]}"), probe),
         (web().network_policy("{ports: [{port: 8000, endPort: 9000}]}"), probe),
@@ -92,11 +95,19 @@ fn correct_set_ups_have_no_findings() {
             web().network_policy("{from: [{ipBlock: {cidr: 0.0.0.0/0, except: [10.0.0.0/8]}}]}"),
             probe,
         ),
-        (web().network_policy("").with("ingress: []", "policyTypes: [Egress]"), probe),
         (
-            web().network_policy("").with(
-                "podSelector: {",
-                "podSelector: {matchExpressions: [{key: tier, operator: Exists}], ",
+            web().network_policy("").remove("NetworkPolicy.spec", "ingress").add(
+                "NetworkPolicy.spec",
+                "policyTypes",
+                yaml("[Egress]"),
+            ),
+            probe,
+        ),
+        (
+            web().network_policy("").add(
+                "NetworkPolicy.spec.podSelector",
+                "matchExpressions",
+                yaml("[{key: tier, operator: Exists}]"),
             ),
             probe,
         ),
@@ -111,7 +122,7 @@ fn correct_set_ups_have_no_findings() {
         (
             web()
                 .tls_probe()
-                .with("name: web, port: 80", "port: 80")
+                .remove(SERVICE_PORT, "name")
                 .annotate("app-protocols", r#"{"":"HTTP2"}"#),
             "HTTP2 /ready readiness-probe",
         ),
@@ -122,21 +133,25 @@ fn correct_set_ups_have_no_findings() {
         (
             web()
                 .health_port()
-                .with("{name: app, containerPort: 8080}, ", "")
+                .set(CONTAINER, "ports", yaml("[{containerPort: 9000}]"))
                 .health_check("requestPath: /ready, port: 9000"),
             config,
         ),
         (web().instance_group().health_check("requestPath: /ready, port: 30080"), config),
         (
-            web()
-                .health_check("requestPath: /ready")
-                .with("cloud.google.com/backend", "beta.cloud.google.com/backend"),
+            web().health_check("requestPath: /ready").rename(
+                ON_SERVICE,
+                BACKEND_CONFIG,
+                "beta.cloud.google.com/backend-config",
+            ),
             config,
         ),
         (
-            web()
-                .health_check("requestPath: /ready")
-                .with(r#"{"default":"own"}"#, r#"{"default":"x","ports":{"80":"own"}}"#),
+            web().health_check("requestPath: /ready").set(
+                ON_SERVICE,
+                BACKEND_CONFIG,
+                r#"{"default":"x","ports":{"80":"own"}}"#,
+            ),
             config,
         ),
         (
@@ -147,7 +162,7 @@ fn correct_set_ups_have_no_findings() {
             config,
         ),
         (
-            web().probe("httpGet: {port: 8080}").with(PORTS, "").with(NEG, "a: b").gateway(),
+            web().probe("httpGet: {port: 8080}").undeclared_ports().no_neg().gateway(),
             "HTTP / default",
         ),
         (web().http_policy("requestPath: /ready"), policy),
@@ -169,31 +184,31 @@ fn correct_set_ups_have_no_findings() {
 
 #[test]
 fn what_files_cannot_show_is_only_info() {
-    let unannotated = || web().with(NEG, "a: b");
+    let unannotated = || web().no_neg();
     let config = || web().health_check("checkIntervalSec: 5");
-    for (Setup(manifests), want, origin) in [
+    for (manifests, want, origin) in [
         (web().without("Service"), "info missing-service", "unknown"),
         (web().without("Deployment"), "info no-pods", "unknown"),
         (
-            config().without("BackendConfig").with(PORTS, ""),
+            config().without("BackendConfig").undeclared_ports(),
             "info missing-backend-config",
             "unknown",
         ),
         (config().without("Deployment"), "info no-pods, info timeout-exceeds-interval", "unknown"),
         (
-            web().add(CLASS, "networking.gke.io/v1beta1.FrontendConfig: tls"),
+            web().add(ON_INGRESS, "networking.gke.io/v1beta1.FrontendConfig", "tls"),
             "info missing-frontend-config",
             "readiness-probe",
         ),
         (unannotated(), "info wrong-service-type", "readiness-probe"),
         (
-            unannotated().with("ClusterIP", "NodePort").add(PROBE, "timeoutSeconds: 11"),
+            unannotated().service_type("NodePort").add(PROBE, "timeoutSeconds", 11),
             "info timeout-exceeds-interval",
             "readiness-probe",
         ),
         (web().no_probe(), "info no-readiness-probe", "default"),
         (
-            web().probe("httpGet: {path: /, port: 8080}").with(PORTS, ""),
+            web().probe("httpGet: {path: /, port: 8080}").undeclared_ports(),
             "info probe-not-adopted port-undeclared",
             "default",
         ),
@@ -208,12 +223,8 @@ fn what_files_cannot_show_is_only_info() {
             "default",
         ),
         // These are other objects, and no slips.
-        (
-            web().with("service: {name: web", "service: {name: web2"),
-            "info missing-service",
-            "unknown",
-        ),
-        (web().with("selector: {app: web}", "selector: {app: api}"), "info no-pods", "unknown"),
+        (web().set(BACKEND, "name", "web2"), "info missing-service", "unknown"),
+        (web().set("Service.spec", "selector", yaml("{app: api}")), "info no-pods", "unknown"),
     ] {
         let (code, report) = report(&manifests, &[]);
         let status = if origin == "unknown" { 3 } else { 0 };
@@ -225,10 +236,10 @@ fn what_files_cannot_show_is_only_info() {
 
 #[test]
 fn no_check_is_predicted_where_gke_would_make_none() {
-    for Setup(manifests) in [
-        web().with("class: gce", "class: GCE"),
-        web().with("number: 80", "number: 81"),
-        web().with("type: ClusterIP", "type: ExternalName"),
+    for manifests in [
+        web().class("GCE"),
+        web().backend_port("number: 81"),
+        web().service_type("ExternalName"),
         web().health_check("type: TCP"),
         web().annotate("backend-config", "{"),
     ] {
@@ -240,11 +251,10 @@ fn no_check_is_predicted_where_gke_would_make_none() {
 #[test]
 fn what_only_the_user_can_decide_gets_no_edit() {
     let second_path = |path: &str| {
-        let entry = format!("          - {{{path}}}\n          - path: /");
-        web().with("          - path: /", &entry)
+        web().prepend("Ingress.spec.rules.0.http", "paths", yaml(&format!("{{{path}}}")))
     };
     let other = "backend: {service: {name: api, port: {number: 80}}}";
-    for (Setup(manifests), want) in [
+    for (manifests, want) in [
         (
             second_path(&format!("path: '/*', pathType: ImplementationSpecific, {other}")),
             "critical invalid-ingress duplicate-path, info missing-service",
@@ -254,19 +264,17 @@ fn what_only_the_user_can_decide_gets_no_edit() {
             "critical invalid-ingress resource-backend, info invalid-ingress stopped",
         ),
         (
-            web()
-                .backend_config("{iap: {enabled: true}}")
-                .with("class: gce", "class: gce-regional-external"),
+            web().backend_config("{iap: {enabled: true}}").class("gce-regional-external"),
             "critical invalid-health-check",
         ),
         (
-            web().with("selector: {app: web}", "selector: {app: web, leader: 'true'}"),
+            web().set("Service.spec", "selector", yaml("{app: web, leader: 'true'}")),
             "warning no-pods one-label",
         ),
         (
             web()
                 .probe("grpc: {port: 8080}")
-                .with("name: web, port: 80", "name: grpc, port: 80")
+                .set(SERVICE_PORT, "name", "grpc")
                 .health_check("requestPath: /ready"),
             "warning protocol-mismatch grpc",
         ),
@@ -278,41 +286,32 @@ fn what_only_the_user_can_decide_gets_no_edit() {
 
 #[test]
 fn an_error_stops_the_other_backends_of_its_ingress_only() {
-    let broken = || {
-        web().with(
-            "  rules:",
-            "  defaultBackend: {service: {name: web, port: {number: 81}}}\n  rules:",
-        )
-    };
+    let broken = || web().default_backend("web", "number: 81");
     let error = "critical invalid-ingress no-such-port";
-    assert_eq!(findings(&report(broken().0, &[]).1), [error, "info invalid-ingress stopped"]);
+    assert_eq!(findings(&report(broken(), &[]).1), [error, "info invalid-ingress stopped"]);
 
     let spec = "{defaultBackend: {service: {name: web, port: {number: 80}}}}";
     let shared = broken().and("networking.k8s.io/v1", "Ingress", "other", spec);
-    assert_eq!(findings(&report(shared.0, &[]).1), [error]);
+    assert_eq!(findings(&report(shared, &[]).1), [error]);
 }
 
 #[test]
 fn the_oldest_pod_decides_and_istios_rewrite_is_undone() {
-    let pod = |name: &str, day: u8, containers: &str| {
-        let metadata = format!(
-            "{{name: {name}, namespace: shop, uid: x, labels: {{app: web}}, creationTimestamp: '2026-01-0{day}T00:00:00Z'}}"
-        );
-        format!(
-            "---\napiVersion: v1\nkind: Pod\nmetadata: {metadata}\nspec: {{containers: [{containers}]}}\n"
-        )
+    let pod = |name: &str, day: u8, probe: &str| {
+        let created = format!("2026-01-0{day}T00:00:00Z");
+        let pod = web().probe(&format!("httpGet: {probe}")).pod(name).only("Pod");
+        pod.as_in_cluster().add("Pod.metadata", "creationTimestamp", created)
     };
-    let app = |probe: &str| format!("{{name: app, {PORTS}, readinessProbe: {{httpGet: {probe}}}}}");
-    let rest = web().without("Deployment").0;
-    let pods = pod("a", 2, &app("{path: /new, port: 8080}"))
-        + &pod("b", 1, &app("{path: /old, port: 8080}"));
-    assert_eq!(report(rest.clone() + &pods, &[]).1["backends"][0]["lb_check"]["path"], "/old");
+    let rest = || web().without("Deployment");
+    let pods =
+        pod("a", 2, "{path: /new, port: 8080}").and_all(pod("b", 1, "{path: /old, port: 8080}"));
+    assert_eq!(report(rest().and_all(pods), &[]).1["backends"][0]["lb_check"]["path"], "/old");
 
-    let kept = r#"'{"/app-health/app/readyz":{"httpGet":{"path":"/ready","port":8080}}}'"#;
+    let kept = r#"{"/app-health/app/readyz":{"httpGet":{"path":"/ready","port":8080}}}"#;
     let proxy =
-        format!("{{name: istio-proxy, env: [{{name: ISTIO_KUBE_APP_PROBERS, value: {kept}}}]}}");
-    let injected = rest
-        + &pod("a", 1, &format!("{}, {proxy}", app("{path: /app-health/app/readyz, port: 15020}")));
+        json!({"name": "istio-proxy", "env": [{"name": "ISTIO_KUBE_APP_PROBERS", "value": kept}]});
+    let rewritten = pod("a", 1, "{path: /app-health/app/readyz, port: 15020}");
+    let injected = rest().and_all(rewritten.push("Pod.spec", "containers", proxy));
     assert_eq!(findings(&report(&injected, &[]).1), ["warning probe-not-adopted mesh-rewrite"]);
     assert!(check(&injected, &["--print-fix"]).stdout.contains("requestPath: /ready\n---"));
 }
@@ -320,10 +319,10 @@ fn the_oldest_pod_decides_and_istios_rewrite_is_undone() {
 #[test]
 fn other_controllers_are_named_and_not_judged() {
     let broken = || web().probe("tcpSocket: {port: 8080}");
-    for Setup(manifests) in [
-        broken().with("class: gce", "class: nginx"),
-        broken().with(CLASS, "a: b").with("  rules:", "  ingressClassName: traefik\n  rules:"),
-        broken().gateway().with("gke-l7-global-external-managed", "istio"),
+    for manifests in [
+        broken().class("nginx"),
+        broken().no_class().add("Ingress.spec", "ingressClassName", "traefik"),
+        broken().gateway().set("Gateway.spec", "gatewayClassName", "istio"),
     ] {
         let (code, report) = report(&manifests, &[]);
         assert_eq!((code, &report["backends"]), (3, &json!([])));
@@ -331,26 +330,25 @@ fn other_controllers_are_named_and_not_judged() {
             report["notes"][0].as_str().unwrap().contains("shop/front was seen and not judged")
         );
     }
-    assert_eq!(check(web().without("Ingress").0, &[]).code, 3);
+    assert_eq!(check(web().without("Ingress"), &[]).code, 3);
 }
 
 #[test]
 fn findings_are_accepted_by_flag_or_annotation() {
     let broken = || web().health_port();
-    let accept = "probelens.io/ignore: shared-selector, probe-not-adopted";
-    let on_workload = broken().add(
-        "namespace: shop",
-        &format!("annotations: {{probelens.io/ignore: probe-not-adopted}}  # {accept}"),
-    );
-    for (Setup(manifests), flags) in [
+    let key = "probelens.io/ignore";
+    let codes = "shared-selector, probe-not-adopted";
+    let on_workload =
+        broken().add("Deployment.metadata", "annotations", json!({key: "probe-not-adopted"}));
+    for (manifests, flags) in [
         (broken(), &["--ignore", "probe-not-adopted"][..]),
-        (broken().add(NEG, accept), &[]),
-        (broken().add(CLASS, accept), &[]),
+        (broken().add(ON_SERVICE, key, codes), &[]),
+        (broken().add(ON_INGRESS, key, codes), &[]),
         (on_workload, &[]),
     ] {
         assert!(check(&manifests, flags).success().contains("1 finding accepted"));
     }
-    let typo = check(broken().add(NEG, "probelens.io/ignore: probe-not-adoptd").0, &[]);
+    let typo = check(broken().add(ON_SERVICE, key, "probe-not-adoptd"), &[]);
     assert!(typo.code == 1 && typo.stdout.contains("`probe-not-adopted`?"), "{typo:?}");
-    assert_eq!(check(broken().0, &["--ignore=shared-selector"]).code, 1);
+    assert_eq!(check(broken(), &["--ignore=shared-selector"]).code, 1);
 }

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::check::{check, report};
-use crate::support::setup::{CLASS, NEG, PORTS, PROBE, Setup, findings, web};
+use crate::support::check::{check_in_process, with_health_path};
+use crate::support::setup::{BACKEND, CONTAINER, INGRESS_PATH, PROBE, Setup, findings, web, yaml};
 
 const SET_UPS: u32 = 300;
 
 const PROBES: [&str; 9] = [
-    PROBE,
-    PROBE,
+    "httpGet: {path: /ready, port: 8080}",
+    "httpGet: {path: /ready, port: 8080}",
     "httpGet: {path: /ready, port: 8080, scheme: HTTPS}",
     "httpGet: {path: /ready, port: 9000}",
     "httpGet: {path: /ready, port: 9000, scheme: HTTPS}",
@@ -23,8 +23,12 @@ const PROBES: [&str; 9] = [
     "tcpSocket: {port: 8080}",
     "grpc: {port: 8080}",
 ];
-const CONTAINER_PORTS: [&str; 3] =
-    [PORTS, "ports: [{name: app, containerPort: 8080}, {containerPort: 9000}]", ""];
+/// In these lists, an empty text leaves the field or the annotation out.
+const CONTAINER_PORTS: [&str; 3] = [
+    "[{name: app, containerPort: 8080}]",
+    "[{name: app, containerPort: 8080}, {containerPort: 9000}]",
+    "",
+];
 const SERVICE_PORTS: [&str; 6] = [
     "{name: web, port: 80, targetPort: 8080}",
     "{port: 80, targetPort: 8080}",
@@ -34,12 +38,12 @@ const SERVICE_PORTS: [&str; 6] = [
     "{port: 80}",
 ];
 const NEGS: [&str; 6] = [
-    NEG,
-    NEG,
-    "a: b",
-    r#"cloud.google.com/neg: '{"ingress": false}'"#,
-    r#"cloud.google.com/neg: '{"ingress": "true"}'"#,
-    r#"cloud.google.com/neg: '{"ingress": true, "exposed_ports": [80]}'"#,
+    r#"{"ingress": true}"#,
+    r#"{"ingress": true}"#,
+    "",
+    r#"{"ingress": false}"#,
+    r#"{"ingress": "true"}"#,
+    r#"{"ingress": true, "exposed_ports": [80]}"#,
 ];
 const APP_PROTOCOLS: [&str; 7] = [
     "",
@@ -68,18 +72,18 @@ const CHECK_FIELDS: [&[&str]; 5] = [
     &["checkIntervalSec: 5", "checkIntervalSec: 600"],
 ];
 const OTHER_MISTAKES: [fn(Setup) -> Setup; 9] = [
-    |setup| setup.with("ClusterIP", "NodePort"),
-    |setup| setup.with("readinessProbe:", "readinessProbe:\n            timeoutSeconds: 15"),
-    |setup| setup.with("number: 80", "number: 8080"),
-    |setup| setup.with("- path: /", "- path: /*"),
-    |setup| setup.with(CLASS, "kubernetes.io/ingress.class: gce-intenral"),
-    |setup| setup.with("spec:\n  selector:", "spec:\n  replicas: 0\n  selector:"),
-    |setup| setup.with("{name: web, port: {", "{name: wbe, port: {"),
+    |setup| setup.service_type("NodePort"),
+    |setup| setup.add(PROBE, "timeoutSeconds", 15),
+    |setup| setup.backend_port("number: 8080"),
+    |setup| setup.set(INGRESS_PATH, "path", "/*"),
+    |setup| setup.class("gce-intenral"),
+    |setup| setup.add("Deployment.spec", "replicas", 0),
+    |setup| setup.set(BACKEND, "name", "wbe"),
     |setup| setup.network_policy(""),
     |setup| setup.twin("admin", "example.com/admin:1"),
 ];
 
-fn set_ups() -> impl Strategy<Value = String> {
+fn set_ups() -> impl Strategy<Value = Setup> {
     let pods = (select(&PROBES[..]), select(&CONTAINER_PORTS[..]));
     let service = (select(&SERVICE_PORTS[..]), select(&NEGS[..]), select(&APP_PROTOCOLS[..]));
     let fields = CHECK_FIELDS.map(|group| proptest::option::weighted(0.35, select(group)));
@@ -90,30 +94,33 @@ fn set_ups() -> impl Strategy<Value = String> {
         let (service_port, neg, protocols) = service;
         let (config, fields, is_behind_gateway) = settings;
 
-        let mut setup = web().probe(probe).with(PORTS, container_ports);
-        for (key, json) in [("app-protocols", protocols), ("backend-config", config)] {
+        let mut setup = web().probe(probe).undeclared_ports().no_neg();
+        if !container_ports.is_empty() {
+            setup = setup.add(CONTAINER, "ports", yaml(container_ports));
+        }
+        for (key, json) in [("neg", neg), ("backend-config", config), ("app-protocols", protocols)]
+        {
             if !json.is_empty() {
                 setup = setup.annotate(key, json);
             }
         }
-        setup = setup.with(SERVICE_PORTS[0], service_port).with(NEG, neg);
+        setup = setup.set("Service.spec", "ports", json!([yaml(service_port)]));
         setup = mistakes.into_iter().fold(setup, |setup, mistake| mistake(setup));
 
         let fields = Vec::from_iter(fields.into_iter().flatten()).join(", ");
-        let Setup(manifests) = match (is_behind_gateway, fields.is_empty()) {
+        match (is_behind_gateway, fields.is_empty()) {
             (true, true) => setup.gateway(),
             (true, false) => setup.http_policy(&fields),
             (false, _) => {
                 let spec = format!("{{healthCheck: {{{fields}}}}}");
                 setup.and("cloud.google.com/v1", "BackendConfig", "own", &spec)
             }
-        };
-        manifests
+        }
     })
 }
 
 #[test]
-fn a_printed_fix_leaves_nothing_that_it_could_have_mended_and_adds_nothing() {
+fn a_printed_fix_leaves_nothing_that_it_could_have_fixed_and_adds_nothing() {
     let config = Config {
         cases: SET_UPS,
         failure_persistence: None,
@@ -124,11 +131,11 @@ fn a_printed_fix_leaves_nothing_that_it_could_have_mended_and_adds_nothing() {
         TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let fixed_set_ups = std::cell::Cell::new(0);
     let outcome = runner.run(&set_ups(), |manifests| {
-        let printed = check(&manifests, &["--print-fix"]);
-        prop_assert_ne!(printed.code, 2, "{}", printed.stderr);
-        if !printed.stdout.is_empty() {
+        let checked = check_in_process(manifests.text());
+        prop_assert_eq!(&checked.report["errors"], &json!([]));
+        if !checked.fix.is_empty() {
             fixed_set_ups.set(fixed_set_ups.get() + 1);
-            holds_for(&manifests, &printed.stdout)?;
+            holds_for(&manifests, &checked.report, &checked.fix)?;
         }
         Ok(())
     });
@@ -136,15 +143,14 @@ fn a_printed_fix_leaves_nothing_that_it_could_have_mended_and_adds_nothing() {
     assert!(fixed_set_ups.get() > SET_UPS / 2, "only {fixed_set_ups:?} had a fix");
 }
 
-fn holds_for(manifests: &str, fix: &str) -> Result<(), TestCaseError> {
-    let fixed = format!("{manifests}\n---\n{}", fix.replace("/YOUR-HEALTH-PATH", "/healthz"));
-    let again = check(&fixed, &["--print-fix"]);
-    prop_assert_ne!(again.code, 2, "{}\n{}", again.stderr, fixed);
-    prop_assert_eq!(again.stdout, "", "a second round is needed after\n{}", fixed);
+fn holds_for(manifests: &Setup, before: &Value, fix: &str) -> Result<(), TestCaseError> {
+    let fixed = format!("{manifests}\n---\n{}", with_health_path(fix, "/healthz"));
+    let again = check_in_process(&fixed);
+    prop_assert_eq!(&again.report["errors"], &json!([]), "{}", fixed);
+    prop_assert_eq!(again.fix, "", "a second round is needed after\n{}", fixed);
 
-    let (_, before) = report(manifests, &[]);
-    let (_, after) = report(&fixed, &[]);
-    for code in faults(&after) {
+    let after = &again.report;
+    for code in faults(after) {
         prop_assert!(
             fix.contains(&format!("# no manifest fixes {code}")),
             "{code} is not told in\n{fixed}"
@@ -152,17 +158,17 @@ fn holds_for(manifests: &str, fix: &str) -> Result<(), TestCaseError> {
         // These are about the app, which no fix edits, so the fix has at most uncovered them.
         let is_of_app = ["probe-only-header", "protocol-mismatch"].contains(&code.as_str());
         // Nothing can be found in a Service until the Ingress names it rightly.
-        let was_out_of_sight = findings(&before)
+        let was_out_of_sight = findings(before)
             .iter()
             .any(|one| one.contains("missing-service") || one.contains("no-such-port"));
         prop_assert!(
-            faults(&before).contains(&code) || is_of_app || was_out_of_sight,
+            faults(before).contains(&code) || is_of_app || was_out_of_sight,
             "{code} is new in\n{fixed}"
         );
     }
 
     // A check that exists changes its path only for one that is set by hand.
-    let [old, new] = [&before, &after].map(|report| &report["backends"][0]["lb_check"]);
+    let [old, new] = [before, after].map(|report| &report["backends"][0]["lb_check"]);
     if !old.is_null() && old["origin"] != "unknown" && old["path"] != new["path"] {
         prop_assert_ne!(&new["origin"], "readiness-probe", "the old path stays after\n{}", fixed);
     }

@@ -1,16 +1,16 @@
 //! What the verdict may say, above all of a set-up that has not been judged.
 
 use crate::support::check::check;
-use crate::support::setup::{CHECK_NAME, CLASS, Setup, web};
+use crate::support::setup::{HEALTH, ON_INGRESS, web};
 
 #[test]
 fn no_problem_is_said_only_of_what_was_judged() {
-    let unmatched =
-        web().reported("UNHEALTHY").with(CHECK_NAME, "k8s1-00000000-shop-gone-80-00000000");
+    let health = r#"{"k8s1-00000000-shop-gone-80-00000000":"UNHEALTHY"}"#;
+    let unmatched = web().add(ON_INGRESS, HEALTH, health);
     for (setup, codes) in [
         (web().without("Service"), [3, 3]),
         (web().without("Deployment"), [3, 3]),
-        (Setup(web().0.replace("gce", "nginx")), [3, 3]),
+        (web().class("nginx"), [3, 3]),
         (unmatched, [1, 3]),
         (web().no_probe(), [0, 0]),
     ] {
@@ -32,22 +32,22 @@ fn no_problem_is_said_only_of_what_was_judged() {
 
 #[test]
 fn accepting_a_finding_does_not_accept_a_failing_backend() {
-    let Setup(failing) = web().health_port().reported("UNHEALTHY");
+    let failing = web().health_port().reported("UNHEALTHY");
     let finished = check(failing, &["--ignore=probe-not-adopted"]);
     assert!(finished.code == 3 && finished.stdout.starts_with("Cannot tell why"), "{finished:?}");
 }
 
 #[test]
 fn the_command_in_an_alert_finds_a_workload_of_any_kind() {
-    let Setup(manifests) = web().health_port().with("kind: Deployment", "kind: StatefulSet");
+    let manifests = web().health_port().set("Deployment", "kind", "StatefulSet");
     let code = |target| check(&manifests, &[target]).code;
     assert_eq!(["deploy/web", "statefulset/web", "daemonset/web"].map(code), [1, 1, 2]);
 }
 
 #[test]
 fn a_probe_with_no_path_leaves_the_answer_open_behind_an_alb_too() {
-    let alb = "kubernetes.io/ingress.class: alb\n    alb.ingress.kubernetes.io/target-type: ip";
-    let Setup(manifests) = web().with(CLASS, alb).probe("tcpSocket: {port: 8080}");
+    let alb = web().class("alb").add(ON_INGRESS, "alb.ingress.kubernetes.io/target-type", "ip");
+    let manifests = alb.probe("tcpSocket: {port: 8080}");
     let report = check(manifests, &[]).success();
     assert!(report.starts_with("Nothing is set up wrongly, but"), "{report}");
     assert!(report.contains("healthcheck-path"), "{report}");
@@ -55,6 +55,6 @@ fn a_probe_with_no_path_leaves_the_answer_open_behind_an_alb_too() {
 
 #[test]
 fn an_empty_fix_says_so_where_nothing_was_judged() {
-    let finished = check(web().without("Service").0, &["--print-fix"]);
+    let finished = check(web().without("Service"), &["--print-fix"]);
     assert!(finished.stdout.is_empty() && finished.stderr.contains("Cannot tell"), "{finished:?}");
 }

@@ -1,4 +1,4 @@
-# The format is described in setups.rs.
+# The format is described in cases.rs.
 - name: ALB that is right
   class: alb
   on_ingress: {ALB/target-type: ip, ALB/healthcheck-path: /ready}

@@ -1,4 +1,4 @@
-# The format is described in setups.rs.
+# The format is described in cases.rs.
 - name: a TCP probe
   flags: [--provider=azure]
   service: {type: LoadBalancer}

@@ -1,4 +1,4 @@
-# The format is described in setups.rs.
+# The format is described in cases.rs.
 - name: LoadBalancer
   flags: [--provider=gke]
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}

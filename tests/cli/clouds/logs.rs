@@ -1,6 +1,6 @@
 //! Logs and live checks beside the other clouds' settings, and logs alone.
 
-use super::setups::{faults, read};
+use super::cases::{faults, read};
 use crate::support::check::report;
 use crate::support::command::probelens_with_input;
 
@@ -19,12 +19,12 @@ fn log(agent: &str, path: &str, status: u16, seconds: u32) -> String {
     (0..300).step_by(10).map(line).collect()
 }
 
-fn faults_with(file: &str, setup: &str, flag: &str, text: &str) -> Vec<String> {
-    let setup = read(file).into_iter().find(|one| one.name == setup).unwrap();
+fn faults_with(file: &str, case: &str, flag: &str, text: &str) -> Vec<String> {
+    let case = read(file).into_iter().find(|one| one.name == case).unwrap();
     let evidence = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&evidence, text).unwrap();
     let flag = format!("{flag}=web={}", evidence.path().display());
-    faults(&report(setup.manifests(), &setup.flags_and(&[&flag])).1)
+    faults(&report(case.manifests(), &case.flags_and(&[&flag])).1)
 }
 
 #[test]

@@ -1,31 +1,31 @@
 //! `check` behind the load balancers of AWS and Azure, and GKE's for Services.
 
+pub mod cases;
 mod logs;
-pub mod setups;
 
 use serde_json::Value;
 
-use setups::{Setup, faults};
+use cases::{Case, faults};
 
-use crate::support::check::check;
+use crate::support::check::{check, with_health_path};
 use crate::support::unwrapped;
 
 /// What is wrong with the answers on one set-up, before and after its fix.
-fn mistakes(setup: &Setup) -> Vec<String> {
-    let manifests = setup.manifests();
-    let run = |manifests: &str, more: &[&str]| check(manifests, &setup.flags_and(more));
+fn mistakes(case: &Case) -> Vec<String> {
+    let manifests = case.manifests().to_string();
+    let run = |manifests: &str, more: &[&str]| check(manifests, &case.flags_and(more));
     let text = run(&manifests, &[]);
     let report: Value = run(&manifests, &["--format=json"]).json();
     let words = unwrapped(&text.stdout);
 
     let mut mistakes = Vec::new();
-    if faults(&report) != setup.faults {
+    if faults(&report) != case.faults {
         mistakes.push(format!("found {:?}", faults(&report)));
     }
-    if text.code != setup.exit.unwrap_or(i32::from(!setup.faults.is_empty())) {
+    if text.code != case.exit.unwrap_or(i32::from(!case.faults.is_empty())) {
         mistakes.push(format!("exit {}", text.code));
     }
-    let lacking = setup.says.iter().filter(|phrase| !words.contains(*phrase));
+    let lacking = case.says.iter().filter(|phrase| !words.contains(*phrase));
     mistakes.extend(lacking.map(|phrase| format!("lacks {phrase:?}")));
     let is_gke =
         report["backends"][0]["controller"].as_str().is_none_or(|name| name.starts_with("gke"));
@@ -37,24 +37,21 @@ fn mistakes(setup: &Setup) -> Vec<String> {
         mistakes.push("speaks of Google".to_owned());
     }
 
-    if !setup.faults.is_empty() && !setup.has_only_advice {
-        let fix = run(&manifests, &["--print-fix"]).stdout.replace("/YOUR-HEALTH-PATH", "/ready");
+    if !case.faults.is_empty() && !case.has_only_advice {
+        let fix = with_health_path(&run(&manifests, &["--print-fix"]).stdout, "/ready");
         let fixed = format!("{manifests}\n---\n{fix}");
         let left = faults(&run(&fixed, &["--format=json"]).json());
         if !left.is_empty() {
             mistakes.push(format!("the fix leaves {left:?}:\n{fix}"));
         }
     }
-    mistakes
-        .iter()
-        .map(|mistake| format!("== {}: {mistake}\n{}", setup.name, text.stdout))
-        .collect()
+    mistakes.iter().map(|mistake| format!("== {}: {mistake}\n{}", case.name, text.stdout)).collect()
 }
 
 fn assert_right(file: &str) {
-    let setups = setups::read(file);
-    assert!(setups.len() > 3);
-    let mistakes: Vec<_> = setups.iter().flat_map(mistakes).collect();
+    let cases = cases::read(file);
+    assert!(cases.len() > 3);
+    let mistakes: Vec<_> = cases.iter().flat_map(mistakes).collect();
     assert!(mistakes.is_empty(), "{}", mistakes.join("\n"));
 }
 

@@ -1,4 +1,4 @@
-# The format is described in setups.rs.
+# The format is described in cases.rs.
 - name: no delay is only a hint
   class: azure-application-gateway
   says: ["info[no-drain-delay]", no preStop delay]

@@ -1,9 +1,9 @@
 //! Which files are read, and which workloads get a sidecar.
 
-use super::{named, refusal};
+use super::{named, named_file, refusal};
 use crate::support::folder::folder_of;
 use crate::support::injected::{MODES, inject, object, objects, sidecar};
-use crate::support::setup::Setup;
+use crate::support::setup::{Setup, yaml};
 
 fn with_database(setup: Setup) -> Setup {
     let template = "{metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}";
@@ -17,7 +17,7 @@ fn kinds_with_sidecar(manifests: &str) -> Vec<String> {
 
 #[test]
 fn only_takes_a_workload_by_any_of_kubectls_names() {
-    let input = with_database(named()).0;
+    let input = with_database(named());
     for name in ["deploy/web", "Deployment/web", "deployments/web", "deployment.apps/web"] {
         let output = inject(&input, &["--only", name]).success();
         assert_eq!(kinds_with_sidecar(&output), ["Deployment"], "{name}");
@@ -29,13 +29,14 @@ fn only_takes_a_workload_by_any_of_kubectls_names() {
     let error = refusal(&input, &["--only=deploy/web", "--only=deploy/db"]);
     assert!(error.contains("deployment/db") && error.contains("deployment/web, statefulset/db"));
     assert!(refusal(&input, &["--only=web"]).contains("expected KIND/NAME"));
-    let opted_out = named().add("namespace: shop", "annotations: {probelens.io/inject: 'false'}");
-    assert!(inject(opted_out.0, &["--only=deploy/web"]).stderr.contains("has the annotation"));
+    let opted_out =
+        named().add("Deployment.metadata", "annotations", yaml("{probelens.io/inject: 'false'}"));
+    assert!(inject(opted_out, &["--only=deploy/web"]).stderr.contains("has the annotation"));
 }
 
 #[test]
 fn a_workload_that_is_left_out_keeps_its_sidecar_and_rights() {
-    let once = inject(with_database(named()).0, &[]).success();
+    let once = inject(with_database(named()), &[]).success();
     for mode in MODES {
         let twice = inject(&once, &[mode, "--only=deploy/web"]).success();
         assert_eq!(object(&twice, "StatefulSet"), object(&once, "StatefulSet"));
@@ -46,14 +47,14 @@ fn a_workload_that_is_left_out_keeps_its_sidecar_and_rights() {
 #[test]
 fn workloads_that_nothing_leads_to_get_a_warning() {
     let warning = |setup: Setup, flags: &[&str]| {
-        let stderr = inject(setup.0, flags).stderr;
+        let stderr = inject(setup, flags).stderr;
         stderr.lines().find(|line| line.contains("leads to")).unwrap_or_default().to_owned()
     };
     for exposed in [
         named(),
         named().gateway(),
-        named().with("class: gce", "class: nginx"),
-        named().without("Ingress").with("ClusterIP", "LoadBalancer"),
+        named().class("nginx"),
+        named().without("Ingress").service_type("LoadBalancer"),
     ] {
         assert_eq!(warning(exposed.clone(), &[]), "");
         let line = warning(with_database(exposed), &[]);
@@ -70,7 +71,8 @@ fn workloads_that_nothing_leads_to_get_a_warning() {
 
 #[test]
 fn several_files_and_a_folder_give_what_one_file_gives() {
-    let whole = named().network_policy("{ports: [{port: 8080}]}").0;
+    let policy = named().network_policy("{ports: [{port: 8080}]}").only("NetworkPolicy");
+    let whole = format!("{}---\n{policy}", named_file().text());
     let documents: Vec<_> = whole.split("---\n").collect();
     let names = ["a.yaml", "b/service.json", "c.yml", "d.yaml"];
     let folder = folder_of(&[
@@ -95,11 +97,12 @@ fn several_files_and_a_folder_give_what_one_file_gives() {
 
 #[test]
 fn a_folder_that_is_not_ready_to_apply_is_refused() {
-    let web = named().0;
+    let web = named_file().text();
+    let template = named_file().set(17, "ports: [{name: app, containerPort: {{ port }}}]").text();
     for (name, text, want) in [
         ("base/kustomization.yaml", "namePrefix: prod-\n", "kubectl kustomize"),
         ("Chart.yaml", "name: shop\n", "helm template"),
-        ("more.yaml", &*web.replace("8080", "{{ port }}"), "template"),
+        ("more.yaml", &*template, "template"),
         ("more.yaml", "apiVersion: v1\nkind: [\n", "more.yaml"),
     ] {
         let folder = folder_of(&[("templates/web.yaml", &web), (name, text)]);
@@ -112,7 +115,8 @@ fn a_folder_that_is_not_ready_to_apply_is_refused() {
 
 #[test]
 fn an_object_in_two_files_gets_a_warning() {
-    let folder = folder_of(&[("prod/web.yaml", &named().0), ("staging/web.yaml", &named().0)]);
+    let web = named_file().text();
+    let folder = folder_of(&[("prod/web.yaml", &web), ("staging/web.yaml", &web)]);
     let finished = inject("", &["-f", folder.path().to_str().unwrap()]);
     assert!(finished.stderr.contains("prod/web.yaml:2 and again at"), "{finished:?}");
     assert_eq!(kinds_with_sidecar(&finished.success()), ["Deployment", "Deployment"]);

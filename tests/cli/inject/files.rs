@@ -6,7 +6,7 @@ use super::{container, named, refusal, with_pod_field};
 use crate::support::agent::codes;
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::injected::{WORKLOADS, inject, object, sidecar, start};
-use crate::support::setup::access_log;
+use crate::support::setup::{CONTAINER, access_log, yaml};
 
 #[test]
 fn the_sidecar_waits_for_the_log_and_knows_the_readiness_path_with_no_rights() {
@@ -36,10 +36,11 @@ fn a_volume_that_holds_the_log_is_shared_read_only_as_the_apps_user() {
     );
     assert_eq!(found["securityContext"]["runAsUser"], 101);
 
-    let mounts = "volumeMounts: [{name: a, mountPath: /srv}, {name: b, mountPath: /srv/out/, subPathExpr: $(POD)}]";
+    let mounts =
+        "[{name: a, mountPath: /srv}, {name: b, mountPath: /srv/out/, subPathExpr: $(POD)}]";
     let setup = with_pod_field(named(), "securityContext: {runAsUser: 0}")
-        .add("image:", mounts)
-        .add("image:", "env: [{name: SECRET, value: s}, {name: POD, value: p}]");
+        .add(CONTAINER, "volumeMounts", yaml(mounts))
+        .add(CONTAINER, "env", yaml("[{name: SECRET, value: s}, {name: POD, value: p}]"));
     let found =
         container(&setup, &["--mode=file", "--events=false", "--log=/srv/out/a.log,/srv/out/b/*"]);
     let want =
@@ -59,7 +60,7 @@ fn no_new_volume_hides_the_apps_own_files() {
         ("logs/access.log", "expected the full path"),
         ("/var/log/app/[.log", "Pattern syntax error"),
     ] {
-        let error = refusal(&named().0, &["--mode=file", "--log", glob]);
+        let error = refusal(named(), &["--mode=file", "--log", glob]);
         assert!(error.contains(want), "{error}");
     }
 }
@@ -68,8 +69,8 @@ fn no_new_volume_hides_the_apps_own_files() {
 fn a_log_shippers_mount_and_a_config_map_are_not_where_the_app_logs() {
     let shipper = "{name: ship, image: s, securityContext: {runAsUser: 2000}, volumeMounts: [{name: node, mountPath: /var/log}]}";
     let setup = with_pod_field(named(), "volumes: [{name: node, hostPath: {path: /var/log}}, {name: settings, configMap: {name: c}}]")
-        .add("image:", "volumeMounts: [{name: settings, mountPath: /app/log/log4j2.xml}]")
-        .with("      containers:", &format!("      containers:\n        - {shipper}"));
+        .add(CONTAINER, "volumeMounts", yaml("[{name: settings, mountPath: /app/log/log4j2.xml}]"))
+        .first_container(shipper);
     let found = container(&setup, &["--mode=file", "--events=false"]);
     assert_eq!(
         found["volumeMounts"],

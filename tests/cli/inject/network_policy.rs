@@ -16,12 +16,12 @@ fn with_policy(setup: Setup, spec: &str) -> Setup {
 /// The ports that the policy's rules gain, as words. A second run must add no more.
 #[track_caller]
 fn gained(setup: &Setup) -> String {
-    let finished = inject(&setup.0, PROXY);
+    let finished = inject(setup, PROXY);
     let is_told = finished.stderr.contains("rule of NetworkPolicy shop/guard now also admits");
     let output = finished.success();
     assert_eq!(inject(&output, PROXY).success(), output);
 
-    let [before, after] = [&setup.0, &output].map(|text| object(text, "NetworkPolicy"));
+    let [before, after] = [setup.text(), &output].map(|text| object(text, "NetworkPolicy"));
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let mut gained = Vec::new();
     for direction in ["ingress", "egress"] {
@@ -87,9 +87,9 @@ fn only_a_policy_that_applies_to_the_pod_changes() {
         assert_eq!(gained(&with_policy(named(), &spec)), want, "{head}");
     }
     let guarded = || named().network_policy("{ports: [{port: 8080}]}");
-    let opens = |setup: Setup| inject(setup.0, PROXY).stderr.contains("now also admits port 19401");
-    assert!(!opens(guarded().with("guard, namespace: shop", "guard, namespace: other")));
-    assert!(opens(guarded().with("guard, namespace: shop", "guard")));
+    let opens = |setup: Setup| inject(setup, PROXY).stderr.contains("now also admits port 19401");
+    assert!(!opens(guarded().set("NetworkPolicy.metadata", "namespace", "other")));
+    assert!(opens(guarded().remove("NetworkPolicy.metadata", "namespace")));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn no_port_of_another_pod_is_opened() {
     assert_eq!(gained(&shared("admin", 8080)), "19401");
     // The neighbour's proxy has port 19401 too.
     assert_eq!(gained(&shared("admin", 9000)), "app");
-    let error = refusal(&shared("app", 9000).0, PROXY);
+    let error = refusal(shared("app", 9000), PROXY);
     assert!(error.contains("would open a port of other pods"), "{error}");
 }
 
@@ -133,9 +133,9 @@ fn the_load_balancer_is_still_admitted() {
         findings(&report).iter().any(|finding| finding.contains("network-policy-blocks"))
     };
     for setup in [guarded("8080"), guarded("app").health_check("port: 8080")] {
-        let output = inject(&setup.0, PROXY).success();
+        let output = inject(&setup, PROXY).success();
         assert!(!is_blocked(&output), "{output}");
-        assert!(is_blocked(&format!("{output}---\n{}", object(&setup.0, "NetworkPolicy"))));
+        assert!(is_blocked(&format!("{output}---\n{}", object(setup.text(), "NetworkPolicy"))));
     }
 }
 
@@ -143,12 +143,12 @@ fn the_load_balancer_is_still_admitted() {
 fn rules_that_cannot_be_read_are_not_passed_over() {
     let unrendered =
         with_policy(named(), "{policyTypes: [Egress], egress: [{ports: [{port: $PORT}]}]}");
-    assert!(refusal(&unrendered.0, PROXY).contains("NetworkPolicy shop/guard: `port`"));
+    assert!(refusal(&unrendered, PROXY).contains("NetworkPolicy shop/guard: `port`"));
     assert_eq!(check(&unrendered, &[]).code, 0);
 
     for (ports, warns) in [("{port: '8080'}", true), ("{port: '8080'}, {port: '19401'}", false)] {
         let spec = format!("{{ingress: [{{toPorts: [{{ports: [{ports}]}}]}}]}}");
         let setup = named().and("cilium.io/v2", "CiliumNetworkPolicy", "guard", &spec);
-        assert_eq!(inject(setup.0, PROXY).stderr.contains("does not change that kind"), warns);
+        assert_eq!(inject(setup, PROXY).stderr.contains("does not change that kind"), warns);
     }
 }

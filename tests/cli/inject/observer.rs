@@ -7,12 +7,17 @@ use crate::support::http;
 use crate::support::injected::{
     IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar, start, template,
 };
+use crate::support::setup::{CONTAINER, CONTAINER_PORT, Setup, yaml};
 
 #[test]
 fn every_kind_gets_a_native_sidecar_with_no_probes() {
-    let rollout = named().with("apps/v1", "argoproj.io/v1alpha1").with("Deployment", "Rollout");
+    let rollout = named().set("Deployment", "apiVersion", "argoproj.io/v1alpha1").set(
+        "Deployment",
+        "kind",
+        "Rollout",
+    );
     for mode in [MODES[0], MODES[1], MODES[3]] {
-        let output = inject(format!("{WORKLOADS}---\n{}", rollout.0), &[mode]).success();
+        let output = inject(format!("{WORKLOADS}---\n{rollout}"), &[mode]).success();
         let mut kinds = Vec::new();
         for workload in objects(&output).iter().filter(|object| !template(object).is_null()) {
             let (pod, container) = (template(workload), sidecar(workload).unwrap());
@@ -49,7 +54,7 @@ fn each_mode_gets_only_the_rights_that_it_needs() {
         ("--mode=file --events=false", ""),
         ("--mode=proxy --events=false", ""),
     ] {
-        let finished = inject(&setup.0, &flags.split(' ').collect::<Vec<_>>());
+        let finished = inject(&setup, &flags.split(' ').collect::<Vec<_>>());
         let warns =
             finished.stderr.contains("ServiceAccount shop, and so the app, can now read the logs");
         assert_eq!(warns, flags.contains("log-api"), "{finished:?}");
@@ -64,38 +69,51 @@ fn each_mode_gets_only_the_rights_that_it_needs() {
         };
         assert_eq!(rules.flatten().map(words).collect::<Vec<_>>().join(", "), want);
     }
-    let binding = object(&inject(&setup.0, &[]).success(), "RoleBinding");
+    let binding = object(&inject(&setup, &[]).success(), "RoleBinding");
     assert_eq!(
         binding["subjects"],
         json!([{"kind": "ServiceAccount", "name": "shop", "namespace": "shop"}])
     );
-    assert!(inject(named().0, &[]).stderr.contains("every pod that names no other account"));
+    assert!(inject(named(), &[]).stderr.contains("every pod that names no other account"));
 }
 
 #[test]
 fn a_workload_that_it_would_harm_is_left_as_it_is() {
     let field = |field| with_pod_field(named(), field);
-    let owner = "ownerReferences: [{kind: Deployment, name: web, controller: true}]";
+    let owner = yaml("[{kind: Deployment, name: web, controller: true}]");
     for (setup, want) in [
         (field("hostNetwork: true"), "hostNetwork"),
         (field("nodeSelector: {kubernetes.io/os: windows}"), "Linux only"),
         (field("restartPolicy: Never"), "from completing"),
-        (named().with("- name: app", "- name: probelens"), "did not add"),
+        (named().set(CONTAINER, "name", "probelens"), "did not add"),
         (
-            named().add("namespace: shop", "annotations: {probelens.io/inject: 'false'}"),
+            named().add(
+                "Deployment.metadata",
+                "annotations",
+                yaml("{probelens.io/inject: 'false'}"),
+            ),
             "no workload",
         ),
-        (named().with("Deployment", "ReplicaSet").add("namespace: shop", owner), "no workload"),
+        (
+            named().add("Deployment.metadata", "ownerReferences", owner).set(
+                "Deployment",
+                "kind",
+                "ReplicaSet",
+            ),
+            "no workload",
+        ),
     ] {
-        let finished = inject(&setup.0, &["--plain-container"]);
+        let finished = inject(&setup, &["--plain-container"]);
         assert!(finished.stderr.contains(want), "{finished:?}");
-        assert_eq!(finished.success(), setup.0);
+        assert_eq!(finished.success(), setup.text());
     }
 }
 
 #[test]
 fn a_plain_container_comes_after_the_app_and_avoids_its_ports() {
-    let output = inject(named().with("8080}]", "19400}]").0, &["--plain-container"]).success();
+    let output =
+        inject(named().set(CONTAINER_PORT, "containerPort", 19400), &["--plain-container"])
+            .success();
     let container = &object(&output, "Deployment")["spec"]["template"]["spec"]["containers"][1];
     assert!(container["restartPolicy"].is_null());
     assert_eq!(container["ports"], json!([{"name": "probelens", "containerPort": 19401}]));
@@ -105,7 +123,7 @@ fn a_plain_container_comes_after_the_app_and_avoids_its_ports() {
 #[test]
 fn a_pod_keeps_its_class_of_service_and_meets_its_quota() {
     let beside = |app: &str| {
-        container(&named().add("image:", &format!("resources: {app}")), &[])["resources"].take()
+        container(&named().add(CONTAINER, "resources", yaml(app)), &[])["resources"].take()
     };
     let limits = "limits: {cpu: 1, memory: 1Gi}";
     for requests in ["{}", "{cpu: 1000m, memory: 1024Mi}"] {
@@ -127,15 +145,14 @@ fn a_pod_keeps_its_class_of_service_and_meets_its_quota() {
 #[test]
 fn opting_out_takes_the_sidecar_and_its_rights_away_again() {
     let opt_out = |text: &str| {
-        let kind = "kind: Deployment\nmetadata:\n";
-        assert!(text.contains(kind));
-        text.replace(kind, &format!("{kind}  annotations: {{probelens.io/inject: 'false'}}\n"))
+        let annotations = json!({"probelens.io/inject": "false"});
+        Setup::parse(text).add("Deployment.metadata", "annotations", annotations).to_string()
     };
     for mode in MODES {
-        let finished = inject(opt_out(&inject(named().0, &[mode]).success()), &[mode]);
+        let finished = inject(opt_out(&inject(named(), &[mode]).success()), &[mode]);
         assert!(finished.stderr.contains("Deployment shop/web loses its sidecar"), "{finished:?}");
         let output = finished.success();
-        assert_eq!(object(&output, "Deployment"), object(&opt_out(&named().0), "Deployment"));
+        assert_eq!(object(&output, "Deployment"), object(&opt_out(named().text()), "Deployment"));
         assert_eq!(object(&output, "Role")["rules"], json!([]));
     }
 }
@@ -143,9 +160,12 @@ fn opting_out_takes_the_sidecar_and_its_rights_away_again() {
 #[test]
 fn a_second_run_names_the_edits_that_it_undoes() {
     for mode in MODES {
-        let once = inject(named().0, &[mode]).success();
+        let once = inject(named(), &[mode]).success();
         assert!(!inject(&once, &[mode]).stderr.contains("without your"));
-        let edited = once.replace("--target-workload=web", "--window=1m").replace("Mi", "Gi");
+        let memory_limit = container(&named(), &[mode])["resources"]["limits"]["memory"].take();
+        let edited = Setup::parse(&once)
+            .substitute("--target-workload=web", "--window=1m")
+            .substitute(memory_limit, "1Gi");
         assert!(inject(edited, &[mode]).stderr.contains("without your --window, resources"));
     }
 }
@@ -162,8 +182,8 @@ fn an_autoscaler_that_would_count_the_sidecar_gets_a_warning() {
         (scaled("web", "Resource"), true),
         (scaled("web", "ContainerResource"), false),
         (scaled("other", "Resource"), false),
-        (named().add("image:", "resources: {limits: {cpu: 1, memory: 1Gi}}"), true),
+        (named().add(CONTAINER, "resources", yaml("{limits: {cpu: 1, memory: 1Gi}}")), true),
     ] {
-        assert_eq!(inject(&setup.0, &[]).stderr.contains("scaling up"), warns, "{}", setup.0);
+        assert_eq!(inject(&setup, &[]).stderr.contains("scaling up"), warns, "{setup}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{named, refusal};
+use super::{named, named_file, refusal};
 use crate::support::command::{probelens, probelens_with_input};
 use crate::support::injected::{IMAGE, MODES, WORKLOADS, inject, object, objects, sidecar};
 use crate::support::repository_file;
@@ -10,7 +10,7 @@ use crate::support::repository_file;
 #[test]
 fn each_mode_prints_what_was_reviewed() {
     for mode in ["log-api", "file", "capture", "proxy"] {
-        let finished = inject(named().without("Ingress").0, &["--mode", mode]);
+        let finished = inject(named_file().without_ingress().text(), &["--mode", mode]);
         insta::assert_snapshot!(mode, format!("{}\n{}", finished.stderr, finished.stdout));
     }
 }
@@ -26,7 +26,7 @@ fn twice_is_the_same_as_once() {
 
 #[test]
 fn a_second_run_changes_the_mode_or_the_image_as_if_it_were_the_first() {
-    let manifests = named().probe("httpGet: {path: /ready, port: app}").0;
+    let manifests = named().probe("httpGet: {path: /ready, port: app}").to_string();
     for (first, second) in MODES.iter().flat_map(|first| MODES.map(|second| (*first, second))) {
         let earlier = probelens_with_input(&["inject", first], &manifests).success();
         let [changed, direct] = [&earlier, &manifests].map(|text| inject(text, &[second]));
@@ -55,11 +55,12 @@ fn comments_and_other_documents_stay() {
 
 #[test]
 fn an_anchor_that_others_share_is_not_changed_for_them() {
-    let manifests = named()
-        .with("matchLabels: {app: web}", "matchLabels: *labels")
-        .with("      labels: {app: web}", "      labels: *labels")
-        .with("  namespace: shop\n", "  namespace: shop\n  labels: &labels {app: web}\n");
-    let finished = inject(manifests.0, &[]);
+    let manifests = named_file()
+        .set(6, "namespace: shop\nlabels: &labels {app: web}")
+        .set(9, "matchLabels: *labels")
+        .set(12, "labels: *labels")
+        .text();
+    let finished = inject(manifests, &[]);
     assert!(finished.stdout.contains("matchLabels: *labels"), "{finished:?}");
 
     let manifests = "# Lost.\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:
@@ -74,16 +75,16 @@ fn an_anchor_that_others_share_is_not_changed_for_them() {
 
 #[test]
 fn json_stays_json_and_windows_lines_stay_so() {
-    let want = objects(&inject(named().0, &[]).success());
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects(&named().0)});
+    let want = objects(&inject(named(), &[]).success());
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects(named().text())});
     let output = inject(list.to_string(), &[]).success();
     let values: Vec<Value> =
         serde_json::Deserializer::from_str(&output).into_iter().map(Result::unwrap).collect();
     assert_eq!([values[0]["items"].as_array().unwrap(), &values[1..]].concat(), want);
     assert_eq!(inject(&output, &[]).success(), output);
 
-    let output = inject(named().0.trim_end().replace('\n', "\r\n"), &[]).success();
-    assert_eq!(output, inject(named().0, &[]).success().replace('\n', "\r\n"));
+    let output = inject(named_file().text().trim_end().replace('\n', "\r\n"), &[]).success();
+    assert_eq!(output, inject(named_file().text(), &[]).success().replace('\n', "\r\n"));
 }
 
 #[test]
@@ -99,16 +100,17 @@ fn the_default_image_is_the_charts_and_comes_with_a_warning() {
 
 #[test]
 fn bad_input_gives_its_place_and_no_manifests() {
+    let with_line = |number, line| named_file().set(number, line).text();
     for (manifests, want) in [
         (String::new(), "holds no Kubernetes objects"),
-        (named().with("kind: Service", "kind: service").0, "<stdin>:22: `kind` must be Service"),
-        (named().with("Deployment", "Deployment.").0, "<stdin>:3: `kind` must be Deployment"),
-        (named().with("Deployment", "\u{ff24}eployment").0, "`kind` must be in ASCII letters"),
-        (named().with("kind: ", "kind:\u{a0}").0, "<stdin>:3: this line has a no-break space"),
-        (named().with("  name: web\n", "").0, "`metadata.name` is missing"),
-        (named().0 + "---\na: [\n", "<stdin>:51: not valid YAML"),
+        (with_line(22, "kind: service"), "<stdin>:22: `kind` must be Service"),
+        (with_line(3, "kind: Deployment."), "<stdin>:3: `kind` must be Deployment"),
+        (with_line(3, "kind: \u{ff24}eployment"), "`kind` must be in ASCII letters"),
+        (with_line(3, "kind:\u{a0}Deployment"), "<stdin>:3: this line has a no-break space"),
+        (with_line(5, ""), "`metadata.name` is missing"),
+        (named_file().text() + "---\na: [\n", "<stdin>:51: not valid YAML"),
         (
-            named().add("image:", "volumeMounts: none").0,
+            with_line(16, "image: web\nvolumeMounts: none"),
             "<stdin>:17: Deployment shop/web: `volumeMounts`",
         ),
         ("apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n".to_owned(), "`containers` is missing"),
@@ -116,7 +118,7 @@ fn bad_input_gives_its_place_and_no_manifests() {
         let error = refusal(&manifests, &[]);
         assert!(error.contains(want), "{error}");
     }
-    assert!(refusal(&named().0, &["--log=/var/log/a/b.log"]).contains("needs --mode file"));
+    assert!(refusal(named(), &["--log=/var/log/a/b.log"]).contains("needs --mode file"));
     assert!(refusal("", &["-f", "/nonexistent"]).contains("cannot read /nonexistent"));
     assert!(probelens(&["inject", "--image=/probelens:1"]).stderr.contains("expected an image"));
 }

@@ -119,7 +119,7 @@ fn check_keeps_its_keys() {
 
 #[test]
 fn folders_that_are_judged_apart_keep_their_key() {
-    let manifests = web().health_port().0;
+    let manifests = web().health_port().to_string();
     let root = folder_of(&[("prod/app.yaml", &manifests), ("staging/app.yaml", &manifests)]);
     let report = probelens(&["check", "--format=json", "-f", root.path().to_str().unwrap()]);
     let paths = key_paths(&report.json());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::assert_kept;
-use crate::clouds::setups;
+use crate::clouds::cases;
 use crate::logs::traffic::{Request, Traffic, combined, common};
 use crate::support::access_log::{checks, line};
 use crate::support::check::{file_with, report};
@@ -64,8 +64,8 @@ fn reports() -> Vec<Value> {
     ];
     let on_gke = faulty().into_iter().map(|(setup, _)| setup).chain(rarer);
     let mut reports: Vec<_> = on_gke.map(|setup| report(setup, &[]).1).collect();
-    for setup in ["aws", "azure", "gke", "rollouts"].into_iter().flat_map(setups::read) {
-        reports.push(report(setup.manifests(), &setup.flags_and(&[])).1);
+    for case in ["aws", "azure", "gke", "rollouts"].into_iter().flat_map(cases::read) {
+        reports.push(report(case.manifests(), &case.flags_and(&[])).1);
     }
     reports
 }

@@ -8,18 +8,14 @@ use super::node::Node;
 use crate::support::access_log::line;
 use crate::support::command::{binary, finish};
 use crate::support::http::{BROWSER, GOOGLE_HC, KUBE_PROBE};
-use crate::support::setup::{PORTS, PROBE, findings, web};
+use crate::support::setup::{findings, web};
 
 #[test]
 fn long_lines_do_not_hide_a_check_that_has_begun_to_fail() {
     let api = ApiServer::start();
     let node = Node::start(&api, "node-1");
     api.kubectl(&["create", "namespace", "shop"]);
-    api.apply(&format!(
-        "{}---\napiVersion: v1\nkind: Pod\nmetadata: {{name: web-0, namespace: shop, labels: {{app: web}}}}
-spec: {{nodeName: node-1, containers: [{{name: app, image: web, {PORTS}, readinessProbe: {{{PROBE}}}}}]}}",
-        web().0
-    ));
+    api.apply(web().pod("web-0").add("Pod.spec", "nodeName", "node-1").text());
     let ready =
         json!({"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"});
     api.set_status(

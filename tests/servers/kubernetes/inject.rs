@@ -15,6 +15,7 @@ use crate::support::injected::{
 use crate::support::kubelet::{BEHIND_LOGIN, ContainerLog, PAST_ROUNDS, past, round};
 use crate::support::metrics::{GOOGLE, REQUESTS};
 use crate::support::process::{Process, free_port};
+use crate::support::setup::Setup;
 use crate::support::wait_until;
 
 fn create_restricted(api: &ApiServer, namespace: &str) {
@@ -132,9 +133,12 @@ fn every_kind_is_accepted_in_every_mode() {
         assert!(pods.len() >= 6);
         let create = |pods: &str| api.try_kubectl(&["create", "-n", &namespace, "-f", "-"], pods);
         create(&pods.concat()).success();
-        let loosened = pods[0]
-            .replace(r#""runAsNonRoot":true,"runAsUser""#, r#""runAsNonRoot":false,"runAsUser""#);
-        assert!(create(&loosened).stderr.contains("violates PodSecurity"));
+        let sidecar = match flag {
+            "--mode=proxy" | "--plain-container" => "Pod.spec.containers.1.securityContext",
+            _ => "Pod.spec.initContainers.1.securityContext",
+        };
+        let loosened = Setup::parse(&pods[0]).set(sidecar, "runAsNonRoot", false);
+        assert!(create(loosened.text()).stderr.contains("violates PodSecurity"));
     }
 
     // A running Deployment, as kubectl prints it, goes through every mode.
@@ -155,13 +159,10 @@ fn every_kind_is_accepted_in_every_mode() {
 
 /// Injects and applies a Deployment with an account of its own, and runs its pod's sidecar.
 fn deploy(api: &ApiServer, name: &str, mode: &str, moves: &[(&str, &str)]) -> Agent {
-    let documents: Vec<_> = WORKLOADS.split("---\n").take(3).collect();
-    let manifests = documents.join("---\n").replace(": web", &format!(": {name}"));
-    apply_with_no_warning(
-        api,
-        "shop",
-        &inject(manifests.replace("/ready", "/healthz"), &[mode]).success(),
-    );
+    let with_account_and_service = Setup::of(objects(WORKLOADS)[..3].to_vec());
+    let manifests =
+        with_account_and_service.substitute("web", name).substitute("/ready", "/healthz");
+    apply_with_no_warning(api, "shop", &inject(manifests, &[mode]).success());
     let deployment = get(api, &format!("-n shop deploy/{name}"));
     let mut pod = backend(name, "0");
     pod["spec"] = template(&deployment)["spec"].clone();

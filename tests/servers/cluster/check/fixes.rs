@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{KINDS, gke};
-use crate::support::check::check;
+use crate::support::check::{check, with_health_path};
 use crate::support::command::finish;
 use crate::support::scenarios::faulty;
 use crate::support::setup::{Setup, web};
@@ -14,12 +14,12 @@ fn every_printed_object_passes_the_published_schemas() {
     let validate = |manifests: &str| {
         api.try_kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", "-"], manifests)
     };
-    for Setup(invalid) in [web().health_check("path: /"), web().http_policy("requestPath: /")] {
-        assert_eq!(validate(&invalid).code, 1, "the schemas must bite");
+    for invalid in [web().health_check("path: /"), web().http_policy("requestPath: /")] {
+        assert_eq!(validate(invalid.text()).code, 1, "the schemas must bite");
     }
     let fixes: Vec<_> = faulty()
         .into_iter()
-        .map(|(Setup(manifests), _)| check(&manifests, &["--print-fix"]).stdout)
+        .map(|(manifests, _)| check(&manifests, &["--print-fix"]).stdout)
         .collect();
     let validated = validate(&fixes.join("---\n"));
     assert_eq!(validated.code, 0, "{}", validated.stderr);
@@ -30,11 +30,11 @@ fn every_printed_object_passes_the_published_schemas() {
 fn pasting_the_steps_of_a_report_clears_its_findings() {
     let api = gke();
     let mut pasted = 0;
-    for (Setup(manifests), findings) in faulty() {
+    for (manifests, findings) in faulty() {
         // The server refuses some of these mistakes itself.
-        if api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0 {
+        if api.try_kubectl(&["create", "-f", "-"], manifests.text()).code == 0 {
             let dump = || api.kubectl(&["get", KINDS, "-n", "shop", "-o", "yaml"]);
-            let report = check(dump(), &[]).stdout.replace("/YOUR-HEALTH-PATH", "/healthz");
+            let report = with_health_path(&check(dump(), &[]).stdout, "/healthz");
             for block in report.split("\n\n") {
                 if block.starts_with("  apiVersion:") {
                     api.apply(block);
@@ -46,7 +46,7 @@ fn pasting_the_steps_of_a_report_clears_its_findings() {
                     finish(shell.arg("-e"), block).success();
                 }
             }
-            let after = dump().replace("UNHEALTHY", "Unknown");
+            let after = Setup::parse(&dump()).report_pending();
             let again = check(&after, &[]);
             assert_eq!(
                 again.code, 0,

@@ -12,8 +12,10 @@ use crate::cluster::node::Node;
 use crate::support::command::{Finished, binary, finish, probelens};
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::process::free_port;
-use crate::support::setup::{CHECK_NAME, CLASS, NEG, PORTS, PROBE, findings, web};
+use crate::support::setup::{CHECK_NAME, ON_INGRESS, findings, web};
 use crate::support::wait_until;
+
+const READY_PROBE: &str = "httpGet: {path: /ready, port: 8080}";
 
 fn check(kubeconfig: &str, flags: &[&str]) -> Finished {
     finish(binary().env("KUBECONFIG", kubeconfig).arg("check").args(flags), "")
@@ -26,10 +28,8 @@ fn report(kubeconfig: &str, flags: &[&str]) -> (i32, Value) {
 
 /// A Ready pod whose readiness gate ended with `gate`.
 fn add_pod(api: &ApiServer, probe: &str, gate: &str) {
-    api.apply(&format!(
-        "apiVersion: v1\nkind: Pod\nmetadata: {{name: web-0, namespace: shop, labels: {{app: web}}}}
-spec: {{nodeName: node-1, containers: [{{name: app, image: web, {PORTS}, readinessProbe: {{{probe}}}}}]}}"
-    ));
+    let pod = web().probe(probe).pod("web-0").only("Pod");
+    api.apply(pod.add("Pod.spec", "nodeName", "node-1").text());
     let condition = |name, reason| json!({"type": name, "status": "True", "reason": reason, "lastTransitionTime": Timestamp::now()});
     let conditions =
         [condition("Ready", ""), condition("cloud.google.com/load-balancer-neg-ready", gate)];
@@ -55,8 +55,8 @@ fn log_checks(node: &Node, minutes: std::ops::Range<i64>, checks: &[(&str, &str,
 fn an_outage_is_explained_from_objects_events_gates_and_logs_and_its_fix_works() {
     let api = gke();
     let (node, admin) = (Node::start(&api, "node-1"), api.admin_kubeconfig());
-    api.apply(&web().reported("UNHEALTHY").0);
-    add_pod(&api, PROBE, "LoadBalancerNegTimeout");
+    api.apply(web().reported("UNHEALTHY").text());
+    add_pod(&api, READY_PROBE, "LoadBalancerNegTimeout");
     api.apply(
         "apiVersion: v1\nkind: Event\nmetadata: {name: front.1, namespace: shop}\ntype: Warning\nreason: Sync
 message: 'Error syncing to GCP: quota exceeded'\ninvolvedObject: {kind: Ingress, name: front, namespace: shop}",
@@ -112,10 +112,10 @@ fn in_a_cluster_what_is_absent_is_critical() {
     let admin = api.admin_kubeconfig();
     let setup = web()
         .annotate("backend-config", r#"{"default":"gone"}"#)
-        .with(NEG, "a: b")
-        .add(CLASS, "networking.gke.io/v1beta1.FrontendConfig: gone")
-        .with("  rules:", "  defaultBackend: {service: {name: api, port: {number: 80}}}\n  rules:");
-    api.apply(&setup.0);
+        .no_neg()
+        .add(ON_INGRESS, "networking.gke.io/v1beta1.FrontendConfig", "gone")
+        .default_backend("api", "number: 80");
+    api.apply(setup.text());
     let (code, found) = report(&admin, &["-n", "shop"]);
     let want = [
         "missing-backend-config",
@@ -130,7 +130,7 @@ fn in_a_cluster_what_is_absent_is_critical() {
     api.apply(&check(&admin, &["-n", "shop", "--print-fix"]).stdout);
     api.kubectl(&["create", "service", "nodeport", "api", "-n", "shop", "--tcp=80:8080"]);
     api.kubectl(&["set", "selector", "service/api", "-n", "shop", "app=web"]);
-    add_pod(&api, PROBE, "LoadBalancerNegReady");
+    add_pod(&api, READY_PROBE, "LoadBalancerNegReady");
     let _node = Node::start(&api, "node-1");
     assert_eq!(findings(&report(&admin, &["-n", "shop"]).1), [""; 0]);
 
@@ -141,17 +141,13 @@ fn in_a_cluster_what_is_absent_is_critical() {
 #[test]
 fn a_route_is_followed_to_its_gateway_and_into_another_namespace() {
     let api = gke();
-    let route = web().gateway().with(
-        "HTTPRoute\nmetadata: {name: front, namespace: shop}",
-        "HTTPRoute\nmetadata: {name: front}",
-    );
-    api.apply(
-        &route
-            .with("{name: edge}", "{name: edge, namespace: shop}")
-            .with("web, port: 80}", "web, namespace: shop, port: 80}")
-            .0,
-    );
-    add_pod(&api, PROBE, "LoadBalancerNegReady");
+    let route = web()
+        .gateway()
+        .remove("HTTPRoute.metadata", "namespace")
+        .add("HTTPRoute.spec.parentRefs.0", "namespace", "shop")
+        .add("HTTPRoute.spec.rules.0.backendRefs.0", "namespace", "shop");
+    api.apply(route.text());
+    add_pod(&api, READY_PROBE, "LoadBalancerNegReady");
     // More than a page of pods, all of which sort before the one that matters.
     let filler = |index| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("a{index}")}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
     let list =
@@ -178,7 +174,7 @@ fn a_route_is_followed_to_its_gateway_and_into_another_namespace() {
 fn missing_rights_narrow_the_answer_and_are_named() {
     let api = gke();
     let limited = api.limited_kubeconfig();
-    api.apply(&web().backend_config("{}").0);
+    api.apply(web().backend_config("{}").text());
     add_pod(&api, "tcpSocket: {port: 8080}", "LoadBalancerNegReady");
     let grant = |verb: &str, resource: &str| {
         let (name, user) = (format!("{verb}-{resource}"), format!("--user={LIMITED_USER}"));
@@ -229,7 +225,7 @@ fn it_runs_as_a_kubectl_plugin_with_contexts_and_exec_credentials() {
     // None of GKE's own kinds is installed here, which is no error.
     let api = ApiServer::start();
     api.kubectl(&["create", "namespace", "shop"]);
-    api.apply(&web().0);
+    api.apply(web().text());
     add_pod(&api, "httpGet: {path: /ready, port: 9000}", "LoadBalancerNegReady");
     let (version, plugin) = ("client.authentication.k8s.io/v1", api.folder().join("credentials"));
     let credential =

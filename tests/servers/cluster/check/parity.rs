@@ -7,7 +7,7 @@ use crate::cluster::apiserver::{ApiServer, LIMITED_USER};
 use crate::support::check::report;
 use crate::support::command::{binary, finish};
 use crate::support::scenarios::faulty;
-use crate::support::setup::{Setup, findings, web};
+use crate::support::setup::{POD, findings, web};
 
 const NEG_GATE: &str = "cloud.google.com/load-balancer-neg-ready";
 
@@ -55,7 +55,8 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
     let api = gke();
     let mut compared = 0;
     let mut differences = Vec::new();
-    for (Setup(manifests), _) in faulty() {
+    for (setup, _) in faulty() {
+        let manifests = setup.text();
         // Istio's webhook would change these pods on their way in, and it does not run here.
         let needs_mesh = manifests.contains("istio");
         // With no pod, a cluster shows no probe to speak of.
@@ -64,10 +65,10 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
         let lacks_gateway =
             manifests.contains("kind: HTTPRoute") && !manifests.contains("kind: Gateway");
         if !(needs_mesh || has_no_pod || lacks_gateway)
-            && api.try_kubectl(&["create", "-f", "-"], &manifests).code == 0
+            && api.try_kubectl(&["create", "-f", "-"], manifests).code == 0
         {
             start_pods(&api);
-            let files = without_what_files_cannot_know(&report(&manifests, &[]).1);
+            let files = without_what_files_cannot_know(&report(manifests, &[]).1);
             let cluster = without_what_files_cannot_know(&from_cluster(
                 &api.admin_kubeconfig(),
                 &["-n", "shop"],
@@ -86,9 +87,7 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
 #[test]
 fn a_pod_that_only_the_gate_holds_back_is_not_called_a_failing_app() {
     let api = gke();
-    let with_gate =
-        format!("      readinessGates: [{{conditionType: {NEG_GATE}}}]\n      containers:");
-    api.apply(&web().with("      containers:", &with_gate).0);
+    api.apply(web().add(POD, "readinessGates", json!([{"conditionType": NEG_GATE}])).text());
     start_pods(&api);
     let conditions = json!([
         {"type": "ContainersReady", "status": "True"},
@@ -107,9 +106,9 @@ fn a_pod_that_only_the_gate_holds_back_is_not_called_a_failing_app() {
 fn a_refusal_in_one_namespace_leaves_the_findings_of_another_critical() {
     let api = gke();
     api.kubectl(&["create", "namespace", "vault"]);
-    let Setup(lacking_service) = web().without("Service");
-    api.apply(&lacking_service);
-    api.apply(&lacking_service.replace("namespace: shop", "namespace: vault"));
+    let lacking_service = web().without("Service");
+    api.apply(lacking_service.text());
+    api.apply(lacking_service.set("*.metadata", "namespace", "vault").text());
     let user = format!("--user={LIMITED_USER}");
     api.kubectl(&["create", "clusterrole", "ingresses", "--verb=list", "--resource=ingresses"]);
     api.kubectl(&["create", "clusterrolebinding", "ingresses", "--clusterrole=ingresses", &user]);
