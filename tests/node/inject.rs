@@ -1,0 +1,122 @@
+//! Each kind of sidecar under a kubelet, from its start to its end.
+
+use serde_json::{Value, json};
+
+use crate::rig::api::members;
+use crate::rig::app::{App, LOG_REQUESTS};
+use crate::rig::scene::{Pod, Scene, WEB};
+use crate::rig::{IMAGE, wait};
+use crate::seen::wait_for_divergence;
+use crate::support::command::probelens_with_input;
+use crate::support::metrics::{GOOGLE, REQUESTS};
+
+fn injected(app: &App, flags: &[&str]) -> String {
+    probelens_with_input(&[&["inject", "--image", IMAGE], flags].concat(), app.manifests())
+        .success()
+}
+
+fn restricted(namespace: &'static str) -> Scene {
+    let scene = Scene::new(namespace);
+    let label = "pod-security.kubernetes.io/enforce=restricted";
+    scene.kubectl(&["label", "namespace", namespace, label]);
+    scene
+}
+
+fn with_delay(mut app: App, seconds: u32) -> App {
+    app.container()["lifecycle"] = json!({"preStop": {"sleep": {"seconds": seconds}}});
+    app.pod()["terminationGracePeriodSeconds"] = json!(seconds + 120);
+    app
+}
+
+/// Gives the last statuses of the sidecar and the app. `log` is nginx's setting for its access log.
+fn sees_the_outage_and_ends_cleanly(scene: &Scene, log: &str, flags: &[&str]) -> (Value, Value) {
+    // With a delay, a sidecar that the kubelet did not hold back would end well before the app.
+    scene.apply(&injected(&with_delay(App::behind_login(log), 5), flags));
+    let pod = scene.ready_pod(WEB);
+    wait_for_divergence(&pod, &pod);
+    scene.wait_for_event("Pod", |event| event["type"] == "Warning");
+
+    let (sidecar, app) = stop(scene, &pod);
+    assert_eq!(sidecar["state"]["terminated"]["exitCode"], 0, "{sidecar}");
+    assert_eq!(sidecar["restartCount"], 0, "{sidecar}");
+    (sidecar, app)
+}
+
+#[track_caller]
+fn assert_first_to_start_and_last_to_end((sidecar, app): (Value, Value)) {
+    // The times are in one zone and format, so they sort as text.
+    let time = |container: &Value, key: &str| {
+        container["state"]["terminated"][key].as_str().unwrap().to_owned()
+    };
+    assert!(time(&sidecar, "startedAt") <= time(&app, "startedAt"), "{sidecar}\n{app}");
+    assert!(time(&sidecar, "finishedAt") >= time(&app, "finishedAt"), "{sidecar}\n{app}");
+}
+
+/// Deletes the pod, and gives the last statuses of its sidecar and its app.
+fn stop(scene: &Scene, pod: &Pod) -> (Value, Value) {
+    // A finalizer keeps the object after its containers have ended.
+    let keep = r#"{"metadata": {"finalizers": ["probelens.test/keep"]}}"#;
+    scene.kubectl(&["patch", "pod", &pod.name, "--patch", keep]);
+    scene.kubectl(&["scale", "deploy/web", "--replicas=0"]);
+
+    let look = || {
+        let status = pod.object()["status"].take();
+        let all =
+            [members(&status["initContainerStatuses"]), members(&status["containerStatuses"])];
+        let named = |name| all.concat().into_iter().find(|it| it["name"] == name).unwrap();
+        (named("probelens"), named("app"))
+    };
+    let has_ended = |container: &Value| container["state"]["terminated"].is_object();
+    wait::until("both containers to end", look, |(sidecar, app)| {
+        has_ended(sidecar) && has_ended(app)
+    })
+}
+
+#[test]
+fn a_sidecar_follows_the_log_through_the_api_server() {
+    let statuses = sees_the_outage_and_ends_cleanly(&restricted("log-api"), LOG_REQUESTS, &[]);
+    assert_first_to_start_and_last_to_end(statuses);
+}
+
+#[test]
+fn a_sidecar_reads_a_log_file() {
+    let flags = ["--mode=file", "--log=/var/log/web/*.log"];
+    let log = "access_log /var/log/web/access.log;";
+    let statuses = sees_the_outage_and_ends_cleanly(&restricted("file"), log, &flags);
+    assert_first_to_start_and_last_to_end(statuses);
+}
+
+#[test]
+fn a_sidecar_captures_packets() {
+    let statuses =
+        sees_the_outage_and_ends_cleanly(&Scene::new("capture"), "", &["--mode=capture"]);
+    assert_first_to_start_and_last_to_end(statuses);
+}
+
+/// The proxy is an ordinary container, which the kubelet puts in no order. The next test shows that
+/// it serves for as long as the app does.
+#[test]
+fn a_sidecar_relays_the_traffic() {
+    sees_the_outage_and_ends_cleanly(&restricted("proxy"), "", &["--mode=proxy"]);
+}
+
+#[test]
+fn users_lose_no_request_as_the_proxy_comes_and_goes() {
+    let scene = restricted("proxy-rollout");
+    let app = with_delay(App::new("").probed().gated(), 20);
+    scene.deploy(&app);
+    scene.wait_for_rollout();
+    let users = scene.users();
+    users.wait_until_served();
+
+    let failures = users.failures_during(|| {
+        scene.apply(&injected(&app, &["--mode=proxy"]));
+        scene.wait_for_rollout();
+        scene.ready_pod(WEB).wait_for_metrics("checks to pass through the proxy", |metrics| {
+            metrics.sum(REQUESTS, &[GOOGLE, ("path", "/ready"), ("code", "200")]) > 0.0
+        });
+        scene.apply(&app.manifests());
+        scene.wait_for_rollout();
+    });
+    assert_eq!(failures, []);
+}
