@@ -3,12 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use super::json::{items, push};
 use super::sidecar::{LOG_VOLUME_PREFIX, Sidecar};
 use super::workload::Workload;
 use super::{InjectError, Injection};
+use crate::yaml::{Change, Node};
 
 /// Where an app that mounts no folder of logs is taken to write them.
 const FALLBACK: &str = "/var/log/app/*.log";
@@ -43,8 +43,8 @@ impl LogGlob {
 /// A volume that a container can write logs to.
 #[derive(Debug, Clone, Copy)]
 struct WritableMount<'a> {
-    container: &'a Json,
-    mount: &'a Json,
+    container: &'a Node,
+    mount: &'a Node,
     path: &'a Path,
 }
 
@@ -77,23 +77,23 @@ pub fn plan<'a>(
 impl Sidecar {
     fn mount_read_only(&mut self, workload: &Workload<'_>, writable: WritableMount<'_>) {
         let WritableMount { container: app, mount, .. } = writable;
-        if self.mounts.iter().any(|shared| shared["mountPath"] == mount["mountPath"]) {
+        if self.mounts.iter().any(|shared| shared["mountPath"] == mount["mountPath"].to_json()) {
             return;
         }
         let keys = ["name", "mountPath", "subPath", "subPathExpr"].into_iter();
-        let fields = keys.filter_map(|key| Some((key, mount.get(key)?.clone())));
+        let fields = keys.filter_map(|key| Some((key, mount.child(key)?.to_json())));
         self.mounts.push(fields.chain([("readOnly", true.into())]).collect());
 
         let expression = mount["subPathExpr"].as_str().unwrap_or_default();
-        let is_used = |variable: &&Json| {
+        let is_used = |variable: &&Node| {
             variable["name"].as_str().is_some_and(|name| expression.contains(&format!("$({name})")))
         };
-        self.env.extend(items(&app["env"]).iter().filter(is_used).cloned());
+        self.env.extend(app["env"].items().iter().filter(is_used).map(Node::to_json));
 
         // The app's own user can read its logs, whatever their mode.
         let users =
             [app, &workload.template["spec"]].map(|one| &one["securityContext"]["runAsUser"]);
-        let user = users.into_iter().find_map(Json::as_i64).filter(|&user| user > 0);
+        let user = users.into_iter().find_map(Node::as_int).filter(|&user| user > 0);
         self.user = self.user.or(user);
     }
 }
@@ -102,14 +102,14 @@ impl Sidecar {
 fn writable_mounts<'a>(workload: &'a Workload<'_>) -> Vec<WritableMount<'a>> {
     let app = workload.app().map(|app| app.index);
     let mut containers: Vec<_> =
-        items(&workload.template["spec"]["containers"]).iter().enumerate().collect();
+        workload.template["spec"]["containers"].items().iter().enumerate().collect();
     containers.sort_by_key(|&(index, _)| Some(index) != app);
 
     let mut mounts = Vec::new();
     for (index, container) in containers {
-        for mount in items(&container["volumeMounts"]) {
+        for mount in container["volumeMounts"].items() {
             let is = |kind| is_of_kind(workload, mount, kind);
-            let is_read_only = mount["readOnly"] == true
+            let is_read_only = mount["readOnly"].is_true()
                 || ["configMap", "secret", "projected", "downwardAPI"].into_iter().any(is);
             // Another container that mounts the node's folder is a log shipper.
             let is_log_shipper = Some(index) != app && is("hostPath");
@@ -124,8 +124,8 @@ fn writable_mounts<'a>(workload: &'a Workload<'_>) -> Vec<WritableMount<'a>> {
     mounts
 }
 
-fn is_of_kind(workload: &Workload<'_>, mount: &Json, kind: &str) -> bool {
-    let mut volumes = items(&workload.template["spec"]["volumes"]).iter();
+fn is_of_kind(workload: &Workload<'_>, mount: &Node, kind: &str) -> bool {
+    let mut volumes = workload.template["spec"]["volumes"].items().iter();
     volumes.any(|volume| volume["name"] == mount["name"] && !volume[kind].is_null())
 }
 
@@ -169,15 +169,12 @@ fn add_volume(workload: &mut Workload<'_>, glob: &LogGlob) -> Result<String, Inj
     let index = workload.app().map_or(0, |app| app.index);
     let app = workload.app().map(|app| app.name.clone()).unwrap_or_default();
     let name =
-        format!("{LOG_VOLUME_PREFIX}-{}", items(&workload.template["spec"]["volumes"]).len());
+        format!("{LOG_VOLUME_PREFIX}-{}", workload.template["spec"]["volumes"].items().len());
     let mount = json!({"name": name, "mountPath": folder.to_string_lossy()});
-    push(
-        &mut workload.template,
-        &["spec", "containers", &index.to_string(), "volumeMounts"],
-        mount,
-    );
-    // A size limit would have the pod evicted.
-    push(&mut workload.template, &["spec", "volumes"], json!({"name": name, "emptyDir": {}}));
+    workload
+        .edit(Change::include(&["spec", "containers", &index.to_string(), "volumeMounts"], mount));
+    // The volume has no size limit, since the kubelet evicts a pod that exceeds one.
+    workload.edit(Change::include(&["spec", "volumes"], json!({"name": name, "emptyDir": {}})));
     Ok(format!(
         "{object}: {} in the container {app} is now an empty volume. It hides what the image has \
          there, such as links to standard output, and nothing rotates the files in it",

@@ -3,20 +3,19 @@
 //! Files go in, and one stream of manifests comes out, with warnings. Nothing here reads a file or
 //! asks a cluster. Each chosen workload first loses any sidecar that an earlier run gave it, so twice
 //! is the same as once, and a second run can change the mode or the image. Each mode then plans an
-//! `Injection` for the workload. Besides workloads, only the sidecar's own rights are written, and the
-//! NetworkPolicies that would block the proxy. Where the result would harm the app, there is an
-//! error and no output.
+//! `Injection` for the workload. Besides workloads, only the sidecar's own RBAC objects are written,
+//! and the NetworkPolicies that would block the proxy. Where the result would harm the app, there is
+//! an error and no output.
 
 mod capture;
 mod choice;
 mod error;
 mod exposure;
-mod json;
 mod label_index;
 mod log_files;
 mod proxy;
+mod rbac;
 mod resources;
-mod rights;
 mod side_effects;
 mod sidecar;
 mod workload;
@@ -79,7 +78,7 @@ struct Injection<'a> {
 
 /// What a run has decided so far.
 #[derive(Debug, Default)]
-struct Changes {
+struct Decisions {
     edits: Edits,
     warnings: Vec<String>,
 }
@@ -87,42 +86,43 @@ struct Changes {
 /// The files must have no errors.
 pub fn inject(files: &[Input], options: &InjectOptions) -> Result<Injected, InjectError> {
     let objects: Vec<&Object> = files.iter().flat_map(|file| &file.objects).collect();
-    let mut changes = Changes { warnings: repeated_in_other_files(&objects), ..Changes::default() };
+    let mut decisions =
+        Decisions { warnings: repeated_in_other_files(&objects), ..Decisions::default() };
 
     let chosen = choice::workloads(&objects, &options.only)?;
     if chosen.iter().all(|one| one.is_opted_out && one.earlier_sidecar.is_none()) {
-        changes.warnings.push("the input holds no workload to add a sidecar to".to_owned());
+        decisions.warnings.push("the input holds no workload to add a sidecar to".to_owned());
     }
     // Every earlier sidecar is taken out. A workload that gets a new one has this edit replaced below.
     let mut stripped = Vec::new();
     for workload in chosen.iter().filter(|one| one.earlier_sidecar.is_some()) {
-        changes.edits.changed.insert(workload.position, sidecar::unmarked(workload));
+        decisions.edits.changed.insert(workload.position, sidecar::removal(workload));
         stripped.push(workload.position);
     }
 
-    let workloads = choice::without_obstacles(&objects, chosen, options, &mut changes.warnings);
+    let workloads = choice::without_obstacles(&objects, chosen, options, &mut decisions.warnings);
     let injections = match options.mode {
         SidecarMode::LogApi => workloads.into_iter().map(Injection::with_log_api).collect(),
-        SidecarMode::File => log_files::plan(workloads, &options.logs, &mut changes.warnings)?,
-        SidecarMode::Capture => capture::plan(workloads, &mut changes.warnings),
-        SidecarMode::Proxy => proxy::plan(&objects, workloads, options, &mut changes)?,
+        SidecarMode::File => log_files::plan(workloads, &options.logs, &mut decisions.warnings)?,
+        SidecarMode::Capture => capture::plan(workloads, &mut decisions.warnings),
+        SidecarMode::Proxy => proxy::plan(&objects, workloads, options, &mut decisions)?,
     };
     for injection in &injections {
-        changes.edits.changed.insert(injection.workload.position, injection.object(options));
+        decisions.edits.changed.insert(injection.workload.position, injection.changes(options));
     }
 
     let planned: HashSet<_> =
         injections.iter().map(|injection| injection.workload.position).collect();
     stripped.retain(|position| !planned.contains(position));
     let stripped: Vec<_> = stripped.into_iter().map(|position| objects[position]).collect();
-    changes.warnings.extend(stripped.iter().map(|object| format!("{object} loses its sidecar")));
+    decisions.warnings.extend(stripped.iter().map(|object| format!("{object} loses its sidecar")));
     if options.only.is_empty() {
-        changes.warnings.extend(exposure::unexposed_warning(&objects, &injections));
+        decisions.warnings.extend(exposure::unexposed_warning(&objects, &injections));
     }
-    changes.warnings.extend(side_effects::warnings(&objects, &injections, options.mode));
-    rights::update(&objects, &injections, &stripped, options, &mut changes);
+    decisions.warnings.extend(side_effects::warnings(&objects, &injections, options.mode));
+    rbac::update(&objects, &injections, &stripped, options, &mut decisions);
 
-    let Changes { edits, mut warnings } = changes;
+    let Decisions { edits, mut warnings } = decisions;
     let rewritten = rewrite(files, &edits);
     warnings.extend(rewritten.reformatted.iter().map(|object| {
         format!(

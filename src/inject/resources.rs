@@ -3,12 +3,13 @@
 use serde_json::{Value as Json, json};
 
 use super::SidecarMode;
-use super::json::all_containers;
+use super::workload::all_containers;
+use crate::yaml::Node;
 
 /// The sidecar's `resources`. `None` for a pod that sets its resources as a whole, which the sidecar
 /// then shares.
-pub fn for_sidecar(pod_spec: &Json, mode: SidecarMode) -> Option<Json> {
-    if pod_spec["resources"].as_object().is_some_and(|resources| !resources.is_empty()) {
+pub fn for_sidecar(pod_spec: &Node, mode: SidecarMode) -> Option<Json> {
+    if pod_spec["resources"].has_children() {
         return None;
     }
     let requests = match mode {
@@ -25,7 +26,7 @@ pub fn for_sidecar(pod_spec: &Json, mode: SidecarMode) -> Option<Json> {
         SidecarMode::Proxy => json!({"cpu": "500m", "memory": "256Mi"}),
     };
     // Where every container has a CPU limit, a quota may demand it.
-    let has_cpu_limit = |container: &Json| !container["resources"]["limits"]["cpu"].is_null();
+    let has_cpu_limit = |container: &Node| !container["resources"]["limits"]["cpu"].is_null();
     if !all_containers(pod_spec).all(has_cpu_limit) {
         limits = json!({"memory": limits["memory"]});
     }
@@ -34,11 +35,11 @@ pub fn for_sidecar(pod_spec: &Json, mode: SidecarMode) -> Option<Json> {
     Some(json!({"requests": requests, "limits": limits}))
 }
 
-pub fn is_guaranteed_pod(pod_spec: &Json) -> bool {
+pub fn is_guaranteed_pod(pod_spec: &Node) -> bool {
     all_containers(pod_spec).all(|container| is_guaranteed(&container["resources"]))
 }
 
-fn is_guaranteed(resources: &Json) -> bool {
+fn is_guaranteed(resources: &Node) -> bool {
     ["cpu", "memory"].into_iter().all(|kind| {
         let request = &resources["requests"][kind];
         let limit = &resources["limits"][kind];
@@ -47,8 +48,8 @@ fn is_guaranteed(resources: &Json) -> bool {
 }
 
 /// A quantity as a number, so that `1` and `1000m` compare as equal.
-fn thousandths(quantity: &Json) -> Option<i128> {
-    let text = quantity.as_str().map_or_else(|| quantity.to_string(), str::to_owned);
+fn thousandths(quantity: &Node) -> Option<i128> {
+    let text = quantity.text();
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = &text[number.len()..];
     let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 
 use clap::ValueEnum;
-use serde_json::Value as Json;
 
-use super::json::items;
 use super::label_index::stated_namespace;
 use super::workload::Workload;
 use super::{Injection, SidecarMode, resources};
@@ -48,13 +46,13 @@ pub fn warnings(
 /// Warns of what the user added to an earlier sidecar, which the new one does not keep.
 fn lost_edits(workload: &Workload<'_>) -> Option<String> {
     let earlier = workload.earlier_sidecar.as_ref()?;
-    let args = items(&earlier["args"]).iter().filter_map(Json::as_str);
+    let args = earlier["args"].items().iter().filter_map(Node::as_str);
     let added = args.filter(|arg| !OWN_ARGS.iter().any(|own| arg.starts_with(own)));
     let mut lost: Vec<_> = added.filter_map(|arg| arg.split('=').next()).collect();
 
     let has_resources_of = |&mode: &SidecarMode| {
         let written = resources::for_sidecar(&workload.template["spec"], mode);
-        written.unwrap_or_default() == earlier["resources"]
+        written.unwrap_or_default() == earlier["resources"].to_json()
     };
     if !SidecarMode::value_variants().iter().any(has_resources_of) {
         lost.push("resources");

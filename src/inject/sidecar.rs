@@ -4,12 +4,11 @@
 
 use serde_json::{Value as Json, json};
 
-use super::json::{all_containers, items, items_mut, push};
-use super::workload::{Workload, name_of};
+use super::workload::{Workload, all_containers, name_of};
 use super::{InjectOptions, Injection, SidecarMode, resources};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::RequestPath;
-use crate::yaml::json::{slot, take};
+use crate::yaml::{Change, Node};
 
 /// The chart's scrape objects select this label, and the port that has the container's name.
 const LABEL: &str = "probelens.io/sidecar";
@@ -41,22 +40,21 @@ impl<'a> Injection<'a> {
         Self { workload, sidecar }
     }
 
-    /// The workload's whole object, with the sidecar.
-    pub fn object(&self, options: &InjectOptions) -> Json {
-        let mut template = self.workload.template.clone();
-        let mut container = self.sidecar.container(&self.workload, options);
+    /// The changes that give the workload's object its sidecar.
+    pub fn changes(&self, options: &InjectOptions) -> Vec<Change> {
+        let mut changes = Vec::new();
         if options.needs_api_server() {
-            push(&mut template, &["spec", "volumes"], token_volume());
-            let mount = json!({"name": TOKEN_VOLUME, "mountPath": TOKEN_FOLDER, "readOnly": true});
-            push(&mut container, &["volumeMounts"], mount);
+            changes.push(Change::include(&["spec", "volumes"], token_volume()));
         }
         // It goes last, so that the app stays kubectl's default container, and the first whose probe
         // a load balancer's controller looks at.
         let list = if options.is_native { "initContainers" } else { "containers" };
-        push(&mut template, &["spec", list], container);
-        *slot(&mut template, &["metadata", "labels", LABEL]) = "true".into();
-        *slot(&mut template, &["metadata", "annotations", INJECTED_ANNOTATION]) = "true".into();
-        self.workload.with_template(template)
+        changes.extend([
+            Change::include(&["spec", list], self.sidecar.container(&self.workload, options)),
+            Change::set(&["metadata", "labels", LABEL], "true"),
+            Change::set(&["metadata", "annotations", INJECTED_ANNOTATION], "true"),
+        ]);
+        self.workload.changes_with(changes)
     }
 }
 
@@ -79,6 +77,10 @@ impl Sidecar {
             from_field("PROBELENS_TARGET_NAMESPACE", "metadata.namespace"),
             from_field("PROBELENS_TARGET_POD", "metadata.name"),
         ];
+        let mut mounts = self.mounts.clone();
+        if options.needs_api_server() {
+            mounts.push(json!({"name": TOKEN_VOLUME, "mountPath": TOKEN_FOLDER, "readOnly": true}));
+        }
         let status_port = json!({"name": OWN_CONTAINER, "containerPort": port});
         let mut container = json!({
             "name": OWN_CONTAINER,
@@ -92,7 +94,7 @@ impl Sidecar {
             "readinessProbe": self.readiness_probe,
             "resources": resources::for_sidecar(&workload.template["spec"], options.mode),
             "securityContext": self.security_context(options.mode),
-            "volumeMounts": (!self.mounts.is_empty()).then_some(&self.mounts),
+            "volumeMounts": (!mounts.is_empty()).then_some(mounts),
         });
         if let Some(fields) = container.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
@@ -147,47 +149,51 @@ fn token_volume() -> Json {
 }
 
 /// The container that an earlier run added to a pod's template.
-pub fn injected(template: &Json) -> Option<&Json> {
+pub fn injected(template: &Node) -> Option<&Node> {
     if template["metadata"]["annotations"][INJECTED_ANNOTATION].is_null() {
         return None;
     }
-    all_containers(&template["spec"]).find(|container| container["name"] == OWN_CONTAINER)
+    all_containers(&template["spec"])
+        .find(|container| container["name"].as_str() == Some(OWN_CONTAINER))
 }
 
-/// The whole object of a workload that has lost its sidecar, and gets no other.
-pub fn unmarked(workload: &Workload<'_>) -> Json {
-    let mut template = workload.template.clone();
-    for (list, key) in [("labels", LABEL), ("annotations", INJECTED_ANNOTATION)] {
-        take(&mut template, &["metadata", list, key]);
-        if template["metadata"][list].as_object().is_some_and(|left| left.is_empty()) {
-            take(&mut template, &["metadata", list]);
+/// The changes to the object of a workload that loses its sidecar, and gets no other.
+pub fn removal(workload: &Workload<'_>) -> Vec<Change> {
+    let remove_mark = |(map, key)| {
+        let has_others =
+            workload.template["metadata"][map].entries().any(|(other, _)| other != key);
+        if has_others {
+            Change::remove(&["metadata", map, key])
+        } else {
+            Change::remove(&["metadata", map])
         }
-    }
-    workload.with_template(template)
+    };
+    let marks = [("labels", LABEL), ("annotations", INJECTED_ANNOTATION)];
+    workload.changes_with(marks.map(remove_mark).into())
 }
 
 /// Takes the container out of a pod's template, with its volumes.
-pub fn remove(template: &mut Json) {
+pub fn remove(workload: &mut Workload<'_>) {
     let is_added = |name: &str| name == TOKEN_VOLUME || name.starts_with(LOG_VOLUME_PREFIX);
-    let spec = slot(template, &["spec"]);
-    remove_named(spec, "containers", |name| name == OWN_CONTAINER);
-    remove_named(spec, "initContainers", |name| name == OWN_CONTAINER);
-    remove_named(spec, "volumes", is_added);
-    for container in items_mut(spec, "/containers") {
-        remove_named(container, "volumeMounts", is_added);
+    remove_named(workload, &["spec", "containers"], |name| name == OWN_CONTAINER);
+    remove_named(workload, &["spec", "initContainers"], |name| name == OWN_CONTAINER);
+    remove_named(workload, &["spec", "volumes"], is_added);
+    for index in 0..workload.template["spec"]["containers"].items().len() {
+        let mounts = ["spec", "containers", &index.to_string(), "volumeMounts"];
+        remove_named(workload, &mounts, is_added);
     }
 }
 
-fn remove_named(holder: &mut Json, key: &str, is_removed: impl Fn(&str) -> bool) {
-    let is_kept = |item: &&Json| !item["name"].as_str().is_some_and(&is_removed);
-    let all = items(&holder[key]);
-    let kept: Vec<_> = all.iter().filter(is_kept).cloned().collect();
-    if kept.len() == all.len() {
-        return;
+/// Removes items by their names, and the list too if that empties it.
+fn remove_named(workload: &mut Workload<'_>, list: &[&str], is_removed: impl Fn(&str) -> bool) {
+    let before = workload.template.at(list).clone();
+    // The last goes first, so that the indexes of the others stay right.
+    for (index, item) in before.items().iter().enumerate().rev() {
+        if item["name"].as_str().is_some_and(&is_removed) {
+            workload.edit(Change::remove(&[&index.to_string()]).under(list));
+        }
     }
-    if kept.is_empty() {
-        take(holder, &[key]);
-    } else {
-        *slot(holder, &[key]) = kept.into();
+    if before.has_children() && !workload.template.at(list).has_children() {
+        workload.edit(Change::remove(list));
     }
 }

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Json;
-
 use super::{InjectOptions, SidecarMode, proxy, sidecar};
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::{Container, PodSpec, template_path};
 use crate::k8s::{LoadError, Object};
-use crate::yaml::json::slot;
-use crate::yaml::{Invalid, Node};
+use crate::yaml::{Change, Invalid, Node};
 
 const OPT_OUT: &str = "probelens.io/inject";
 
@@ -19,14 +16,16 @@ pub struct Workload<'a> {
     pub object: &'a Object,
     /// Its place among all the objects of the input.
     pub position: usize,
-    /// The pod's template, to be changed.
-    pub template: Json,
-    /// The template before any change.
+    /// The pod's template, as the edits so far have left it.
+    pub template: Node,
+    /// The template without any sidecar.
     pub pod: PodSpec,
     /// The sidecar that an earlier run gave it.
-    pub earlier_sidecar: Option<Json>,
+    pub earlier_sidecar: Option<Node>,
     pub is_opted_out: bool,
     template_path: &'static [&'static str],
+    /// The edits so far, with their paths from the template.
+    edits: Vec<Change>,
 }
 
 impl<'a> Workload<'a> {
@@ -37,18 +36,36 @@ impl<'a> Workload<'a> {
             return Err(object.error(object.tree.lacks("metadata.name")));
         }
         let node = object.tree.at(template_path);
-        let mut pod = validated(node).map_err(|invalid| object.error(invalid))?;
-        let mut template = node.to_json();
         let annotations = [object.annotations(), &node["metadata"]["annotations"]];
-        let is_opted_out =
-            annotations.iter().any(|annotations| annotations[OPT_OUT].text() == "false");
-        let earlier_sidecar = sidecar::injected(&template).cloned();
-        if earlier_sidecar.is_some() {
-            proxy::give_ports_back(&mut template);
-            sidecar::remove(&mut template);
-            pod = PodSpec::read(&template.clone().into()).map_err(|error| object.error(error))?;
+        let mut workload = Self {
+            object,
+            position,
+            template: node.clone(),
+            pod: validated(node).map_err(|invalid| object.error(invalid))?,
+            earlier_sidecar: sidecar::injected(node).cloned(),
+            is_opted_out: annotations.iter().any(|all| all[OPT_OUT].text() == "false"),
+            template_path,
+            edits: Vec::new(),
+        };
+        if workload.earlier_sidecar.is_some() {
+            proxy::give_ports_back(&mut workload);
+            sidecar::remove(&mut workload);
+            workload.pod =
+                PodSpec::read(&workload.template).map_err(|error| object.error(error))?;
         }
-        Ok(Self { object, position, template, pod, earlier_sidecar, is_opted_out, template_path })
+        Ok(workload)
+    }
+
+    /// Changes the pod's template.
+    pub fn edit(&mut self, change: Change) {
+        change.apply(&mut self.template);
+        self.edits.push(change);
+    }
+
+    /// The edits of the template so far, and then `more`, as changes to the whole object.
+    pub fn changes_with(&self, more: Vec<Change>) -> Vec<Change> {
+        let all = self.edits.iter().cloned().chain(more);
+        all.map(|change| change.under(self.template_path)).collect()
     }
 
     /// Why a sidecar would do harm here, or could not run.
@@ -59,12 +76,12 @@ impl<'a> Workload<'a> {
         if self.pod.containers.iter().any(|container| container.name == OWN_CONTAINER) {
             Some("it has a container named probelens that inject did not add")
         } else if !self.object.annotations()["helm.sh/hook"].is_null() {
-            Some("it is a Helm hook, which can run before the sidecar's rights exist")
+            Some("it is a Helm hook, which can run before the sidecar's RBAC Role exists")
         } else if self.pod.uses_host_network && options.mode == SidecarMode::Capture {
             Some("with hostNetwork, it would capture the packets of the whole node")
         } else if self.pod.uses_host_network {
             Some("with hostNetwork, the sidecar's port could clash on the node. Use the DaemonSet")
-        } else if systems.iter().any(|system| *system == "windows") {
+        } else if systems.iter().any(|system| system.as_str() == Some("windows")) {
             Some("probelens runs on Linux only")
         } else if !options.is_native && runs_to_an_end {
             Some("an ordinary container would keep its pods from completing")
@@ -86,13 +103,11 @@ impl<'a> Workload<'a> {
         let taken: BTreeSet<_> = self.pod.ports().map(|port| port.number).chain(probed).collect();
         (first..=u16::MAX).filter(move |port| !taken.contains(port))
     }
+}
 
-    /// The whole object, with another template in place of its own.
-    pub fn with_template(&self, template: Json) -> Json {
-        let mut object = self.object.tree.to_json();
-        *slot(&mut object, self.template_path) = template;
-        object
-    }
+/// The ordinary containers of a pod's spec, and then its init containers.
+pub fn all_containers(pod_spec: &Node) -> impl Iterator<Item = &Node> {
+    pod_spec["containers"].items().iter().chain(pod_spec["initContainers"].items())
 }
 
 /// The name without the dash that a `generateName` ends in.
@@ -100,7 +115,8 @@ pub fn name_of(workload: &Object) -> &str {
     workload.name.name.trim_end_matches('-')
 }
 
-/// A pod or a Job that runs cannot be changed, and what a controller owns follows its owner.
+/// Whether the object is not for `inject` to change: a pod or a Job that exists already is
+/// immutable, and an object that a controller owns is made from its owner's template.
 pub fn is_derived(object: &Object) -> bool {
     let mut owners = object.tree["metadata"]["ownerReferences"].items().iter();
     let is_made = matches!(object.kind.as_str(), "Pod" | "ReplicaSet" | "Job");

@@ -18,7 +18,7 @@ const HELM_SOURCE: &str = "# Source: ";
 /// One file, as far as it could be read.
 #[derive(Debug, Default)]
 pub struct Input {
-    /// The text that the nodes' spans refer to.
+    /// The text that the nodes' offsets refer to.
     pub text: String,
     pub objects: Vec<Object>,
     pub errors: Vec<LoadError>,
@@ -40,7 +40,7 @@ pub fn load(file: &str, bytes: &[u8], namespace: Option<&str>) -> Input {
         for object in found.err().map(Err).into_iter().chain(objects) {
             match object {
                 Ok(object) => {
-                    let before = templates.range(..=object.tree.span.start as usize).next_back();
+                    let before = templates.range(..=object.tree.offset as usize).next_back();
                     let template = before.map(|(_, template)| template.clone());
                     input.objects.push(object.with_origin(Some(file.clone()), template));
                 }

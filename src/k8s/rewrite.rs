@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::de::IgnoredAny;
-use serde_json::Value as Json;
-
 use super::{Input, Object};
-use crate::yaml::node::{Node, Value};
-use crate::yaml::parse::{document_ranges, parse};
-use crate::yaml::splice::splice;
-use crate::yaml::write;
+use crate::yaml::parse::{document_ranges, is_json, parse};
+use crate::yaml::{Change, Node, apply_to_text, write};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Edits {
-    /// New content, by the position of its object among those of all the files.
-    pub changed: BTreeMap<usize, Json>,
+    /// The changes to each object, by its position among those of all the files.
+    pub changed: BTreeMap<usize, Vec<Change>>,
     /// New objects, which go at the end.
-    pub added: Vec<Json>,
+    pub added: Vec<Node>,
+}
+
+impl Edits {
+    /// What the object at this position becomes.
+    pub fn tree_of(&self, position: usize, object: &Object) -> Node {
+        object.tree.changed(self.changed.get(&position).map_or(&[], Vec::as_slice))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -36,11 +38,11 @@ pub fn rewrite<'a>(files: &'a [Input], edits: &Edits) -> Rewritten<'a> {
     };
     let mut first_position = 0;
     for file in files {
-        let changes = file.objects.iter().zip(first_position..).filter_map(|(object, position)| {
-            let content = edits.changed.get(&position)?;
-            (object.tree.to_json() != *content).then_some(Changed { object, content })
+        let changed = file.objects.iter().zip(first_position..).filter_map(|(object, position)| {
+            let changes = edits.changed.get(&position)?;
+            (object.tree.changed(changes) != object.tree).then_some(Changed { object, changes })
         });
-        stream.write_file(file, &changes.collect::<Vec<_>>());
+        stream.write_file(file, &changed.collect::<Vec<_>>());
         first_position += file.objects.len();
     }
     for object in &edits.added {
@@ -51,7 +53,7 @@ pub fn rewrite<'a>(files: &'a [Input], edits: &Edits) -> Rewritten<'a> {
 
 struct Changed<'a, 'e> {
     object: &'a Object,
-    content: &'e Json,
+    changes: &'e [Change],
 }
 
 struct Stream<'a> {
@@ -61,7 +63,7 @@ struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    fn write_file(&mut self, file: &Input, mut changes: &[Changed<'a, '_>]) {
+    fn write_file(&mut self, file: &Input, mut changed: &[Changed<'a, '_>]) {
         // kubectl cannot read a stream that mixes JSON and YAML.
         let must_become_yaml = !self.is_json && is_json(&file.text);
         if !self.output.text.is_empty() {
@@ -71,48 +73,39 @@ impl<'a> Stream<'a> {
             }
         }
         for range in document_ranges(&file.text) {
-            let is_within = |one: &Changed| (one.object.tree.span.start as usize) < range.end;
-            let (within, later) = changes.split_at(changes.partition_point(is_within));
-            changes = later;
+            let is_within = |one: &Changed| (one.object.tree.offset as usize) < range.end;
+            let (within, later) = changed.split_at(changed.partition_point(is_within));
+            changed = later;
             let source = &file.text[range.clone()];
             if within.is_empty() && !must_become_yaml {
                 self.output.text += source;
                 continue;
             }
 
-            let offset_of = |object: &Object| object.tree.span.start - range.start as u32;
-            let by_offset = within.iter().map(|one| (offset_of(one.object), one.content)).collect();
+            let offset_of = |object: &Object| object.tree.offset - range.start as u32;
+            let by_offset = within.iter().map(|one| (offset_of(one.object), one.changes)).collect();
             let documents: Vec<_> = parse(source).into_iter().flatten().collect();
-            let wanted: Vec<_> = documents.iter().map(|node| updated(node, &by_offset)).collect();
-            if must_become_yaml {
-                wanted.iter().for_each(|document| self.write_anew(document));
-            } else if self.is_json {
-                self.write_json(source, &wanted);
-            } else if let Some(text) = in_place(source, &documents, &wanted, self.newline) {
-                self.output.text += &text;
-            } else {
+            let changes: Vec<_> =
+                documents.iter().map(|document| changes_in(document, &by_offset)).collect();
+            if !must_become_yaml {
+                if let Some(text) = apply_to_text(source, &changes) {
+                    self.output.text += &text;
+                    continue;
+                }
                 self.output.reformatted.extend(within.iter().map(|one| one.object));
-                wanted.iter().for_each(|document| self.write_anew(document));
+            }
+            for (document, changes) in documents.iter().zip(&changes) {
+                self.write_anew(&document.changed(changes));
             }
         }
     }
 
-    /// Keeps the white space around the values of `source`.
-    fn write_json(&mut self, source: &str, values: &[Json]) {
-        let (body, end) = source.split_at(source.trim_end().len());
-        self.output.text += &body[..body.len() - body.trim_start().len()];
-        for value in values {
-            self.write_lines(&format!("{value:#}"));
-        }
-        self.output.text += end;
-    }
-
-    fn write_anew(&mut self, document: &Json) {
+    fn write_anew(&mut self, document: &Node) {
         self.end_line();
         if self.is_json {
-            self.write_lines(&format!("{document:#}\n"));
+            self.write_lines(&format!("{:#}\n", document.to_json()));
         } else {
-            self.write_lines(&format!("---\n{}", write::block(&document.into(), 0)));
+            self.write_lines(&format!("---\n{}", write::block(document, 0)));
         }
     }
 
@@ -127,31 +120,19 @@ impl<'a> Stream<'a> {
     }
 }
 
-fn is_json(text: &str) -> bool {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.all(|value| value.is_ok())
-}
-
-/// A document in which the objects that start at these bytes are replaced.
-fn updated(node: &Node, by_offset: &HashMap<u32, &Json>) -> Json {
-    match (&node.value, by_offset.get(&node.span.start)) {
-        (Value::Map(_), Some(&json)) => json.clone(),
-        (Value::List(items), _) => items.iter().map(|item| updated(item, by_offset)).collect(),
-        (Value::Map(_), None) => {
-            let value = |key, node: &Node| {
-                if key == "items" { updated(node, by_offset) } else { node.to_json() }
-            };
-            node.entries().map(|(key, node)| (key, value(key, node))).collect()
-        }
-        _ => node.to_json(),
+/// The changes to the objects in a document, which can be a list of them, with their paths from
+/// its root. `by_offset` has each object's changes, by the byte at which the object starts.
+fn changes_in(node: &Node, by_offset: &HashMap<u32, &[Change]>) -> Vec<Change> {
+    let of_child = |key: &str, child: &Node| {
+        let changes = changes_in(child, by_offset).into_iter();
+        Vec::from_iter(changes.map(|change| change.under(&[key])))
+    };
+    if node.is_map() {
+        return match by_offset.get(&node.offset) {
+            Some(changes) => changes.to_vec(),
+            None => of_child("items", &node["items"]),
+        };
     }
-}
-
-/// `None` unless the result reads back as `wanted`. A change to an anchored value, for one, would
-/// reach its aliases too.
-fn in_place(source: &str, documents: &[Node], wanted: &[Json], newline: &str) -> Option<String> {
-    let text = splice(source, documents.iter().zip(wanted), newline)?;
-    let read_back: Vec<Json> =
-        parse(&text).into_iter().map(|node| Some(node.ok()?.to_json())).collect::<Option<_>>()?;
-    (read_back == wanted).then_some(text)
+    let items = node.items().iter().enumerate();
+    items.flat_map(|(index, item)| of_child(&index.to_string(), item)).collect()
 }

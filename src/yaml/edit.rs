@@ -23,6 +23,7 @@ pub enum Change {
         old: Node,
         new: Node,
     },
+    /// Removes a field of a mapping, or an item of a list.
     Remove {
         at: Keys,
     },
@@ -78,6 +79,21 @@ impl Change {
         Self::Include { list: keys(list), item: item.into() }
     }
 
+    /// The same change, for a tree that holds the changed object at `prefix`.
+    pub fn under(mut self, prefix: &[&str]) -> Self {
+        let extend = |path: &mut Keys| *path = [keys(prefix), std::mem::take(path)].concat();
+        match &mut self {
+            Self::Move { from, to } => [from, to].into_iter().for_each(extend),
+            Self::Set { at, .. }
+            | Self::Replace { at, .. }
+            | Self::Remove { at }
+            | Self::Include { list: at, .. }
+            | Self::Substitute { within: at, .. }
+            | Self::InJsonText { at, .. } => extend(at),
+        }
+        self
+    }
+
     pub fn apply(&self, object: &mut Node) {
         match self {
             Self::Set { at, value } => object.set(at, value.clone()),
@@ -105,22 +121,29 @@ impl Change {
                 }
             }
             Self::Substitute { within, old, new } => {
-                let mut part = object.at(within).clone();
-                if !part.is_null() {
-                    substitute(&mut part, old, new);
-                    object.set(within, part);
+                let part = object.at(within);
+                if !part.is_null()
+                    && let Some(value) = substituted(part, old, new)
+                {
+                    object.set(within, value.into());
                 }
             }
             Self::InJsonText { at, changes } => {
                 let entries: Option<Map<_, _>> =
                     object.at(at).as_str().and_then(|text| serde_json::from_str(text).ok());
-                let mut inner = Node::from(Json::Object(entries.unwrap_or_default()));
-                for change in changes {
-                    change.apply(&mut inner);
-                }
+                let inner = Node::from(Json::Object(entries.unwrap_or_default())).changed(changes);
                 object.set(at, Value::Text(inner.text().into()).into());
             }
         }
+    }
+}
+
+impl Node {
+    /// A copy with the changes applied in order. It shares all that they leave alone.
+    pub fn changed(&self, changes: &[Change]) -> Self {
+        let mut tree = self.clone();
+        changes.iter().for_each(|change| change.apply(&mut tree));
+        tree
     }
 }
 
@@ -128,20 +151,22 @@ pub fn keys(path: &[&str]) -> Keys {
     path.iter().map(|&key| key.to_owned()).collect()
 }
 
-fn substitute(node: &mut Node, old: &Node, new: &Node) {
+/// `None` if nothing in `node` equals `old`. Only the mappings and lists that hold a match are copied.
+fn substituted(node: &Node, old: &Node, new: &Node) -> Option<Value> {
     if node == old {
-        node.value = new.value.clone();
-        return;
+        return Some(new.value.clone());
     }
-    match &mut node.value {
-        Value::Map(entries) => {
-            Arc::make_mut(entries).iter_mut().for_each(|(_, child)| substitute(child, old, new));
+    let mut copy = None;
+    let children = node.items().iter().chain(node.entries().map(|(_, child)| child));
+    for (place, child) in children.enumerate() {
+        let Some(value) = substituted(child, old, new) else { continue };
+        match copy.get_or_insert_with(|| node.value.clone()) {
+            Value::List(items) => Arc::make_mut(items)[place].value = value,
+            Value::Map(fields) => Arc::make_mut(fields)[place].1.value = value,
+            _ => {}
         }
-        Value::List(items) => {
-            Arc::make_mut(items).iter_mut().for_each(|child| substitute(child, old, new));
-        }
-        _ => {}
     }
+    copy
 }
 
 #[cfg(test)]
@@ -163,5 +188,13 @@ mod tests {
             change.apply(&mut object);
         }
         assert_eq!(object.to_json(), json!({"ports": [{"port": 80}], "type": "NodePort"}));
+    }
+
+    #[test]
+    fn a_substitution_shares_what_it_only_searched() {
+        let before = Node::from(json!({"spec": {"a": [{"port": 80}, 80], "b": [{"port": 81}]}}));
+        let after = before.changed(&[Change::substitute(&["spec"], 80, 82)]);
+        assert_eq!(after["spec"]["a"].to_json(), json!([{"port": 82}, 82]));
+        assert!(std::ptr::eq(before["spec"]["b"].items(), after["spec"]["b"].items()));
     }
 }

@@ -1,17 +1,17 @@
 //! YAML and JSON, read with the line of every value and written back.
 //!
-//! A finding can therefore name its line, and a changed file keeps its comments and layout. Nothing
-//! here knows what the values mean. `edit` describes changes as data.
+//! A finding can therefore name its line. Nothing here knows what the values mean. A [`Change`] is the
+//! one way to describe an edit. It is applied to a tree, or by [`apply_to_text`] to the source, which
+//! keeps its comments and layout.
 
 mod deserialize;
 mod diagnose;
 pub mod edit;
-pub mod json;
 pub mod node;
 pub mod parse;
 mod path;
-pub mod splice;
 mod strings;
+mod text;
 pub mod write;
 
 pub use deserialize::NodeSeed;
@@ -19,3 +19,4 @@ pub use edit::Change;
 pub use node::{Invalid, Node, Port};
 pub use parse::parse_value;
 pub use strings::RecentStrings;
+pub use text::apply_to_text;

@@ -13,7 +13,8 @@ pub struct Node {
     pub value: Value,
     /// The line of its key, if it has one. Zero for what came from no file.
     pub line: u32,
-    pub span: Span,
+    /// The byte of the source at which it starts. Zero for what came from no file.
+    pub offset: u32,
 }
 
 #[derive(Debug, Clone)]
@@ -26,22 +27,6 @@ pub enum Value {
     List(Arc<[Node]>),
     /// In the order written. No key occurs twice.
     Map(Arc<[(Arc<str>, Node)]>),
-}
-
-/// The bytes of the source that hold a value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-    pub style: Style,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    Block,
-    Flow,
-    /// A scalar or an alias.
-    Atom,
 }
 
 /// A value that Kubernetes would refuse.
@@ -59,8 +44,7 @@ pub enum Port {
     Name(String),
 }
 
-const NOWHERE: Span = Span { start: 0, end: 0, style: Style::Atom };
-pub(super) const ABSENT: &Node = &Node { value: Value::Null, line: 0, span: NOWHERE };
+pub(super) const ABSENT: &Node = &Node { value: Value::Null, line: 0, offset: 0 };
 
 impl Node {
     pub fn is_null(&self) -> bool {
@@ -69,6 +53,11 @@ impl Node {
 
     pub fn is_map(&self) -> bool {
         matches!(self.value, Value::Map(_))
+    }
+
+    /// Whether this is a mapping or a list, and not an empty one.
+    pub fn has_children(&self) -> bool {
+        !self.fields().is_empty() || !self.items().is_empty()
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -238,7 +227,7 @@ impl From<Json> for Node {
 
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
-        Self { value, line: 0, span: NOWHERE }
+        Self { value, line: 0, offset: 0 }
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StructureStyle};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle};
 use serde::de::IgnoredAny;
 
-use super::node::{Invalid, Node, Span, Style, Value};
+use super::node::{Invalid, Node, Value};
 use super::{RecentStrings, diagnose};
 
 const MAX_DEPTH: usize = 200;
@@ -52,6 +52,12 @@ pub fn parse(text: &str) -> Vec<Result<Node, Invalid>> {
 /// One YAML value, such as an annotation that was meant to be JSON.
 pub fn parse_value(text: &str) -> Option<Node> {
     parse(text).into_iter().next()?.ok()
+}
+
+/// Whether the text is a stream of JSON values.
+pub fn is_json(text: &str) -> bool {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.all(|value| value.is_ok())
 }
 
 fn count_line_breaks(text: &str) -> u32 {
@@ -145,10 +151,8 @@ impl Builder {
                     _ => Invalid { line, cause: format!("not valid YAML: {}", error.info()) },
                 }
             })?;
-            let bytes = place.byte_range().unwrap_or_default();
-            let [start, end] = [bytes.start, bytes.end].map(|at| self.first_byte + at as u32);
-            let span = Span { start, end, style: Style::Atom };
-            self.take(event, self.line_of(place.start.line()), span)?;
+            let offset = self.first_byte + place.byte_range().unwrap_or_default().start as u32;
+            self.take(event, self.line_of(place.start.line()), offset)?;
         }
         Ok(())
     }
@@ -157,8 +161,8 @@ impl Builder {
         self.first_line + (line_in_document as u32).saturating_sub(1)
     }
 
-    fn take(&mut self, event: Event<'_>, line: u32, span: Span) -> Result<(), Invalid> {
-        let leaf = |value, size| Built { node: Node { value, line, span }, size, depth: 0 };
+    fn take(&mut self, event: Event<'_>, line: u32, offset: u32) -> Result<(), Invalid> {
+        let leaf = |value, size| Built { node: Node { value, line, offset }, size, depth: 0 };
         match event {
             Event::Scalar { value: text, style, anchor_id: anchor, tag, .. } => {
                 let is = |name| tag.as_ref().is_some_and(|tag| tag.is_yaml_core_schema_tag(name));
@@ -181,40 +185,28 @@ impl Builder {
                     0,
                 )
             }
-            Event::SequenceStart { style, anchor_id: anchor, .. } => {
-                self.start(leaf(Value::List(Arc::default()), 1), style, anchor)
+            Event::SequenceStart { anchor_id: anchor, .. } => {
+                self.start(leaf(Value::List(Arc::default()), 1), anchor)
             }
-            Event::MappingStart { style, anchor_id: anchor, .. } => {
-                self.start(leaf(Value::Map(Arc::default()), 1), style, anchor)
+            Event::MappingStart { anchor_id: anchor, .. } => {
+                self.start(leaf(Value::Map(Arc::default()), 1), anchor)
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(span.end),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
             _ => Ok(()),
         }
     }
 
-    fn start(
-        &mut self,
-        mut head: Built,
-        style: StructureStyle,
-        anchor: usize,
-    ) -> Result<(), Invalid> {
+    fn start(&mut self, head: Built, anchor: usize) -> Result<(), Invalid> {
         if self.open.len() >= MAX_DEPTH {
             return Err(self.too_deep(head.node.line));
         }
-        head.node.span.style =
-            if style == StructureStyle::Flow { Style::Flow } else { Style::Block };
         self.open.push(Open { head, anchor, first_child: self.children.len() });
         Ok(())
     }
 
-    fn end(&mut self, flow_end: u32) -> Result<(), Invalid> {
+    fn end(&mut self) -> Result<(), Invalid> {
         let Some(Open { mut head, anchor, first_child }) = self.open.pop() else { return Ok(()) };
         let children = self.children.drain(first_child..);
-        let span = &mut head.node.span;
-        let nodes = children.as_slice();
-        let content = nodes.iter().rfind(|child| !child.is_null()).or(nodes.last());
-        span.end =
-            content.filter(|_| span.style == Style::Block).map_or(flow_end, |last| last.span.end);
         head.node.value = if head.node.is_map() {
             mapping(children, &mut self.fields)?
         } else {

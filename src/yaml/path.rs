@@ -27,6 +27,10 @@ impl Node {
     pub fn set(&mut self, path: &[impl AsRef<str>], new: Node) {
         let Some((key, rest)) = path.split_first() else {
             self.value = new.value;
+            // A value that moves to a new key keeps its offset, by which its text is found again.
+            if self.offset == 0 {
+                self.offset = new.offset;
+            }
             return;
         };
         if let Some(child) = self.child_mut(key.as_ref()) {
@@ -38,14 +42,16 @@ impl Node {
         self.value = Value::Map(entries.collect());
     }
 
-    /// Removes a field of a mapping, and gives its value.
+    /// Removes a field of a mapping or an item of a list, and gives its value.
     pub fn remove(&mut self, path: &[impl AsRef<str>]) -> Option<Node> {
         let (key, parents) = path.split_last()?;
         let parent = self.at(parents);
-        let place = parent.place_of(key.as_ref())?;
-        let mut others = parent.fields().to_vec();
-        let (_, removed) = others.remove(place);
-        self.set(parents, Value::Map(others.into()).into());
+        let removed = parent.child(key.as_ref())?.clone();
+        let rest = match &parent.value {
+            Value::List(items) => Value::List(without(items, key.as_ref().parse().ok()?)),
+            _ => Value::Map(without(parent.fields(), parent.place_of(key.as_ref())?)),
+        };
+        self.set(parents, rest.into());
         Some(removed)
     }
 
@@ -75,6 +81,10 @@ impl Node {
             _ => None,
         }
     }
+}
+
+fn without<T: Clone>(all: &[T], place: usize) -> Arc<[T]> {
+    all.iter().take(place).chain(all.iter().skip(place + 1)).cloned().collect()
 }
 
 #[cfg(test)]

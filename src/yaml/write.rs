@@ -48,8 +48,7 @@ fn push_block(text: &mut String, value: &Node, indent: usize) {
 
 /// What follows the colon of a key that is indented by `indent`.
 fn push_after_key(text: &mut String, value: &Node, indent: usize) {
-    let is_nested = !value.fields().is_empty() || !value.items().is_empty();
-    if is_nested {
+    if value.has_children() {
         text.push('\n');
         push_margin(text, indent + 2);
     } else {
@@ -75,6 +74,13 @@ pub fn flow(value: &Node) -> String {
         }
         Value::Int(number) => number.to_string(),
         _ => value.to_json().to_string(),
+    }
+}
+
+pub(super) fn double_quoted(text: &str) -> String {
+    match yaml_string(text) {
+        Cow::Borrowed(plain) => format!("\"{plain}\""),
+        Cow::Owned(quoted) => quoted,
     }
 }
 

@@ -1,24 +1,26 @@
 //! Asks the model of load balancers which Service ports they use, and what their checks are.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::inject::InjectError;
 use crate::inject::label_index::LabelIndex;
 use crate::inject::workload::{Workload, is_derived};
 use crate::k8s::network_policy::Selector;
+use crate::k8s::rewrite::Edits;
 use crate::k8s::{LoadError, Object, Store};
 use crate::lb::fixes::new_object;
 use crate::lb::{self, Backend, Modelled, Prediction, Topology};
 
-/// The input, with the objects at some positions replaced.
-pub fn store(objects: &[&Object], replaced: &BTreeMap<usize, Json>) -> Result<Store, LoadError> {
+/// The input, as the edits leave it.
+pub fn store(objects: &[&Object], edits: &Edits) -> Result<Store, LoadError> {
     let mut store = Store::default();
     for (position, &object) in objects.iter().enumerate().filter(|(_, one)| !is_derived(one)) {
         let mut object = object.clone();
-        if let Some(content) = replaced.get(&position) {
-            object = object.with_tree(content.into());
+        if edits.changed.contains_key(&position) {
+            let tree = edits.tree_of(position, &object);
+            object = object.with_tree(tree);
         }
         lb::add_to(&mut store, object)?;
     }

@@ -19,7 +19,7 @@ pub use ports::give_ports_back;
 
 use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
-use super::{Changes, InjectError, InjectOptions, Injection};
+use super::{Decisions, InjectError, InjectOptions, Injection};
 use crate::k8s::Object;
 use crate::lb;
 use crate::lb::{Prediction, Topology};
@@ -35,16 +35,16 @@ pub fn plan<'a>(
     objects: &[&Object],
     workloads: Vec<Workload<'a>>,
     options: &InjectOptions,
-    changes: &mut Changes,
+    decisions: &mut Decisions,
 ) -> Result<Vec<Injection<'a>>, InjectError> {
     if workloads.is_empty() {
         return Ok(Vec::new());
     }
     // Workloads that had a sidecar are without it here.
-    let mut replaced = changes.edits.changed.clone();
-    let before = backends::store(objects, &replaced)?;
+    let mut edits = decisions.edits.clone();
+    let before = backends::store(objects, &edits)?;
     if !lb::has_frontends(&before) && !before.services().is_empty() {
-        changes.warnings.push(
+        decisions.warnings.push(
             "the input has no Ingress or route, so every Service is taken to be load-balanced. \
              Choose the workloads with --only KIND/NAME"
                 .to_owned(),
@@ -61,7 +61,7 @@ pub fn plan<'a>(
     for (mut workload, backends) in workloads.into_iter().zip(backends) {
         if backends.is_empty() {
             let why = "no load-balanced Service in the input leads to a port of it";
-            changes.warnings.push(format!("{} gets no sidecar: {why}", workload.object));
+            decisions.warnings.push(format!("{} gets no sidecar: {why}", workload.object));
             continue;
         }
         let names = target_port_names(&backends, &workload, &mut refusals);
@@ -71,10 +71,10 @@ pub fn plan<'a>(
         if backends.iter().all(|backend| warnings::check_bypasses_proxy(backend)) {
             sidecar.args.push("--ignore=lb-silent".to_owned());
         }
-        changes
+        decisions
             .warnings
             .extend(ports.iter().flat_map(|port| warnings::moved_port(&workload, port)));
-        changes.warnings.extend(backends.iter().filter_map(|one| warnings::unseen_check(one)));
+        decisions.warnings.extend(backends.iter().filter_map(|one| warnings::unseen_check(one)));
         moved.insert(workload.position, ports);
         injections.push(Injection { workload, sidecar });
     }
@@ -85,13 +85,15 @@ pub fn plan<'a>(
         return Err(InjectError::NoPortToTakeOver);
     }
 
-    replaced.extend(
-        injections.iter().map(|injection| (injection.workload.position, injection.object(options))),
+    edits.changed.extend(
+        injections
+            .iter()
+            .map(|injection| (injection.workload.position, injection.changes(options))),
     );
-    let after = backends::with_assumed_ingresses(backends::store(objects, &replaced)?)?;
+    let after = backends::with_assumed_ingresses(backends::store(objects, &edits)?)?;
     backends::ensure_same_checks(&modelled, &after)?;
-    network_policy::open_ports(objects, &replaced, &moved, changes)?;
-    changes.warnings.extend(warnings::unread_policies(objects, &moved));
+    network_policy::open_ports(objects, &edits, &moved, decisions)?;
+    decisions.warnings.extend(warnings::unread_policies(objects, &moved));
     Ok(injections)
 }
 

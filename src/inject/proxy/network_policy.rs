@@ -5,21 +5,21 @@
 //! entry, by number or by name, whichever opens no other port of any pod in the input. A client's
 //! egress rule counts too, since it names the pod's port and not the Service's.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use ipnet::IpNet;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::MovedPorts;
 use super::ports::{MovedPort, direct_name};
-use crate::inject::json::push;
 use crate::inject::label_index::{LabelIndex, stated_namespace};
 use crate::inject::workload::is_derived;
-use crate::inject::{Changes, InjectError};
+use crate::inject::{Decisions, InjectError};
 use crate::k8s::network_policy::{Block, Peer, Rule, Selector};
 use crate::k8s::pod_spec::{PodSpec, template_path};
+use crate::k8s::rewrite::Edits;
 use crate::k8s::{LoadError, NetworkPolicy, Object};
-use crate::yaml::{Node, Port};
+use crate::yaml::{Change, Port};
 
 /// Kubernetes gives each namespace this label, with its name.
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -39,14 +39,14 @@ struct PodPort {
     before: DeclaredPort,
 }
 
-/// `replaced` holds the workloads with their sidecars, by their positions in `objects`.
+/// `edits` give the workloads their sidecars.
 pub fn open_ports(
     objects: &[&Object],
-    replaced: &BTreeMap<usize, Json>,
+    edits: &Edits,
     moved: &MovedPorts,
-    changes: &mut Changes,
+    decisions: &mut Decisions,
 ) -> Result<(), InjectError> {
-    let pods = read_pods(objects, replaced, moved)?;
+    let pods = read_pods(objects, edits, moved)?;
     let mut finder = PortFinder::new(&pods);
     let mut refusals = Vec::new();
     for (position, &object) in objects.iter().enumerate() {
@@ -67,13 +67,13 @@ pub fn open_ports(
                 match entries_to_add(rule, &reached) {
                     Ok(entries) if entries.is_empty() => {}
                     Ok(entries) => {
-                        let changed = changes.edits.changed.entry(position);
-                        let content = changed.or_insert_with(|| object.tree.to_json());
+                        let changes = decisions.edits.changed.entry(position).or_default();
+                        let list = ["spec", direction, &index.to_string(), "ports"];
                         for port in &entries {
-                            let list = ["spec", direction, &index.to_string(), "ports"];
-                            push(content, &list, json!({"port": port, "protocol": "TCP"}));
+                            let entry = json!({"port": port, "protocol": "TCP"});
+                            changes.push(Change::include(&list, entry));
                         }
-                        changes.warnings.push(opened_warning(&subject, &entries));
+                        decisions.warnings.push(opened_warning(&subject, &entries));
                     }
                     Err(blocked) => refusals.push(refusal(&subject, blocked)),
                 }
@@ -146,17 +146,17 @@ struct Pods<'a> {
 
 fn read_pods<'a>(
     objects: &[&'a Object],
-    replaced: &BTreeMap<usize, Json>,
+    edits: &Edits,
     moved: &MovedPorts,
 ) -> Result<Vec<Pods<'a>>, LoadError> {
     let mut pods = Vec::new();
     for (position, &workload) in objects.iter().enumerate() {
-        let Some(path) = template_path(workload).filter(|_| !is_derived(workload)) else {
+        let Some(path) = template_path(workload) else { continue };
+        if is_derived(workload) {
             continue;
-        };
-        let replacement = replaced.get(&position).cloned().map(Node::from);
-        let template = replacement.as_ref().unwrap_or(&workload.tree).at(path);
-        let spec = PodSpec::read(template).map_err(|error| workload.error(error))?;
+        }
+        let tree = edits.tree_of(position, workload);
+        let spec = PodSpec::read(tree.at(path)).map_err(|error| workload.error(error))?;
         let moved = moved.get(&position).map_or(&[][..], Vec::as_slice);
         let ports = spec.ports().map(|port| {
             let now = DeclaredPort { number: port.number, name: port.name.clone() };

@@ -5,21 +5,19 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use crate::inject::InjectError;
-use crate::inject::json::{items, items_mut};
 use crate::inject::sidecar::{STATUS_PORT, Sidecar};
 use crate::inject::workload::Workload;
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::k8s::pod_spec::Container;
-use crate::yaml::Port;
-use crate::yaml::json::slot;
+use crate::yaml::{Change, Node, Port};
 
 /// Where a container can refer to one of its own ports by name.
-const HANDLERS: [&str; 5] = [
-    "/readinessProbe",
-    "/livenessProbe",
-    "/startupProbe",
-    "/lifecycle/postStart",
-    "/lifecycle/preStop",
+const HANDLERS: [&[&str]; 5] = [
+    &["readinessProbe"],
+    &["livenessProbe"],
+    &["startupProbe"],
+    &["lifecycle", "postStart"],
+    &["lifecycle", "preStop"],
 ];
 
 /// A port of the app whose name has moved to a port of the proxy.
@@ -64,9 +62,9 @@ pub fn take_over(
         };
         let port = MovedPort { name: name.to_owned(), app_port, proxy_port };
         let list = if app.is_native_sidecar { "initContainers" } else { "containers" };
-        let container = slot(&mut workload.template, &["spec", list, &app.index.to_string()]);
-        probes.extend(probe_through(&port, app, container));
-        rename(container, name, &direct);
+        let container = ["spec", list, &app.index.to_string()];
+        probes.extend(probe_through(&port, app, workload.template.at(&container)));
+        rename(workload, &container, name, &direct);
         sidecar.ports.push(json!({"name": name, "containerPort": proxy_port}));
         moved.push(port);
     }
@@ -75,43 +73,46 @@ pub fn take_over(
     Ok(moved)
 }
 
-/// The app's readiness probe, aimed at the proxy. `None` if it asks something else, or if a
+/// A copy of the app's readiness probe that asks the proxy. `None` if it asks something else, or if a
 /// controller would read the copy but does not read the original.
-fn probe_through(port: &MovedPort, app: &Container, written: &Json) -> Option<Json> {
-    let probe = app.readiness.as_ref().filter(|_| !app.is_native_sidecar)?;
-    let mut copy = written["readinessProbe"].clone();
-    let has_host = copy[probe.action]["host"].as_str().is_some_and(|host| !host.is_empty());
-    if has_host || app.probed_port(probe) != Some(port.app_port) {
+fn probe_through(port: &MovedPort, app: &Container, written: &Node) -> Option<Json> {
+    let probe = app.readiness.as_ref()?;
+    let original = &written["readinessProbe"];
+    let has_host = original[probe.action]["host"].as_str().is_some_and(|host| !host.is_empty());
+    if app.is_native_sidecar || has_host || app.probed_port(probe) != Some(port.app_port) {
         return None;
     }
-    *slot(&mut copy, &[probe.action, "port"]) =
+    let target: Json =
         if probe.action == "grpc" { port.proxy_port.into() } else { port.name.as_str().into() };
-    Some(copy)
+    Some(original.changed(&[Change::set(&[probe.action, "port"], target)]).to_json())
 }
 
 /// Undoes [`take_over`] in a pod's template.
-pub fn give_ports_back(template: &mut Json) {
-    let mut containers = items(&template["spec"]["containers"]).iter();
-    let Some(proxy) = containers.find(|one| one["name"] == OWN_CONTAINER) else { return };
+pub fn give_ports_back(workload: &mut Workload<'_>) {
+    let spec = workload.template["spec"].clone();
+    let is_proxy = |container: &&Node| container["name"].as_str() == Some(OWN_CONTAINER);
+    let Some(proxy) = spec["containers"].items().iter().find(is_proxy) else { return };
     for port in moved_to(proxy) {
-        for list in ["/spec/containers", "/spec/initContainers"] {
-            for app in items_mut(template, list) {
-                rename(app, &direct_name(port.app_port), &port.name);
+        for list in ["containers", "initContainers"] {
+            for index in 0..spec[list].items().len() {
+                let container = ["spec", list, &index.to_string()];
+                rename(workload, &container, &direct_name(port.app_port), &port.name);
             }
         }
     }
 }
 
 /// The ports that a sidecar has taken over, by its flags and the ports that it declares.
-fn moved_to(proxy: &Json) -> Vec<MovedPort> {
-    let of_flag = |flag: &Json| {
+fn moved_to(proxy: &Node) -> Vec<MovedPort> {
+    let of_flag = |flag: &Node| {
         let (listen, upstream) = flag.as_str()?.strip_prefix("--proxy=")?.split_once('=')?;
         let proxy_port: u16 = listen.parse().ok()?;
         let app_port = upstream.rsplit(':').next()?.parse().ok()?;
-        let port = items(&proxy["ports"]).iter().find(|one| one["containerPort"] == proxy_port)?;
+        let has_number = |port: &&Node| port["containerPort"].as_int() == Some(proxy_port.into());
+        let port = proxy["ports"].items().iter().find(has_number)?;
         Some(MovedPort { name: port["name"].as_str()?.to_owned(), app_port, proxy_port })
     };
-    items(&proxy["args"]).iter().filter_map(of_flag).collect()
+    proxy["args"].items().iter().filter_map(of_flag).collect()
 }
 
 /// What the app's port is called once its name has moved.
@@ -119,15 +120,20 @@ pub fn direct_name(app_port: u16) -> String {
     format!("direct-{app_port}")
 }
 
-fn rename(container: &mut Json, from: &str, to: &str) {
-    let declared =
-        (0..items(&container["ports"]).len()).map(|index| format!("/ports/{index}/name"));
-    let asked = HANDLERS.into_iter().flat_map(|handler| {
-        ["httpGet", "tcpSocket"].map(|action| format!("{handler}/{action}/port"))
-    });
-    for pointer in declared.chain(asked) {
-        if let Some(name) = container.pointer_mut(&pointer).filter(|name| **name == from) {
-            *name = to.into();
+/// Renames a port where the container at this path declares it, and where its probes and hooks ask it.
+fn rename(workload: &mut Workload<'_>, container: &[&str], from: &str, to: &str) {
+    let declared = workload.template.at(container)["ports"].items().len();
+    let mut rename_at = |path: &[&str]| {
+        if workload.template.at(container).at(path).as_str() == Some(from) {
+            workload.edit(Change::set(path, to).under(container));
+        }
+    };
+    for index in 0..declared {
+        rename_at(&["ports", &index.to_string(), "name"]);
+    }
+    for handler in HANDLERS {
+        for action in ["httpGet", "tcpSocket"] {
+            rename_at(&[handler, &[action, "port"]].concat());
         }
     }
 }

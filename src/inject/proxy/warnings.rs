@@ -1,4 +1,4 @@
-//! What the move of a port can break that `inject` cannot mend.
+//! What the move of a port can break that `inject` cannot fix.
 
 use std::collections::{BTreeSet, HashSet};
 

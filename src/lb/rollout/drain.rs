@@ -9,7 +9,6 @@ use crate::lb::fixes::{self, Remedy};
 use crate::lb::{Case, Problem, TargetMode};
 use crate::model::findings::Severity;
 use crate::yaml::Change;
-use crate::yaml::json::slot;
 
 const DELAY_SECONDS: i64 = 60;
 /// Kubernetes' default grace period, which the app should keep for itself after the delay.
@@ -85,8 +84,7 @@ fn patch_owner(pod: &Pod, spec: serde_json::Value) -> Remedy {
     if !matches!(owner.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet") {
         return Remedy::default();
     }
-    let mut patch = json!({});
-    *slot(&mut patch, &["spec", "template", "spec"]) = spec;
+    let patch = json!({"spec": {"template": {"spec": spec}}});
     let arguments = ["patch", &owner.kind.to_lowercase(), &owner.name, "-p", &patch.to_string()];
     Remedy::of(fixes::Advice::kubectl(&pod.object, &arguments))
 }

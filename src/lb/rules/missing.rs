@@ -9,7 +9,6 @@ use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike, is_mistyped};
 use crate::lb::fixes::{Advice, Remedy};
 use crate::lb::{Case, Problem, Subject, Target, Use};
 use crate::yaml::Change;
-use crate::yaml::json::take;
 
 pub fn service_or_port(subject: &Subject<'_, '_>) -> Vec<Problem> {
     let uses = &subject.backend.uses;
@@ -112,9 +111,8 @@ fn correct(one: &Use<'_>, correction: impl Fn(&mut Json)) -> Remedy {
     let within: &[&str] = if one.frontend.is_ingress() { &["spec"] } else { &["spec", "rules"] };
     let written = one.reference.written.to_json();
     // A mirror names the same backend, but with no weight or filters.
-    let mut bare = written.clone();
-    take(&mut bare, &["weight"]);
-    take(&mut bare, &["filters"]);
+    let unshared = [Change::remove(&["weight"]), Change::remove(&["filters"])];
+    let bare = one.reference.written.changed(&unshared).to_json();
 
     let mut remedy = Remedy::default();
     for old in [written, bare] {

@@ -6,7 +6,6 @@ use super::difference::FieldChange;
 use crate::k8s::Object;
 use crate::model::text::shell_word;
 use crate::yaml::Node;
-use crate::yaml::json::slot;
 
 /// How to reach the cluster that was read, so that a pasted command goes to the same one.
 #[derive(Debug, Clone, Default)]
@@ -59,11 +58,11 @@ impl Kubectl {
 }
 
 fn merge_patch(differences: &[FieldChange]) -> Json {
-    let mut patch = Json::Object(Map::new());
+    let mut patch = Node::from(Json::Object(Map::new()));
     for one in differences {
-        *slot(&mut patch, &one.path) = one.value.map(Node::to_json).unwrap_or_default();
+        patch.set(&one.path, one.value.cloned().unwrap_or_else(|| Json::Null.into()));
     }
-    patch
+    patch.to_json()
 }
 
 fn json_patch(differences: &[FieldChange]) -> Json {

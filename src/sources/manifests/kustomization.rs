@@ -121,7 +121,7 @@ pub fn leave_out_patched(kustomizations: &[Kustomization], folder: &mut Folder) 
             }
             for object in &input.objects {
                 if kustomization.patches.iter().any(|patch| patch.may_change_check_of(object)) {
-                    patched.insert((place, object.tree.span.start));
+                    patched.insert((place, object.tree.offset));
                     does_patch = true;
                 }
             }
@@ -131,7 +131,7 @@ pub fn leave_out_patched(kustomizations: &[Kustomization], folder: &mut Folder) 
         }
     }
     for (place, (_, input)) in folder.files.iter_mut().enumerate() {
-        input.objects.retain(|object| !patched.contains(&(place, object.tree.span.start)));
+        input.objects.retain(|object| !patched.contains(&(place, object.tree.offset)));
     }
 }
 

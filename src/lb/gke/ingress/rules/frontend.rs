@@ -16,7 +16,6 @@ use crate::lb::gke::ingress::{FRONTEND_CONFIG_ANNOTATION, FRONTEND_CONFIGS, stat
 use crate::lb::gke::{Advice, Cause};
 use crate::lb::{Health, Problem, StatusEntry};
 use crate::model::findings::Severity;
-use crate::yaml::json::slot;
 use crate::yaml::{Change, Node};
 
 /// The fix for a rule holds all of the rules, so only this many findings of an Ingress carry it.
@@ -161,11 +160,14 @@ fn tidied(written: &[Node]) -> Vec<Json> {
         }
         let host = rule["host"].as_str().unwrap_or_default().to_owned();
         let place = *places.entry(host).or_insert(rules.len());
-        match rules.get_mut(place).map(|first| slot(first, &["http", "paths"])) {
-            Some(Json::Array(paths)) => {
-                paths.extend(rule["http"]["paths"].as_array().into_iter().flatten().cloned())
+        match rules.get_mut(place) {
+            Some(first) => {
+                let paths = [&*first, &rule].map(|rule| rule["http"]["paths"].as_array());
+                let paths = Json::from_iter(paths.into_iter().flatten().flatten().cloned());
+                *first = Node::from(&*first)
+                    .changed(&[Change::set(&["http", "paths"], paths)])
+                    .to_json();
             }
-            Some(absent) => *absent = rule["http"]["paths"].clone(),
             None => rules.push(rule),
         }
     }

@@ -7,19 +7,19 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::{Value as Json, json};
 
 use super::workload::{Workload, name_of};
-use super::{Changes, InjectOptions, Injection, SidecarMode};
+use super::{Decisions, InjectOptions, Injection, SidecarMode};
 use crate::k8s::{Name, Object};
-use crate::yaml::json::slot;
+use crate::yaml::Change;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// Grants the planned workloads their rights, and takes them from those that lose their sidecar.
+/// Grants the planned workloads their permissions, and takes them from those that lose their sidecar.
 pub fn update(
     objects: &[&Object],
     injections: &[Injection<'_>],
     stripped: &[&Object],
     options: &InjectOptions,
-    changes: &mut Changes,
+    decisions: &mut Decisions,
 ) {
     let positions: HashMap<_, _> = objects
         .iter()
@@ -30,9 +30,7 @@ pub fn update(
     // Sets a field of the object that an earlier run added, and says whether there is one.
     let mut update_earlier = |kind, name: &Name, key, value: &Json| {
         let Some(&position) = positions.get(&(kind, name.clone())) else { return false };
-        let mut object = objects[position].tree.to_json();
-        *slot(&mut object, &[key]) = value.clone();
-        changes.edits.changed.insert(position, object);
+        decisions.edits.changed.insert(position, vec![Change::set(&[key], value.clone())]);
         true
     };
 
@@ -55,12 +53,12 @@ pub fn update(
         for (kind, key, object) in [("Role", "rules", role), ("RoleBinding", "subjects", binding)] {
             let was_there = update_earlier(kind, &name, key, &object[key]);
             if !was_there && !rules.is_empty() {
-                changes.edits.added.push(object);
+                decisions.edits.added.push(object.into());
             }
         }
         accounts.insert(account);
     }
-    changes.warnings.extend(accounts.iter().filter_map(|account| warning(account, options)));
+    decisions.warnings.extend(accounts.iter().filter_map(|account| warning(account, options)));
 }
 
 fn role_name(workload: &Object) -> Name {
@@ -126,11 +124,11 @@ fn warning(account: &Name, options: &InjectOptions) -> Option<String> {
     if options.mode == SidecarMode::LogApi {
         Some(format!(
             "{start} the logs and spec of any pod in its namespace. The DaemonSet and the other \
-             modes need no right to logs"
+             modes need no RBAC permission for logs"
         ))
     } else if is_default && options.raises_events {
         Some(format!(
-            "{start} the spec of any pod in its namespace. --events=false needs no rights"
+            "{start} the spec of any pod in its namespace. --events=false needs no RBAC permissions"
         ))
     } else {
         None
