@@ -54,7 +54,7 @@ impl Block {
 fn field(line: &str) -> Option<(&str, &str)> {
     let line = line.trim_ascii().trim_end_matches(',');
     let is_key = |(key, _): &(&str, &str)| key.bytes().all(|byte| byte.is_ascii_lowercase());
-    let as_json = || line.split_once("\":").filter(|_| line.starts_with('"'));
+    let as_json = || if line.starts_with('"') { line.split_once("\":") } else { None };
     let as_words = || line.split_once(' ').filter(is_key);
     let (key, value) = as_json().or_else(|| line.split_once(": ")).or_else(as_words)?;
     let key = key.trim_matches(['"', '\'']);

@@ -89,7 +89,7 @@ pub(crate) fn read(line: &str, request: Option<&Request<'_>>) -> Option<Entry<'s
     static MARKS: LazyLock<Option<AhoCorasick>> =
         LazyLock::new(|| AhoCorasick::new(COMPLAINT_MARKS).ok());
     MARKS.as_ref()?.find(line)?;
-    // What follows is the client's own text.
+    // nginx quotes the request after this. The client chose that text, so it is not searched.
     let said = line.split(", request: \"").next()?;
     let find = |phrases: &[&'static str]| phrases.iter().copied().find(|&text| said.contains(text));
     if find(HOST_REFUSED).is_some() {

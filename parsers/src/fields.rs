@@ -17,7 +17,8 @@ pub struct Fields<'p, 'a> {
     target_key: &'a str,
     forwarded_for: Option<&'a str>,
     message: Option<Raw<'a>>,
-    /// Even with a blank value, it settles where the user agent is.
+    /// Whether a key for the user agent was seen. Even if its value is blank, no other field is
+    /// then taken for the user agent.
     has_agent_key: bool,
     guesses: Guesses<'a>,
 }
@@ -91,7 +92,8 @@ impl<'p, 'a> Fields<'p, 'a> {
             }
             Role::Status => request.status = Some(status(key, text)?),
             Role::Agent => {
-                // To nginx, `ua` is the upstream's address.
+                // Some nginx formats use `ua` for the upstream's address, so a value that starts
+                // with a digit is no user agent.
                 if !text.starts_with(|c: char| !c.is_ascii_digit()) {
                     return None;
                 }
@@ -100,7 +102,8 @@ impl<'p, 'a> Fields<'p, 'a> {
             Role::Source => {
                 let first = text.split(',').next()?;
                 let address = value::address(first.strip_prefix("socket://").unwrap_or(first))?;
-                // `host` is more often the pod than the client, but no pod's address is public.
+                // `host` more often names the pod than the client. Pods have private addresses, so
+                // only a public one is taken for the client's.
                 let is_host = key.rsplit('.').next()?.eq_ignore_ascii_case("host");
                 if is_host && value::is_private(address) {
                     return None;
@@ -132,7 +135,8 @@ impl<'p, 'a> Fields<'p, 'a> {
             && request.target.is_some()
             && request.status.is_some()
             && request.agent.is_some();
-        if let Some(message) = self.message.filter(|_| !is_whole)
+        if !is_whole
+            && let Some(message) = self.message
             && let Some(inner) = read_message(self.parser, message, nesting)
         {
             request = request.or(inner);
@@ -160,7 +164,8 @@ impl<'p, 'a> Fields<'p, 'a> {
         let is_request = match (&request.target, request.status) {
             (Some(_), _) if request.method.is_some() => true,
             (Some(_), Some(_)) => has_client || request.duration.is_some(),
-            // Settings that an app prints at its start have names in capitals.
+            // A key in capitals is more likely a setting that the app prints at its start than a
+            // request's path.
             (Some(_), None) => {
                 request.agent.is_some() && self.target_key.contains(char::is_lowercase)
             }
@@ -198,7 +203,8 @@ fn target(text: &str) -> Option<&str> {
 }
 
 fn status(key: &str, text: &str) -> Option<u16> {
-    // Elsewhere, 0 is more likely gRPC's OK or an app's own code, or an answer not yet made.
+    // Only under this key does 0 mean that no status was sent. Under others it is more likely
+    // gRPC's OK, an app's own code, or an answer that is not made yet.
     if key == "response_code" && value::is_no_status(text) {
         return Some(0);
     }

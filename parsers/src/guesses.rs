@@ -22,7 +22,9 @@ impl<'a> Guesses<'a> {
         }
         if is_path(key, text) && is_ours() {
             self.has_several_paths |= self.path.replace(raw).is_some_and(|other| other.0 != text);
-        } else if let Some(method) = value::method(text).filter(|_| is_ours()) {
+        } else if let Some(method) = value::method(text)
+            && is_ours()
+        {
             self.method = Some(method);
         } else if keys::is_headers(key.as_bytes()) {
             self.agent = agent_among_headers(parser, text).map(Raw).or(self.agent);
@@ -35,18 +37,19 @@ impl<'a> Guesses<'a> {
         }
     }
 
-    /// With two to choose from, none.
+    /// `None` if the line has several different paths, since any of them could be the request's.
     pub fn path(&self) -> Option<Raw<'a>> {
-        self.path.filter(|_| !self.has_several_paths)
+        if self.has_several_paths { None } else { self.path }
     }
 }
 
-/// A router may have cut off the first slash.
+/// Under the key `path` the first slash is optional, since a router may have cut it off.
 fn is_path(key: &str, text: &str) -> bool {
     (text.starts_with('/') || text.starts_with("\\/") || key == "path") && !text.contains(' ')
 }
 
-/// Any other key could hold what a user searched for.
+/// Whether an unknown key could hold the user agent. Other keys are ruled out, since a user's
+/// input, such as a search term, could name a checker.
 fn may_name_agent(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     key.len() <= 2 || ["agent", "ua", "client", "header", "hdr"].iter().any(|w| key.contains(w))

@@ -38,7 +38,7 @@ impl<'a> Raw<'a> {
 fn unicode_escape(escape: &str) -> Option<(char, usize)> {
     let unit_at = |start: usize| u16::from_str_radix(escape.get(start..start + 4)?, 16).ok();
     let first = unit_at(1)?;
-    let second = unit_at(7).filter(|_| escape.get(5..7) == Some("\\u"));
+    let second = if escape.get(5..7) == Some("\\u") { unit_at(7) } else { None };
     match char::decode_utf16([first].into_iter().chain(second)).next()? {
         Ok(character) if character.len_utf16() == 2 => Some((character, 11)),
         Ok(character) => Some((character, 5)),

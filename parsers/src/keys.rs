@@ -78,7 +78,7 @@ const FOREIGN: &str = "upstream upstreams origin backend service tries destinati
 
 const MAX_NAME_BYTES: usize = 48;
 
-/// Puts a vendor's name behind every plain one.
+/// Added to the rank of a key with a vendor's prefix, so that every plain key is trusted more.
 const VENDOR_RANKS: u8 = 100;
 
 /// Lower ranks are more trusted.
@@ -124,7 +124,8 @@ impl Keys {
     }
 }
 
-/// `ibm_userAgent`. The change of style shows where the name starts.
+/// The meaning of a key with a vendor's prefix, such as `ibm_userAgent`. The change from an
+/// underscore to camel case shows where the name starts.
 fn after_vendor(key: &[u8]) -> Option<Meaning> {
     let (vendor, name) = key.split_at(key.iter().position(|&byte| byte == b'_')?);
     if !name.iter().any(u8::is_ascii_uppercase) || is_foreign_name(vendor) {

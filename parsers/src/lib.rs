@@ -5,7 +5,6 @@
 //! error phrases, is data.
 
 mod block;
-mod colour;
 mod common_run;
 mod complaints;
 mod fields;
@@ -22,7 +21,6 @@ mod value;
 pub mod wrapper;
 
 pub use block::Block;
-pub use colour::without_colour;
 pub use common_run::{CommonRequest, CommonRun};
 pub use complaints::{COMPLAINT_MARKS, Mismatch, ProtocolError};
 pub use fingerprint::Fingerprint;
@@ -31,6 +29,7 @@ pub use request::Request;
 pub use span::length_before;
 pub use user_agent_hint::user_agent_hint;
 pub use value::is_private;
+pub use wrapper::without_colour;
 
 use fields::Fields;
 use keys::Keys;
@@ -68,7 +67,8 @@ impl Parser {
     /// Reads a line that has no wrapper and no colour codes.
     pub fn read<'a>(&self, line: &'a str) -> Option<Entry<'a>> {
         match self.request(line, 0) {
-            // A complaint's words prove nothing in a line whose client chose them.
+            // An access line is not searched for a server's complaint, since the client could have
+            // put those words in its path or its user agent.
             Some(request) if request.target.is_some() && request.status.is_some() => {
                 Some(Entry::Request(request))
             }

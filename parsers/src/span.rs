@@ -2,7 +2,8 @@
 
 const CHUNK_BYTES: usize = 16;
 
-/// How many bytes come before the first that `is_end`, which must itself have no branches.
+/// The number of bytes before the first for which `is_end` is true. `is_end` must have no branches,
+/// so that the loop can use SIMD.
 #[inline(always)]
 pub fn length_before(bytes: &[u8], is_end: impl Fn(u8) -> bool) -> usize {
     let Some(last_start) = bytes.len().checked_sub(CHUNK_BYTES) else {

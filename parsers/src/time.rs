@@ -72,7 +72,8 @@ fn field_starts(line: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Seconds, or thousandths, millionths or billionths of them, told apart by their digits.
+/// A time since the epoch. The number of digits tells whether it is in seconds, milliseconds,
+/// microseconds or nanoseconds.
 pub(crate) fn since_epoch(text: &str) -> Option<LogTime> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     if !matches!(whole.len(), 10 | 13 | 16 | 19) || !whole.starts_with(['1', '2']) {

@@ -146,7 +146,7 @@ pub fn is_forwarded(text: &str, source: Option<IpAddr>) -> bool {
     }
 }
 
-/// The seconds in one of a unit.
+/// How many seconds a unit of time, such as `ms`, stands for.
 pub fn unit(text: &str) -> Option<f64> {
     match text {
         "s" | "sec" | "secs" | "seconds" => Some(1.0),

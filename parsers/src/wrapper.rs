@@ -1,4 +1,5 @@
-//! What runtimes, `kubectl`, stern, syslog and Cloud Logging put around an app's line.
+//! What runtimes, `kubectl`, stern, syslog and Cloud Logging put around an app's line, and the colour
+//! codes in it.
 
 use std::borrow::Cow;
 
@@ -10,7 +11,7 @@ use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
 use crate::time::{self, LogTime};
-use crate::{json, value, without_colour};
+use crate::{json, value};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Unwrapped<'a> {
@@ -203,13 +204,16 @@ fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
         unwrapped.origin = Some(origin);
     }
     unwrapped.time = unwrapped.time.or(time);
-    // An app may have a field named `log` too, which then names its logger in a word.
+    // An app may have its own field named `log`. That holds the one-word name of a logger, and no
+    // wrapped line.
     let is_own_field = |payload: &json::Raw<'_>| {
         has_other_fields && output.is_none() && !payload.0.contains([' ', '{', '\\'])
     };
     payload.take_if(|payload| is_own_field(payload));
     // With `httpRequest` beside it, the payload is only the message of a structured entry.
-    if let Some(payload) = payload.filter(|_| !object.contains("\"httpRequest")) {
+    if let Some(payload) = payload
+        && !object.contains("\"httpRequest")
+    {
         let text = payload.unescaped();
         unwrapped.is_stderr = output == Some("stderr");
         unwrapped.is_partial = is_docker && output.is_some() && !text.ends_with('\n');
@@ -220,6 +224,23 @@ fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
             }
         };
     }
+}
+
+/// The line without terminal colour codes.
+pub fn without_colour(line: &str) -> Cow<'_, str> {
+    if memchr::memchr(0x1b, line.as_bytes()).is_none() {
+        return Cow::Borrowed(line);
+    }
+    let mut pieces = line.split('\x1b');
+    let mut plain = String::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let after_code = piece.strip_prefix('[').and_then(|code| {
+            code.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+                .strip_prefix(|c: char| c.is_ascii_alphabetic())
+        });
+        plain.push_str(after_code.unwrap_or(piece));
+    }
+    Cow::Owned(plain)
 }
 
 #[cfg(test)]

@@ -19,7 +19,8 @@ pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> O
         lb::add_to(&mut store, object.clone()).ok();
     }
     let services = exposed_services(&store);
-    // A lone workload is what the user means, and its Ingress is kept elsewhere.
+    // With one workload and no frontend, the user means that workload and keeps its Ingress
+    // elsewhere.
     if !lb::has_frontends(&store) && injections.len() == 1 {
         return None;
     }

@@ -61,7 +61,8 @@ impl<'a> LabelIndex<'a> {
         found
     }
 
-    /// The workloads that meet whichever term of the selector the fewest meet.
+    /// The workloads that meet the selector's rarest term. The caller tests them against the other
+    /// terms.
     fn candidates(&self, scope: Namespaces<'_>, selector: &Selector) -> Vec<usize> {
         let list = |label| self.lists.get(&(scope, label)).map_or(&[][..], Vec::as_slice);
         let mut terms = vec![vec![list(None)]];

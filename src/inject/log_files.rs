@@ -141,7 +141,7 @@ fn is_for_logs(folder: &Path) -> bool {
 }
 
 fn guess(workload: &Workload<'_>, warnings: &mut Vec<String>) -> LogGlob {
-    // A folder of the node holds other pods' logs.
+    // A hostPath volume is passed over, since it holds other pods' logs too.
     let is_own = |mount| !is_of_kind(workload, mount, "hostPath");
     let found = writable_mounts(workload)
         .into_iter()

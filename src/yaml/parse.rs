@@ -19,7 +19,7 @@ const MAX_ERRORS: usize = 5;
 /// Up to this many keys, comparing each with each is quicker than hashing them.
 const FEW_KEYS: usize = 16;
 
-/// Every document in `text`. A broken one costs only itself.
+/// Every document in `text`. An error in one does not keep the others from being read.
 pub fn parse(text: &str) -> Vec<Result<Node, Invalid>> {
     let mut documents = Vec::new();
     let mut errors = 0;

@@ -21,7 +21,7 @@ pub fn block(value: &Node, indent: usize) -> String {
     text
 }
 
-/// The first line's margin is there already, since a list item's is its dash.
+/// The caller has written the first line's margin, since in a list's item that holds the dash.
 fn push_block(text: &mut String, value: &Node, indent: usize) {
     match &value.value {
         Value::Map(fields) if !fields.is_empty() => {

@@ -4,7 +4,8 @@ use super::Around;
 use super::tokens::Token;
 use crate::{Parser, value};
 
-/// A line that `may_be_prose` can mention a checker, so there only quotes or a label make a field.
+/// Finds the user agent. A line that `may_be_prose` can mention a checker in a sentence, so there
+/// only a quoted or labelled value counts.
 pub fn find<'a>(around: &Around<'_, 'a>, may_be_prose: bool, parser: &Parser) -> Option<&'a str> {
     let fields = around.all().filter(|token| {
         !token.is_bound && (!may_be_prose || token.is_quoted || token.label.is_some())

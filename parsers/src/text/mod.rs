@@ -80,7 +80,8 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
             }
             _ => fields.offer_as(meaning, &[], label, Raw(token.text)),
         }
-        // What a client wrote, or what is read again as a line of its own, has no place here.
+        // These values are blanked, so that they are not taken for the request. The client chose
+        // its user agent and its referer, and a message is parsed again as a line of its own.
         if let Some((Role::Agent | Role::Referer | Role::Message, _)) = meaning
             && (token.is_bound || token.is_quoted)
         {
@@ -157,7 +158,8 @@ fn find_request<'t, 'a>(
         for (last, next) in following {
             let target = if last == at + 1 { value::target(next.text) } else { Some(next.text) };
             if let Some(target) = target.filter(|target| value::is_target(target)) {
-                // A status between the two belongs with what precedes.
+                // Tokens between the method and the path, such as a status, count as coming before
+                // the request.
                 return Some((method, target, around(last, last)));
             }
         }

@@ -15,7 +15,7 @@ pub fn find(around: &Around<'_, '_>) -> Option<IpAddr> {
     });
     let before = around.before.iter().enumerate();
     let before = before.filter(|(_, token)| !token.is_bound || token.onwards.contains(" ["));
-    // In the common format's relatives, two blanks follow the client.
+    // In formats like the common log format, two `-` fields follow the client's address.
     let has_blanks =
         |at: usize| matches!(&around.before[at + 1..], [a, b, ..] if [a.text, b.text] == ["-"; 2]);
     // Proxies quote the addresses that are not the client's, and put the client's last.

@@ -4,7 +4,7 @@ use super::Around;
 use super::tokens::Token;
 use crate::value;
 
-/// A number after a word with one of these is something else.
+/// A number after a word that holds one of these is no status.
 const OTHER_NUMBERS: [&str; 14] = [
     "byte",
     "size",
@@ -22,7 +22,7 @@ const OTHER_NUMBERS: [&str; 14] = [
     "generated",
 ];
 
-/// So is a number before one of these, or before a unit of time.
+/// A number before one of these, or before a unit of time, is no status either.
 const UNITS: [&str; 5] = ["bytes", "byte", "B", "kB", "KB"];
 
 /// The words that lead up to a status.
@@ -74,7 +74,7 @@ pub fn of_request(around: &Around<'_, '_>) -> Option<u16> {
     }
     let mut trailing = numbers(after);
     match trailing.next() {
-        // A size may follow a status, but seldom comes first.
+        // The first number is taken for the status, since logs seldom put the size before it.
         Some(first) if first.status.is_some() => first.status,
         _ if bare_leading.is_some() => bare_leading?.status,
         Some(first)
@@ -97,9 +97,9 @@ pub fn of_ending(tokens: &[Token<'_>]) -> Option<u16> {
             || token.text.starts_with("HTTP/")
     };
     let Some(word) = tokens.iter().position(leads_up) else {
-        // `[tag] 200 OK`
+        // With no such word, the status must come first after any tags, as in `[tag] 200 OK`.
         let number = numbers(&tokens[tokens.iter().position(|t| !t.is_enclosed)?..]).next()?;
-        return number.status.filter(|_| number.at == 0 && number.is_announced);
+        return if number.at == 0 && number.is_announced { number.status } else { None };
     };
     let near = &tokens[word..];
     let number = numbers(near).next().filter(|number| number.at <= 4)?;
@@ -107,7 +107,7 @@ pub fn of_ending(tokens: &[Token<'_>]) -> Option<u16> {
         !matches!(next.text, "in" | "status")
             && next.text.bytes().all(|byte| byte.is_ascii_lowercase())
     });
-    number.status.filter(|_| !counts_things)
+    if counts_things { None } else { number.status }
 }
 
 pub fn is_ending_word(word: &str) -> bool {
@@ -160,7 +160,7 @@ fn numbers<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = Number<'t, '
     })
 }
 
-/// `TCP_MISS/200`
+/// The status in a field such as `TCP_MISS/200`. Any other text is given back as it is.
 fn without_cache_result(text: &str) -> &str {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '_');
     rest.strip_prefix('/').filter(|code| code.len() == 3 && rest.len() < text.len()).unwrap_or(text)
@@ -170,7 +170,7 @@ fn sent(text: &str) -> Option<u16> {
     value::status(text).or(value::is_no_status(text).then_some(0))
 }
 
-/// `0/0/1/2/3`
+/// Whether the text is HAProxy's timers, such as `0/0/1/2/3`.
 fn is_timers(text: &str) -> bool {
     text.bytes().filter(|&byte| byte == b'/').count() == 4
         && text.split('/').all(|timer| value::is_integer(timer.trim_start_matches(['-', '+'])))

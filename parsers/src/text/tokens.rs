@@ -32,7 +32,9 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
     let mut is_in_list = false;
     let mut steps = 0;
     let has_tabbed_fields = line.contains('\t') && is_tabbed(line);
-    while let Some(&byte) = bytes.get(at).filter(|_| tokens.len() < MAX_TOKENS && steps < MAX_STEPS)
+    while let Some(&byte) = bytes.get(at)
+        && tokens.len() < MAX_TOKENS
+        && steps < MAX_STEPS
     {
         steps += usize::from(!b" \t|,;()[]{}".contains(&byte));
         let rest = &line[at..];
@@ -59,7 +61,8 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
                 next.is_quoted = true;
                 (&rest[1..=end], end + 2)
             }
-            // Its partner was cut off, or what they enclose is read word by word.
+            // This quote is skipped. Either its closing quote was cut off, or the quoted text is
+            // read word by word.
             b'"' => {
                 at += 1;
                 continue;
@@ -67,7 +70,9 @@ pub fn split(line: &str) -> Vec<Token<'_>> {
             _ if value::is_target(rest) => {
                 whole(path(rest, if is_in_list && before == b'=' { b',' } else { before }))
             }
-            _ => match label(rest).filter(|_| !(next.is_bound && before == b'=')) {
+            // What follows `name=` is a value, even if it looks like a label.
+            _ if next.is_bound && before == b'=' => whole(word(rest)),
+            _ => match label(rest) {
                 Some((name, is_bound)) => {
                     let after = &rest[name.len() + 1..];
                     (next.label, next.is_bound) = (Some(name), is_bound);
@@ -133,12 +138,12 @@ fn label(text: &str) -> Option<(&str, bool)> {
     }
 }
 
-/// `name:value`
+/// Splits a word such as `name:value` into its label and its value.
 pub fn split_label(word: &str) -> Option<(&str, &str)> {
     label(word).map(|(name, _)| (name, &word[name.len() + 1..]))
 }
 
-/// At least one character.
+/// The first word of the text, which has at least one character.
 fn word(text: &str) -> &str {
     let bytes = text.as_bytes();
     let ends = |at: usize| match bytes[at] {
@@ -177,7 +182,7 @@ fn path(text: &str, before: u8) -> &str {
     &text[..end.unwrap_or(text.len())]
 }
 
-/// `[::1]:8080`
+/// An IPv6 address in brackets, such as `[::1]:8080`, if the text starts with one.
 fn bracketed_address(text: &str) -> Option<&str> {
     let close = text.bytes().take(48).position(|byte| byte == b']')?;
     let port = text[close + 1..].strip_prefix(':')?.bytes().take_while(u8::is_ascii_digit).count();

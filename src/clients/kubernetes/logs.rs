@@ -15,7 +15,7 @@ const MAX_RECENT_BYTES: usize = 8 * 1024 * 1024;
 
 #[derive(Debug, Clone, Copy)]
 pub enum LogStart {
-    /// Whichever of the two gives less.
+    /// The last `seconds` or the last `lines`, whichever is less.
     Recent { seconds: i64, lines: i64 },
     /// The server rounds this down to a whole second.
     At(Timestamp),

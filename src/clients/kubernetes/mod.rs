@@ -140,9 +140,11 @@ impl ApiClient {
 
     fn api(&self, resource: &'static Resource, namespace: Option<&str>) -> kube::Api<RawObject> {
         let client = self.client.clone();
-        match namespace.filter(|_| resource.is_namespaced) {
-            Some(namespace) => kube::Api::namespaced_with(client, namespace, &resource),
-            None => kube::Api::all_with(client, &resource),
+        match namespace {
+            Some(namespace) if resource.is_namespaced => {
+                kube::Api::namespaced_with(client, namespace, &resource)
+            }
+            _ => kube::Api::all_with(client, &resource),
         }
     }
 }

@@ -61,9 +61,9 @@ pub enum WatchEvent {
         names: BTreeSet<Name>,
         began: Instant,
     },
-    /// The watch is open, so what has been told is current.
+    /// The watch is open, so the objects that were delivered are current.
     Watching,
-    /// What has been told may grow old, until the next `Watching`.
+    /// The objects that were delivered may be out of date, until the next `Watching`.
     Failed {
         verb: &'static str,
         error: ApiError,

@@ -29,7 +29,8 @@ const REFUSES_HOST: &[&str] = &[
     "untrusted domain",
     "is not trusted",
     "host not permitted",
-    // Django in production gives no reason, and has no other to refuse a bare GET.
+    // Django in production gives no reason, but a refused `Host` is the only cause for which it
+    // answers a plain GET with this page.
     "<h1>bad request (400)</h1>",
 ];
 
@@ -77,7 +78,10 @@ impl ResponseHead {
         if self.status == MISDIRECTED_REQUEST || self.says_any(REFUSES_HOST) {
             return Some(Clue::HostRefused);
         }
-        let location = self.location.as_deref().filter(|_| (300..400).contains(&self.status))?;
+        if !(300..400).contains(&self.status) {
+            return None;
+        }
+        let location = self.location.as_deref()?;
         let link = RedirectTarget::parse(location, path.as_str().as_bytes());
         let target = RequestPath::new(&link.target);
         if link.is_https == Some(true) && !over_tls && target == *path {

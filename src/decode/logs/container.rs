@@ -15,12 +15,12 @@ use super::shapes::Shapes;
 use super::{LogProfile, LogSettings, MAX_LINE_BYTES, ReadCounts, Sink};
 use crate::model::observation::{Outcome, PodName};
 
-/// A log is searched for requests with no user agent for this long at its start,
+/// So many bytes at the start of a log are searched for requests with no user agent.
 const WARM_UP_BYTES: u64 = 64 * 1024;
-/// and for this long after each one.
+/// After each such request, the search goes on for so many bytes.
 const SEARCH_BYTES: u64 = 32 * 1024 * 1024;
 
-/// How the user agent of each of probelens's own questions ends.
+/// The user agent of each request that probelens sends ends with this.
 const OWN_AGENT_SUFFIX: &str = "-probelens";
 
 /// What a container's log needs of its reader.
@@ -88,8 +88,9 @@ impl ContainerLog {
         }
     }
 
-    /// Whether a further request in the common format would go straight through: nothing waits to be
-    /// joined with it, and it has nothing to teach. `offset` is the place of the last line.
+    /// Whether the next request in the common format can take the quick path: no earlier line waits
+    /// to be joined with it, and its format is known already. `offset` is the place of the last
+    /// line.
     pub fn is_in_common_run(&self, offset: u64) -> bool {
         let Output { shapes, dedup, .. } = &self.output;
         dedup.is_in_run_of(CommonRun::shape())
@@ -168,7 +169,7 @@ impl ContainerLog {
     }
 
     pub fn serving_pod(&self) -> Option<&PodName> {
-        self.output.pod.as_ref().filter(|_| self.output.shapes.has_any_with_agent())
+        if self.output.shapes.has_any_with_agent() { self.output.pod.as_ref() } else { None }
     }
 
     pub fn add_to(&self, profile: &mut LogProfile) {

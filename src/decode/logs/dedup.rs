@@ -21,7 +21,8 @@ struct Recent {
     offset: u64,
     /// It waits for a second line that might name its client.
     is_held: bool,
-    /// The shape of the last line that repeated it. One more of that shape is another request.
+    /// The shape of the last line that was taken for a duplicate of this request. A second line of
+    /// that shape is a new request.
     last_duplicate: Option<Fingerprint>,
 }
 
@@ -44,7 +45,7 @@ impl LineDedup {
         let length = if self.run.0 == logged.shape { self.run.1.saturating_add(1) } else { 0 };
         self.run = (logged.shape, length);
         let is_uniform = length >= UNIFORM_RUN;
-        // Nearly every request of a log with no user agents takes this way.
+        // This is the quick path, which nearly every request takes in a log with no user agents.
         if is_uniform
             && logged.client == Client::Unnamed
             && matches!(logged.outcome, Outcome::Status(status) if is_plain_status(status))

@@ -127,7 +127,8 @@ impl Joiner {
                     && start.source.zip(end.source).is_none_or(|(a, b)| a == b || a.is_loopback())
             }
         };
-        // One start of each client: lines in between may repeat it, but another's is not this one.
+        // Only the starts of one client are joined. Several lines may repeat the start of this
+        // request, but a start from another client is another request.
         let mut client = None;
         let mut at = 0;
         while let Some(open) = self.open.get(at) {
@@ -159,7 +160,8 @@ impl Joiner {
             if others == 0 && first.is_some_and(|at| !self.open[at].is_ambiguous) {
                 return first;
             }
-            // No status is better than another request's.
+            // Where requests overlap, an ending could belong to any of them. They are given up with
+            // no status, which is better than giving one the status of another.
             self.lone_requests =
                 if first.is_some() && others == 0 { self.lone_requests + 1 } else { 0 };
             self.pending_endings =

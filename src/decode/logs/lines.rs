@@ -1,4 +1,4 @@
-//! Cuts a stream of bytes into blocks of whole lines.
+//! The buffers of a log: one to read bytes into, and one that cuts them into blocks of whole lines.
 
 /// A longer line is skipped, and counted.
 pub const MAX_LINE_BYTES: usize = 256 * 1024;
@@ -64,5 +64,38 @@ impl LineBuffer {
         } else if !line.is_empty() {
             emit(Piece::Lines(&line));
         }
+    }
+}
+
+/// Small enough to stay in the processor's cache between the copy and the search.
+const READ_BYTES: usize = 128 * 1024;
+const PAGE_BYTES: usize = 4096;
+
+/// The memory that log files are read into.
+#[derive(Debug)]
+pub struct ReadBuffer(Vec<u8>);
+
+impl Default for ReadBuffer {
+    fn default() -> Self {
+        Self(vec![0; READ_BYTES + PAGE_BYTES])
+    }
+}
+
+impl ReadBuffer {
+    /// The bytes start on a page boundary. malloc's memory starts 16 bytes into a page, and the
+    /// kernel copies to such an address several times more slowly on some AMD processors.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        let start = self.0.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
+        &mut self.0[start..start + READ_BYTES]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_read_buffer_starts_on_a_page() {
+        assert_eq!(ReadBuffer::default().bytes().as_ptr().addr() % PAGE_BYTES, 0);
     }
 }

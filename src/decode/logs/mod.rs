@@ -14,7 +14,6 @@ mod lines;
 mod marks;
 mod named;
 mod profile;
-mod read_buffer;
 mod reader;
 mod request;
 mod scan;
@@ -24,8 +23,7 @@ mod shapes;
 mod tests;
 
 pub use clock::zone_offset;
-pub use lines::{LineBuffer, MAX_LINE_BYTES};
+pub use lines::{LineBuffer, MAX_LINE_BYTES, ReadBuffer};
 pub use profile::{LogProfile, ReadCounts};
-pub use read_buffer::ReadBuffer;
 pub use reader::{LogReader, Sink};
 pub use settings::LogSettings;

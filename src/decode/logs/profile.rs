@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ReadCounts {
-    /// Not kept up where the settings say to skip counting them.
+    /// It is not counted if the settings say to skip counting lines.
     pub lines: u64,
     /// Lines that name a checker but hold no request that could be read.
     pub not_understood: u64,

@@ -16,7 +16,7 @@ use crate::model::observation::{Observation, PodName};
 /// Past this many named containers, what is known of each is dropped and learnt again.
 const MAX_CONTAINERS: usize = 2048;
 
-/// The same goes for when their unfinished lines come to this much.
+/// It is also dropped when their unfinished lines come to this many bytes.
 const MAX_PIECE_BYTES: usize = 4 * MAX_LINE_BYTES;
 
 /// Takes each request that is or may be a check, with the pod that its line names, if any.
@@ -239,7 +239,8 @@ impl LogReader {
             (Some(origin), Some(writer)) if origin.pod != writer.pod() => return false,
             (_, Some(_)) => None,
             (Some(origin), None) => Some(self.named.include(origin, self.offset)),
-            (None, None) => self.last_named.filter(|_| continues_block),
+            (None, None) if continues_block => self.last_named,
+            (None, None) => None,
         };
         let offset = self.offset;
         let Self { settings, counts, end_time, .. } = self;
@@ -259,7 +260,10 @@ impl LogReader {
 }
 
 fn as_text(bytes: &[u8]) -> Option<&str> {
-    std::str::from_utf8(bytes).ok().filter(|_| memchr::memchr(0, bytes).is_none())
+    if memchr::memchr(0, bytes).is_some() {
+        return None;
+    }
+    std::str::from_utf8(bytes).ok()
 }
 
 /// The length of the first line, and of those after it for as long as they start with `prefix`.

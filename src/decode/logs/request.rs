@@ -146,8 +146,9 @@ impl LoggedRequest {
         };
         Observation {
             sender,
-            // A server's complaint of the wrong protocol is not tied to what the client claims.
-            ruled_out: self.ruled_out().filter(|_| !self.is_error()),
+            // A complaint of the wrong protocol is never ruled out, since it does not depend on
+            // what the client says of itself.
+            ruled_out: if self.is_error() { None } else { self.ruled_out() },
             method: self.method.and_then(|method| Method::from_bytes(method.as_bytes()).ok()),
             path: self.path,
             clue,
@@ -188,7 +189,8 @@ pub fn observation_of(
         vantage: Vantage::Log,
         ruled_out: None,
     };
-    // A choice between the two constants would be copied into place, and more slowly.
+    // Overwriting the method is quicker than choosing between the two constants, which the compiler
+    // would copy into place.
     if request.is_head {
         observation.method = Some(Method::HEAD);
     }

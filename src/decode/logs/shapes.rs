@@ -11,7 +11,7 @@ const MAX_SHAPES: usize = 16;
 pub struct Shapes {
     with_agent: Vec<Fingerprint>,
     without_agent: Vec<Fingerprint>,
-    /// Where the last request was that only a search by method would find.
+    /// The offset of the last request that has no user agent, which only a search by method finds.
     last_without_agent: Option<u64>,
 }
 

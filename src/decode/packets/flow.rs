@@ -210,14 +210,18 @@ impl Flow {
         self.last_payload = context.now;
         let is_snapped_check = segment.is_cut() && self.may_be_check(side, segment.length);
         let bytes = segment.payload.get(repeated as usize..).unwrap_or_default();
-        if let Some(tap) = self.tap.as_mut().filter(|_| !bytes.is_empty()) {
+        if !bytes.is_empty()
+            && let Some(tap) = &mut self.tap
+        {
             match side {
                 Side::Client => tap.client_sent(bytes, context.now),
                 Side::App => tap.app_sent(bytes, context.now),
             }
             self.client_has_sent |= side == Side::Client;
         }
-        if let Some(tap) = self.tap.as_mut().filter(|_| segment.is_cut()) {
+        if segment.is_cut()
+            && let Some(tap) = &mut self.tap
+        {
             tap.bytes_missed(side, context.now);
         }
         if is_snapped_check {
@@ -247,7 +251,7 @@ impl Flow {
 
     /// Whether the next `length` bytes from `side` could be the request of a check.
     fn may_be_check(&self, side: Side, length: u32) -> bool {
-        // A gap of one may be only a FIN.
+        // A FIN takes one sequence number, so a gap of one byte may hold no data.
         let has_size_of_check = (2..=USUAL_CHECK_BYTES).contains(&length);
         side == Side::Client && has_size_of_check && (self.has_check || !self.client_has_sent)
     }
@@ -288,7 +292,8 @@ impl Flow {
                 TapEvent::AppSpeaks(Layer::Tls) => self.unread = Some(Unread::Tls),
                 // A user's connection that breaks the protocol hides no check.
                 TapEvent::LostTrack if !self.has_check => continue,
-                // These bytes may be the end of an earlier answer.
+                // A tap that began in the middle of the connection may have seen the end of an
+                // earlier answer, so bytes that are not HTTP prove nothing.
                 TapEvent::Exchange(exchange)
                     if self.is_resumed
                         && exchange.outcome == Outcome::NoAnswer(Silence::NotHttp) =>

@@ -50,7 +50,8 @@ impl Targets {
         sink(Some(&name), observation);
     }
 
-    /// Where no checker was recognised at all, what has waited is the only evidence.
+    /// Delivers the observations that were held back if no checker was recognised at all, since
+    /// they are then the only evidence.
     pub fn finish(&mut self, sink: &mut impl Sink) {
         if self.known.is_empty() {
             for (server, observation) in self.waiting.drain(..) {

@@ -9,7 +9,8 @@ use crate::k8s::{NetworkPolicy, Object};
 use crate::lb::Prediction;
 use crate::yaml::Node;
 
-/// How the kinds end by which network plugins and meshes admit ports, such as CiliumNetworkPolicy.
+/// Network plugins and meshes admit ports with kinds whose names end so, such as
+/// CiliumNetworkPolicy.
 const OTHER_POLICY_KINDS: [&str; 3] =
     ["NetworkPolicy", "AuthorizationPolicy", "PeerAuthentication"];
 
@@ -68,8 +69,8 @@ fn collect_numbers(node: &Node, numbers: &mut HashSet<u16>) {
     }
 }
 
-/// A check that names the app's port by number stays there. One that names a nodePort follows the
-/// Service to the proxy.
+/// Whether the check goes past the proxy. One that names the app's port by number does, and one
+/// that names a nodePort follows the Service to the proxy.
 pub fn check_bypasses_proxy(backend: &Prediction<'_>) -> bool {
     !backend.checks_serving_port() || backend.check.port == backend.target.serving_port()
 }

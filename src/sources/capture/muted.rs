@@ -13,8 +13,8 @@ use crate::decode::packets::{Interest, Segment};
 const MAX_MUTED: usize = 512;
 /// The kernel compiles each new program, so changes are gathered for this long.
 const UPDATE_PERIOD: Duration = Duration::from_millis(100);
-/// A connection is then looked at again. That frees the places of idle ones, and shows whether one
-/// that cannot be read is still in use.
+/// After this long a connection is unmuted and read again. That frees the places of idle ones, and
+/// shows whether one that cannot be read is still in use.
 const MUTED_FOR: Duration = Duration::from_secs(60);
 /// If all came back together, their traffic could overflow the kernel's queue.
 const MAX_EXPIRED_AT_ONCE: usize = 8;

@@ -72,7 +72,8 @@ impl Folder {
         }
     }
 
-    /// One that cannot be read hides which files are patches, so that must not pass in silence.
+    /// A kustomization that cannot be read is an error, since its patches would be taken for whole
+    /// manifests.
     fn read_kustomization(&mut self, path: &Path) -> Kustomization {
         let mut input = read_file(path, None);
         // It need not be a Kubernetes object, so only broken YAML and a failure to read count.

@@ -26,7 +26,7 @@ pub struct Kustomization {
 
 #[derive(Debug)]
 struct Patch {
-    /// Each is empty if the patch is for any.
+    /// The kind and the name are each empty if the patch applies to any.
     kind: String,
     name: String,
     text: String,
@@ -81,7 +81,7 @@ impl Kustomization {
         }
     }
 
-    /// Its own folder, and all that it builds on at any remove.
+    /// Its own folder, and all that it builds on, directly or through other kustomizations.
     fn reach<'a>(&'a self, all: &'a [Self]) -> Vec<&'a Path> {
         let mut reached = vec![self.folder.as_path()];
         let mut next = 0;

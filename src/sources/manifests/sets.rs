@@ -19,7 +19,8 @@ pub struct Loaded {
     pub errors: Vec<LoadError>,
 }
 
-/// An argument that is one set joins each set of the others. The later object wins, as with kubectl.
+/// An argument that holds a single set of manifests is added to every set of the other arguments.
+/// Of two objects with one name the later wins, as with kubectl.
 pub fn load_all(paths: &[PathBuf], namespace: Option<&str>) -> Loaded {
     let mut loaded = Loaded::default();
     let arguments: Vec<_> = paths.iter().map(|path| loaded.read(path, namespace)).collect();
@@ -77,7 +78,8 @@ impl Loaded {
         )
     }
 
-    /// An object that several sets share is added to each, and told of once.
+    /// An object that several sets share is added to each, but its warning or error is reported
+    /// once.
     fn add(&mut self, store: &mut Store, object: &Object) {
         match lb::add_to(store, object.clone()) {
             Ok(Some(old)) if old.tree != object.tree => {

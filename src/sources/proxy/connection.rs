@@ -98,7 +98,8 @@ impl Connection<'_> {
             () = client.until_closed() => connect.await,
         }?;
         let shared = &self.port.shared;
-        // Where only the relay writes, it does this once there is a second write.
+        // The plain relay prepares the socket itself, at its second write. The other ways of
+        // relaying need it now.
         if shared.terminator.is_some() || shared.client_address.is_some() {
             prepare_for_writes(&SockRef::from(&app));
         }

@@ -71,7 +71,8 @@ impl Listener {
                 accepted = self.accept() => match accepted {
                     Ok((client, peer)) => {
                         self.admit(client, peer);
-                        // Lets the reserve shed its oldest before more descriptors are taken.
+                        // Yielding lets the oldest connections beyond the limit close, before more
+                        // descriptors are taken.
                         if port.shared.slots.available_permits() == 0 {
                             tokio::task::yield_now().await;
                         }

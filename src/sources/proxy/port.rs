@@ -134,7 +134,8 @@ impl ProxiedPort {
         ))
     }
 
-    /// Notices that the app is back, and that it is gone before a bare TCP check does.
+    /// Notices when the app is back. It also notices that the app is gone before a bare TCP check
+    /// would.
     pub async fn watch_app(self: Arc<Self>) {
         let mut reported = self.trouble();
         let mut was_up = self.app_is_up();

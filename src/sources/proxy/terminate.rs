@@ -67,8 +67,10 @@ impl Terminator {
             () = client.until_closed() => return Handshake::Abandoned,
         };
         // Bytes after the hello are early data, which only the app can read.
-        let Some(mut app) = app.filter(|_| client.ahead().len() == read) else {
-            return Handshake::Declined(Box::new(client), None);
+        let has_early_data = client.ahead().len() != read;
+        let mut app = match app {
+            Some(app) if !has_early_data => app,
+            _ => return Handshake::Declined(Box::new(client), None),
         };
 
         let chosen = app.get_ref().1.alpn_protocol();

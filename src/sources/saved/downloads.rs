@@ -141,7 +141,7 @@ impl<R: Read> Read for Objects<R> {
                         self.is_escaped = !self.is_escaped && byte == b'\\';
                         byte
                     }
-                    // Whatever parts two objects becomes the end of a line.
+                    // The comma or line break between two objects becomes the end of a line.
                     b',' | b'\n' if self.depth == 0 => b'\n',
                     _ if byte.is_ascii_whitespace() || self.depth == 0 && byte != b'{' => continue,
                     _ => {

@@ -85,8 +85,10 @@ impl<'a> OpenInput<'a> {
                 summary.has_content |= self.has_bytes;
                 summary.counts += reader.take_counts();
                 let profile = reader.profile();
-                let own = self.input.pod.iter().filter(|_| profile.has_requests_with_agent);
-                summary.pods.extend(reader.serving_pods().chain(own).cloned());
+                summary.pods.extend(reader.serving_pods().cloned());
+                if profile.has_requests_with_agent {
+                    summary.pods.extend(self.input.pod.clone());
+                }
                 summary.profile += profile;
             }
             Decoder::Capture(file) => {

@@ -41,7 +41,8 @@ impl<R: Read + Seek> Reversed<R> {
         self.text.seek(SeekFrom::Start(start))?;
         self.text.read_exact(&mut block)?;
         // A block that is all one line goes whole, to be skipped as too long.
-        let first_line = memchr::memchr(b'\n', &block[..block.len() - 1]).filter(|_| start > 0);
+        let first_line =
+            if start > 0 { memchr::memchr(b'\n', &block[..block.len() - 1]) } else { None };
         let kept = first_line.map_or(0, |newline| newline + 1);
         self.end = start + kept as u64;
         let lines = block[kept..].split_inclusive(|&byte| byte == b'\n').rev();

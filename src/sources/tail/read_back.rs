@@ -40,7 +40,8 @@ pub fn read_back(
         });
     }
 
-    // The log has no times. Made-up ones would give any path a rhythm, so only user agents count.
+    // The log has no times. Invented times would make any path look like a regular check, so only
+    // requests with a checker's user agent count.
     let mut checks = Vec::new();
     read_last(SAMPLE_BYTES, end, file, reader, buffer, &mut |pod, observation| {
         if observation.sender.is_some_and(|sender| sender.evidence == Recognition::UserAgent) {

@@ -146,11 +146,13 @@ impl Http1 {
     }
 
     fn report_wrong_protocol(&mut self, recorder: &mut Recorder) -> Result<(), Stop> {
-        let Some(outcome) = self.wrong_protocol.filter(|_| recorder.has_request) else {
-            return Ok(());
-        };
-        self.fail_pending(outcome, recorder);
-        Err(Stop::Done)
+        if recorder.has_request
+            && let Some(outcome) = self.wrong_protocol
+        {
+            self.fail_pending(outcome, recorder);
+            return Err(Stop::Done);
+        }
+        Ok(())
     }
 
     fn read_answer(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), Stop> {
@@ -172,7 +174,7 @@ impl Http1 {
         if matches!(status, 100 | 102..200) {
             return Ok(());
         }
-        // An answer to nothing, such as 408, is the last thing on its connection.
+        // A server that answers with no request pending, as with a 408, closes the connection next.
         let pending = self.pending.pop_front().ok_or(Stop::Done)?;
         if let Some(request) = pending.request {
             let location =

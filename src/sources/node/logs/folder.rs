@@ -37,7 +37,7 @@ impl PodFolder {
     pub fn new(path: PathBuf, start: ReadFrom, found_at: Instant) -> Option<Self> {
         let (pod, uid) = pod_of(path.file_name()?.to_str()?)?;
         let metadata = path.metadata().ok()?;
-        // It last changed when a container first started.
+        // The folder last changed when one of its containers first started, which dates the pod.
         let changed = metadata.modified().ok()?;
         let guessed_facts = PodFacts {
             workload: Some(workload_from_name(pod.pod()).into()),

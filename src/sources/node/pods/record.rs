@@ -46,7 +46,7 @@ impl From<&Pod> for PodRecord {
             started: status.started,
             is_terminating: status.is_terminating,
             expects_lb,
-            expected_prober: gate_checker.filter(|_| expects_lb),
+            expected_prober: if expects_lb { gate_checker } else { None },
             ignored: ignored(pod, &mut warnings),
         };
         let containers = pod.app_containers().map(|container| {
