@@ -2,11 +2,13 @@
 //!
 //! It is no interface for other programs, and can change in any version.
 
-use crate::check::{Evidence, Options, evaluate};
+use crate::check::{AllEvidence, Options, evaluate};
+use crate::clouds;
 use crate::k8s::{Store, load};
-use crate::lb;
 use crate::render::check::View;
-use crate::render::fix::{self, Kubectl};
+use crate::render::fix::{
+    Kubectl, {self},
+};
 
 #[derive(Debug)]
 pub struct Checked {
@@ -29,15 +31,16 @@ pub(crate) fn with_view<T>(manifests: &[u8], show: impl FnOnce(&View<'_>) -> T) 
     let mut errors = input.errors;
     let mut store = Store::default();
     for object in input.objects {
-        errors.extend(lb::add_to(&mut store, object).err());
+        errors.extend(clouds::add_to(&mut store, object).err());
     }
-    let report = evaluate(&store, &Evidence::new(), &Options::default());
+    let report = evaluate(&store, &AllEvidence::new(), &Options::default());
     show(&View {
         report: &report,
         kubectl: &Kubectl::default(),
         source: "the input",
         notes: Vec::new(),
         errors: &Vec::from_iter(errors.iter().map(ToString::to_string)),
-        is_inconclusive: report.is_inconclusive(),
+        context: None,
+        time: None,
     })
 }

@@ -3,10 +3,12 @@
 mod check;
 mod cli;
 mod clients;
+mod clouds;
 mod daemon;
 mod decode;
 mod demo;
 mod export;
+mod findings;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 #[doc(hidden)]

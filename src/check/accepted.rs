@@ -1,12 +1,11 @@
 //! Sets aside the findings that a flag or an annotation accepts.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use crate::findings::by_code;
 use crate::k8s::conventions::{IGNORE_ANNOTATION, ignored_codes};
 use crate::k8s::{Object, Pod, Store};
-use crate::lb::{Backend, Problem};
-use crate::model::findings::{Kind, by_code};
+use crate::lb::{Backend, Finding, Rule};
 
 /// A code in an object's annotation that no finding has.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,19 +16,19 @@ pub struct UnknownCode {
 }
 
 pub struct Filter<'a> {
-    ignored: &'a [&'static Kind],
+    ignored: &'a [&'static Rule],
     /// How many findings have been set aside.
     pub accepted: usize,
     pub unknown_codes: BTreeSet<UnknownCode>,
 }
 
 impl<'a> Filter<'a> {
-    pub fn new(ignored: &'a [&'static Kind]) -> Self {
+    pub fn new(ignored: &'a [&'static Rule]) -> Self {
         Self { ignored, accepted: 0, unknown_codes: BTreeSet::new() }
     }
 
     /// What the backend's Service, its pods, or all of its frontends accept.
-    pub fn accepted_for(&mut self, store: &Store, backend: &Backend<'_>) -> Vec<&'static Kind> {
+    pub fn accepted_for(&mut self, store: &Store, backend: &Backend<'_>) -> Vec<&'static Rule> {
         let mut accepted = Vec::new();
         if let Some(service) = store.services().get(&backend.id.service) {
             accepted.extend(self.accepted_by(&service.object));
@@ -45,28 +44,23 @@ impl<'a> Filter<'a> {
         accepted
     }
 
-    /// Gives the problems that are left, the worst first.
-    pub fn apply(
-        &mut self,
-        mut problems: Vec<Problem>,
-        accepted: &[&'static Kind],
-    ) -> Vec<Problem> {
-        let before = problems.len();
-        problems.retain(|problem| {
-            let own = self.accepted_by(&problem.object);
-            ![self.ignored, accepted, &own].iter().any(|kinds| kinds.contains(&problem.kind()))
-        });
-        self.accepted += before - problems.len();
-        problems.sort_by_key(|problem| Reverse(problem.severity));
-        problems
+    /// Takes the accepted findings out, and says whether a fault was among them.
+    pub fn apply(&mut self, findings: &mut Vec<Finding>, accepted: &[&'static Rule]) -> bool {
+        let is_accepted = |finding: &mut Finding| {
+            let own = self.accepted_by(&finding.at.object);
+            [self.ignored, accepted, &own].iter().any(|rules| rules.contains(&finding.rule))
+        };
+        let taken = Vec::from_iter(findings.extract_if(.., is_accepted));
+        self.accepted += taken.len();
+        taken.iter().any(Finding::is_fault)
     }
 
-    fn accepted_by(&mut self, object: &Object) -> Vec<&'static Kind> {
+    fn accepted_by(&mut self, object: &Object) -> Vec<&'static Rule> {
         self.read(object, &object.annotations()[IGNORE_ANNOTATION].text())
     }
 
     /// A workload's annotation counts, and so does that of its template.
-    fn accepted_by_pod(&mut self, pod: &Pod) -> Vec<&'static Kind> {
+    fn accepted_by_pod(&mut self, pod: &Pod) -> Vec<&'static Rule> {
         let mut accepted = self.accepted_by(&pod.object);
         if let Some(codes) = pod.spec.annotations.get(IGNORE_ANNOTATION) {
             accepted.extend(self.read(&pod.object, codes));
@@ -74,7 +68,7 @@ impl<'a> Filter<'a> {
         accepted
     }
 
-    fn read(&mut self, object: &Object, codes: &str) -> Vec<&'static Kind> {
+    fn read(&mut self, object: &Object, codes: &str) -> Vec<&'static Rule> {
         let mut kinds = Vec::new();
         for code in ignored_codes(codes) {
             if let Ok(kind) = by_code(code) {

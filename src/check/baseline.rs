@@ -1,15 +1,16 @@
 //! Sets aside the findings that an earlier report already had, so that a pull request answers only
 //! for its own.
 //!
-//! A baseline is the output of `check --format json`. A finding is known by its code, its reason, its
-//! object and its backend, and never by its line or its words, which change with unrelated edits.
+//! A baseline is the output of `check --format json`. A finding is known by its code, its reason,
+//! its object and its backend, and never by its line or its words, which change with unrelated
+//! edits.
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::Report;
-use crate::lb::Problem;
-use crate::model::findings::Severity;
+use crate::lb::Finding;
+use crate::model::stages::Severity;
 
 /// The `version` in a JSON report. A report without one is of the first version too.
 pub const FORMAT_VERSION: u32 = 1;
@@ -87,19 +88,24 @@ impl Baseline {
     pub fn set_aside(mut self, report: &mut Report) {
         let mut count = 0;
         let mut filter =
-            |problems: &mut Vec<Problem>, backend: Option<String>, folder: Option<&str>| {
-                let known = problems.extract_if(.., |problem| {
-                    problem.is_fault() && self.take(problem, backend.clone(), folder)
+            |findings: &mut Vec<Finding>, backend: Option<String>, folder: Option<&str>| {
+                let known = findings.extract_if(.., |finding| {
+                    finding.is_fault() && self.take(finding, backend.clone(), folder)
                 });
                 count += known.count();
             };
         for frontend in &mut report.frontends {
-            filter(&mut frontend.problems, None, frontend.folder.as_deref());
+            filter(&mut frontend.findings, None, frontend.folder.as_deref());
         }
         for backend in &mut report.backends {
-            filter(&mut backend.problems, Some(backend.id.to_string()), backend.folder.as_deref());
+            filter(
+                &mut backend.findings,
+                Some(format!("{}:{}", backend.id.service, backend.id.port)),
+                backend.folder.as_deref(),
+            );
         }
         report.in_baseline = count;
+        report.share_frontend_findings();
     }
 
     fn add(&mut self, findings: Vec<SavedFinding>, backend: Option<&str>) {
@@ -109,17 +115,17 @@ impl Baseline {
         }
     }
 
-    fn take(&mut self, problem: &Problem, backend: Option<String>, folder: Option<&str>) -> bool {
+    fn take(&mut self, finding: &Finding, backend: Option<String>, folder: Option<&str>) -> bool {
         let key = Key {
-            code: problem.kind().code.to_owned(),
-            reason: problem.cause.reason().map(str::to_owned),
-            object: problem.object.to_string(),
+            code: finding.rule.code.to_owned(),
+            reason: finding.reason.map(str::to_owned),
+            object: finding.at.object.to_string(),
             backend,
         };
         let Some(known) = self.0.get_mut(&key) else { return false };
         // A repository that was one set has no folders to compare.
         let fits = |one: &Known| {
-            one.severity >= problem.severity
+            one.severity >= finding.severity
                 && one.folder.as_deref().zip(folder).is_none_or(|(old, new)| old == new)
         };
         known.iter().position(fits).map(|place| known.swap_remove(place)).is_some()

@@ -1,10 +1,8 @@
 //! Matches backends with the backend services that Google Cloud has for them.
 
-use super::{BackendReport, Evidence, Report};
-use crate::lb::{BackendId, LiveCheck};
-use crate::model::cloud::{BackendService, CloudState};
-use crate::model::observation::RequestPath;
-use crate::model::probers::GOOGLE_HC;
+use super::{AllEvidence, BackendReport, Report};
+use crate::clouds::gke::compute::{BackendService, CloudState};
+use crate::lb::BackendId;
 
 const NEG_STATUS: &str = "cloud.google.com/neg-status";
 
@@ -16,7 +14,7 @@ pub fn names(report: &Report) -> Vec<String> {
 }
 
 /// Adds each backend's live state to the evidence, and gives the backends that have none.
-pub fn attach(report: &Report, state: &CloudState, evidence: &mut Evidence) -> Vec<BackendId> {
+pub fn attach(report: &Report, state: &CloudState, evidence: &mut AllEvidence) -> Vec<BackendId> {
     let mut missing = Vec::new();
     for backend in on_google(report) {
         let Some(service) = service_of(backend, state) else {
@@ -24,15 +22,9 @@ pub fn attach(report: &Report, state: &CloudState, evidence: &mut Evidence) -> V
             continue;
         };
         let observed = evidence.entry(backend.id.clone()).or_default();
-        observed.cloud = Some(state.backend(service));
-        if let Some(check) = &service.check {
-            let has_path = check.protocol.is_some_and(|protocol| protocol.has_paths());
-            observed.live_check = Some(LiveCheck {
-                name: check.name.clone(),
-                protocol: check.protocol,
-                path: has_path.then(|| RequestPath::new(&check.target)),
-                fixed_port: check.fixed_port,
-            });
+        observed.cloud = Some(state.live_state(service));
+        if service.check.is_some() {
+            observed.live_check.clone_from(&service.check);
         }
     }
     missing
@@ -43,7 +35,7 @@ fn on_google(report: &Report) -> impl Iterator<Item = &BackendReport> {
     report
         .backends
         .iter()
-        .filter(|backend| *backend.controller.prober == GOOGLE_HC && backend.checked_port.is_some())
+        .filter(|backend| backend.controller.has_live_state && backend.checked_port.is_some())
 }
 
 fn neg_of(backend: &BackendReport) -> Option<String> {

@@ -6,83 +6,116 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::accepted::Filter;
+use super::trial::Trial;
 use super::{
-    BackendReport, Evidence, FrontendReport, Options, PodCounts, ProbeSummary, Report, Unclaimed,
+    AllEvidence, BackendReport, Evidence, FrontendReport, Options, PodReport, ProbeSummary, Report,
+    Unclaimed, stages, stopped, trial,
 };
+use crate::check::asking;
+use crate::clouds::unmodelled;
+use crate::findings::cause::{Circumstances, causes};
 use crate::k8s::resource::SERVICES;
-use crate::k8s::{Event, Frontend, Name, Object, Store};
+use crate::k8s::{Event, Frontend, Name, Object, Pod, Refusal, Store};
 use crate::lb::{
-    Backend, BackendId, Case, Check, Controller, Modelled, Observed, Probed, Problem, Subject,
-    Topology, cloud, rules,
+    Backend, BackendId, Basis, Controller, Facts, Finding, Modelled, PodEvidence, PodProbe,
+    Prediction, RecentFix, Target,
 };
+use crate::model::check::Check;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
+use crate::model::stages::Severity;
+use crate::{clouds, findings};
 
-pub fn evaluate(store: &Store, evidence: &Evidence, options: &Options) -> Report {
-    let mut report = judge(store, evidence, options, &|_| true);
-    super::follow_up::complete(&mut report, store, evidence, options);
-    super::stopped::note(&mut report, options);
-    super::probing::verify(store, &mut report);
+pub fn evaluate(store: &Store, evidence: &AllEvidence, options: &Options) -> Report {
+    let mut report = judge(store, evidence, options, None);
+    trial::run(&mut report, store, options);
+    stopped::note(&mut report, options);
+    report.share_frontend_findings();
     report
 }
 
-/// One round of the rules, for those of the options' backends that are wanted.
+/// One round of the rules. In a trial it is for the backends that a fix affects, and only what the
+/// objects show is found.
 pub(super) fn judge(
     store: &Store,
-    evidence: &Evidence,
+    evidence: &AllEvidence,
     options: &Options,
-    is_wanted: &dyn Fn(&Backend<'_>) -> bool,
+    trial: Option<&Trial>,
 ) -> Report {
     // Even the frontends that are not wanted show what a fix must leave alone.
-    let topology = Topology::new(store, options.namespace.as_deref());
-    let is_judged = |backend: &Backend<'_>| options.takes(backend) && is_wanted(backend);
+    let topology = clouds::topology(store, options.namespace.as_deref());
+    let is_judged = |backend: &Backend<'_>| {
+        trial.map_or_else(|| options.takes(store, backend), |trial| trial.includes(backend))
+    };
     let modelled = topology.model_around(is_judged);
     let checked_paths = checked_paths(&modelled);
-    let nothing_observed = Observed::default();
+    let modelled = Vec::from_iter(modelled.iter().filter(|(backend, _)| is_judged(backend)));
     let mut filter = Filter::new(&options.ignored);
 
+    let in_use: HashSet<_> = modelled
+        .iter()
+        .flat_map(|(backend, _)| backend.frontends())
+        .map(|one| one.object.key())
+        .collect();
+    let is_wanted = |frontend: &Object| {
+        options.takes_whole(frontend)
+            || (!options.destinations.is_empty() && in_use.contains(&frontend.key()))
+    };
+    let wanted = Vec::from_iter(
+        topology.frontends.iter().copied().filter(|(frontend, _)| is_wanted(&frontend.object)),
+    );
+    let events = events(store, &wanted, modelled.iter().map(|(backend, _)| &backend.id.service));
+    let frontends = Vec::from_iter(wanted.into_iter().map(|(frontend, controller)| {
+        let mut findings = controller.validate_frontend(store, frontend);
+        filter.apply(&mut findings, &[]);
+        findings.sort_by_key(|finding| Reverse(finding.severity));
+        frontend_report(store, frontend, controller, findings, &events)
+    }));
+    let is_critical = |frontend: &&FrontendReport| {
+        frontend.findings.iter().any(|it| it.severity == Severity::Critical)
+    };
+    let faulty: HashSet<_> =
+        frontends.iter().filter(is_critical).map(|frontend| frontend.object.key()).collect();
+
+    let no_evidence = Evidence::default();
     let mut backends = Vec::with_capacity(modelled.len());
-    for (backend, Modelled { reported, model }) in &modelled {
-        if !is_judged(backend) {
-            continue;
+    for (backend, modelled) in modelled {
+        let evidence = evidence.get(&backend.id).unwrap_or(&no_evidence);
+        let mut facts = Facts::new(&topology, backend, modelled, evidence, &checked_paths);
+        if let Some(trial) = trial {
+            facts = facts.into_trial(trial.answers_of(&backend.id));
         }
-        let observed = evidence.get(&backend.id).unwrap_or(&nothing_observed);
-        let reported = &cloud::refine(reported, observed.cloud.as_ref());
-        let subject = Subject {
-            topology: &topology,
-            backend,
-            reported,
-            observed,
-            checked_paths: &checked_paths,
-        };
+        let mut findings = findings::of_backend(&facts);
+        findings.retain(|finding| trial.is_none() || finding.basis == Basis::Objects);
         let accepted = filter.accepted_for(store, backend);
-        let problems = filter.apply(rules::problems(subject, model.as_deref()), &accepted);
-        let case = model.as_deref().map(|model| Case::new(subject, model));
-        backends.push(backend_report(&subject, case.as_ref(), problems));
+        let circumstances = Circumstances {
+            pods_pass: facts.pods_answer_well(),
+            has_frontend_fault: backend
+                .frontends()
+                .any(|frontend| faulty.contains(&frontend.object.key())),
+            has_accepted_fault: filter.apply(&mut findings, &accepted),
+        };
+        backends.push(backend_report(
+            &facts,
+            causes(findings, circumstances),
+            options,
+            trial.is_some(),
+        ));
     }
 
-    let in_use = backends.iter().flat_map(|backend| &backend.frontends);
-    let in_use: HashSet<_> = in_use.map(Object::key).collect();
-    let wanted = topology.frontends.iter().filter(|(Frontend { object, .. }, _)| {
-        options.takes_whole(object)
-            || (!options.destinations.is_empty() && in_use.contains(&object.key()))
-    });
-    let wanted: Vec<_> = wanted.copied().collect();
-    let events = events(store, &wanted, &backends);
-    let frontends = wanted.into_iter().map(|(frontend, controller)| {
-        let problems = filter.apply(controller.frontend_problems(store, frontend), &[]);
-        frontend_report(store, frontend, controller, problems, &events)
-    });
-    let frontends = frontends.collect();
     let unclaimed =
         topology.unclaimed.iter().filter(|frontend| options.takes_whole(&frontend.object));
     let unclaimed = unclaimed.map(|frontend| unclaimed_report(store, frontend));
-    let unmodelled = topology.unmodelled.iter().filter(|object| options.takes_whole(object));
-    let unmodelled = unmodelled.map(|&object| Unclaimed { object: object.clone(), class: None });
+    let is_in_scope = |object: &&Object| {
+        options.takes_whole(object)
+            && options.namespace.as_ref().is_none_or(|it| *it == object.name.namespace)
+    };
+    let unmodelled = unmodelled::objects(store)
+        .filter(is_in_scope)
+        .map(|object| Unclaimed { object: object.clone(), class: None });
     let mut gaps = store.coverage.gaps();
-    gaps.retain(|gap| topology.is_narrowed_by(gap));
+    gaps.retain(|gap| gap.refusal != Refusal::Skipped && topology.is_narrowed_by(gap));
     gaps.retain(|gap| options.namespace.as_deref().is_none_or(|namespace| gap.covers(namespace)));
-
     Report {
         frontends,
         backends,
@@ -90,14 +123,14 @@ pub(super) fn judge(
         events,
         gaps,
         accepted: filter.accepted,
-        in_baseline: 0,
         unknown_codes: filter.unknown_codes,
+        ..Report::default()
     }
 }
 
 /// For each backend, the places in `names` of those that the cloud could have given its check.
 pub fn backends_with_check_named(store: &Store, names: &[&str]) -> BTreeMap<BackendId, Vec<usize>> {
-    let topology = Topology::new(store, None);
+    let topology = clouds::topology(store, None);
     let mut found = BTreeMap::new();
     for (backend, modelled) in topology.model() {
         let fits = |&place: &usize| {
@@ -122,81 +155,90 @@ fn checked_paths<'a>(
 }
 
 fn backend_report(
-    subject: &Subject<'_, '_>,
-    case: Option<&Case<'_, '_>>,
-    mut problems: Vec<Problem>,
+    facts: &Facts<'_, '_>,
+    mut findings: Vec<Finding>,
+    options: &Options,
+    is_trial: bool,
 ) -> BackendReport {
-    // A problem is large, and most backends have one or none.
-    problems.shrink_to_fit();
-    let backend = subject.backend;
-    let store = subject.topology.store;
+    // A finding is large, and most backends have one or none.
+    findings.shrink_to_fit();
+    let Facts { backend, store, info, .. } = *facts;
     let service = store.services().get(&backend.id.service);
-    let prediction = case.map(|case| case.prediction);
+    let prediction = facts.prediction();
     let is_unseen =
         service.is_none() && !store.coverage.is_complete(&SERVICES, &backend.id.service.namespace);
-    let created = prediction.filter(|prediction| prediction.is_created);
-    let frontends = backend.frontends().map(|frontend| &frontend.object);
-    let frontends: BTreeMap<_, _> = frontends.map(|one| (one.key(), one)).collect();
-    let endpoints = backend.target.iter().flat_map(|target| target.endpoints());
-
+    let frontends: BTreeMap<_, _> =
+        backend.frontends().map(|one| (one.object.key(), &one.object)).collect();
+    let endpoints =
+        || backend.target.iter().flat_map(Target::endpoints).filter(|pod| !pod.is_template());
+    let is_to_be_asked = options.asks_pods && facts.evidence.answers.is_empty();
     BackendReport {
         id: backend.id.clone(),
         folder: None,
-        controller: subject.info(),
+        controller: info,
         frontends: frontends.into_values().cloned().collect(),
         service: service.map(|service| service.object.clone()),
-        check: match created {
+        check: match prediction.filter(|prediction| prediction.is_created) {
             Some(prediction) => Some(prediction.check.clone()),
-            None => is_unseen.then(|| Check::unknown(subject.info().prober)),
+            None => is_unseen.then(|| Check::unknown(info.prober)),
         },
         mode: prediction.map(|prediction| prediction.mode),
-        checked_port: case
-            .filter(|it| it.model.checks_pods())
-            .and_then(|it| it.prediction.checked_port()),
+        checked_port: prediction.filter(|it| it.checks_pods).and_then(Prediction::checked_port),
         readiness_probe: prediction.and_then(|prediction| prediction.readiness).map(probe_summary),
         readiness_paths: backend.pods().iter().flat_map(|pod| pod.readiness_paths()).collect(),
         workloads: backend.pods().iter().map(|pod| pod.owner.clone()).collect(),
-        endpoints: endpoints
-            .filter(|pod| !pod.is_template())
-            .map(|pod| pod.object.name.clone())
-            .collect(),
-        pods: pod_counts(subject),
-        reported: subject.reported.clone(),
-        observed: subject.observed.clone(),
-        passes: subject.passes(),
-        expects_checks_in_log: case.is_some_and(Case::expects_checks_in_log),
-        problems,
+        endpoints: endpoints().map(|pod| pod.object.name.clone()).collect(),
+        pods: facts.pods.iter().map(|pod| pod_report(store, pod)).collect(),
+        reported: facts.reported.clone(),
+        evidence: facts.evidence.clone(),
+        stages: if is_trial { Vec::new() } else { stages::of(facts, options.asks_pods) },
+        is_from_cluster: store.is_from_cluster,
+        awaits_report: facts.recent_fix.as_ref().is_some_and(RecentFix::outdates_report),
+        has_sync_error: false,
+        to_ask: if is_to_be_asked && !is_trial {
+            asking::pods_of(facts, options)
+        } else {
+            Vec::new()
+        },
+        proposals: if is_trial {
+            Vec::from_iter(endpoints().last().and_then(|pod| facts.updated_check(pod)))
+        } else {
+            Vec::new()
+        },
+        traffic_protocol: prediction.map(|prediction| prediction.traffic_protocol),
+        frontend_findings: Vec::new(),
+        passes: if facts.is_down() { Some(false) } else { facts.app_passes() },
+        expects_checks_in_log: facts.expects_checks_in_log(),
+        findings,
     }
 }
 
-fn probe_summary(probed: Probed<'_>) -> ProbeSummary {
+fn probe_summary(probe: PodProbe<'_>) -> ProbeSummary {
     ProbeSummary {
-        action: probed.probe.action,
-        protocol: probed.http().map(|http| Protocol::over(http.is_tls)),
-        path: probed.path(),
-        port: probed.port(),
-        owner: probed.pod.owner.clone(),
+        action: probe.spec.action,
+        protocol: probe.http().map(|http| Protocol::over(http.is_tls)),
+        path: probe.path(),
+        port: probe.port(),
+        owner: probe.pod.owner.clone(),
     }
 }
 
-fn pod_counts(subject: &Subject<'_, '_>) -> PodCounts {
-    let mut counts = PodCounts::default();
-    for pod in subject.backend.pods().iter().filter(|pod| !pod.is_gone()) {
-        let Some(is_ready) = pod.is_ready() else { continue };
-        counts.running += 1;
-        counts.ready += usize::from(is_ready);
-        if let Some(gate) = subject.info().gate_of(pod) {
-            *counts.at_gate.entry(gate.reason.clone()).or_default() += 1;
-        }
+fn pod_report(store: &Store, evidence: &PodEvidence<'_>) -> PodReport {
+    PodReport {
+        name: evidence.name.to_owned(),
+        node: evidence.pod.map(|pod| pod.status.node.clone()).filter(|node| !node.is_empty()),
+        zone: evidence.pod.and_then(|pod| store.zone_of(pod)).map(str::to_owned),
+        passing: evidence.passes(),
+        is_ready: evidence.pod.and_then(Pod::is_ready),
+        results: evidence.results.clone(),
     }
-    counts
 }
 
 fn frontend_report(
     store: &Store,
     frontend: &Frontend,
     controller: &dyn Controller,
-    problems: Vec<Problem>,
+    findings: Vec<Finding>,
     events: &[Event],
 ) -> FrontendReport {
     let object = &frontend.object;
@@ -213,9 +255,10 @@ fn frontend_report(
         folder: None,
         object: object.clone(),
         controller: info,
-        problems,
+        findings,
         status: controller.frontend_status(store, frontend),
         has_sync_error: errors.any(is_about_it),
+        has_backend: false,
         assumed_gateways: unseen.cloned().collect(),
     }
 }
@@ -228,10 +271,10 @@ fn unclaimed_report(store: &Store, frontend: &Frontend) -> Unclaimed {
 }
 
 /// The newest of each reason for each object.
-fn events(
+fn events<'a>(
     store: &Store,
-    frontends: &[(&Frontend, &dyn Controller)],
-    backends: &[BackendReport],
+    frontends: &[(&'a Frontend, &dyn Controller)],
+    services: impl Iterator<Item = &'a Name>,
 ) -> Vec<Event> {
     if store.events().is_empty() {
         return Vec::new();
@@ -241,7 +284,7 @@ fn events(
         judged.insert(frontend.object.key());
         judged.extend(frontend.gateways.iter().map(|gateway| ("Gateway", gateway)));
     }
-    judged.extend(backends.iter().map(|backend| ("Service", &backend.id.service)));
+    judged.extend(services.map(|service| ("Service", service)));
 
     let mut events: Vec<_> = store
         .events()

@@ -1,20 +1,24 @@
 //! The result of judging a store, as data.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
-use super::UnknownCode;
+use super::{StageReport, UnknownCode};
 use crate::k8s::{Event, Gap, Name, Object, Owner};
+use crate::lb::evidence::{Evidence, SeenCheck};
 use crate::lb::{
-    BackendId, Check, ControllerInfo, FrontendStatus, Health, Observed, Origin, Problem, Reported,
+    BackendId, CheckResult, ControllerInfo, Finding, FrontendStatus, Health, Reported, Rule,
     TargetMode,
 };
-use crate::model::findings::traffic::LB_SILENT;
+use crate::model::check::Check;
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
-use crate::verdict::CheckRow;
+use crate::model::requests::{AskedPod, Request, RequestPlan};
+use crate::model::stages::Stage;
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -31,6 +35,8 @@ pub struct Report {
     /// How many findings a baseline set aside.
     pub in_baseline: usize,
     pub unknown_codes: BTreeSet<UnknownCode>,
+    /// A log that the user gave shows too little to judge by.
+    pub has_blank_log: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -40,10 +46,12 @@ pub struct FrontendReport {
     pub object: Object,
     pub controller: &'static ControllerInfo,
     /// About the frontend as a whole, the worst first.
-    pub problems: Vec<Problem>,
+    pub findings: Vec<Finding>,
     pub status: FrontendStatus,
     /// Its controller has said in an Event that it cannot apply it.
     pub has_sync_error: bool,
+    /// Its findings are told with those of a backend.
+    pub has_backend: bool,
     /// Its Gateways that were not seen, and are taken to be this controller's.
     pub assumed_gateways: Vec<Name>,
 }
@@ -79,15 +87,30 @@ pub struct BackendReport {
     pub workloads: BTreeSet<Owner>,
     /// The pods that get its traffic, oldest first.
     pub endpoints: Vec<Name>,
-    pub pods: PodCounts,
+    /// Those of them that have run, and any that only a log names.
+    pub pods: Vec<PodReport>,
     pub reported: Reported,
-    pub observed: Observed,
+    pub evidence: Evidence,
+    /// What the evidence alone shows. [`Self::judge`] lays the findings over it.
+    pub(super) stages: Vec<StageReport>,
+    pub(super) is_from_cluster: bool,
+    /// Its settings have changed since the load balancer last reported.
+    pub(super) awaits_report: bool,
+    /// The controller of one of its frontends has said in an Event that it cannot apply it.
+    pub(super) has_sync_error: bool,
+    /// What to ask its pods, those that matter most first. Empty once they have answered.
+    pub(super) to_ask: Vec<(AskedPod, Arc<RequestPlan>)>,
+    /// What the check would ask once the fixes are applied.
+    pub(super) proposals: Vec<Request>,
+    pub(super) traffic_protocol: Option<Protocol>,
+    /// The findings of the frontends whose first backend this is, so that one fault is one alert.
+    pub frontend_findings: Vec<Finding>,
     /// Whether the check passes, where that is known.
     pub passes: Option<bool>,
     /// Whether the checks must show in a log that shows the kubelet's probes.
     pub expects_checks_in_log: bool,
     /// The worst first.
-    pub problems: Vec<Problem>,
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Clone)]
@@ -100,35 +123,68 @@ pub struct ProbeSummary {
     pub owner: Owner,
 }
 
-/// Of the pods that have run and are not gone.
-#[derive(Debug, Clone, Default)]
-pub struct PodCounts {
-    pub running: usize,
-    pub ready: usize,
-    /// By the reason on the controller's readiness gate.
-    pub at_gate: BTreeMap<String, usize>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(into = "&'static str")]
-pub enum BackendVerdict {
-    Ok,
-    Unknown,
-    AtRisk,
-    Failing,
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct PodReport {
+    pub name: String,
+    pub node: Option<String>,
+    pub zone: Option<String>,
+    /// `None` where nothing shows whether it passes the check.
+    pub passing: Option<bool>,
+    /// `None` for a pod that only a log names.
+    #[serde(skip)]
+    pub is_ready: Option<bool>,
+    #[serde(skip)]
+    pub results: Vec<CheckResult>,
 }
 
 impl Report {
-    /// The findings above `info` with their controllers, in the order in which their fixes apply.
-    pub fn faults(&self) -> impl Iterator<Item = (&Problem, &'static ControllerInfo)> {
-        let of_backends = self.backends.iter().map(|one| (&one.problems, one.controller));
-        let of_frontends = self.frontends.iter().map(|one| (&one.problems, one.controller));
-        of_backends.chain(of_frontends).flat_map(|(problems, controller)| {
-            problems
-                .iter()
-                .filter(|problem| problem.is_fault())
-                .map(move |problem| (problem, controller))
-        })
+    /// The findings above `info`, in the order in which their fixes apply.
+    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+        let of_backends = self.backends.iter().flat_map(|one| &one.findings);
+        let of_frontends = self.frontends.iter().flat_map(|one| &one.findings);
+        of_backends.chain(of_frontends).filter(|finding| finding.is_fault())
+    }
+
+    /// Joins the reports on the sets of a repository, each with the name of its folder.
+    pub fn join(reports: impl IntoIterator<Item = (Option<Arc<str>>, Self)>) -> Self {
+        let mut all = Self::default();
+        for (folder, mut report) in reports {
+            report.frontends.iter_mut().for_each(|one| one.folder.clone_from(&folder));
+            report.backends.iter_mut().for_each(|one| one.folder.clone_from(&folder));
+            all.frontends.extend(report.frontends);
+            all.backends.extend(report.backends);
+            all.unclaimed.extend(report.unclaimed);
+            all.events.extend(report.events);
+            all.gaps.extend(report.gaps);
+            all.accepted += report.accepted;
+            all.unknown_codes.extend(report.unknown_codes);
+        }
+        all
+    }
+
+    /// Tells each backend of its frontends' errors, and the first of them of their findings.
+    pub(super) fn share_frontend_findings(&mut self) {
+        let frontends = self
+            .frontends
+            .iter_mut()
+            .map(|one| ((one.folder.clone(), one.object.to_string()), one));
+        let mut frontends: HashMap<_, _> =
+            frontends.filter(|(_, one)| one.has_sync_error || !one.findings.is_empty()).collect();
+        frontends.values_mut().for_each(|frontend| frontend.has_backend = false);
+        for backend in &mut self.backends {
+            backend.frontend_findings.clear();
+            for object in &backend.frontends {
+                let Some(frontend) =
+                    frontends.get_mut(&(backend.folder.clone(), object.to_string()))
+                else {
+                    continue;
+                };
+                backend.has_sync_error |= frontend.has_sync_error;
+                if !std::mem::replace(&mut frontend.has_backend, true) {
+                    backend.frontend_findings.extend_from_slice(&frontend.findings);
+                }
+            }
+        }
     }
 
     pub fn has_faults(&self) -> bool {
@@ -143,7 +199,7 @@ impl Report {
 
 impl FrontendReport {
     pub fn has_fault(&self) -> bool {
-        self.problems.iter().any(Problem::is_fault)
+        self.findings.iter().any(Finding::is_fault)
     }
 
     pub fn has_failing_default_backend(&self) -> bool {
@@ -155,65 +211,41 @@ impl FrontendReport {
 }
 
 impl BackendReport {
-    pub fn verdict(&self) -> BackendVerdict {
-        if self.passes == Some(false) || self.is_silent() {
-            BackendVerdict::Failing
-        } else if self.has_fault() {
-            BackendVerdict::AtRisk
-        } else if self.check.is_none()
-            || self.is_check_unknown()
-            || self.problems.iter().any(Problem::is_unsettled)
-        {
-            BackendVerdict::Unknown
-        } else {
-            BackendVerdict::Ok
-        }
+    /// Its own findings and those that it carries for its frontends: the worst first, and then by
+    /// stage.
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        let mut findings = Vec::from_iter(self.frontend_findings.iter().chain(&self.findings));
+        findings.sort_by_key(|finding| (Reverse(finding.severity), finding.stage));
+        findings.into_iter()
     }
 
-    /// The names of its Service, its pods or its workloads, for that kind.
-    pub fn destinations(&self, kind: &str) -> Vec<String> {
-        match kind {
-            "Service" => vec![self.id.service.name.clone()],
-            "Pod" => self.endpoints.iter().map(|pod| pod.name.clone()).collect(),
-            _ => self
-                .workloads
-                .iter()
-                .filter(|owner| super::is_named_by(owner, kind))
-                .map(|it| it.name.clone())
-                .collect(),
-        }
-    }
-
-    /// Whether the cloud calls any of its endpoints unhealthy.
-    pub fn has_unhealthy_endpoints(&self) -> bool {
-        self.observed.cloud.as_ref().is_some_and(|cloud| cloud.service.count(false) > 0)
+    /// Those above `info`. The first is the cause.
+    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+        self.all_findings().filter(|finding| finding.is_fault())
     }
 
     pub fn has_fault(&self) -> bool {
-        self.problems.iter().any(Problem::is_fault)
+        self.frontend_findings.iter().chain(&self.findings).any(Finding::is_fault)
     }
 
-    /// Whether its traffic shows that no check arrives.
-    pub fn is_silent(&self) -> bool {
-        self.problems.iter().any(|problem| *problem.kind() == LB_SILENT)
+    pub fn has(&self, rule: &Rule) -> bool {
+        self.findings.iter().any(|finding| finding.rule == rule)
     }
 
-    pub fn is_check_unknown(&self) -> bool {
-        self.check.as_ref().is_some_and(|check| check.origin == Origin::Unknown)
+    /// What the evidence alone shows of a stage.
+    pub fn shown(&self, stage: Stage) -> Option<&StageReport> {
+        self.stages.iter().find(|report| report.stage == stage)
     }
 
-    pub fn seen_checks(&self) -> impl Iterator<Item = &CheckRow> {
-        self.observed.checks_by(self.controller.prober)
+    pub fn running_pods(&self) -> usize {
+        self.pods.iter().filter(|pod| pod.is_ready.is_some()).count()
     }
-}
 
-impl From<BackendVerdict> for &'static str {
-    fn from(verdict: BackendVerdict) -> Self {
-        match verdict {
-            BackendVerdict::Ok => "ok",
-            BackendVerdict::Unknown => "unknown",
-            BackendVerdict::AtRisk => "at-risk",
-            BackendVerdict::Failing => "failing",
-        }
+    pub fn ready_pods(&self) -> usize {
+        self.pods.iter().filter(|pod| pod.is_ready == Some(true)).count()
+    }
+
+    pub fn seen_checks(&self) -> impl Iterator<Item = &SeenCheck> {
+        self.evidence.checks_by(self.controller.prober)
     }
 }

@@ -2,18 +2,18 @@
 //!
 //! `staging/` and `prod/` hold objects of the same names, and unrelated samples share labels by
 //! chance. Judged as one, they would hide faults and invent others. So a folder is split where its
-//! parts define one object differently, or where two of them are each a whole app. Every part with an
-//! Ingress or route then borrows what it lacks from the nearest other part.
+//! parts define one object differently, or where two of them are each a whole app. Every part with
+//! an Ingress or route then borrows what it lacks from the nearest other part.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
+use crate::clouds;
 use crate::k8s::pod_spec::template_path;
 use crate::k8s::resource::FRONTENDS;
 use crate::k8s::{Name, Object, Service, Store};
-use crate::lb;
 
 /// Objects that are applied to one cluster, in this order.
 #[derive(Debug)]
@@ -118,7 +118,7 @@ impl Part {
             let _ = store.add(object.clone());
         }
         // An Ingress that cannot be read counts too, so that its error is told.
-        let has_frontend = lb::has_frontends(&store) || set.objects.iter().any(is_frontend);
+        let has_frontend = clouds::has_frontends(&store) || set.objects.iter().any(is_frontend);
         let has_workload = set.objects.iter().any(is_workload);
         Self { set, store, has_frontend, has_workload }
     }
@@ -181,7 +181,8 @@ impl Part {
         service.selector.is_empty() || pods.any(|pod| pod.has_labels(&service.selector))
     }
 
-    /// Policies and settings that lie above a part or beside it, with no app, are taken to hold for it.
+    /// Policies and settings that lie above a part or beside it, with no app, are taken to hold for
+    /// it.
     fn is_shared_with(&self, other: &Self) -> bool {
         let is_near =
             self.set.folder.parent().is_none_or(|parent| other.set.folder.starts_with(parent));

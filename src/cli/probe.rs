@@ -11,16 +11,13 @@ use jiff::SignedDuration;
 
 use super::output::{Exit, Format};
 use crate::decode::request::ip_address;
-use crate::model::cause::{NotListening, TrafficCause};
-use crate::model::findings::traffic::NOT_LISTENING;
-use crate::model::intent::{AppChange, Intent};
-use crate::model::observation::{CheckRule, PodName};
+use crate::model::observation::PodName;
 use crate::model::probers::{KUBE_PROBE, Provider};
-use crate::model::probing::{Answer, Exchange, Inquiry, Purpose, Question, Transcript};
 use crate::model::protocol::Protocol;
-use crate::render::probing::probe_notes;
-use crate::sources::probe::{PodRoute, Url, ask_pod};
-use crate::verdict::{Assessment, Caveat, Tracker, VerdictConfig};
+use crate::model::requests::{AskedPod, Purpose, Request, RequestPlan, Transcript};
+use crate::render::requests::probe_notes;
+use crate::sources::requests::{PodRoute, Url, ask_pod};
+use crate::verdict::{Assessment, Caveat};
 
 /// Stands in the `Host` header for the pod behind a port-forward, since apps accept a loopback
 /// address where they refuse a pod's. Nothing is ever sent to it.
@@ -76,73 +73,39 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
 async fn assess(args: &Args) -> anyhow::Result<Assessment> {
     let url = Url::parse(&args.url)?;
-    let mut inquiry = inquiry(args, &url)?;
+    let plan = plan(args, &url)?;
     let address = url.resolve().await?;
-    if !address.to_canonical().is_loopback() {
-        inquiry.address = address;
-    }
-    let route = PodRoute::Via(address);
-    let asked = ask_pod(&route, inquiry).await;
+    let pod =
+        AskedPod::at(if address.to_canonical().is_loopback() { POD_LIKE_ADDRESS } else { address });
+    let ask = async |plan| {
+        let mut transcript =
+            Transcript { is_searched: true, ..Transcript::new(pod.clone(), Arc::new(plan)) };
+        ask_pod(&PodRoute::Via(address), &mut transcript).await;
+        transcript
+    };
+
+    let asked = ask(plan).await;
     if let Some(obstacle) = asked.obstacle() {
         bail!("cannot ask {}: {obstacle}", url.authority);
     }
     let corrected = match in_spoken_protocol(&asked) {
-        Some(inquiry) => Some(ask_pod(&route, inquiry).await),
+        Some(plan) => Some(ask(plan).await),
         None => None,
     };
     let probe = corrected.as_ref().unwrap_or(&asked).exchange(Purpose::Probe);
-
-    let mut assessment = judge(&asked, probe, &url, args.provider);
+    let mut assessment =
+        Assessment::of_answers(PodName::standing_for("", &url.authority), &asked, probe);
     let notes = probe_notes(&asked, probe, SocketAddr::new(address, url.port));
     assessment.caveats.splice(..0, notes.into_iter().map(Caveat::Given));
-    if asked.answer(Purpose::Check).is_some_and(Answer::was_refused) {
-        report_as_not_listening(&mut assessment, url.port);
-    }
     Ok(assessment)
 }
 
-/// Gives the two answers to the verdict on traffic, as if they had been in a log.
-fn judge(
-    asked: &Transcript,
-    probe: Option<&Exchange>,
-    url: &Url,
-    provider: Option<Provider>,
-) -> Assessment {
-    let check = &asked.inquiry.check;
-    let rule = CheckRule { timeout: Some(check.timeout), ..CheckRule::default_of(check.prober) };
-    let config = VerdictConfig {
-        readiness_paths: asked.inquiry.probe.iter().filter_map(Question::path).collect(),
-        provider,
-        check_rules: vec![rule],
-        ..VerdictConfig::default()
-    };
-    let mut tracker = Tracker::new(PodName::standing_for("", &url.authority), Arc::new(config));
-    let observations = [asked.observation(), probe.and_then(Exchange::observation)];
-    for observation in observations.into_iter().flatten() {
-        if let Some(sender) = observation.sender {
-            tracker.record(sender, observation, None);
-        }
-    }
-    tracker.conclude(None)
-}
-
-/// A refusal here more often means a wrong port or an ended port-forward than a failing app.
-fn report_as_not_listening(assessment: &mut Assessment, port: u16) {
-    assessment.findings.truncate(1);
-    for diagnosis in &mut assessment.findings {
-        diagnosis.kind = &NOT_LISTENING;
-        diagnosis.cause = TrafficCause::NotListening(NotListening::Refused);
-        diagnosis.intent = Some(Intent::ChangeApp(AppChange::Listen));
-        diagnosis.port = Some(port);
-    }
-}
-
-fn inquiry(args: &Args, url: &Url) -> anyhow::Result<Inquiry> {
+fn plan(args: &Args, url: &Url) -> anyhow::Result<RequestPlan> {
     ensure!(url.is_tls || !args.http2, "an HTTP2 check always uses TLS: give an https URL");
     let protocol = Protocol::over(url.is_tls);
     let prober = args.provider.unwrap_or_default().prober();
-    let mut check = Question::new(prober, protocol, url.port, &url.target);
-    let mut probe = Question::new(&KUBE_PROBE, protocol, url.port, &url.target);
+    let mut check = Request::new(prober, protocol, url.port, &url.target);
+    let mut probe = Request::new(&KUBE_PROBE, protocol, url.port, &url.target);
     if args.http2 {
         check.protocol = Protocol::Http2;
     }
@@ -152,23 +115,23 @@ fn inquiry(args: &Args, url: &Url) -> anyhow::Result<Inquiry> {
             format!("{slash}{path}").parse().context("--readiness-path is not valid")?;
         probe.target = target.to_string();
     }
-    for question in [&mut check, &mut probe] {
-        question.host = args.host.as_ref().map(Authority::to_string);
-        question.timeout = args.timeout.unwrap_or(question.timeout);
+    for request in [&mut check, &mut probe] {
+        request.host = args.host.as_ref().map(Authority::to_string);
+        request.timeout = args.timeout.unwrap_or(request.timeout);
     }
     for header in &args.header {
         let (name, value) = split_header(header).context("-H takes a header as 'NAME: VALUE'")?;
         probe.add_header(name, value);
     }
-    let mut inquiry = Inquiry { probe: Some(probe), ..Inquiry::new(POD_LIKE_ADDRESS, check) };
+    let mut plan = RequestPlan { probe: Some(probe), ..RequestPlan::new(check) };
     if let Some(timeout) = args.timeout {
-        inquiry.min_wait = timeout;
-        inquiry.max_wait = timeout;
+        plan.min_wait = timeout;
+        plan.max_wait = timeout;
     }
     if ip_address(&url.host).is_none() {
-        inquiry.host_names.push(url.host.clone());
+        plan.host_names.push(url.host.clone());
     }
-    Ok(inquiry)
+    Ok(plan)
 }
 
 fn split_header(text: &str) -> Option<(&str, &str)> {
@@ -181,12 +144,12 @@ fn split_header(text: &str) -> Option<(&str, &str)> {
 }
 
 /// The URL's scheme was only a guess at the probe's. A Ready pod's probe uses the one that works.
-fn in_spoken_protocol(asked: &Transcript) -> Option<Inquiry> {
-    let spoken = asked.failure()?.tls_mismatch(&asked.inquiry.check)?;
-    let mut inquiry = asked.inquiry.clone();
-    inquiry.check.protocol = spoken;
-    inquiry.probe.as_mut()?.protocol = Protocol::over(spoken.is_tls());
-    Some(inquiry)
+fn in_spoken_protocol(asked: &Transcript) -> Option<RequestPlan> {
+    let spoken = asked.failure()?.tls_mismatch(&asked.plan.check)?;
+    let mut plan = RequestPlan::clone(&asked.plan);
+    plan.check.protocol = spoken;
+    plan.probe.as_mut()?.protocol = Protocol::over(spoken.is_tls());
+    Some(plan)
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -1,10 +1,12 @@
-//! The flags that `analyze`, `capture` and `run` share: what to expect of a pod, and what to call it.
+//! The flags that `analyze`, `capture` and `run` share: what to expect of a pod, and what to call
+//! it.
 
 use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::model::findings::{self, Kind};
+use crate::findings;
+use crate::lb::Rule;
 use crate::model::observation::{PodName, RequestPath};
 use crate::model::probers::Provider;
 use crate::model::text::printable;
@@ -34,7 +36,7 @@ pub struct VerdictFlags {
     /// Accept the findings with this code (repeats)
     #[arg(long, value_name = "CODE", env = "PROBELENS_IGNORE", value_delimiter = ',')]
     #[arg(value_parser = findings::by_code)]
-    ignore: Vec<&'static Kind>,
+    ignore: Vec<&'static Rule>,
 
     /// The pod's namespace, where the input does not name it
     #[arg(long, value_name = "NAME", env = "PROBELENS_TARGET_NAMESPACE")]

@@ -15,7 +15,7 @@ use crate::export::events::raise_backend_events;
 use crate::export::otlp;
 use crate::export::server::{self, Listen};
 use crate::model::probers::Provider;
-use crate::model::probing::ProbeMode;
+use crate::model::requests::AskMode;
 use crate::sources::handle::SourceKind;
 use crate::sources::node::Namespaces;
 
@@ -50,7 +50,7 @@ pub struct Args {
 
     /// When to ask a backend's pods, at their own addresses, as each checker would
     #[arg(long, value_name = "WHEN", env = "PROBELENS_PROBE", default_value = "auto")]
-    probe: ProbeMode,
+    probe: AskMode,
 
     /// The cloud, where the cluster's objects do not tell
     #[arg(long, value_name = "CLOUD", env = "PROBELENS_PROVIDER")]

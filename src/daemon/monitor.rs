@@ -13,9 +13,8 @@ use super::clock::MonotonicClock;
 use super::counters::Counters;
 use super::source_status::{SourceStatus, SourceStatuses};
 use super::tracked_pod::{PodOrigin, TrackedPod};
-use crate::model::findings::Severity;
 use crate::model::observation::{Arrival, Observation, PodName};
-use crate::render::traffic::message;
+use crate::model::stages::Severity;
 use crate::sources::handle::{SourceKind, Update, UpdateSink};
 use crate::sources::lock;
 use crate::verdict::{Assessment, FindingChange, MAX_PODS, PodFacts, Tracker, VerdictConfig};
@@ -226,17 +225,17 @@ impl UpdateSink for Monitor {
 
 fn log(pod: &PodName, change: &FindingChange) {
     match change {
-        FindingChange::Appeared(diagnosis) => {
-            let code = diagnosis.kind.code;
-            let message = message(diagnosis);
-            if diagnosis.severity == Severity::Critical {
+        FindingChange::Appeared(finding) => {
+            let code = finding.rule.code;
+            let message = finding.describe().message;
+            if finding.severity == Severity::Critical {
                 tracing::error!("{pod}: critical[{code}]: {message}");
             } else {
                 tracing::warn!("{pod}: warning[{code}]: {message}");
             }
         }
-        FindingChange::Cleared(diagnosis) => {
-            tracing::info!("{pod}: cleared[{}]", diagnosis.kind.code);
+        FindingChange::Cleared(finding) => {
+            tracing::info!("{pod}: cleared[{}]", finding.rule.code);
         }
     }
 }

@@ -8,7 +8,7 @@ use http::uri::Authority;
 
 use crate::model::observation::RequestPath;
 use crate::model::probers::{Prober, Probers};
-use crate::model::probing::is_own_agent;
+use crate::model::requests::is_own_agent;
 
 const GRPC_HEALTH_CHECK: &[u8] = b"/grpc.health.v1.Health/Check";
 

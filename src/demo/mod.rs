@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 pub use app::DemoApp;
 
 use crate::model::probers::Prober;
-use crate::sources::probe::ask;
+use crate::sources::requests::ask;
 
 /// Much quicker than real checkers, so that the demo takes seconds.
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::Injection;
 use super::choice::{MOST_LISTED, WorkloadName};
 use super::label_index::{LabelIndex, stated_namespace};
+use crate::clouds;
 use crate::k8s::network_policy::Selector;
 use crate::k8s::pod_spec::template_path;
 use crate::k8s::{Object, Service, Store};
-use crate::lb;
 use crate::model::phrases::listed;
 
 /// A chart's databases and workers get no health checks, so a sidecar only restarts them.
@@ -16,12 +16,12 @@ pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> O
     let mut store = Store::default();
     for &object in objects.iter().filter(|object| template_path(object).is_none()) {
         // This is only advice, so an object that cannot be read is left for kubectl to refuse.
-        lb::add_to(&mut store, object.clone()).ok();
+        clouds::add_to(&mut store, object.clone()).ok();
     }
     let services = exposed_services(&store);
     // With one workload and no frontend, the user means that workload and keeps its Ingress
     // elsewhere.
-    if !lb::has_frontends(&store) && injections.len() == 1 {
+    if !clouds::has_frontends(&store) && injections.len() == 1 {
         return None;
     }
 
@@ -48,7 +48,7 @@ pub fn unexposed_warning(objects: &[&Object], injections: &[Injection<'_>]) -> O
 }
 
 fn exposed_services(store: &Store) -> Vec<&Service> {
-    let backends = lb::frontends(store).flat_map(|frontend| &frontend.backends);
+    let backends = clouds::frontends(store).flat_map(|frontend| &frontend.backends);
     let names: BTreeSet<_> = backends.map(|backend| &backend.service).collect();
     let services = names.into_iter().filter_map(|name| store.services().get(name));
     services.filter(|service| !service.selector.is_empty()).collect()

@@ -1,11 +1,12 @@
 //! Adds the sidecar to manifests.
 //!
 //! Files go in, and one stream of manifests comes out, with warnings. Nothing here reads a file or
-//! asks a cluster. Each chosen workload first loses any sidecar that an earlier run gave it, so twice
-//! is the same as once, and a second run can change the mode or the image. Each mode then plans an
-//! `Injection` for the workload. Besides workloads, only the sidecar's own RBAC objects are written,
-//! and the NetworkPolicies that would block the proxy. Where the result would harm the app, there is
-//! an error and no output.
+//! asks a cluster. Each chosen workload first loses any sidecar that an earlier run gave it, so
+//! twice is the same as once, and a second run can change the mode or the image. Each mode then
+//! plans an
+//! `Injection` for the workload. Besides workloads, only the sidecar's own RBAC objects are
+//! written, and the NetworkPolicies that would block the proxy. Where the result would harm the
+//! app, there is an error and no output.
 
 mod capture;
 mod choice;
@@ -93,7 +94,8 @@ pub fn inject(files: &[Input], options: &InjectOptions) -> Result<Injected, Inje
     if chosen.iter().all(|one| one.is_opted_out && one.earlier_sidecar.is_none()) {
         decisions.warnings.push("the input holds no workload to add a sidecar to".to_owned());
     }
-    // Every earlier sidecar is taken out. A workload that gets a new one has this edit replaced below.
+    // Every earlier sidecar is taken out. A workload that gets a new one has this edit replaced
+    // below.
     let mut stripped = Vec::new();
     for workload in chosen.iter().filter(|one| one.earlier_sidecar.is_some()) {
         decisions.edits.changed.insert(workload.position, sidecar::removal(workload));

@@ -13,7 +13,8 @@ use crate::yaml::Change;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// Grants the planned workloads their permissions, and takes them from those that lose their sidecar.
+/// Grants the planned workloads their permissions, and takes them from those that lose their
+/// sidecar.
 pub fn update(
     objects: &[&Object],
     injections: &[Injection<'_>],
@@ -128,7 +129,8 @@ fn warning(account: &Name, options: &InjectOptions) -> Option<String> {
         ))
     } else if is_default && options.raises_events {
         Some(format!(
-            "{start} the spec of any pod in its namespace. --events=false needs no RBAC permissions"
+            "{start} the spec of any pod in its namespace. --events=false needs no RBAC \
+            permissions"
         ))
     } else {
         None

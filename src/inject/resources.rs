@@ -6,8 +6,8 @@ use super::SidecarMode;
 use super::workload::all_containers;
 use crate::yaml::Node;
 
-/// The sidecar's `resources`. `None` for a pod that sets its resources as a whole, which the sidecar
-/// then shares.
+/// The sidecar's `resources`. `None` for a pod that sets its resources as a whole, which the
+/// sidecar then shares.
 pub fn for_sidecar(pod_spec: &Node, mode: SidecarMode) -> Option<Json> {
     if pod_spec["resources"].has_children() {
         return None;

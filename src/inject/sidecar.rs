@@ -46,8 +46,8 @@ impl<'a> Injection<'a> {
         if options.needs_api_server() {
             changes.push(Change::include(&["spec", "volumes"], token_volume()));
         }
-        // It goes last, so that the app stays kubectl's default container, and the first whose probe
-        // a load balancer's controller looks at.
+        // It goes last, so that the app stays kubectl's default container, and the first whose
+        // probe a load balancer's controller looks at.
         let list = if options.is_native { "initContainers" } else { "containers" };
         changes.extend([
             Change::include(&["spec", list], self.sidecar.container(&self.workload, options)),

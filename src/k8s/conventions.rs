@@ -3,6 +3,11 @@
 /// The container's name in the chart and in `inject`. Its log names checkers, so it is never read.
 pub const OWN_CONTAINER: &str = "probelens";
 pub const IGNORE_ANNOTATION: &str = "probelens.io/ignore";
+/// On a node, and in newer clusters on its pods too.
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+
+pub const LINKERD_POLICY: &str = "LINKERD2_PROXY_INBOUND_DEFAULT_POLICY";
+
 /// Istio keeps the probes that it replaced in this variable, keyed by their new paths.
 pub const ISTIO_PROBES: &str = "ISTIO_KUBE_APP_PROBERS";
 

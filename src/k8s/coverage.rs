@@ -19,6 +19,8 @@ pub struct Coverage {
 /// Why a kind was not read in full.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
+    /// A file that may hold one was passed over, or could not be read.
+    Skipped,
     Forbidden {
         verb: &'static str,
     },

@@ -19,6 +19,11 @@ impl Event {
     /// The field selector that leaves out the Events of pods, which are most of a cluster's.
     pub const NOT_OF_PODS: &str = "involvedObject.kind!=Pod";
 
+    /// The field selector for the Events of pods that have this reason.
+    pub fn of_pods(reason: &str) -> String {
+        format!("involvedObject.kind=Pod,reason={reason}")
+    }
+
     /// `None` for an Event that only tells of progress.
     pub fn read(object: &Object) -> Option<Self> {
         Self::read_any(object).filter(|_| Self::is_warning(object))

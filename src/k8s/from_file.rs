@@ -79,7 +79,8 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(if text.is_ascii() { text } else { text.replace("\n\u{feff}", "\n") })
 }
 
-/// Finds the objects in a document or a list. What does not look like one, such as Helm's values, is left out.
+/// Finds the objects in a document or a list. What does not look like one, such as Helm's values,
+/// is left out.
 fn flatten(node: &Node, implied_kind: &str, found: &mut Vec<(String, Node)>) {
     let kind = node["kind"].as_str().unwrap_or(implied_kind);
     if let Value::List(items) = &node.value {

@@ -1,8 +1,11 @@
 //! An Ingress or a Gateway route: what sends traffic to Services.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use super::{Name, Object};
+use crate::yaml::node::Value;
 use crate::yaml::{Invalid, Node, Port};
 
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
@@ -26,6 +29,10 @@ pub struct BackendRef {
     pub has_later_rule: bool,
     /// Its place among all the paths of an Ingress. `None` where it is no path's.
     pub path_index: Option<usize>,
+    /// The host of an Ingress's rule. A route has its hosts in one place for all of its rules.
+    pub host: Option<Arc<str>>,
+    /// The paths that lead to it. With none, any path does.
+    pub paths: Vec<Arc<str>>,
 }
 
 impl Frontend {
@@ -33,38 +40,50 @@ impl Frontend {
         self.backends.iter().any(|backend| services.contains(&backend.service))
     }
 
+    /// The host names whose requests can reach a backend, wildcards included. With none, any can.
+    pub fn hosts_of<'a>(&'a self, backend: &'a BackendRef) -> impl Iterator<Item = &'a str> {
+        let of_route =
+            self.object.tree["spec"]["hostnames"].items().iter().filter_map(Node::as_str);
+        backend.host.as_deref().into_iter().chain(of_route)
+    }
+
     /// Reads any version of Ingress.
     pub fn read_ingress(object: Object) -> Result<Self, Invalid> {
         let spec = object.tree.map("spec")?;
-        let mut nodes =
-            vec![(spec.map("defaultBackend")?, false, None), (spec.map("backend")?, false, None)];
-        let mut path_indexes = 0..;
+        let read = |node: &Node| -> Result<Option<BackendRef>, Invalid> {
+            if node.entries().next().is_none() || !node["resource"].is_null() {
+                return Ok(None);
+            }
+            let (name, port) = ingress_backend(node)?;
+            Ok(Some(BackendRef::new(object.name.sibling(&name), port, node)))
+        };
+        let mut backends = Vec::new();
+        for key in ["defaultBackend", "backend"] {
+            backends.extend(read(spec.map(key)?)?);
+        }
+
         let rules = spec.list("rules")?;
         let with_paths = || rules.iter().enumerate().filter(|(_, rule)| !rule["http"].is_null());
         let last: HashMap<_, _> =
             with_paths().map(|(index, rule)| (rule["host"].text(), index)).collect();
+        let mut path_indexes = 0..;
         for (index, rule) in with_paths() {
             let has_later_rule = last.get(&rule["host"].text()) != Some(&index);
             for path in rule.map("http")?.list("paths")? {
                 if path.map("backend")?.is_null() {
                     return Err(path.lacks("backend"));
                 }
-                nodes.push((&path["backend"], has_later_rule, path_indexes.next()));
+                let path_index = path_indexes.next();
+                backends.extend(read(&path["backend"])?.map(|backend| BackendRef {
+                    has_later_rule,
+                    path_index,
+                    host: shared_text(&rule["host"]),
+                    paths: Vec::from_iter(shared_text(&path["path"])),
+                    ..backend
+                }));
             }
         }
-        nodes.retain(|(node, ..)| node.entries().next().is_some() && node["resource"].is_null());
-        let backends = nodes.into_iter().map(|(node, has_later_rule, path_index)| {
-            let (name, port) = ingress_backend(node)?;
-            Ok(BackendRef {
-                service: object.name.sibling(&name),
-                port,
-                line: node.line,
-                written: node.clone(),
-                has_later_rule,
-                path_index,
-            })
-        });
-        Ok(Self { backends: backends.collect::<Result<_, _>>()?, gateways: Vec::new(), object })
+        Ok(Self { backends, gateways: Vec::new(), object })
     }
 
     /// Reads an HTTPRoute or a GRPCRoute.
@@ -82,14 +101,9 @@ impl Frontend {
             for node in rule.list("backendRefs")?.iter().filter(|node| is(node, "Service")) {
                 let port =
                     Port::Number(node.port_number("port")?.ok_or_else(|| node.lacks("port"))?);
-                backends.push(BackendRef {
-                    service: name_in(node),
-                    port,
-                    line: node.line,
-                    written: node.clone(),
-                    has_later_rule: false,
-                    path_index: None,
-                });
+                let matches = rule["matches"].items().iter();
+                let paths = matches.filter_map(|one| shared_text(&one["path"]["value"])).collect();
+                backends.push(BackendRef { paths, ..BackendRef::new(name_in(node), port, node) });
             }
         }
         Ok(Self { gateways: gateways.map(name_in).collect(), backends, object })
@@ -112,6 +126,13 @@ impl Frontend {
     pub fn has_default_backend(&self) -> bool {
         let spec = &self.object.tree["spec"];
         !spec["defaultBackend"].is_null() || !spec["backend"].is_null()
+    }
+}
+
+fn shared_text(node: &Node) -> Option<Arc<str>> {
+    match &node.value {
+        Value::Text(text) if !text.is_empty() => Some(text.clone()),
+        _ => None,
     }
 }
 

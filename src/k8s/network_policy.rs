@@ -187,7 +187,7 @@ impl Selector {
             && self.match_expressions.iter().all(|expression| expression.matches(labels))
     }
 
-    fn read(node: &Node) -> Result<Self, Invalid> {
+    pub fn read(node: &Node) -> Result<Self, Invalid> {
         let expressions = node["matchExpressions"].items();
         Ok(Self {
             match_labels: labels_of(&node["matchLabels"]),

@@ -69,9 +69,20 @@ impl Pod {
         self.is_old_revision || self.status.is_terminating || self.status.has_ended
     }
 
-    /// Whether its containers pass their probes. That is known only of a pod that has run.
+    /// Whether its containers pass their probes. That is known only of a pod that a cluster has
+    /// reported on.
     pub fn is_ready(&self) -> Option<bool> {
-        Some(self.status.readiness.as_ref()?.is_true == Some(true))
+        match &self.status.readiness {
+            Some(readiness) => Some(readiness.is_true == Some(true)),
+            None if self.status.trouble.is_some() => Some(false),
+            None => None,
+        }
+    }
+
+    /// The hash of the template that it was made from.
+    pub fn revision(&self) -> Option<&str> {
+        let mut keys = ["pod-template-hash", "controller-revision-hash"].into_iter();
+        keys.find_map(|key| self.spec.labels.get(key)).map(String::as_str)
     }
 
     pub fn has_labels(&self, selector: &Labels) -> bool {
@@ -95,7 +106,13 @@ impl Pod {
 }
 
 impl Owner {
-    /// A ReplicaSet is named after its Deployment, so this needs no right to read either.
+    /// Whether a pod of this name could be its own. A Deployment adds two parts to its name, and
+    /// other workloads one.
+    pub fn could_name(&self, pod: &str) -> bool {
+        let parts = if matches!(self.kind.as_str(), "Deployment" | "Rollout") { 2 } else { 1 };
+        pod.rsplitn(parts + 1, '-').nth(parts) == Some(self.name.as_str())
+    }
+    /// A ReplicaSet is named after its Deployment, so this needs no permission to read either.
     fn of(object: &Object) -> Self {
         let metadata = &object.tree["metadata"];
         // A static pod is owned by its node, which says nothing of the app.

@@ -1,5 +1,6 @@
 //! What a pod or a template declares: its labels, containers, ports and probes.
 
+use super::conventions::LINKERD_POLICY;
 use super::{Labels, Object};
 use crate::k8s::conventions::{ISTIO_PROBES, OWN_CONTAINER};
 use crate::yaml::{Invalid, Node, Port};
@@ -11,7 +12,8 @@ pub fn template_path(object: &Object) -> Option<&'static [&'static str]> {
         ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
         // A Knative Service brings its own routing.
         ("serving.knative.dev", _) => None,
-        // Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, and custom kinds such as Argo's Rollout.
+        // Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, and custom kinds such as Argo's
+        // Rollout.
         _ => {
             let containers = object.tree.at(&["spec", "template", "spec", "containers"]);
             (!containers.is_null()).then_some(&["spec", "template"])
@@ -32,6 +34,8 @@ pub struct PodSpec {
     pub uses_host_network: bool,
     /// How long a pod may take to stop, its preStop hooks included.
     pub grace_seconds: i64,
+    /// What Linkerd's injected proxy does with a request that no policy is about.
+    pub linkerd_policy: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -116,6 +120,7 @@ impl PodSpec {
             sidecars.filter(|((_, node), _)| node["restartPolicy"].as_str() == Some("Always"));
         let nodes: Vec<_> = regular.chain(sidecars).collect();
         let originals = probes_before_istio(nodes.iter().map(|((_, node), _)| *node));
+        let linkerd_policy = variable(nodes.iter().map(|((_, node), _)| *node), LINKERD_POLICY);
         let containers = nodes.into_iter().map(|((index, node), is_native_sidecar)| {
             let probe = |field| Probe::read(node, field, &originals);
             Ok(Container {
@@ -144,6 +149,7 @@ impl PodSpec {
             containers: containers.collect::<Result<_, _>>()?,
             uses_host_network: spec["hostNetwork"].is_true(),
             grace_seconds: spec["terminationGracePeriodSeconds"].as_int().unwrap_or(30),
+            linkerd_policy: linkerd_policy.map(str::to_owned),
         })
     }
 
@@ -180,10 +186,14 @@ impl PodSpec {
 }
 
 fn probes_before_istio<'a>(containers: impl Iterator<Item = &'a Node>) -> Node {
-    let mut variables = containers.flat_map(|container| container["env"].items());
-    let kept = variables.find(|variable| variable["name"].as_str() == Some(ISTIO_PROBES));
-    let json = kept.and_then(|variable| serde_json::from_str(variable["value"].as_str()?).ok());
+    let json = variable(containers, ISTIO_PROBES).and_then(|text| serde_json::from_str(text).ok());
     Node::from(json.unwrap_or(serde_json::Value::Null))
+}
+
+/// The value of an environment variable in the first container that has it.
+fn variable<'a>(containers: impl Iterator<Item = &'a Node>, name: &str) -> Option<&'a str> {
+    let mut variables = containers.flat_map(|container| container["env"].items());
+    variables.find(|variable| variable["name"].as_str() == Some(name))?["value"].as_str()
 }
 
 /// A sidecar that was added by hand can have any name.
@@ -211,6 +221,9 @@ impl PreStop {
             }
             _ => None,
         };
+        if seconds == Some(0) {
+            return None;
+        }
         Some(seconds.map_or(Self::Other, Self::ShellSleep))
     }
 }

@@ -32,6 +32,18 @@ pub struct PodStatus {
     pub has_ended: bool,
     /// The containers that have never run, and so have no log.
     pub waiting_containers: BTreeSet<String>,
+    /// What keeps it from running, if something does.
+    pub trouble: Option<Box<Trouble>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Trouble {
+    /// It is Pending, with the scheduler's message if it has given one.
+    Unscheduled(String),
+    /// A container waits for this reason, such as `ImagePullBackOff`.
+    Waiting { container: String, reason: String },
+    /// A container that is not ready has ended and been started again this often.
+    Crashing { container: String, restarts: i64 },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,6 +80,7 @@ impl PodStatus {
             is_terminating: !metadata["deletionTimestamp"].is_null(),
             has_ended: matches!(status["phase"].as_str(), Some("Succeeded" | "Failed")),
             waiting_containers: waiting_containers(status),
+            trouble: trouble(status).map(Box::new),
         }
     }
 }
@@ -136,6 +149,29 @@ fn waiting_containers(status: &Node) -> BTreeSet<String> {
     let lists = ["containerStatuses", "initContainerStatuses"].map(|key| status[key].items());
     let waiting = lists.into_iter().flatten().filter(|one| is_waiting(one) && !has_restarted(one));
     waiting.map(|container| container["name"].text()).collect()
+}
+
+fn trouble(status: &Node) -> Option<Trouble> {
+    let lists = ["initContainerStatuses", "containerStatuses"].map(|key| status[key].items());
+    let mut unready = lists.into_iter().flatten().filter(|one| !one["ready"].is_true());
+    let of_container = unready.find_map(|one| {
+        let container = one["name"].text();
+        match (one["restartCount"].as_int(), one["state"]["waiting"]["reason"].as_str()) {
+            (Some(restarts @ 1..), _) if one["state"]["running"].is_null() => {
+                Some(Trouble::Crashing { container, restarts })
+            }
+            (_, Some(reason)) => Some(Trouble::Waiting { container, reason: reason.to_owned() }),
+            _ => None,
+        }
+    });
+    if of_container.is_some() || status["phase"].as_str() != Some("Pending") {
+        return of_container;
+    }
+    let scheduling = find_condition(status, "PodScheduled").map(Condition::read);
+    match scheduling {
+        Some(condition) if condition.is_true == Some(true) => None,
+        other => Some(Trouble::Unscheduled(other.map(|it| it.message).unwrap_or_default())),
+    }
 }
 
 fn is_waiting(container: &Node) -> bool {

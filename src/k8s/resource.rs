@@ -6,7 +6,8 @@ pub struct Resource {
     pub api_version: &'static str,
     pub plural: &'static str,
     pub is_namespaced: bool,
-    /// What cannot be said without it, as the end of a sentence that starts "No right to list it, so".
+    /// What cannot be said without it, as the end of a sentence that starts "RBAC does not allow
+    /// listing it, so".
     pub loss: &'static str,
 }
 
@@ -64,6 +65,13 @@ pub static INGRESS_CLASSES: Resource = Resource::of_cluster(
     "a class is known by its name",
 );
 pub static NODES: Resource = Resource::of_cluster("Node", "v1", "nodes", "the cloud is unknown");
+
+pub static NAMESPACES: Resource = Resource::of_cluster(
+    "Namespace",
+    "v1",
+    "namespaces",
+    "a mesh that their labels turn on is unknown",
+);
 
 /// The kinds that send traffic to Services.
 pub static FRONTENDS: [&Resource; 3] = [&INGRESSES, &HTTP_ROUTES, &GRPC_ROUTES];

@@ -1,4 +1,5 @@
-//! Writes files of manifests out again as one stream, with some objects changed and all else as it was.
+//! Writes files of manifests out again as one stream, with some objects changed and all else as it
+//! was.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -38,7 +38,7 @@ impl Frontend {
 }
 
 impl BackendRef {
-    /// One that no rule of an Ingress or a route holds.
+    /// One that any host and any path lead to.
     pub fn new(service: Name, port: Port, written: &Node) -> Self {
         Self {
             service,
@@ -47,6 +47,8 @@ impl BackendRef {
             written: written.clone(),
             has_later_rule: false,
             path_index: None,
+            host: None,
+            paths: Vec::new(),
         }
     }
 }

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::conventions::ZONE_LABEL;
 use super::pod_spec::template_path;
-use super::resource::{GATEWAYS, INGRESS_CLASSES, Resource};
+use super::resource::{GATEWAYS, INGRESS_CLASSES, NAMESPACES, Resource};
 use super::table::{Key, NameAndKind};
 use super::{
     BackendRef, Coverage, Event, Frontend, LoadError, Name, NetworkPolicy, Object, Pod, Service,
@@ -32,10 +33,12 @@ pub struct Store {
     events: Table<Event>,
     /// The kinds that only a controller can read, by kind and then by API group.
     others: BTreeMap<String, BTreeMap<String, Table<Object>>>,
+    /// The zone of each node, by the node's name, where the nodes were read.
+    pub zones: Arc<HashMap<String, String>>,
     pub coverage: Coverage,
     /// The objects are of the present. Files are a record of the past, or a plan.
     pub is_from_cluster: bool,
-    /// When the cluster was read, if that was at one moment.
+    /// The present, for a cluster. Files do not tell when they were true.
     pub read_at: Option<Timestamp>,
     /// The cloud, where the user or the cluster has told it.
     pub provider: Option<Provider>,
@@ -57,7 +60,8 @@ impl Store {
         self.retain_in(resource, None, &is_kept);
     }
 
-    /// A copy to try fixes on, with only some frontends. The Events are of the past, so it has none.
+    /// A copy to try fixes on, with only some frontends. The Events are of the past, so it has
+    /// none.
     pub fn trial(&self, is_kept: impl Fn(&Frontend) -> bool) -> Self {
         Self {
             frontends: self.frontends.filtered(&is_kept),
@@ -138,7 +142,8 @@ impl Store {
 
     /// An object of a kind that has no namespace, whichever one its file gave it.
     pub fn cluster_object(&self, resource: &Resource, name: &str) -> Option<&Object> {
-        self.objects(resource.group(), resource.kind).find(|object| object.name.name == name)
+        let table = self.table(resource.group(), resource.kind)?;
+        table.namespaces().find_map(|namespace| table.get(&Name::new(namespace, name)))
     }
 
     /// The IngressClass that an Ingress names, or with no class at all the default one.
@@ -160,8 +165,25 @@ impl Store {
     }
 
     pub fn namespace_label(&self, namespace: &str, key: &str) -> Option<&str> {
-        let object = self.objects("", "Namespace").find(|one| one.name.name == namespace)?;
-        object.tree["metadata"]["labels"][key].as_str()
+        self.cluster_object(&NAMESPACES, namespace)?.tree["metadata"]["labels"][key].as_str()
+    }
+
+    /// The zone that a pod runs in.
+    pub fn zone_of<'a>(&'a self, pod: &'a Pod) -> Option<&'a str> {
+        let zone = pod.spec.labels.get(ZONE_LABEL).or(self.zones.get(&pod.status.node));
+        zone.map(String::as_str)
+    }
+
+    /// The objects of a kind that has no table of its own, in one namespace.
+    pub fn objects_in(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+    ) -> impl Iterator<Item = &Object> + use<'_> {
+        self.table(resource.group(), resource.kind)
+            .map(|table| table.in_namespace(namespace))
+            .into_iter()
+            .flatten()
     }
 
     fn table(&self, group: &str, kind: &str) -> Option<&Table<Object>> {

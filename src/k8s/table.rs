@@ -53,6 +53,10 @@ impl<T, K: Key> Table<T, K> {
         entries.flat_map(|entries| entries.values()).map(Arc::as_ref)
     }
 
+    pub(super) fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.keys().map(String::as_str)
+    }
+
     /// The entries of one namespace that sort at or after a key.
     pub(super) fn starting_at(&self, key: &K) -> impl Iterator<Item = &T> + use<'_, T, K> {
         let later = self.namespaces.get(key.namespace()).map(|entries| entries.range(key..));

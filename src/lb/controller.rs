@@ -2,14 +2,20 @@
 
 use std::fmt::Debug;
 
-use super::fixes::{Placeholders, Remedy};
-use super::{Backend, Case, Health, Prediction, Probed, Problem, Topology, common};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::evidence::{LiveCheck, LiveState};
+use super::fixes::{Fix, Placeholders};
+use super::{Backend, Facts, Finding, NotCopied, PodProbe, Prediction, TargetMode, Topology};
 use crate::k8s::{
     BackendRef, Condition, Frontend, Name, Object, Pod, Resource, Service, ServicePort, Store,
 };
-use crate::model::intent::{CheckChange, Intent};
+use crate::model::check::{CheckFields, Timing};
+use crate::model::intent::Intent;
 use crate::model::probers::Prober;
 use crate::model::protocol::Protocol;
+use crate::model::requests::Abilities;
 use crate::yaml::{Invalid, Port};
 
 /// The program that turns Kubernetes objects into one kind of load balancer.
@@ -22,11 +28,12 @@ pub trait Controller: Debug + Sync {
     }
 
     /// Refuses an object of its own whose shape cannot be read. Any other object is fine.
-    fn validate(&self, _object: &Object) -> Result<(), Invalid> {
+    fn check_shape(&self, _object: &Object) -> Result<(), Invalid> {
         Ok(())
     }
 
-    /// Whether the frontend is meant for this controller, even if a mistake keeps it from being built.
+    /// Whether the frontend is meant for this controller, even if a mistake keeps it from being
+    /// built.
     fn claims(&self, store: &Store, frontend: &Frontend) -> bool;
 
     /// The backends that an object names in a way of this controller's own.
@@ -63,7 +70,7 @@ pub trait Controller: Debug + Sync {
     ) -> Vec<Modelled<'a>>;
 
     /// Mistakes in a frontend as a whole.
-    fn frontend_problems(&self, _store: &Store, _frontend: &Frontend) -> Vec<Problem> {
+    fn validate_frontend(&self, _store: &Store, _frontend: &Frontend) -> Vec<Finding> {
         Vec::new()
     }
 
@@ -78,8 +85,8 @@ pub trait Controller: Debug + Sync {
     }
 
     /// The fix for an intent where only traffic was seen, and no object is known.
-    fn with_placeholders(&self, _intent: &Intent, _placeholders: &Placeholders<'_>) -> Remedy {
-        Remedy::default()
+    fn with_placeholders(&self, _intent: &Intent, _placeholders: &Placeholders<'_>) -> Fix {
+        Fix::default()
     }
 }
 
@@ -87,45 +94,64 @@ pub trait Controller: Debug + Sync {
 pub trait BackendModel<'a> {
     fn prediction(&self) -> &Prediction<'a>;
 
-    /// False where kube-proxy answers the check for the node, so that no pod ever sees it.
-    fn checks_pods(&self) -> bool {
-        true
-    }
-
-    /// Whether asking a pod what the predicted check says shows how the real one fares.
-    fn can_be_asked(&self) -> bool {
-        self.checks_pods()
-    }
-
-    /// Mistakes in how the Service is tied to the load balancer and to its settings.
-    fn setup_problems(&self, _case: &Case<'_, 'a>) -> Vec<Problem> {
+    /// What only this controller refuses or ignores in the backend's objects.
+    fn validate(&self, _facts: &Facts<'_, 'a>) -> Vec<Finding> {
         Vec::new()
     }
 
-    /// Mistakes in the check itself. It is asked only where the check is known.
-    fn check_problems(&self, _case: &Case<'_, 'a>) -> Vec<Problem> {
-        Vec::new()
+    /// The check's timing in one mode, since the mode may be unknown.
+    fn timing_in(&self, _mode: TargetMode) -> Timing {
+        self.prediction().check.timing
     }
 
-    /// What keeps the checks from the pods. It is asked only where the checked port is right.
-    fn network_problems(&self, case: &Case<'_, 'a>) -> Vec<Problem> {
-        Vec::from_iter(common::network::policy_problem(case))
+    /// Why a controller that copies probes does not copy this one.
+    fn why_not_copied(&self, _probe: PodProbe<'a>) -> Option<NotCopied> {
+        None
     }
 
-    /// What follows if nothing sets a path by hand, and the pods have this readiness probe.
-    fn unread_probe(&self, case: &Case<'_, 'a>, probed: Probed<'a>) -> Option<Problem> {
-        Some(common::default_check(case, probed)?.fix(case.aim_at_readiness()))
+    /// Lets a controller say more of why it checks its default path beside this probe, and what to
+    /// do.
+    fn explain_default(
+        &self,
+        _facts: &Facts<'_, 'a>,
+        _probe: PodProbe<'a>,
+        finding: Finding,
+    ) -> Finding {
+        finding
     }
 
-    fn set_check(&self, change: &CheckChange) -> Remedy;
+    fn set_check(&self, change: &CheckFields) -> Fix;
 
-    /// Changes what the load balancer speaks to the serving port for users' requests. A
-    /// layer-4 balancer has no say in that.
-    fn set_traffic_protocol(&self, _protocol: Protocol) -> Remedy {
-        Remedy::default()
+    /// The same where the cloud may have described the check, which matters only if no object sets
+    /// it.
+    fn set_live_check(&self, change: &CheckFields, _live: Option<&LiveCheck>) -> Fix {
+        self.set_check(change)
     }
 
-    fn admit_checkers(&self) -> Remedy;
+    /// Changes what the load balancer speaks to the serving port for users' requests. A layer-4
+    /// balancer has no say in that.
+    fn set_traffic_protocol(&self, _protocol: Protocol) -> Fix {
+        Fix::default()
+    }
+
+    /// Makes it speak HTTP/2 to a port that serves gRPC. `None` if the user has chosen a protocol,
+    /// or it has no say. `is_plain` where the port is known to have no TLS.
+    fn speak_grpc(&self, _is_plain: bool) -> Option<Fix> {
+        None
+    }
+
+    /// Makes the load balancer talk straight to the pods, and not through the nodes.
+    fn use_pod_targets(&self) -> Fix {
+        Fix::default()
+    }
+
+    /// Opens the cloud's firewall to the checkers.
+    fn admit_checkers(&self) -> Fix;
+
+    /// How to see the check that exists, which the cloud knows by this name.
+    fn show_live_check(&self, _name: &str, _is_regional: bool) -> Fix {
+        Fix::default()
+    }
 }
 
 /// The fixed facts of a controller, and the names by which reports speak of it.
@@ -154,12 +180,47 @@ pub struct ControllerInfo {
     pub status_annotations: &'static [&'static str],
     /// One bad backend stops the whole frontend from being updated.
     pub stops_on_error: bool,
-    /// It copies a readiness probe, once, when it creates the check.
-    pub copies_probe: bool,
-    pub can_set_host: bool,
-    pub can_check_grpc: bool,
+    pub probe_use: ProbeUse,
+    pub abilities: Abilities,
+    /// By how many seconds a check's interval must exceed its timeout. `None` if it need not.
+    pub interval_margin: Option<i64>,
+    /// Checks and users' requests come from its checker's published ranges.
+    pub sends_from_ranges: bool,
+    /// What keeps checks from pods in its cloud, such as "a firewall".
+    pub firewall: &'static str,
+    /// Whether `--cloud` can read its live state.
+    pub has_live_state: bool,
     /// The check's protocol follows that of users' requests unless it is set.
     pub check_follows_traffic: bool,
+}
+
+/// What a controller makes of a readiness probe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProbeUse {
+    Never,
+    /// It copies the probe when it creates the check, and never again.
+    CopiedOnce,
+    CopiedOnEverySync,
+}
+
+/// The worse is the greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Health {
+    Unknown,
+    Healthy,
+    Unhealthy,
+}
+
+/// A readiness gate that stays closed for as long as the check fails.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ClosedGate {
+    pub pod: String,
+    pub reason: String,
+    pub message: String,
+    /// The check gets no answer at all.
+    pub is_timeout: bool,
+    pub since: Option<Timestamp>,
 }
 
 pub struct Modelled<'a> {
@@ -176,6 +237,11 @@ pub struct Reported {
     pub name: Option<String>,
     /// The pods' readiness gates show that the check has not passed.
     pub has_gate_failed: bool,
+    /// When a gate last gave up waiting, where gates do that.
+    pub gate_gave_up_at: Option<Timestamp>,
+    pub closed_gates: Vec<ClosedGate>,
+    /// A pod that its gate let through before any check existed.
+    pub unchecked_pod: Option<String>,
     /// The check belongs to a region, which the cloud's commands must be told.
     pub is_regional: bool,
 }
@@ -202,6 +268,32 @@ impl<'a> Modelled<'a> {
     /// For a backend of which the cluster reports nothing.
     pub fn of(model: Option<impl BackendModel<'a> + 'a>) -> Self {
         Self { reported: Reported::default(), model: model.map(|model| Box::new(model) as _) }
+    }
+}
+
+impl Reported {
+    /// Whether some endpoint passes. A report of health says no more than that.
+    pub fn passes(&self) -> Option<bool> {
+        match self.health {
+            Some(Health::Healthy) => Some(true),
+            Some(Health::Unhealthy) => Some(false),
+            Some(Health::Unknown) | None => self.has_gate_failed.then_some(false),
+        }
+    }
+
+    /// Prefers what the cloud says now to what the controller wrote, which can be minutes old.
+    pub fn refined_by(&self, cloud: Option<&LiveState>) -> Self {
+        let mut refined = self.clone();
+        if let Some(cloud) = cloud {
+            if cloud.count(true) > 0 {
+                refined.health = Some(Health::Healthy);
+            } else if cloud.count(false) > 0 {
+                refined.health = Some(Health::Unhealthy);
+            }
+            refined.name = Some(cloud.name.clone());
+            refined.is_regional = cloud.is_regional;
+        }
+        refined
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-use super::cause::UnusedSettings;
 use super::probes::is_helper;
-use super::settings::{Overrides, Settings};
-use super::{Check, Probed, Target};
+use super::settings::Settings;
+use super::{Fix, PodProbe, Target};
 use crate::k8s::ServicePort;
+use crate::model::check::{Check, CheckFields, Origin};
 use crate::model::observation::RequestPath;
 use crate::model::protocol::Protocol;
+use crate::model::stages::Severity;
 use crate::yaml::Port;
 
 pub const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
@@ -24,7 +25,15 @@ pub struct Prediction<'a> {
     pub is_created: bool,
     /// All that was meant to set the check could be read, so it is safe to judge.
     pub can_be_judged: bool,
+    /// False where kube-proxy answers the check for the node, so that no pod ever sees it.
+    pub checks_pods: bool,
+    /// Whether asking a pod what the check says shows how the real one fares.
+    pub can_be_asked: bool,
+    /// False where users' requests are not ones that probelens can send, as with gRPC.
+    pub serves_pages: bool,
     pub mode: TargetMode,
+    /// Set where the load balancer needs, or may need, a nodePort.
+    pub node_port_need: Option<NodePortNeed>,
     /// The check is aimed by name at this other port of the Service, whose nodePort may be unknown.
     pub through_port: Option<&'a ServicePort>,
     /// What the load balancer speaks to the pods for users' requests.
@@ -32,12 +41,32 @@ pub struct Prediction<'a> {
     /// Which protocol the user most likely wants, if the serving port turns out to speak TLS.
     pub tls_protocol: Protocol,
     /// The readiness probe that matters most to this backend.
-    pub readiness: Option<Probed<'a>>,
+    pub readiness: Option<PodProbe<'a>>,
     /// The controller copies that probe into the check.
     pub is_probe_copied: bool,
     pub settings: Option<Settings>,
-    /// Settings that look meant for this backend, and have no effect on it.
-    pub unused_settings: Option<UnusedSettings>,
+    /// A sentence about settings that look meant for this backend, and have no effect on it.
+    pub unused_settings: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct NodePortNeed {
+    /// That of a Service which has none.
+    pub severity: Severity,
+    /// A sentence on how the controller refuses it, or on when it is not needed after all.
+    pub note: Option<&'static str>,
+}
+
+/// Why a controller does not copy a readiness probe into its check.
+#[derive(Debug)]
+pub struct NotCopied {
+    pub reason: &'static str,
+    /// The end of a sentence.
+    pub why: String,
+    /// Whether the probe asks for more than its path and port.
+    pub sends_more: bool,
+    /// A change that has it copied, if that is better than setting the path by hand.
+    pub fix: Option<Fix>,
 }
 
 /// What the load balancer talks to.
@@ -51,12 +80,49 @@ pub enum TargetMode {
 }
 
 impl<'a> Prediction<'a> {
-    pub fn overrides(&self) -> Option<&Overrides> {
-        self.settings.as_ref().map(|settings| &settings.overrides)
+    /// What holds behind most controllers. Each then changes the fields in which it differs.
+    pub fn new(
+        target: &'a Target<'a>,
+        check: Check,
+        mode: TargetMode,
+        traffic_protocol: Protocol,
+    ) -> Self {
+        Self {
+            target,
+            check,
+            is_created: true,
+            can_be_judged: true,
+            checks_pods: true,
+            can_be_asked: true,
+            serves_pages: !target.is_named_for_grpc(),
+            mode,
+            node_port_need: None,
+            through_port: None,
+            traffic_protocol,
+            tls_protocol: Protocol::Https,
+            readiness: target.readiness_probe(),
+            is_probe_copied: false,
+            settings: None,
+            unused_settings: None,
+        }
     }
 
-    pub fn copied_probe(&self) -> Option<Probed<'a>> {
-        self.readiness.filter(|_| self.is_probe_copied)
+    /// The fields of the check that the user has set by hand.
+    pub fn overrides(&self) -> Option<&CheckFields> {
+        self.settings.as_ref().map(|settings| &settings.fields)
+    }
+
+    pub fn is_protocol_set(&self) -> bool {
+        self.overrides().is_some_and(|set| set.protocol.is_some())
+    }
+
+    /// What to add to a message about a check that is not as the user meant it.
+    pub fn note_on_unused_settings(&self) -> String {
+        self.unused_settings.as_ref().map(|sentence| format!(". {sentence}")).unwrap_or_default()
+    }
+
+    pub fn copied_probe(&self) -> Option<PodProbe<'a>> {
+        if self.is_probe_copied { self.readiness } else { None }
     }
 
     pub fn readiness_path(&self) -> Option<RequestPath> {
@@ -83,12 +149,19 @@ impl<'a> Prediction<'a> {
     }
 
     /// Whether the check asks for the same path on the same port as a probe.
-    pub fn asks_same_as(&self, probed: Probed<'_>) -> bool {
-        let (path, port) = match probed.fetched() {
+    pub fn asks_same_as(&self, probe: PodProbe<'_>) -> bool {
+        let (path, port) = match probe.fetched() {
             Some(fetched) => (Some(fetched.path), Some(fetched.port)),
-            None => (probed.path(), probed.port()),
+            None => (probe.path(), probe.port()),
         };
         path == self.check.path && port == self.checked_port()
+    }
+
+    /// The readiness probe that a check with no path of the user's fails to follow, if the
+    /// controller copies none.
+    pub fn unread_probe(&self) -> Option<PodProbe<'a>> {
+        let is_default = self.check.origin != Origin::Settings && self.check.path.is_some();
+        self.readiness.filter(|&probe| is_default && !self.asks_same_as(probe))
     }
 
     /// The modes that it could work in. None of them is `Unknown`.
@@ -106,17 +179,17 @@ impl<'a> Prediction<'a> {
     /// probed.
     pub fn likely_target_port(&self) -> Option<u16> {
         let Port::Number(target) = self.target.port.target else { return None };
-        let probed = self.readiness?;
-        let pod = probed.pod;
+        let probe = self.readiness?;
+        let pod = probe.pod;
         let [only] = Vec::from_iter(pod.spec.ports())[..] else { return None };
 
-        let is_target_probed = Probed::all_of(pod).any(|other| other.port() == Some(target));
-        let is_for_management = MANAGEMENT_PORT_NAMES.iter().any(|word| only.name.contains(word));
+        let is_target_probed = PodProbe::all_of(pod).any(|other| other.port() == Some(target));
+        let is_for_management = is_management_port(&only.name);
         let mut containers = pod.spec.containers.iter();
         let may_be_served_unlisted =
             containers.any(|other| other.ports.is_empty() && !is_helper(pod, other));
         let is_likely = only.number != target
-            && probed.port() == Some(only.number)
+            && probe.port() == Some(only.number)
             && !may_be_served_unlisted
             && !is_target_probed
             && !is_for_management
@@ -124,4 +197,9 @@ impl<'a> Prediction<'a> {
             && self.check.port.is_none();
         is_likely.then_some(only.number)
     }
+}
+
+/// Whether a port's name says that it does not serve the app.
+pub fn is_management_port(name: &str) -> bool {
+    MANAGEMENT_PORT_NAMES.iter().any(|word| name.contains(word))
 }

@@ -1,8 +1,8 @@
 //! The probes of a backend's pods, and which of them says most about the app.
 
-use super::Target;
+use super::{Spot, Target};
+use crate::k8s::Pod;
 use crate::k8s::pod_spec::{Container, Header, HttpGet, Probe};
-use crate::k8s::{Pod, Store};
 use crate::model::observation::RequestPath;
 use crate::yaml::Port;
 
@@ -29,10 +29,10 @@ const HELPERS: &[&str] = &[
 
 /// One probe, with where it is.
 #[derive(Debug, Clone, Copy)]
-pub struct Probed<'a> {
+pub struct PodProbe<'a> {
     pub pod: &'a Pod,
     pub container: &'a Container,
-    pub probe: &'a Probe,
+    pub spec: &'a Probe,
 }
 
 /// What an exec probe gets from its own pod over plain HTTP.
@@ -42,17 +42,21 @@ pub struct Fetched {
     pub path: RequestPath,
 }
 
-impl<'a> Probed<'a> {
+impl<'a> PodProbe<'a> {
     pub fn all_of(pod: &'a Pod) -> impl Iterator<Item = Self> {
-        pod.spec.probes().map(move |(container, probe)| Self { pod, container, probe })
+        pod.spec.probes().map(move |(container, spec)| Self { pod, container, spec })
+    }
+
+    pub fn spot(&self) -> Spot {
+        Spot::new(&self.pod.object, self.spec.line)
     }
 
     pub fn is_readiness(&self) -> bool {
-        self.probe.field == "readinessProbe"
+        self.spec.field == "readinessProbe"
     }
 
     pub fn http(&self) -> Option<&'a HttpGet> {
-        self.probe.http.as_ref()
+        self.spec.http.as_ref()
     }
 
     pub fn path(&self) -> Option<RequestPath> {
@@ -60,7 +64,7 @@ impl<'a> Probed<'a> {
     }
 
     pub fn port(&self) -> Option<u16> {
-        self.container.probed_port(self.probe)
+        self.container.probed_port(self.spec)
     }
 
     /// The names of the headers that it sends, and that a check with this Host does not.
@@ -76,7 +80,7 @@ impl<'a> Probed<'a> {
 
     /// For an exec probe that runs curl or wget on one local URL, with no header or login.
     pub fn fetched(&self) -> Option<Fetched> {
-        let words = self.probe.command.iter().flat_map(|word| word.split_whitespace());
+        let words = self.spec.command.iter().flat_map(|word| word.split_whitespace());
         let words: Vec<_> = words.map(|word| word.trim_matches(['"', '\'', ';'])).collect();
         let is_client = |word: &&str| matches!(word.rsplit('/').next(), Some("curl" | "wget"));
         let sends_more = |word: &&str| {
@@ -98,7 +102,7 @@ impl<'a> Probed<'a> {
     pub fn keys(&self) -> Vec<String> {
         let list = if self.container.is_native_sidecar { "initContainers" } else { "containers" };
         let index = self.container.index.to_string();
-        let keys = [self.pod.template_path, &["spec", list, &index, self.probe.field]].concat();
+        let keys = [self.pod.template_path, &["spec", list, &index, self.spec.field]].concat();
         keys.into_iter().map(str::to_owned).collect()
     }
 
@@ -114,32 +118,32 @@ impl<'a> Probed<'a> {
 
 impl<'a> Target<'a> {
     /// Every probe, those of the newest pod first. A fix should suit the pods that stay.
-    pub fn probes(&self) -> impl Iterator<Item = Probed<'a>> {
-        self.pods.iter().rev().flat_map(|pod| Probed::all_of(pod))
+    pub fn probes(&self) -> impl Iterator<Item = PodProbe<'a>> {
+        self.pods.iter().rev().flat_map(|pod| PodProbe::all_of(pod))
     }
 
     /// An HTTP probe of any kind on a port, which shows what that port speaks.
-    pub fn http_probe_on(&self, port: Option<u16>) -> Option<(Probed<'a>, &'a HttpGet)> {
-        let mut on_port = self.probes().filter(|probed| port.is_some() && probed.port() == port);
-        on_port.find_map(|probed| Some((probed, probed.http()?)))
+    pub fn http_probe_on(&self, port: Option<u16>) -> Option<(PodProbe<'a>, &'a HttpGet)> {
+        let mut on_port = self.probes().filter(|probe| port.is_some() && probe.port() == port);
+        on_port.find_map(|probe| Some((probe, probe.http()?)))
     }
 
     /// The readiness probe that says most about the app behind the Service's port.
-    pub fn readiness_probe(&self) -> Option<Probed<'a>> {
+    pub fn readiness_probe(&self) -> Option<PodProbe<'a>> {
         let target = &self.port.target;
-        let is_of_app = |probed: &Probed| {
-            probed.serves(target) || probed.asks(target) || !is_helper(probed.pod, probed.container)
+        let is_of_app = |probe: &PodProbe| {
+            probe.serves(target) || probe.asks(target) || !is_helper(probe.pod, probe.container)
         };
-        let rank = |probed: &Probed| {
-            let is_named_like_service = probed.pod.owner.name == self.service.object.name.name;
+        let rank = |probe: &PodProbe| {
+            let is_named_like_service = probe.pod.owner.name == self.service.object.name.name;
             (
-                !probed.serves(target),
-                !probed.asks(target),
-                probed.http().is_none(),
+                !probe.serves(target),
+                !probe.asks(target),
+                probe.http().is_none(),
                 !is_named_like_service,
             )
         };
-        self.probes().filter(Probed::is_readiness).filter(is_of_app).min_by_key(rank)
+        self.probes().filter(PodProbe::is_readiness).filter(is_of_app).min_by_key(rank)
     }
 }
 
@@ -163,16 +167,4 @@ pub fn is_helper(pod: &Pod, container: &Container) -> bool {
     pod.spec.containers.len() > 1
         && container.name != pod.owner.name
         && HELPERS.iter().any(|helper| name.contains(&format!("-{helper}-")))
-}
-
-pub fn has_istio(store: &Store, pod: &Pod) -> bool {
-    const INJECT: &str = "sidecar.istio.io/inject";
-    let of_namespace = |key| store.namespace_label(&pod.object.name.namespace, key);
-    let wish = pod.spec.labels.get(INJECT).or(pod.spec.annotations.get(INJECT)).map(String::as_str);
-    let is_refused = wish == Some("false") || of_namespace("istio-injection") == Some("disabled");
-    let is_wanted = wish == Some("true")
-        || pod.spec.labels.contains_key("istio.io/rev")
-        || of_namespace("istio-injection") == Some("enabled")
-        || of_namespace("istio.io/rev").is_some();
-    is_wanted && !is_refused && !pod.spec.uses_host_network
 }

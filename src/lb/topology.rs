@@ -8,10 +8,10 @@ use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{CONTROLLERS, Controller, Modelled, controller_of, unmodelled};
+use super::{Controller, Modelled, Spot};
 use crate::k8s::resource::PODS;
 use crate::k8s::{
-    BackendRef, Frontend, Gap, Name, NetworkPolicy, Object, Pod, PodIndex, Service, ServicePort,
+    BackendRef, Event, Frontend, Gap, Name, NetworkPolicy, Pod, PodIndex, Service, ServicePort,
     Store,
 };
 use crate::yaml::Port;
@@ -22,8 +22,7 @@ pub struct Topology<'a> {
     pub frontends: Vec<(&'a Frontend, &'static dyn Controller)>,
     /// The frontends that no controller claims.
     pub unclaimed: Vec<&'a Frontend>,
-    /// What else leads to pods and is not judged, such as a MultiClusterIngress.
-    pub unmodelled: Vec<&'a Object>,
+
     /// In order of Service and port.
     pub backends: Vec<Backend<'a>>,
     /// These two are about the whole cluster, and only a few findings need them.
@@ -73,7 +72,11 @@ pub struct Target<'a> {
 
 impl<'a> Topology<'a> {
     /// With a namespace, it holds only the frontends and the Services of that one.
-    pub fn new(store: &'a Store, namespace: Option<&str>) -> Self {
+    pub fn new(
+        store: &'a Store,
+        namespace: Option<&str>,
+        controller_of: fn(&Store, &Frontend) -> Option<&'static dyn Controller>,
+    ) -> Self {
         let is_in_scope = |name: &Name| namespace.is_none_or(|only| name.namespace == only);
         let mut frontends = Vec::new();
         let mut unclaimed = Vec::new();
@@ -112,12 +115,8 @@ impl<'a> Topology<'a> {
             backend.target = joiner.target(backend.uses[0].reference, backend.controller);
         }
 
-        let routes = frontends.iter().map(|(frontend, _)| &frontend.object);
-        let routes = routes.filter(|route| unmodelled::has_imported_backend(route));
-        let others = unmodelled::objects(store).filter(|object| is_in_scope(&object.name));
         Self {
             store,
-            unmodelled: routes.chain(others).collect(),
             frontends,
             unclaimed,
             backends,
@@ -180,10 +179,12 @@ impl<'a> Topology<'a> {
         backends: Vec<&'a Backend<'a>>,
     ) -> Vec<(&'a Backend<'a>, Modelled<'a>)> {
         let mut modelled = Vec::with_capacity(backends.len());
-        for controller in CONTROLLERS {
-            let is_its_own = |backend: &&Backend| backend.id.controller == controller.info().name;
-            let own: Vec<_> = backends.iter().copied().filter(is_its_own).collect();
-            modelled.extend(own.iter().copied().zip(controller.model(self, &own)));
+        let mut by_controller: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for backend in backends {
+            by_controller.entry(backend.id.controller).or_default().push(backend);
+        }
+        for own in by_controller.into_values() {
+            modelled.extend(own.iter().copied().zip(own[0].controller.model(self, &own)));
         }
         modelled.sort_by_key(|(backend, _)| &backend.id);
         modelled
@@ -239,7 +240,52 @@ impl<'a> Backend<'a> {
     }
 }
 
+impl Use<'_> {
+    pub fn spot(&self) -> Spot {
+        Spot::new(&self.frontend.object, self.reference.line)
+    }
+}
+
 impl<'a> Target<'a> {
+    pub fn at_port(&self) -> Spot {
+        Spot::new(&self.service.object, self.port.line)
+    }
+
+    /// A field of the Service's spec.
+    pub fn at_spec(&self, key: &str) -> Spot {
+        Spot::new(&self.service.object, self.service.spec_line(key))
+    }
+
+    /// gRPC-Web and a gRPC gateway do with HTTP/1.1, so they do not count.
+    pub fn is_named_for_grpc(&self) -> bool {
+        let is_grpc = |name: &str| {
+            let has = |wanted: &[&str]| name.split('-').any(|word| wanted.contains(&word));
+            has(&["grpc", "GRPC"]) && !has(&["web", "gateway", "gw", "http", "rest", "proxy"])
+        };
+        let name = match &self.port.target {
+            Port::Name(target) if self.port.name.is_empty() => target,
+            _ => &self.port.name,
+        };
+        is_grpc(name) || is_grpc(&self.port.app_protocol)
+    }
+
+    /// The Service's port by which a check through the nodes reaches a port of the pod.
+    pub fn service_port_to(&self, pod_port: u16) -> Option<&'a ServicePort> {
+        self.service.ports.iter().find(|port| self.pod_port(port) == Some(pod_port))
+    }
+
+    /// An Event about one of its pods. A pod that has gone is known by its workload's name.
+    pub fn pod_event(&self, reason: &str) -> Option<&'a Event> {
+        let is_of_target = |event: &&Event| {
+            let known = self.store.pod(&event.name);
+            self.pods.iter().any(|pod| match known {
+                Some(known) => known.owner == pod.owner,
+                None => pod.owner.could_name(&event.name.name),
+            })
+        };
+        let events = self.store.events().in_namespace(self.namespace());
+        events.filter(|event| event.kind == "Pod" && event.reason == reason).find(is_of_target)
+    }
     pub fn namespace(&self) -> &'a str {
         &self.service.object.name.namespace
     }

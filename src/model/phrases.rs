@@ -43,3 +43,51 @@ pub fn duration(duration: jiff::SignedDuration) -> String {
         seconds => format!("{} h", seconds / 3600),
     }
 }
+
+/// "15 s", "2.1 s" or "12 ms".
+pub fn seconds(duration: std::time::Duration) -> String {
+    match duration.as_millis() {
+        millis @ ..1000 => format!("{millis} ms"),
+        millis if millis % 1000 == 0 => format!("{} s", duration.as_secs()),
+        _ => format!("{:.1} s", duration.as_secs_f64()),
+    }
+}
+
+pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
+}
+
+/// "A, B or C".
+pub fn one_of(values: &[&str]) -> String {
+    match values.split_last() {
+        Some((last, [])) => (*last).to_owned(),
+        Some((last, others)) => format!("{} or {last}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
+/// "a whole number from 1 to 10", or "a whole number from 1 up".
+pub fn whole_number(range: &RangeInclusive<i64>) -> String {
+    match *range.end() {
+        i64::MAX => format!("a whole number from {} up", range.start()),
+        end => format!("a whole number from {} to {end}", range.start()),
+    }
+}
+
+/// "the pod", "both pods", "all 12 pods" or "2 of 12 pods".
+pub fn share_of_pods(some: usize, all: usize) -> String {
+    match (some, all) {
+        (1, 1) => "the pod".to_owned(),
+        (2, 2) => "both pods".to_owned(),
+        _ if some == all => format!("all {all} pods"),
+        _ => format!("{some} of {all} pods"),
+    }
+}
+
+/// "200" or "200-399", as annotations and JSON write it.
+pub fn status_range(range: &RangeInclusive<u16>) -> String {
+    match (range.start(), range.end()) {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    }
+}

@@ -8,10 +8,9 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::requests::is_own_agent;
 use ipnet::IpNet;
 use probelens_parsers::agent_starts_with;
-
-use super::probing::is_own_agent;
 
 #[derive(Debug)]
 pub struct Prober {
@@ -234,8 +233,19 @@ static BUILT_IN: &[&Prober] = &[
 ];
 
 impl Prober {
+    /// The kubelet and the clouds' checkers never send HEAD. So probelens can, where it must use
+    /// their exact user agent, and still be told from them.
+    pub fn may_send_head(&self) -> bool {
+        self.role == Role::LoadBalancer && self.provider.is_none()
+    }
+
     pub fn sends_from(&self, address: IpAddr) -> bool {
         self.networks().any(|range| range.contains(&address.to_canonical()))
+    }
+
+    /// What a firewall rule or a NetworkPolicy must admit.
+    pub fn ipv4_ranges(&self) -> impl Iterator<Item = IpNet> {
+        self.networks().filter(|range| range.addr().is_ipv4())
     }
 
     fn networks(&self) -> impl Iterator<Item = IpNet> {
@@ -243,9 +253,26 @@ impl Prober {
     }
 }
 
-/// The IPv4 ranges, which a firewall rule or a NetworkPolicy must admit.
-pub fn google_ranges() -> impl Iterator<Item = IpNet> {
-    GOOGLE_HC.networks().filter(|range| range.addr().is_ipv4())
+/// The built-in checker of this name.
+pub fn named(name: &str) -> Option<&'static Prober> {
+    BUILT_IN.iter().copied().find(|prober| prober.name == name)
+}
+
+/// A built-in checker in JSON, by its name.
+pub mod by_name {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Prober;
+
+    pub fn serialize<S: Serializer>(prober: &Prober, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(prober.name)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<&'static Prober, D::Error> {
+        super::named(&String::deserialize(source)?)
+            .ok_or_else(|| D::Error::custom("an unknown checker"))
+    }
 }
 
 impl PartialEq for Prober {
@@ -307,7 +334,7 @@ impl Probers {
         self.all.iter().copied()
     }
 
-    /// `agent` starts with the user agent. probelens's own questions are no checker's.
+    /// `agent` starts with the user agent. probelens's own requests are no checker's.
     pub fn by_agent(&self, agent: &[u8]) -> Option<&'static Prober> {
         let prober = self.iter().find(|prober| agent_starts_with(agent, prober.agent))?;
         // Where a log does not delimit the field, the rest of the line follows it.

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
-use crate::model::findings::{Finding, Fix, Severity, Step};
+use super::{Block, FixText};
+use crate::model::stages::Severity;
 use crate::model::text::printable;
 
 /// Prose is wrapped here. What is meant for pasting never is.
@@ -38,23 +39,22 @@ pub fn paragraph(style: Style, label: &str, text: &str, indent: &str) -> String 
 }
 
 /// `critical[status-mismatch]: ...`
-pub fn finding(finding: &Finding) -> String {
-    let style = match finding.severity {
+pub fn finding(severity: Severity, code: &str, message: &str) -> String {
+    let style = match severity {
         Severity::Critical => BAD.bold(),
         Severity::Warning => DOUBTFUL.bold(),
         Severity::Info => BOLD,
     };
-    let label = format!("{}[{}]:", finding.severity, finding.kind.code);
-    paragraph(style, &label, &finding.message, "  ")
+    paragraph(style, &format!("{severity}[{code}]:"), message, "  ")
 }
 
-/// `Fix: ...`, with a blank line between its steps.
-pub fn fix(fix: &Fix) -> String {
-    let step = |(index, step): (usize, &Step)| match step {
-        Step::Say(text) => paragraph(BOLD, if index == 0 { "Fix:" } else { "" }, text, ""),
-        Step::Yaml(text) | Step::Run(text) => code(text),
+/// `Fix: ...` with that label, and a blank line between its blocks.
+pub fn fix(label: &str, fix: &FixText) -> String {
+    let block = |(index, block): (usize, &Block)| match block {
+        Block::Say(text) => paragraph(BOLD, if index == 0 { label } else { "" }, text, ""),
+        Block::Yaml(text) | Block::Run(text) => code(text),
     };
-    fix.0.iter().enumerate().map(step).collect::<Vec<_>>().join("\n")
+    fix.0.iter().enumerate().map(block).collect::<Vec<_>>().join("\n")
 }
 
 /// Text to paste, indented. A document separator stays at the margin, where YAML needs it.
@@ -76,7 +76,8 @@ pub fn table(header: &[&str], rows: &[Vec<(Style, String)>]) -> String {
         .collect();
 
     let mut text = String::new();
-    for row in std::iter::once(&header).chain(rows) {
+    let has_titles = header.iter().any(|(_, title)| !title.is_empty());
+    for row in has_titles.then_some(&header).into_iter().chain(rows) {
         let mut padding = 2;
         for &(column, column_width) in &columns {
             let cell = row.get(column).filter(|cell| !cell.1.is_empty());

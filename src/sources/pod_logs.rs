@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use super::node::pods::PodRecord;
 use super::supplied::verdict_config;
 use super::survey::CONCURRENCY;
-use crate::check::{BackendReport, Evidence, Report};
+use crate::check::{AllEvidence, BackendReport, Report};
 use crate::clients::kubernetes::{ApiClient, ApiError};
 use crate::decode::logs::{LineBuffer, LogProfile, LogReader, LogSettings};
 use crate::k8s::{Name, Pod, Store};
@@ -26,7 +26,8 @@ pub enum LogGap {
     #[error("Could not read the log of {pod}: {error}.")]
     Failed { pod: Name, error: String },
     #[error(
-        "No right to get pods/log in {namespace}, so the checks that really arrive are unknown."
+        "RBAC does not let you get pods/log in {namespace}, so the checks that really arrive \
+        are unknown."
     )]
     Forbidden { namespace: String },
     #[error("The logs of only {MAX_PODS} pods were read. Name an Ingress to have its pods' read.")]
@@ -45,7 +46,7 @@ pub async fn gather(
     settings: &Arc<LogSettings>,
     store: &Store,
     report: &Report,
-    evidence: &mut Evidence,
+    evidence: &mut AllEvidence,
 ) -> BTreeSet<LogGap> {
     let has_traffic = |backend: &BackendReport| {
         evidence.get(&backend.id).is_some_and(|one| !one.traffic.is_empty())
@@ -83,7 +84,8 @@ pub async fn gather(
             .filter_map(|pod| Some(judge(backend, pod, logs.get(&pod.object.name)?)));
         let mut traffic: Vec<_> = judged.collect();
         traffic.sort_by_key(Assessment::urgency);
-        evidence.entry(backend.id.clone()).or_default().traffic = traffic;
+        evidence.entry(backend.id.clone()).or_default().traffic =
+            traffic.iter().map(Assessment::traffic).collect();
     }
     gaps
 }
@@ -142,7 +144,7 @@ fn judge(backend: &BackendReport, pod: &Pod, log: &PodLog) -> Assessment {
     // `check` applies the pod's annotation itself, so that it can count what is accepted.
     tracker.pod = PodFacts {
         expects_lb,
-        expected_prober: Some(backend.controller.prober).filter(|_| expects_lb),
+        expected_prober: expects_lb.then_some(backend.controller.prober),
         ignored: Vec::new(),
         ..PodRecord::from(pod).facts
     };

@@ -1,18 +1,22 @@
-//! Reads the objects that bear on a cluster's load balancers. What is refused only narrows the answer.
+//! Reads the objects that bear on a cluster's load balancers. What is refused only narrows the
+//! answer.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 use crate::check::Options;
 use crate::clients::kubernetes::{ApiClient, ApiError};
+use crate::clouds;
+use crate::clouds::POD_EVENT_REASONS;
+use crate::clouds::unmodelled::{MULTI_CLUSTER_INGRESSES, TARGET_GROUP_BINDINGS};
 use crate::k8s::resource::{
-    EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS, SERVICES,
+    EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NAMESPACES, NODES, OF_BACKENDS, SERVICES,
 };
 use crate::k8s::{Event, Frontend, LoadError, Object, Refusal, Resource, Store};
-use crate::lb::unmodelled::{MULTI_CLUSTER_INGRESSES, TARGET_GROUP_BINDINGS};
-use crate::lb::{self, Controller};
+use crate::lb::{Backend, Controller, network};
 
 /// The requests that may be under way at once.
 pub const CONCURRENCY: usize = 8;
@@ -31,6 +35,8 @@ struct Query {
     namespace: Option<String>,
     resource: &'static Resource,
     name: Option<String>,
+    /// The field selector of a list.
+    fields: String,
 }
 
 /// Reads one namespace, or with `None` all, and what its routes refer to elsewhere.
@@ -70,7 +76,7 @@ pub async fn survey(
     let mut needs = BTreeSet::new();
     let frontends = store.all_frontends();
     for frontend in frontends.filter(|frontend| options.wants(&frontend.object)) {
-        if let Some(controller) = lb::controller_of(&store, frontend) {
+        if let Some(controller) = clouds::controller_of(&store, frontend) {
             needs.extend(needs_of(frontend, controller));
         }
     }
@@ -78,11 +84,50 @@ pub async fn survey(
         !store.coverage.is_complete(query.resource, query.namespace.as_deref().unwrap_or_default())
     });
     fetch(api, &mut store, needs).await?;
+    read_what_bears_on_pods(api, &mut store, options).await?;
     Ok(store)
 }
 
-/// Most users have no right to some of this, and no need of it. So a failure is not noted here: a
-/// controller that needs a kind asks for it again.
+/// The policies of the meshes that the backends' pods are in, and what else says more of those
+/// pods.
+async fn read_what_bears_on_pods(
+    api: &ApiClient,
+    store: &mut Store,
+    options: &Options,
+) -> Result<(), SurveyError> {
+    let topology = clouds::topology(store, None);
+    let is_wanted =
+        |backend: &&Backend| backend.frontends().any(|frontend| options.wants(&frontend.object));
+    let pods = Vec::from_iter(topology.backends.iter().filter(is_wanted).flat_map(Backend::pods));
+    let namespaces = BTreeSet::from_iter(pods.iter().map(|pod| pod.object.name.namespace.as_str()));
+    let resources =
+        BTreeSet::from_iter(pods.iter().flat_map(|pod| network::resources_for(store, pod)));
+    let policies = BTreeSet::from_iter(
+        resources.iter().map(|(resource, namespace)| Query::list(resource, namespace.as_deref())),
+    );
+    let needs_zones = pods.iter().any(|pod| store.zone_of(pod).is_none());
+
+    // These only add to a report, so a refusal is not noted.
+    let mut extras = Vec::new();
+    for namespace in namespaces {
+        extras.push(Query { namespace: None, ..Query::get(&NAMESPACES, "", namespace) });
+        extras.extend(POD_EVENT_REASONS.map(|reason| Query {
+            fields: Event::of_pods(reason),
+            ..Query::list(&EVENTS, Some(namespace))
+        }));
+    }
+    let answers = stream::iter(&extras).map(|query| query.send(api)).buffered(CONCURRENCY);
+    for objects in answers.collect::<Vec<_>>().await.into_iter().flatten() {
+        add_all(store, objects);
+    }
+    if needs_zones {
+        store.zones = Arc::new(api.node_zones().await.into_iter().flatten().collect());
+    }
+    fetch(api, store, policies).await
+}
+
+/// RBAC keeps most users from some of this, and they have no need of it. So a failure is not noted
+/// here: a controller that needs a kind asks for it again.
 async fn read_what_decides_claims(
     api: &ApiClient,
     store: &mut Store,
@@ -105,12 +150,12 @@ async fn read_what_decides_claims(
     }
 
     let depends_on_cloud = |frontend: &Frontend| {
-        !lb::has_class(store, frontend)
+        !clouds::has_class(store, frontend)
             && (!frontend.is_service() || frontend.is_load_balancer_service())
     };
     if store.provider.is_none() && store.all_frontends().any(depends_on_cloud) {
         let node = api.first(&NODES).await.ok().flatten();
-        store.provider = node.as_ref().and_then(lb::provider_of_node);
+        store.provider = node.as_ref().and_then(clouds::provider_of_node);
     }
 }
 
@@ -126,7 +171,7 @@ fn needs_of(frontend: &Frontend, controller: &dyn Controller) -> Vec<Query> {
     let mut queries = vec![Query::list(&EVENTS, Some(home))];
     for &resource in OF_BACKENDS.iter().chain(own) {
         let scopes =
-            namespaces.iter().map(|&namespace| Some(namespace).filter(|_| resource.is_namespaced));
+            namespaces.iter().map(|&namespace| resource.is_namespaced.then_some(namespace));
         queries.extend(scopes.map(|scope| Query::list(resource, scope)));
     }
     queries
@@ -165,7 +210,7 @@ async fn fetch(
 fn add_all(store: &mut Store, objects: Vec<Result<Object, LoadError>>) -> Option<Refusal> {
     let mut first_error = None;
     for object in objects {
-        if let Err(error) = object.and_then(|object| lb::add_to(store, object)) {
+        if let Err(error) = object.and_then(|object| clouds::add_to(store, object)) {
             first_error.get_or_insert(Refusal::Unreadable { cause: error.cause });
         }
     }
@@ -174,7 +219,13 @@ fn add_all(store: &mut Store, objects: Vec<Result<Object, LoadError>>) -> Option
 
 impl Query {
     fn list(resource: &'static Resource, namespace: Option<&str>) -> Self {
-        Self { resource, namespace: namespace.map(str::to_owned), name: None }
+        let fields = if *resource == EVENTS { Event::NOT_OF_PODS } else { "" };
+        Self {
+            resource,
+            namespace: namespace.map(str::to_owned),
+            name: None,
+            fields: fields.to_owned(),
+        }
     }
 
     fn get(resource: &'static Resource, namespace: &str, name: &str) -> Self {
@@ -188,9 +239,11 @@ impl Query {
                 .get(self.resource, namespace.unwrap_or_default(), name)
                 .await?)]);
         }
-        let selector = if *self.resource == EVENTS { Event::NOT_OF_PODS } else { "" };
         let mut objects = Vec::new();
-        api.list(self.resource, namespace, selector, |object| objects.push(object)).await?;
-        Ok(objects)
+        match api.list(self.resource, namespace, &self.fields, |object| objects.push(object)).await
+        {
+            Ok(()) => Ok(objects),
+            Err(error) => Err(api.unless_absent(self.resource, error).await),
+        }
     }
 }

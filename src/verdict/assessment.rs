@@ -9,11 +9,12 @@ use super::history::Period;
 use super::judgement::{Divergence, Fault, Identity, UnknownReason, Verdict};
 use super::situation::Situation;
 use super::{Caveat, SourceState};
-use crate::model::cause::{TrafficCause, TrafficCaution};
-use crate::model::findings::{Kind, Severity};
-use crate::model::intent::Intent;
-use crate::model::observation::{CheckRule, Outcome, PodName, Recognition, RequestPath};
+use crate::lb::evidence::{PodTraffic, SeenCheck};
+use crate::lb::{Description, Rule};
+use crate::model::observation::{Outcome, PodName, Recognition, RequestPath};
 use crate::model::probers::{Prober, Role};
+use crate::model::stages::Severity;
+use crate::model::symptom::Symptom;
 
 /// Its times are `None` where the evidence has only an order.
 #[derive(Debug, Clone)]
@@ -30,7 +31,7 @@ pub struct Assessment {
     pub caveats: Vec<Caveat>,
     pub checks: Vec<CheckRow>,
     /// The worst first.
-    pub findings: Vec<Diagnosis>,
+    pub findings: Vec<PodFinding>,
     pub resolved: Vec<Resolved>,
     pub probers: Vec<ProberRow>,
     pub timeline: Vec<Period>,
@@ -68,44 +69,32 @@ pub struct ProberRow {
 
 /// A finding, and the check that it is about.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Diagnosis {
-    pub kind: &'static Kind,
+pub struct PodFinding {
+    pub rule: &'static Rule,
     pub severity: Severity,
-    pub prober: &'static Prober,
-    /// What that checker was taken to accept.
-    pub rule: CheckRule,
-    pub lb_path: Option<RequestPath>,
-    /// The port of the pod that is checked, where the source shows it.
-    pub port: Option<u16>,
-    /// Sorted.
-    pub readiness_paths: Vec<RequestPath>,
-    pub cause: TrafficCause,
-    /// `None` where nothing needs to change.
-    pub intent: Option<Intent>,
-    pub cautions: Vec<TrafficCaution>,
+    pub symptom: Symptom,
     pub since: Option<Timestamp>,
 }
 
-impl Diagnosis {
+impl PodFinding {
     pub(super) fn new(fault: &Fault<'_>, situation: &Situation<'_>) -> Self {
-        Self {
-            kind: fault.kind,
-            severity: fault.severity,
-            prober: fault.prober,
-            rule: situation.config.rule_of(fault.prober),
-            lb_path: fault.lb_path().cloned(),
+        let symptom = Symptom {
+            criteria: situation.config.criteria_of(fault.prober),
+            path: fault.lb_path().cloned(),
             port: fault.check.and_then(|check| check.endpoint.port),
             readiness_paths: situation.readiness_paths.iter().copied().cloned().collect(),
-            cause: fault.cause.clone(),
-            intent: fault.intent.clone(),
-            cautions: fault.cautions.clone(),
-            since: None,
-        }
+            sign: fault.sign.clone(),
+        };
+        Self { rule: fault.rule, severity: fault.severity, symptom, since: None }
+    }
+
+    pub fn describe(&self) -> Description {
+        self.rule.describe(&self.symptom).unwrap_or_default()
     }
 
     /// Set if it makes the verdict `diverge`.
     pub fn divergence(&self) -> Option<Divergence> {
-        Divergence::of(self.kind)
+        Divergence::of(self.rule)
     }
 
     /// Whether both are the same fault of the same check, whatever their details.
@@ -117,14 +106,14 @@ impl Diagnosis {
         self.identity() == fault.identity()
     }
 
-    fn identity(&self) -> Identity<'_> {
-        (self.kind, self.prober, self.lb_path.as_ref())
+    pub(super) fn identity(&self) -> Identity<'_> {
+        (self.rule, self.symptom.checker(), self.symptom.path.as_ref())
     }
 }
 
 #[derive(Debug, Clone)]
 pub struct Resolved {
-    pub diagnosis: Diagnosis,
+    pub finding: PodFinding,
     pub last_seen: Option<Timestamp>,
     /// `None` too if the checks only stopped, so that nothing shows a fix.
     pub resolved_at: Option<Timestamp>,
@@ -133,7 +122,7 @@ pub struct Resolved {
 impl Assessment {
     /// Sorts the worst first.
     pub fn urgency(&self) -> impl Ord + use<> {
-        let severity = self.findings.first().map(|diagnosis| diagnosis.severity);
+        let severity = self.findings.first().map(|finding| finding.severity);
         std::cmp::Reverse((severity.filter(|&severity| severity > Severity::Info), self.verdict))
     }
 
@@ -142,14 +131,30 @@ impl Assessment {
         self.caveats.contains(&Caveat::Replaced)
     }
 
+    /// What it adds to the evidence on a backend.
+    pub fn traffic(&self) -> PodTraffic {
+        let seen = |row: &CheckRow| SeenCheck {
+            prober: row.prober,
+            path: row.path.clone(),
+            outcome: row.outcome,
+            passing: row.passing,
+            last_seen: row.last_seen,
+        };
+        PodTraffic {
+            pod: self.name.clone(),
+            checks: self.checks.iter().filter(|row| row.current).map(seen).collect(),
+            symptoms: self.findings.iter().map(|finding| finding.symptom.clone()).collect(),
+        }
+    }
+
     /// Drops times that only stood for the order of the lines.
     pub fn forget_times(&mut self) {
         self.at = None;
         self.timeline.clear();
         self.checks.iter_mut().for_each(|check| check.last_seen = None);
-        self.findings.iter_mut().for_each(|diagnosis| diagnosis.since = None);
+        self.findings.iter_mut().for_each(|finding| finding.since = None);
         for resolved in &mut self.resolved {
-            resolved.diagnosis.since = None;
+            resolved.finding.since = None;
             resolved.last_seen = None;
             resolved.resolved_at = None;
         }

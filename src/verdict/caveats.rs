@@ -6,8 +6,8 @@ use super::evidence::Series;
 use super::judgement::{Fault, Judgement, UnknownReason, Verdict};
 use super::rollout;
 use super::situation::Situation;
-use crate::model::findings::Kind;
-use crate::model::findings::traffic::{LB_SILENT, PATH_MISMATCH};
+use crate::findings::{lb_silent, path_mismatch};
+use crate::lb::Rule;
 use crate::model::observation::{Outcome, Recognition, RequestPath, Silence};
 use crate::model::probers::{Prober, Role};
 
@@ -41,7 +41,7 @@ pub enum Caveat {
     /// The readiness paths are only those that the kubelet was seen to ask for.
     PathsAssumed,
     /// This finding holds, and the user has accepted it.
-    Ignored(&'static Kind),
+    Ignored(&'static Rule),
     /// One of the kubelet's probes fails, and it is not known whether that one is readiness.
     ProbeFails {
         path: Option<RequestPath>,
@@ -73,7 +73,7 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
         caveats.push(Caveat::Guessed { path: guess.path.clone(), outcome: guess.outcome });
     }
     for check in &situation.lb {
-        if check.passing() == Some(false) && check.rule.may_pass(check.outcome) {
+        if check.passing() == Some(false) && check.criteria.may_pass(check.outcome) {
             caveats.push(Caveat::RuleAssumed(check.prober));
         }
     }
@@ -88,11 +88,11 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
         }
     }
     let agrees = judgement.verdict == Verdict::Agree;
-    let has_path_mismatch = judgement.faults.iter().any(|fault| *fault.kind == PATH_MISMATCH);
+    let has_path_mismatch = judgement.faults.iter().any(|fault| *fault.rule == path_mismatch::RULE);
     if situation.paths_are_assumed && (agrees || has_path_mismatch) {
         caveats.push(Caveat::PathsAssumed);
     }
-    caveats.extend(judgement.ignored.iter().map(|fault| Caveat::Ignored(fault.kind)));
+    caveats.extend(judgement.ignored.iter().map(|fault| Caveat::Ignored(fault.rule)));
     if situation.paths_are_assumed
         && situation.lb.iter().any(|check| check.passing() == Some(true))
         && let Some(probe) = situation.kubelet.iter().find(|probe| probe.passing() == Some(false))
@@ -106,9 +106,13 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
     caveats
 }
 
-/// Right after a fix, the old path is still current. Unless the report says so, someone may undo the fix.
+/// Right after a fix, the old path is still current. Unless the report says so, someone may undo
+/// the fix.
 fn moved(fault: &Fault<'_>, situation: &Situation<'_>) -> Option<Caveat> {
-    let old = fault.check.filter(|_| *fault.kind != LB_SILENT)?;
+    if *fault.rule == lb_silent::RULE {
+        return None;
+    }
+    let old = fault.check?;
     let lifetime = old.rhythm.lifetime(situation.config.window);
     // Checkers change over one by one, so the two paths can overlap.
     let has_replaced = |new: &Series| {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::findings::Kind;
-use crate::model::observation::{CheckRule, RequestPath};
+use crate::lb::Rule;
+use crate::model::observation::{PassCriteria, RequestPath};
 use crate::model::probers::{Prober, Provider};
 
 /// The user's settings, the same for every pod.
@@ -17,12 +17,12 @@ pub struct VerdictConfig {
     /// The user's cloud, if it is known.
     pub provider: Option<Provider>,
     /// The rules of the checks whose settings are known. Any other has its checker's default.
-    pub check_rules: Vec<CheckRule>,
+    pub criteria: Vec<PassCriteria>,
     /// How long a path stays current while its rhythm is unknown.
     pub window: SignedDuration,
     /// How long the kubelet must be seen alone before a check that never came is missed.
     pub first_check_within: SignedDuration,
-    pub ignored: Vec<&'static Kind>,
+    pub ignored: Vec<&'static Rule>,
 }
 
 impl Default for VerdictConfig {
@@ -31,7 +31,7 @@ impl Default for VerdictConfig {
             readiness_paths: Vec::new(),
             expect_lb: false,
             provider: None,
-            check_rules: Vec::new(),
+            criteria: Vec::new(),
             window: SignedDuration::from_mins(5),
             first_check_within: SignedDuration::from_secs(90),
             ignored: Vec::new(),
@@ -40,9 +40,9 @@ impl Default for VerdictConfig {
 }
 
 impl VerdictConfig {
-    pub fn rule_of(&self, prober: &'static Prober) -> CheckRule {
-        let configured = self.check_rules.iter().find(|rule| rule.prober == prober);
-        configured.cloned().unwrap_or_else(|| CheckRule::default_of(prober))
+    pub fn criteria_of(&self, prober: &'static Prober) -> PassCriteria {
+        let configured = self.criteria.iter().find(|rule| rule.prober == prober);
+        configured.cloned().unwrap_or_else(|| PassCriteria::default_of(prober))
     }
 }
 
@@ -60,7 +60,7 @@ pub struct PodFacts {
     /// The checker of that load balancer, where it is known. No other's check will do then.
     pub expected_prober: Option<&'static Prober>,
     /// The findings that its annotation accepts.
-    pub ignored: Vec<&'static Kind>,
+    pub ignored: Vec<&'static Rule>,
 }
 
 impl PodFacts {

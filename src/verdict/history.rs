@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::judgement::{Fault, Judgement, Verdict};
 use super::situation::Situation;
-use super::{Diagnosis, Resolved};
-use crate::model::findings::Severity;
-use crate::model::findings::traffic::{LB_FAILING, LB_SILENT, STATUS_MISMATCH};
+use super::{PodFinding, Resolved};
+use crate::findings::{lb_failing, lb_silent, status_mismatch};
+use crate::model::stages::Severity;
 
 const MAX_RESOLVED: usize = 8;
 const MAX_PERIODS: usize = 48;
@@ -20,8 +20,8 @@ const WARM_UP: SignedDuration = SignedDuration::from_secs(90);
 /// A finding above `info` has appeared or cleared.
 #[derive(Debug, Clone)]
 pub enum FindingChange {
-    Appeared(Diagnosis),
-    Cleared(Diagnosis),
+    Appeared(PodFinding),
+    Cleared(PodFinding),
 }
 
 /// A verdict, which held until the next period began.
@@ -35,7 +35,7 @@ pub struct Period {
 
 #[derive(Debug)]
 struct Episode {
-    diagnosis: Diagnosis,
+    finding: PodFinding,
     since: Timestamp,
     /// When the evidence last showed it.
     last_seen: Timestamp,
@@ -54,7 +54,7 @@ impl History {
         &mut self,
         situation: &Situation<'_>,
         judgement: &Judgement<'_>,
-        describe: impl Fn(&Fault<'_>) -> Diagnosis,
+        describe: impl Fn(&Fault<'_>) -> PodFinding,
     ) {
         let now = situation.now;
         let verdict = judgement.verdict;
@@ -66,30 +66,30 @@ impl History {
         }
 
         let faults = || judgement.faults.iter().filter(|fault| fault.severity > Severity::Info);
-        let has_ended = |episode: &mut Episode| !faults().any(|f| episode.diagnosis.is_of(f));
+        let has_ended = |episode: &mut Episode| !faults().any(|f| episode.finding.is_of(f));
         for episode in self.open.extract_if(.., has_ended) {
             if !was_misjudged(&episode, situation, judgement) {
-                self.resolved.retain(|earlier| !earlier.diagnosis.is_same(&episode.diagnosis));
+                self.resolved.retain(|earlier| !earlier.finding.is_same(&episode.finding));
                 push_bounded(&mut self.resolved, resolve(episode, situation), MAX_RESOLVED);
             }
         }
         for fault in faults() {
             let last_seen = fault.check.map_or(now, |check| check.last_seen);
-            match self.open.iter_mut().find(|episode| episode.diagnosis.is_of(fault)) {
+            match self.open.iter_mut().find(|episode| episode.finding.is_of(fault)) {
                 Some(episode) => episode.last_seen = last_seen,
                 None => {
-                    self.open.push(Episode { diagnosis: describe(fault), since: now, last_seen });
+                    self.open.push(Episode { finding: describe(fault), since: now, last_seen });
                 }
             }
         }
     }
 
-    pub fn open(&self) -> impl Iterator<Item = &Diagnosis> {
-        self.open.iter().map(|episode| &episode.diagnosis)
+    pub fn open(&self) -> impl Iterator<Item = &PodFinding> {
+        self.open.iter().map(|episode| &episode.finding)
     }
 
     pub fn since(&self, fault: &Fault<'_>) -> Option<Timestamp> {
-        self.open.iter().find(|episode| episode.diagnosis.is_of(fault)).map(|open| open.since)
+        self.open.iter().find(|episode| episode.finding.is_of(fault)).map(|open| open.since)
     }
 }
 
@@ -102,20 +102,21 @@ fn push_bounded<T>(items: &mut VecDeque<T>, item: T, limit: usize) {
 
 /// Whether a finding went because more became known, and not because anything changed.
 fn was_misjudged(episode: &Episode, situation: &Situation<'_>, judgement: &Judgement<'_>) -> bool {
-    let Diagnosis { kind, prober, lb_path, .. } = &episode.diagnosis;
-    if **kind == LB_SILENT {
+    let (rule, prober, lb_path) = episode.finding.identity();
+    if *rule == lb_silent::RULE {
         return situation.now.duration_since(episode.since) < WARM_UP;
     }
-    let is_failure = |kind| [&LB_FAILING, &STATUS_MISMATCH].contains(&kind);
+    let is_failure = |rule| [&lb_failing::RULE, &status_mismatch::RULE].contains(&rule);
     let still_fails = judgement.faults.iter().any(|fault| {
-        is_failure(fault.kind) && fault.prober == *prober && fault.lb_path() == lb_path.as_ref()
+        is_failure(fault.rule) && fault.prober == prober && fault.lb_path() == lb_path
     });
-    if is_failure(kind) && still_fails {
+    if is_failure(rule) && still_fails {
         return true;
     }
 
-    let groups = situation.series.groups().iter().filter(|group| group.prober == *prober);
-    let Some(check) = groups.flat_map(|group| group.all()).find(|check| check.path == *lb_path)
+    let groups = situation.series.groups().iter().filter(|group| group.prober == prober);
+    let Some(check) =
+        groups.flat_map(|group| group.all()).find(|check| check.path.as_ref() == lb_path)
     else {
         return false;
     };
@@ -131,7 +132,7 @@ fn was_misjudged(episode: &Episode, situation: &Situation<'_>, judgement: &Judge
 
 /// A path expires well after its last sighting, so the fix is dated by what changed first since.
 fn resolve(episode: Episode, situation: &Situation<'_>) -> Resolved {
-    let Episode { diagnosis, since, last_seen } = episode;
+    let Episode { finding, since, last_seen } = episode;
     let checks = situation.lb.iter().chain(&situation.kubelet);
     let first_change =
         checks.map(|check| check.results.steady_since).filter(|&at| at >= last_seen).min();
@@ -139,6 +140,6 @@ fn resolve(episode: Episode, situation: &Situation<'_>) -> Resolved {
     let has_successor = situation.lb.iter().any(|check| check.first_seen > since);
     let fallback = if has_successor { last_seen } else { situation.now };
     let resolved_at = (!situation.lb.is_empty()).then(|| first_change.unwrap_or(fallback));
-    let diagnosis = Diagnosis { since: Some(since), ..diagnosis };
-    Resolved { diagnosis, last_seen: Some(last_seen), resolved_at }
+    let finding = PodFinding { since: Some(since), ..finding };
+    Resolved { finding, last_seen: Some(last_seen), resolved_at }
 }

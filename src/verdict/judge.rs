@@ -3,35 +3,31 @@
 use std::cmp::Reverse;
 
 use super::evidence::Series;
-use super::judgement::{Divergence, Fault, Judgement, UnknownReason, Verdict};
+use super::judgement::{Fault, Judgement, UnknownReason, Verdict};
 use super::situation::Situation;
-use super::{findings, rollout};
-use crate::model::findings::Severity;
-use crate::model::findings::traffic::PATH_MISMATCH;
+use super::{rollout, signs};
+use crate::findings::path_mismatch;
 use crate::model::observation::Unread;
 
 pub fn judge<'a>(situation: &Situation<'a>) -> Judgement<'a> {
-    let mut faults = findings::faults(situation);
+    let mut faults = signs::faults(situation);
     if rollout::phase(situation).is_some() {
-        faults.retain(|fault| *fault.kind == PATH_MISMATCH);
+        faults.retain(|fault| *fault.rule == path_mismatch::RULE);
     }
-    faults.sort_by_key(|fault| (Reverse(fault.severity), fault.kind.code, fault.prober.name));
+    faults.sort_by_key(|fault| (Reverse(fault.severity), fault.rule.code, fault.prober.name));
     faults.dedup_by_key(|fault| fault.identity());
     let is_ignored = |fault: &mut Fault<'_>| {
-        situation.config.ignored.contains(&fault.kind)
-            || situation.pod.ignored.contains(&fault.kind)
+        situation.config.ignored.contains(&fault.rule)
+            || situation.pod.ignored.contains(&fault.rule)
     };
     let ignored: Vec<_> = faults.extract_if(.., is_ignored).collect();
 
     let mut reason = None;
-    let verdict = if faults.iter().any(|fault| Divergence::of(fault.kind).is_some()) {
-        Verdict::Diverge
-    } else if faults.iter().any(|fault| fault.severity > Severity::Info) {
-        Verdict::Failing
-    } else {
-        reason = why_not_agreed(situation, &ignored);
-        if reason.is_some() { Verdict::Unknown } else { Verdict::Agree }
-    };
+    let verdict = Verdict::of(faults.iter().map(|fault| (fault.rule, fault.severity)))
+        .unwrap_or_else(|| {
+            reason = why_not_agreed(situation, &ignored);
+            if reason.is_some() { Verdict::Unknown } else { Verdict::Agree }
+        });
     Judgement { verdict, reason, faults, ignored }
 }
 
@@ -54,7 +50,7 @@ fn why_not_agreed(situation: &Situation<'_>, ignored: &[Fault<'_>]) -> Option<Un
     if situation.series.mixes_pods() {
         Some(UnknownReason::MixedPods)
     } else if checks.iter().any(has_failed) {
-        let is_ignored = ignored.iter().any(|fault| *fault.kind != PATH_MISMATCH);
+        let is_ignored = ignored.iter().any(|fault| *fault.rule != path_mismatch::RULE);
         let reason = if is_ignored { UnknownReason::Ignored } else { UnknownReason::RecentFailure };
         Some(rollout.unwrap_or(reason))
     } else if checks.iter().any(is_unready) {

@@ -3,14 +3,15 @@
 use serde::Serialize;
 
 use super::evidence::Series;
-use crate::model::cause::{TrafficCause, TrafficCaution};
-use crate::model::findings::traffic::{
-    PATH_MISMATCH, PROTOCOL_MISMATCH, STATUS_MISMATCH, UNREADY_BUT_LB_HEALTHY,
+use crate::findings;
+use crate::findings::{
+    path_mismatch, probe_only_header, protocol_mismatch, status_mismatch, unready_but_lb_healthy,
 };
-use crate::model::findings::{Kind, Severity};
-use crate::model::intent::Intent;
+use crate::lb::Rule;
 use crate::model::observation::RequestPath;
 use crate::model::probers::Prober;
+use crate::model::stages::Severity;
+use crate::model::symptom::Sign;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&'static str")]
@@ -19,6 +20,20 @@ pub enum Verdict {
     Unknown,
     Failing,
     Diverge,
+}
+
+impl Verdict {
+    /// What a pod's findings come to. `None` if they are all `info`.
+    pub(super) fn of(findings: impl Iterator<Item = (&'static Rule, Severity)>) -> Option<Self> {
+        let faults = findings.filter(|&(_, severity)| severity > Severity::Info);
+        faults
+            .map(
+                |(rule, _)| {
+                    if Divergence::of(rule).is_some() { Self::Diverge } else { Self::Failing }
+                },
+            )
+            .max()
+    }
 }
 
 impl From<Verdict> for &'static str {
@@ -116,13 +131,15 @@ impl Divergence {
     pub const ALL: [(Self, &'static str); 3] =
         [(Self::Path, "path"), (Self::Status, "status"), (Self::Protocol, "protocol")];
 
-    /// Set for the kinds of finding that make the verdict `diverge`.
-    pub fn of(kind: &Kind) -> Option<Self> {
-        if *kind == PATH_MISMATCH {
+    /// Set for the rules whose findings make the verdict `diverge`.
+    pub fn of(rule: &Rule) -> Option<Self> {
+        if *rule == path_mismatch::RULE {
             Some(Self::Path)
-        } else if *kind == STATUS_MISMATCH || *kind == UNREADY_BUT_LB_HEALTHY {
+        } else if [&status_mismatch::RULE, &unready_but_lb_healthy::RULE, &probe_only_header::RULE]
+            .contains(&rule)
+        {
             Some(Self::Status)
-        } else if *kind == PROTOCOL_MISMATCH {
+        } else if *rule == protocol_mismatch::RULE {
             Some(Self::Protocol)
         } else {
             None
@@ -131,42 +148,28 @@ impl Divergence {
 }
 
 /// What makes two findings the same one: its kind, its checker and its check's path.
-pub type Identity<'a> = (&'static Kind, &'static Prober, Option<&'a RequestPath>);
+pub type Identity<'a> = (&'static Rule, &'static Prober, Option<&'a RequestPath>);
 
 /// A finding that still borrows the series that it is about.
 #[derive(Debug, Clone)]
 pub struct Fault<'a> {
-    pub kind: &'static Kind,
+    pub rule: &'static Rule,
     pub severity: Severity,
     pub prober: &'static Prober,
     /// `None` where the fault is that no check arrives.
     pub check: Option<&'a Series>,
-    pub cause: TrafficCause,
-    pub intent: Option<Intent>,
-    pub cautions: Vec<TrafficCaution>,
+    pub sign: Sign,
 }
 
 impl<'a> Fault<'a> {
-    /// A fault of one check, at its kind's usual severity.
-    pub fn new(
-        kind: &'static Kind,
-        check: &'a Series,
-        cause: TrafficCause,
-        intent: Intent,
-    ) -> Self {
-        Self {
-            kind,
-            severity: kind.severity,
-            prober: check.prober,
-            check: Some(check),
-            cause,
-            intent: Some(intent),
-            cautions: Vec::new(),
-        }
+    /// `None` if no rule takes the sign up.
+    pub fn new(prober: &'static Prober, check: Option<&'a Series>, sign: Sign) -> Option<Self> {
+        let (rule, severity) = findings::of_sign(&sign)?;
+        Some(Self { rule, severity, prober, check, sign })
     }
 
     pub fn identity(&self) -> Identity<'a> {
-        (self.kind, self.prober, self.lb_path())
+        (self.rule, self.prober, self.lb_path())
     }
 
     pub fn lb_path(&self) -> Option<&'a RequestPath> {

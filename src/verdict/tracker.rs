@@ -11,7 +11,7 @@ use super::history::{FindingChange, History};
 use super::judge::judge;
 use super::judgement::Fault;
 use super::situation::{Situation, declared_paths};
-use super::{Assessment, Diagnosis, PodFacts, SourceState, VerdictConfig, caveats};
+use super::{Assessment, PodFacts, PodFinding, SourceState, VerdictConfig, caveats};
 use crate::model::observation::{Observation, Outcome, PodName, Sender, Unread};
 use crate::model::probers::Role;
 
@@ -21,8 +21,8 @@ pub const MAX_PODS: usize = 1024;
 /// Where a log has no times, each check counts as this much later than the one before.
 pub const LINE_ORDER_STEP: SignedDuration = SignedDuration::from_secs(5);
 
-/// While checks only repeat themselves, nothing but the time can change the verdict, and it is noted
-/// this often. So a silence or an expiry can be dated this much late.
+/// While checks only repeat themselves, nothing but the time can change the verdict, and it is
+/// noted this often. So a silence or an expiry can be dated this much late.
 const STEADY_STEP: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Debug)]
@@ -39,7 +39,7 @@ pub struct Tracker {
     /// When the history was last noted, if every check since has been a repeat.
     repeats_since: Option<Timestamp>,
     /// The findings that [`Self::advance`] has told of.
-    announced: Vec<Diagnosis>,
+    announced: Vec<PodFinding>,
     has_times: bool,
 }
 
@@ -122,7 +122,8 @@ impl Tracker {
         match self.repeats_since {
             None => is_new_second,
             Some(noted) if is_repeat => is_new_second && last.duration_since(noted) >= STEADY_STEP,
-            // A change must find the history up to date, or a finding's last sighting would be early.
+            // A change must find the history up to date, or a finding's last sighting would be
+            // early.
             Some(noted) => is_new_second || noted.as_second() + 1 < last.as_second(),
         }
     }
@@ -154,10 +155,10 @@ impl Tracker {
         let open = || self.history.open();
         let cleared = self.announced.extract_if(.., |told| !open().any(|o| o.is_same(told)));
         let mut changes: Vec<_> = cleared.map(FindingChange::Cleared).collect();
-        for diagnosis in open() {
-            if !self.announced.iter().any(|told| told.is_same(diagnosis)) {
-                self.announced.push(diagnosis.clone());
-                changes.push(FindingChange::Appeared(diagnosis.clone()));
+        for finding in open() {
+            if !self.announced.iter().any(|told| told.is_same(finding)) {
+                self.announced.push(finding.clone());
+                changes.push(FindingChange::Appeared(finding.clone()));
             }
         }
         changes
@@ -213,14 +214,14 @@ impl Tracker {
 
     fn assessment_of(&self, situation: &Situation<'_>) -> Assessment {
         let judgement = judge(situation);
-        let diagnose = |fault: &Fault<'_>| Diagnosis {
+        let diagnose = |fault: &Fault<'_>| PodFinding {
             since: self.history.since(fault),
-            ..Diagnosis::new(fault, situation)
+            ..PodFinding::new(fault, situation)
         };
         let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
         let resolved =
             self.history.resolved.iter().filter(|earlier| {
-                !findings.iter().any(|finding| finding.is_same(&earlier.diagnosis))
+                !findings.iter().any(|finding| finding.is_same(&earlier.finding))
             });
         Assessment {
             name: self.name.clone(),
@@ -244,7 +245,7 @@ impl Tracker {
         // The situation borrows the whole tracker, so the history is taken out meanwhile.
         let mut history = std::mem::take(&mut self.history);
         let situation = self.situation(now);
-        let describe = |fault: &Fault<'_>| Diagnosis::new(fault, &situation);
+        let describe = |fault: &Fault<'_>| PodFinding::new(fault, &situation);
         history.note(&situation, &judge(&situation), describe);
         self.history = history;
     }

@@ -151,7 +151,8 @@ pub fn keys(path: &[&str]) -> Keys {
     path.iter().map(|&key| key.to_owned()).collect()
 }
 
-/// `None` if nothing in `node` equals `old`. Only the mappings and lists that hold a match are copied.
+/// `None` if nothing in `node` equals `old`. Only the mappings and lists that hold a match are
+/// copied.
 fn substituted(node: &Node, old: &Node, new: &Node) -> Option<Value> {
     if node == old {
         return Some(new.value.clone());

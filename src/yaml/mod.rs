@@ -1,8 +1,8 @@
 //! YAML and JSON, read with the line of every value and written back.
 //!
-//! A finding can therefore name its line. Nothing here knows what the values mean. A [`Change`] is the
-//! one way to describe an edit. It is applied to a tree, or by [`apply_to_text`] to the source, which
-//! keeps its comments and layout.
+//! A finding can therefore name its line. Nothing here knows what the values mean. A [`Change`] is
+//! the one way to describe an edit. It is applied to a tree, or by [`apply_to_text`] to the source,
+//! which keeps its comments and layout.
 
 mod deserialize;
 mod diagnose;

@@ -55,7 +55,8 @@ impl Node {
         Some(removed)
     }
 
-    /// Each key of either mapping, with its value here and in `new`. Those that `new` lacks come last.
+    /// Each key of either mapping, with its value here and in `new`. Those that `new` lacks come
+    /// last.
     pub fn paired_with<'a>(
         &'a self,
         new: &'a Node,

@@ -1,18 +1,21 @@
 //! The evidence that `check` goes and gets: the pods' answers, and Google's live state.
 
 use std::env;
+use std::sync::Arc;
 
 use anyhow::anyhow;
 
-use crate::check::{Evidence, Report, cloud, probing};
+use crate::check::asking::BackendPods;
+use crate::check::{AllEvidence, Report, asking, cloud};
 use crate::cli::progress;
-use crate::clients::google::{self, BaseUrl};
+use crate::clients::google::{
+    BaseUrl, {self},
+};
 use crate::clients::kubernetes::ApiClient;
-use crate::k8s::Store;
-use crate::model::cloud::CloudError;
-use crate::model::probing::ProbeMode;
+use crate::clouds::gke::compute::CloudError;
+use crate::model::requests::AskMode;
 use crate::render;
-use crate::sources::probe::{PodRoute, ask_pods, note_refusals};
+use crate::sources::requests::{PodRoute, ask_backends, note_refusals};
 
 /// Names a stand-in for the Compute Engine API.
 const COMPUTE_URL: &str = "PROBELENS_COMPUTE_URL";
@@ -21,22 +24,27 @@ const COMPUTE_URL: &str = "PROBELENS_COMPUTE_URL";
 pub struct AskingFlags {
     /// Whose pods to ask through a port-forward, as each checker would. Never with -f
     #[arg(long, value_enum, value_name = "WHEN", default_value_t)]
-    probe: ProbeMode,
+    probe: AskMode,
 
-    /// Also read the live check, endpoint health and firewall from Google Cloud, with gcloud's login
+    /// Also read the live check, endpoint health and firewall from Google Cloud, with gcloud's
+    /// login
     #[arg(long, conflicts_with = "files")]
     cloud: bool,
 }
 
 impl AskingFlags {
+    pub fn asks_pods(&self) -> bool {
+        self.probe != AskMode::Never
+    }
+
     /// Gives a note for each thing that could not be read.
     pub async fn ask_cloud(
         &self,
         api: &ApiClient,
         report: &Report,
-        evidence: &mut Evidence,
+        evidence: &mut AllEvidence,
     ) -> anyhow::Result<Vec<String>> {
-        let Some(first) = report.backends.first().filter(|_| self.cloud) else {
+        let (true, Some(first)) = (self.cloud, report.backends.first()) else {
             return Ok(Vec::new());
         };
         let base = match env::var(COMPUTE_URL).ok().filter(|url| !url.is_empty()) {
@@ -48,34 +56,31 @@ impl AskingFlags {
             None => google::unread(CloudError::NoProject),
         };
         let missing = cloud::attach(report, &state, evidence);
-        Ok(render::causes::cloud::notes(&state, &missing))
+        Ok(render::cloud::notes(&state, &missing))
     }
 
-    /// `is_named` says that the user chose the report's backends. Gives a note if the flag kept pods
-    /// from being asked.
+    /// False if there was no pod to ask.
     pub async fn ask_pods(
         &self,
         api: &ApiClient,
-        store: &Store,
         report: &Report,
-        is_named: bool,
-        evidence: &mut Evidence,
-    ) -> Option<String> {
-        if self.probe == ProbeMode::Never {
-            let is_missed = !probing::plan(store, report, ProbeMode::Auto).is_empty();
-            return is_missed.then(|| {
-                "With `--probe never` the pods were not asked, so no fix is verified.".to_owned()
-            });
-        }
-        let inquiries =
-            probing::plan(store, report, if is_named { ProbeMode::Always } else { self.probe });
-        let route = PodRoute::PortForward(api.client().clone());
-        let progress = progress::of_pods(inquiries.len());
-        let mut transcripts =
-            ask_pods(&route, inquiries, |done, _| progress.set_position(done as u64)).await;
+        evidence: &mut AllEvidence,
+    ) -> bool {
+        let mut backends = asking::plan(report, self.probe);
+        let progress =
+            progress::of_pods(backends.iter().map(|backend| backend.transcripts.len()).sum());
+        ask_backends(&PodRoute::PortForward(api.client().clone()), &mut backends, || {
+            progress.inc(1)
+        })
+        .await;
         progress.finish_and_clear();
-        note_refusals(api, &mut transcripts).await;
-        probing::attach(report, transcripts, evidence);
-        None
+        note_refusals(api, backends.iter_mut().flat_map(|backend| &mut backend.transcripts)).await;
+
+        let has_asked = !backends.is_empty();
+        for BackendPods { backend, transcripts } in backends {
+            evidence.entry(backend).or_default().answers =
+                transcripts.into_iter().map(Arc::new).collect();
+        }
+        has_asked
     }
 }

@@ -1,4 +1,5 @@
-//! Gathers the manifests that `-f` names. What cannot be read is reported, and the rest is still judged.
+//! Gathers the manifests that `-f` names. What cannot be read is reported, and the rest is still
+//! judged.
 
 use std::mem::ManuallyDrop;
 
@@ -6,11 +7,12 @@ use anyhow::ensure;
 
 use super::report_flags::Judged;
 use super::{Args, Input, judge, not_found};
-use crate::check::{Evidence, Options, Report, evaluate};
+use crate::check::{AllEvidence, Options, Report, evaluate};
 use crate::cli::output;
-use crate::k8s::Store;
-use crate::k8s::resource::{FRONTENDS, OF_BACKENDS};
-use crate::lb::{self, CONTROLLERS};
+use crate::clouds;
+use crate::clouds::CONTROLLERS;
+use crate::k8s::resource::{FRONTENDS, OF_BACKENDS, PODS};
+use crate::k8s::{Refusal, Store};
 use crate::render::check::skipped;
 use crate::sources::manifests;
 
@@ -29,12 +31,15 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
     loaded.errors.into_iter().for_each(|error| output::print_error(&error.into()));
     for (_, store) in &mut loaded.stores {
         store.provider = options.provider;
+        if loaded.skipped.needs_rendering() || !errors.is_empty() {
+            store.coverage.note_refusal(&PODS, None, Refusal::Skipped);
+        }
         if args.strict {
             assume_complete(store);
         }
     }
 
-    let has_frontends = loaded.stores.iter().any(|(_, store)| lb::has_frontends(store));
+    let has_frontends = loaded.stores.iter().any(|(_, store)| clouds::has_frontends(store));
     let mut judged = match <[_; 1]>::try_from(loaded.stores) {
         Ok([(_, store)]) if has_frontends || errors.is_empty() => {
             // The process is about to end, and freeing every object would take a tenth of its time.
@@ -54,11 +59,11 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
                 stores.len()
             );
             let reports = stores.iter().map(|(folder, store)| {
-                (folder.clone(), evaluate(store, &Evidence::new(), options))
+                (folder.clone(), evaluate(store, &AllEvidence::new(), options))
             });
             let report = Report::join(reports);
             let stores = Vec::from_iter(stores.iter().map(|(_, store)| store));
-            not_found::ensure_targets(options, &stores, NAME, &report)?;
+            not_found::ensure_targets(options, &stores, NAME)?;
             Judged { notes: vec![note], ..Judged::of(report, NAME) }
         }
     };

@@ -12,32 +12,35 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::log_flags::LogFlags;
-use super::output::{self, Exit};
+use super::output::{
+    Exit, {self},
+};
 use super::progress::Progress;
-use crate::check::{Evidence, Options, Report, evaluate};
+use crate::check::{AllEvidence, Options, Report, evaluate};
 use crate::clients::kubernetes::{Access, ApiClient};
 use crate::k8s::Store;
-use crate::lb;
-use crate::model::findings::{self, Kind};
+use crate::lb::Rule;
 use crate::model::probers::Provider;
 use crate::render::fix::Kubectl;
-use crate::render::probing;
-use crate::sources::supplied::{self, ForService};
+use crate::sources::supplied::{
+    ForService, {self},
+};
 use crate::sources::{pod_logs, survey};
+use crate::{clouds, findings};
 use report_flags::{Judged, ReportFlags};
 
 /// Say why a backend is unhealthy, from manifests or the cluster, and print the fix
 ///
-/// Predicts the health check that GKE, AWS or Azure makes for each backend of an Ingress, a route or a
-/// LoadBalancer Service. In a cluster it also asks the pods. It changes nothing. Exits 0 if all is
-/// well, 1 on a finding, 2 on unreadable input, and 3 if there is too little evidence.
+/// Predicts the health check that GKE, AWS or Azure makes for each backend of an Ingress, a route
+/// or a LoadBalancer Service. In a cluster it also asks the pods. It changes nothing. Exits 0 if
+/// all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too little evidence.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   probelens check -n shop deploy/web
   helm template ./chart | probelens check -f -
   probelens check -f k8s/ --logs web=access.log")]
 pub struct Args {
-    /// Check only these, such as ingress/NAME, httproute/NAME, svc/NAME, deploy/NAME or pod/NAME
+    /// Check only these, such as ingress/NAME, svc/NAME, deploy/NAME, pod/NAME, a host or a URL
     #[arg(value_name = "KIND/NAME")]
     targets: Vec<String>,
 
@@ -78,7 +81,7 @@ pub struct Args {
 
     /// Accept the findings with this code (repeats)
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = findings::by_code)]
-    ignore: Vec<&'static Kind>,
+    ignore: Vec<&'static Rule>,
 
     /// With -f, take the input to be everything, so that what it lacks is missing
     #[arg(long, requires = "files")]
@@ -102,7 +105,7 @@ struct Input {
 /// What is known beyond the objects.
 #[derive(Default)]
 struct Gathered {
-    evidence: Evidence,
+    evidence: AllEvidence,
     notes: Vec<String>,
     /// A log that the user gave shows too little to judge by.
     has_blank_log: bool,
@@ -118,8 +121,13 @@ fn judge_all(args: &Args) -> anyhow::Result<Judged> {
     if args.files.iter().chain(extras).filter(|path| path.as_os_str() == "-").count() > 1 {
         bail!("standard input can be read only once");
     }
-    let mut options =
-        Options { ignored: args.ignore.clone(), provider: args.provider, ..Options::default() };
+    let asks_pods = args.files.is_empty() && args.asking.asks_pods();
+    let mut options = Options {
+        ignored: args.ignore.clone(),
+        provider: args.provider,
+        asks_pods,
+        ..Options::default()
+    };
     targets::add_to(&mut options, &args.targets)?;
     let baseline = args.report.baseline()?;
     let mut judged = super::block_on(async {
@@ -146,9 +154,9 @@ async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
 }
 
 async fn judge(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Judged> {
-    let mut report = evaluate(&input.store, &Evidence::new(), options);
+    let mut report = evaluate(&input.store, &AllEvidence::new(), options);
     let hint = namespace_hint(args, input).await;
-    if let Err(error) = not_found::ensure_targets(options, &[&input.store], &input.name, &report) {
+    if let Err(error) = not_found::ensure_targets(options, &[&input.store], &input.name) {
         bail!("{error}{}", hint.map(|hint| format!("\n{hint}")).unwrap_or_default());
     }
     let mut gathered = gather(args, input, &report).await?;
@@ -157,19 +165,23 @@ async fn judge(args: &Args, options: &Options, input: &Input) -> anyhow::Result<
         report = evaluate(&input.store, &gathered.evidence, options);
     }
     // What the logs and the cloud show decides whose pods are asked, and what.
-    if let Some(api) = &input.api {
-        let evidence = &mut gathered.evidence;
-        let asking =
-            args.asking.ask_pods(api, &input.store, &report, options.has_targets(), evidence);
-        gathered.notes.extend(asking.await);
-        if gathered.evidence.values().any(|observed| !observed.probes.is_empty()) {
-            report = evaluate(&input.store, &gathered.evidence, options);
-        }
+    if let Some(api) = &input.api
+        && args.asking.ask_pods(api, &report, &mut gathered.evidence).await
+    {
+        report = evaluate(&input.store, &gathered.evidence, options);
     }
-    gathered.notes.extend(probing::notes_on(&report));
-
-    let Gathered { notes, has_blank_log, .. } = gathered;
-    Ok(Judged { notes, has_blank_log, ..Judged::of(report, &input.name) })
+    if input.api.is_some() && !options.asks_pods && report.has_faults() {
+        gathered.notes.push(
+            "With `--probe never` the pods were not asked, so no fix is verified.".to_owned(),
+        );
+    }
+    report.has_blank_log = gathered.has_blank_log;
+    Ok(Judged {
+        notes: gathered.notes,
+        context: input.api.as_ref().map(|api| api.context().to_owned()),
+        time: input.store.read_at,
+        ..Judged::of(report, &input.name)
+    })
 }
 
 async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<Gathered> {
@@ -197,7 +209,7 @@ async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<G
 
 async fn namespace_hint(args: &Args, input: &Input) -> Option<String> {
     let api = input.api.as_ref()?;
-    let is_empty = !lb::has_frontends(&input.store) && input.store.coverage.gaps().is_empty();
+    let is_empty = !clouds::has_frontends(&input.store) && input.store.coverage.gaps().is_empty();
     if args.all_namespaces || !is_empty {
         return None;
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::bail;
 
 use super::targets::short_name;
-use crate::check::{Evidence, Options, Report, evaluate};
+use crate::check::{HOST, Options};
 use crate::clients::kubernetes::ApiClient;
 use crate::k8s::Store;
 use crate::lb::fixes::likeness::typos;
@@ -16,12 +16,7 @@ use crate::render::check::gap;
 const MAX_NAMED: usize = 5;
 
 /// Fails on the first target that nothing in the report belongs to. `source` names the stores.
-pub fn ensure_targets(
-    options: &Options,
-    stores: &[&Store],
-    source: &str,
-    report: &Report,
-) -> anyhow::Result<()> {
+pub fn ensure_targets(options: &Options, stores: &[&Store], source: &str) -> anyhow::Result<()> {
     let gaps = stores.iter().flat_map(|store| store.coverage.gaps());
     let why: String = gaps.map(|one| format!("\n{}", gap(&one))).collect();
     for (kind, name) in &options.frontends {
@@ -33,12 +28,9 @@ pub fn ensure_targets(
             bail!("no {kind} named {name} was found in {source}{hint}{why}");
         }
     }
-    for (kind, name) in &options.destinations {
-        if !report.backends.iter().any(|backend| backend.destinations(kind).contains(name)) {
-            let known = stores.iter().flat_map(|store| destinations(store, options, kind));
-            let hint = name_hint(kind, name, &known.collect());
-            bail!("no {kind} named {name} was found behind a load balancer in {source}{hint}{why}");
-        }
+    if let Some(((kind, name), known)) = options.missing_destination(stores) {
+        let hint = name_hint(kind, name, &known);
+        bail!("no {kind} named {name} was found behind a load balancer in {source}{hint}{why}");
     }
     Ok(())
 }
@@ -56,15 +48,9 @@ pub async fn namespace_hint(api: &ApiClient, namespace: &str) -> String {
     format!("There is no namespace {namespace}. {instead}")
 }
 
-/// The names of that kind which some backend leads to.
-fn destinations(store: &Store, options: &Options, kind: &str) -> Vec<String> {
-    let everything = Options { namespace: options.namespace.clone(), ..Options::default() };
-    let report = evaluate(store, &Evidence::new(), &everything);
-    report.backends.iter().flat_map(|backend| backend.destinations(kind)).collect()
-}
-
 fn name_hint(kind: &str, name: &str, known: &BTreeSet<String>) -> String {
     match nearest(name, known) {
+        Some(meant) if kind == HOST => format!("; did you mean {meant}?"),
         Some(meant) => format!("; did you mean {}/{meant}?", short_name(kind)),
         None if known.is_empty() => String::new(),
         None => format!("; there is {}", listed(known.iter(), MAX_NAMED)),

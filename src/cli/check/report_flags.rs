@@ -6,12 +6,17 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use jiff::Timestamp;
 
 use crate::check::{Baseline, Report};
-use crate::cli::output::{self, Exit};
-use crate::model::findings::Severity;
+use crate::cli::output::{
+    Exit, {self},
+};
+use crate::model::stages::Severity;
 use crate::render::check::View;
-use crate::render::fix::{self, Kubectl};
+use crate::render::fix::{
+    Kubectl, {self},
+};
 
 #[derive(Debug, clap::Args)]
 pub struct ReportFlags {
@@ -55,8 +60,9 @@ pub struct Judged {
     /// "the input", or which part of which cluster.
     pub source: String,
     pub notes: Vec<String>,
-    /// A log that the user gave shows too little to judge by.
-    pub has_blank_log: bool,
+    /// The kubeconfig's context, and when the cluster was read. `None` for files.
+    pub context: Option<String>,
+    pub time: Option<Timestamp>,
     /// What could not be read. Each has been printed to standard error.
     pub errors: Vec<String>,
 }
@@ -67,7 +73,8 @@ impl Judged {
             report,
             source: source.to_owned(),
             notes: Vec::new(),
-            has_blank_log: false,
+            context: None,
+            time: None,
             errors: Vec::new(),
         }
     }
@@ -94,7 +101,8 @@ impl ReportFlags {
             source: &judged.source,
             notes: judged.notes,
             errors: &judged.errors,
-            is_inconclusive: judged.has_blank_log || report.is_inconclusive(),
+            context: judged.context.as_deref(),
+            time: judged.time,
         };
         let has_only_errors = !judged.errors.is_empty() && report.frontends.is_empty();
         match self.format {
@@ -112,9 +120,9 @@ impl ReportFlags {
         };
         Ok(if !judged.errors.is_empty() {
             Exit::Trouble
-        } else if report.faults().any(|(problem, _)| problem.severity >= least) {
+        } else if report.faults().any(|finding| finding.severity >= least) {
             Exit::Findings
-        } else if view.is_inconclusive {
+        } else if report.inconclusive().is_some() {
             Exit::Inconclusive
         } else {
             Exit::Clean
@@ -148,10 +156,10 @@ fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
 
     let manifests = fix::manifests(report, view.kubectl);
     // In a pipe the exit status is lost, and no output would pass for good news.
-    if view.is_inconclusive && !report.has_faults() {
+    if report.inconclusive().is_some() && !report.has_faults() {
         output::print_warning(&format!(
             "{}. Run this without --print-fix to see why",
-            view.headline().1
+            view.summary().1
         ));
     }
     for warning in view.gap_notes().iter().chain(&manifests.warnings) {

@@ -17,8 +17,8 @@ use tokio::sync::Semaphore;
 
 use super::token::Token;
 use crate::clients::{tls, unverified};
+use crate::clouds::gke::compute::CloudError;
 use crate::decode::request::ip_address;
-use crate::model::cloud::CloudError;
 
 const GOOGLE: &str = "https://compute.googleapis.com";
 const TIMEOUT: Duration = Duration::from_secs(20);

@@ -19,7 +19,7 @@ pub use compute::BaseUrl;
 use compute::Compute;
 pub use project::find_project;
 
-use crate::model::cloud::{CloudError, CloudGap, CloudPart, CloudState, Instance};
+use crate::clouds::gke::compute::{CloudError, CloudGap, CloudPart, CloudState, Instance};
 
 /// Each node pool costs up to three calls.
 const MAX_POOLS: usize = 30;

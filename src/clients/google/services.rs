@@ -1,8 +1,10 @@
 //! Backend services, with their health checks and the health of their endpoints.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
+use crate::clouds::gke::live_check;
+use crate::lb::evidence::LiveCheck;
+use crate::yaml::Node;
 use futures_util::future::{join, join_all};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -11,17 +13,14 @@ use serde_json::json;
 use super::CloudReader;
 use super::compute::ApiCall;
 use super::link::{Link, ResourceScope};
-use crate::model::cloud::{
-    BackendEndpoint, BackendService, CloudCheck, CloudError, CloudPart, Instance,
+use crate::clouds::gke::compute::{
+    BackendEndpoint, BackendService, CloudError, CloudPart, Instance,
 };
-use crate::model::protocol::Protocol;
 
 /// A page holds up to 500 backend services.
 const MAX_PAGES: usize = 40;
 const LIST_FIELDS: &str =
     "nextPageToken,unreachables,items/*/backendServices(selfLink,healthChecks,backends/group)";
-/// The API's default for both the interval and the timeout.
-const DEFAULT_SECONDS: u64 = 5;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -64,35 +63,6 @@ struct HealthStatus {
     instance: String,
     ip_address: String,
     port: Option<u16>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct HealthCheck {
-    r#type: String,
-    check_interval_sec: Option<u64>,
-    timeout_sec: Option<u64>,
-    #[serde(
-        rename = "httpHealthCheck",
-        alias = "httpsHealthCheck",
-        alias = "http2HealthCheck",
-        alias = "tcpHealthCheck",
-        alias = "sslHealthCheck",
-        alias = "grpcHealthCheck",
-        alias = "grpcTlsHealthCheck"
-    )]
-    settings: ProtocolSettings,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ProtocolSettings {
-    request_path: String,
-    grpc_service_name: String,
-    host: Option<String>,
-    port: Option<u16>,
-    port_specification: String,
-    response: Option<String>,
 }
 
 impl CloudReader {
@@ -162,33 +132,16 @@ impl CloudReader {
         })
     }
 
-    async fn live_check(&self, listed: &ListedService) -> Option<CloudCheck> {
+    async fn live_check(&self, listed: &ListedService) -> Option<LiveCheck> {
         let link = Link::parse(listed.health_checks.first()?)?;
         let permission = match link.scope {
             ResourceScope::Global => "compute.healthChecks.get",
             _ => "compute.regionHealthChecks.get",
         };
         let call = ApiCall { project: &link.project, path: link.path(), body: None, permission };
-        let check: HealthCheck =
+        let check: serde_json::Value =
             self.or_gap(CloudPart::LiveCheck, self.compute.call(call).await)?;
-        let protocol = Protocol::named(&check.r#type);
-        let settings = check.settings;
-        let seconds = |given: Option<u64>| Duration::from_secs(given.unwrap_or(DEFAULT_SECONDS));
-        Some(CloudCheck {
-            name: link.name,
-            protocol,
-            target: match protocol {
-                Some(Protocol::Grpc) => settings.grpc_service_name,
-                Some(Protocol::Tcp) | None => String::new(),
-                Some(_) if settings.request_path.is_empty() => "/".to_owned(),
-                Some(_) => settings.request_path,
-            },
-            host: settings.host.filter(|host| !host.is_empty()),
-            fixed_port: settings.port.filter(|_| settings.port_specification != "USE_SERVING_PORT"),
-            expected_text: settings.response.filter(|text| !text.is_empty()),
-            interval: seconds(check.check_interval_sec),
-            timeout: seconds(check.timeout_sec),
-        })
+        Some(LiveCheck { name: link.name, ..live_check::from_tree(&Node::from(check)) })
     }
 
     async fn endpoints(&self, service: &Link, group: &str) -> Option<Vec<BackendEndpoint>> {

@@ -4,7 +4,7 @@ use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::model::cloud::CloudError;
+use crate::clouds::gke::compute::CloudError;
 
 const GCLOUD: &str = if cfg!(windows) { "gcloud.cmd" } else { "gcloud" };
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -9,7 +9,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use super::ConnectError;
 
-/// Which cluster to use. The default is kubectl's: `KUBECONFIG`, `~/.kube/config`, then the pod's own.
+/// Which cluster to use. The default is kubectl's: `KUBECONFIG`, `~/.kube/config`, then the pod's
+/// own.
 #[derive(Debug, Clone, Default)]
 pub struct Access {
     pub kubeconfig: Option<PathBuf>,
@@ -17,24 +18,26 @@ pub struct Access {
 }
 
 impl Access {
-    pub(super) async fn load(&self) -> Result<Config, ConnectError> {
+    /// Gives the context's name too, unless the configuration is a pod's own.
+    pub(super) async fn load(&self) -> Result<(Config, Option<String>), ConnectError> {
         let chosen = self.chosen_files();
         let default = std::env::home_dir().unwrap_or_default().join(".kube/config");
         let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|v| !v.is_empty());
         // A kubeconfig that was asked for must never fall back to some other cluster.
         if chosen.is_empty() && self.context.is_none() && is_in_pod && !default.exists() {
-            return Config::incluster().map_err(ConnectError::ServiceAccount);
+            return Ok((Config::incluster().map_err(ConnectError::ServiceAccount)?, None));
         }
         let kubeconfig = merge(if chosen.is_empty() { vec![default] } else { chosen })?;
         let context = self.context.clone().or_else(|| kubeconfig.current_context.clone());
         let context = context.ok_or(ConnectError::NoContext)?;
         let own_proxy = proxy_of_cluster(&kubeconfig, &context);
 
-        let options = KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() };
+        let options =
+            KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
         let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
         let mut config = config.map_err(ConnectError::Kubeconfig)?;
         config.proxy_url = choose_proxy(&config, own_proxy)?;
-        Ok(config)
+        Ok((config, Some(context)))
     }
 
     fn chosen_files(&self) -> Vec<PathBuf> {

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::k8s::conventions::ZONE_LABEL;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{GetParams, ListParams, PostParams};
 use kube::core::Request;
@@ -42,19 +43,20 @@ const THROTTLED_PAUSE: Duration = Duration::from_secs(1);
 pub struct ApiClient {
     client: Client,
     server: String,
+    context: Option<String>,
 }
 
 impl ApiClient {
     /// Sends no request, but runs the kubeconfig's credential plugin if it has one.
     pub async fn connect(access: &Access) -> Result<Self, ConnectError> {
-        let mut config = access.load().await?;
+        let (mut config, context) = access.load().await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         // kube would send a dozen more requests after a 503, and hide its message for a minute.
         config.default_retry = false;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let plugin = config.auth_info.exec.clone();
         match Client::try_from(config) {
-            Ok(client) => Ok(Self { client, server }),
+            Ok(client) => Ok(Self { client, server, context }),
             Err(error) => Err(ConnectError::of_client(error, server, plugin)),
         }
     }
@@ -66,6 +68,36 @@ impl ApiClient {
 
     pub fn server(&self) -> &str {
         &self.server
+    }
+
+    /// The kubeconfig's context, or in a pod the server's address.
+    pub fn context(&self) -> &str {
+        self.context.as_deref().unwrap_or(&self.server)
+    }
+
+    /// RBAC refuses a kind before anyone looks whether it exists. Anyone may ask which kinds do, so
+    /// a refusal of one that does not becomes `NotFound`.
+    pub async fn unless_absent(&self, resource: &Resource, error: ApiError) -> ApiError {
+        if !matches!(error, ApiError::Forbidden(_)) || resource.group().is_empty() {
+            return error;
+        }
+        match in_time(self.client.list_api_group_resources(resource.api_version)).await {
+            Ok(kinds) if !kinds.resources.iter().any(|kind| kind.name == resource.plural) => {
+                ApiError::NotFound(error.to_string())
+            }
+            Err(absent @ ApiError::NotFound(_)) => absent,
+            _ => error,
+        }
+    }
+
+    /// The zone of each node that has one, by the node's name.
+    pub async fn node_zones(&self) -> Result<Vec<(String, String)>, ApiError> {
+        const MAX_NODES: u32 = 5000;
+        let api = kube::Api::<k8s_openapi::api::core::v1::Node>::all(self.client.clone());
+        let params = ListParams::default().labels(ZONE_LABEL).limit(MAX_NODES);
+        let nodes =
+            read(|| api.list_metadata(&params)).await?.items.into_iter().map(|node| node.metadata);
+        Ok(nodes.filter_map(|node| Some((node.name?, node.labels?.remove(ZONE_LABEL)?))).collect())
     }
 
     /// The namespace of the context, or of this pod.

@@ -56,7 +56,8 @@ pub enum WatchEvent {
     /// An object was listed, added or changed.
     Applied(Name, Result<Object, LoadError>),
     Deleted(Name),
-    /// A list is complete. An object that existed when it `began` and is not named has been deleted.
+    /// A list is complete. An object that existed when it `began` and is not named has been
+    /// deleted.
     Listed {
         names: BTreeSet<Name>,
         began: Instant,
@@ -91,7 +92,10 @@ impl LazyClient {
         let mut backoff = Backoff::default();
         loop {
             let (verb, error) = match self.get().await {
-                Ok(client) => client.watch_until_error(scope, &mut tell).await,
+                Ok(client) => {
+                    let (verb, error) = client.watch_until_error(scope, &mut tell).await;
+                    (verb, client.unless_absent(scope.resource, error).await)
+                }
                 Err(error) => ("list", error),
             };
             tracing::debug!("cannot {verb} {}: {error}", scope.resource.plural);

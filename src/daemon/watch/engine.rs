@@ -1,6 +1,6 @@
 //! Runs the watches, and judges a namespace again when something in it changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -15,13 +15,15 @@ use super::agents::AgentDirectory;
 use super::cache::ClusterCache;
 use super::evidence::{EvidenceSchedule, Reply};
 use super::status::NamespaceStatus;
-use crate::check::{Evidence, Options, evaluate};
+use crate::check::{AllEvidence, Options, evaluate};
 use crate::clients::kubernetes::{ApiError, Backoff, LazyClient, WatchEvent, WatchScope};
+use crate::clouds::{CONTROLLERS, provider_of_node};
 use crate::k8s::resource::{EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NODES, OF_BACKENDS};
 use crate::k8s::{Event, Resource, Store};
-use crate::lb::{CONTROLLERS, provider_of_node};
+use crate::lb::network;
+use crate::lb::network::MESH_RESOURCES;
 use crate::model::probers::Provider;
-use crate::model::probing::ProbeMode;
+use crate::model::requests::AskMode;
 use crate::render;
 use crate::sources::lock;
 use crate::sources::node::Namespaces;
@@ -33,8 +35,8 @@ const REST_FACTOR: u32 = 100;
 const SHORTEST_REST: Duration = Duration::from_millis(500);
 const LONGEST_REST: Duration = Duration::from_secs(3);
 
-/// The same for namespaces in which only spare replicas have come and gone. Their rest may be longer,
-/// since such a change seldom alters more than a count of pods.
+/// The same for namespaces in which only spare replicas have come and gone. Their rest may be
+/// longer, since such a change seldom alters more than a count of pods.
 const DEFERRED_REST_FACTOR: u32 = 300;
 const SHORTEST_DEFERRED_REST: Duration = Duration::from_secs(2);
 const LONGEST_DEFERRED_REST: Duration = Duration::from_secs(60);
@@ -52,19 +54,21 @@ pub struct WatchConfig {
     pub namespaces: Namespaces,
     /// Where the agents of the DaemonSet are looked for.
     pub own_namespace: String,
-    pub probe: ProbeMode,
+    pub probe: AskMode,
     pub provider: Option<Provider>,
 }
 
 struct Engine {
     monitor: Arc<ClusterMonitor>,
     evidence: EvidenceSchedule,
+    asks_pods: bool,
     statuses: BTreeMap<String, NamespaceStatus>,
     /// When the changes that can wait are next taken in.
     deferred_due_at: Instant,
 }
 
-/// What the watches write, and the engine reads. They share one task, so no lock is ever waited for.
+/// What the watches write, and the engine reads. They share one task, so no lock is ever waited
+/// for.
 struct Inputs {
     cache: Mutex<ClusterCache>,
     agents: Mutex<AgentDirectory>,
@@ -102,6 +106,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
     let engine = Engine {
         monitor,
         evidence: EvidenceSchedule::new(config.probe),
+        asks_pods: config.probe != AskMode::Never,
         statuses: BTreeMap::new(),
         deferred_due_at: Instant::now(),
     };
@@ -114,7 +119,7 @@ pub async fn watch_cluster(client: LazyClient, config: WatchConfig, monitor: Arc
     tokio::join!(watches, agent_watch, finding, giving_up, engine.run(inputs));
 }
 
-/// Learns the cloud from one Node, unless it was given. Without the right to list Nodes, each
+/// Learns the cloud from one Node, unless it was given. Without RBAC to list Nodes, each
 /// frontend's own annotations must tell.
 async fn find_provider(client: &LazyClient, inputs: &Inputs) {
     if lock(&inputs.cache).store.provider.is_some() {
@@ -142,7 +147,8 @@ async fn find_provider(client: &LazyClient, inputs: &Inputs) {
 fn scopes(namespaces: &Namespaces) -> Vec<WatchScope> {
     let of_controllers = CONTROLLERS.iter().flat_map(|controller| controller.info().resources);
     let mut resources: Vec<&'static Resource> = vec![&GATEWAYS, &INGRESS_CLASSES, &EVENTS];
-    resources.extend(FRONTENDS.iter().chain(&OF_BACKENDS).chain(of_controllers));
+    resources
+        .extend(FRONTENDS.iter().chain(&OF_BACKENDS).chain(&MESH_RESOURCES).chain(of_controllers));
     resources.sort();
     resources.dedup();
 
@@ -162,7 +168,11 @@ fn scopes(namespaces: &Namespaces) -> Vec<WatchScope> {
         if namespaces.only.is_empty() {
             scopes.push(scope(None));
         }
-        scopes.extend(namespaces.only.iter().cloned().map(Some).map(scope));
+        let mut only = BTreeSet::from_iter(namespaces.only.iter().map(String::as_str));
+        if !only.is_empty() {
+            only.extend(network::mesh_wide_namespace(resource));
+        }
+        scopes.extend(only.into_iter().map(|namespace| scope(Some(namespace.to_owned()))));
     }
     scopes
 }
@@ -210,14 +220,13 @@ impl Engine {
         }
     }
 
-    /// True if there were any.
+    /// True if any was news.
     fn note_replies(&mut self, replies: Vec<Reply>, inputs: &Inputs) -> bool {
-        let has_replies = !replies.is_empty();
-        for reply in replies {
-            lock(&inputs.cache).changes.mark(reply.namespace());
-            self.evidence.note(reply);
-        }
-        has_replies
+        let namespaces = Vec::from_iter(
+            replies.into_iter().filter_map(|reply| self.evidence.note(reply, Instant::now())),
+        );
+        namespaces.iter().for_each(|namespace| lock(&inputs.cache).changes.mark(namespace));
+        !namespaces.is_empty()
     }
 
     /// Judges what has changed, and publishes. False if the cache is not current.
@@ -236,6 +245,7 @@ impl Engine {
                 cache.changes.mark(namespace);
             }
             let ClusterCache { changes, store, .. } = &mut *cache;
+            store.read_at = Some(now);
             if takes_deferred {
                 changes.mark_deferred();
             }
@@ -258,15 +268,20 @@ impl Engine {
     }
 
     fn judge(&mut self, namespace: String, store: &Store, agents: &AgentDirectory, now: Timestamp) {
-        let options = Options { namespace: Some(namespace.clone()), ..Options::default() };
+        let options = Options {
+            namespace: Some(namespace.clone()),
+            asks_pods: self.asks_pods,
+            ..Options::default()
+        };
         // What to ask follows from the objects alone, or an answer could cancel its own question.
-        let mut report = evaluate(store, &Evidence::new(), &options);
+        let mut report = evaluate(store, &AllEvidence::new(), &options);
         self.evidence.plan(&namespace, store, &report, agents);
-        let gathered = self.evidence.gathered(&namespace, store, &report, now);
+        let earlier = self.statuses.remove(&namespace).unwrap_or_default();
+        let mut gathered = self.evidence.gathered(&namespace, &report);
+        earlier.note_changes(&report, &mut gathered.evidence, now);
         if !gathered.evidence.is_empty() {
             report = evaluate(store, &gathered.evidence, &options);
         }
-        let earlier = self.statuses.remove(&namespace).unwrap_or_default();
         let status = earlier.updated(&report, &gathered, now);
         if !status.is_empty() {
             self.statuses.insert(namespace, status);

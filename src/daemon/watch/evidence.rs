@@ -1,29 +1,30 @@
-//! Asks the pods and the agents of backends in trouble, and turns their replies into evidence.
+//! Asks the pods and the agents of every backend, and turns their replies into evidence.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
 
 use super::agents::AgentDirectory;
+use super::answers::Answers;
 use super::schedule::Schedule;
-use crate::check::{self, BackendReport, BackendVerdict, Evidence, Report};
+use crate::check::asking::BackendPods;
+use crate::check::{AllEvidence, BackendReport, Report, asking};
 use crate::k8s::{Name, Store};
 use crate::lb::BackendId;
 use crate::model::observation::PodName;
-use crate::model::probing::{Inquiry, ProbeMode, Transcript};
+use crate::model::requests::AskMode;
 use crate::render;
 use crate::sources::node::agents::{AgentError, AgentReport, read_status};
-use crate::sources::node::pods::PodRecord;
-use crate::sources::probe::{PodRoute, ask_pods};
+use crate::sources::requests::{PodRoute, ask_backends};
+use crate::sources::supplied::verdict_config;
 
-const PROBE_INTERVAL: Duration = Duration::from_secs(300);
 const AGENT_INTERVAL: Duration = Duration::from_secs(30);
 
+/// The agents of this many pods of a backend are heard.
 const PODS_PER_BACKEND: usize = 2;
-const MAX_PODS_IN_BATCH: usize = 100;
+const MAX_PODS_IN_BATCH: usize = 500;
 /// An agent's answer can take a few mebibytes while it is read.
 const MAX_AGENTS_AT_ONCE: usize = 4;
 
@@ -40,38 +41,29 @@ type AgentAnswer = Result<Option<AgentReport>, AgentError>;
 
 #[derive(Debug)]
 pub enum Reply {
-    OfPod(Box<Transcript>),
+    OfPods(BackendPods),
     OfAgent(Box<AgentQuery>, AgentAnswer),
-}
-
-impl Reply {
-    pub fn namespace(&self) -> &str {
-        match self {
-            Self::OfPod(transcript) => &transcript.inquiry.namespace,
-            Self::OfAgent(query, _) => &query.pod.namespace,
-        }
-    }
 }
 
 /// All that is known of one namespace's backends beyond their objects.
 #[derive(Debug, Default)]
 pub struct Gathered {
-    pub evidence: Evidence,
-    /// The keys of the backends with a pod that has yet to answer for the first time.
-    pub unanswered: BTreeSet<String>,
+    pub evidence: AllEvidence,
+    /// The backends whose pods have yet to answer what they are asked now.
+    pub unanswered: BTreeSet<BackendId>,
     pub notes: BTreeMap<BackendId, Vec<String>>,
 }
 
 #[derive(Debug)]
 pub struct EvidenceSchedule {
-    mode: ProbeMode,
-    pods: Schedule<Inquiry, Transcript>,
+    mode: AskMode,
+    pods: Answers,
     agents: Schedule<AgentQuery, AgentAnswer>,
 }
 
 impl EvidenceSchedule {
-    pub fn new(mode: ProbeMode) -> Self {
-        Self { mode, pods: Schedule::new(PROBE_INTERVAL), agents: Schedule::new(AGENT_INTERVAL) }
+    pub fn new(mode: AskMode) -> Self {
+        Self { mode, pods: Answers::default(), agents: Schedule::new(AGENT_INTERVAL) }
     }
 
     /// Decides what to ask about a namespace, from a report that was made without evidence.
@@ -82,57 +74,66 @@ impl EvidenceSchedule {
         report: &Report,
         agents: &AgentDirectory,
     ) {
-        self.pods.set_questions(namespace, check::probing::plan(store, report, self.mode));
-        let in_trouble = report.backends.iter().filter(|one| one.verdict() != BackendVerdict::Ok);
-        let queries = in_trouble.flat_map(|backend| agent_queries(backend, store, agents));
+        self.pods.set_pods(namespace, asking::plan(report, self.mode));
+        let queries =
+            report.backends.iter().flat_map(|backend| agent_queries(backend, store, agents));
         self.agents.set_questions(namespace, queries.collect());
     }
 
     pub fn ask_what_is_due(&mut self, now: Instant) -> impl Future<Output = Vec<Reply>> + use<> {
-        let inquiries = self.pods.take_due(now, MAX_PODS_IN_BATCH);
+        let mut backends = self.pods.take_due(now, MAX_PODS_IN_BATCH);
         let queries = self.agents.take_due(now, MAX_PODS_IN_BATCH);
         async move {
-            let of_pods = ask_pods(&PodRoute::Direct, inquiries, |_, _| {});
-            let (transcripts, mut replies) = tokio::join!(of_pods, ask_agents(queries));
-            replies.extend(transcripts.into_iter().map(Box::new).map(Reply::OfPod));
+            let of_pods = ask_backends(&PodRoute::Direct, &mut backends, || {});
+            let ((), mut replies) = tokio::join!(of_pods, ask_agents(queries));
+            replies.extend(backends.into_iter().map(Reply::OfPods));
             replies
         }
     }
 
-    pub fn note(&mut self, reply: Reply) {
+    /// Gives the namespace that the reply is news for, if it is.
+    pub fn note(&mut self, reply: Reply, now: Instant) -> Option<String> {
         match reply {
-            Reply::OfPod(transcript) => {
-                let inquiry = transcript.inquiry.clone();
-                self.pods.set_answer(&inquiry.namespace, &inquiry, *transcript);
+            Reply::OfPods(pods) => {
+                let namespace = pods.backend.service.namespace.clone();
+                self.pods.note(pods, now).then_some(namespace)
             }
             Reply::OfAgent(query, answer) => {
-                self.agents.set_answer(&query.pod.namespace, &query, answer);
+                let namespace = query.pod.namespace.clone();
+                let is_known =
+                    self.agents.answers(&namespace).any(|known| known == (&*query, Some(&answer)));
+                self.agents.set_answer(&namespace, &query, answer);
+                (!is_known).then_some(namespace)
             }
         }
     }
 
-    pub fn gathered(
-        &self,
-        namespace: &str,
-        store: &Store,
-        report: &Report,
-        now: Timestamp,
-    ) -> Gathered {
+    pub fn gathered(&self, namespace: &str, report: &Report) -> Gathered {
         let mut gathered = Gathered::default();
-        let asked = || self.pods.answers(namespace);
-        let transcripts = asked().filter_map(|(_, transcript)| transcript.cloned()).collect();
-        check::probing::attach(report, transcripts, &mut gathered.evidence);
-        let unanswered = asked().filter(|(_, transcript)| transcript.is_none());
-        gathered.unanswered = unanswered.map(|(inquiry, _)| inquiry.backend.clone()).collect();
-        for (query, answer) in self.agents.answers(namespace) {
-            let notes = match answer {
-                Some(Ok(Some(seen))) => {
-                    add_traffic(&mut gathered.evidence, query, seen, store, now)
+        for (backend, answers) in self.pods.of(namespace) {
+            if answers.is_empty() {
+                gathered.unanswered.insert(backend.clone());
+            } else {
+                gathered.evidence.entry(backend.clone()).or_default().answers = answers.to_vec();
+            }
+        }
+        for (AgentQuery { backend, pod, .. }, answer) in self.agents.answers(namespace) {
+            let notes = gathered.notes.entry(backend.clone()).or_default();
+            match (answer, report.backends.binary_search_by(|one| one.id.cmp(backend))) {
+                (Some(Ok(Some(seen))), Ok(place)) => {
+                    let judged = &report.backends[place];
+                    let criteria = verdict_config(&[judged]).criteria_of(judged.controller.prober);
+                    let traffic = seen.traffic(PodName::new(&pod.namespace, &pod.name), &criteria);
+                    gathered.evidence.entry(backend.clone()).or_default().traffic.push(traffic);
+                    notes.extend(
+                        seen.unread_faults().map(|it| {
+                            render::watch::agent_reports(&pod.name, &it.code, &it.message)
+                        }),
+                    );
                 }
-                Some(Err(error)) => vec![render::watch::agent_failed(&query.pod.name, error)],
-                Some(Ok(None)) | None => continue,
-            };
-            gathered.notes.entry(query.backend.clone()).or_default().extend(notes);
+                (Some(Err(error)), _) => notes.push(render::watch::agent_failed(&pod.name, error)),
+                _ => {}
+            }
         }
         gathered
     }
@@ -166,28 +167,4 @@ async fn ask_agents(queries: Vec<AgentQuery>) -> Vec<Reply> {
         queries.into_iter().map(reply).collect::<Vec<_>>()
     };
     stream::iter(by_address).map(ask).buffer_unordered(MAX_AGENTS_AT_ONCE).concat().await
-}
-
-/// Gives a note for each of the agent's findings that could not be turned into evidence.
-fn add_traffic(
-    evidence: &mut Evidence,
-    query: &AgentQuery,
-    seen: &AgentReport,
-    store: &Store,
-    now: Timestamp,
-) -> Vec<String> {
-    let name = PodName::new(&query.pod.namespace, &query.pod.name);
-    let facts = store.pod(&query.pod).map(|pod| PodRecord::from(pod).facts).unwrap_or_default();
-    let assessment = seen.assess(name, facts, now);
-    let is_kept = |code: &str| {
-        assessment.iter().flat_map(|pod| &pod.findings).any(|kept| kept.kind.code == code)
-    };
-    let others = seen.findings.iter().filter(|one| one.severity != "info" && !is_kept(&one.code));
-    let notes =
-        others.map(|one| render::watch::agent_reports(&query.pod.name, &one.code, &one.message));
-    let notes = notes.collect();
-    if let Some(assessment) = assessment {
-        evidence.entry(query.backend.clone()).or_default().traffic.push(assessment);
-    }
-    notes
 }

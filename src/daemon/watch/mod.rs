@@ -1,12 +1,13 @@
 //! The state of `watch`: `check`, repeated whenever the cluster changes.
 //!
 //! Watches keep a `ClusterCache` current, and mark the namespaces that change. The `engine`
-//! evaluates those with `check::evaluate`, and asks the pods and agents of backends in trouble.
+//! evaluates those with `check::evaluate`, and asks their pods and agents.
 //! It publishes the result to the [`ClusterMonitor`], from which exports read a
 //! [`ClusterSnapshot`]. While the API server is out of reach, nothing is evaluated or asked, and
 //! the last verdicts stand.
 
 mod agents;
+mod answers;
 mod cache;
 mod engine;
 mod evidence;
@@ -21,4 +22,4 @@ pub use monitor::ClusterMonitor;
 pub use snapshot::{BackendStatus, ClusterSnapshot, ObjectRef};
 
 pub use crate::check::BackendVerdict;
-pub use crate::render::watch::CheckerView;
+pub use crate::render::check::checkers::CheckerView;

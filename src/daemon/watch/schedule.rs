@@ -65,7 +65,7 @@ impl<Question: Clone + PartialEq, Answer> Schedule<Question, Answer> {
 
 /// From three quarters of the interval to five quarters. In a log with no user agents, requests
 /// at a steady rate would look like a checker's.
-fn with_jitter(interval: Duration) -> Duration {
+pub fn with_jitter(interval: Duration) -> Duration {
     let permille = RandomState::new().hash_one(()) % 1000;
     interval.mul_f64(0.75 + permille as f64 / 2000.0)
 }

@@ -6,9 +6,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{BackendVerdict, CheckerView};
+use crate::check::{PodReport, StageReport};
 use crate::daemon::SourceStatus;
 use crate::k8s::{Name, Resource};
-use crate::model::findings::{Finding, Fix};
+use crate::render::check::LbCheck;
+use crate::render::{FindingText, FixText};
 
 /// Everything that is exported, at one moment. This is the JSON of `/status`.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -41,21 +43,20 @@ pub struct BackendStatus {
     pub since: Timestamp,
     /// The verdict in one sentence.
     pub summary: String,
+    pub stages: Vec<StageReport>,
     pub lb_path: Option<String>,
     pub probe_path: Option<String>,
+    pub lb_check: Option<LbCheck>,
+    pub pods: Vec<PodReport>,
     #[serde(skip)]
-    pub pods: usize,
+    pub load_balancer: Vec<CheckerView>,
     #[serde(skip)]
-    pub ready_pods: usize,
-    #[serde(skip)]
-    pub load_balancer: CheckerView,
-    #[serde(skip)]
-    pub kubelet: CheckerView,
+    pub kubelet: Option<CheckerView>,
     /// The worst first, with those of its frontends.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<FindingText>,
     /// The fixes of all its faults together, so that each object is changed once.
     #[serde(skip)]
-    pub fix: Fix,
+    pub fix: FixText,
     /// The fix has a part that only the user can fill in.
     #[serde(skip)]
     pub fix_has_placeholder: bool,

@@ -1,43 +1,46 @@
 //! Turns the report on a namespace into its backends' statuses, with what only time can show.
 //!
-//! `check` sees one moment. `watch` also knows what has just changed, and so knows when the load
-//! balancer's word is older than the fix.
+//! `check` sees one moment. `watch` also sees a check change, which it gives to the rules as
+//! evidence.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::Gathered;
 use super::{BackendStatus, ObjectRef};
-use crate::check::{BackendReport, BackendVerdict, FrontendReport, Report};
+use crate::check::{AllEvidence, BackendReport, BackendVerdict, Judgement, PodReport, Report};
+use crate::k8s::Object;
 use crate::k8s::resource::{FRONTENDS, SERVICES};
-use crate::k8s::{Name, Object};
-use crate::lb::{BackendId, Check, Health, Origin, Problem, REPORTED_HEALTH_LAG, asked};
-use crate::model::findings::Finding;
-use crate::model::findings::config::STALE_CHECK;
-use crate::render::fix::{Kubectl, finding, of_problems};
-use crate::render::watch::{self as words, Unknown};
+use crate::lb::{BackendId, ProbeUse};
+use crate::model::check::{Check, Origin};
+use crate::model::text::printable;
+use crate::render::check::{LbCheck, checkers};
+use crate::render::fix::Kubectl;
+use crate::render::{FindingText, fix, watch as words};
+
+/// Time alone can settle a verdict that is unknown, so its namespace is judged again this often.
+const UNKNOWN_LIFETIME: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Debug)]
 struct Tracked {
     status: Arc<BackendStatus>,
     check: Option<Check>,
-    /// Until when a report of failure may be about how things were before the last change.
-    report_is_old_until: Option<Timestamp>,
+    has_ready_pod: bool,
+    /// When a backend in trouble last got a new check, or its first ready pod.
+    changed_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Default)]
 pub struct NamespaceStatus {
     backends: BTreeMap<BackendId, Tracked>,
+    judged_at: Timestamp,
     /// What is wrong with a frontend, and belongs to none of these backends.
     pub gaps: Vec<String>,
     /// How many of its frontends belong to a controller that is not modelled.
     pub unclaimed: usize,
 }
-
-/// A report's frontends by kind and name, each with the first of its backends.
-type Frontends<'a> = BTreeMap<(&'a str, &'a Name), (&'a FrontendReport, Option<&'a BackendId>)>;
 
 impl NamespaceStatus {
     pub fn backends(&self) -> impl Iterator<Item = Arc<BackendStatus>> {
@@ -48,54 +51,55 @@ impl NamespaceStatus {
         self.backends.is_empty() && self.gaps.is_empty() && self.unclaimed == 0
     }
 
-    /// Whether the passing of time alone has changed a verdict.
+    /// Whether the passing of time alone may have changed a verdict.
     pub fn has_expired(&self, now: Timestamp) -> bool {
-        self.backends.values().any(|one| one.report_is_old_until.is_some_and(|until| until <= now))
+        now.duration_since(self.judged_at) >= UNKNOWN_LIFETIME
+            && self.backends.values().any(|one| one.status.verdict == BackendVerdict::Unknown)
+    }
+
+    /// Tells the evidence when each backend was last seen to change.
+    pub fn note_changes(&self, report: &Report, evidence: &mut AllEvidence, now: Timestamp) {
+        for backend in &report.backends {
+            let Some(earlier) = self.backends.get(&backend.id) else { continue };
+            let has_first_ready_pod = !earlier.has_ready_pod && backend.ready_pods() > 0;
+            let is_fixed = earlier.status.verdict != BackendVerdict::Ok
+                && (has_first_ready_pod || earlier.changes_live_check(backend));
+            if let Some(changed_at) = if is_fixed { Some(now) } else { earlier.changed_at } {
+                evidence.entry(backend.id.clone()).or_default().changed_at = Some(changed_at);
+            }
+        }
     }
 
     pub fn updated(mut self, report: &Report, gathered: &Gathered, now: Timestamp) -> Self {
-        let frontends = frontends_of(report);
         let track = |backend: &BackendReport| {
-            let earlier = self.backends.remove(&backend.id);
-            let old_until = earlier.as_ref().and_then(|one| one.report_is_old_until(backend, now));
-            let mut status = status_of(backend, report, &frontends, old_until.is_some(), now);
+            let earlier = self.backends.remove(&backend.id).map(|tracked| tracked.status);
+            let mut status = status_of(backend, report, now);
             status.notes.extend(gathered.notes.get(&backend.id).into_iter().flatten().cloned());
-            let is_unanswered = gathered.unanswered.contains(&asked::key_of(&backend.id));
-            let status = follow(earlier.map(|one| one.status), status, is_unanswered);
-            let tracked =
-                Tracked { status, check: backend.check.clone(), report_is_old_until: old_until };
+            let tracked = Tracked {
+                status: follow(earlier, status, gathered.unanswered.contains(&backend.id)),
+                check: backend.check.clone(),
+                has_ready_pod: backend.ready_pods() > 0,
+                changed_at: backend.evidence.changed_at,
+            };
             (backend.id.clone(), tracked)
         };
-        let backends = report.backends.iter().map(track).collect();
-        let gaps = frontends.values().flat_map(|(frontend, first_backend)| {
-            words::frontend_gaps(frontend, first_backend.is_some())
-        });
-        Self { backends, gaps: gaps.collect(), unclaimed: report.unclaimed.len() }
+        Self {
+            backends: report.backends.iter().map(track).collect(),
+            judged_at: now,
+            gaps: report.frontends.iter().flat_map(words::frontend_gaps).collect(),
+            unclaimed: report.unclaimed.len(),
+        }
     }
 }
 
 impl Tracked {
-    fn report_is_old_until(&self, backend: &BackendReport, now: Timestamp) -> Option<Timestamp> {
-        if backend.passes != Some(false) {
-            return None;
-        }
-        let has_first_ready_pod = self.status.ready_pods == 0 && backend.pods.ready > 0;
-        let was_in_trouble = self.status.verdict != BackendVerdict::Ok;
-        let has_changed = has_first_ready_pod || self.changes_live_check(backend);
-        // A readiness gate that has timed out is never written again, so it stays old.
-        let is_only_gate = backend.reported.health != Some(Health::Unhealthy);
-        if (was_in_trouble && has_changed) || (is_only_gate && self.report_is_old_until.is_some()) {
-            return now.checked_add(REPORTED_HEALTH_LAG).ok();
-        }
-        self.report_is_old_until.filter(|&until| now < until)
-    }
-
-    /// A controller that copies the readiness probe does so only once, so a new probe changes nothing.
+    /// A controller that copies the readiness probe does so only once, so a new probe changes
+    /// nothing.
     fn changes_live_check(&self, backend: &BackendReport) -> bool {
         let (Some(old), Some(new)) = (&self.check, &backend.check) else {
             return self.check != backend.check;
         };
-        let is_applied = !backend.controller.copies_probe
+        let is_applied = backend.controller.probe_use != ProbeUse::CopiedOnce
             || new.origin == Origin::Settings
             || new.protocol != old.protocol;
         old != new && is_applied
@@ -110,11 +114,10 @@ fn follow(
 ) -> Arc<BackendStatus> {
     match earlier {
         // A fix that does not work must not read as success while its pods are being asked.
-        Some(earlier)
-            if is_unanswered
-                && earlier.verdict == BackendVerdict::Failing
-                && status.verdict != BackendVerdict::Ok =>
-        {
+        Some(earlier) if is_unanswered && earlier.verdict == BackendVerdict::Failing => {
+            return earlier;
+        }
+        Some(earlier) if is_unanswered && status.verdict == BackendVerdict::Unknown => {
             return earlier;
         }
         Some(earlier) if earlier.verdict == status.verdict && earlier.reason == status.reason => {
@@ -123,7 +126,8 @@ fn follow(
                 return earlier;
             }
         }
-        None if status.verdict == BackendVerdict::Ok => {}
+        None if status.verdict == BackendVerdict::Ok
+            || (is_unanswered && status.verdict == BackendVerdict::Unknown) => {}
         _ => log(&status),
     }
     Arc::new(status)
@@ -140,56 +144,11 @@ fn log(status: &BackendStatus) {
     }
 }
 
-fn frontends_of(report: &Report) -> Frontends<'_> {
-    let mut frontends: Frontends<'_> =
-        report.frontends.iter().map(|one| (one.object.key(), (one, None))).collect();
-    for backend in &report.backends {
-        for object in &backend.frontends {
-            if let Some((_, first_backend)) = frontends.get_mut(&object.key()) {
-                first_backend.get_or_insert(&backend.id);
-            }
-        }
-    }
-    frontends
-}
-
-fn status_of(
-    backend: &BackendReport,
-    report: &Report,
-    frontends: &Frontends<'_>,
-    may_report_be_old: bool,
-    now: Timestamp,
-) -> BackendStatus {
-    let in_front = || backend.frontends.iter().filter_map(|object| frontends.get(&object.key()));
-    // A fault of a frontend as a whole counts for its first backend only, so that it is one alert.
-    let led = in_front().filter(|(_, first_backend)| *first_backend == Some(&backend.id));
-    let mut problems: Vec<_> = backend.problems.iter().collect();
-    problems.extend(led.flat_map(|(frontend, _)| &frontend.problems));
-
-    let mut verdict = backend.verdict();
-
-    let mut unknown =
-        if report.is_hidden(backend) { Unknown::Unreadable } else { Unknown::NotJudged };
-    if may_report_be_old && verdict == BackendVerdict::Failing && rests_on_report(backend) {
-        problems.retain(|problem| !is_guess_from_report(problem));
-        verdict = BackendVerdict::Unknown;
-        unknown = Unknown::AwaitingLoadBalancer;
-    }
-    if problems.iter().any(|problem| problem.is_fault()) {
-        verdict = verdict.max(BackendVerdict::AtRisk);
-    } else if verdict == BackendVerdict::Ok && in_front().any(|(one, _)| one.has_sync_error) {
-        verdict = BackendVerdict::Unknown;
-        unknown = Unknown::SyncError;
-    }
-
-    problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
+fn status_of(backend: &BackendReport, report: &Report, now: Timestamp) -> BackendStatus {
+    let Judgement { verdict, reason, summary, stages } = backend.judge();
     let kubectl = Kubectl::default();
-    let faults = problems.iter().filter(|problem| problem.is_fault());
-    let faults: Vec<_> = faults.map(|&problem| (problem, backend.controller)).collect();
-    let word = |problem| finding(problem, backend.controller, &kubectl);
-    let findings: Vec<Finding> = problems.into_iter().map(word).collect();
-    let (reason, summary) = words::reason_and_summary(verdict, findings.first(), unknown);
-    let mut workloads: Vec<_> = backend.workloads.iter().map(|owner| owner.name.clone()).collect();
+    let faults = Vec::from_iter(backend.faults());
+    let mut workloads = Vec::from_iter(backend.workloads.iter().map(|owner| owner.name.clone()));
     workloads.dedup();
     BackendStatus {
         namespace: backend.id.service.namespace.clone(),
@@ -201,34 +160,37 @@ fn status_of(
         verdict,
         reason,
         since: now,
-        summary,
+        summary: printable(&summary).into_owned(),
+        stages,
         lb_path: backend.check.as_ref().and_then(|check| Some(check.path.as_ref()?.to_string())),
         probe_path: words::probe_path(backend),
-        pods: backend.pods.running,
-        ready_pods: backend.pods.ready,
-        load_balancer: words::load_balancer(backend),
-        kubelet: words::kubelet(backend),
-        findings,
-        fix: of_problems(&faults, &kubectl),
-        fix_has_placeholder: faults.iter().any(|(problem, _)| problem.remedy.has_placeholder()),
+        lb_check: LbCheck::of(backend),
+        pods: backend
+            .pods
+            .iter()
+            .map(|pod| PodReport { results: Vec::new(), ..pod.clone() })
+            .collect(),
+        load_balancer: checkers::load_balancer(backend)
+            .into_iter()
+            .chain(checkers::reported(backend))
+            .collect(),
+        kubelet: checkers::kubelet(backend),
+        findings: backend
+            .all_findings()
+            .map(|finding| FindingText::of(finding, &kubectl))
+            .collect(),
+        fix: fix::text(faults.iter().map(|fault| &fault.fix), &kubectl),
+        fix_has_placeholder: faults.iter().any(|fault| fault.fix.has_placeholder),
         notes: words::notes(backend, report),
         objects: backend.frontends.iter().chain(&backend.service).filter_map(reference).collect(),
     }
 }
 
-/// Whether nothing but the load balancer's word says that the backend fails.
-fn rests_on_report(backend: &BackendReport) -> bool {
-    backend.seen_checks().all(|check| check.passing != Some(false))
-        && backend.observed.probes.iter().all(|transcript| transcript.failure().is_none())
-        && backend.problems.iter().filter(|problem| problem.is_fault()).all(is_guess_from_report)
-}
-
-fn is_guess_from_report(problem: &Problem) -> bool {
-    problem.is_unsettled() || *problem.kind() == STALE_CHECK
-}
-
 fn reference(object: &Object) -> Option<ObjectRef> {
     let resource = FRONTENDS.into_iter().chain([&SERVICES]).find(|one| one.kind == object.kind)?;
-    let uid = object.tree["metadata"]["uid"].text();
-    Some(ObjectRef { resource, name: object.name.clone(), uid })
+    Some(ObjectRef {
+        resource,
+        name: object.name.clone(),
+        uid: object.tree["metadata"]["uid"].text(),
+    })
 }

@@ -15,7 +15,8 @@ const MAX_UNANSWERED: u8 = 8;
 /// Some logs give every request the same id, so one that comes again later is another request's.
 const SAME_ID_SECONDS: i64 = 4;
 
-/// After this many requests in a row that seem alone, an ending that is still due is taken to be lost.
+/// After this many requests in a row that seem alone, an ending that is still due is taken to be
+/// lost.
 const LONE_REQUESTS_TO_RESET: u8 = 16;
 
 #[derive(Debug)]

@@ -19,7 +19,8 @@ pub enum Piece<'a> {
 }
 
 impl LineBuffer {
-    /// `bytes` may be at most [`MAX_LINE_BYTES`] long, so that only a line across reads can be too long.
+    /// `bytes` may be at most [`MAX_LINE_BYTES`] long, so that only a line across reads can be too
+    /// long.
     pub(super) fn push(&mut self, bytes: &[u8], mut emit: impl FnMut(Piece<'_>)) {
         let whole = memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
         let (mut lines, rest) = bytes.split_at(whole);

@@ -31,7 +31,8 @@ pub struct LogReader {
     /// The lines whose wrapper names no container.
     own: ContainerLog,
     named: NamedLogs,
-    /// The container that the last line named. A wrapper may name it only once for a block of lines.
+    /// The container that the last line named. A wrapper may name it only once for a block of
+    /// lines.
     last_named: Option<Fingerprint>,
     /// The pod whose container writes this log, where Kubernetes has said so.
     writer: Option<PodName>,
@@ -83,7 +84,8 @@ impl LogReader {
         buffer.finish(|piece| self.read(piece, sink));
     }
 
-    /// Gives up the requests that wait for a further line. Call it when the stream ends or falls quiet.
+    /// Gives up the requests that wait for a further line. Call it when the stream ends or falls
+    /// quiet.
     pub fn flush(&mut self, sink: &mut impl Sink) {
         let Self { settings, counts, end_time, offset, .. } = self;
         let mut cx = ReaderContext { settings, counts, end_time, offset: *offset, sink };
@@ -155,8 +157,8 @@ impl LogReader {
     }
 
     /// Passes over the leading lines that a skim would not parse, if `kubectl logs --prefix` says
-    /// that they are of containers which may be skimmed. `next_marked` keeps the place in the log of
-    /// the next line that a skim stops at, so that no byte is searched twice.
+    /// that they are of containers which may be skimmed. `next_marked` keeps the place in the log
+    /// of the next line that a skim stops at, so that no byte is searched twice.
     fn skip_prefixed<'a>(&mut self, lines: &'a [u8], next_marked: &mut Option<u64>) -> &'a [u8] {
         let mut rest = lines;
         while let Some(prefix) = kubectl_prefix(rest)

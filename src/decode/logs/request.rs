@@ -161,7 +161,8 @@ impl LoggedRequest {
     }
 }
 
-/// Whether a status says nothing of a wrong protocol, so that no complaint can be about its request.
+/// Whether a status says nothing of a wrong protocol, so that no complaint can be about its
+/// request.
 #[inline]
 pub fn is_plain_status(status: u16) -> bool {
     !matches!(status, 400 | HTTP_TO_HTTPS)

@@ -11,7 +11,8 @@ use super::publisher::Publisher;
 use super::rate_limiter::{EventRateLimiter, Topic};
 use crate::clients::kubernetes::LazyClient;
 use crate::daemon::watch::{BackendStatus, BackendVerdict, ClusterMonitor, EarlierEvent};
-use crate::model::findings::{self, Severity};
+use crate::findings;
+use crate::model::stages::Severity;
 use crate::render::traffic::event::reason;
 use crate::render::watch::RECOVERY_REASON;
 
@@ -79,7 +80,7 @@ fn notices(backend: &BackendStatus) -> Vec<Notice> {
                 "Service {service}, port {port}, is {state}: {cause}. \
                  For the fix, run: probelens check -n {namespace} svc/{service}"
             );
-            (Topic::Finding(finding.kind.code), reason(finding.kind.code), message)
+            (Topic::Finding(finding.code), reason(finding.code), message)
         }
         _ => return Vec::new(),
     };

@@ -13,11 +13,11 @@ use crate::clients::kubernetes::LazyClient;
 use crate::daemon::Monitor;
 use crate::k8s::Name;
 use crate::k8s::resource::PODS;
-use crate::model::findings::Severity;
 use crate::model::observation::PodName;
+use crate::model::stages::Severity;
 use crate::render::traffic::{check_command, event};
 use crate::sources::node::pods::{PodRecord, PodStore};
-use crate::verdict::{Assessment, Diagnosis, Verdict};
+use crate::verdict::{Assessment, PodFinding, Verdict};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 
@@ -75,11 +75,11 @@ fn notices_of_pod(assessment: &Assessment, pod: &PodName, record: &PodRecord) ->
             notice(Topic::Recovery, period.since, reason, event::of_agreement(assessment))
         }));
     }
-    let of_finding = |diagnosis: &Diagnosis| {
-        let code = diagnosis.kind.code;
+    let of_finding = |finding: &PodFinding| {
+        let code = finding.rule.code;
         let command = check_command(pod, assessment.workload.as_deref());
-        let message = format!("{}. Run: {command}", event::of_finding(diagnosis));
-        Some(notice(Topic::Finding(code), diagnosis.since?, event::reason(code), message))
+        let message = format!("{}. Run: {command}", event::of_finding(finding));
+        Some(notice(Topic::Finding(code), finding.since?, event::reason(code), message))
     };
     let serious = assessment.findings.iter().filter(|one| one.severity > Severity::Info);
     serious.filter_map(of_finding).collect()

@@ -12,6 +12,7 @@ pub fn families(snapshot: &ClusterSnapshot) -> Vec<MetricFamily> {
     let mut verdicts = Vec::new();
     let mut findings = Vec::new();
     let mut infos = Vec::new();
+    let mut pods = Vec::new();
     let mut has_verdict = BTreeSet::new();
     for backend in &snapshot.backends {
         for target in targets(backend) {
@@ -21,11 +22,18 @@ pub fn families(snapshot: &ClusterSnapshot) -> Vec<MetricFamily> {
             // A port behind two kinds of load balancer has one verdict: the worse, which is first.
             if has_verdict.insert(target.clone()) {
                 verdicts.push(sample(verdict_labels(backend)));
+                pods.extend(pod_counts(backend).map(|(labels, count)| (sample(labels).0, count)));
             }
         }
     }
     vec![
         gauge("probelens_backend_verdict", "1 for the current verdict.", f64::max, verdicts),
+        gauge(
+            "probelens_backend_pods",
+            "The backend's Ready pods, by their result of the check.",
+            f64::max,
+            pods,
+        ),
         gauge("probelens_backend_finding", "1 while the finding holds.", f64::max, findings),
         gauge(
             "probelens_backend_info",
@@ -54,12 +62,21 @@ fn verdict_labels(backend: &BackendStatus) -> MetricLabels {
     vec![("verdict", label_value(backend.verdict)), ("reason", backend.reason.into())]
 }
 
+fn pod_counts(backend: &BackendStatus) -> impl Iterator<Item = (MetricLabels, f64)> {
+    [("passing", Some(true)), ("failing", Some(false)), ("unknown", None)].into_iter().map(
+        |(state, passing)| {
+            let pods = backend
+                .pods
+                .iter()
+                .filter(|pod| pod.is_ready == Some(true) && pod.passing == passing);
+            (vec![("state", state.to_owned())], pods.count() as f64)
+        },
+    )
+}
+
 fn finding_labels(backend: &BackendStatus) -> impl Iterator<Item = MetricLabels> {
     backend.findings.iter().map(|finding| {
-        vec![
-            ("finding", finding.kind.code.into()),
-            ("finding_severity", finding.severity.to_string()),
-        ]
+        vec![("finding", finding.code.into()), ("finding_severity", finding.severity.to_string())]
     })
 }
 

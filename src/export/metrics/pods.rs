@@ -1,11 +1,13 @@
 //! The metrics of `run`, about each pod.
 
+use crate::model::stages::Severity;
 use prometheus::proto::MetricFamily;
 
-use super::family::{self, MetricLabels, Sample, counter, gauge};
+use super::family::{
+    MetricLabels, Sample, counter, gauge, {self},
+};
 use super::label_value;
 use crate::daemon::Snapshot;
-use crate::model::findings::Severity;
 use crate::model::observation::RequestPath;
 use crate::model::probers::Role;
 use crate::render::traffic::probe_path;
@@ -103,8 +105,8 @@ fn divergence(pod: &Assessment) -> Vec<Sample> {
     let balancers = pod.probers.iter().filter(|row| row.prober.role == Role::LoadBalancer);
     let samples = |&ProberRow { prober, .. }| {
         Divergence::ALL.map(|(divergence, kind)| {
-            let holds = pod.findings.iter().any(|diagnosis| {
-                diagnosis.prober == prober && diagnosis.divergence() == Some(divergence)
+            let holds = pod.findings.iter().any(|finding| {
+                finding.symptom.checker() == prober && finding.divergence() == Some(divergence)
             });
             (vec![("prober", prober.name.into()), ("kind", kind.into())], f64::from(holds))
         })
@@ -113,13 +115,13 @@ fn divergence(pod: &Assessment) -> Vec<Sample> {
 }
 
 fn findings(pod: &Assessment) -> Vec<Sample> {
-    let labels = pod.findings.iter().map(|diagnosis| {
+    let labels = pod.findings.iter().map(|finding| {
         vec![
-            ("finding", diagnosis.kind.code.into()),
-            ("finding_severity", diagnosis.severity.to_string()),
-            ("prober", diagnosis.prober.name.into()),
-            ("lb_path", path_label(diagnosis.lb_path.as_ref())),
-            ("probe_path", probe_path(diagnosis).unwrap_or_else(|| path_label(None))),
+            ("finding", finding.rule.code.into()),
+            ("finding_severity", finding.severity.to_string()),
+            ("prober", finding.symptom.checker().name.into()),
+            ("lb_path", path_label(finding.symptom.path.as_ref())),
+            ("probe_path", probe_path(finding).unwrap_or_else(|| path_label(None))),
         ]
     });
     labels.map(|labels| (labels, 1.0)).collect()
@@ -127,7 +129,7 @@ fn findings(pod: &Assessment) -> Vec<Sample> {
 
 fn verdict(pod: &Assessment) -> Vec<Sample> {
     let worst = pod.findings.first().filter(|finding| finding.severity > Severity::Info);
-    let reason = pod.reason.map(label_value).or(worst.map(|finding| finding.kind.code.into()));
+    let reason = pod.reason.map(label_value).or(worst.map(|finding| finding.rule.code.into()));
     vec![(vec![("verdict", label_value(pod.verdict)), ("reason", reason.unwrap_or_default())], 1.0)]
 }
 

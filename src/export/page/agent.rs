@@ -2,15 +2,19 @@
 
 use maud::{Markup, html};
 
-use super::detail::{self, CheckerColumn};
+use super::detail::{self};
 use super::table::{RowState, TableRow};
 use super::{EmptyText, Page, timeline};
 use crate::daemon::Snapshot;
-use crate::model::findings::{Severity, Step};
 use crate::model::intent::Intent;
 use crate::model::phrases::count_of;
 use crate::model::probers::{Provider, Role};
-use crate::render::traffic::{self, advice, check_command, group_replicas};
+use crate::model::stages::Severity;
+use crate::render::Block;
+use crate::render::check::checkers::CheckerView;
+use crate::render::traffic::{
+    check_command, group_replicas, {self},
+};
 use crate::verdict::{Assessment, CheckRow};
 
 /// A workload's further pods are only counted.
@@ -69,7 +73,7 @@ fn row(workload: &[Replicas<'_>]) -> TableRow {
     let affected = pods.iter().filter(|pod| state_of(pod) == state).count();
     let names = pods.iter().map(|pod| pod.name.pod());
     let codes =
-        workload.iter().flat_map(|replicas| &replicas[0].findings).map(|found| found.kind.code);
+        workload.iter().flat_map(|replicas| &replicas[0].findings).map(|found| found.rule.code);
     TableRow {
         state,
         namespace: worst.name.namespace().to_owned(),
@@ -84,7 +88,7 @@ fn row(workload: &[Replicas<'_>]) -> TableRow {
 /// The worst finding says more than the verdict, and is as true of sixty pods as of one.
 fn summary(pod: &Assessment) -> String {
     match pod.findings.first() {
-        Some(worst) if worst.severity > Severity::Info => traffic::message(worst),
+        Some(worst) if worst.severity > Severity::Info => worst.describe().message,
         _ => traffic::summary(pod),
     }
 }
@@ -103,7 +107,7 @@ fn article(replicas: &[&Assessment], has_siblings: bool) -> Markup {
             @if has_siblings { p .cause { (traffic::summary(pod)) } }
             (detail::checkers(&columns(pod, Role::LoadBalancer), &columns(pod, Role::Kubelet)))
             (timeline::render(pod))
-            @for diagnosis in &pod.findings { (detail::finding(&traffic::finding(pod, diagnosis))) }
+            @for finding in &pod.findings { (detail::finding(&traffic::finding_text(pod, finding))) }
             @for earlier in &pod.resolved {
                 @let (label, text) = traffic::history_line(earlier, pod.at);
                 (detail::labelled(RowState::Ok, &label, &text))
@@ -114,13 +118,13 @@ fn article(replicas: &[&Assessment], has_siblings: bool) -> Markup {
     }
 }
 
-fn columns(pod: &Assessment, role: Role) -> Vec<CheckerColumn> {
+fn columns(pod: &Assessment, role: Role) -> Vec<CheckerView> {
     let column = |check: &CheckRow| {
         let place = match traffic::endpoint(check) {
             place if place.is_empty() => place,
             place => format!(" at {place}"),
         };
-        CheckerColumn {
+        CheckerView {
             request: check.path.is_some().then(|| traffic::request(check)),
             answer: Some(check.outcome.to_string()),
             passing: check.passing,
@@ -133,28 +137,31 @@ fn columns(pod: &Assessment, role: Role) -> Vec<CheckerColumn> {
 
 /// Traffic shows neither the Service nor what is attached to it. A new BackendConfig would detach
 /// the present one, with its Cloud Armor policy, so the change itself is left to `check`.
-fn fix(pod: &Assessment) -> Vec<Step> {
+fn fix(pod: &Assessment) -> Vec<Block> {
     let mut steps = Vec::new();
-    for diagnosis in &pod.findings {
+    for finding in &pod.findings {
         // What would follow a colon is the command with placeholders.
-        let sentences = Step::Say(format!("{}.", advice(diagnosis).trim_end_matches([':', '.'])));
+        let sentences =
+            Block::Say(format!("{}.", finding.describe().advice.trim_end_matches([':', '.'])));
         if !steps.contains(&sentences) {
             steps.push(sentences);
         }
     }
     let Some(worst) = pod.findings.first() else { return steps };
     let mut command = check_command(&pod.name, pod.workload.as_deref());
-    let purpose = match &worst.intent {
+    let purpose = match worst.describe().intent {
         None => return steps,
-        Some(Intent::ChangeApp(_)) => "To ask the pods as both checkers do, and see their answers:",
+        Some(Intent::ChangeApp | Intent::LookAtPod) => {
+            "To ask the pods as both checkers do, and see their answers:"
+        }
         Some(Intent::AdmitCheckers) => {
-            if worst.prober.provider == Some(Provider::Gke) {
+            if worst.symptom.checker().provider == Some(Provider::Gke) {
                 command += " --cloud";
             }
             "To find what keeps the checks out:"
         }
         Some(_) => "To get the exact change, with the names of your Service and its settings:",
     };
-    steps.extend([Step::Say(purpose.to_owned()), Step::Run(command)]);
+    steps.extend([Block::Say(purpose.to_owned()), Block::Run(command)]);
     steps
 }

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::detail::{self, CheckerColumn};
+use super::detail::{self};
 use super::table::{RowState, TableRow};
 use super::{EmptyText, Page};
-use crate::daemon::watch::{BackendStatus, BackendVerdict, CheckerView, ClusterSnapshot};
+use crate::daemon::watch::{BackendStatus, BackendVerdict, ClusterSnapshot};
 use crate::model::phrases::count_of;
 use crate::model::text::shell_word;
 use crate::render::traffic::short_time;
@@ -47,7 +47,7 @@ pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
 }
 
 fn row(backend: &BackendStatus, now: Timestamp) -> TableRow {
-    let codes = backend.findings.iter().map(|finding| finding.kind.code.to_owned());
+    let codes = backend.findings.iter().map(|finding| finding.code.to_owned());
     TableRow {
         state: match backend.verdict {
             BackendVerdict::Failing => RowState::Failing,
@@ -70,25 +70,17 @@ fn explanation(backend: &BackendStatus, now: Timestamp) -> Markup {
         shell_word(&backend.namespace),
         shell_word(&format!("svc/{}", backend.service))
     );
+    let ready = backend.pods.iter().filter(|pod| pod.is_ready == Some(true)).count();
     html! {
         h2 {
             @if !backend.workloads.is_empty() { (backend.workloads.join(", ")) " · " }
-            (backend.ready_pods) " of " (count_of(backend.pods as u64, "pod")) " ready · "
+            (ready) " of " (count_of(backend.pods.len() as u64, "pod")) " ready · "
             (backend.controller) " · seen like this since " (short_time(backend.since, Some(now)))
         }
-        (detail::checkers(&[column(&backend.load_balancer)], &[column(&backend.kubelet)]))
+        (detail::checkers(&backend.load_balancer, backend.kubelet.as_slice()))
         @for finding in &backend.findings { (detail::finding(finding)) }
         @if !backend.fix.0.is_empty() { (detail::fix(&backend.fix.0, backend.fix_has_placeholder)) }
         (detail::notes(&backend.notes))
         @if backend.verdict != BackendVerdict::Ok { p .quiet { "From a terminal: " code { (command) } } }
-    }
-}
-
-fn column(checker: &CheckerView) -> CheckerColumn {
-    CheckerColumn {
-        request: checker.request.clone(),
-        answer: checker.answer.clone(),
-        passing: checker.passing,
-        basis: checker.basis.clone(),
     }
 }

@@ -3,24 +3,17 @@
 use maud::{Markup, html};
 
 use super::table::RowState;
-use crate::model::findings::{Finding, Severity, Step};
+use crate::model::stages::Severity;
+use crate::render::check::checkers::CheckerView;
+use crate::render::{Block, FindingText};
 
-/// What one checker asks for, and what it gets.
-pub struct CheckerColumn {
-    pub request: Option<String>,
-    pub answer: Option<String>,
-    pub passing: Option<bool>,
-    /// How this is known.
-    pub basis: String,
-}
-
-pub fn checkers(load_balancer: &[CheckerColumn], kubelet: &[CheckerColumn]) -> Markup {
+pub fn checkers(load_balancer: &[CheckerView], kubelet: &[CheckerView]) -> Markup {
     html! {
         div .checkers {
             @for (title, columns) in [("Load balancer", load_balancer), ("Kubelet", kubelet)] {
                 section {
                     h3 { (title) }
-                    @for column in columns { (column.render()) }
+                    @for column in columns { (checker(column)) }
                     @if columns.is_empty() { p .quiet { "Nothing seen lately" } }
                 }
             }
@@ -28,33 +21,31 @@ pub fn checkers(load_balancer: &[CheckerColumn], kubelet: &[CheckerColumn]) -> M
     }
 }
 
-impl CheckerColumn {
-    fn render(&self) -> Markup {
-        let (state, result) = match self.passing {
-            Some(true) => (RowState::Ok, "passes"),
-            Some(false) => (RowState::Failing, "fails"),
-            None => (RowState::Unknown, "result unknown"),
-        };
-        html! {
-            div .check {
-                @if let Some(request) = &self.request { code { (request) } }
-                b class=(state.class()) {
-                    @if let Some(answer) = &self.answer { (answer) " · " }
-                    (result)
-                }
-                span .quiet { (self.basis) }
+fn checker(view: &CheckerView) -> Markup {
+    let (state, result) = match view.passing {
+        Some(true) => (RowState::Ok, "passes"),
+        Some(false) => (RowState::Failing, "fails"),
+        None => (RowState::Unknown, "result unknown"),
+    };
+    html! {
+        div .check {
+            @if let Some(request) = &view.request { code { (request) } }
+            b class=(state.class()) {
+                @if let Some(answer) = &view.answer { (answer) " · " }
+                (result)
             }
+            span .quiet { (view.basis) }
         }
     }
 }
 
-pub fn finding(finding: &Finding) -> Markup {
+pub fn finding(finding: &FindingText) -> Markup {
     let state = match finding.severity {
         Severity::Critical => RowState::Failing,
         Severity::Warning => RowState::AtRisk,
         Severity::Info => RowState::Unknown,
     };
-    let label = format!("{}[{}]:", finding.severity, finding.kind.code);
+    let label = format!("{}[{}]:", finding.severity, finding.code);
     labelled(state, &label, &finding.message)
 }
 
@@ -63,15 +54,15 @@ pub fn labelled(state: RowState, label: &str, text: &str) -> Markup {
 }
 
 /// A fix that must be edited first gets no copy button, since pasting it as it is would do harm.
-pub fn fix(steps: &[Step], has_placeholder: bool) -> Markup {
+pub fn fix(steps: &[Block], has_placeholder: bool) -> Markup {
     html! {
         section .fix {
             h3 { "Fix" }
             @for step in steps {
                 @match step {
-                    Step::Say(text) => p { (prose(text)) },
-                    Step::Yaml(text) => (code_block("yaml", text, has_placeholder)),
-                    Step::Run(text) => (code_block("command", text, has_placeholder)),
+                    Block::Say(text) => p { (prose(text)) },
+                    Block::Yaml(text) => (code_block("yaml", text, has_placeholder)),
+                    Block::Run(text) => (code_block("command", text, has_placeholder)),
                 }
             }
         }

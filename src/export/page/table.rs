@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::detail::prose;
-use crate::model::findings::Severity;
+use crate::model::stages::Severity;
 use crate::verdict::Verdict;
 
 /// In the order of the table.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
+use crate::clouds;
 use crate::inject::InjectError;
 use crate::inject::label_index::LabelIndex;
 use crate::inject::workload::{Workload, is_derived};
@@ -11,7 +12,7 @@ use crate::k8s::network_policy::Selector;
 use crate::k8s::rewrite::Edits;
 use crate::k8s::{LoadError, Object, Store};
 use crate::lb::fixes::new_object;
-use crate::lb::{self, Backend, Modelled, Prediction, Topology};
+use crate::lb::{Backend, Modelled, Prediction};
 
 /// The input, as the edits leave it.
 pub fn store(objects: &[&Object], edits: &Edits) -> Result<Store, LoadError> {
@@ -22,19 +23,20 @@ pub fn store(objects: &[&Object], edits: &Edits) -> Result<Store, LoadError> {
             let tree = edits.tree_of(position, &object);
             object = object.with_tree(tree);
         }
-        lb::add_to(&mut store, object)?;
+        clouds::add_to(&mut store, object)?;
     }
     Ok(store)
 }
 
-/// Where no modelled controller has an Ingress or route, a plain Ingress is assumed for each Service
-/// port that the other frontends use. With no frontend at all, any port may have one elsewhere.
+/// Where no modelled controller has an Ingress or route, a plain Ingress is assumed for each
+/// Service port that the other frontends use. With no frontend at all, any port may have one
+/// elsewhere.
 pub fn with_assumed_ingresses(mut store: Store) -> Result<Store, LoadError> {
-    if store.frontends().any(|frontend| lb::controller_of(&store, frontend).is_some()) {
+    if store.frontends().any(|frontend| clouds::controller_of(&store, frontend).is_some()) {
         return Ok(store);
     }
-    let has_frontend = lb::frontends(&store).next().is_some();
-    let references = lb::frontends(&store).flat_map(|frontend| &frontend.backends);
+    let has_frontend = clouds::frontends(&store).next().is_some();
+    let references = clouds::frontends(&store).flat_map(|frontend| &frontend.backends);
     let used: HashSet<_> = references
         .filter_map(|one| {
             let port = store.services().get(&one.service)?.first_port(&one.port)?;
@@ -96,7 +98,7 @@ pub fn ensure_same_checks(
     before: &[(&Backend<'_>, Modelled<'_>)],
     after: &Store,
 ) -> Result<(), InjectError> {
-    let topology = Topology::new(after, None);
+    let topology = clouds::topology(after, None);
     for ((backend, old), (_, new)) in before.iter().zip(&topology.model()) {
         let Some((old, new)) = prediction_of(old).zip(prediction_of(new)) else { continue };
         if old.check != new.check {

@@ -20,9 +20,9 @@ pub use ports::give_ports_back;
 use super::sidecar::{Sidecar, from_field};
 use super::workload::Workload;
 use super::{Decisions, InjectError, InjectOptions, Injection};
+use crate::clouds;
 use crate::k8s::Object;
-use crate::lb;
-use crate::lb::{Prediction, Topology};
+use crate::lb::Prediction;
 use crate::yaml::Port;
 use ports::MovedPort;
 
@@ -43,7 +43,7 @@ pub fn plan<'a>(
     // Workloads that had a sidecar are without it here.
     let mut edits = decisions.edits.clone();
     let before = backends::store(objects, &edits)?;
-    if !lb::has_frontends(&before) && !before.services().is_empty() {
+    if !clouds::has_frontends(&before) && !before.services().is_empty() {
         decisions.warnings.push(
             "the input has no Ingress or route, so every Service is taken to be load-balanced. \
              Choose the workloads with --only KIND/NAME"
@@ -51,7 +51,7 @@ pub fn plan<'a>(
         );
     }
     let before = backends::with_assumed_ingresses(before)?;
-    let topology = Topology::new(&before, None);
+    let topology = clouds::topology(&before, None);
     let modelled = topology.model();
     let backends = backends::by_workload(&modelled, &workloads);
 

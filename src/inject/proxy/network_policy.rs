@@ -1,9 +1,9 @@
 //! Keeps the input's NetworkPolicies admitting what they did before a port's name moved.
 //!
 //! Afterwards the app is reached on two ports: the proxy's through Services that use the name, and
-//! its own by whoever uses the number. A rule that admitted the port must admit both. So it gains an
-//! entry, by number or by name, whichever opens no other port of any pod in the input. A client's
-//! egress rule counts too, since it names the pod's port and not the Service's.
+//! its own by whoever uses the number. A rule that admitted the port must admit both. So it gains
+//! an entry, by number or by name, whichever opens no other port of any pod in the input. A
+//! client's egress rule counts too, since it names the pod's port and not the Service's.
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -73,8 +73,8 @@ pub fn take_over(
     Ok(moved)
 }
 
-/// A copy of the app's readiness probe that asks the proxy. `None` if it asks something else, or if a
-/// controller would read the copy but does not read the original.
+/// A copy of the app's readiness probe that asks the proxy. `None` if it asks something else, or if
+/// a controller would read the copy but does not read the original.
 fn probe_through(port: &MovedPort, app: &Container, written: &Node) -> Option<Json> {
     let probe = app.readiness.as_ref()?;
     let original = &written["readinessProbe"];
@@ -120,7 +120,8 @@ pub fn direct_name(app_port: u16) -> String {
     format!("direct-{app_port}")
 }
 
-/// Renames a port where the container at this path declares it, and where its probes and hooks ask it.
+/// Renames a port where the container at this path declares it, and where its probes and hooks ask
+/// it.
 fn rename(workload: &mut Workload<'_>, container: &[&str], from: &str, to: &str) {
     let declared = workload.template.at(container)["ports"].items().len();
     let mut rename_at = |path: &[&str]| {

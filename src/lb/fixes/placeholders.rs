@@ -1,10 +1,6 @@
 //! Fixes for a pod that only traffic has shown, so that its Service and Ingress have no names.
 
-use super::{Advice, Remedy};
-use crate::lb::{CONTROLLERS, ControllerInfo};
-use crate::model::intent::Intent;
-use crate::model::probers::Prober;
-use crate::yaml::edit::keys;
+use super::Step;
 
 /// What is known of the pod.
 #[derive(Debug, Clone, Copy)]
@@ -15,19 +11,12 @@ pub struct Placeholders<'a> {
 }
 
 impl Placeholders<'_> {
-    /// Traffic does not show which controller made a check, so each that sends this checker has a say.
-    pub fn remedies(
-        &self,
-        prober: &Prober,
-        intent: &Intent,
-    ) -> Vec<(Remedy, &'static ControllerInfo)> {
-        let controllers = CONTROLLERS.iter().filter(|one| one.info().prober == prober);
-        controllers.map(|one| (one.with_placeholders(intent, self), one.info())).collect()
-    }
-
-    pub fn kubectl(&self, arguments: &[&str]) -> Advice {
+    pub fn kubectl(&self, arguments: &[&str]) -> Step {
         let namespace = Some(self.namespace).filter(|name| !name.is_empty()).map(str::to_owned);
-        Advice::Kubectl { namespace, arguments: keys(arguments) }
+        Step::Kubectl {
+            namespace,
+            arguments: arguments.iter().map(|&word| word.to_owned()).collect(),
+        }
     }
 
     /// Sets annotations on an object of this kind, whether or not they are set already.
@@ -35,7 +24,7 @@ impl Placeholders<'_> {
         &self,
         kind: &str,
         annotations: impl IntoIterator<Item = (String, String)>,
-    ) -> Advice {
+    ) -> Step {
         let name = kind.to_uppercase();
         let pairs =
             Vec::from_iter(annotations.into_iter().map(|(key, value)| format!("{key}={value}")));

@@ -1,64 +1,75 @@
 //! Makes the load balancer and the pod agree on whether a port speaks TLS.
 
-use super::{Advice, Remedy};
-use crate::lb::{Case, Origin, Probed};
-use crate::model::intent::CheckChange;
+use super::Fix;
+use crate::lb::{Facts, PodProbe};
+use crate::model::check::{CheckFields, Origin};
 use crate::model::protocol::Protocol;
 use crate::yaml::Change;
-use crate::yaml::node::Value;
 
-impl Case<'_, '_> {
-    /// Makes the check and, on the serving port, users' traffic speak what a port of the pod speaks.
-    pub fn speak_on(&self, port: Option<u16>, is_tls: bool) -> Remedy {
-        let prediction = self.prediction;
+impl<'a> Facts<'_, 'a> {
+    /// Makes the check and, on the serving port, users' traffic speak what a port of the pod
+    /// speaks.
+    pub fn speak_on(&self, port: Option<u16>, is_tls: bool) -> Fix {
+        let Some(model) = self.model else { return Fix::default() };
+        let prediction = model.prediction();
         let check = &prediction.check;
-        let is_serving = port == self.target.serving_port();
-
-        let mut remedy = Remedy::default();
+        let is_serving = port == prediction.target.serving_port();
+        let mut fix = Fix::default();
         if is_serving && prediction.traffic_protocol.is_tls() != is_tls {
-            let protocol = if is_tls { prediction.tls_protocol } else { Protocol::Http };
-            remedy = self.model.set_traffic_protocol(protocol);
+            fix = model.set_traffic_protocol(if is_tls {
+                prediction.tls_protocol
+            } else {
+                Protocol::Http
+            });
         }
 
-        let is_type_set = prediction.overrides().is_some_and(|set| set.protocol.is_some());
+        let is_set = prediction.is_protocol_set();
         let check_type = if port == prediction.checked_port() {
-            let follows_traffic = is_serving && !is_type_set && self.info.check_follows_traffic;
+            let follows_traffic = is_serving && !is_set && self.info.check_follows_traffic;
             (!follows_traffic && check.protocol.is_tls() != is_tls)
                 .then_some(Protocol::over(is_tls))
         } else {
             // A check on another port must not change with the serving port.
-            (!is_type_set).then_some(check.protocol)
+            (!is_set).then_some(check.protocol)
         };
-        if let Some(protocol) = check_type.filter(|_| check.protocol.has_paths()) {
-            let change = CheckChange { protocol: Some(protocol), ..CheckChange::default() };
-            remedy = remedy.then(Advice::SetCheckType(protocol)).and(self.set_check(change));
+        if let Some(protocol) = check_type
+            && check.protocol.has_paths()
+        {
+            fix = fix.say(format!("Set the check's type to {protocol}."));
+            fix = fix.and(model.set_check(&CheckFields::of_protocol(protocol)));
         }
 
         // An existing check takes the new protocol, but never reads the probe again.
-        let unread_probe = prediction.readiness.filter(|probed| {
-            probed.port() == port && check.origin == Origin::Default && probed.path() != check.path
-        });
-        match unread_probe {
-            Some(probed) => remedy.and(self.aim_at(probed)),
-            None => remedy,
+        match prediction.readiness {
+            Some(probe)
+                if probe.port() == port
+                    && check.origin == Origin::Default
+                    && probe.path() != check.path =>
+            {
+                // What that path gave in the wrong protocol says nothing of it.
+                let path = CheckFields { path: probe.path(), ..CheckFields::default() };
+                let was_asked = self.would_fail_like(probe) && path.path.is_some();
+                fix.and(if was_asked { model.set_check(&path) } else { self.point_at(probe) })
+            }
+            _ => fix,
         }
     }
 }
 
-impl Probed<'_> {
+impl PodProbe<'_> {
     /// Makes every HTTP probe on this probe's port speak TLS.
-    pub fn switch_port_to_tls(&self) -> Remedy {
-        let remedy = Remedy::of(Advice::ProbesNeedTls);
+    pub fn switch_port_to_tls(&self) -> Fix {
+        let fix = Fix::saying("The probes on that port need `scheme: HTTPS` too.");
         if !self.pod.is_editable() {
-            return remedy;
+            return fix;
         }
-        let on_port = Probed::all_of(self.pod)
-            .filter(|probed| probed.http().is_some() && probed.port() == self.port());
-        let changes = on_port.map(|probed| {
-            let mut at = probed.keys();
+        let on_port = PodProbe::all_of(self.pod)
+            .filter(|probe| probe.http().is_some() && probe.port() == self.port());
+        let changes = on_port.map(|probe| {
+            let mut at = probe.keys();
             at.extend(["httpGet".to_owned(), "scheme".to_owned()]);
-            Change::Set { at, value: Value::Text("HTTPS".into()).into() }
+            Change::set(&Vec::from_iter(at.iter().map(String::as_str)), "HTTPS")
         });
-        remedy.edit_all(&self.pod.object, changes)
+        fix.edit_all(&self.pod.object, changes)
     }
 }

@@ -1,8 +1,8 @@
 //! What every source of evidence produces, and all that the verdict knows of traffic.
 
+mod criteria;
 mod outcome;
 mod path;
-mod rule;
 mod target;
 
 use std::net::IpAddr;
@@ -13,9 +13,9 @@ use http::Method;
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use criteria::PassCriteria;
 pub use outcome::{Clue, Mismatch, Outcome, Silence, Unread};
 pub use path::RequestPath;
-pub use rule::CheckRule;
 pub use target::PodName;
 
 use crate::model::probers::Prober;

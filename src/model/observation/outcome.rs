@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::RequestPath;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     /// The HTTP status that was sent to the checker.
     Status(u16),
@@ -27,7 +28,8 @@ pub enum Outcome {
 }
 
 /// Why traffic could not be read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Unread {
     Tls,
     LostPackets,
@@ -36,6 +38,14 @@ pub enum Unread {
 }
 
 impl Outcome {
+    /// Whether it is the failure of an app that is down, and not the answer to a wrong request.
+    pub fn is_server_failure(self) -> bool {
+        match self {
+            // 499 is nginx's own status for a client that hung up.
+            Self::Status(status) => status >= 499,
+            outcome => outcome != Self::NoAnswer(Silence::NotHttp),
+        }
+    }
     pub fn status(self) -> Option<u16> {
         match self {
             Self::Status(status) => Some(status),
@@ -75,7 +85,8 @@ impl fmt::Display for Outcome {
 }
 
 /// Why a checker got no answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Silence {
     /// The app did not accept the connection.
     Refused,
@@ -91,7 +102,7 @@ pub enum Silence {
     RedirectLoop,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mismatch {
     PlainToTls,
@@ -101,7 +112,8 @@ pub enum Mismatch {
 }
 
 /// Something beside the status that says why a check failed.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Clue {
     /// The same path again, over HTTPS.
     RedirectToHttps,

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use probelens_parsers::length_before;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// Longer paths are cut and end in `...`.
 const MAX_PATH_BYTES: usize = 200;
@@ -14,7 +14,8 @@ const MAX_PATH_BYTES: usize = 200;
 pub struct RequestPath(Arc<str>);
 
 impl RequestPath {
-    /// Takes a request target or an absolute URL. A missing leading slash is added, as the kubelet does.
+    /// Takes a request target or an absolute URL. A missing leading slash is added, as the kubelet
+    /// does.
     pub fn new(target: impl AsRef<[u8]>) -> Self {
         let path = path_of(target.as_ref());
         let mut shown = String::from(if path.starts_with(b"/") { "" } else { "/" });
@@ -79,6 +80,13 @@ fn is_shown_as_is(byte: u8) -> bool {
 impl fmt::Display for RequestPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
+    }
+}
+
+/// What another program sends is bounded and made printable like any other path.
+impl<'de> Deserialize<'de> for RequestPath {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::new)
     }
 }
 

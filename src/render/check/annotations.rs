@@ -1,13 +1,14 @@
 //! Findings as a pull request shows them: each alone, at a line of a file.
 
 use super::View;
-use crate::lb::{ControllerInfo, Problem};
-use crate::model::findings::{Finding, Severity};
+use crate::lb::{Finding, Rule};
+use crate::model::stages::Severity;
 use crate::model::text::printable;
-use crate::render::fix;
+use crate::render::FindingText;
 
 pub struct LineAnnotation {
-    pub finding: Finding,
+    pub rule: &'static Rule,
+    pub finding: FindingText,
     /// The backend that it is about, or else its object.
     pub subject: String,
     pub object: String,
@@ -27,17 +28,17 @@ impl View<'_> {
         let mut annotations = Vec::new();
         for frontend in &self.report.frontends {
             let subject = frontend.object.to_string();
-            let problems = frontend.problems.iter();
-            annotations.extend(problems.map(|one| {
-                self.annotation(one, frontend.controller, &subject, frontend.folder.as_deref())
-            }));
+            let findings = frontend.findings.iter();
+            annotations.extend(
+                findings.map(|one| self.annotation(one, &subject, frontend.folder.as_deref())),
+            );
         }
         for backend in &self.report.backends {
             let subject = backend.id.to_string();
-            let problems = backend.problems.iter();
-            annotations.extend(problems.map(|one| {
-                self.annotation(one, backend.controller, &subject, backend.folder.as_deref())
-            }));
+            let findings = backend.findings.iter();
+            annotations.extend(
+                findings.map(|one| self.annotation(one, &subject, backend.folder.as_deref())),
+            );
         }
         annotations.sort_by_key(|one| std::cmp::Reverse(one.finding.severity));
         annotations
@@ -61,27 +62,20 @@ impl View<'_> {
                 annotation.location.as_ref().map(|location| ("file", location.file.as_str())),
             );
             properties.extend(line.as_deref().map(|line| ("line", line)));
-            properties.push(("title", annotation.finding.kind.code));
+            properties.push(("title", annotation.rule.code));
             text += &command(name, &properties, &annotation.text());
         }
         if !self.errors.is_empty() && self.report.frontends.is_empty() {
             return text;
         }
-        let summary = [self.headline().1].into_iter().chain(self.all_notes());
+        let summary = [self.summary().1].into_iter().chain(self.all_notes());
         text + &command("notice", &[("title", "probelens")], &Vec::from_iter(summary).join("\n"))
     }
 
-    fn annotation(
-        &self,
-        problem: &Problem,
-        info: &ControllerInfo,
-        subject: &str,
-        folder: Option<&str>,
-    ) -> LineAnnotation {
-        let finding = fix::finding(problem, info, self.kubectl);
-        let object = problem.object.to_string();
+    fn annotation(&self, finding: &Finding, subject: &str, folder: Option<&str>) -> LineAnnotation {
+        let object = finding.at.object.to_string();
         let parts = [
-            finding.kind.code,
+            finding.rule.code,
             finding.reason.unwrap_or_default(),
             &object,
             subject,
@@ -89,28 +83,29 @@ impl View<'_> {
         ];
         LineAnnotation {
             fingerprint: parts.join("|"),
-            finding,
+            rule: finding.rule,
+            finding: FindingText::of(finding, self.kubectl),
             subject: subject.to_owned(),
             object,
-            location: location(problem),
+            location: location(finding),
         }
     }
 }
 
 impl LineAnnotation {
     pub fn text(&self) -> String {
-        let Finding { message, fix, .. } = &self.finding;
+        let FindingText { message, fix, .. } = &self.finding;
         let fix = if fix.0.is_empty() { String::new() } else { format!("\n\nFix: {fix}") };
         format!("{}: {message}{fix}", self.subject)
     }
 }
 
 /// Helm's output is not in the repository, and its lines are not those of the template.
-fn location(problem: &Problem) -> Option<Location> {
-    if let Some(template) = &problem.object.template {
+fn location(finding: &Finding) -> Option<Location> {
+    if let Some(template) = &finding.at.object.template {
         return Some(Location { file: template.to_string(), line: 1 });
     }
-    let place = problem.place.as_ref().filter(|place| &*place.file != "<stdin>")?;
+    let place = finding.at.place().filter(|place| &*place.file != "<stdin>")?;
     Some(Location { file: place.file.trim_start_matches("./").to_owned(), line: place.line })
 }
 

@@ -1,21 +1,32 @@
 //! The report of `check` as JSON.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::View;
-use crate::check::{BackendReport, FORMAT_VERSION, FrontendReport};
+use crate::check::{
+    BackendReport, BackendVerdict, FORMAT_VERSION, FrontendReport, Judgement, PodReport,
+    StageReport,
+};
 use crate::k8s::{Event, Name};
-use crate::lb::{Check, ControllerInfo, Health, Origin, Problem};
-use crate::model::findings::Finding;
+use crate::lb::{Finding, Health};
+use crate::model::check::Origin;
 use crate::model::observation::RequestPath;
+use crate::model::phrases::status_range;
 use crate::model::protocol::Protocol;
-use crate::render::fix;
-use crate::render::probing::table::{self, ProbeJson};
+use crate::render::requests::RequestJson;
+use crate::render::{FindingText, requests};
 use crate::yaml::Port;
 
 #[derive(Serialize)]
 pub struct Json<'a> {
     version: u32,
+    probelens_version: &'static str,
+    summary: String,
+    context: Option<&'a str>,
+    time: Option<Timestamp>,
     findings: Vec<Located<'a>>,
     #[serde(serialize_with = "each_backend")]
     backends: &'a View<'a>,
@@ -34,27 +45,37 @@ struct Backend<'a> {
     folder: Option<&'a str>,
 
     behind: Vec<String>,
+    verdict: BackendVerdict,
+    summary: String,
+    stages: Vec<StageReport>,
     health: Option<Health>,
-    lb_check: Option<LbCheck<'a>>,
-    probes: Vec<ProbeJson<'a>>,
+    lb_check: Option<LbCheck>,
+    pods: &'a [PodReport],
+    probes: Vec<RequestJson<'a>>,
     findings: Vec<Located<'a>>,
 }
 
-#[derive(Serialize)]
-struct LbCheck<'a> {
+/// The predicted check. Its query is left out, since it can hold a secret.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct LbCheck {
     protocol: Protocol,
-    path: Option<&'a RequestPath>,
+    path: Option<RequestPath>,
     origin: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     port: Option<u16>,
+    host: Option<String>,
+    interval_seconds: i64,
+    timeout_seconds: i64,
+    /// Such as `200` or `200-399`.
+    statuses: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Located<'a> {
     #[serde(flatten)]
-    finding: Finding,
+    finding: FindingText,
     object: String,
-    file: Option<&'a str>,
+    file: Option<Arc<str>>,
     line: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     folder: Option<&'a str>,
@@ -82,10 +103,14 @@ impl<'a> View<'a> {
         let of_frontends = report
             .frontends
             .iter()
-            .flat_map(|one| self.located(&one.problems, one.controller, one.folder.as_deref()));
+            .flat_map(|one| self.located(&one.findings, one.folder.as_deref()));
         let with_status = report.frontends.iter().filter(|one| !one.status.entries.is_empty());
         Json {
             version: FORMAT_VERSION,
+            probelens_version: env!("CARGO_PKG_VERSION"),
+            summary: self.summary().1,
+            context: self.context,
+            time: self.time,
             findings: of_frontends.collect(),
             backends: self,
             ingresses: with_status.map(ingress).collect(),
@@ -96,38 +121,38 @@ impl<'a> View<'a> {
     }
 
     fn backend(&self, backend: &'a BackendReport) -> Backend<'a> {
+        let Judgement { verdict, summary, stages, .. } = backend.judge();
         Backend {
+            verdict,
+            summary,
+            stages,
+            pods: &backend.pods,
             service: &backend.id.service,
             port: &backend.id.port,
             controller: backend.id.controller,
             folder: backend.folder.as_deref(),
             behind: backend.frontends.iter().map(ToString::to_string).collect(),
             health: backend.reported.health,
-            lb_check: backend.check.as_ref().map(|check| lb_check(check, backend.controller)),
-            probes: table::json(&backend.observed.probes),
-            findings: self.located(
-                &backend.problems,
-                backend.controller,
-                backend.folder.as_deref(),
-            ),
+            lb_check: LbCheck::of(backend),
+            probes: requests::json(&backend.evidence.answers),
+            findings: self.located(&backend.findings, backend.folder.as_deref()),
         }
     }
 
-    fn located(
-        &self,
-        problems: &'a [Problem],
-        info: &ControllerInfo,
-        folder: Option<&'a str>,
-    ) -> Vec<Located<'a>> {
-        let locate = |problem: &'a Problem| Located {
-            finding: fix::finding(problem, info, self.kubectl),
-            object: problem.object.to_string(),
-            folder,
-            file: problem.place.as_ref().map(|place| &*place.file),
-            line: problem.place.as_ref().map(|place| place.line),
-            verified: problem.verified,
+    fn located(&self, findings: &'a [Finding], folder: Option<&'a str>) -> Vec<Located<'a>> {
+        let locate = |finding: &'a Finding| {
+            let (file, line) = finding.at.place().map(|place| (place.file, place.line)).unzip();
+            let object = finding.at.object.to_string();
+            Located {
+                finding: FindingText::of(finding, self.kubectl),
+                object,
+                folder,
+                file,
+                line,
+                verified: finding.verified,
+            }
         };
-        problems.iter().map(locate).collect()
+        findings.iter().map(locate).collect()
     }
 }
 
@@ -136,15 +161,27 @@ fn each_backend<S: Serializer>(view: &View<'_>, serializer: S) -> Result<S::Ok, 
     serializer.collect_seq(view.report.backends.iter().map(|backend| view.backend(backend)))
 }
 
-fn lb_check<'a>(check: &'a Check, info: &ControllerInfo) -> LbCheck<'a> {
-    let origin = match check.origin {
-        Origin::Default => "default",
-        Origin::ReadinessProbe => "readiness-probe",
-        Origin::LivenessProbe => "liveness-probe",
-        Origin::Settings => info.settings_origin,
-        Origin::Unknown => "unknown",
-    };
-    LbCheck { protocol: check.protocol, path: check.path.as_ref(), origin, port: check.port }
+impl LbCheck {
+    pub fn of(backend: &BackendReport) -> Option<Self> {
+        let check = backend.check.as_ref()?;
+        let origin = match check.origin {
+            Origin::Default => "default",
+            Origin::ReadinessProbe => "readiness-probe",
+            Origin::LivenessProbe => "liveness-probe",
+            Origin::Settings => backend.controller.settings_origin,
+            Origin::Unknown => "unknown",
+        };
+        Some(Self {
+            protocol: check.protocol,
+            path: check.path.clone(),
+            origin,
+            port: check.port,
+            host: check.host.clone(),
+            interval_seconds: check.timing.interval_seconds,
+            timeout_seconds: check.timing.timeout_seconds,
+            statuses: check.accepted_statuses.iter().map(status_range).collect(),
+        })
+    }
 }
 
 fn ingress(frontend: &FrontendReport) -> Ingress<'_> {

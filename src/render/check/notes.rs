@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use super::{View, unjudged};
 use crate::check::{BackendReport, FrontendReport, Report, UnknownCode};
+use crate::findings::{by_code, lb_silent, protocol_mismatch};
 use crate::k8s::conventions::IGNORE_ANNOTATION;
 use crate::k8s::{Gap, Object, Refusal};
-use crate::lb::Origin;
-use crate::model::findings::by_code;
-use crate::model::findings::traffic::PROTOCOL_MISMATCH;
+use crate::lb::ProbeUse;
+use crate::model::check::Origin;
 use crate::model::phrases::count_of;
 use crate::model::probers::Provider;
+use crate::model::stages::Stage;
 
 /// Further frontends of other controllers are only counted.
 const MAX_UNCLAIMED_NAMED: usize = 3;
@@ -53,11 +54,12 @@ impl View<'_> {
     }
 }
 
-/// "No right to list pods in shop, so the probes are unknown."
+/// "RBAC does not let you list pods in shop, so the probes are unknown."
 pub fn gap(gap: &Gap) -> String {
     let plural = gap.resource.plural;
     let trouble = match &gap.refusal {
-        Refusal::Forbidden { verb } => format!("No right to {verb} {plural}"),
+        Refusal::Forbidden { verb } => format!("RBAC does not let you {verb} {plural}"),
+        Refusal::Skipped => format!("Skipped files that may hold {plural}"),
         Refusal::Failed { verb, error } => format!("Could not {verb} {plural} ({error})"),
         Refusal::Unreadable { cause } => format!("Could not understand {cause}"),
     };
@@ -73,10 +75,10 @@ fn unknown_code(UnknownCode { object, code }: &UnknownCode) -> String {
 /// A log from another cluster shows no checks by this load balancer, which would pass for a fault.
 fn other_clouds_checker(backend: &BackendReport) -> Option<String> {
     let own = backend.controller.prober;
-    let seen = backend.observed.traffic.iter().flat_map(|pod| &pod.checks).map(|row| row.prober);
+    let seen = backend.evidence.traffic.iter().flat_map(|pod| &pod.checks).map(|row| row.prober);
     let mut others =
         seen.filter(|prober| prober.provider.is_some() && prober.provider != own.provider);
-    let other = others.next().filter(|_| backend.is_silent())?;
+    let other = others.find(|_| backend.has(&lb_silent::RULE))?;
     Some(format!(
         "The log for {} shows {}, but its manifests are for {}. Before you change a firewall, make \
          sure that this is the right log and the right cloud.",
@@ -88,13 +90,14 @@ fn other_clouds_checker(backend: &BackendReport) -> Option<String> {
 fn aws_fails_open(report: &Report) -> Option<&'static str> {
     let is_at_risk_on_aws = |backend: &BackendReport| {
         backend.controller.prober.provider == Some(Provider::Aws)
-            && backend.check.is_some()
-            && backend.has_fault()
+            && backend
+                .faults()
+                .any(|fault| (Stage::Network..=Stage::HealthCheck).contains(&fault.stage))
     };
     report.backends.iter().any(is_at_risk_on_aws).then_some(
-        "When every target fails its check, AWS sends traffic to all of them, so users may notice \
-         nothing. But a broken pod is then not taken out, one that passes gets all the load, and \
-         with a readiness gate a rollout never ends.",
+        "When every target fails its check, AWS sends traffic to all of them, so users \
+            may notice nothing. But a broken pod then stays in, and with a readiness gate a \
+            rollout never ends.",
     )
 }
 
@@ -124,25 +127,25 @@ fn default_backend(report: &Report) -> Option<&'static str> {
         );
     }
     let is_down = |backend: &BackendReport| {
-        backend.passes == Some(false)
-            || backend.problems.iter().any(|problem| *problem.kind() == PROTOCOL_MISMATCH)
+        backend.passes == Some(false) || backend.has(&protocol_mismatch::RULE)
     };
-    // A table of what Google reports would name the default backend itself.
+    // The Ingress's own annotation has named the default backend already.
     let has_table = report.frontends.iter().any(|frontend| !frontend.status.entries.is_empty());
     let may_mislead = frontends_of(report, is_down).any(|one| one.status.gets_default_backend);
     (may_mislead && !has_table).then_some(
-        "Google's console will show one more backend than the Ingress names. That is GKE's default backend, \
-         kube-system/default-http-backend, and its health says nothing of your app.",
+        "Google's console will show one more backend than the Ingress names. That is \
+            GKE's default backend, kube-system/default-http-backend, and its health says nothing \
+            of your app.",
     )
 }
 
 /// Whether nothing shows that the check which exists has the path of the probe.
 fn rests_on_probe(backend: &BackendReport) -> bool {
     backend.check.as_ref().is_some_and(|check| check.origin == Origin::ReadinessProbe)
-        && backend.controller.copies_probe
+        && backend.controller.probe_use == ProbeUse::CopiedOnce
         && backend.passes != Some(true)
-        && backend.observed.live_check.is_none()
-        && backend.observed.probes.is_empty()
-        && !backend.is_silent()
+        && backend.evidence.live_check.is_none()
+        && backend.evidence.answers.is_empty()
+        && !backend.has(&lb_silent::RULE)
         && backend.seen_checks().next().is_none()
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use crate::lb::Rule;
+use crate::model::stages::Severity;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use super::View;
 use super::annotations::{LineAnnotation, Location};
-use crate::model::findings::{Kind, Severity};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 
@@ -17,8 +18,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'
 impl View<'_> {
     pub fn sarif(&self) -> Json {
         let annotations = self.annotations();
-        let kinds: BTreeMap<_, _> =
-            annotations.iter().map(|one| (one.finding.kind.code, one.finding.kind)).collect();
+        let rules: BTreeMap<_, _> =
+            annotations.iter().map(|one| (one.rule.code, one.rule)).collect();
         let errors = self.errors.iter().map(|error| notification("error", error));
         let notes = self.all_notes().into_iter().map(|note| notification("note", &note));
         json!({
@@ -28,7 +29,7 @@ impl View<'_> {
                 "tool": {"driver": {
                     "name": "probelens",
                     "version": env!("CARGO_PKG_VERSION"),
-                    "rules": Vec::from_iter(kinds.into_values().map(rule)),
+                    "rules": Vec::from_iter(rules.into_values().map(rule)),
                 }},
                 "invocations": [{
                     "executionSuccessful": self.errors.is_empty(),
@@ -40,13 +41,13 @@ impl View<'_> {
     }
 }
 
-fn rule(kind: &Kind) -> Json {
+fn rule(rule: &Rule) -> Json {
     json!({
-        "id": kind.code,
-        "shortDescription": {"text": kind.summary},
-        "fullDescription": {"text": kind.explanation},
-        "help": {"text": kind.remedy, "markdown": kind.remedy},
-        "defaultConfiguration": {"level": level(kind.severity)},
+        "id": rule.code,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.explanation},
+        "help": {"text": rule.fix, "markdown": rule.fix},
+        "defaultConfiguration": {"level": level(rule.severity)},
     })
 }
 
@@ -60,7 +61,7 @@ fn result(annotation: &LineAnnotation) -> Json {
         });
     }
     json!({
-        "ruleId": annotation.finding.kind.code,
+        "ruleId": annotation.rule.code,
         "level": level(annotation.finding.severity),
         "message": {"text": plain(&annotation.text())},
         "locations": [location],

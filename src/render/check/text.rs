@@ -1,249 +1,252 @@
-//! The answer, then for each Service the evidence and something to paste.
+//! The report for a person: the cause, the stages, and one fix. With several backends, a table of
+//! all comes first.
 
 use std::cmp::Reverse;
 
 use anstyle::Style;
 
-use super::groups::{self, Ports, Urgency};
-use super::{View, facts};
-use crate::check::{BackendReport, FrontendReport};
+use super::groups::Ports;
+use super::summary::headline;
+use super::{View, checkers, colour_of, groups, name, stages};
+use crate::check::{BackendReport, BackendVerdict, FrontendReport, Judgement};
 use crate::k8s::Event;
-use crate::lb::{ControllerInfo, Problem};
-use crate::model::findings::{Finding, Fix, Severity};
-use crate::model::phrases::{count_of, listed};
-use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
-use crate::render::{causes, fix, probing};
+use crate::lb::{Basis, ControllerInfo, Finding, Health, StatusEntry};
+use crate::model::phrases::listed;
+use crate::model::stages::Stage;
+use crate::render::style::{BAD, DIM, DOUBTFUL, PLAIN};
+use crate::render::{fix, style};
 
-/// Of the backends that share an `info` finding, the rest are only counted.
+/// Of the backends that share a finding, the rest are only counted.
 const MAX_NAMED: usize = 8;
 
 impl View<'_> {
     pub fn text(&self) -> String {
         let report = self.report;
-        let note = |note: &String| style::paragraph(DIM, "note:", note, "  ");
-        let faulty_frontends = report.frontends.iter().filter(|frontend| frontend.has_fault());
-        let mut sections: Vec<_> =
-            faulty_frontends.map(|frontend| self.frontend(frontend)).collect();
-        sections.extend(groups::of(&report.backends).iter().map(|group| self.group(group)));
-        sections.sort_by_key(|(urgency, _)| Reverse(*urgency));
-
-        let mut blocks = Vec::new();
-        // A lone section's own heading is the answer.
-        let has_faulty_backend = report.backends.iter().any(BackendReport::has_fault);
-        if sections.is_empty() || (has_faulty_backend && report.backends.len() > 1) {
-            let (colour, headline) = self.headline();
-            blocks.push(style::paint(colour.bold(), headline) + "\n");
+        let (colour, summary) = self.summary();
+        let mut blocks = vec![title(colour, &summary)];
+        match &report.backends[..] {
+            [] => {}
+            [only] => {
+                let judgement = only.judge();
+                if summary != headline(only, &judgement) && only.has_fault() {
+                    blocks.push(title(colour_of(judgement.verdict), &headline(only, &judgement)));
+                }
+                blocks.extend(details(only, &judgement));
+                blocks.push(self.fix(only.faults()));
+            }
+            several => {
+                blocks.push(table(several));
+                blocks.extend(groups::of(several).iter().map(|group| self.group(group)));
+            }
         }
-        blocks.extend(sections.into_iter().map(|(_, text)| text));
-        blocks.push(self.other_backends());
-        blocks.extend(report.frontends.iter().map(statuses));
-        blocks.push(report.events.iter().map(event).collect());
+        let lone_frontends = report.frontends.iter().filter(|it| it.has_fault() && !it.has_backend);
+        blocks.extend(lone_frontends.map(|frontend| self.frontend(frontend)));
         blocks.push(self.minor_findings());
-        blocks.push(self.all_notes().iter().map(note).collect());
+        blocks.extend(report.frontends.iter().map(|frontend| self.statuses(frontend)));
+        blocks.push(report.events.iter().map(event).collect());
+        blocks.push(
+            self.all_notes()
+                .iter()
+                .map(|note| style::paragraph(DIM, "note:", note, "  "))
+                .collect(),
+        );
         blocks.retain(|block| !block.is_empty());
         blocks.join("\n")
     }
 
-    fn frontend(&self, frontend: &FrontendReport) -> (Urgency, String) {
-        let info = frontend.controller;
-        let faults: Vec<_> = faults_of(&frontend.problems, info).collect();
-        let subject = format!("{}{}", frontend.object, within(frontend.folder.as_deref()));
-        let answer = format!("{} will not build this as it is meant", info.builder);
-        let findings = faults.iter().map(|(problem, _)| finding(problem, info, ""));
-        let text = [heading(subject, &answer), findings.collect(), self.fix(&faults)].join("\n");
-        ((false, faults.first().map(|(problem, _)| problem.severity)), text)
-    }
-
-    /// The first Service in full, and a line for each other that has the same cause.
-    fn group(&self, group: &[Ports<'_>]) -> (Urgency, String) {
-        let Some((first, others)) = group.split_first() else { return Default::default() };
-        let mut text = self.service(first);
-        if !others.is_empty() {
-            let row = |backend: &BackendReport| {
-                let place = backend.problems.first().and_then(|problem| problem.place.as_ref());
-                vec![
-                    (PLAIN, name(backend)),
-                    (
-                        PLAIN,
-                        backend
-                            .check
-                            .as_ref()
-                            .map(|check| facts::predicted(backend, check))
-                            .unwrap_or_default(),
-                    ),
-                    (PLAIN, facts::readiness_probe(backend).unwrap_or_default()),
-                    (DIM, place.map(ToString::to_string).unwrap_or_default()),
-                ]
-            };
-            let rows: Vec<_> =
-                others.iter().copied().flatten().filter(|one| one.has_fault()).map(row).collect();
-            let title = format!(
-                "The same holds for {}. Name one to see its fix, or print them all with --print-fix:",
-                count_of(rows.len() as u64, "more backend")
-            );
-            let table =
-                style::table(&["backend", "predicted check", "readiness probe", "at"], &rows);
-            text += &format!("\n{}\n\n{table}", style::paint(BOLD, title));
-        }
-        (groups::urgency(first), text)
-    }
-
-    /// The ports of one Service share one fix, since each would overwrite the other's annotation.
-    fn service(&self, ports: &[BackendReport]) -> String {
+    /// The first Service in full, and the names of the others that have the same faults. The ports
+    /// of one Service share one fix, since each would overwrite the other's annotation.
+    fn group(&self, group: &[Ports<'_>]) -> String {
+        let Some((first, others)) = group.split_first() else { return String::new() };
         let mut blocks = Vec::new();
-        for backend in ports.iter().filter(|backend| backend.has_fault()) {
-            blocks.push(heading(name(backend), &answer(backend)));
-            blocks.push(facts::of(backend));
-            blocks.push(
-                backend.problems.iter().map(|one| finding(one, backend.controller, "")).collect(),
-            );
+        for backend in first.iter().filter(|backend| backend.has_fault()) {
+            let judgement = backend.judge();
+            blocks.push(title(colour_of(judgement.verdict), &headline(backend, &judgement)));
+            blocks.extend(details(backend, &judgement));
         }
-        let faults =
-            ports.iter().flat_map(|backend| faults_of(&backend.problems, backend.controller));
-        blocks.push(self.fix(&Vec::from_iter(faults)));
+        blocks.push(self.fix(first.iter().flat_map(BackendReport::faults)));
+        let names = Vec::from_iter(
+            others.iter().copied().flatten().filter(|one| one.has_fault()).map(name),
+        );
+        if !names.is_empty() {
+            let text = format!(
+                "The same holds for {}. Name one to see its fix, or print them all with \
+                 --print-fix.",
+                listed(names.iter(), MAX_NAMED)
+            );
+            blocks.push(style::paragraph(PLAIN, "", &text, ""));
+        }
+        blocks.retain(|block| !block.is_empty());
         blocks.join("\n")
     }
 
-    fn fix(&self, faults: &[(&Problem, &ControllerInfo)]) -> String {
-        style::fix(&fix::of_problems(faults, self.kubectl))
+    fn frontend(&self, frontend: &FrontendReport) -> String {
+        let faults = || frontend.findings.iter().filter(|finding| finding.is_fault());
+        let findings = String::from_iter(faults().map(|fault| finding(fault, &fault.message)));
+        format!("{findings}\n{}", self.fix(faults()))
     }
 
-    fn other_backends(&self) -> String {
-        let row = |backend: &BackendReport| {
-            let check = backend.check.as_ref();
-            let (colour, seen) = match backend.passes {
-                Some(true) => (GOOD, "passing"),
-                Some(false) => (BAD, "failing"),
-                None => (PLAIN, ""),
-            };
-            vec![
-                (PLAIN, name(backend)),
-                (PLAIN, check.map_or("none".to_owned(), |check| facts::predicted(backend, check))),
-                (
-                    PLAIN,
-                    check
-                        .map(|check| facts::origin(check.origin, backend.controller))
-                        .unwrap_or_default(),
-                ),
-                (colour, seen.to_owned()),
-                (PLAIN, probing::table::summary(&backend.observed.probes)),
-            ]
-        };
-        let rows: Vec<_> =
-            self.report.backends.iter().filter(|one| !one.has_fault()).map(row).collect();
-        if rows.is_empty() {
-            return String::new();
-        }
-        let title = if self.report.has_faults() { "Other backends:\n\n" } else { "" };
-        title.to_owned()
-            + &style::table(&["backend", "predicted check", "path from", "seen", "asked"], &rows)
+    fn fix<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> String {
+        let findings = Vec::from_iter(findings);
+        let is_verified =
+            findings.iter().filter_map(|finding| finding.verified).min() == Some(true);
+        let label = if is_verified { "Fix (verified):" } else { "Fix:" };
+        style::fix(label, &fix::text(findings.iter().map(|finding| &finding.fix), self.kubectl))
     }
 
-    /// The `info` findings that no section shows. Those of one cause are told once.
+    /// The `info` findings, those of one cause told once. Mere risks wait until nothing fails.
     fn minor_findings(&self) -> String {
+        let report = self.report;
+        let is_calm = !report.has_faults();
+        let minor = report.backends.iter().flat_map(|backend| {
+            let is_needed = move |it: &&Finding| {
+                !it.is_fault()
+                    && (is_calm
+                        || it.stage <= Stage::Pods
+                        || (!backend.has_fault() && it.basis != Basis::Objects))
+            };
+            backend.findings.iter().filter(is_needed).map(move |finding| (backend, finding))
+        });
+
         let mut text = String::new();
-        let backends = self.report.backends.iter().filter(|backend| !backend.has_fault());
-        let minor = backends
-            .flat_map(|backend| backend.problems.iter().map(move |problem| (backend, problem)));
         for alike in groups::by_cause(minor) {
-            let Some((&(backend, problem), others)) = alike.split_first() else { continue };
-            text += &finding(problem, backend.controller, &format!("{}: ", name(backend)));
+            let Some((&(backend, first), others)) = alike.split_first() else { continue };
+            text += &match &report.backends[..] {
+                [only] if only.judge().summary == first.headline().0 => rest_of(first),
+                [_] => finding(first, &first.message),
+                _ => finding(first, &format!("{}: {}", name(backend), first.message)),
+            };
             if !others.is_empty() {
                 let names = listed(others.iter().map(|(other, _)| name(other)), MAX_NAMED);
-                text += &style::paragraph(PLAIN, "", &format!("The same holds for {names}."), "  ");
-            }
-            // Here the next step is the whole point.
-            let fix = || self.fix(&[(problem, backend.controller)]);
-            if problem.is_unsettled() {
-                text +=
-                    &format!("{}\n{}\n", probing::table::tables(&backend.observed.probes), fix());
-            } else if backend.open_question().is_some_and(|open| std::ptr::eq(open, problem)) {
                 text += &format!(
-                    "\nIf that path does not pass, as when it redirects or needs a login:\n\n{}\n",
-                    fix()
+                    "  {}",
+                    style::paragraph(PLAIN, "", &format!("The same holds for {names}."), "  ")
                 );
-            } else if !problem.remedy.advice.is_empty() {
-                let next_step = format!("more: probelens explain {}", problem.kind().code);
-                text += &format!("  {}\n", style::paint(DIM, next_step));
+            }
+            // Where it leaves the verdict open, the next step is the whole point.
+            if backend.judge().verdict == BackendVerdict::Unknown
+                && first.stage <= Stage::HealthCheck
+                && is_calm
+            {
+                text += &format!("\n{}\n", self.fix([first].into_iter()));
+            } else if !first.fix.steps.is_empty() {
+                text += &format!(
+                    "  {}\n",
+                    style::paint(DIM, format!("more: probelens explain {}", first.rule.code))
+                );
             }
         }
-        for frontend in &self.report.frontends {
-            for problem in frontend.problems.iter().filter(|problem| !problem.is_fault()) {
-                text += &finding(problem, frontend.controller, "");
-            }
+        let of_frontends = report.frontends.iter().flat_map(|frontend| &frontend.findings);
+        text.extend(of_frontends.filter(|it| !it.is_fault()).map(|it| finding(it, &it.message)));
+        text.trim_end_matches('\n').lines().map(|line| format!("{line}\n")).collect()
+    }
+
+    /// What the controller wrote on a frontend, where that says more than the backends' own lines.
+    fn statuses(&self, frontend: &FrontendReport) -> String {
+        let ControllerInfo { builder, cloud, .. } = frontend.controller;
+        let entries = &frontend.status.entries;
+        let is_unseen = |backend: &BackendReport| {
+            backend.service.is_none()
+                && backend.frontends.iter().any(|it| it.key() == frontend.object.key())
+        };
+        let is_news = |entry: &StatusEntry| {
+            entry.health == Health::Unhealthy
+                && (entry.backend.is_none() || entry.is_default_backend)
+        };
+        if entries.is_empty()
+            || !(entries.iter().any(is_news) || self.report.backends.iter().any(is_unseen))
+        {
+            return String::new();
         }
-        text
+        let rows = Vec::from_iter(entries.iter().map(|entry| {
+            let backend = match &entry.backend {
+                Some(_) if entry.is_default_backend => {
+                    format!("{builder}'s default backend, not your app")
+                }
+                Some((service, port)) => format!("{service}:{port}"),
+                None => "no Service port that is known".to_owned(),
+            };
+            let colour = if entry.health == Health::Unhealthy { BAD } else { PLAIN };
+            vec![
+                (colour, checkers::health_word(entry.health).to_owned()),
+                (PLAIN, backend),
+                (DIM, entry.name.clone()),
+            ]
+        }));
+        let table = style::table(&["state", "backend", &format!("{cloud}'s name")], &rows);
+        format!(
+            "What {cloud} last reported on {}:\n\n{table}",
+            style::paint(PLAIN, &frontend.object)
+        )
     }
 }
 
-fn name(backend: &BackendReport) -> String {
-    format!("{}{}", backend.id, within(backend.folder.as_deref()))
+/// It is never wrapped, so that the first line is the whole answer.
+fn title(colour: Style, text: &str) -> String {
+    style::paint(colour.bold(), text) + "\n"
 }
 
-fn within(folder: Option<&str>) -> String {
-    folder.map(|folder| format!(" in {folder}")).unwrap_or_default()
+/// The stages, and what the headline has not said of the faults.
+fn details(backend: &BackendReport, judgement: &Judgement) -> [String; 2] {
+    let mut faults = backend.faults();
+    let cause = faults.next().map(rest_of).unwrap_or_default();
+    [
+        stages::lines(backend, judgement),
+        cause + &String::from_iter(faults.map(|fault| finding(fault, &fault.message))),
+    ]
 }
 
-fn faults_of<'a>(
-    problems: &'a [Problem],
-    info: &'a ControllerInfo,
-) -> impl Iterator<Item = (&'a Problem, &'a ControllerInfo)> {
-    problems.iter().filter(|problem| problem.is_fault()).map(move |problem| (problem, info))
+fn table(backends: &[BackendReport]) -> String {
+    let mut backends = Vec::from_iter(backends);
+    backends.sort_by_cached_key(|backend| Reverse(groups::urgency(backend)));
+    let row = |backend: &BackendReport| {
+        let Judgement { verdict, reason, summary, .. } = backend.judge();
+        let judged = backend.pods.iter().filter_map(|pod| pod.passing);
+        let passing = format!(
+            "{} of {} pass",
+            judged.clone().filter(|&passes| passes).count(),
+            judged.clone().count()
+        );
+        vec![
+            (colour_of(verdict), <&str>::from(verdict).to_owned()),
+            (PLAIN, name(backend)),
+            (
+                PLAIN,
+                backend
+                    .check
+                    .as_ref()
+                    .map_or("none".to_owned(), |check| checkers::predicted(backend, check)),
+            ),
+            (
+                PLAIN,
+                if judged.count() > 0 {
+                    passing
+                } else {
+                    backend.reported.health.map_or("", checkers::health_word).to_owned()
+                },
+            ),
+            (PLAIN, if verdict == BackendVerdict::Unknown { summary } else { reason.to_owned() }),
+        ]
+    };
+    style::table(
+        &["verdict", "backend", "check", "pods", "cause"],
+        &Vec::from_iter(backends.into_iter().map(row)),
+    )
 }
 
-fn heading(subject: impl std::fmt::Display, answer: &str) -> String {
-    format!("{}: {}\n", style::paint(BOLD, subject), style::paint(BAD.bold(), answer))
+/// A finding whose first sentence is the headline.
+fn rest_of(cause: &Finding) -> String {
+    let (_, rest) = cause.headline();
+    finding(cause, if rest.is_empty() { cause.rule.summary } else { rest })
 }
 
-fn answer(backend: &BackendReport) -> String {
-    let check = backend.controller.prober.title;
-    if backend.passes == Some(false) {
-        format!("this backend fails {check}")
-    } else if backend.is_silent() {
-        format!("{check} does not reach this backend")
-    } else if backend.check.is_none() {
-        format!("{} will make no health check for this backend", backend.controller.builder)
-    } else if backend.problems.iter().any(|problem| problem.severity == Severity::Critical) {
-        "this backend's health check is not set up as it is meant".to_owned()
-    } else {
-        format!("this backend is at risk of failing {check}")
-    }
-}
-
-/// `subject` leads the message where no heading says what it is about.
-fn finding(problem: &Problem, info: &ControllerInfo, subject: &str) -> String {
-    let mut text = style::finding(&Finding {
-        kind: problem.kind(),
-        reason: problem.cause.reason(),
-        severity: problem.severity,
-        message: format!("{subject}{}", causes::words(problem, info).message),
-        fix: Fix::default(),
-    });
-    if let Some(place) = &problem.place {
-        text += &format!("  {}\n", style::paint(DIM, format!("at {place} ({})", problem.object)));
+fn finding(finding: &Finding, message: &str) -> String {
+    let mut text = style::finding(finding.severity, finding.rule.code, message);
+    if let Some(place) = finding.at.place() {
+        text +=
+            &format!("  {}\n", style::paint(DIM, format!("at {place} ({})", finding.at.object)));
     }
     text
-}
-
-/// Empty unless the controller has written its backends' health on the frontend.
-fn statuses(frontend: &FrontendReport) -> String {
-    let ControllerInfo { builder, cloud, .. } = frontend.controller;
-    let rows = frontend.status.entries.iter().map(|entry| {
-        let backend = match &entry.backend {
-            Some(_) if entry.is_default_backend => {
-                format!("{builder}'s default backend, not your app")
-            }
-            Some((service, port)) => format!("{service}:{port}"),
-            None => "no Service port that is known".to_owned(),
-        };
-        vec![facts::health(entry.health), (PLAIN, backend), (DIM, entry.name.clone())]
-    });
-    let rows: Vec<Vec<(Style, String)>> = rows.collect();
-    if rows.is_empty() {
-        return String::new();
-    }
-    let table = style::table(&["state", "backend", &format!("{cloud}'s name")], &rows);
-    format!("What {cloud} last reported on {}:\n\n{table}", style::paint(PLAIN, &frontend.object))
 }
 
 fn event(event: &Event) -> String {

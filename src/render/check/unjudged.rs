@@ -1,7 +1,7 @@
 //! Why something that leads to pods was seen and not judged.
 
 use crate::check::Unclaimed;
-use crate::lb::unmodelled;
+use crate::clouds::unmodelled;
 
 pub fn note(Unclaimed { object, class }: &Unclaimed) -> String {
     let of_service = object.tree["spec"]["loadBalancerClass"].as_str();
@@ -27,7 +27,11 @@ pub fn note(Unclaimed { object, class }: &Unclaimed) -> String {
             "a backend is a multi-cluster Service, and those are not modelled".to_owned()
         }
         (_, Some(class)) => format!("its Gateway's class is {class}"),
-        (_, None) => "it has no Gateway that was seen".to_owned(),
+        (_, None) => {
+            "it has no Gateway that was seen. If that is GKE's, add it to the input, or give \
+             --provider gke"
+                .to_owned()
+        }
     };
     format!("{object} was seen and not judged: {why}.")
 }

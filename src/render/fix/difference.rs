@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::lb::fixes::Draft;
+use crate::check::Draft;
 use crate::yaml::Node;
 
 /// A value that is set, or with `None` removed.

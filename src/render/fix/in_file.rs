@@ -4,19 +4,19 @@ use std::borrow::Cow;
 
 use super::difference::FieldChange;
 use crate::k8s::Object;
-use crate::model::findings::Step;
+use crate::render::Block;
 use crate::yaml::node::Value;
 use crate::yaml::{Node, write};
 
 /// One sentence for each removal, and one piece of YAML for the object and for each list item.
-pub fn steps(object: &Object, differences: Vec<FieldChange<'_>>) -> Vec<Step> {
+pub fn steps(object: &Object, differences: Vec<FieldChange<'_>>) -> Vec<Block> {
     let (set, removed): (Vec<_>, Vec<_>) =
         differences.into_iter().partition(|one| one.value.is_some());
 
     let mut steps = Vec::new();
     for one in removed {
         let field = field_name(&object.tree, &one.path);
-        steps.push(Step::Say(format!(
+        steps.push(Block::Say(format!(
             "In {}, remove `{field}` from {object}.",
             place(object, &one.path)
         )));
@@ -32,8 +32,8 @@ pub fn steps(object: &Object, differences: Vec<FieldChange<'_>>) -> Vec<Step> {
             piece
                 .set(&one.path[one.item_depth..], one.value.cloned().unwrap_or(Value::Null.into()));
         }
-        steps.push(Step::Say(format!("In {}, set this in {what}:", place(object, &first.path))));
-        steps.push(Step::Yaml(write::block(&piece, 0)));
+        steps.push(Block::Say(format!("In {}, set this in {what}:", place(object, &first.path))));
+        steps.push(Block::Yaml(write::block(&piece, 0)));
     }
     steps
 }

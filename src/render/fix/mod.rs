@@ -1,6 +1,5 @@
-//! Puts remedies into words, YAML and commands.
+//! Puts fixes into words, YAML and commands.
 
-mod advice;
 mod difference;
 mod in_file;
 mod kubectl;
@@ -9,14 +8,10 @@ use std::collections::{BTreeSet, HashSet};
 
 pub use kubectl::Kubectl;
 
-use super::{causes, traffic};
-use crate::check::Report;
-use crate::lb::fixes::{Advice, Draft, Placeholders, Plan};
-use crate::lb::{CONTROLLERS, Cause, ControllerInfo, Problem};
-use crate::model::findings::{Finding, Fix, Step};
-use crate::model::intent::Intent;
-use crate::model::phrases::capitalised;
-use crate::model::probers::Prober;
+use super::{Block, FixText};
+use crate::check::{Draft, Plan, Report};
+use crate::clouds::CONTROLLERS;
+use crate::lb::{Fix, Step};
 use crate::model::text::printable;
 use crate::yaml::{Node, write};
 use difference::{FieldChange, differences};
@@ -30,68 +25,41 @@ pub struct Manifests {
     pub warnings: Vec<String>,
 }
 
-/// One problem in words, with its own fix.
-pub fn finding(problem: &Problem, info: &ControllerInfo, kubectl: &Kubectl) -> Finding {
-    Finding {
-        kind: problem.kind(),
-        reason: problem.cause.reason(),
-        severity: problem.severity,
-        message: causes::words(problem, info).message,
-        fix: of_problems(&[(problem, info)], kubectl),
-    }
-}
-
 /// One fix for them all, in which each object is changed once.
-pub fn of_problems(problems: &[(&Problem, &ControllerInfo)], kubectl: &Kubectl) -> Fix {
+pub fn text<'a>(fixes: impl IntoIterator<Item = &'a Fix> + Clone, kubectl: &Kubectl) -> FixText {
     let mut said = HashSet::new();
-    let mut steps = Vec::new();
-    for (problem, info) in problems {
-        let mut advice = advice_for(problem, info, kubectl);
-        advice.retain(|step| said.insert(step.clone()));
-        // Each problem gets a paragraph of its own.
-        steps.extend(joined(advice));
+    let mut blocks = Vec::new();
+    for fix in fixes.clone() {
+        let steps = fix.steps.iter().map(|step| block_of(step, kubectl));
+        let own = steps.chain(fix.cautions.iter().cloned().map(Block::Say));
+        // Each fix gets a paragraph of its own.
+        blocks.extend(joined(own.filter(|block| said.insert(block.clone()))));
     }
-    let plan = Plan::new(problems.iter().map(|(problem, _)| &problem.remedy));
+    let plan = Plan::new(fixes);
     // A piece of an object must not be joined with whole ones, so those in files come after.
     let (in_files, others): (Vec<_>, Vec<_>) =
         plan.drafts.iter().partition(|draft| is_only_in_file(draft));
-    steps.extend(joined(others.into_iter().map(|draft| change(draft, kubectl))));
-    steps.extend(joined(in_files.into_iter().flat_map(change_in_file)));
-    Fix(steps)
-}
-
-/// What to paste for a pod that only traffic has shown.
-pub fn with_placeholders(
-    prober: &Prober,
-    intent: &Intent,
-    placeholders: &Placeholders<'_>,
-) -> Vec<Step> {
-    let kubectl = Kubectl::default();
-    let mut steps = Vec::new();
-    for (remedy, info) in placeholders.remedies(prober, intent) {
-        steps.extend(remedy.advice.iter().flat_map(|one| advice::steps(one, info, &kubectl)));
-    }
-    steps
+    blocks.extend(joined(others.into_iter().map(|draft| change(draft, kubectl))));
+    blocks.extend(joined(in_files.into_iter().flat_map(change_in_file)));
+    FixText(blocks)
 }
 
 /// Leaves out the fixes for `info`, since they would change what works.
 pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
-    let faults = || report.faults().map(|(problem, _)| problem);
-    let plan = Plan::new(faults().map(|problem| &problem.remedy));
-
-    let has_no_fix =
-        |problem: &&Problem| problem.remedy.edits.is_empty() && !problem.remedy.is_mended_by_others;
-    let uncovered =
-        faults().flat_map(|problem| &problem.remedy.advice).filter_map(|one| match one {
-            Advice::Remains(problem) => Some(&**problem),
-            _ => None,
-        });
-    let unfixed = faults().filter(has_no_fix).chain(uncovered).map(|problem| {
-        let (code, object) = (problem.kind().code, &problem.object);
+    let plan = Plan::new(report.faults().map(|finding| &finding.fix));
+    let without_edits =
+        report.faults().filter(|it| it.fix.edits.is_empty() && !it.fix.is_covered_by_others);
+    let left = report
+        .faults()
+        .flat_map(|finding| &finding.fix.leaves)
+        .map(|(code, object)| (*code, object));
+    let unfixed = without_edits.map(|finding| (finding.rule.code, &finding.at.object)).chain(left);
+    let unfixed = unfixed.map(|(code, object)| {
         format!("no manifest fixes {code} on {object}; run without --print-fix to see what does")
     });
-    let cautions = faults().flat_map(|problem| &problem.remedy.cautions);
-    let cautions: BTreeSet<_> = cautions.map(advice::caution).collect();
+    let cautions = BTreeSet::from_iter(
+        report.faults().flat_map(|finding| finding.fix.cautions.iter().cloned()),
+    );
     let removals = plan.drafts.iter().filter(|draft| draft.removes_a_field()).map(|draft| {
         // A warning goes to standard error too, and so into logs.
         let differences = differences(draft);
@@ -117,26 +85,15 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
     Manifests { yaml, warnings }
 }
 
-fn advice_for(problem: &Problem, info: &ControllerInfo, kubectl: &Kubectl) -> Vec<Step> {
-    let remedy = &problem.remedy;
-    if let Cause::InTraffic { pod, diagnosis } = &problem.cause
-        && remedy.intents.is_empty()
-        && remedy.advice.is_empty()
-    {
-        return as_sentences(traffic::finding_of(pod, None, diagnosis).fix);
+fn block_of(step: &Step, kubectl: &Kubectl) -> Block {
+    match step {
+        Step::Say(sentences) => Block::Say(sentences.clone()),
+        Step::Apply(object) => Block::Yaml(write::block(object, 0)),
+        Step::Run(command) => Block::Run(command.clone()),
+        Step::Kubectl { namespace, arguments } => {
+            Block::Run(kubectl.command(namespace.as_deref(), arguments))
+        }
     }
-    let mut steps = Vec::from_iter(causes::words(problem, info).correction.map(Step::Say));
-    steps.extend(remedy.advice.iter().flat_map(|one| advice::steps(one, info, kubectl)));
-    steps.extend(remedy.cautions.iter().map(advice::caution).map(Step::Say));
-    steps
-}
-
-/// The verdict's own advice starts in lower case, and here it may follow other advice.
-fn as_sentences(Fix(mut steps): Fix) -> Vec<Step> {
-    if let Some(Step::Say(text)) = steps.first_mut() {
-        *text = capitalised(text);
-    }
-    steps
 }
 
 /// What has never been in a cluster is changed in its file, since kubectl would not find it.
@@ -144,7 +101,7 @@ fn is_only_in_file(draft: &Draft) -> bool {
     !draft.is_new && draft.object.file.is_some() && !draft.object.is_live()
 }
 
-fn change_in_file(draft: &Draft) -> Vec<Step> {
+fn change_in_file(draft: &Draft) -> Vec<Block> {
     let differences = differences(draft);
     if sets_secrets(&differences) {
         return vec![withheld(draft)];
@@ -153,22 +110,22 @@ fn change_in_file(draft: &Draft) -> Vec<Step> {
 }
 
 /// A new object, or a controller's own small one, is shown as YAML. Any other gets a command.
-fn change(draft: &Draft, kubectl: &Kubectl) -> Step {
+fn change(draft: &Draft, kubectl: &Kubectl) -> Block {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
     if can_be_applied && !may_hold_secrets(&draft.after) {
-        return Step::Yaml(write::block(&draft.after, 0));
+        return Block::Yaml(write::block(&draft.after, 0));
     }
     let differences = differences(draft);
     if draft.is_new || sets_secrets(&differences) {
         return withheld(draft);
     }
-    Step::Run(kubectl.change(&draft.object, differences))
+    Block::Run(kubectl.change(&draft.object, differences))
 }
 
-fn withheld(draft: &Draft) -> Step {
+fn withheld(draft: &Draft) -> Block {
     let order = if draft.is_new { " Apply it first." } else { "" };
-    Step::Say(format!(
+    Block::Say(format!(
         "{} has settings that may be secret, so only `--print-fix` prints it.{order}",
         draft.object
     ))
@@ -190,15 +147,15 @@ fn may_hold_secrets(node: &Node) -> bool {
             .any(|(key, value)| SECRET_FIELDS.contains(&key) || may_hold_secrets(value))
 }
 
-/// Makes one step of neighbours of the same sort.
-fn joined(steps: impl IntoIterator<Item = Step>) -> Vec<Step> {
+/// Makes one block of neighbours of the same sort.
+fn joined(blocks: impl IntoIterator<Item = Block>) -> Vec<Block> {
     let mut joined = Vec::new();
-    for step in steps {
-        match (joined.last_mut(), step) {
-            (Some(Step::Say(last)), Step::Say(next)) => *last += &format!(" {next}"),
-            (Some(Step::Yaml(last)), Step::Yaml(next)) => *last += &format!("---\n{next}"),
-            (Some(Step::Run(last)), Step::Run(next)) => *last += &format!("\n{next}"),
-            (_, step) => joined.push(step),
+    for block in blocks {
+        match (joined.last_mut(), block) {
+            (Some(Block::Say(last)), Block::Say(next)) => *last += &format!(" {next}"),
+            (Some(Block::Yaml(last)), Block::Yaml(next)) => *last += &format!("---\n{next}"),
+            (Some(Block::Run(last)), Block::Run(next)) => *last += &format!("\n{next}"),
+            (_, block) => joined.push(block),
         }
     }
     joined

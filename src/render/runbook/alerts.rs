@@ -26,7 +26,7 @@ pub const OTHERS: [RunbookEntry; 5] = [
         summary: "`probelens watch` finds a backend failing",
         explanation: "The load balancer's check of this Service has failed for 3 minutes. The \
 alert's `reason` label is the code of the finding, which `probelens explain` takes too.",
-        remedy: CHECK_THE_SERVICE,
+        fix: CHECK_THE_SERVICE,
     },
     RunbookEntry {
         label: "alert",
@@ -34,7 +34,7 @@ alert's `reason` label is the code of the finding, which `probelens explain` tak
         summary: "`probelens watch` finds a fault in a backend that still passes",
         explanation: "The backend passes now, and has had a finding for 15 minutes. The alert's \
 `reason` label is the code of that finding, which `probelens explain` takes too.",
-        remedy: CHECK_THE_SERVICE,
+        fix: CHECK_THE_SERVICE,
     },
     RunbookEntry {
         label: "alert",
@@ -44,7 +44,7 @@ alert's `reason` label is the code of the finding, which `probelens explain` tak
 judge it either. Many healthy apps log no checks, so the alert ends by itself after an hour.
 
 The `reason` label of `probelens_target_verdict` says why, and `probelens explain` takes that reason too.",
-        remedy: "Ask the pods directly:
+        fix: "Ask the pods directly:
 
     probelens check -n NAMESPACE deploy/NAME
 
@@ -56,7 +56,7 @@ To see the real checks from now on, turn the access log on, or set `agent.captur
         summary: "probelens cannot read one of its sources",
         explanation: "It cannot read a log, capture packets or reach the API server. It keeps \
 trying, and reports no silence from a source that it cannot read.",
-        remedy: "Its own log and `/status` name the place and the cause:
+        fix: "Its own log and `/status` name the place and the cause:
 
     kubectl port-forward POD 19400 &
     curl -s 127.0.0.1:19400/status",
@@ -67,7 +67,7 @@ trying, and reports no silence from a source that it cannot read.",
         summary: "probelens itself cannot be scraped, or has gone",
         explanation: "Prometheus could scrape this probelens before, and now cannot. Its other \
 alerts cannot fire meanwhile.",
-        remedy: "Look for restarts with `kubectl describe pod`, and for a NetworkPolicy that \
+        fix: "Look for restarts with `kubectl describe pod`, and for a NetworkPolicy that \
 closes port 19400.",
     },
 ];

@@ -1,7 +1,8 @@
 //! The names that only `watch` gives: its reasons for `unknown`, and its Event of recovery.
 
 use super::RunbookEntry;
-use crate::render::watch::{AWAITING_LOAD_BALANCER, NOT_JUDGED, RECOVERY_REASON, SYNC_ERROR};
+use crate::check::{AWAITING_LOAD_BALANCER, NOT_JUDGED, SYNC_ERROR};
+use crate::render::watch::RECOVERY_REASON;
 
 pub const ALL: [RunbookEntry; 4] = [
     RunbookEntry {
@@ -10,7 +11,7 @@ pub const ALL: [RunbookEntry; 4] = [
         summary: "the backend has just changed, and the load balancer has yet to report on it",
         explanation: "GKE can take ten minutes to write a backend's health on the Ingress, so its \
                       UNHEALTHY may be from before the change.",
-        remedy: "Wait. Behind a Gateway, restart the pods, since a readiness gate that has timed out \
+        fix: "Wait. Behind a Gateway, restart the pods, since a readiness gate that has timed out \
                  is never written again.",
     },
     RunbookEntry {
@@ -19,15 +20,15 @@ pub const ALL: [RunbookEntry; 4] = [
         summary: "the controller has reported an error, so the live check may differ",
         explanation: "The objects are right, but the controller may not have applied them. Its \
                       Event can also outlast its cause.",
-        remedy: "Read the Event and its time, with `kubectl describe` on the Ingress or Gateway.",
+        fix: "Read the Event and its time, with `kubectl describe` on the Ingress or Gateway.",
     },
     RunbookEntry {
         label: "unknown",
         name: NOT_JUDGED,
         summary: "there is too little evidence to judge the backend",
-        explanation: "Its check depends on objects that `watch` may not read, or is set outside the \
-                      cluster, or a sign of failure has no known cause.",
-        remedy: "The page names any missing permission. `probelens check --cloud` also reads the \
+        explanation: "Its check depends on objects that `watch` may not read, or is set outside \
+            the cluster, or a sign of failure has no known cause.",
+        fix: "The page names any missing permission. `probelens check --cloud` also reads the \
                  live check.",
     },
     RunbookEntry {
@@ -35,6 +36,6 @@ pub const ALL: [RunbookEntry; 4] = [
         name: RECOVERY_REASON,
         summary: "a backend's earlier finding is over",
         explanation: "`watch` has judged the backend again, and found nothing wrong.",
-        remedy: "Nothing.",
+        fix: "Nothing.",
     },
 ];

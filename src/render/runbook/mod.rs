@@ -7,12 +7,15 @@ mod alerts;
 mod backends;
 mod reasons;
 
-use super::style::{self, BOLD, PLAIN};
+use super::style::{
+    BOLD, PLAIN, {self},
+};
 use super::traffic::event::AGREEMENT_REASON;
-use crate::model::findings::{self, Kind};
+use crate::findings;
+use crate::lb::Rule;
 use crate::verdict::UnknownReason;
 
-/// One entry. Its texts have the same form as those of a [`Kind`].
+/// One entry. Its texts have the same form as those of a [`Rule`].
 #[derive(Debug, Clone, Copy)]
 pub struct RunbookEntry {
     /// A finding's severity, or what else the name is.
@@ -20,7 +23,7 @@ pub struct RunbookEntry {
     name: &'static str,
     summary: &'static str,
     explanation: &'static str,
-    remedy: &'static str,
+    fix: &'static str,
 }
 
 const AGREEMENT: RunbookEntry = RunbookEntry {
@@ -28,13 +31,13 @@ const AGREEMENT: RunbookEntry = RunbookEntry {
     name: AGREEMENT_REASON,
     summary: "an earlier finding is over",
     explanation: "The load balancer's check now asks for the readiness path, and passes.",
-    remedy: "Nothing. If the backend is still UNHEALTHY, run `probelens check`.",
+    fix: "Nothing. If the backend is still UNHEALTHY, run `probelens check`.",
 };
 
 impl RunbookEntry {
-    fn of_finding(kind: &Kind) -> Self {
-        let Kind { code, severity, summary, explanation, remedy } = *kind;
-        Self { label: severity.name(), name: code, summary, explanation, remedy }
+    fn of_finding(rule: &Rule) -> Self {
+        let Rule { code, severity, summary, explanation, fix, .. } = *rule;
+        Self { label: severity.name(), name: code, summary, explanation, fix }
     }
 }
 
@@ -90,7 +93,7 @@ pub fn entry(page: RunbookEntry) -> String {
     let label = format!("{}[{}]:", page.label, page.name);
     let title = style::paragraph(BOLD, &label, page.summary, "  ");
     let fix = style::paint(BOLD, "What to do");
-    format!("{title}\n{}\n{fix}\n\n{}", prose(page.explanation), prose(page.remedy))
+    format!("{title}\n{}\n{fix}\n\n{}", prose(page.explanation), prose(page.fix))
 }
 
 fn prose(markdown: &str) -> String {
@@ -126,11 +129,11 @@ mod tests {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/runbook.md");
         let page = std::fs::read_to_string(path).unwrap();
         let mut want = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
-        for RunbookEntry { label, name, summary, explanation, remedy } in pages() {
+        for RunbookEntry { label, name, summary, explanation, fix } in pages() {
             write!(
                 want,
                 "\n## {name}\n\n**{label}:** {summary}.\n\n{explanation}\n\n\
-                 **What to do**\n\n{remedy}\n"
+                 **What to do**\n\n{fix}\n"
             )
             .unwrap();
         }

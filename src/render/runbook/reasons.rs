@@ -8,7 +8,7 @@ const ASK_OR_CAPTURE: &str = "`probelens check` asks the pods directly. `probele
 in the pod with `kubectl debug`, sees the real checks without any log.";
 
 pub fn page(reason: UnknownReason) -> RunbookEntry {
-    let (explanation, remedy) = match reason {
+    let (explanation, fix) = match reason {
         UnknownReason::NoChecks => (
             "Most apps log no requests, or leave health checks out of their log. \
              `probelens parse --explain` shows what was made of each request.",
@@ -23,7 +23,8 @@ pub fn page(reason: UnknownReason) -> RunbookEntry {
         UnknownReason::NoLoadBalancer => (
             "That is right for a pod behind no load balancer. It is also how a pod looks while it \
              drains, and before a missing check has been missing for long enough.",
-            "If a load balancer should check this pod, pass `--expect-lb`, and run `probelens check`.",
+            "If a load balancer should check this pod, pass `--expect-lb`, and run `probelens \
+             check`.",
         ),
         UnknownReason::NoReadinessPath => (
             "There is nothing to compare the check's path with. The pod may have no HTTP \
@@ -50,7 +51,8 @@ pub fn page(reason: UnknownReason) -> RunbookEntry {
             "probelens's own log and `/status` name the place and the cause.",
         ),
         UnknownReason::Starting | UnknownReason::Terminating => (
-            "A pod fails its checks in every rollout, so only `path-mismatch` is reported meanwhile.",
+            "A pod fails its checks in every rollout, so only `path-mismatch` is reported \
+             meanwhile.",
             "Wait for the rollout to end. `kubectl rollout status` follows it.",
         ),
         UnknownReason::Unready => (
@@ -59,7 +61,8 @@ pub fn page(reason: UnknownReason) -> RunbookEntry {
         ),
         UnknownReason::RecentFailure => (
             "A load balancer acts only when one of its checkers fails twice in a row. In a log of \
-             several pods, one that answers 503 for under 2 minutes may also be starting or draining.",
+             several pods, one that answers 503 for under 2 minutes may also be starting or \
+             draining.",
             "Look again in a minute. A failure that lasts becomes a finding.",
         ),
         UnknownReason::Ignored => (
@@ -75,11 +78,13 @@ pub fn page(reason: UnknownReason) -> RunbookEntry {
         UnknownReason::OverLimit => (
             "probelens follows 24 paths for each checker of a pod. More than that keep coming, so \
              some were not judged.",
-            "Pass each container's log alone, and see whether someone forges a checker's user agent.",
+            "Pass each container's log alone, and see whether someone forges a checker's user \
+             agent.",
         ),
         UnknownReason::TlsUnread => (
             "A capture cannot read TLS, and the proxy can only with the app's certificate.",
-            "Read the app's log instead, or give the proxy the certificate with `--proxy-tls-cert`.",
+            "Read the app's log instead, or give the proxy the certificate with \
+             `--proxy-tls-cert`.",
         ),
         UnknownReason::PacketsLost => (
             "The capture could not keep up, so a check that seems missing may have come.",
@@ -95,6 +100,6 @@ pub fn page(reason: UnknownReason) -> RunbookEntry {
         name: reason.into(),
         summary: why_unknown(reason),
         explanation,
-        remedy,
+        fix,
     }
 }

@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use super::{finding, notes, probe_path, summary};
-use crate::model::findings::Finding;
+use super::{finding_text, notes, probe_path, summary};
 use crate::model::observation::{Recognition, RequestPath};
-use crate::verdict::{Assessment, CheckRow, Diagnosis, Resolved, UnknownReason, Verdict};
+use crate::model::symptom::Symptom;
+use crate::render::FindingText;
+use crate::verdict::{Assessment, CheckRow, PodFinding, Resolved, UnknownReason, Verdict};
 
 #[derive(Debug, Serialize)]
 pub struct Json<'a> {
@@ -78,7 +79,8 @@ impl<'a> CheckJson<'a> {
 #[derive(Serialize)]
 struct FindingJson<'a> {
     #[serde(flatten)]
-    finding: Finding,
+    finding: FindingText,
+    symptom: &'a Symptom,
     prober: &'static str,
     lb_path: Option<&'a RequestPath>,
     probe_path: Option<String>,
@@ -86,13 +88,14 @@ struct FindingJson<'a> {
 }
 
 impl<'a> FindingJson<'a> {
-    fn new(pod: &Assessment, diagnosis: &'a Diagnosis) -> Self {
+    fn new(pod: &Assessment, finding: &'a PodFinding) -> Self {
         Self {
-            finding: finding(pod, diagnosis),
-            prober: diagnosis.prober.name,
-            lb_path: diagnosis.lb_path.as_ref(),
-            probe_path: probe_path(diagnosis),
-            since: diagnosis.since,
+            finding: finding_text(pod, finding),
+            symptom: &finding.symptom,
+            prober: finding.symptom.checker().name,
+            lb_path: finding.symptom.path.as_ref(),
+            probe_path: probe_path(finding),
+            since: finding.since,
         }
     }
 }
@@ -108,7 +111,7 @@ struct ResolvedJson<'a> {
 impl<'a> ResolvedJson<'a> {
     fn new(pod: &Assessment, resolved: &'a Resolved) -> Self {
         Self {
-            finding: FindingJson::new(pod, &resolved.diagnosis),
+            finding: FindingJson::new(pod, &resolved.finding),
             last_seen: resolved.last_seen,
             resolved_at: resolved.resolved_at,
         }

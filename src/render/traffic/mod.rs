@@ -1,13 +1,10 @@
-//! Every word about a pod's traffic.
+//! The report on one pod's traffic.
 //!
-//! An [`Assessment`] is plain data, and these functions only describe it: none decides anything.
-//! `message` says what is wrong, `advice` what to do, and `notes` what was assumed or lacking.
-//! `text` and `json` lay those out as reports.
+//! An [`Assessment`] is plain data, and each rule has the words for its own findings. `summary` and
+//! `notes` say the rest, and `text` and `json` lay it all out.
 
-mod advice;
 pub mod event;
 mod json;
-mod message;
 mod notes;
 mod phrases;
 mod reason;
@@ -15,9 +12,19 @@ mod replicas;
 mod summary;
 mod text;
 
-pub use advice::{advice, app_change, check_command};
+use super::FindingText;
+use super::fix::Kubectl;
+use crate::clouds;
+use crate::lb::fixes::Placeholders;
+use crate::lb::{Description, Fix};
+use crate::model::intent::Intent;
+use crate::model::observation::{PodName, RequestPath};
+use crate::model::phrases::joined;
+use crate::model::text::shell_word;
+use crate::render::fix;
+use crate::verdict::{Assessment, PodFinding};
+
 pub use json::Json;
-pub use message::message;
 pub use notes::notes;
 pub use phrases::{endpoint, history_line, request, seen, short_time};
 pub use reason::classification;
@@ -25,43 +32,59 @@ pub use replicas::group_replicas;
 pub use summary::{summary, why_unknown};
 pub use text::text;
 
-use crate::model::cause::TrafficCause;
-use crate::model::findings::Finding;
-use crate::model::observation::{CheckRule, PodName, RequestPath};
-use crate::model::phrases::statuses;
-use crate::verdict::{Assessment, Diagnosis};
-
 /// A finding of this pod in words, with placeholders for the objects that traffic does not show.
-pub fn finding(pod: &Assessment, diagnosis: &Diagnosis) -> Finding {
-    finding_of(&pod.name, pod.workload.as_deref(), diagnosis)
-}
-
-pub fn finding_of(pod: &PodName, workload: Option<&str>, diagnosis: &Diagnosis) -> Finding {
-    let reason = match diagnosis.cause {
-        TrafficCause::NotListening(reason) => Some(reason.name()),
-        _ => None,
+pub fn finding_text(pod: &Assessment, finding: &PodFinding) -> FindingText {
+    let Description { reason, message, advice, intent, .. } = finding.describe();
+    let placeholders =
+        Placeholders { namespace: pod.name.namespace(), workload: pod.workload.as_deref() };
+    let steps = match intent {
+        None => Fix::default(),
+        Some(Intent::LookAtPod) => Fix::default().then(placeholders.kubectl(&[
+            "describe",
+            "pod",
+            real_name(&pod.name).unwrap_or("POD"),
+        ])),
+        Some(intent) => {
+            clouds::fix_with_placeholders(finding.symptom.checker(), &intent, &placeholders)
+        }
     };
-    Finding {
-        kind: diagnosis.kind,
+    let fix = fix::text([&Fix::saying(advice).and(steps)], &Kubectl::default());
+    FindingText {
+        code: finding.rule.code,
         reason,
-        severity: diagnosis.severity,
-        message: message(diagnosis),
-        fix: advice::fix(pod, workload, diagnosis),
+        severity: finding.severity,
+        message,
+        fix,
+        parts: None,
     }
 }
 
 /// The readiness paths as JSON and metrics give them.
-pub fn probe_path(diagnosis: &Diagnosis) -> Option<String> {
-    Some(joined(&diagnosis.readiness_paths, ",")).filter(|paths| !paths.is_empty())
+pub fn probe_path(finding: &PodFinding) -> Option<String> {
+    Some(joined(&finding.symptom.readiness_paths, ",")).filter(|paths| !paths.is_empty())
 }
 
-/// "200", or "200 to 399".
-pub fn accepted_statuses(rule: &CheckRule) -> String {
-    statuses(&rule.accepted)
+/// The command that finds the cause in the cluster, and gives the fix with the real names.
+pub fn check_command(pod: &PodName, workload: Option<&str>) -> String {
+    let mut command = "probelens check".to_owned();
+    if is_safe_argument(pod.namespace()) {
+        command += &format!(" -n {}", shell_word(pod.namespace()));
+    }
+    let target = match (workload, real_name(pod)) {
+        (Some(workload), _) => format!("deploy/{workload}"),
+        (None, Some(pod)) => format!("pod/{pod}"),
+        (None, None) => return command,
+    };
+    format!("{command} {}", shell_word(&target))
 }
 
-fn joined(paths: &[RequestPath], separator: &str) -> String {
-    paths.iter().map(RequestPath::as_str).collect::<Vec<_>>().join(separator)
+fn real_name(pod: &PodName) -> Option<&str> {
+    Some(pod.pod()).filter(|name| pod.is_real() && is_safe_argument(name))
+}
+
+/// A name that starts with a dash would be read as a flag.
+fn is_safe_argument(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('-')
 }
 
 /// A check that fails before its request has no path.

@@ -2,13 +2,19 @@
 
 use jiff::Timestamp;
 
-use super::message;
 use crate::model::phrases::count_of;
-use crate::verdict::{CheckRow, Resolved};
+use crate::verdict::{CheckRow, CodeCounts, Resolved};
 
-/// "12 times, last 08:17:52".
+/// "12 times, last 08:17:52", or "72 of 102 times" where the others got another status.
 pub fn seen(check: &CheckRow, now: Option<Timestamp>) -> String {
-    let mut seen = if check.count == 1 { "once".to_owned() } else { count_of(check.count, "time") };
+    let mut codes = check.codes.iter().flat_map(CodeCounts::iter);
+    let has_others =
+        check.codes.iter().flat_map(CodeCounts::iter).any(|(code, _)| code != check.status);
+    let mut seen = match codes.find(|&(code, _)| code == check.status) {
+        Some((_, alike)) if has_others => format!("{alike} of {} times", check.count),
+        _ if check.count == 1 => "once".to_owned(),
+        _ => count_of(check.count, "time"),
+    };
     if let Some(time) = check.last_seen {
         seen += &format!(
             ", {} {}",
@@ -36,15 +42,15 @@ pub fn endpoint(check: &CheckRow) -> String {
 
 /// A label such as `resolved[path-mismatch]:`, and when and what it was.
 pub fn history_line(resolved: &Resolved, now: Option<Timestamp>) -> (String, String) {
-    let diagnosis = &resolved.diagnosis;
+    let finding = &resolved.finding;
     let (label, when) = match (resolved.resolved_at, resolved.last_seen) {
         (Some(at), _) => ("resolved", format!("at {}", short_time(at, now))),
         (None, Some(last)) => ("earlier", format!("last seen {}", short_time(last, now))),
         (None, None) => ("resolved", "further down the log".to_owned()),
     };
     (
-        format!("{label}[{}]:", diagnosis.kind.code),
-        format!("{when}. It was: {}", message(diagnosis)),
+        format!("{label}[{}]:", finding.rule.code),
+        format!("{when}. It was: {}", finding.describe().message),
     )
 }
 

@@ -1,7 +1,7 @@
 //! Groups the pods whose reports would read the same, so that each report is shown once.
 
-use super::{finding, summary};
-use crate::model::findings::Finding;
+use super::{finding_text, summary};
+use crate::render::FindingText;
 use crate::verdict::Assessment;
 
 /// No group is empty, and the order of the pods is kept.
@@ -23,7 +23,7 @@ struct ReportKey<'a> {
     namespace: &'a str,
     workload: Option<&'a str>,
     summary: String,
-    findings: Vec<Finding>,
+    findings: Vec<FindingText>,
     resolved: usize,
 }
 
@@ -33,7 +33,7 @@ impl<'a> ReportKey<'a> {
             namespace: pod.name.namespace(),
             workload: pod.workload.as_deref(),
             summary: summary(pod),
-            findings: pod.findings.iter().map(|diagnosis| finding(pod, diagnosis)).collect(),
+            findings: pod.findings.iter().map(|finding| finding_text(pod, finding)).collect(),
             resolved: pod.resolved.len(),
         }
     }

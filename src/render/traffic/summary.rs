@@ -1,8 +1,7 @@
 //! The verdict in one sentence.
 
-use crate::model::cause::{NotListening, ProbeResult, TrafficCause};
 use crate::model::probers::Role;
-use crate::verdict::{Assessment, Caveat, Diagnosis, UnknownReason};
+use crate::verdict::{Assessment, Caveat, UnknownReason};
 
 pub fn summary(pod: &Assessment) -> String {
     if pod.is_replaced() {
@@ -12,7 +11,7 @@ pub fn summary(pod: &Assessment) -> String {
         return format!("cannot tell: {}", why_unknown(reason));
     }
     if let Some(worst) = pod.findings.first() {
-        return headline(worst);
+        return worst.describe().headline;
     }
     let row = pod.checks.iter().find(|row| row.current && row.prober.role == Role::LoadBalancer);
     let check = row.map_or("the load balancer's check", |row| row.prober.title);
@@ -22,33 +21,6 @@ pub fn summary(pod: &Assessment) -> String {
     match &pod.readiness_paths[..] {
         [path] => format!("the checkers agree: {check} passes on {path}"),
         _ => format!("the checkers agree: {check} passes on a path that the kubelet probes"),
-    }
-}
-
-fn headline(diagnosis: &Diagnosis) -> String {
-    let check = diagnosis.prober.title;
-    match diagnosis.cause {
-        TrafficCause::Fails { probe: ProbeResult::NotSeen | ProbeResult::Fails, .. } => {
-            format!("this pod fails {check}")
-        }
-        TrafficCause::Fails { .. } => {
-            format!("this pod fails {check}, but passes its readiness probe")
-        }
-        TrafficCause::OtherPath | TrafficCause::OtherContainer { .. } => {
-            format!("{check} and the readiness probe ask for different paths")
-        }
-        TrafficCause::WrongProtocol(_) => format!("{check} speaks the wrong protocol"),
-        TrafficCause::Flaps { .. } => format!("this pod passes {check} only some of the time"),
-        TrafficCause::PassesWhileUnready => {
-            format!("this pod passes {check}, but fails its readiness probe")
-        }
-        TrafficCause::Slow { .. } => format!("this pod answers {check} too late"),
-        TrafficCause::NotListening(NotListening::Refused) => match diagnosis.port {
-            Some(port) => format!("nothing listens on port {port}"),
-            None => "nothing listens on the checked port".to_owned(),
-        },
-        TrafficCause::NotListening(_) => format!("{check} cannot connect to this pod"),
-        TrafficCause::Silent(_) => format!("{check} does not reach this pod"),
     }
 }
 

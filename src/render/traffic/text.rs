@@ -3,10 +3,12 @@
 use anstyle::Style;
 use jiff::Timestamp;
 
-use super::{endpoint, finding, group_replicas, history_line, notes, request, seen, summary};
-use crate::model::findings::Fix;
+use super::{endpoint, finding_text, group_replicas, history_line, notes, request, seen, summary};
 use crate::model::phrases::count_of;
-use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
+use crate::render::FixText;
+use crate::render::style::{
+    BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN, {self},
+};
 use crate::verdict::{Assessment, CheckRow, Resolved, Verdict};
 
 /// Checks that the verdict does not rest on are only a sample.
@@ -23,19 +25,24 @@ fn report(pod: &Assessment, replicas: &[&Assessment]) -> String {
     let blocks = [
         headline(pod) + &same_for(replicas),
         checks(pod),
-        pod.findings.iter().map(|diagnosis| style::finding(&finding(pod, diagnosis))).collect(),
+        pod.findings
+            .iter()
+            .map(|finding| {
+                style::finding(finding.severity, finding.rule.code, &finding.describe().message)
+            })
+            .collect(),
         pod.resolved.iter().map(|earlier| resolved(earlier, pod.at)).collect(),
-        fixes(pod).iter().map(style::fix).collect::<Vec<_>>().join("\n"),
+        fixes(pod).iter().map(|fix| style::fix("Fix:", fix)).collect::<Vec<_>>().join("\n"),
         notes(pod).iter().map(note).collect(),
     ];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Findings often share a fix, which is shown once.
-fn fixes(pod: &Assessment) -> Vec<Fix> {
+fn fixes(pod: &Assessment) -> Vec<FixText> {
     let mut fixes = Vec::new();
-    for diagnosis in &pod.findings {
-        let fix = finding(pod, diagnosis).fix;
+    for finding in &pod.findings {
+        let fix = finding_text(pod, finding).fix;
         if !fixes.contains(&fix) {
             fixes.push(fix);
         }

@@ -1,7 +1,7 @@
 //! The connections whose data the kernel's filter does not hand over.
 //!
-//! A load balancer sends its users over a few long connections. Once one has shown that it carries no
-//! checks, it is added to the filter, and its requests then cost this process nothing.
+//! A load balancer sends its users over a few long connections. Once one has shown that it carries
+//! no checks, it is added to the filter, and its requests then cost this process nothing.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

@@ -3,11 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::kustomization::{self, Kustomization};
+use super::kustomization::{
+    Kustomization, {self},
+};
 use super::{read_file, unreadable};
 use crate::check::Skipped;
+use crate::clouds;
 use crate::k8s::{Input, LoadError, Store};
-use crate::lb;
 use crate::yaml::node::Value;
 use crate::yaml::parse::parse;
 
@@ -116,5 +118,5 @@ fn is_unrendered(input: &Input) -> bool {
     }
     let mut store = Store::default();
     let mut objects = input.objects.iter().cloned();
-    !input.errors.is_empty() || objects.any(|object| lb::add_to(&mut store, object).is_err())
+    !input.errors.is_empty() || objects.any(|object| clouds::add_to(&mut store, object).is_err())
 }

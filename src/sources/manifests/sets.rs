@@ -1,12 +1,13 @@
-//! Turns the arguments of `-f` into stores, one for each set of manifests that is deployed together.
+//! Turns the arguments of `-f` into stores, one for each set of manifests that is deployed
+//! together.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{read_file, read_folder, unreadable};
 use crate::check::{ManifestSet, Skipped, separate};
+use crate::clouds;
 use crate::k8s::{LoadError, Object, Store};
-use crate::lb;
 use crate::model::text::shell_word;
 
 /// Files and folders, as far as they could be read.
@@ -61,7 +62,8 @@ impl Loaded {
         if folder.skipped.charts == [path] {
             let shown = shell_word(&path.to_string_lossy());
             let cause = format!(
-                "it is a Helm chart. Render it: `helm template {shown} | probelens check -f -`"
+                "it is a Helm chart. Render it: `helm template {shown} | probelens check \
+                    -f -`"
             );
             self.errors.push(unreadable(path, cause));
             return Vec::new();
@@ -81,7 +83,7 @@ impl Loaded {
     /// An object that several sets share is added to each, but its warning or error is reported
     /// once.
     fn add(&mut self, store: &mut Store, object: &Object) {
-        match lb::add_to(store, object.clone()) {
+        match clouds::add_to(store, object.clone()) {
             Ok(Some(old)) if old.tree != object.tree => {
                 let Some((first, second)) = old.place(0).zip(object.place(0)) else { return };
                 let warning =

@@ -25,7 +25,8 @@ use crate::verdict::SourceState;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_PERIOD_WHILE_UP: Duration = Duration::from_secs(1);
 const PROBE_PERIOD_WHILE_DOWN: Duration = Duration::from_millis(100);
-/// The route is reported as in trouble for this long after a reset at the limit, so that a scrape sees it.
+/// The route is reported as in trouble for this long after a reset at the limit, so that a scrape
+/// sees it.
 const LIMIT_TROUBLE_LASTS: Duration = Duration::from_secs(60);
 
 /// Whether the proxy has something to send as soon as it has connected to the app.
@@ -162,7 +163,8 @@ impl ProxiedPort {
         }
     }
 
-    /// Tries each of the app's addresses, and records what that shows. A slow app is not a dead one.
+    /// Tries each of the app's addresses, and records what that shows. A slow app is not a dead
+    /// one.
     async fn reach_app<T, F>(&self, attempt: impl Fn(SocketAddr) -> F) -> io::Result<T>
     where
         F: Future<Output = io::Result<T>>,

@@ -119,7 +119,8 @@ fn origin(path: &Path) -> Option<(PodName, Arc<str>)> {
     named(namespace, pod, container)
 }
 
-/// Sorts `a.log.10`, `a.log.2`, `a.log-20250311` and `a.log` in that order. It matters only where lines have no times.
+/// Sorts `a.log.10`, `a.log.2`, `a.log-20250311` and `a.log` in that order. It matters only where
+/// lines have no times.
 fn age(path: &Path) -> (usize, String, bool, Reverse<u16>, String) {
     let name = path.to_string_lossy();
     let name = name.trim_end_matches(".gz");

@@ -47,7 +47,8 @@ impl<'a> OpenInput<'a> {
         Self { input, queue: VecDeque::new(), has_ended: false, has_bytes: false, bytes, decoder }
     }
 
-    /// Reads once, and gives the observations straight to `sink`. What came before an error is kept.
+    /// Reads once, and gives the observations straight to `sink`. What came before an error is
+    /// kept.
     pub fn advance(&mut self, buffer: &mut [u8], sink: &mut impl Sink) -> io::Result<()> {
         let own = self.input.pod.as_ref();
         let mut deliver = |pod: Option<&PodName>, observation| sink(pod.or(own), observation);

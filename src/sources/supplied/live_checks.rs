@@ -1,19 +1,19 @@
 //! Finds the backend that each supplied health check belongs to.
 
 use super::{ForService, SuppliedError};
-use crate::check::{BackendReport, Evidence, Report, backends_with_check_named};
+use crate::check::{AllEvidence, BackendReport, Report, backends_with_check_named};
+use crate::clouds::gke::live_check;
 use crate::k8s::Store;
-use crate::lb::LiveCheck;
-use crate::lb::gke::live_check;
+use crate::lb::evidence::LiveCheck;
 use crate::sources::manifests::read_file;
 
-/// Matches checks to backends by name, unless the user says whose they are. Gives notes on those that
-/// could not be used.
+/// Matches checks to backends by name, unless the user says whose they are. Gives notes on those
+/// that could not be used.
 pub fn attach_live_checks(
     store: &Store,
     report: &Report,
     given: &[ForService],
-    evidence: &mut Evidence,
+    evidence: &mut AllEvidence,
 ) -> Result<Vec<String>, SuppliedError> {
     let mut matcher = CheckMatcher { store, evidence, notes: Vec::new() };
     let all: Vec<_> = report.backends.iter().collect();
@@ -59,7 +59,7 @@ fn read(file: &ForService) -> Result<Vec<LiveCheck>, SuppliedError> {
 
 struct CheckMatcher<'a> {
     store: &'a Store,
-    evidence: &'a mut Evidence,
+    evidence: &'a mut AllEvidence,
     notes: Vec<String>,
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{ForService, SuppliedError, verdict_config};
-use crate::check::{BackendReport, Evidence, Report};
+use crate::check::{AllEvidence, BackendReport, Report};
 use crate::decode::logs::{LogSettings, ReadCounts};
 use crate::model::observation::PodName;
 use crate::sources::saved;
@@ -27,7 +27,7 @@ pub fn attach_logs(
     logs: &[ForService],
     settings: &Arc<LogSettings>,
     progress: &mut dyn FnMut(u64, Option<u64>),
-    evidence: &mut Evidence,
+    evidence: &mut AllEvidence,
 ) -> Result<LogsRead, SuppliedError> {
     let mut groups: BTreeMap<Vec<_>, (Vec<&BackendReport>, Vec<PathBuf>)> = BTreeMap::new();
     for log in logs {
@@ -40,7 +40,11 @@ pub fn attach_logs(
     for (backends, paths) in groups.into_values() {
         let traffic = judge(&backends, &paths, settings, progress, &mut read)?;
         for backend in &backends {
-            evidence.entry(backend.id.clone()).or_default().traffic.extend(traffic.iter().cloned());
+            evidence
+                .entry(backend.id.clone())
+                .or_default()
+                .traffic
+                .extend(traffic.iter().map(Assessment::traffic));
         }
         let Some(BackendReport { id, controller, .. }) = backends.first() else { continue };
         let has_checks =

@@ -53,9 +53,11 @@ pub enum SuppliedError {
 
 impl From<&str> for ForService {
     fn from(text: &str) -> Self {
-        match text.split_once('=').filter(|_| !Path::new(text).exists()) {
-            Some((service, path)) => Self { service: Some(service.to_owned()), path: path.into() },
-            None => Self { service: None, path: text.into() },
+        match text.split_once('=') {
+            Some((service, path)) if !Path::new(text).exists() => {
+                Self { service: Some(service.to_owned()), path: path.into() }
+            }
+            _ => Self { service: None, path: text.into() },
         }
     }
 }

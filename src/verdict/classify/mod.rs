@@ -33,7 +33,8 @@ const MAX_KNOWN_PATHS: usize = 8;
 /// A path that came with a checker's user agent is remembered for this long.
 const AGENT_PATH_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
 
-/// A load balancer's range sends nothing else if all its requests, or the last so many, are of one kind.
+/// A load balancer's range sends nothing else if all its requests, or the last so many, are of one
+/// kind.
 const RUN_TO_BE_ALONE: u64 = 500;
 
 /// An observation that is taken to be a check.
@@ -107,7 +108,8 @@ pub struct Classifier {
     /// The paths and the latest address of the kubelet, as its rhythm has shown them.
     kubelet_paths: Vec<RequestPath>,
     kubelet_source: Option<IpAddr>,
-    /// The track of the last request from a load balancer's range, and how many of it came in a row.
+    /// The track of the last request from a load balancer's range, and how many of it came in a
+    /// row.
     run_key: u64,
     run_length: u64,
     requests_in_range: u64,
@@ -230,7 +232,15 @@ fn ruled_out(observation: &Observation) -> Option<RuledOut> {
     let has_impossible_method = sender.is_some_and(|sender| !sender.prober.can_post)
         && method.as_ref().is_some_and(|method| WRITES.contains(method))
         && path.as_ref().is_some_and(|path| !path.as_str().starts_with("/grpc.health."));
-    if has_impossible_method { Some(RuledOut::Method) } else { observation.ruled_out }
+    // A HEAD with the user agent of a checker that never sends one is probelens's own request.
+    let is_own_request = *method == Some(Method::HEAD)
+        && sender
+            .is_some_and(|it| it.evidence == Recognition::UserAgent && !it.prober.may_send_head());
+    if has_impossible_method || is_own_request {
+        Some(RuledOut::Method)
+    } else {
+        observation.ruled_out
+    }
 }
 
 /// Whether a connection failed before its request, in a way that a check's could have.

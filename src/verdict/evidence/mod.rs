@@ -130,7 +130,8 @@ impl PodSeries {
         let probes = self.groups.iter().filter(|group| group.prober.role == Role::Kubelet);
         let current = probes.flat_map(|group| group.current(now, window));
         let probed: Vec<_> = current.filter_map(|probe| probe.path.clone()).collect();
-        // A check that has stopped on a path that is still probed may be a finding, which must last.
+        // A check that has stopped on a path that is still probed may be a finding, which must
+        // last.
         let still_expected = |series: &Series| {
             is_check(series) && series.path.as_ref().is_some_and(|path| probed.contains(path))
         };
@@ -149,13 +150,13 @@ impl PodSeries {
                     .last_time()
                     .is_some_and(|last| last.duration_since(series.last_seen) <= SLOWEST_ANSWER)
         };
-        let fails = is_check(known) && known.rule.passes(outcome) == Some(false);
+        let fails = is_check(known) && known.criteria.passes(outcome) == Some(false);
         is_logged_again && (fails || self.all().any(ends_failing))
     }
 
     fn group_index(&mut self, sender: Sender, config: &VerdictConfig) -> usize {
         self.groups.iter().position(|group| group.prober == sender.prober).unwrap_or_else(|| {
-            self.groups.push(ProberSeries::new(config.rule_of(sender.prober)));
+            self.groups.push(ProberSeries::new(config.criteria_of(sender.prober)));
             self.groups.len() - 1
         })
     }

@@ -6,7 +6,7 @@ use probelens_parsers::Fingerprint;
 
 use super::copies::is_proxied_copy;
 use super::{CodeCounts, Durations, Series, earlier};
-use crate::model::observation::{CheckRule, Observation, Recognition, RequestPath};
+use crate::model::observation::{Observation, PassCriteria, Recognition, RequestPath};
 use crate::model::probers::Prober;
 use crate::verdict::recurrence::RecurrenceFilter;
 
@@ -38,7 +38,7 @@ pub struct LastCheck {
 #[derive(Debug)]
 pub struct ProberSeries {
     pub prober: &'static Prober,
-    rule: CheckRule,
+    criteria: PassCriteria,
     series: Vec<Series>,
     /// Requests for paths past the limit.
     pub other: CodeCounts,
@@ -56,10 +56,10 @@ pub struct ProberSeries {
 }
 
 impl ProberSeries {
-    pub fn new(rule: CheckRule) -> Self {
+    pub fn new(criteria: PassCriteria) -> Self {
         Self {
-            prober: rule.prober,
-            rule,
+            prober: criteria.prober,
+            criteria,
             series: Vec::new(),
             other: CodeCounts::default(),
             dropped: 0,
@@ -90,7 +90,7 @@ impl ProberSeries {
         let known = self.all().position(|series| series.holds(&observation));
         let mut series = match known {
             Some(index) => self.series.swap_remove(index),
-            None => Series::new(self.rule.clone(), evidence, &observation, at),
+            None => Series::new(self.criteria.clone(), evidence, &observation, at),
         };
         let code = observation.outcome.status();
         let duration = observation.duration;

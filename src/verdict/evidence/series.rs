@@ -10,7 +10,7 @@ use super::results::Results;
 use super::rhythm::{RECENT, Rhythm, SHORTEST_LIFETIME};
 use super::{CodeCounts, earlier};
 use crate::model::observation::{
-    CheckRule, Clue, Endpoint, Observation, Outcome, Recognition, RequestPath, Silence, Vantage,
+    Clue, Endpoint, Observation, Outcome, PassCriteria, Recognition, RequestPath, Silence, Vantage,
 };
 use crate::model::probers::Prober;
 
@@ -25,7 +25,7 @@ const SETTLED_AFTER: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Debug)]
 pub struct Series {
     pub prober: &'static Prober,
-    pub rule: CheckRule,
+    pub criteria: PassCriteria,
     pub path: Option<RequestPath>,
     pub endpoint: Endpoint,
     pub vantage: Vantage,
@@ -61,14 +61,14 @@ pub struct Series {
 impl Series {
     /// An empty series that `observation` belongs to.
     pub fn new(
-        rule: CheckRule,
+        criteria: PassCriteria,
         evidence: Recognition,
         observation: &Observation,
         at: Timestamp,
     ) -> Self {
         Self {
-            prober: rule.prober,
-            rule,
+            prober: criteria.prober,
+            criteria,
             path: observation.path.clone(),
             endpoint: observation.endpoint.clone(),
             vantage: observation.vantage,
@@ -127,7 +127,7 @@ impl Series {
         self.method = observation.method;
         self.source = observation.source;
 
-        let Some(is_accepted) = self.rule.passes(observation.outcome) else {
+        let Some(is_accepted) = self.criteria.passes(observation.outcome) else {
             // An old answer says nothing of requests that now hang.
             if at.duration_since(self.last_answered) > self.rhythm.lifetime(window) {
                 self.outcome = observation.outcome;
@@ -162,17 +162,18 @@ impl Series {
 
     fn has_checker_left(&self, clue: Option<&Clue>, took: Option<Duration>) -> bool {
         clue == Some(&Clue::Aborted)
-            || took.zip(self.rule.timeout).is_some_and(|(took, timeout)| took > timeout)
+            || took.zip(self.criteria.timeout).is_some_and(|(took, timeout)| took > timeout)
     }
 
     /// The result of the latest check. `None` if the log does not show it.
     pub fn passing(&self) -> Option<bool> {
-        self.rule.passes(self.outcome).map(|is_accepted| is_accepted && !self.is_late)
+        self.criteria.passes(self.outcome).map(|is_accepted| is_accepted && !self.is_late)
     }
 
     /// How long it stays current after its last request.
     pub fn lifetime(&self, window: SignedDuration) -> SignedDuration {
-        // A wrong path stays wrong. But a server's error passes, and a log of errors only is then silent.
+        // A wrong path stays wrong. But a server's error passes, and a log of errors only is then
+        // silent.
         if !self.rhythm.is_known() && matches!(self.outcome, Outcome::Status(500..)) {
             return SHORTEST_LIFETIME.min(window);
         }
@@ -181,21 +182,6 @@ impl Series {
 
     pub fn is_protocol_error(&self) -> bool {
         matches!(self.outcome, Outcome::Protocol(_))
-    }
-
-    /// Whether its failure is that of an app that is down, and not the answer to a wrong request.
-    pub fn is_server_failure(&self) -> bool {
-        match self.outcome {
-            // 499 is nginx's own status for a client that hung up.
-            Outcome::Status(status) => status >= 499,
-            outcome => outcome != Outcome::NoAnswer(Silence::NotHttp),
-        }
-    }
-
-    /// Only probing sees both a redirect and the answer at its end.
-    pub fn followed_redirect(&self) -> bool {
-        matches!(self.clue, Some(Clue::Redirect { .. }))
-            && matches!(self.outcome, Outcome::Status(200..300))
     }
 
     pub fn is_established(&self) -> bool {

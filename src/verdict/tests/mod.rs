@@ -88,8 +88,8 @@ impl Scene {
                 tracker.record(request.sender.unwrap(), request.clone(), Some(at(now)));
             }
             told.extend(tracker.advance(at(now)).into_iter().map(|change| match change {
-                FindingChange::Appeared(found) => (now, format!("+{}", found.kind.code)),
-                FindingChange::Cleared(found) => (now, format!("-{}", found.kind.code)),
+                FindingChange::Appeared(found) => (now, format!("+{}", found.rule.code)),
+                FindingChange::Cleared(found) => (now, format!("-{}", found.rule.code)),
             }));
         }
         told
@@ -97,11 +97,11 @@ impl Scene {
 }
 
 fn codes(assessment: &Assessment) -> Vec<&'static str> {
-    assessment.findings.iter().map(|diagnosis| diagnosis.kind.code).collect()
+    assessment.findings.iter().map(|finding| finding.rule.code).collect()
 }
 
 fn resolved_codes(assessment: &Assessment) -> Vec<&'static str> {
-    assessment.resolved.iter().map(|earlier| earlier.diagnosis.kind.code).collect()
+    assessment.resolved.iter().map(|earlier| earlier.finding.rule.code).collect()
 }
 
 fn first_fix(assessment: &Assessment) -> String {

@@ -2,8 +2,9 @@ use std::time::Duration;
 
 use super::*;
 use crate::model::findings::Severity;
-use crate::model::findings::traffic::{PATH_MISMATCH, STATUS_MISMATCH};
-use crate::model::observation::{CheckRule, Mismatch};
+use crate::model::findings::traffic::path_mismatch::RULE;
+use crate::model::findings::traffic::status_mismatch::RULE;
+use crate::model::observation::{Mismatch, PassCriteria};
 use crate::model::probers::{AWS_ELB, AZURE_APP_GATEWAY, Provider};
 use crate::verdict::SourceState;
 
@@ -23,7 +24,8 @@ fn one_line_from_each_checker_is_enough() {
     ] {
         let scene = Scene::default().kubelet(kubelet.0, kubelet.1, 0..1).lb(lb.0, lb.1, 2..3);
         if findings == ["path-mismatch"] {
-            // One probe could be the liveness probe, so only a named path shows a passing check to be wrong.
+            // One probe could be the liveness probe, so only a named path shows a passing check to
+            // be wrong.
             assert_eq!(scene.conclude().reason, Some(UnknownReason::NoReadinessPath));
         } else {
             assert_verdict(&scene, verdict, findings);
@@ -141,7 +143,8 @@ fn a_rollout_is_not_a_fault() {
 fn an_ignored_failure_is_never_agreement() {
     let with_status = |status| {
         let mut scene = Scene::default().kubelet("/ok", 200, 0..60).lb("/", status, 0..60);
-        (scene.rules.ignored, scene.pod.ignored) = (vec![&PATH_MISMATCH], vec![&STATUS_MISMATCH]);
+        (scene.rules.ignored, scene.pod.ignored) =
+            (vec![&path_mismatch::RULE], vec![&status_mismatch::RULE]);
         scene
     };
     assert_verdict(&with_status(200), Verdict::Agree, &[]);
@@ -291,8 +294,8 @@ fn a_good_answer_after_the_timeout_is_a_slow_check() {
     assert!(message(&found.findings[0]).ends_with("waits only 15 s by default"));
 
     let mut strict = taking(3);
-    let rule = CheckRule::configured(&LB, vec![200..=200], Some(Duration::from_secs(1)));
-    strict.rules.check_rules.push(rule);
+    let rule = PassCriteria::configured(&LB, vec![200..=200], Some(Duration::from_secs(1)));
+    strict.rules.criteria.push(rule);
     assert_verdict(&strict, Verdict::Failing, &["slow-check"]);
 }
 
@@ -301,9 +304,9 @@ fn a_rule_that_is_only_assumed_gives_no_critical_finding() {
     let mut scene =
         Scene::default().kubelet("/ok", 302, 0..60).every(5, 0..60, check(&AWS_ELB, "/ok", 302));
     assert_eq!(scene.conclude().findings[0].severity, Severity::Warning);
-    scene.rules.check_rules = vec![CheckRule::configured(&AWS_ELB, vec![200..=200], None)];
+    scene.rules.criteria = vec![PassCriteria::configured(&AWS_ELB, vec![200..=200], None)];
     assert_eq!(scene.conclude().findings[0].severity, Severity::Critical);
-    scene.rules.check_rules = vec![CheckRule::configured(&AWS_ELB, vec![200..=399], None)];
+    scene.rules.criteria = vec![PassCriteria::configured(&AWS_ELB, vec![200..=399], None)];
     assert_verdict(&scene, Verdict::Agree, &[]);
 }
 

@@ -46,7 +46,7 @@ fn a_change_after_a_long_steady_time_is_dated_to_the_second() {
         let (got, want) = (scene.conclude(), noted_each_second.conclude(None));
         assert_eq!(got.timeline, want.timeline);
         let [episode] = &got.resolved[..] else { panic!("{:?}", got.resolved) };
-        assert_eq!(episode.diagnosis.since, want.resolved[0].diagnosis.since);
+        assert_eq!(episode.finding.since, want.resolved[0].finding.since);
         assert_eq!(
             (episode.last_seen, episode.resolved_at),
             (Some(at(mended - 1)), Some(at(mended)))

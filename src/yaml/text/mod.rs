@@ -23,7 +23,8 @@ use steps::Step;
 /// `changes` has a list for each document of `source`, and may end early.
 ///
 /// `None` if `source` has an error, or if no edit in place gives the changed documents. That is so
-/// for a change to a value that an alias shares, and for the removal of a field that `<<` brings in.
+/// for a change to a value that an alias shares, and for the removal of a field that `<<` brings
+/// in.
 pub fn apply_to_text(source: &str, changes: &[Vec<Change>]) -> Option<String> {
     let before = documents(source)?;
     let mut after = before.clone();

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::CloudReader;
 use super::compute::ApiCall;
 use super::link::Link;
-use crate::model::cloud::firewall::{Firewall, FirewallTarget, Network};
-use crate::model::cloud::{CloudError, CloudPart, Instance};
+use crate::clouds::gke::compute::firewall::{Firewall, FirewallTarget, Network};
+use crate::clouds::gke::compute::{CloudError, CloudPart, Instance};
 
 /// An instance's metadata holds the node's credentials, so only these fields are asked for.
 const INSTANCE_FIELDS: &str = "tags/items,serviceAccounts/email,networkInterfaces(name,network)";

@@ -1,4 +1,5 @@
-//! Reads VPC rules and the rules of firewall policies, which the API spells differently, as one type.
+//! Reads VPC rules and the rules of firewall policies, which the API spells differently, as one
+//! type.
 
 use std::ops::RangeInclusive;
 
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::network_at;
-use crate::model::cloud::firewall::{
+use crate::clouds::gke::compute::firewall::{
     Action, Addresses, DEFAULT_PRIORITY, FirewallLayer, FirewallRule, LayerKind,
 };
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::rules::EffectiveFirewalls;
 use super::*;
-use crate::model::cloud::firewall::{Admission, CheckFlow, DecidingRule};
+use crate::clouds::gke::compute::firewall::{Admission, CheckFlow, DecidingRule};
 
 fn with(mut base: Value, fields: Value) -> Value {
     base.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());

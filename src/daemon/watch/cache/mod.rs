@@ -10,9 +10,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::clients::kubernetes::{ApiError, WatchEvent, WatchScope};
+use crate::clouds;
 use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, PODS};
 use crate::k8s::{Event, LoadError, Name, Object, Refusal, Store};
-use crate::lb;
+use crate::lb::network::mesh_wide_namespace;
 use crate::sources::node::Namespaces;
 use changes::{Changes, is_spare_or_absent};
 use state::{Watch, WatchState};
@@ -76,7 +77,8 @@ impl ClusterCache {
         self.watches.iter().filter_map(Watch::outage).map(|(since, _)| since).min()
     }
 
-    /// What keeps the cache from being whole and current. An outage is told once, not for each kind.
+    /// What keeps the cache from being whole and current. An outage is told once, not for each
+    /// kind.
     pub fn error(&self) -> Option<String> {
         if let Some((_, error)) = self.watches.iter().find_map(Watch::outage) {
             return Some(format!("cannot reach the API server: {error}"));
@@ -102,7 +104,7 @@ impl ClusterCache {
             }
             return Ok(());
         }
-        lb::add_to(&mut self.store, object).map(drop)
+        clouds::add_to(&mut self.store, object).map(drop)
     }
 
     /// Adds or replaces an object, or with `None` removes it.
@@ -122,7 +124,10 @@ impl ClusterCache {
             self.changes.mark(&name.namespace);
         }
         // A route, a Gateway or a class can bear on the backends of any namespace.
-        if !resource.is_namespaced || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource) {
+        if !resource.is_namespaced
+            || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource)
+            || mesh_wide_namespace(resource) == Some(&name.namespace)
+        {
             self.changes.mark_all();
         }
         self.note_readability(index, name, added.and_then(Result::err));

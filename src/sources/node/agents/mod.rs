@@ -23,7 +23,7 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// A full node in trouble takes about half a mebibyte.
 const MAX_STATUS_BYTES: usize = 4 * 1024 * 1024;
 
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum AgentError {
     #[error("it does not answer")]
     Unreachable,

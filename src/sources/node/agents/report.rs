@@ -1,100 +1,83 @@
-//! What an agent says of one pod, turned back into an assessment.
-//!
-//! `/status` has each check's latest answer, but gives causes only as prose. So the checks are
-//! judged again here, and only the findings that the agent also reports are kept.
+//! What an agent says of one pod, as evidence on its backend.
 
-use std::sync::Arc;
+use serde::{Deserialize, Deserializer};
 
-use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
+use crate::lb::evidence::{PodTraffic, SeenCheck};
+use crate::model::observation::{Outcome, PassCriteria, PodName, RequestPath};
+use crate::model::probers;
+use crate::model::stages::Severity;
+use crate::model::symptom::{Sign, Symptom};
 
-use crate::model::observation::{
-    Endpoint, Observation, Outcome, PodName, Recognition, RequestPath, Sender, Vantage,
-};
-use crate::model::probers::Probers;
-use crate::verdict::{Assessment, PodFacts, Tracker, VerdictConfig};
+/// Of one pod's checks and findings, only this many are read.
+const MAX_ROWS: usize = 32;
 
-const MAX_CHECKS: usize = 32;
-
-/// Each check's latest answer is judged as if it had come this often, this far apart. Whether it
-/// has really lasted is for the agent to say, by its findings.
-const REPEATS: i32 = 12;
-const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
-
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct AgentReport {
     pub(super) name: String,
     checks: Vec<AgentCheck>,
-    pub findings: Vec<AgentFinding>,
+    findings: Vec<AgentFinding>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 struct AgentCheck {
     prober: String,
-    path: Option<String>,
+    path: Option<RequestPath>,
     status: Option<u16>,
     passing: Option<bool>,
-    container: Option<Arc<str>>,
-    port: Option<u16>,
-    evidence: String,
     current: bool,
 }
 
 /// Its text is untrusted.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct AgentFinding {
     pub code: String,
-    pub severity: String,
+    severity: Severity,
     pub message: String,
+    /// An agent of another version may send none, or one that this version cannot read.
+    #[serde(default, deserialize_with = "if_readable")]
+    symptom: Option<Symptom>,
+}
+
+fn if_readable<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Symptom>, D::Error> {
+    Ok(serde_json::from_value(serde_json::Value::deserialize(source)?).ok())
 }
 
 impl AgentReport {
-    /// `None` if the agent has seen no check with a status.
-    pub fn assess(&self, pod: PodName, facts: PodFacts, now: Timestamp) -> Option<Assessment> {
-        let probers = Probers::new(&[]);
-        let current = self.checks.iter().filter(|check| check.current).take(MAX_CHECKS);
-        let checks: Vec<_> =
-            current.filter_map(|check| self.observation(check, &probers)).collect();
-        if checks.is_empty() {
-            return None;
-        }
-        let mut tracker = Tracker::new(pod, Arc::new(VerdictConfig::default()));
-        tracker.pod = facts;
-        for age in (0..REPEATS).rev() {
-            let at = now.checked_sub(REPEAT_INTERVAL * age).ok();
-            for (sender, observation) in &checks {
-                tracker.record(*sender, observation.clone(), at);
-            }
-        }
-        let mut assessment = tracker.conclude(None);
-        assessment.forget_times();
-        assessment.findings.retain(|diagnosis| {
-            self.findings.iter().any(|finding| {
-                finding.code == diagnosis.kind.code
-                    && finding.severity == diagnosis.severity.to_string()
-            })
-        });
-        Some(assessment)
+    /// An agent knows only a checker's default. `criteria` are those of the backend's own check.
+    pub fn traffic(&self, pod: PodName, criteria: &PassCriteria) -> PodTraffic {
+        let is_accepted =
+            |prober, outcome| prober == criteria.prober && criteria.passes(outcome) == Some(true);
+        let symptoms =
+            self.findings.iter().filter_map(|finding| finding.symptom.clone()).take(MAX_ROWS);
+        let symptoms = Vec::from_iter(symptoms.filter(|it| !matches!(&it.sign, Sign::BadAnswer(bad) if is_accepted(it.checker(), bad.outcome))));
+
+        let seen = |check: &AgentCheck| {
+            let prober = probers::named(&check.prober)?;
+            let mut on_path =
+                symptoms.iter().filter(|it| it.checker() == prober && it.path == check.path);
+            let outcome = check
+                .status
+                .map(Outcome::Status)
+                .or_else(|| on_path.find_map(|it| it.sign.outcome()))?;
+            let is_regraded = prober.passes(outcome) == Some(false) && is_accepted(prober, outcome);
+            let passing = if is_regraded { Some(true) } else { check.passing };
+            Some(SeenCheck { prober, path: check.path.clone(), outcome, passing, last_seen: None })
+        };
+        let checks = self
+            .checks
+            .iter()
+            .filter(|check| check.current)
+            .take(MAX_ROWS)
+            .filter_map(seen)
+            .collect();
+        PodTraffic { pod, checks, symptoms }
     }
 
-    fn observation(&self, check: &AgentCheck, probers: &Probers) -> Option<(Sender, Observation)> {
-        // Without a finding, the failure has not lasted, and must not be repeated as if it had.
-        let is_lone_failure = check.passing == Some(false) && self.findings.is_empty();
-        if is_lone_failure {
-            return None;
-        }
-        let prober = probers.iter().find(|prober| prober.name == check.prober)?;
-        let evidence = match check.evidence.as_str() {
-            "user-agent" => Recognition::UserAgent,
-            "address" => Recognition::Address,
-            "readiness-path" => Recognition::ReadinessPath,
-            _ => Recognition::Rhythm,
-        };
-        let observation = Observation {
-            path: check.path.as_deref().map(RequestPath::new),
-            endpoint: Endpoint { container: check.container.clone(), port: check.port },
-            ..Observation::new(Vantage::Log, Outcome::Status(check.status?))
-        };
-        Some((Sender { prober, evidence }, observation))
+    /// The faults that come only as prose, and so can only be quoted.
+    pub fn unread_faults(&self) -> impl Iterator<Item = &AgentFinding> {
+        self.findings
+            .iter()
+            .filter(|it| it.severity > Severity::Info && it.symptom.is_none())
+            .take(MAX_ROWS)
     }
 }

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 
 use crate::k8s::Pod;
 use crate::k8s::conventions::{IGNORE_ANNOTATION, ignored_codes};
-use crate::lb;
-use crate::model::findings::{self, Kind};
+use crate::lb::Rule;
 use crate::model::text::printable;
 use crate::verdict::{PodFacts, Readiness};
+use crate::{clouds, findings};
 
 const EXPECT_LB_ANNOTATION: &str = "probelens.io/expect-lb";
 
@@ -37,7 +37,7 @@ impl From<&Pod> for PodRecord {
     fn from(pod: &Pod) -> Self {
         let status = &pod.status;
         let mut warnings = Vec::new();
-        let gate_checker = lb::expected_checker(pod);
+        let gate_checker = clouds::expected_checker(pod);
         let expects_lb = expects_lb(pod, &mut warnings).unwrap_or(gate_checker.is_some());
         let facts = PodFacts {
             workload: Some(printable(&pod.owner.name).into()),
@@ -80,7 +80,7 @@ fn expects_lb(pod: &Pod, warnings: &mut Vec<String>) -> Option<bool> {
     value
 }
 
-fn ignored(pod: &Pod, warnings: &mut Vec<String>) -> Vec<&'static Kind> {
+fn ignored(pod: &Pod, warnings: &mut Vec<String>) -> Vec<&'static Rule> {
     let list = pod.spec.annotations.get(IGNORE_ANNOTATION).map_or("", String::as_str);
     let mut kinds = Vec::new();
     for code in ignored_codes(list).take(findings::all().count()) {

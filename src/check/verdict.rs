@@ -1,0 +1,190 @@
+//! The one place that turns stages and findings into a verdict, for `check` and `watch` alike.
+
+use serde::Serialize;
+
+use super::{BackendReport, FrontendReport, StageReport};
+use crate::check::Report;
+use crate::lb::{Basis, Finding, Health, StatusEntry};
+use crate::model::check::Origin;
+use crate::model::stages::{Severity, Stage, State};
+
+/// The reasons of a verdict that is unknown.
+pub const AWAITING_LOAD_BALANCER: &str = "awaiting-load-balancer";
+pub const SYNC_ERROR: &str = "sync-error";
+pub const NOT_JUDGED: &str = "not-judged";
+
+/// The worse is the greater.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&'static str")]
+pub enum BackendVerdict {
+    Ok,
+    #[default]
+    Unknown,
+    AtRisk,
+    Failing,
+}
+
+/// What a backend comes to.
+#[derive(Debug, Clone)]
+pub struct Judgement {
+    pub verdict: BackendVerdict,
+    /// The code of the cause, or why the verdict is unknown. Empty if it is ok.
+    pub reason: &'static str,
+    /// The cause, or what was shown. It starts in lower case, and has no full stop.
+    pub summary: String,
+    pub stages: Vec<StageReport>,
+}
+
+/// Why a report with no findings is no all-clear.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inconclusive {
+    /// A stage of some backend is unknown.
+    Backend,
+    /// A frontend shows a failure that belongs to none of the backends.
+    Frontend,
+    NothingJudged,
+    /// A log that the user gave shows too little.
+    BlankLog,
+}
+
+impl BackendReport {
+    pub fn judge(&self) -> Judgement {
+        let stages = self.stages_with_findings();
+        let first_in = |state| stages.iter().find(|stage| stage.state == state);
+        let (verdict, reason, summary) = if let Some(cause) = self.faults().next() {
+            let verdict = if first_in(State::Failing).is_some() {
+                BackendVerdict::Failing
+            } else {
+                BackendVerdict::AtRisk
+            };
+            (verdict, cause.rule.code, cause.headline().0.to_owned())
+        } else if let Some(stage) = first_in(State::Unknown) {
+            let reason = match stage.stage {
+                _ if self.awaits_report => AWAITING_LOAD_BALANCER,
+                Stage::Config if self.has_sync_error => SYNC_ERROR,
+                _ => NOT_JUDGED,
+            };
+            (
+                BackendVerdict::Unknown,
+                reason,
+                self.doubt().map_or(&*stage.summary, |it| it.headline().0).to_owned(),
+            )
+        } else if !self.is_judged() {
+            let why = self
+                .findings
+                .iter()
+                .find(|finding| finding.stage <= Stage::Pods)
+                .map(|it| it.headline().0);
+            (
+                BackendVerdict::Unknown,
+                NOT_JUDGED,
+                why.unwrap_or("its check is not known").to_owned(),
+            )
+        } else {
+            (BackendVerdict::Ok, "", what_was_shown(&stages, self.is_from_cluster))
+        };
+        Judgement { verdict, reason, summary, stages }
+    }
+
+    /// The `info` finding that says what was seen and not explained.
+    pub fn doubt(&self) -> Option<&Finding> {
+        self.findings.iter().find(|it| {
+            !it.is_fault() && it.basis != Basis::Objects && it.stage <= Stage::HealthCheck
+        })
+    }
+
+    /// Whether its check is known, or is known to pass.
+    pub fn is_judged(&self) -> bool {
+        self.passes == Some(true)
+            || self.check.as_ref().is_some_and(|check| check.origin != Origin::Unknown)
+    }
+
+    fn stages_with_findings(&self) -> Vec<StageReport> {
+        // While the check fails, even a warning on the way to it is why.
+        let first_faulty = self.faults().map(|fault| fault.stage).min();
+        let down_at =
+            first_faulty.filter(|&stage| stage <= Stage::HealthCheck && self.passes == Some(false));
+        let all_pass =
+            self.passes == Some(true) && self.pods.iter().all(|pod| pod.passing != Some(false));
+
+        let mut stages = self.stages.clone();
+        for report in &mut stages {
+            let stage = report.stage;
+            let Some(fault) = self.faults().find(|fault| fault.stage == stage) else {
+                if stage == Stage::Config && self.has_sync_error {
+                    report.state = State::Unknown;
+                    report.summary =
+                        "its controller has reported an error, so the live check may differ from \
+                         this one"
+                            .into();
+                }
+                continue;
+            };
+            // A load balancer that exists goes on serving, whatever is wrong with its next update.
+            let is_latent = all_pass
+                && self.reported.passes() == Some(true)
+                && matches!(stage, Stage::Config | Stage::HealthCheck);
+            let fails =
+                (fault.severity == Severity::Critical && !is_latent) || down_at == Some(stage);
+            report.state = if fails { State::Failing } else { State::AtRisk };
+            report.summary = fault.headline().0.to_owned().into();
+        }
+        stages
+    }
+}
+
+fn what_was_shown(stages: &[StageReport], is_from_cluster: bool) -> String {
+    match stages.iter().find(|it| it.stage == Stage::HealthCheck) {
+        Some(StageReport { state: State::Ok, summary, .. }) => {
+            summary.replacen("it passes", "the health check passes", 1)
+        }
+        Some(StageReport { summary, .. }) if is_from_cluster => {
+            format!("no mistake in its objects; as for the check, {summary}")
+        }
+        _ => "no mistake in these manifests".to_owned(),
+    }
+}
+
+impl Report {
+    pub fn inconclusive(&self) -> Option<Inconclusive> {
+        let is_open = |backend: &BackendReport| {
+            backend.has_sync_error || backend.stages.iter().any(|it| it.state == State::Unknown)
+        };
+        let has_set_aside = self.in_baseline + self.accepted > 0;
+        if self.backends.iter().any(is_open) {
+            Some(Inconclusive::Backend)
+        } else if self.frontends.iter().any(FrontendReport::shows_failure) {
+            Some(Inconclusive::Frontend)
+        } else if !has_set_aside && !self.backends.iter().any(BackendReport::is_judged) {
+            Some(Inconclusive::NothingJudged)
+        } else {
+            self.has_blank_log.then_some(Inconclusive::BlankLog)
+        }
+    }
+}
+
+impl FrontendReport {
+    /// An entry that is matched with a backend has been weighed there, against newer evidence.
+    fn shows_failure(&self) -> bool {
+        let is_unmatched =
+            |entry: &&StatusEntry| entry.backend.is_none() || entry.is_default_backend;
+        self.has_sync_error
+            || self
+                .status
+                .entries
+                .iter()
+                .filter(is_unmatched)
+                .any(|entry| entry.health == Health::Unhealthy)
+    }
+}
+
+impl From<BackendVerdict> for &'static str {
+    fn from(verdict: BackendVerdict) -> Self {
+        match verdict {
+            BackendVerdict::Ok => "ok",
+            BackendVerdict::Unknown => "unknown",
+            BackendVerdict::AtRisk => "at-risk",
+            BackendVerdict::Failing => "failing",
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Paths of an Ingress that GKE refuses, or never routes to.
+
+use super::invalid;
+use crate::clouds::gke::ingress::INFO;
+use crate::clouds::gke::ingress::paths::{
+    Path, Shadowed, {self},
+};
+use crate::k8s::{Frontend, Object};
+use crate::lb::Finding;
+use crate::lb::fixes::Fix;
+use crate::yaml::{Change, Node};
+
+pub fn findings(ingress: &Frontend) -> Vec<Finding> {
+    let object = &ingress.object;
+    let wildcards = paths::all_in(ingress).filter(Path::has_refused_wildcard);
+    let mut findings: Vec<_> = wildcards.map(|path| wildcard(object, path)).collect();
+
+    let of_paths = paths::all_in(ingress).map(|path| &path.node["backend"]);
+    let backends = of_paths.chain([&object.tree["spec"]["defaultBackend"]]);
+    findings.extend(backends.filter_map(|backend| resource(object, &backend["resource"])));
+
+    let shadowed = paths::shadowed(ingress).into_iter().rev();
+    findings.extend(shadowed.filter_map(|shadowed| duplicate(object, &shadowed)));
+    findings
+}
+
+fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
+    let prefix = path.before_wildcard();
+    let old = path.node.to_json();
+    let mut new = old.clone();
+    new["path"] = prefix.into();
+    new["pathType"] = "Prefix".into();
+    let message = format!(
+        "in {ingress}, the path {} has a wildcard, which pathType {} does not allow",
+        path.text(),
+        path.path_type()
+    );
+    invalid(ingress, path.node["path"].line, "wildcard-path", message).stops(&INFO).fix(
+        Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
+            .edit(ingress, Change::substitute(&["spec", "rules"], old, new)),
+    )
+}
+
+fn resource(ingress: &Object, resource: &Node) -> Option<Finding> {
+    if resource.is_null() {
+        return None;
+    }
+    let message = format!(
+        "{ingress} has a {} resource as a backend, and GKE takes only Services",
+        resource["kind"].text()
+    );
+    let fix = Fix::saying("Send that traffic to a Service, or remove the path.");
+    Some(invalid(ingress, resource.line, "resource-backend", message).stops(&INFO).fix(fix))
+}
+
+/// Which of two backends is wanted cannot be told, so there is no edit.
+fn duplicate(ingress: &Object, Shadowed { path, by }: &Shadowed<'_>) -> Option<Finding> {
+    if path.node["backend"].to_json() == by.node["backend"].to_json() {
+        return None;
+    }
+    let shown =
+        |path: &Path<'_>| if path.text().is_empty() { "/*" } else { path.text() }.to_owned();
+    let message = format!(
+        "in {ingress}, the path {} gets no request: the later {} matches the same, and GKE keeps \
+         only the last",
+        shown(path),
+        shown(by)
+    );
+    let fix = Fix::saying(
+        "Give each backend a path of its own, or remove one. Only you know which is \
+            meant.",
+    );
+    Some(invalid(ingress, path.node.line, "duplicate-path", message).fix(fix))
+}

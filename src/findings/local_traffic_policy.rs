@@ -1,0 +1,64 @@
+use crate::lb::{Facts, Finding, Fix, Prediction, Rule, TargetMode};
+use crate::model::check::CheckFields;
+use crate::model::protocol::Protocol;
+use crate::model::stages::{Severity, Stage};
+use crate::yaml::Change;
+
+pub static RULE: Rule = Rule {
+    code: "local-traffic-policy",
+    stage: Stage::Network,
+    severity: Severity::Warning,
+    summary: "with externalTrafficPolicy Local, nodes that run no pod drop what reaches them",
+    explanation: "A load balancer that goes through the nodes checks every one, and one with no ready pod drops the check. Traffic still flows through the others, but the backend looks unhealthy, and requests fail for a while whenever a pod moves. It is not reported for a DaemonSet.\n\nAn NLB asks kube-proxy instead. Over TCP that check passes even on a node with no pod, and connections to that node are dropped.",
+    fix: "Behind an Ingress, set `externalTrafficPolicy: Cluster`, or make the pods the targets: \
+        NEGs on GKE, and the target type `ip` on AWS. The client's address is in X-Forwarded-For \
+        either way. For an NLB, check over HTTP.",
+    conditions: &[empty_nodes_fail, empty_nodes_pass],
+    on_pod: None,
+};
+
+fn empty_nodes_fail(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let (model, info) = (facts.model?, facts.info);
+    let Prediction { target, mode, traffic_protocol, .. } = *model.prediction();
+    let service = target.service;
+    let is_on_every_node = target.pods.iter().any(|pod| pod.owner.kind == "DaemonSet");
+    let is_through_nodes = mode != TargetMode::Pods && service.has_node_ports();
+    if !service.has_local_traffic_policy
+        || !is_through_nodes
+        || traffic_protocol == Protocol::Tcp
+        || is_on_every_node
+    {
+        return None;
+    }
+    let mut message = format!(
+        "with externalTrafficPolicy Local and no {}, every node that runs no ready pod fails the \
+         check",
+        info.pod_group
+    );
+    if mode == TargetMode::Unknown {
+        message += &format!(", unless {} gives the Service one by itself", info.builder);
+    }
+    let fix = if service.is_load_balancer() {
+        model.use_pod_targets().say("The Service's own load balancer keeps its policy.")
+    } else {
+        Fix::saying("Let every node forward. The client's address is still in X-Forwarded-For.")
+            .edit(&service.object, Change::set(&["spec", "externalTrafficPolicy"], "Cluster"))
+    };
+    Some(RULE.finding(target.at_spec("externalTrafficPolicy"), message).fix(fix))
+}
+
+fn empty_nodes_pass(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let prediction = facts.prediction().filter(|it| it.can_be_judged && !it.checks_pods)?;
+    if prediction.check.protocol != Protocol::Tcp
+        || !prediction.target.service.has_local_traffic_policy
+    {
+        return None;
+    }
+    let message = "with externalTrafficPolicy Local the check asks kube-proxy, and over TCP it \
+        passes even on a node that has no pod. Connections to such a node are dropped";
+    let fix = facts.set_check(
+        "Check over HTTP, so that kube-proxy's answer counts.",
+        CheckFields::of_protocol(Protocol::Http),
+    );
+    Some(RULE.finding(prediction.settings.as_ref()?.at.protocol.clone(), message).fix(fix))
+}

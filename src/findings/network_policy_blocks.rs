@@ -1,0 +1,133 @@
+use std::collections::BTreeSet;
+
+use serde_json::{Value as Json, json};
+
+use super::wrong_check_port;
+use crate::k8s::resource::NETWORK_POLICIES;
+use crate::lb::fixes::{free_name, new_object};
+use crate::lb::network::{PolicyBlock, Senders};
+use crate::lb::{Facts, Finding, Fix, Prediction, Rule, Spot};
+use crate::model::stages::{Severity, Stage};
+use crate::yaml::Node;
+
+pub static RULE: Rule = Rule {
+    code: "network-policy-blocks",
+    stage: Stage::Network,
+    severity: Severity::Warning,
+    summary: "a NetworkPolicy keeps the checks or users' requests from the pods",
+    explanation: "The kubelet's probes are never blocked, so the pods stay Ready. A policy must admit both the checked port and the serving port.\n\nWith a NEG, Google's checks come from 35.191.0.0/16. Without one they come through every node, with the node's address. A policy that admits only Google then passes just the nodes that run a pod: \"1 of 4 instances healthy\". AWS's and Azure's load balancers have addresses in your own network, so only policies that admit no address at all are reported there.\n\nIt is critical where the backend fails, and only `info` where the checks are known to get through, as when the cluster does not enforce policies.",
+    fix: "Add a further policy, since policies add up. On GKE, admit 35.191.0.0/16 and \
+        130.211.0.0/22, and for a regional load balancer the proxy-only subnet. Without a NEG, \
+        turn NEGs on as well, or admit the nodes' subnet. On AWS and Azure, admit the load \
+        balancer's subnets, and behind a layer-4 balancer the clients too.",
+    conditions: &[is_blocked],
+    on_pod: None,
+};
+
+fn is_blocked(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let PolicyBlock { flow, policies } = facts.network.policy.as_ref()?;
+    let (model, policy, port) = (facts.model?, &policies.first()?.object, flow.port);
+    let subject = match policies.len() {
+        1 => format!("{policy} does not admit"),
+        _ => format!("neither {policy} nor any other policy of the pods admits"),
+    };
+    let is_through_nodes = matches!(flow.senders, Senders::Nodes(_));
+    let message = match (&flow.check, flow.senders) {
+        _ if is_through_nodes => format!(
+            "{subject} the nodes to port {port}. Without a {} {} come through every node, so only \
+             the nodes that run a pod get through",
+            facts.info.pod_group,
+            flow.name()
+        ),
+        (Some(_), Senders::Ranges(_)) => format!(
+            "{subject} {}'s checkers, {}, to port {port}",
+            facts.info.cloud,
+            flow.senders.ranges().first()?
+        ),
+        (Some(_), _) => {
+            format!("{subject} the checks to port {port}. The kubelet's probes are never blocked")
+        }
+        (None, _) => {
+            format!(
+                "{subject} users' requests to port {port}. The check does not ask that port, \
+                so it cannot show this"
+            )
+        }
+    };
+
+    let real_check_passes = facts.real_check_passes();
+    let severity = if flow.check.is_some() && real_check_passes == Some(true) && !is_through_nodes {
+        Severity::Info
+    } else if facts.transcripts().any(|asked| asked.was_dropped(port)) {
+        Severity::Critical
+    } else {
+        Severity::Warning
+    };
+    let start = if is_through_nodes { model.use_pod_targets() } else { Fix::default() };
+    let finding = RULE
+        .finding(Spot::new(policy, policy.tree["spec"]["ingress"].line), message)
+        .severity(severity);
+    let finding =
+        if flow.check.is_some() { finding.follows([&wrong_check_port::RULE]) } else { finding };
+    Some(finding.fix(start.and(admit(facts, model.prediction(), flow.senders))))
+}
+
+/// A further policy for the backend's pods. Policies add up, so the others stay untouched.
+fn admit(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, senders: Senders) -> Fix {
+    let target = prediction.target;
+    let service = &target.service.object;
+    let checked_port = if prediction.checks_pods { prediction.checked_port() } else { None };
+    let ports = BTreeSet::from_iter([checked_port, target.serving_port()].into_iter().flatten());
+    let mut rules = vec![rule(senders.ranges(), ports)];
+    let mut fix = Fix::saying(match senders {
+        Senders::Ranges(_) | Senders::Nodes(_) => {
+            format!("Admit {}'s ranges with a further NetworkPolicy.", facts.info.cloud)
+        }
+        Senders::Private => {
+            "Add a policy that admits the load balancer. This one admits all private addresses, \
+             those of other pods too: narrow it to the load balancer's subnets."
+                .to_owned()
+        }
+        Senders::Clients => {
+            "Add a policy that admits both clients and nodes, since either address can arrive. \
+             Narrow it to your own ranges where you can."
+                .to_owned()
+        }
+    });
+    if matches!(senders, Senders::Clients) {
+        let clients = match service.tree["spec"]["loadBalancerSourceRanges"].items() {
+            [] => vec!["0.0.0.0/0".to_owned()],
+            ranges => ranges.iter().map(Node::text).collect(),
+        };
+        rules.insert(0, rule(clients, target.serving_port()));
+    } else if facts.reported.is_regional && !matches!(senders, Senders::Private) {
+        fix = fix.caution(
+            "Users' requests come from your proxy-only subnet, which must be admitted \
+                too.",
+        );
+    }
+
+    let is_taken =
+        |name: &str| facts.store.network_policies().contains_key(&service.name.sibling(name));
+    let name =
+        free_name(&format!("{}-{}-load-balancer", service.name.name, target.port.number), is_taken);
+    let spec = json!({
+        "podSelector": {"matchLabels": target.service.selector},
+        "policyTypes": ["Ingress"],
+        "ingress": rules,
+    });
+    fix.create(&new_object(
+        NETWORK_POLICIES.api_version,
+        NETWORK_POLICIES.kind,
+        &name,
+        service,
+        spec,
+    ))
+}
+
+fn rule(ranges: Vec<String>, ports: impl IntoIterator<Item = u16>) -> Json {
+    let from = Vec::from_iter(ranges.iter().map(|range| json!({"ipBlock": {"cidr": range}})));
+    let ports =
+        Vec::from_iter(ports.into_iter().map(|port| json!({"protocol": "TCP", "port": port})));
+    json!({"from": from, "ports": ports})
+}

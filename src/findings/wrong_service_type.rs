@@ -1,0 +1,46 @@
+use crate::lb::{Facts, Finding, Fix, NodePortNeed, Prediction, Rule};
+use crate::model::stages::{Severity, Stage};
+
+pub static RULE: Rule = Rule {
+    code: "wrong-service-type",
+    stage: Stage::Config,
+    severity: Severity::Critical,
+    summary: "the load balancer cannot reach this type of Service",
+    explanation: "A load balancer that goes through the nodes needs a nodePort. A ClusterIP \
+        Service has none, and `allocateLoadBalancerNodePorts: false` withholds it. An \
+        ExternalName Service is never a backend. On most clusters GKE adds the NEG annotation by \
+        itself, so a ClusterIP manifest without it is only `info`.",
+    fix: "On GKE, annotate the Service with `cloud.google.com/neg: '{\"ingress\":true}'`, which \
+        needs a VPC-native cluster. For an ALB, set `alb.ingress.kubernetes.io/target-type: ip`, \
+        and for an NLB `service.beta.kubernetes.io/aws-load-balancer-nlb-target-type: ip`. Or set \
+        `type: NodePort` instead.",
+    conditions: &[is_external_name, lacks_node_port],
+    on_pod: None,
+};
+
+fn is_external_name(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let target = facts.target().filter(|target| target.service.r#type == "ExternalName")?;
+    let finding = RULE.finding(
+        target.at_spec("type"),
+        "an ExternalName Service has no endpoints, so it cannot be a backend",
+    );
+    Some(finding.fix(Fix::saying("Send the traffic to a Service that selects pods.")))
+}
+
+fn lacks_node_port(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let model = facts.model?;
+    let Prediction { target, node_port_need, .. } = model.prediction();
+    let NodePortNeed { severity, note } = (*node_port_need)?;
+    let (key, why) = if target.service.withholds_node_port(target.port) {
+        ("allocateLoadBalancerNodePorts", "allocateLoadBalancerNodePorts is false")
+    } else if target.service.has_node_ports() {
+        return None;
+    } else {
+        ("type", "it is a ClusterIP Service")
+    };
+    let mut message =
+        format!("without a {} the load balancer needs a nodePort, and {why}", facts.info.pod_group);
+    message.extend(note.map(|note| format!(". {note}")));
+    let finding = RULE.finding(target.at_spec(key), message).severity(severity).stops(facts.info);
+    Some(finding.fix(model.use_pod_targets()))
+}

@@ -1,0 +1,68 @@
+use super::shared::seen;
+use super::shared_selector;
+use crate::lb::{Basis, Facts, Finding, Fix, Rule, is_management_port};
+use crate::model::phrases::share_of_pods;
+use crate::model::requests::Transcript;
+use crate::model::stages::{Severity, Stage};
+
+pub static RULE: Rule = Rule {
+    code: "wrong-target-port",
+    stage: Stage::Pods,
+    severity: Severity::Critical,
+    summary: "nothing listens on the Service's targetPort",
+    explanation: "Users' requests go to the targetPort, so they fail whatever the check's own \
+        port does. Moving the check to a port that answers would turn the backend healthy, and \
+        leave the outage as it is. It takes asking the pods to see this. From files, a likely \
+        case is `wrong-check-port` with the reason `target-port`.",
+    fix: "Set the Service's `targetPort` to the port on which the app serves, or make the app \
+        listen on the port that is set.",
+    conditions: &[is_closed],
+    on_pod: None,
+};
+
+fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let (prediction, target) = (facts.prediction()?, facts.target()?);
+    let serving_port = |asked: &Transcript| asked.plan.traffic.as_ref().map(|request| request.port);
+    let tried = facts.transcripts().filter_map(|asked| Some((asked, serving_port(asked)?)));
+    let tried = Vec::from_iter(tried.filter(|(asked, port)| asked.is_open(*port).is_some()));
+    let closed = Vec::from_iter(tried.iter().filter(|(asked, port)| asked.is_closed(*port)));
+    let &&(asked, port) = closed.iter().min_by_key(|(asked, _)| !asked.is_searched)?;
+    // Where the check asks the same port, the pods that refuse it beside others are `pods-failing`.
+    if closed.len() < tried.len() && prediction.checks_serving_port() {
+        return None;
+    }
+
+    let pods = share_of_pods(closed.len(), tried.len());
+    let message =
+        format!("the Service sends requests to port {port}, and nothing listens there in {pods}");
+    let mut ports = asked.exchanges.iter().map(|exchange| exchange.attempt.request.port);
+    let answering =
+        ports.find(|&other| asked.is_open(other) == Some(true) && may_serve(facts, other));
+    let fix = match answering {
+        Some(other) if closed.len() == tried.len() => Fix::saying(format!(
+            "Port {other} does answer, so set the Service's targetPort to that."
+        ))
+        .and(target.set_port_field("targetPort", other))
+        .caution(format!("If the app is meant to serve on {port}, make it listen there instead.")),
+        _ => seen::look_at_pod(
+            facts,
+            &asked.pod.name,
+            &format!(
+                "make the app listen on 0.0.0.0:{port}, or set the Service's targetPort to \
+                the port on which it serves. This shows its ports and its events:"
+            ),
+        ),
+    };
+    Some(
+        RULE.finding(target.at_port(), message)
+            .basis(Basis::Seen)
+            .follows([&shared_selector::RULE])
+            .fix(fix),
+    )
+}
+
+/// Sending users to a port for metrics or administration would expose it, and serve them nothing.
+fn may_serve(facts: &Facts<'_, '_>, port: u16) -> bool {
+    let mut declared = facts.backend.pods().iter().flat_map(|pod| pod.spec.ports());
+    !declared.any(|declared| declared.number == port && is_management_port(&declared.name))
+}

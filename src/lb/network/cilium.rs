@@ -1,0 +1,166 @@
+//! CiliumNetworkPolicy, and its form for the whole cluster. To Cilium, a load balancer is `world`.
+
+use super::{Admission, Flow, Match, MeshBlock, Senders, policy, unreadable};
+use crate::k8s::{Labels, Object, Pod, Resource, Selector};
+use crate::lb::{Fix, Spot, Target};
+use crate::yaml::{Node, Port};
+
+pub static POLICIES: Resource = Resource::namespaced(
+    "CiliumNetworkPolicy",
+    "cilium.io/v2",
+    "ciliumnetworkpolicies",
+    "one may be blocking the checks",
+);
+pub static CLUSTER_POLICIES: Resource = Resource::of_cluster(
+    "CiliumClusterwideNetworkPolicy",
+    "cilium.io/v2",
+    "ciliumclusterwidenetworkpolicies",
+    "one may be blocking the checks",
+);
+
+const NAMESPACE_LABEL: &str = "io.kubernetes.pod.namespace";
+
+pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admission {
+    let specs = specs_for(target, pod);
+    let block = |policy: &Object, spec: &Node, message: String, fix: Fix| {
+        let at = Spot::new(policy, spec.line);
+        Admission::Blocked(Box::new(MeshBlock {
+            flow: flow.clone(),
+            reason: "cilium",
+            at,
+            message,
+            fix,
+        }))
+    };
+    let (name, port) = (flow.name(), flow.port);
+    let ranges = flow.senders.ranges().join(", ");
+    let denials = specs
+        .iter()
+        .map(|&(policy, spec)| (any_rule(&spec["ingressDeny"], pod, flow), policy, spec));
+    match denials.max_by_key(|(matched, ..)| *matched) {
+        Some((Match::Yes, policy, spec)) => {
+            let fix = Fix::saying(format!("Leave {ranges} out of its `ingressDeny`."));
+            return block(policy, spec, format!("{policy} denies {name} on port {port}"), fix);
+        }
+        Some((Match::Maybe, policy, _)) => {
+            return Admission::Unknown(format!("what {policy} denies cannot be judged"));
+        }
+        _ => {}
+    }
+
+    let is_admitted_by_kubernetes = || {
+        let mut guarded = target.guarded_pods();
+        guarded.any(|(other, policies)| {
+            std::ptr::eq(other, pod) && policy::admits(pod, policies, flow)
+        })
+    };
+    if let Some(&(policy, spec)) = specs.iter().find(|(_, spec)| denies_by_default(spec))
+        && allowance(target, pod, flow) == Match::No
+        && !is_admitted_by_kubernetes()
+    {
+        let source = match flow.senders {
+            Senders::Nodes(_) => "`fromEntities: [remote-node]`".to_owned(),
+            _ => format!("`fromCIDR` for {ranges}"),
+        };
+        let fix = Fix::saying(format!("Add an `ingress` rule with {source}, to port {port}."));
+        return block(
+            policy,
+            spec,
+            format!(
+                "neither {policy} nor any other policy of the pods admits {name} to port \
+                {port}"
+            ),
+            fix,
+        );
+    }
+    let coverage = &target.store.coverage;
+    match [&POLICIES, &CLUSTER_POLICIES]
+        .into_iter()
+        .find(|it| coverage.is_refused(it, target.namespace()))
+    {
+        Some(resource) => unreadable(resource, target.namespace()),
+        None => Admission::Admitted,
+    }
+}
+
+/// Whether some rule of Cilium's lets a flow in.
+pub(super) fn allowance(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Match {
+    Match::any(specs_for(target, pod).iter().map(|(_, spec)| any_rule(&spec["ingress"], pod, flow)))
+}
+
+/// The specs that select a pod. One policy can have several.
+fn specs_for<'a>(target: &Target<'a>, pod: &Pod) -> Vec<(&'a Object, &'a Node)> {
+    let store = target.store;
+    let of_cluster = store.objects(CLUSTER_POLICIES.group(), CLUSTER_POLICIES.kind);
+    let mut selecting = Vec::new();
+    for policy in store.objects_in(&POLICIES, target.namespace()).chain(of_cluster) {
+        let specs = [&policy.tree["spec"]].into_iter().chain(policy.tree["specs"].items());
+        selecting.extend(
+            specs.filter(|spec| selects(&spec["endpointSelector"], pod)).map(|spec| (policy, spec)),
+        );
+    }
+    selecting
+}
+
+/// Cilium's labels have a source before their name, and the namespace is one of them.
+fn selects(written: &Node, pod: &Pod) -> bool {
+    let (true, Ok(selector)) = (written.is_map(), Selector::read(written)) else { return false };
+    let mut labels = Labels::new();
+    let namespace = (&NAMESPACE_LABEL.to_owned(), &pod.object.name.namespace);
+    for (key, value) in pod.spec.labels.iter().chain([namespace]) {
+        labels.extend(["", "k8s:", "any:"].map(|source| (format!("{source}{key}"), value.clone())));
+    }
+    selector.matches(&labels)
+}
+
+fn denies_by_default(spec: &Node) -> bool {
+    let has_rules = !spec["ingress"].items().is_empty() || !spec["ingressDeny"].items().is_empty();
+    has_rules && spec["enableDefaultDeny"]["ingress"].to_json() != false
+}
+
+fn any_rule(rules: &Node, pod: &Pod, flow: &Flow) -> Match {
+    Match::any(
+        rules
+            .items()
+            .iter()
+            .map(|rule| has_port(rule, pod, flow.port).min(has_senders(rule, flow))),
+    )
+}
+
+fn has_port(rule: &Node, pod: &Pod, port: u16) -> Match {
+    let is_port = |entry: &Node| {
+        let written = entry["port"].text();
+        let first = written.parse().ok().or_else(|| pod.spec.port_number(&Port::Name(written)));
+        let last = entry.port_number("endPort").ok().flatten().or(first);
+        let is_tcp = entry["protocol"].as_str().is_none_or(|name| matches!(name, "TCP" | "ANY"));
+        is_tcp
+            && first
+                .zip(last)
+                .is_some_and(|(first, last)| first == 0 || (first..=last).contains(&port))
+    };
+    let groups = rule["toPorts"].items();
+    Match::from(
+        groups.is_empty() || groups.iter().flat_map(|group| group["ports"].items()).any(is_port),
+    )
+}
+
+fn has_senders(rule: &Node, flow: &Flow) -> Match {
+    // A rule with ports and no source admits anyone to them, and an empty rule nobody.
+    if !rule.entries().any(|(key, _)| key.starts_with("from")) {
+        return Match::from(!rule["toPorts"].items().is_empty());
+    }
+    let has_entity = |wanted: &[&str]| {
+        Match::from(
+            rule["fromEntities"].items().iter().any(|it| wanted.contains(&it.text().as_str())),
+        )
+    };
+    if matches!(flow.senders, Senders::Nodes(_)) {
+        // Ranges of addresses do not match nodes.
+        return has_entity(&["all", "cluster", "remote-node"])
+            .max(Match::from(!rule["fromNodes"].is_null()).min(Match::Maybe));
+    }
+    let sets = rule["fromCIDRSet"].items();
+    let has_group = Match::from(sets.iter().any(|set| set["cidr"].is_null())).min(Match::Maybe);
+    let ranges = rule["fromCIDR"].items().iter().chain(sets.iter().map(|set| &set["cidr"]));
+    has_entity(&["all", "world", "world-ipv4"]).max(flow.senders.are_among(ranges)).max(has_group)
+}

@@ -1,0 +1,26 @@
+//! Kubernetes's own NetworkPolicy.
+
+use super::{Flow, Match, cilium};
+use crate::k8s::{NetworkPolicy, Pod};
+use crate::lb::Target;
+
+/// A flow that none of a pod's NetworkPolicies admits.
+#[derive(Debug)]
+pub struct PolicyBlock<'a> {
+    pub flow: Flow,
+    /// Those that apply to the pod. It is never empty.
+    pub policies: Vec<&'a NetworkPolicy>,
+}
+
+pub(super) fn block<'a>(target: &Target<'a>, flow: &Flow) -> Option<PolicyBlock<'a>> {
+    let (_, policies) = target.guarded_pods().find(|(pod, policies)| {
+        // Where Cilium enforces both kinds, what either admits gets in.
+        !admits(pod, policies, flow) && cilium::allowance(target, pod, flow) == Match::No
+    })?;
+    Some(PolicyBlock { flow: flow.clone(), policies: policies.to_vec() })
+}
+
+pub(super) fn admits(pod: &Pod, policies: &[&NetworkPolicy], flow: &Flow) -> bool {
+    let blocks = policies.iter().flat_map(|policy| policy.admitted(&pod.spec, flow.port));
+    flow.senders.are_in(blocks) != Match::No
+}

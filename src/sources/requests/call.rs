@@ -1,0 +1,205 @@
+//! One request on a connection of its own.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use http::header::LOCATION;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::AlertDescription::NoApplicationProtocol;
+use rustls::Error::{AlertReceived, InvalidMessage};
+use tokio::time::timeout_at;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::grpc;
+use super::route::ByteStream;
+use crate::clients::unverified;
+use crate::decode::answer::ResponseHead;
+use crate::model::observation::{Mismatch, Outcome, Silence};
+
+/// The kubelet reads this much of a body, within its timeout.
+const MAX_BODY_BYTES: usize = 10 * 1024;
+
+const GAVE_UP: Outcome = Outcome::NoAnswer(Silence::GaveUp);
+const CLOSED: Outcome = Outcome::NoAnswer(Silence::Closed);
+
+/// How a request is put on the connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    Http1,
+    /// HTTP/2 with no TLS and no upgrade, as gRPC uses it.
+    PlainHttp2,
+    TlsHttp1,
+    TlsHttp2,
+    /// TLS, with whichever version the app prefers.
+    TlsEither,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub framing: Framing,
+    /// The request in the form of HTTP/1, with a `Host` header.
+    pub request: Request<Full<Bytes>>,
+    /// Whether a body that stalls or breaks fails the check.
+    pub awaits_body: bool,
+}
+
+/// What the app sent. It does not outlive the request.
+pub struct Reply {
+    pub head: ResponseHead,
+    pub body: Vec<u8>,
+    pub grpc_status: Option<u8>,
+    /// When the checker would have had all that it waits for.
+    pub completed: Instant,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct NoReply {
+    pub outcome: Outcome,
+    pub in_handshake: bool,
+}
+
+impl From<Outcome> for NoReply {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, in_handshake: false }
+    }
+}
+
+impl Call {
+    pub async fn make(
+        self,
+        stream: Box<dyn ByteStream>,
+        pod: IpAddr,
+        deadline: Instant,
+    ) -> Result<Reply, NoReply> {
+        let offers: &[&str] = match self.framing {
+            Framing::Http1 => return Ok(self.exchange(stream, false, deadline).await?),
+            Framing::PlainHttp2 => return Ok(self.exchange(stream, true, deadline).await?),
+            Framing::TlsHttp1 => &[],
+            Framing::TlsHttp2 => &["h2"],
+            Framing::TlsEither => &["h2", "http/1.1"],
+        };
+        let stream = before(deadline, handshake(stream, pod, offers)).await;
+        let stream = stream.map_err(|outcome| NoReply { outcome, in_handshake: true })?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        if self.framing == Framing::TlsHttp2 && !is_http2 {
+            return Err(Outcome::Protocol(Mismatch::NoHttp2).into());
+        }
+        Ok(self.exchange(Box::new(stream), is_http2, deadline).await?)
+    }
+
+    async fn exchange(
+        mut self,
+        stream: Box<dyn ByteStream>,
+        is_http2: bool,
+        deadline: Instant,
+    ) -> Result<Reply, Outcome> {
+        if is_http2 {
+            self.move_host_to_authority().ok_or(CLOSED)?;
+        }
+        let sending = async { send(self.request, stream, is_http2).await.map_err(outcome_of) };
+        let (response, _connection) = before(deadline, sending).await?;
+        let location = response.headers().get(LOCATION).map(|value| value.as_bytes());
+        let mut reply = Reply {
+            head: ResponseHead::new(response.status().as_u16(), location),
+            body: Vec::new(),
+            grpc_status: grpc::status(response.headers()),
+            completed: Instant::now(),
+        };
+        if self.awaits_body {
+            before(deadline, read_body(response.into_body(), &mut reply)).await?;
+            reply.completed = Instant::now();
+        } else if reply.head.wants_body() {
+            // The status has decided already. The body can only add the reason.
+            before(deadline, read_body(response.into_body(), &mut reply)).await.ok();
+        }
+        Ok(reply)
+    }
+
+    /// hyper itself leaves `PodConnection` out of HTTP/2.
+    fn move_host_to_authority(&mut self) -> Option<()> {
+        let host = self.request.headers_mut().remove(http::header::HOST)?;
+        let scheme = if self.framing == Framing::PlainHttp2 { "http" } else { "https" };
+        let url = format!("{scheme}://{}{}", host.to_str().ok()?, self.request.uri());
+        *self.request.uri_mut() = url.parse().ok()?;
+        Some(())
+    }
+}
+
+/// An address as the server's name means that no SNI is sent.
+async fn handshake(
+    stream: Box<dyn ByteStream>,
+    pod: IpAddr,
+    offers: &[&str],
+) -> Result<TlsStream<Box<dyn ByteStream>>, Outcome> {
+    let mut config = unverified::client_config().map_err(|_| CLOSED)?;
+    config.alpn_protocols = offers.iter().map(|offer| offer.as_bytes().to_vec()).collect();
+    let handshake = TlsConnector::from(Arc::new(config)).connect(pod.into(), stream);
+    handshake.await.map_err(|error| match unverified::tls_error(&error) {
+        Some(InvalidMessage(_)) => Outcome::Protocol(Mismatch::TlsToPlain),
+        Some(AlertReceived(NoApplicationProtocol)) => Outcome::Protocol(Mismatch::NoHttp2),
+        _ => CLOSED,
+    })
+}
+
+/// The connection lasts as long as the handle.
+async fn send(
+    request: Request<Full<Bytes>>,
+    stream: Box<dyn ByteStream>,
+    is_http2: bool,
+) -> hyper::Result<(Response<Incoming>, AbortOnDropHandle<hyper::Result<()>>)> {
+    let io = TokioIo::new(stream);
+    if is_http2 {
+        let (mut sender, connection) = http2::handshake(TokioExecutor::new(), io).await?;
+        let connection = AbortOnDropHandle::new(tokio::spawn(connection));
+        return Ok((sender.send_request(request).await?, connection));
+    }
+    let mut builder = http1::Builder::new();
+    let (mut sender, connection) = builder.title_case_headers(true).handshake(io).await?;
+    let connection = AbortOnDropHandle::new(tokio::spawn(connection));
+    Ok((sender.send_request(request).await?, connection))
+}
+
+async fn read_body(mut body: Incoming, reply: &mut Reply) -> Result<(), Outcome> {
+    while reply.body.len() < MAX_BODY_BYTES
+        && let Some(frame) = body.frame().await
+    {
+        match frame {
+            Ok(frame) => {
+                if let Some(data) = frame.data_ref() {
+                    reply.head.add_body(data);
+                    reply.body.extend(data.iter().take(MAX_BODY_BYTES - reply.body.len()));
+                }
+                if let Some(trailers) = frame.trailers_ref() {
+                    reply.grpc_status = grpc::status(trailers);
+                }
+            }
+            // Servers often reset the connection after refusing a request, and the refusal stands.
+            Err(_) if reply.head.status >= 400 => break,
+            Err(_) => return Err(CLOSED),
+        }
+    }
+    Ok(())
+}
+
+fn outcome_of(error: hyper::Error) -> Outcome {
+    let cause = std::error::Error::source(&error).and_then(|it| it.downcast_ref::<hyper::Error>());
+    // A server that speaks first, as gRPC does, is read before the request has been sent.
+    let spoke_first =
+        cause.is_some_and(|cause| !cause.is_incomplete_message() && !cause.is_closed());
+    if error.is_parse() || spoke_first { Outcome::NoAnswer(Silence::NotHttp) } else { CLOSED }
+}
+
+async fn before<T>(
+    deadline: Instant,
+    step: impl Future<Output = Result<T, Outcome>>,
+) -> Result<T, Outcome> {
+    timeout_at(deadline.into(), step).await.unwrap_or(Err(GAVE_UP))
+}
