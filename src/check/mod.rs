@@ -18,6 +18,8 @@ mod report;
 mod repository;
 mod stages;
 mod stopped;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod verdict;
 

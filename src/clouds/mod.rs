@@ -9,6 +9,8 @@ pub mod azure;
 mod common;
 pub mod gke;
 mod provider;
+#[cfg(test)]
+mod tests;
 pub mod unmodelled;
 
 use std::sync::LazyLock;

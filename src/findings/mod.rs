@@ -6,6 +6,8 @@
 
 pub mod cause;
 pub mod shared;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 

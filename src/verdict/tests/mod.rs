@@ -11,13 +11,14 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Assessment, FindingChange, PodFacts, Readiness, Tracker, UnknownReason, Verdict, VerdictConfig,
+    Assessment, FindingChange, PodFacts, PodFinding, Readiness, Tracker, UnknownReason, Verdict,
+    VerdictConfig,
 };
 use crate::model::observation::{
     Observation, Outcome, PodName, Recognition, RequestPath, Sender, Vantage,
 };
 use crate::model::probers::{GOOGLE_HC as LB, KUBE_PROBE as KUBELET, Prober, Probers};
-use crate::render::traffic::{finding, message, notes};
+use crate::render::traffic::{finding_text, notes};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_790_000_000 + second).unwrap()
@@ -104,8 +105,12 @@ fn resolved_codes(assessment: &Assessment) -> Vec<&'static str> {
     assessment.resolved.iter().map(|earlier| earlier.finding.rule.code).collect()
 }
 
+fn message(finding: &PodFinding) -> String {
+    finding.describe().message
+}
+
 fn first_fix(assessment: &Assessment) -> String {
-    finding(assessment, &assessment.findings[0]).fix.to_string()
+    finding_text(assessment, &assessment.findings[0]).fix.to_string()
 }
 
 #[track_caller]

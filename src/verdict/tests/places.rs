@@ -140,8 +140,8 @@ fn a_checker_that_cannot_connect_is_not_listening_but_a_port_scan_is_nothing() {
             tracker.observe(attempt.clone(), Some(at(second)));
         }
         let assessment = tracker.conclude(None);
-        let worst = finding(&assessment, &assessment.findings[0]);
-        format!("{} {} {}", worst.severity, worst.rule.code, worst.reason.unwrap_or("-"))
+        let worst = finding_text(&assessment, &assessment.findings[0]);
+        format!("{} {} {}", worst.severity, worst.code, worst.reason.unwrap_or("-"))
     };
     let steady = [0, 10, 20, 30, 40, 50];
     for (silence, clue, reason) in [

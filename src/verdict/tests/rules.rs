@@ -1,11 +1,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::model::findings::Severity;
-use crate::model::findings::traffic::path_mismatch::RULE;
-use crate::model::findings::traffic::status_mismatch::RULE;
+use crate::findings::{path_mismatch, status_mismatch};
 use crate::model::observation::{Mismatch, PassCriteria};
 use crate::model::probers::{AWS_ELB, AZURE_APP_GATEWAY, Provider};
+use crate::model::stages::Severity;
 use crate::verdict::SourceState;
 
 #[test]
