@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use crate::support::repository_file;
 
 /// A folder may import from its own layer and from those before it.
-const LAYERS: [&[&str]; 15] = [
+const LAYERS: [&[&str]; 17] = [
     &["model"],
     &["yaml"],
     &["k8s"],
     &["decode"],
-    &["verdict"],
     &["lb"],
+    &["findings"],
+    &["clouds"],
+    &["verdict"],
     &["check"],
     &["inject"],
     &["render"],
@@ -52,7 +54,7 @@ const IMPURE: &[&str] = &[
     ".elapsed()",
 ];
 
-const VENDOR_FREE_FOLDERS: [&str; 2] = ["k8s", "verdict"];
+const VENDOR_FREE_FOLDERS: [&str; 3] = ["k8s", "lb", "verdict"];
 
 const VENDORS: &[&str] = &[
     "google",
@@ -112,12 +114,17 @@ fn code_of(folder: &str) -> Vec<SourceLine> {
     lines
 }
 
-/// The top-level folders that a line names. A group, as in `crate::{a, b}`, gives an empty name.
+/// The top-level folders that a line names. A group that goes on in the next line gives an empty
+/// name, which no layer has.
 fn imports(code: &str, depth: usize) -> Vec<&str> {
     let from_root = ["crate::".to_owned(), "super::".repeat(depth)];
     let paths =
         from_root.iter().flat_map(|prefix| code.split(prefix.as_str()).skip(1).collect::<Vec<_>>());
-    paths.filter_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next()).collect()
+    let members = paths.flat_map(|path| match path.strip_prefix('{') {
+        Some(group) => group.split(", ").collect(),
+        None => vec![path],
+    });
+    members.filter_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next()).collect()
 }
 
 /// Whether `name` stands in the code by itself, and not as a part of a longer identifier.
@@ -181,7 +188,7 @@ fn the_logic_does_no_io_and_reads_no_clock() {
 }
 
 #[test]
-fn the_verdict_and_the_kubernetes_model_name_no_vendor() {
+fn the_verdict_and_the_common_models_name_no_vendor() {
     assert_no_line(&VENDOR_FREE_FOLDERS, |_, line| vendor_in(&line.code).is_some());
 }
 
@@ -195,7 +202,8 @@ fn only_the_command_line_uses_untyped_errors() {
 fn the_rules_recognise_what_they_forbid() {
     assert_eq!(imports("let a = crate::cli::run(super::super::lb::X);", 2), ["cli", "lb"]);
     assert_eq!(imports("use super::sibling;", 2), [""; 0]);
-    assert_eq!(imports("use crate::{cli, model};", 2), [""]);
+    assert_eq!(imports("use crate::{cli, model};", 2), ["cli", "model"]);
+    assert_eq!(imports("use crate::{", 2), [""]);
     assert!(names("Timestamp::now()", "::now()") && names("use std::fs::File;", "fs::"));
     assert!(!names("refs::first(awaited)", "fs::") && !names("awaited", "await"));
     assert_eq!(
