@@ -36,7 +36,7 @@ fn lacks_node_port(facts: &Facts<'_, '_>) -> Option<Finding> {
     } else if target.service.has_node_ports() {
         return None;
     } else {
-        ("type", "it is a ClusterIP Service")
+        ("type", "the Service is of type ClusterIP")
     };
     let mut message =
         format!("without a {} the load balancer needs a nodePort, and {why}", facts.info.pod_group);

@@ -15,6 +15,8 @@ pub struct AnnotationKeys {
     pub success_codes: &'static str,
     pub interval: &'static str,
     pub timeout: &'static str,
+    /// By how many seconds the interval must exceed the timeout.
+    pub interval_margin: i64,
     pub thresholds: [&'static str; 2],
     pub allowed_statuses: RangeInclusive<u16>,
 }
@@ -31,6 +33,7 @@ pub static ALB: AnnotationKeys = AnnotationKeys {
     success_codes: "success-codes",
     interval: "healthcheck-interval-seconds",
     timeout: "healthcheck-timeout-seconds",
+    interval_margin: 1,
     thresholds: ["healthy-threshold-count", "unhealthy-threshold-count"],
     allowed_statuses: 200..=499,
 };
@@ -42,6 +45,7 @@ pub static NLB: AnnotationKeys = AnnotationKeys {
     success_codes: "healthcheck-success-codes",
     interval: "healthcheck-interval",
     timeout: "healthcheck-timeout",
+    interval_margin: 0,
     thresholds: ["healthcheck-healthy-threshold", "healthcheck-unhealthy-threshold"],
     allowed_statuses: 200..=599,
 };

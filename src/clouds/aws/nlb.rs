@@ -28,7 +28,7 @@ static INFO: ControllerInfo = ControllerInfo {
     name: "aws-nlb",
     resources: &[],
     abilities: Abilities { tcp: true, statuses: true, ..Abilities::NONE },
-    interval_margin: Some(0),
+    interval_margin: Some(NLB.interval_margin),
     check_follows_traffic: false,
     ..alb::INFO
 };

@@ -105,7 +105,7 @@ impl<'a> TargetGroup<'a> {
                 let meant = target.pod_port(port).and_then(|number| self.port_value(number));
                 let message = format!(
                     "healthcheck-port names the Service's port {}, whose targetPort is a name \
-                     too. So the controller stops with \"cannot use named healthCheckPort\"",
+                     too. The controller then stops with \"cannot use named healthCheckPort\"",
                     port.name
                 );
                 let finding =
@@ -133,7 +133,7 @@ impl<'a> TargetGroup<'a> {
     pub fn predict(&self, settings: &AnnotatedCheck<'a>, traffic: Protocol) -> Prediction<'a> {
         let is_created = !self.annotations.has_fatal_finding() && !self.lacks_node_port();
         let note = (!self.target.service.has_node_ports())
-            .then_some("So the controller stops with \"TargetGroup port is empty\"");
+            .then_some("The controller then stops with \"TargetGroup port is empty\"");
         // A target type that cannot be read may have been meant as `ip`.
         let is_needed = self.lacks_node_port() && self.annotations.findings.is_empty();
         Prediction {
@@ -213,8 +213,8 @@ fn plain_settings(keys: &AnnotationKeys, change: &CheckFields) -> Vec<(&'static 
         let within =
             |seconds: i64, range: RangeInclusive<i64>| seconds.clamp(*range.start(), *range.end());
         let timeout = within(timing.timeout_seconds, TIMEOUT_SECONDS);
-        // An ALB refuses a timeout that equals the interval.
-        let interval = within(timing.interval_seconds.max(timeout + 1), INTERVAL_SECONDS);
+        let shortest = timeout + keys.interval_margin;
+        let interval = within(timing.interval_seconds.max(shortest), INTERVAL_SECONDS);
         settings.push((keys.interval, interval.to_string()));
         settings.push((keys.timeout, timeout.to_string()));
     }

@@ -149,12 +149,12 @@ impl<'a> Annotations<'a> {
 
     fn note(&mut self, annotation: &Annotation<'_>, fault: &str, fix: Fix) {
         let (severity, result) = if self.is_strict {
-            (Severity::Critical, "cannot apply the load balancer's settings")
+            (Severity::Critical, "then cannot apply the load balancer's settings")
         } else {
             (Severity::Warning, "will not use it")
         };
         let message = format!(
-            "in {}, {} {fault}. So its controller {result}",
+            "in {}, {} {fault}. Its controller {result}",
             annotation.object, annotation.key
         );
         self.findings.push(annotation.invalid("malformed", message).severity(severity).fix(fix));

@@ -42,7 +42,7 @@ pub(super) static INFO: ControllerInfo = ControllerInfo {
     stops_on_error: false,
     probe_use: ProbeUse::Never,
     abilities: Abilities { statuses: true, ..Abilities::NONE },
-    interval_margin: Some(1),
+    interval_margin: Some(ALB.interval_margin),
     sends_from_ranges: false,
     firewall: "a security group",
     has_live_state: false,

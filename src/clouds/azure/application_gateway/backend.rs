@@ -233,7 +233,7 @@ impl<'a> BackendModel<'a> for ApplicationGatewayBackend<'a> {
     fn set_traffic_protocol(&self, protocol: Protocol) -> Fix {
         let fix = Fix::saying(format!(
             "Make Application Gateway speak {} to the pods.",
-            scheme(protocol)
+            scheme(protocol).to_uppercase()
         ));
         self.split_if_shared()
             .unwrap_or_else(|| fix.and(self.annotations.set(PROTOCOL, scheme(protocol))))

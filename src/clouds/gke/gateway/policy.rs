@@ -70,6 +70,7 @@ fn read_config(object: &Object, findings: &mut Vec<Finding>) -> CheckFields {
     let written = Protocol::ALL.into_iter().find(|protocol| !node[&block_of(*protocol)].is_null());
     let protocol = Protocol::meant_by(&node["type"].text()).or(written).unwrap_or(Protocol::Http);
     let block = block_of(protocol);
+    let other_block = if node[&block].is_null() { written.map(block_of) } else { None };
     let block_path = [&CONFIG[..], &[&block]].concat();
     let known: &[&str] = match protocol {
         Protocol::Tcp => &["request", "response", "proxyHeader"],
@@ -86,12 +87,17 @@ fn read_config(object: &Object, findings: &mut Vec<Finding>) -> CheckFields {
             Some(protocol.name().into()),
         );
     }
-    config.allow_only(&["type", &block], |key| {
+    let allowed = Vec::from_iter(["type", &block].into_iter().chain(other_block.as_deref()));
+    config.allow_only(&allowed, |key| {
         let is_other_block = key.ends_with("HealthCheck") && node[&block].is_null();
         let inner = nearest(key, &known).map(|inner| [&block_path[..], &[inner]].concat());
         inner.or_else(|| is_other_block.then(|| block_path.clone()))
     });
-    if node[&block].is_null() {
+    if let Some(other) = &other_block {
+        let repair = Change::relocate(&config.path_to(other), &block_path);
+        let fault = format!("does not go with type {protocol}, which needs `{block}`");
+        config.refuse(other, &fault, format!("Rename it to `{block}`."), repair);
+    } else if node[&block].is_null() {
         let path = [&block_path[..], &["portSpecification"]].concat();
         let repair = Change::set_if_absent(&path, "USE_SERVING_PORT");
         config.refuse(

@@ -79,7 +79,7 @@ impl Controller for StandaloneNeg {
         };
         let refused = |fault: &str| {
             let message = format!(
-                "in {}, the annotation {ANNOTATION} {fault}. So GKE makes no NEG",
+                "in {}, the annotation {ANNOTATION} {fault}. GKE then makes no NEG",
                 frontend.object
             );
             annotation.invalid("malformed", message)
@@ -196,8 +196,8 @@ impl<'a> BackendModel<'a> for UnknownCheck<'a> {
             }),
         ];
         let mut fix = Fix::saying(
-            "The check of a standalone NEG is your own, so change it where you made \
-                it, or with this command. Add --region for a regional check.",
+            "The check of a standalone NEG is your own, so if a tool such as Terraform made it, \
+             change it there instead. Add --region for a regional check.",
         );
         if change.protocol.is_some() {
             fix = fix.say(

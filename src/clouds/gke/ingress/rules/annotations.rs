@@ -111,7 +111,7 @@ fn config_for_no_port(backend: &IngressBackend<'_>) -> Option<Finding> {
         .and(backend.attach_config(&config));
     let message = format!(
         "{} gives the BackendConfig {config} to the port \"{port}\", which is neither the name \
-         nor the number of a Service port. So GKE ignores it",
+         nor the number of a Service port. GKE ignores that entry",
         annotation.key
     );
     Some(invalid(service, annotation.node.line, "ignored", message).fix(fix))
@@ -148,8 +148,8 @@ fn protocol_for_no_port(backend: &IngressBackend<'_>) -> Option<Finding> {
         backend.set_app_protocol(protocol)
     };
     let message = format!(
-        "{} is keyed by a port's name, and none is named \"{port}\". So GKE ignores {protocol}, \
-         and speaks plain HTTP",
+        "{} is keyed by a port's name, and none is named \"{port}\". GKE ignores that entry, \
+         and speaks plain HTTP in place of {protocol}",
         annotation.key
     );
     Some(

@@ -18,10 +18,11 @@ fn invalid(ingress: &Object, line: u32, reason: &'static str, message: String) -
 
 /// Creates a BackendConfig or a FrontendConfig that is named and does not exist.
 fn create_missing(config: &Object) -> Fix {
+    let example =
+        if config.kind == "FrontendConfig" { "an SSL policy" } else { "a security policy" };
     Fix::saying(format!("Create the {}, or correct its name in the annotation.", config.kind))
         .create(config)
-        .caution(
-            "Only you know what it was meant to set, such as a security policy: add that \
-            first.",
-        )
+        .caution(format!(
+            "Only you know what it was meant to set, such as {example}: add that first."
+        ))
 }
