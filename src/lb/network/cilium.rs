@@ -33,17 +33,22 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
         }))
     };
     let (name, port) = (flow.name(), flow.port);
-    let ranges = flow.senders.ranges().join(", ");
+    let ranges = flow.senders.seen_ranges().join(", ");
     let denials = specs
         .iter()
         .map(|&(policy, spec)| (any_rule(&spec["ingressDeny"], pod, flow), policy, spec));
     match denials.max_by_key(|(matched, ..)| *matched) {
         Some((Match::Yes, policy, spec)) => {
             let fix = Fix::saying(format!("Leave {ranges} out of its `ingressDeny`."));
-            return block(policy, spec, format!("{policy} denies {name} on port {port}"), fix);
+            return block(
+                policy,
+                spec,
+                format!("{} denies {name} on port {port}", name_of(policy)),
+                fix,
+            );
         }
         Some((Match::Maybe, policy, _)) => {
-            return Admission::Unknown(format!("what {policy} denies cannot be judged"));
+            return Admission::Unknown(format!("what {} denies cannot be judged", name_of(policy)));
         }
         _ => {}
     }
@@ -62,13 +67,14 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
             Senders::Nodes(_) => "`fromEntities: [remote-node]`".to_owned(),
             _ => format!("`fromCIDR` for {ranges}"),
         };
-        let fix = Fix::saying(format!("Add an `ingress` rule with {source}, to port {port}."));
+        let ports = flow.ports_in_words(target);
+        let fix = Fix::saying(format!("Add an `ingress` rule for {ports}, with {source}."));
+        let policy_name = name_of(policy);
         return block(
             policy,
             spec,
             format!(
-                "neither {policy} nor any other policy of the pods admits {name} to port \
-                {port}"
+                "neither {policy_name} nor any other policy of the pods admits {name} to port {port}"
             ),
             fix,
         );
@@ -80,6 +86,15 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
     {
         Some(resource) => unreadable(resource, target.namespace()),
         None => Admission::Admitted,
+    }
+}
+
+/// A policy of the whole cluster has no namespace to name.
+fn name_of(policy: &Object) -> String {
+    if policy.kind == CLUSTER_POLICIES.kind {
+        format!("{} {}", policy.kind, policy.name.name)
+    } else {
+        policy.to_string()
     }
 }
 

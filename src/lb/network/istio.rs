@@ -2,8 +2,6 @@
 //!
 //! A load balancer is outside the mesh, so it speaks no mutual TLS and has no identity.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::{Admission, Flow, Match, MeshBlock, lists_port, unreadable};
@@ -12,6 +10,7 @@ use crate::k8s::{Labels, Object, Pod, Resource, Store};
 use crate::lb::fixes::new_object;
 use crate::lb::{Fix, Spot, Step, Target};
 use crate::model::check::Check;
+use crate::model::protocol::Protocol;
 use crate::yaml::Node;
 
 pub static PEER_AUTHENTICATIONS: Resource = Resource::namespaced(
@@ -75,11 +74,14 @@ fn is_ambient(store: &Store, pod: &Pod) -> bool {
 
 pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admission {
     let store = target.store;
-    if !is_meshed(store, pod) || (has_sidecar(store, pod) && bypasses_sidecar(pod, flow.port)) {
+    // The sidecar itself accepts a connection, which is all that a TCP check asks for.
+    let only_connects = flow.check.as_ref().is_some_and(|check| check.protocol == Protocol::Tcp);
+    let passes_sidecar = only_connects || bypasses_sidecar(pod, flow.port);
+    if !is_meshed(store, pod) || (has_sidecar(store, pod) && passes_sidecar) {
         return Admission::Admitted;
     }
     if let Some(policy) = strict_policy(store, pod, flow.port) {
-        return Admission::Blocked(Box::new(strict_block(target, policy, flow)));
+        return Admission::Blocked(Box::new(strict_block(target, pod, policy, flow)));
     }
     match authorization(target, pod, flow) {
         Admission::Admitted => {}
@@ -107,21 +109,31 @@ fn selector_of(policy: &Object) -> Labels {
     labels_of(&policy.tree["spec"]["selector"]["matchLabels"])
 }
 
+/// Of the PeerAuthentications with the same reach, only the oldest counts.
+fn oldest<'a>(
+    store: &'a Store,
+    namespace: &str,
+    has_reach: impl Fn(&Labels) -> bool,
+) -> Option<&'a Object> {
+    let policies = store.objects_in(&PEER_AUTHENTICATIONS, namespace);
+    policies
+        .filter(|policy| has_reach(&selector_of(policy)))
+        .min_by_key(|policy| policy.tree["metadata"]["creationTimestamp"].text())
+}
+
+fn workload_policy<'a>(store: &'a Store, pod: &Pod) -> Option<&'a Object> {
+    let namespace = &pod.object.name.namespace;
+    oldest(store, namespace, |selector| !selector.is_empty() && pod.has_labels(selector))
+}
+
 /// The policy that makes a port strict. A mode that is not set is inherited: by the port from the
 /// workload, then from the namespace, and then from the mesh.
 fn strict_policy<'a>(store: &'a Store, pod: &Pod, port: u16) -> Option<&'a Object> {
-    let oldest = |namespace: &str, is_for_workload: bool| {
-        let policies = store.objects_in(&PEER_AUTHENTICATIONS, namespace).filter(|policy| {
-            let selector = selector_of(policy);
-            selector.is_empty() != is_for_workload && pod.has_labels(&selector)
-        });
-        policies.min_by_key(|policy| policy.tree["metadata"]["creationTimestamp"].text())
-    };
-    let namespace = &pod.object.name.namespace;
-    let of_workload = oldest(namespace, true);
+    let of_whole = |namespace| oldest(store, namespace, Labels::is_empty);
+    let of_workload = workload_policy(store, pod);
     let of_port = of_workload
         .map(|policy| (policy, &policy.tree["spec"]["portLevelMtls"][&port.to_string()]));
-    let wider = [of_workload, oldest(namespace, false), oldest(ROOT_NAMESPACE, false)];
+    let wider = [of_workload, of_whole(&pod.object.name.namespace), of_whole(ROOT_NAMESPACE)];
     let wider = wider.into_iter().flatten().map(|policy| (policy, &policy.tree["spec"]["mtls"]));
     let mut modes = of_port
         .into_iter()
@@ -132,18 +144,29 @@ fn strict_policy<'a>(store: &'a Store, pod: &Pod, port: u16) -> Option<&'a Objec
 }
 
 /// The change takes protection away, so it is shown for the user to decide on, and is no edit.
-fn strict_block(target: &Target<'_>, policy: &Object, flow: &Flow) -> MeshBlock {
-    let ports = [Some(flow.port), target.serving_port()].into_iter().flatten();
+fn strict_block(target: &Target<'_>, pod: &Pod, policy: &Object, flow: &Flow) -> MeshBlock {
+    let ports = flow.ports_to_open(target).into_iter();
     let permissive = serde_json::Map::from_iter(
         ports.map(|port| (port.to_string(), json!({"mode": "PERMISSIVE"}))),
     );
-    let mut fix = Fix::saying(
-        "Send the load balancer to an Istio gateway, and check that on port 15021. Or \
-            let callers outside the mesh in without mTLS, on this port alone:",
-    );
-    if selector_of(policy).is_empty() {
+    let mut fix = Fix::saying(format!(
+        "Send the load balancer to an Istio gateway, and check that on port 15021. Or let callers \
+         outside the mesh in without mTLS, on {} alone:",
+        flow.ports_in_words(target)
+    ));
+    if let Some(own) = workload_policy(target.store, pod) {
+        // Of two policies for one workload only the oldest counts, so a second would do nothing.
+        let patch = json!({"spec": {"portLevelMtls": permissive}}).to_string();
+        fix = fix.kubectl(
+            own,
+            &["patch", "peerauthentication", &own.name.name, "--type=merge", "-p", &patch],
+        );
+    } else {
         let service = &target.service.object;
-        let spec = json!({"selector": {"matchLabels": target.service.selector}, "portLevelMtls": permissive});
+        let spec = json!({
+            "selector": {"matchLabels": target.service.selector},
+            "portLevelMtls": permissive,
+        });
         let name = format!("{}-load-balancer", service.name.name);
         let exception = new_object(
             PEER_AUTHENTICATIONS.api_version,
@@ -153,13 +176,6 @@ fn strict_block(target: &Target<'_>, policy: &Object, flow: &Flow) -> MeshBlock 
             spec,
         );
         fix = fix.then(Step::Apply(exception.tree.clone()));
-    } else {
-        // Of two policies for one workload only the oldest counts, so a second would do nothing.
-        let patch = json!({"spec": {"portLevelMtls": permissive}}).to_string();
-        fix = fix.kubectl(
-            policy,
-            &["patch", "peerauthentication", &policy.name.name, "--type=merge", "-p", &patch],
-        );
     }
     MeshBlock {
         flow: flow.clone(),
@@ -217,18 +233,23 @@ fn authorization(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admission {
 fn denial(target: &Target<'_>, policy: &Object, flow: &Flow, is_explicit: bool) -> Admission {
     let (name, port) = (flow.name(), flow.port);
     let (message, fix) = if is_explicit {
-        let ranges = flow.senders.ranges().join(", ");
+        let ranges = flow.senders.seen_ranges().join(", ");
         let fix = Fix::saying(format!(
             "Exempt the load balancer from that rule, with `notIpBlocks` for {ranges}."
         ));
         (format!("{policy} denies {name} on port {port}"), fix)
     } else {
         let service = &target.service.object;
-        let ports = BTreeSet::from_iter(
-            [Some(port), target.serving_port()].into_iter().flatten().map(|it| it.to_string()),
-        );
-        let rule = json!({"from": [{"source": {"ipBlocks": flow.senders.ranges()}}], "to": [{"operation": {"ports": ports}}]});
-        let spec = json!({"selector": {"matchLabels": target.service.selector}, "action": "ALLOW", "rules": [rule]});
+        let ports = Vec::from_iter(flow.ports_to_open(target).iter().map(u16::to_string));
+        let rule = json!({
+            "from": [{"source": {"ipBlocks": flow.senders.seen_ranges()}}],
+            "to": [{"operation": {"ports": ports}}],
+        });
+        let spec = json!({
+            "selector": {"matchLabels": target.service.selector},
+            "action": "ALLOW",
+            "rules": [rule],
+        });
         let new_name = format!("{}-load-balancer", service.name.name);
         let allowance = new_object(
             AUTHORIZATION_POLICIES.api_version,
@@ -242,7 +263,9 @@ fn denial(target: &Target<'_>, policy: &Object, flow: &Flow, is_explicit: bool) 
                 addresses:",
         );
         (
-            format!("neither {policy} nor any other of the pods' allows {name} on port {port}"),
+            format!(
+                "neither {policy} nor any other policy of the pods allows {name} on port {port}"
+            ),
             fix.then(Step::Apply(allowance.tree.clone())),
         )
     };
@@ -252,7 +275,7 @@ fn denial(target: &Target<'_>, policy: &Object, flow: &Flow, is_explicit: bool) 
         reason: "authorization",
         at,
         message,
-        fix,
+        fix: flow.senders.with_caution(fix),
     }))
 }
 

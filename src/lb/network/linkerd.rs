@@ -59,7 +59,7 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
     if !is_refused || is_like_a_probe(pod, flow) {
         return Admission::Admitted;
     }
-    let (port, ranges) = (flow.port, flow.senders.ranges().join(", "));
+    let (port, ranges) = (flow.port, flow.senders.seen_ranges().join(", "));
     Admission::Blocked(Box::new(MeshBlock {
         flow: flow.clone(),
         reason: "linkerd",
@@ -70,10 +70,11 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
             policy.unwrap_or_default(),
             flow.name()
         ),
-        fix: Fix::saying(format!(
-            "Give port {port} a Server, and authorize the load balancer with an \
-             AuthorizationPolicy and a NetworkAuthentication for {ranges}."
-        )),
+        fix: flow.senders.with_caution(Fix::saying(format!(
+            "Cover {} with a Server, and authorize the load balancer with an AuthorizationPolicy \
+             and a NetworkAuthentication for {ranges}.",
+            flow.ports_in_words(target)
+        ))),
     }))
 }
 

@@ -7,16 +7,18 @@ mod istio;
 mod linkerd;
 mod policy;
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use super::{BackendModel, ControllerInfo, Fix, Prediction, Spot, TargetMode};
+use super::{BackendModel, ControllerInfo, Fix, Prediction, Spot, Target, TargetMode};
 use crate::k8s::network_policy::Block;
 use crate::k8s::resource::NETWORK_POLICIES;
 use crate::k8s::{Pod, Resource, Store};
 use crate::model::check::Check;
+use crate::model::phrases::joined;
 use crate::model::probers::Prober;
 use crate::model::protocol::Protocol;
 use crate::yaml::Node;
@@ -176,6 +178,17 @@ impl Flow {
     pub fn name(&self) -> &'static str {
         if self.check.is_some() { "the checks" } else { "users' requests" }
     }
+
+    /// The ports that a fix must open. Users' requests mostly meet the policy that the checks do.
+    fn ports_to_open(&self, target: &Target<'_>) -> BTreeSet<u16> {
+        [self.port].into_iter().chain(target.serving_port()).collect()
+    }
+
+    /// The same as "port 8080" or "ports 8080 and 9000".
+    fn ports_in_words(&self, target: &Target<'_>) -> String {
+        let ports = self.ports_to_open(target);
+        format!("port{} {}", if ports.len() > 1 { "s" } else { "" }, joined(ports, " and "))
+    }
 }
 
 impl Senders {
@@ -189,6 +202,26 @@ impl Senders {
                 ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"].map(str::to_owned).into()
             }
         }
+    }
+
+    /// The ranges that hold the addresses which the pods see, as long as nothing else changes.
+    fn seen_ranges(self) -> Vec<String> {
+        match self {
+            Self::Ranges(_) => self.ranges(),
+            Self::Nodes(_) | Self::Private => Self::Private.ranges(),
+            Self::Clients => vec!["0.0.0.0/0".to_owned()],
+        }
+    }
+
+    /// Adds a caution to a fix that admits more than the load balancer by [`Self::seen_ranges`].
+    fn with_caution(self, fix: Fix) -> Fix {
+        let wanted = match self {
+            Self::Ranges(_) => return fix,
+            Self::Nodes(_) => "the nodes' subnet",
+            Self::Private => "the load balancer's subnets",
+            Self::Clients => "those of your clients and nodes",
+        };
+        fix.caution(format!("Those ranges hold other pods too: narrow them to {wanted}."))
     }
 
     /// Whether these blocks of addresses hold the senders.
