@@ -124,7 +124,9 @@ fn imports(code: &str, depth: usize) -> Vec<&str> {
         Some(group) => group.split(", ").collect(),
         None => vec![path],
     });
-    members.filter_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next()).collect()
+    members
+        .filter_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next())
+        .collect()
 }
 
 /// Whether `name` stands in the code by itself, and not as a part of a longer identifier.

@@ -126,7 +126,10 @@ fn only_the_kubelet_follows_a_redirect_and_only_on_the_same_host() {
             "{location}"
         );
         if status.is_none() {
-            assert_eq!(app.heads.try_iter().count(), 1 + 10);
+            let heads = Vec::from_iter(app.heads.try_iter());
+            let asked_by = |agent| heads.iter().filter(|head| head.contains(agent)).count();
+            // A failed check is asked once more, and the kubelet gives up after ten requests.
+            assert_eq!((asked_by("GoogleHC"), asked_by("kube-probe")), (2, 10));
         }
     }
 }
@@ -221,7 +224,7 @@ fn a_header_goes_with_the_probe_alone_and_is_named_without_its_value() {
             },
         );
     let finished = probe(&app.url("/ready"), &["-H", "X-Idle: 1", "-H", "x-key:secret"]);
-    assert_finds(&finished, &["status-mismatch"]);
+    assert_finds(&finished, &["probe-only-header"]);
     assert!(finished.stdout.contains("passes with the header x-key,"), "{finished:#?}");
     let refused = probe(&app.url("/"), &["-H", "Bearer secret"]);
     assert_eq!(refused.code, 2);
@@ -233,5 +236,5 @@ fn with_no_known_path_a_usual_one_is_found() {
     let app =
         App::start(|head| if head.contains("/-/ready") { OK.into() } else { answer("404 No", "") });
     let report = probe(&app.url("/"), &[]).stdout;
-    assert!(report.contains("the check passes with path /-/ready.\""), "{report}");
+    assert!(report.contains("The check passes with path /-/ready.\""), "{report}");
 }

@@ -53,7 +53,7 @@ fn a_baseline_survives_moved_lines_and_excuses_nothing_new() {
 
     let with_another = against(&format!("{old}\n---\n{}", renamed(web().health_port(), "api")));
     assert!(
-        with_another.code == 1 && with_another.stdout.contains("shop/api:80: this"),
+        with_another.code == 1 && with_another.stdout.contains("shop/api:80 is at risk"),
         "{with_another:?}"
     );
     assert_eq!(with_another.stdout.matches("warning[").count(), 1, "{with_another:?}");
@@ -152,7 +152,11 @@ fn with_forty_services_the_worst_leads_and_one_cause_is_told_once() {
         (0..39).map(|number| renamed(web().health_port(), &format!("app{number}"))).collect();
     apps.push(renamed(web().tls_probe(), "zulu"));
     let report = check(apps.join("\n---\n"), &[]).stdout;
-    assert!(report.starts_with("40 of 40 backends have problems\n\nshop/zulu:80: "), "{report}");
+    let lines = Vec::from_iter(report.lines());
+    assert_eq!(lines[0], "1 of 40 backends fails, and 39 are at risk");
+    assert!(lines[3].contains("shop/zulu:80"), "{report}");
+    let first_in_full = lines.iter().find(|line| line.starts_with("shop/")).unwrap();
+    assert!(first_in_full.starts_with("shop/zulu:80 fails: "), "{report}");
     assert_eq!(report.matches("\nFix:").count(), 2, "{report}");
     assert!((0..39).all(|number| report.contains(&format!("shop/app{number}:80"))), "{report}");
 }

@@ -28,8 +28,11 @@ fn a_sound_environment_hides_no_fault_of_another() {
         ]);
         let finished = check(&root, &[]);
         assert_eq!((finished.code, finished.stderr.as_str()), (1, ""));
-        assert!(finished.stdout.contains(&format!("shop/web:80 in in/{first}: ")), "{finished:?}");
-        assert!(finished.stdout.starts_with("1 of 2 backends has a problem"), "{finished:?}");
+        assert!(
+            finished.stdout.contains(&format!("shop/web:80 in in/{first} is at risk: ")),
+            "{finished:?}"
+        );
+        assert!(finished.stdout.starts_with("1 of 2 backends is at risk"), "{finished:?}");
     }
 }
 

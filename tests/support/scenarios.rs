@@ -23,7 +23,7 @@ fn probes() -> Vec<Scenario> {
         .add(POD, "containers", yaml("[{name: main, image: main}]"));
     vec![
         (web().probe("tcpSocket: {port: 8080}"), "warning probe-not-adopted not-http"),
-        (web().probe("grpc: {port: 8080}"), "warning probe-not-adopted not-http"),
+        (web().health_port().probe("grpc: {port: 9000}"), "warning probe-not-adopted not-http"),
         (with("host: 127.0.0.1"), "warning probe-not-adopted has-host"),
         (
             with("httpHeaders: [{name: User-Agent, value: x}]"),
@@ -61,17 +61,18 @@ fn probes() -> Vec<Scenario> {
 
 fn protocols() -> Vec<Scenario> {
     let on_443 = || web().set(CONTAINER, "ports", yaml("[{containerPort: 443}]")).target_port(443);
-    let both = "critical protocol-mismatch, warning probe-not-adopted scheme";
+    // That GKE does not copy a probe of another scheme is the same fault.
+    let mismatch = "critical protocol-mismatch";
     vec![
-        (web().tls_probe(), both),
-        (web().tls_probe().remove(SERVICE_PORT, "name"), both),
-        (web().annotate("app-protocols", r#"{"web":"HTTP2"}"#), both),
-        (web().health_check("type: HTTPS"), "critical protocol-mismatch"),
+        (web().tls_probe(), mismatch),
+        (web().tls_probe().remove(SERVICE_PORT, "name"), mismatch),
+        (web().annotate("app-protocols", r#"{"web":"HTTP2"}"#), mismatch),
+        (web().health_check("type: HTTPS"), mismatch),
         (
             web().health_port().substitute(8080, 8443),
             "warning probe-not-adopted other-port, warning protocol-mismatch likely",
         ),
-        (web().tls_probe().add(PROBE, "timeoutSeconds", 15), both),
+        (web().tls_probe().add(PROBE, "timeoutSeconds", 15), mismatch),
         (
             web().no_probe().set(SERVICE_PORT, "name", "grpc"),
             "info no-readiness-probe, warning protocol-mismatch grpc",
@@ -92,7 +93,7 @@ fn protocols() -> Vec<Scenario> {
         ),
         (
             web().tls_probe().annotate("app-protocols", r#"{"80":"HTTP2"}"#),
-            "critical invalid-annotation port-not-named, critical protocol-mismatch, warning probe-not-adopted scheme",
+            "critical invalid-annotation port-not-named, critical protocol-mismatch",
         ),
     ]
 }
@@ -158,7 +159,7 @@ fn policies() -> Vec<Scenario> {
         (web().health_port().gateway(), "warning gateway-default-check"),
         (
             web().probe("grpc: {port: 8080, service: web}").gateway(),
-            "warning gateway-default-check",
+            "warning gateway-default-check, warning protocol-mismatch grpc",
         ),
         (web().health_check("requestPath: /ready").gateway(), "warning gateway-default-check"),
         (web().tls_probe().gateway(), "critical protocol-mismatch, warning gateway-default-check"),
@@ -179,7 +180,7 @@ fn policies() -> Vec<Scenario> {
         (web().policy(ready).remove("HealthCheckPolicy.spec.targetRef", "group"), invalid),
         (
             web().policy("config: {type: HTTP, httpsHealthCheck: {port: 8080, portName: app, requestPath: /ready}}"),
-            "critical invalid-health-check, critical invalid-health-check",
+            invalid,
         ),
         (
             web().policy(ready).set(ROUTE_RULE, "backendRefs", yaml("[{name: web, port: 8080}]")),
@@ -209,13 +210,10 @@ fn services() -> Vec<Scenario> {
         (neg(r#"{"ingress": "true"}"#), malformed),
         (neg(r#"{"exposed_ports": {"80": {}}}"#), "critical wrong-service-type"),
         (web().no_neg().class("gce-internal"), "critical invalid-annotation neg-required"),
-        (
-            web().target_port("http"),
-            "critical wrong-check-port target-port, warning probe-not-adopted other-port",
-        ),
+        (web().target_port("http"), "critical wrong-check-port target-port"),
         (
             web().set("Service.spec", "ports", yaml("[{port: 80}]")),
-            "warning probe-not-adopted other-port, warning wrong-check-port target-port",
+            "warning wrong-check-port target-port",
         ),
         (neg(r#"{"ingress": true, "exposed_ports": [80]}"#), malformed),
         (

@@ -1,6 +1,6 @@
 //! The three founding cases.
 
-use serde_json::json;
+use serde_json::Value;
 
 use crate::support::check::{check, report, with_fix};
 use crate::support::fixture;
@@ -8,6 +8,11 @@ use crate::support::setup::findings;
 
 fn manifests(case: &str) -> String {
     std::fs::read_to_string(fixture(&format!("cases/{case}/manifests.yaml"))).unwrap()
+}
+
+/// The protocol, the path and the origin of a backend's predicted check.
+fn predicted(backend: &Value) -> [&str; 3] {
+    ["protocol", "path", "origin"].map(|key| backend["lb_check"][key].as_str().unwrap())
 }
 
 #[test]
@@ -18,15 +23,11 @@ fn auth_wall_looks_right_until_the_log_shows_a_stale_check() {
         ["broken", "fixed"].map(|log| fixture(&format!("cases/auth-wall/{log}.log")));
     let (code, found) = report(&manifests, &["--logs", &broken]);
     assert_eq!(code, 1);
-    assert_eq!(
-        findings(&found),
-        ["critical stale-check", "critical status-mismatch", "warning path-mismatch"]
-    );
+    assert_eq!(findings(&found), ["critical stale-check"]);
     insta::assert_snapshot!(check(&manifests, &["--logs", &broken]).stdout);
 
     let (code, after) = report(with_fix(&manifests, &["--logs", &broken]), &["--logs", &fixed]);
-    let want = json!({"protocol": "HTTP", "path": "/ping", "origin": "backend-config"});
-    assert_eq!((code, &after["backends"][0]["lb_check"]), (0, &want));
+    assert_eq!((code, predicted(&after["backends"][0])), (0, ["HTTP", "/ping", "backend-config"]));
 }
 
 #[test]
@@ -35,10 +36,10 @@ fn tls_port_gets_a_named_port_a_protocol_and_its_own_pods() {
     insta::assert_snapshot!(check(&manifests, &[]).stdout);
     let (code, after) = report(with_fix(&manifests, &[]), &[]);
     // The existing check would keep `/`, so adopting the probe is not enough.
-    let want = json!({"protocol": "HTTPS", "path": "/health", "origin": "backend-config"});
+    let want = ["HTTPS", "/health", "backend-config"];
     assert_eq!(
-        (code, &after["backends"][0]["lb_check"], &after["backends"][1]["lb_check"]),
-        (0, &want, &want)
+        (code, predicted(&after["backends"][0]), predicted(&after["backends"][1])),
+        (0, want, want)
     );
 }
 
@@ -48,10 +49,7 @@ fn no_probe_names_the_unhealthy_backend_and_asks_for_a_path() {
         (manifests("no-probe"), format!("store={}", fixture("cases/no-probe/store.log")));
     let (code, found) = report(&manifests, &["--logs", &logs]);
     assert_eq!(code, 1);
-    assert_eq!(
-        findings(&found),
-        ["critical lb-failing", "info no-readiness-probe", "warning no-readiness-probe"]
-    );
+    assert_eq!(findings(&found), ["critical lb-failing", "info no-readiness-probe"]);
     let decoded =
         found["ingresses"][0]["backends"].as_array().unwrap().iter().map(|one| &one["service"]);
     assert_eq!(

@@ -45,7 +45,7 @@ fn istios_gateway_answers_for_health_on_its_status_port_only() {
     reveals(
         same_path,
         &[(GOOGLE_HC, "/healthz/ready", 404)],
-        "critical lb-failing, critical wrong-check-port other-port",
+        "critical wrong-check-port other-port",
         "port: 15020",
     );
 }
@@ -69,11 +69,10 @@ fn a_tcp_probe_is_not_inherited_but_the_liveness_path_serves() {
 #[test]
 fn jenkins_grafana_and_oauth2_proxy_put_the_root_behind_a_login() {
     for status in [403, 302] {
-        let want = "critical lb-failing, warning no-readiness-probe";
         reveals(
             web().no_probe().instance_group(),
             &[(GOOGLE_HC, "/", status)],
-            want,
+            "critical lb-failing",
             "kind: BackendConfig",
         );
     }
@@ -130,7 +129,7 @@ fn argo_cd_was_checked_over_tls_on_a_plain_port() {
 #[test]
 fn the_probe_came_after_the_check() {
     let seen = [(GOOGLE_HC, "/", 200), (KUBE_PROBE, "/ready", 200)];
-    reveals(web(), &seen, "critical stale-check, warning path-mismatch", "requestPath: /ready");
+    reveals(web(), &seen, "critical stale-check", "requestPath: /ready");
 }
 
 #[test]

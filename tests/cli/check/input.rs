@@ -249,6 +249,6 @@ fn a_pod_that_only_its_gate_holds_back_is_not_blamed() {
             .add("Pod", "status", json!({"phase": "Running", "conditions": yaml(&conditions)}));
         check(setup, &[]).stdout
     };
-    assert!(pod("False").contains("none of its pods is Ready"));
-    assert!(!pod("True").contains("none of its pods is Ready"));
+    assert!(pod("False").contains("no pod is Ready"));
+    assert!(!pod("True").contains("no pod is Ready"));
 }

@@ -3,23 +3,28 @@
 use serde_json::json;
 
 use crate::support::check::{check, report};
-use crate::support::scenarios::faulty;
+use crate::support::scenarios::{Scenario, faulty};
 use crate::support::setup::{
     BACKEND, BACKEND_CONFIG, CONTAINER, NEG, ON_INGRESS, ON_SERVICE, POD_LABELS, POD_METADATA,
-    PROBE, SERVICE_PORT, findings, web, yaml,
+    PROBE, SERVICE_PORT, Setup, findings, web, yaml,
 };
 
 #[test]
 fn each_mistake_gives_exactly_its_findings_each_with_a_place_and_a_fix() {
+    let mut misses = Vec::new();
     for (manifests, want) in faulty() {
         let (code, report) = report(&manifests, &[]);
-        assert_eq!((code, findings(&report).join(", ").as_str()), (1, want), "\n{manifests}");
+        let found = findings(&report).join(", ");
+        if (code, found.as_str()) != (1, want) {
+            misses.push(format!("exit {code} with `{found}`, and not `{want}`, for\n{manifests}"));
+        }
         let holders = report["backends"].as_array().unwrap().iter().chain([&report]);
         for found in holders.flat_map(|holder| holder["findings"].as_array().unwrap()) {
             assert_eq!(found["file"], "<stdin>");
             assert!(found["line"].as_u64() > Some(1) && found["fix"] != "", "{found}");
         }
     }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
 
 #[test]
@@ -182,11 +187,11 @@ fn correct_set_ups_have_no_findings() {
     }
 }
 
-#[test]
-fn what_files_cannot_show_is_only_info() {
+/// Set-ups with their findings, and with the origin of their check.
+pub fn doubtful() -> Vec<(Setup, &'static str, &'static str)> {
     let unannotated = || web().no_neg();
     let config = || web().health_check("checkIntervalSec: 5");
-    for (manifests, want, origin) in [
+    vec![
         (web().without("Service"), "info missing-service", "unknown"),
         (web().without("Deployment"), "info no-pods", "unknown"),
         (
@@ -225,7 +230,12 @@ fn what_files_cannot_show_is_only_info() {
         // These are other objects, and no slips.
         (web().set(BACKEND, "name", "web2"), "info missing-service", "unknown"),
         (web().set("Service.spec", "selector", yaml("{app: api}")), "info no-pods", "unknown"),
-    ] {
+    ]
+}
+
+#[test]
+fn what_files_cannot_show_is_only_info() {
+    for (manifests, want, origin) in doubtful() {
         let (code, report) = report(&manifests, &[]);
         let status = if origin == "unknown" { 3 } else { 0 };
         assert_eq!((code, findings(&report).join(", ").as_str()), (status, want), "\n{manifests}");
@@ -248,13 +258,12 @@ fn no_check_is_predicted_where_gke_would_make_none() {
     }
 }
 
-#[test]
-fn what_only_the_user_can_decide_gets_no_edit() {
+pub fn without_edit() -> Vec<Scenario> {
     let second_path = |path: &str| {
         web().prepend("Ingress.spec.rules.0.http", "paths", yaml(&format!("{{{path}}}")))
     };
     let other = "backend: {service: {name: api, port: {number: 80}}}";
-    for (manifests, want) in [
+    vec![
         (
             second_path(&format!("path: '/*', pathType: ImplementationSpecific, {other}")),
             "critical invalid-ingress duplicate-path, info missing-service",
@@ -278,10 +287,27 @@ fn what_only_the_user_can_decide_gets_no_edit() {
                 .health_check("requestPath: /ready"),
             "warning protocol-mismatch grpc",
         ),
-    ] {
+    ]
+}
+
+#[test]
+fn what_only_the_user_can_decide_gets_no_edit() {
+    for (manifests, want) in without_edit() {
         assert_eq!(findings(&report(&manifests, &[]).1).join(", "), want, "\n{manifests}");
         assert_eq!(check(&manifests, &["--print-fix"]).stdout, "");
     }
+}
+
+#[test]
+fn a_grpc_probe_of_the_serving_port_shows_a_fault_of_the_check_and_one_of_users_requests() {
+    let manifests = web().probe("grpc: {port: 8080}");
+    assert_eq!(
+        findings(&report(&manifests, &[]).1),
+        ["warning probe-not-adopted not-http", "warning protocol-mismatch grpc"]
+    );
+    let fix = check(&manifests, &["--print-fix"]).stdout;
+    assert!(fix.contains("kind: BackendConfig"), "{fix}");
+    assert!(fix.contains("# no manifest fixes protocol-mismatch"), "{fix}");
 }
 
 #[test]

@@ -2,31 +2,30 @@
 
 use crate::support::check::check;
 use crate::support::setup::{HEALTH, ON_INGRESS, web};
+use crate::support::unwrapped;
 
 #[test]
-fn no_problem_is_said_only_of_what_was_judged() {
+fn no_mistake_is_said_only_of_what_was_judged() {
     let health = r#"{"k8s1-00000000-shop-gone-80-00000000":"UNHEALTHY"}"#;
     let unmatched = web().add(ON_INGRESS, HEALTH, health);
-    for (setup, codes) in [
-        (web().without("Service"), [3, 3]),
-        (web().without("Deployment"), [3, 3]),
-        (web().class("nginx"), [3, 3]),
-        (unmatched, [1, 3]),
-        (web().no_probe(), [0, 0]),
+    assert!(check(web(), &[]).success().starts_with("shop/web:80: no mistake in these manifests"));
+    for (setup, code) in [
+        (web().without("Service"), 3),
+        (web().without("Deployment"), 3),
+        (web().class("nginx"), 3),
+        (unmatched, 1),
     ] {
         let finished = check(setup, &[]);
-        assert!(
-            codes.contains(&finished.code) && !finished.stdout.contains("No problem"),
-            "{finished:#?}"
-        );
+        let headline = finished.stdout.lines().next().unwrap().to_lowercase();
+        assert!(finished.code == code && !headline.contains("no mistake"), "{finished:#?}");
     }
-    assert!(check(web().no_probe(), &[]).stdout.contains("requestPath: /YOUR-HEALTH-PATH"));
 
     let rule = "{host: b, http: {paths: [{backend: {service: {name: api, port: {number: 80}}}}]}}";
     let half = check(web().rule(rule), &[]);
     assert!(
-        half.success()
-            .starts_with("No problem found in 1 of 2 backends, and 1 could not be judged")
+        half.success().starts_with(
+            "No mistake in the manifests of 1 of 2 backends, and 1 could not be judged"
+        )
     );
 }
 
@@ -34,7 +33,10 @@ fn no_problem_is_said_only_of_what_was_judged() {
 fn accepting_a_finding_does_not_accept_a_failing_backend() {
     let failing = web().health_port().reported("UNHEALTHY");
     let finished = check(failing, &["--ignore=probe-not-adopted"]);
-    assert!(finished.code == 3 && finished.stdout.starts_with("Cannot tell why"), "{finished:?}");
+    assert!(
+        finished.code == 3 && finished.stdout.starts_with("shop/web:80 cannot be judged"),
+        "{finished:?}"
+    );
 }
 
 #[test]
@@ -45,16 +47,24 @@ fn the_command_in_an_alert_finds_a_workload_of_any_kind() {
 }
 
 #[test]
-fn a_probe_with_no_path_leaves_the_answer_open_behind_an_alb_too() {
+fn with_no_path_to_go_by_the_report_says_what_must_hold_and_how_to_set_one() {
     let alb = web().class("alb").add(ON_INGRESS, "alb.ingress.kubernetes.io/target-type", "ip");
-    let manifests = alb.probe("tcpSocket: {port: 8080}");
-    let report = check(manifests, &[]).success();
-    assert!(report.starts_with("Nothing is set up wrongly, but"), "{report}");
-    assert!(report.contains("healthcheck-path"), "{report}");
+    for (manifests, setting) in [
+        (web().no_probe(), "requestPath: /YOUR-HEALTH-PATH"),
+        (alb.probe("tcpSocket: {port: 8080}"), "healthcheck-path: /YOUR-HEALTH-PATH"),
+    ] {
+        let text = unwrapped(&check(&manifests, &[]).success());
+        assert!(text.contains("must answer 200") && !text.contains("passes"), "{text}");
+        let json = check(&manifests, &["--format=json"]).success();
+        assert!(json.contains(setting), "{json}");
+    }
 }
 
 #[test]
 fn an_empty_fix_says_so_where_nothing_was_judged() {
     let finished = check(web().without("Service"), &["--print-fix"]);
-    assert!(finished.stdout.is_empty() && finished.stderr.contains("Cannot tell"), "{finished:?}");
+    assert!(
+        finished.stdout.is_empty() && finished.stderr.contains("cannot be judged"),
+        "{finished:?}"
+    );
 }

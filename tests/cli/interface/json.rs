@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::{assert_kept, key_paths};
 use crate::support::access_log::{AccessLog, checks, of_pod};
 use crate::support::agent::Agent;
+use crate::support::check::report;
 use crate::support::command::{probelens, probelens_with_input};
 use crate::support::fixture;
 use crate::support::folder::folder_of;
-use crate::support::setup::web;
+use crate::support::setup::{web, yaml};
 
 const TARGET: &str = "name workload verdict reason summary notes checks findings resolved";
 const CHECK: &str = "prober path status passing count container port evidence current last_seen";
@@ -102,6 +103,7 @@ fn check_keeps_its_keys() {
         key_paths(&probelens_with_input(&args, more).json())
     };
     let mut paths = check("no-probe", RARER_OBJECTS);
+    paths.extend(check("no-probe", web().health_port().text()));
     paths.extend(check("tls-port", RARER_OBJECTS));
     assert_keys(&paths, "", "version findings backends ingresses events notes errors");
     assert_keys(&paths, "findings[].", CONFIG_FINDING);
@@ -115,6 +117,29 @@ fn check_keeps_its_keys() {
     assert_keys(&paths, "ingresses[].", "name backends");
     assert_keys(&paths, "ingresses[].backends[].", "name health service port");
     assert_keys(&paths, "events[].", "kind name reason message time");
+}
+
+#[test]
+fn check_keeps_the_keys_that_a_ticket_needs() {
+    let status = yaml("{phase: Running, conditions: [{type: Ready, status: 'True'}]}");
+    let manifests = web().health_port().pod("web-0").add("Pod", "status", status).as_in_cluster();
+    let (_, report) = report(manifests, &[]);
+    let paths = key_paths(&report);
+    assert_keys(&paths, "", "summary context time probelens_version");
+    assert_keys(&paths, "backends[].", "verdict summary stages pods");
+    assert_keys(&paths, "backends[].stages[].", "stage state summary");
+    assert_keys(&paths, "backends[].pods[].", "name node zone passing");
+    assert_keys(&paths, "backends[].lb_check.", "host interval_seconds timeout_seconds statuses");
+    assert_keys(&paths, "backends[].findings[].", "stage manifests commands");
+
+    // Files come from no cluster, at no time, and show no pod's answer.
+    let backend = &report["backends"][0];
+    for value in [&report["context"], &report["time"], &backend["pods"][0]["passing"]] {
+        assert!(value.is_null(), "{report:#}");
+    }
+    let finding = &backend["findings"][0];
+    assert!(finding["manifests"][0].as_str().unwrap().contains("kind: BackendConfig"), "{finding}");
+    assert!(finding["commands"][0].as_str().unwrap().starts_with("kubectl "), "{finding}");
 }
 
 #[test]

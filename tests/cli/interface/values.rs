@@ -64,6 +64,8 @@ fn reports() -> Vec<Value> {
     ];
     let on_gke = faulty().into_iter().map(|(setup, _)| setup).chain(rarer);
     let mut reports: Vec<_> = on_gke.map(|setup| report(setup, &[]).1).collect();
+    // A probe's other scheme is a finding of its own only once the mismatch is accepted.
+    reports.push(report(web().tls_probe(), &["--ignore=protocol-mismatch"]).1);
     for case in ["aws", "azure", "gke", "rollouts"].into_iter().flat_map(cases::read) {
         reports.push(report(case.manifests(), &case.flags_and(&[])).1);
     }
@@ -89,6 +91,20 @@ fn check_keeps_its_reasons_severities_controllers_and_origins() {
     let backends = || reports.iter().flat_map(|report| report["backends"].as_array().unwrap());
     assert_kept("controller", CONTROLLERS, backends().filter_map(|it| it["controller"].as_str()));
     assert_kept("origin", ORIGINS, backends().filter_map(|it| it["lb_check"]["origin"].as_str()));
+}
+
+#[test]
+fn a_backend_keeps_its_verdicts_stages_and_states() {
+    let setups = [web(), web().health_port(), web().tls_probe(), web().reported("UNHEALTHY")];
+    let backends = setups.map(|setup| report(setup, &[]).1["backends"][0].take());
+    let verdicts = backends.each_ref().map(|backend| &backend["verdict"]);
+    assert_eq!(verdicts, ["ok", "at-risk", "failing", "unknown"]);
+
+    let stages = || backends.iter().flat_map(|backend| backend["stages"].as_array().unwrap());
+    let names = "config pods network health-check traffic connections rollout";
+    assert_kept("stage", names, stages().filter_map(|it| it["stage"].as_str()));
+    let states = "ok at-risk failing unknown not-checked";
+    assert_kept("state", states, stages().filter_map(|it| it["state"].as_str()));
 }
 
 #[test]
