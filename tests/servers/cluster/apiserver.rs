@@ -24,27 +24,43 @@ rules:
   - level: Metadata
 ";
 
+/// Every connection to a node or a pod is asked of a socket in the server's folder.
+const EGRESS: &str = "apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+  - name: cluster
+    connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: egress.sock}}}
+";
+
+const NO_ACCOUNTS: &str = "--disable-admission-plugins=ServiceAccount";
+
 pub struct ApiServer {
     // In the order in which they must stop.
     server: Option<Process>,
     etcd: Etcd,
     folder: TempDir,
-    disabled_plugins: &'static str,
+    flags: &'static [&'static str],
     pub port: u16,
 }
 
 impl ApiServer {
     /// Pods need no ServiceAccount, since no controller makes each namespace's.
     pub fn start() -> Self {
-        Self::start_without("ServiceAccount")
+        Self::start_with(&[NO_ACCOUNTS])
+    }
+
+    /// For pods whose addresses are made up. The server dials none itself, not even for
+    /// `pods/proxy`: it asks `probing/kubelet.py`, as a managed cluster's asks Konnectivity.
+    pub fn start_with_egress_proxy() -> Self {
+        Self::start_with(&[NO_ACCOUNTS, "--egress-selector-config-file=egress.yaml"])
     }
 
     /// Pods get an account and its token, as in a real cluster. The test must create the account.
     pub fn start_with_accounts() -> Self {
-        Self::start_without("")
+        Self::start_with(&[])
     }
 
-    fn start_without(disabled_plugins: &'static str) -> Self {
+    fn start_with(flags: &'static [&'static str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
         let key = rcgen::KeyPair::generate().unwrap();
@@ -54,9 +70,10 @@ impl ApiServer {
         write("tokens.csv", &format!("{admin}\n{LIMITED_TOKEN},{LIMITED_USER},2\n"));
 
         write("audit.yaml", AUDIT_POLICY);
+        write("egress.yaml", EGRESS);
 
         let etcd = Etcd::start();
-        let mut this = Self { server: None, etcd, folder, disabled_plugins, port: free_port() };
+        let mut this = Self { server: None, etcd, folder, flags, port: free_port() };
         this.kubeconfig_for("admin", json!({"token": ADMIN_TOKEN}));
         this.resume();
         wait_until("the default namespace", || {
@@ -91,8 +108,8 @@ impl ApiServer {
             "--audit-log-path=audit.log",
             "--service-cluster-ip-range=10.0.0.0/16",
             "--kubelet-preferred-address-types=InternalIP",
-            &format!("--disable-admission-plugins={}", self.disabled_plugins),
         ]);
+        command.args(self.flags);
         let mut server = Process::serve(&mut command, self.port);
         wait_until("the API server to be ready", || {
             server.assert_running();

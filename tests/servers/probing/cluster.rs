@@ -6,15 +6,16 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::cluster::apiserver::ApiServer;
-use crate::cluster::check::gke;
+use crate::cluster::check::set_up_gke;
 use crate::support::command::{Finished, binary, finish};
-use crate::support::process::{Process, free_port};
-use crate::support::repository_file;
+use crate::support::process::Process;
+use crate::support::{repository_file, wait_until};
 
 /// The port that every pod declares, and its address. Nothing is ever sent there.
 pub const PORT: u16 = 8080;
 pub const POD_ADDRESS: &str = "192.0.2.7";
 pub const HOST: &str = "shop.example.com";
+const KUBELET_PORT: u16 = 10250;
 
 pub struct Cluster {
     pub api: ApiServer,
@@ -140,13 +141,14 @@ impl Backend {
 
 impl Cluster {
     pub fn start() -> Self {
-        let api = gke();
-        let port = free_port();
+        let api = ApiServer::start_with_egress_proxy();
+        set_up_gke(&api);
         let mut command = Command::new("python3");
         command.arg(repository_file("tests/servers/probing/kubelet.py"));
-        let kubelet = Process::serve(command.arg(port.to_string()).arg(api.folder()), port);
+        let kubelet = Process::start(command.arg(api.folder()));
+        wait_until("the kubelet to listen", || api.folder().join("egress.sock").exists());
         let spec = json!({"providerID": "gce://shop-project/zone-a/gke-main-pool-1-abcd"});
-        api.add_node("node-1", spec, port);
+        api.add_node("node-1", spec, KUBELET_PORT);
         Self { api, kubelet, ports: Map::new() }
     }
 
@@ -161,7 +163,15 @@ impl Cluster {
             "conditions": conditions,
         });
         self.api.set_status("shop", &format!("pod/{}-0", backend.name), status);
-        self.ports.insert(format!("shop/{}-0:{PORT}", backend.name), backend.app.into());
+        self.connect(&format!("shop/{}-0:{PORT}", backend.name), backend.app);
+        if backend.app.is_some() {
+            self.connect(&format!("{POD_ADDRESS}:{PORT}"), backend.app);
+        }
+    }
+
+    /// Says which app is at `NAMESPACE/POD:PORT` for a port-forward, or at `ADDRESS:PORT`.
+    pub fn connect(&mut self, place: &str, app: Option<u16>) {
+        self.ports.insert(place.to_owned(), app.into());
         let file = self.api.folder().join("ports.json");
         std::fs::write(file, json!(self.ports).to_string()).unwrap();
     }

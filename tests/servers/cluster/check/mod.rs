@@ -10,9 +10,14 @@ use super::apiserver::{ApiServer, definition, published_schema};
 
 const KINDS: &str = "deployments,services,ingresses,networkpolicies,backendconfigs,healthcheckpolicies,gateways,httproutes";
 
-/// An API server with the namespace `shop` and GKE's kinds, under their published schemas where those exist.
 pub fn gke() -> ApiServer {
     let api = ApiServer::start();
+    set_up_gke(&api);
+    api
+}
+
+/// Adds the namespace `shop` and GKE's kinds, under their published schemas where those exist.
+pub fn set_up_gke(api: &ApiServer) {
     let mut backend_config =
         serde_json::from_str(&published_schema("backendconfig_v1.schema.json")).unwrap();
     make_structural(&mut backend_config);
@@ -25,7 +30,6 @@ pub fn gke() -> ApiServer {
     let policy = published_schema("networking.gke.io_healthcheckpolicies.yaml");
     api.install_crds(&format!("{policy}\n---\n{}", definitions.join("\n---\n")));
     api.kubectl(&["create", "namespace", "shop"]);
-    api
 }
 
 /// A definition may not say `additionalProperties: false`. kubectl's strict validation does that job.
