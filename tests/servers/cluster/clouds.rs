@@ -1,6 +1,6 @@
 //! The other clouds against a real API server. No controller runs.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::apiserver::ApiServer;
 use crate::support::command::{Finished, binary, finish};
@@ -49,6 +49,10 @@ spec: {ingressClassName: public, defaultBackend: {service: {name: web, port: {nu
     let fix = check(&api, "--print-fix");
     assert_eq!(fix.code, 1, "{}", fix.stdout);
     api.apply(&fix.stdout);
-    let fixed = check(&api, "--format=text");
+    assert_eq!(check(&api, "--format=text").code, 3, "a Pending pod is no all-clear");
+    let ready = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    api.set_status("default", "pod/web-0", ready);
+    assert_eq!(check(&api, "--format=text").code, 3, "nor is a pod that cannot be asked");
+    let fixed = check(&api, "--probe=never");
     assert_eq!(fixed.code, 0, "{}", fixed.stdout);
 }

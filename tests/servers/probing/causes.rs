@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::apps::{App, nginx_with_tls};
-use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, faults};
+use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, VERIFIED, faults};
 use crate::etcd::Etcd;
 use crate::prometheus::Prometheus;
 use crate::support::http::{GOOGLE_HC, client};
@@ -39,22 +39,28 @@ fn assert_says(cluster: &Cluster, name: &str, wanted: &[&str]) {
     }
 }
 
+#[track_caller]
+fn assert_faults(cluster: &Cluster, name: &str, want: &[&str]) {
+    let backend = cluster.backend(name);
+    assert_eq!(faults(&backend), want, "{backend}");
+}
+
 #[test]
-fn apps_that_log_nothing_get_a_verified_path() {
+fn apps_that_log_nothing_get_a_path_that_passes() {
     let mut cluster = Cluster::start();
     let express = App::express();
     let prometheus = Prometheus::as_app();
     let etcd = Etcd::start();
+    // A firewall would look like a stale check, so that fix is not verified.
     for (backend, want, path) in [
         (Backend::unhealthy("express", express.port).probed("/ready"), "stale-check", "/ready"),
         (Backend::unhealthy("prom", prometheus.port).probed("/-/ready"), "stale-check", "/-/ready"),
-        (Backend::unhealthy("etcd", etcd.port), "lb-failing", "/health"),
+        (Backend::unhealthy("etcd", etcd.port), "lb-failing verified", "/health"),
     ] {
         cluster.add(&backend);
-        let found = faults(&cluster.backend(backend.name));
-        assert_eq!(found[0], format!("{want} verified"), "{found:?}");
-        assert!(found.iter().all(|fault| fault.ends_with("verified")), "{found:?}");
-        assert_says(&cluster, backend.name, &[&format!("requestPath: {path}"), "Verified"]);
+        assert_faults(&cluster, backend.name, &[want]);
+        let certainty = if want == "stale-check" { "a guess" } else { VERIFIED };
+        assert_says(&cluster, backend.name, &[&format!("requestPath: {path}"), certainty]);
         assert_passes(&after_fix(&cluster, backend.name), backend.app.unwrap(), POD_ADDRESS);
     }
 }
@@ -67,16 +73,12 @@ fn djangos_allowed_hosts_are_named_and_set_where_a_check_can_send_a_host() {
         |name| Backend::unhealthy(name, django.port).probed("/ready").probe_header("Host", HOST);
 
     cluster.add(&backend("gateway").behind_gateway());
-    assert_says(
-        &cluster,
-        "gateway",
-        &[&format!("host: {HOST}"), "requestPath: /ready", "Verified"],
-    );
+    assert_says(&cluster, "gateway", &[&format!("host: {HOST}"), "requestPath: /ready", VERIFIED]);
     assert_passes(&after_fix(&cluster, "gateway"), django.port, HOST);
 
     cluster.add(&backend("ingress").health_check(json!({"requestPath": "/ready"})));
-    assert_eq!(faults(&cluster.backend("ingress")), ["probe-only-header"]);
-    assert_says(&cluster, "ingress", &["400 Bad Request", "Host", "allowed hosts"]);
+    assert_faults(&cluster, "ingress", &["probe-only-header"]);
+    assert_says(&cluster, "ingress", &["400 Bad Request", "Host", "ALLOWED_HOSTS"]);
 
     // A BackendConfig mends the path of a stale check, and cannot give it the Host.
     cluster.add(&backend("stale"));
@@ -101,8 +103,8 @@ fn a_redirect_to_https_is_traced_to_the_probes_header() {
     };
     let django = App::django(&settings);
     cluster.add(&backend(&django));
-    assert_eq!(faults(&cluster.backend("web")), ["probe-only-header"]);
-    let advice = "exempt /ready from the redirect to HTTPS";
+    assert_faults(&cluster, "web", &["probe-only-header"]);
+    let advice = "/ready answer without X-Forwarded-Proto: exempt it from the redirect to HTTPS";
     assert_says(&cluster, "web", &["301 Moved Permanently", "X-Forwarded-Proto", advice]);
 
     let mended = App::django(&[settings[0], settings[1], ("EXEMPT", "^ready$")]);
@@ -121,7 +123,7 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
     assert_eq!(after_fix(&cluster, "tls")["lb_check"]["protocol"], "HTTPS");
 
     cluster.add(&Backend::unhealthy("empty", express.port).probed("/empty"));
-    assert_eq!(faults(&cluster.backend("empty")), ["status-mismatch verified"]);
+    assert_faults(&cluster, "empty", &["status-mismatch verified"]);
     assert_says(&cluster, "empty", &["204 No Content", "make /empty answer 200"]);
     assert_passes(&after_fix(&cluster, "empty"), express.port, POD_ADDRESS);
 
@@ -130,7 +132,7 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
     cluster.add(
         &slow.health_check(json!({"requestPath": "/slow", "timeoutSec": 1, "checkIntervalSec": 2})),
     );
-    assert_eq!(faults(&cluster.backend("slow")), ["slow-check verified"]);
+    assert_faults(&cluster, "slow", &["slow-check verified"]);
     let fixed = after_fix(&cluster, "slow");
     assert!(
         faults(&fixed).is_empty() && fixed.to_string().contains("Wait ten minutes"),
@@ -144,7 +146,7 @@ fn a_grpc_probe_becomes_a_gateways_check() {
     let etcd = Etcd::start();
     let backend = Backend::unhealthy("etcd", etcd.port).behind_gateway();
     cluster.add(&Backend { probe: json!({"grpc": {"port": PORT}}), ..backend });
-    assert_says(&cluster, "etcd", &["SERVING", "type: GRPC", "Verified"]);
+    assert_says(&cluster, "etcd", &["SERVING", "type: GRPC", VERIFIED]);
     assert_eq!(after_fix(&cluster, "etcd")["probes"][0]["protocol"], "GRPC");
 }
 
@@ -153,9 +155,8 @@ fn a_port_with_nothing_behind_it_is_named() {
     let mut cluster = Cluster::start();
     let dead = Backend { app: None, ..Backend::unhealthy("dead", 0) };
     cluster.add(&Backend { is_ready: false, ..dead.clone().probed("/ready") });
-    let backend = cluster.backend("dead");
-    assert_eq!(faults(&backend), ["not-listening"]);
-    assert_eq!(backend["findings"][0]["reason"], "refused");
+    assert_faults(&cluster, "dead", &["wrong-target-port"]);
+    assert_says(&cluster, "dead", &["port 8080, and nothing listens there"]);
 
     // The kubelet reaches it, so it listens on the pod's address alone, where no port-forward goes.
     cluster.add(&Backend { name: "bound", ..dead }.probed("/ready").healthy());
@@ -166,13 +167,18 @@ fn a_port_with_nothing_behind_it_is_named() {
 fn a_pod_that_turns_probelens_away_does_not_disprove_a_fix() {
     let mut cluster = Cluster::start();
     let express = App::express();
-    cluster.add(&Backend::unhealthy("web", express.port).probed("/ready"));
-    // A second pod of the same Service, with nothing on its loopback address.
+    cluster.add(&Backend::unhealthy("web", express.port).probed("/ready").behind_gateway());
+    // A second pod of the same Deployment, with nothing on its loopback address.
     cluster.add(&Backend { app: None, ..Backend::unhealthy("other", 0) }.probed("/ready"));
     cluster.api.kubectl(&["label", "-n", "shop", "pod/other-0", "--overwrite", "app=web"]);
-    let backend = cluster.backend("web");
-    assert!(faults(&backend).contains(&"stale-check verified".to_owned()), "{backend:#}");
-    assert_eq!(cluster.forwards_to("other"), 2);
+    let owner = r#"[{"op": "replace", "path": "/metadata/ownerReferences/0/name", "value": "web-5d8f7c9b6d"}]"#;
+    cluster.api.kubectl(&["patch", "-n", "shop", "pod/other-0", "--type=json", "-p", owner]);
+
+    // It does keep the fix from being verified, which takes a pass on every pod.
+    assert_faults(&cluster, "web", &["status-mismatch"]);
+    assert!((1..=3).contains(&cluster.forwards_to("other")));
+    let report = unwrapped(&cluster.check(&["deploy/web"]).stdout);
+    assert!(report.contains("requestPath: /ready") && !report.contains("not enough"), "{report}");
 }
 
 #[test]
@@ -189,8 +195,10 @@ fn an_app_that_only_a_port_forward_reaches_listens_on_localhost() {
         "involvedObject": {"kind": "Pod", "name": "web-0", "namespace": "shop"},
         "type": "Warning", "reason": "Unhealthy", "message": format!("Readiness probe failed: {refusal}"),
     });
-    assert_eq!(faults(&cluster.backend("web")), ["lb-failing"]);
+    // The BackendConfig is newer than Google's report can be.
+    assert_eq!(cluster.check(&["deploy/web"]).code, 3);
     cluster.api.apply(&event.to_string());
+    assert_faults(&cluster, "web", &["not-listening"]);
     assert_eq!(cluster.backend("web")["findings"][0]["reason"], "localhost-only");
 }
 
@@ -205,12 +213,14 @@ fn a_failed_question_beside_a_healthy_report_is_neither_a_finding_nor_an_all_cle
 }
 
 #[test]
-fn a_healthy_app_gives_exit_0_and_is_asked_only_if_it_is_named() {
+fn a_healthy_app_gives_exit_0_for_three_requests() {
     let mut cluster = Cluster::start();
     let express = App::express();
     cluster.add(&Backend::unhealthy("web", express.port).probed("/ready").healthy());
-    cluster.check(&[]).success();
+    cluster.check(&["--probe=never"]).success();
     assert_eq!(cluster.forwards_to("web"), 0);
+    cluster.check(&[]).success();
+    assert_eq!(cluster.forwards_to("web"), 3, "the check, the probe and a user's request");
     for flags in [["--probe", "always"], ["svc", "web"], ["pod", "web-0"], ["deployment", "web"]] {
         let report = cluster.check(&flags).success();
         assert!(report.contains("200 OK"), "{report}");

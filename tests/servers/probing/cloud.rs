@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::apps::App;
-use super::cluster::{Backend, Cluster, POD_ADDRESS, PORT, faults};
+use super::cluster::{Backend, Cluster, POD_ADDRESS, PORT, VERIFIED, faults};
 use crate::support::command::{Finished, finish};
 use crate::support::process::{Process, free_port};
 use crate::support::setup::findings;
@@ -184,7 +184,11 @@ fn a_gateways_regional_backend_service_is_found_through_its_neg() {
     cluster.add(&backend);
     let answers =
         project(&backend, "regions/region-a", "gkegw1-ab12-shop-web-80-x", "/", "UNHEALTHY");
-    google.assert_says(&cluster, &answers, &["UNHEALTHY", "gkegw1-ab12-shop-web-80-x", "Verified"]);
+    google.assert_says(
+        &cluster,
+        &answers,
+        &["0 of 1 HEALTHY", "gkegw1-ab12-shop-web-80-x", VERIFIED],
+    );
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::support::{repository_file, wait_until};
 pub const PORT: u16 = 8080;
 pub const POD_ADDRESS: &str = "192.0.2.7";
 pub const HOST: &str = "shop.example.com";
+pub const VERIFIED: &str = "Fix (verified)";
 const KUBELET_PORT: u16 = 10250;
 
 pub struct Cluster {
@@ -70,11 +71,8 @@ impl Backend {
         Self { health: None, ..self }
     }
 
-    /// GKE's name for the NEG, and behind an Ingress for the backend service and its check.
     pub fn neg(&self) -> String {
-        let digest = Sha256::digest(format!("01234567;shop;{};80", self.name));
-        let hash: String = digest[..4].iter().map(|byte| format!("{byte:02x}")).collect();
-        format!("k8s1-01234567-shop-{}-80-{hash}", self.name)
+        neg_name(self.name)
     }
 
     fn objects(&self) -> Vec<Value> {
@@ -203,6 +201,13 @@ impl Cluster {
             .filter(|it| it.starts_with(&format!("shop/{name}-0:")))
             .count()
     }
+}
+
+/// GKE's name for a Service's NEG, and behind an Ingress for the backend service and its check.
+pub fn neg_name(service: &str) -> String {
+    let digest = Sha256::digest(format!("01234567;shop;{service};80"));
+    let hash: String = digest[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("k8s1-01234567-shop-{service}-80-{hash}")
 }
 
 /// A backend's findings above `info`, each as its code, and `verified` where it is.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::apps::App;
-use super::cluster::{Backend, Cluster, POD_ADDRESS, faults};
+use super::cluster::{Backend, Cluster, POD_ADDRESS, VERIFIED, faults};
 use crate::cluster::apiserver::LIMITED_USER;
 use crate::nginx::Nginx;
 use crate::support::command::{finish, probelens};
@@ -35,7 +35,7 @@ fn without_asking_the_stale_check_still_gets_its_backend_config() {
         let report = unwrapped(&finished.stdout);
         assert_eq!(finished.code, 1, "{finished:#?}");
         assert!(report.contains(lack) && report.contains("requestPath: /ready"), "{report}");
-        assert!(!report.contains("Verified"), "{report}");
+        assert!(!report.contains(VERIFIED), "{report}");
     }
     assert_eq!(cluster.forwards_to("web"), 0);
 }
@@ -55,27 +55,29 @@ fn questions_are_few_and_marked_and_nothing_secret_is_shown() {
     cluster.add(&backend.probe_header("X-Key", "secret-key"));
 
     let text = cluster.check(&[]);
-    assert!(unwrapped(&text.stdout).contains("the header X-Key"), "{text:#?}");
+    assert!(unwrapped(&text.stdout).contains("X-Key header"), "{text:#?}");
     assert!((3..=20).contains(&cluster.forwards_to("web")));
     let all = [text, cluster.check(&["--format=json"]), cluster.check(&["--print-fix"])];
     assert!(!format!("{all:?}").contains("secret-"), "{all:#?}");
 
     let hosts = std::fs::read_to_string(nginx.folder().join("hosts.log")).unwrap();
     assert_eq!(hosts.lines().filter(|it| *it == format!("GET {POD_ADDRESS}:8080")).count(), 3);
-    assert!(hosts.lines().all(|line| line.starts_with("GET ")), "{hosts}");
+    // In each run, one HEAD has the checker's exact user agent. No source counts a HEAD as a check.
+    let others = Vec::from_iter(hosts.lines().filter(|line| !line.starts_with("GET ")));
+    assert_eq!(others, vec![format!("HEAD {POD_ADDRESS}"); 3]);
     let log = nginx.access_log().display().to_string();
     let analysis = probelens(&["analyze", &log, "--format=json"]).json();
     assert_eq!(analysis["targets"][0]["checks"], json!([]), "{analysis:#}");
 }
 
 #[test]
-fn a_pod_that_hangs_is_asked_once_by_each_checker() {
+fn a_pod_that_hangs_is_asked_the_check_twice_and_the_probe_once() {
     let mut cluster = Cluster::start();
     let express = App::express();
     cluster.add(&Backend::unhealthy("web", express.port).probed("/hang"));
     let backend = cluster.backend("web");
     assert_eq!(faults(&backend), ["slow-check"]);
-    assert_eq!(cluster.forwards_to("web"), 2);
+    assert_eq!(cluster.forwards_to("web"), 3);
 }
 
 #[test]

@@ -6,4 +6,5 @@ mod cloud;
 mod cluster;
 mod limits;
 mod other_clouds;
+mod seeded;
 mod walkthrough;

@@ -101,13 +101,13 @@ fn an_app_on_localhost_gets_its_events_once_however_often_watch_restarts() {
     let wait_for_events = |count| wait_until("Events", || api.audited("create", "events") >= count);
 
     let mut watch = start_watch(&kubeconfig, &[]);
-    wait_for_backend(&watch, "failing", "not-listening");
+    wait_for_backend(&watch, "failing", "wrong-target-port");
     wait_for_events(2);
     assert!(watch.process.terminate().success());
 
     // The second Ingress comes later than any repeat would have, so its Event ends the wait.
     let watch = start_watch(&kubeconfig, &[]);
-    wait_for_backend(&watch, "failing", "not-listening");
+    wait_for_backend(&watch, "failing", "wrong-target-port");
     let class = "--annotation=kubernetes.io/ingress.class=gce";
     api.kubectl(&["create", "ingress", "other", "-n", "shop", "--default-backend=zero:80", class]);
     wait_until("the other Event", || {
@@ -115,8 +115,8 @@ fn an_app_on_localhost_gets_its_events_once_however_often_watch_restarts() {
     });
     let want = [
         "Ingress Warning MissingService",
-        "Ingress Warning NotListening",
-        "Service Warning NotListening",
+        "Ingress Warning WrongTargetPort",
+        "Service Warning WrongTargetPort",
     ];
     assert_eq!(api.events("kind"), want);
     drop(watch);

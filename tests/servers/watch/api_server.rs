@@ -77,7 +77,7 @@ fn a_missing_right_is_named_and_namespaces_are_chosen() {
     grant("some", "ingresses,services,networkpolicies,events");
     let flags = ["--namespace=shop", "--probe=never", "--events=false"];
     let watch = start_watch(&api.limited_kubeconfig(), &flags);
-    let names_gap = || watch.status()["gaps"].to_string().contains("No right to list pods in shop");
+    let names_gap = || watch.status()["gaps"].to_string().contains("you list pods in shop");
     wait_until("the gap", names_gap);
     let backend = watch.status()["backends"][0].clone();
     assert_eq!((&backend["service"], &backend["reason"]), (&json!("web"), &json!("not-judged")));

@@ -31,5 +31,7 @@ fn dropped_connections_are_noted_and_are_no_fault_of_the_app() {
     report_health(&api, "UNHEALTHY");
     let backend = wait_for_backend(&watch, "failing", "lb-failing");
     let found = codes(&backend["findings"]);
-    assert!(!found.contains(&"not-listening") && !found.contains(&"slow-check"), "{found:?}");
+    for of_app in ["not-listening", "wrong-target-port", "slow-check"] {
+        assert!(!found.contains(&of_app), "{found:?}");
+    }
 }

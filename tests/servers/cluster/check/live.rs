@@ -55,8 +55,12 @@ fn log_checks(node: &Node, minutes: std::ops::Range<i64>, checks: &[(&str, &str,
 fn an_outage_is_explained_from_objects_events_gates_and_logs_and_its_fix_works() {
     let api = gke();
     let (node, admin) = (Node::start(&api, "node-1"), api.admin_kubeconfig());
-    api.apply(web().reported("UNHEALTHY").text());
+    api.apply(web().text());
     add_pod(&api, READY_PROBE, "LoadBalancerNegTimeout");
+    let by_gate = check(&admin, &["-n", "shop"]);
+    assert!(by_gate.code != 0 && by_gate.stdout.contains("gave up waiting"), "{by_gate:#?}");
+
+    api.apply(web().reported("UNHEALTHY").text());
     api.apply(
         "apiVersion: v1\nkind: Event\nmetadata: {name: front.1, namespace: shop}\ntype: Warning\nreason: Sync
 message: 'Error syncing to GCP: quota exceeded'\ninvolvedObject: {kind: Ingress, name: front, namespace: shop}",
@@ -64,9 +68,7 @@ message: 'Error syncing to GCP: quota exceeded'\ninvolvedObject: {kind: Ingress,
 
     let silent = check(&admin, &["-n", "shop"]);
     assert_eq!(silent.code, 1, "{silent:?}");
-    for want in
-        ["critical[lb-failing]", CHECK_NAME, "event[Sync]", "quota exceeded", "gave up waiting"]
-    {
+    for want in ["critical[lb-failing]", CHECK_NAME, "event[Sync]", "quota exceeded"] {
         assert!(silent.stdout.contains(want), "no {want} in\n{}", silent.stdout);
     }
 
@@ -86,10 +88,7 @@ message: 'Error syncing to GCP: quota exceeded'\ninvolvedObject: {kind: Ingress,
     };
     let before = versions();
     let (_, found) = report(&admin, &["-n", "shop", "ingress/front"]);
-    assert_eq!(
-        findings(&found),
-        ["critical stale-check", "critical status-mismatch", "warning path-mismatch"]
-    );
+    assert_eq!(findings(&found), ["critical stale-check"]);
     assert_eq!(found["backends"][0]["findings"][0]["file"], Value::Null);
     let fix = check(&admin, &["-n", "shop", "--print-fix"]).stdout;
     assert_eq!(versions(), before, "check only reads");
@@ -202,21 +201,36 @@ fn missing_rights_narrow_the_answer_and_are_named() {
         );
         assert!(found["notes"].to_string().contains(note), "{found:#}");
     };
-    expect(&[], 3, &[], "No right to list ingresses in shop");
+    expect(&[], 3, &[], "RBAC does not let you list ingresses in shop");
     grant("get", "ingresses");
-    expect(&["ingress/front"], 3, &["info missing-service"], "No right to list services in shop");
+    expect(
+        &["ingress/front"],
+        3,
+        &["info missing-service"],
+        "RBAC does not let you list services in shop",
+    );
     grant("list", "ingresses");
     grant("list", "services");
     expect(
         &[],
         3,
         &["info missing-backend-config", "info no-pods"],
-        "No right to list pods in shop",
+        "RBAC does not let you list pods in shop",
     );
     grant("list", "pods");
-    expect(&[], 3, &["info missing-backend-config"], "No right to list backendconfigs in shop");
+    expect(
+        &[],
+        3,
+        &["info missing-backend-config"],
+        "RBAC does not let you list backendconfigs in shop",
+    );
     grant("list", "backendconfigs");
-    expect(&[], 1, &["warning probe-not-adopted not-http"], "No right to get pods/log in shop");
+    expect(
+        &[],
+        1,
+        &["warning probe-not-adopted not-http"],
+        "RBAC does not let you get pods/log in shop",
+    );
     expect(&["-A"], 3, &[], "in all namespaces");
 }
 

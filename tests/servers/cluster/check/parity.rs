@@ -17,7 +17,7 @@ fn from_cluster(kubeconfig: &str, scope: &[&str]) -> Value {
     finish(&mut command, "").json()
 }
 
-/// No controller runs, so this makes one pod for each Deployment.
+/// No controller runs, so this makes one Ready pod for each Deployment.
 fn start_pods(api: &ApiServer) {
     let listed = api.kubectl(&["get", "deployments", "-n", "shop", "-o", "json"]);
     let listed: Value = serde_json::from_str(&listed).unwrap();
@@ -26,6 +26,7 @@ fn start_pods(api: &ApiServer) {
         let template = &deployment["spec"]["template"];
         json!({
             "apiVersion": "v1", "kind": "Pod", "spec": template["spec"],
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
             "metadata": {
                 "name": format!("{}-0", metadata["name"].as_str().unwrap()), "namespace": "shop",
                 "labels": template["metadata"]["labels"], "annotations": template["metadata"]["annotations"],
@@ -38,7 +39,9 @@ fn start_pods(api: &ApiServer) {
     });
     let pods: Vec<_> = pods.collect();
     if !pods.is_empty() {
-        api.apply(&json!({"apiVersion": "v1", "kind": "List", "items": pods}).to_string());
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": pods}).to_string();
+        api.apply(&list);
+        api.try_kubectl(&["replace", "--subresource=status", "-f", "-"], &list).success();
     }
 }
 
