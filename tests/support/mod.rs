@@ -16,6 +16,7 @@ pub mod otlp;
 pub mod process;
 pub mod scenarios;
 pub mod setup;
+pub mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

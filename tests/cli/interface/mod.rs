@@ -1,14 +1,15 @@
 //! The interface that was released as 0.1.0. Scripts, dashboards and manifests depend on these
 //! names, so each test fails when one goes. Anything may be added beside them.
 //!
-//! The names that only a cluster or a live capture can give are held in `tests/servers/`: those of
-//! `watch` in `watch/interface.rs`, and the rest beside the tests of capture and of `--cloud`.
+//! The names that only a cluster or a live capture can give are held in `tests/servers/`: most of
+//! `watch`'s in `watch/interface.rs`, and the rest beside the tests of capture and of `--cloud`.
 
 mod commands;
 mod deployment;
 mod json;
 mod telemetry;
 mod values;
+mod watch;
 
 use crate::support::names::{assert_kept, key_paths};
 

@@ -1,61 +1,10 @@
 //! Answers that a real API server gives only now and then, from a stand-in that gives them at once.
 
-use std::io::Write;
-use std::net::TcpListener;
-use std::sync::mpsc::{self, Receiver};
-
 use serde_json::json;
-use tempfile::TempDir;
 
-use crate::support::agent::Agent;
 use crate::support::command::{binary, finish};
-use crate::support::http::read_request;
+use crate::support::stand_in::StandIn;
 use crate::support::wait_for;
-
-struct StandIn {
-    folder: TempDir,
-    /// The first line of each request.
-    requests: Receiver<String>,
-}
-
-impl StandIn {
-    fn start(answer: impl Fn(&str) -> Option<(u16, String)> + Send + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = format!("http://{}", listener.local_addr().unwrap());
-        let (sender, requests) = mpsc::channel();
-        std::thread::spawn(move || {
-            let mut unanswered = Vec::new();
-            for mut stream in listener.incoming().flatten() {
-                let request = read_request(&mut stream).0.lines().next().unwrap().to_owned();
-                sender.send(request.clone()).ok();
-                match answer(&request) {
-                    Some((status, body)) => {
-                        write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}\n")
-                            .ok();
-                    }
-                    None => unanswered.push(stream),
-                }
-            }
-        });
-        let config = json!({
-            "current-context": "a",
-            "clusters": [{"name": "a", "cluster": {"server": server}}],
-            "contexts": [{"name": "a", "context": {"cluster": "a"}}],
-        });
-        let this = Self { folder: tempfile::tempdir().unwrap(), requests };
-        std::fs::write(this.kubeconfig(), config.to_string()).unwrap();
-        this
-    }
-
-    fn kubeconfig(&self) -> String {
-        self.folder.path().join("kubeconfig").display().to_string()
-    }
-
-    fn agent(&self) -> Agent {
-        let args = ["--pod-logs", self.folder.path().to_str().unwrap(), "--node-name=node-1"];
-        Agent::with_env(&args, &[("KUBECONFIG", &self.kubeconfig())])
-    }
-}
 
 #[test]
 fn a_watch_resumes_from_a_bookmark_without_a_new_list() {
