@@ -7,56 +7,102 @@ use crate::{Parser, Request, Role};
 /// Further fields of one block are not read.
 const MAX_BLOCK_BYTES: usize = 4096;
 
+/// A key that is longer, or lies deeper, is not remembered as a parent.
+const MAX_KEY_BYTES: usize = 64;
+const MAX_DEPTH: usize = 8;
+
 /// The known fields of the block that is being read.
 #[derive(Debug, Default)]
 pub struct Block {
-    lines: String,
+    fields: Vec<Field>,
+    bytes: usize,
+    /// The keys of the JSON objects and arrays around the present line, the outermost first.
+    parents: Vec<Parent>,
+}
+
+#[derive(Debug)]
+struct Field {
+    parents: Vec<String>,
+    key: String,
+    value: String,
+}
+
+#[derive(Debug)]
+struct Parent {
+    indent: usize,
+    key: String,
 }
 
 impl Block {
+    /// Whether the next line could belong to it.
     pub fn is_open(&self) -> bool {
-        !self.lines.is_empty()
+        !self.fields.is_empty() || !self.parents.is_empty()
     }
 
     /// Takes a line if it belongs to a block. If it does not, the block has ended.
     pub fn push(&mut self, parser: &Parser, line: &str) -> bool {
         if !line.starts_with([' ', '\t']) {
+            self.parents.clear();
             return false;
         }
-        let role = field(line).and_then(|(key, value)| {
-            let (role, _) = parser.keys.meaning(&[], key)?;
-            (matches!(role, Role::Agent | Role::Status) || !value.contains(' ')).then_some(role)
-        });
-        // In indented JSON, the time and the client often come before the request's own fields.
-        let is_json = line.trim_ascii_start().starts_with('"');
-        let opens = matches!(role, Some(Role::Method | Role::Target | Role::Status | Role::Agent))
-            || is_json && matches!(role, Some(Role::Time | Role::Source));
-        if (opens || self.is_open() && role.is_some())
-            && self.lines.len() + line.len() < MAX_BLOCK_BYTES
-        {
-            self.lines.extend([line, "\n"]);
+        let text = line.trim_ascii_start();
+        let indent = line.len() - text.len();
+        self.parents.retain(|parent| parent.indent < indent);
+        let is_json = text.starts_with('"');
+        let text = text.trim_ascii_end().trim_end_matches(',');
+        match field(text) {
+            Some((key, _)) if is_json && text.ends_with(['{', '[']) => {
+                if key.len() <= MAX_KEY_BYTES && self.parents.len() < MAX_DEPTH {
+                    self.parents.push(Parent { indent, key: key.to_owned() });
+                }
+            }
+            field if is_json || field.is_some() => self.add(parser, text, field, is_json),
+            _ => {}
         }
-        self.is_open()
+        !self.fields.is_empty()
+    }
+
+    fn add(&mut self, parser: &Parser, text: &str, field: Option<(&str, &str)>, is_json: bool) {
+        let mut parents = Vec::from_iter(self.parents.iter().map(|parent| parent.key.as_str()));
+        // An array's item has the array's key, as each value of a header has in Go.
+        let item = || Some((parents.pop()?, text.trim_matches('"')));
+        let Some((key, value)) = field.or_else(item) else { return };
+        let Some((role, _)) = parser.keys.meaning(&parents, key) else { return };
+        // Outside JSON, a line with more words is likelier a sentence than a field.
+        if !is_json && value.contains(' ') && !matches!(role, Role::Agent | Role::Status) {
+            return;
+        }
+        // In indented JSON, the time and the client often come before the request's own fields.
+        let opens = matches!(role, Role::Method | Role::Target | Role::Status | Role::Agent)
+            || is_json && matches!(role, Role::Time | Role::Source);
+        let bytes = self.bytes + text.len() + parents.iter().map(|key| key.len()).sum::<usize>();
+        if (opens || !self.fields.is_empty()) && bytes < MAX_BLOCK_BYTES {
+            self.bytes = bytes;
+            let parents = parents.into_iter().map(str::to_owned).collect();
+            self.fields.push(Field { parents, key: key.to_owned(), value: value.to_owned() });
+        }
     }
 
     /// Ends the block.
     pub fn take(&mut self, parser: &Parser) -> Option<Request<'static>> {
-        let lines = std::mem::take(&mut self.lines);
+        let known = std::mem::take(&mut self.fields);
+        self.bytes = 0;
         let mut fields = Fields::new(parser);
-        for (key, value) in lines.lines().filter_map(field) {
-            fields.offer(&[], key, Raw(value));
+        for Field { parents, key, value } in &known {
+            fields.offer(&Vec::from_iter(parents.iter().map(String::as_str)), key, Raw(value));
         }
         Some(fields.into_request(Request::default(), 0)?.into_owned())
     }
 }
 
 /// `key: value` or `key value`, with either part in quotes.
-fn field(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim_ascii().trim_end_matches(',');
+fn field(text: &str) -> Option<(&str, &str)> {
     let is_key = |(key, _): &(&str, &str)| key.bytes().all(|byte| byte.is_ascii_lowercase());
-    let as_json = || if line.starts_with('"') { line.split_once("\":") } else { None };
-    let as_words = || line.split_once(' ').filter(is_key);
-    let (key, value) = as_json().or_else(|| line.split_once(": ")).or_else(as_words)?;
+    let (key, value) = if text.starts_with('"') {
+        text.split_once("\":")?
+    } else {
+        text.split_once(": ").or_else(|| text.split_once(' ').filter(is_key))?
+    };
     let key = key.trim_matches(['"', '\'']);
     (!key.contains(' ')).then_some((key, value.trim_matches(['"', '\'', ' '])))
 }
