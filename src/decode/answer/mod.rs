@@ -84,10 +84,10 @@ impl ResponseHead {
         let location = self.location.as_deref()?;
         let link = RedirectTarget::parse(location, path.as_str().as_bytes());
         let target = RequestPath::new(&link.target);
-        if link.is_https == Some(true) && !over_tls && target == *path {
+        let new_host = link.authority.and_then(host_name).filter(|new| Some(&**new) != host);
+        if link.is_https == Some(true) && !over_tls && new_host.is_none() && target == *path {
             return Some(Clue::RedirectToHttps);
         }
-        let new_host = link.authority.and_then(host_name).filter(|new| Some(&**new) != host);
         Some(Clue::Redirect { host: new_host, path: target })
     }
 
@@ -120,7 +120,11 @@ mod tests {
             ("HTTPS://me:secret@SSO.example.com?state=x", redirect(Some("sso.example.com"), "/")),
             ("//cdn.example.com/a#b", redirect(Some("cdn.example.com"), "/a")),
             ("https://10.0.0.7/app/health", Clue::RedirectToHttps),
-            ("https://shop.example.com/app/health", Clue::RedirectToHttps),
+            ("https://10.0.0.7:8443/app/health", Clue::RedirectToHttps),
+            (
+                "https://sso.example.com/app/health",
+                redirect(Some("sso.example.com"), "/app/health"),
+            ),
         ] {
             let answer = ResponseHead::new(302, Some(location.as_bytes()));
             assert_eq!(clue_of(&answer, false), Some(want), "{location}");
@@ -128,9 +132,9 @@ mod tests {
     }
 
     #[test]
-    fn over_tls_a_redirect_to_https_is_about_the_host() {
-        let answer = ResponseHead::new(301, Some(b"https://shop.example.com/app/health"));
-        assert_eq!(clue_of(&answer, true), Some(redirect(Some("shop.example.com"), "/app/health")));
+    fn over_tls_no_redirect_is_to_https() {
+        let answer = ResponseHead::new(301, Some(b"https://10.0.0.7/app/health"));
+        assert_eq!(clue_of(&answer, true), Some(redirect(None, "/app/health")));
     }
 
     #[test]
