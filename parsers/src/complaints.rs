@@ -92,8 +92,9 @@ pub(crate) fn read(line: &str, request: Option<&Request<'_>>) -> Option<Entry<'s
     // nginx quotes the request after this. The client chose that text, so it is not searched.
     let said = line.split(", request: \"").next()?;
     let find = |phrases: &[&'static str]| phrases.iter().copied().find(|&text| said.contains(text));
-    if find(HOST_REFUSED).is_some() {
-        return Some(Entry::HostRefused);
+    if let Some((_, rest)) = HOST_REFUSED.iter().find_map(|phrase| said.split_once(phrase)) {
+        let is_private_address = client(rest).is_some_and(value::is_private);
+        return Some(Entry::HostRefused { is_private_address });
     }
     let (phrase, mismatch) = match (find(PLAIN_TO_TLS), find(TLS_TO_PLAIN)) {
         (Some(phrase), _) => (phrase, Some(Mismatch::PlainToTls)),

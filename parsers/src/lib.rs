@@ -43,8 +43,11 @@ pub enum Entry<'a> {
     /// A request, or the start or end of one.
     Request(Request<'a>),
     ProtocolError(ProtocolError),
-    /// The server will refuse the next request because of its `Host` header.
-    HostRefused,
+    /// The server refuses a request because of its `Host` header. Its access line, if any, is next.
+    HostRefused {
+        /// The `Host` could be the pod's own address, which is what checkers send.
+        is_private_address: bool,
+    },
 }
 
 #[derive(Debug, Default)]

@@ -139,6 +139,7 @@ impl From<LogProfile> for SourceState {
             has_unread_tls: false,
             has_requests_with_agent: profile.has_requests_with_agent,
             has_requests_without_agent: profile.has_requests_without_agent,
+            refuses_own_address: profile.refuses_own_address,
             user_agent_hint: profile.user_agent_hint,
         }
     }

@@ -162,14 +162,14 @@ impl Assessment {
 }
 
 /// The rows of every check: load balancers first, and the current before the rest.
-pub(super) fn check_rows(situation: &Situation<'_>) -> Vec<CheckRow> {
+pub(super) fn check_rows<'a>(situation: &Situation<'a>) -> Vec<CheckRow> {
     let groups = situation.series.groups().iter();
     let present = || situation.lb.iter().chain(&situation.kubelet);
-    let row = |series: &Series| CheckRow {
+    let row = |series: &'a Series| CheckRow {
         prober: series.prober,
         path: series.path.clone(),
         status: series.outcome.status(),
-        passing: series.passing(),
+        passing: situation.end_of(series).passing(),
         count: series.count,
         container: series.endpoint.container.clone(),
         port: series.endpoint.port,

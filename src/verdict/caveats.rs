@@ -47,6 +47,19 @@ pub enum Caveat {
         path: Option<RequestPath>,
         outcome: Outcome,
     },
+    /// The kubelet follows a redirect to a request that fails.
+    ProbeRedirected {
+        from: Option<RequestPath>,
+        to: Option<RequestPath>,
+        outcome: Outcome,
+    },
+    /// So many of the latest checks have failed, with passes between them.
+    ScatteredFailures {
+        failures: u64,
+        checks: u64,
+    },
+    /// The app logs that it refuses a pod's address as `Host`, and not who sent it.
+    RefusesOwnAddress,
     /// The check's path was not seen to be probed, in a log that may not show every probe.
     TooFewProbes(RequestPath),
     /// Requests for this path recur like a load balancer's check, and could as well be users'.
@@ -75,6 +88,19 @@ pub(super) fn of(judgement: &Judgement<'_>, situation: &Situation<'_>) -> Vec<Ca
     for check in &situation.lb {
         if check.passing() == Some(false) && check.criteria.may_pass(check.outcome) {
             caveats.push(Caveat::RuleAssumed(check.prober));
+        }
+        if let Some(scatter) = check.results.frequent_failures() {
+            caveats.push(Caveat::ScatteredFailures {
+                failures: scatter.failures,
+                checks: scatter.checks,
+            });
+        }
+    }
+    for &probe in &situation.kubelet {
+        let end = situation.end_of(probe);
+        if !std::ptr::eq(end, probe) {
+            let (from, to) = (probe.path.clone(), end.path.clone());
+            caveats.push(Caveat::ProbeRedirected { from, to, outcome: end.outcome });
         }
     }
     for series in situation.lb.iter().chain(&situation.kubelet) {
@@ -144,6 +170,11 @@ fn lacking(reason: UnknownReason, situation: &Situation<'_>) -> Caveat {
         return Caveat::TooFewProbes(path.clone());
     }
     match reason {
+        UnknownReason::NoChecks | UnknownReason::NoUserAgent | UnknownReason::NoLoadBalancer
+            if situation.source.refuses_own_address =>
+        {
+            Caveat::RefusesOwnAddress
+        }
         UnknownReason::RecentFailure if rollout::seems_to_start_or_drain(situation) => {
             Caveat::MayBeRollout
         }

@@ -39,7 +39,9 @@ fn why_not_agreed(situation: &Situation<'_>, ignored: &[Fault<'_>]) -> Option<Un
         return Some(rollout.unwrap_or_else(|| why_no_check(situation)));
     }
     let has_failed = |check: &&Series| {
-        check.passing() == Some(false) || check.results.has_failing_source(check.last_seen)
+        check.passing() == Some(false)
+            || check.results.has_failing_source(check.last_seen)
+            || check.results.frequent_failures().is_some()
     };
     let is_unready =
         |check: &&Series| situation.readiness(Some(check)).is_some_and(|it| !it.is_ready);

@@ -2,13 +2,20 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::classify::is_probe_path;
 use super::evidence::{PodSeries, ProberSeries, Series};
 use super::{PodFacts, Readiness, SourceState, VerdictConfig};
-use crate::model::observation::{Outcome, Recognition, RequestPath, Silence, Unread, Vantage};
+use crate::model::observation::{
+    Clue, Outcome, Recognition, RequestPath, Silence, Unread, Vantage,
+};
 use crate::model::probers::Role;
+use crate::model::symptom::Symptom;
 
 /// A flapping check that fails this often in a row is down as well.
 const FAILURES_BEYOND_FLAPPING: u64 = 3;
+
+/// The kubelet follows a redirect at once, and a log's times may be whole seconds.
+const FOLLOWED_WITHIN: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Situation<'a> {
@@ -46,7 +53,10 @@ impl<'a> Situation<'a> {
         let declared = declared_paths(config, pod);
         let mut readiness_paths: Vec<_> = match declared {
             Some(paths) => paths.iter().collect(),
-            None => kubelet.iter().filter_map(|series| series.path.as_ref()).collect(),
+            None => {
+                let probes = kubelet.iter().filter(|it| !is_end_of_redirect(it, &kubelet));
+                probes.filter_map(|probe| probe.path.as_ref()).collect()
+            }
         };
         readiness_paths.sort();
         readiness_paths.dedup();
@@ -96,13 +106,27 @@ impl<'a> Situation<'a> {
         });
         probes.min_by_key(|probe| {
             let is_elsewhere = probe.path.is_some() && probe.path.as_ref() != path;
-            (is_elsewhere, probe.passing())
+            (is_elsewhere, self.end_of(probe).passing())
         })
+    }
+
+    /// The request that decides a probe: the failing one that it is redirected to, or else its own.
+    pub fn end_of(&self, probe: &'a Series) -> &'a Series {
+        self.kubelet.iter().copied().find(|next| leads_to_failure(probe, next)).unwrap_or(probe)
+    }
+
+    /// Whether a failure that was seen to end has come back again and again.
+    pub fn keeps_recurring(&self, symptom: &Symptom) -> bool {
+        let is_its_check =
+            |check: &Series| check.prober == symptom.checker() && check.path == symptom.path;
+        let mut checks = self.lb.iter().filter(|check| is_its_check(check));
+        symptom.sign.outcome().is_some()
+            && checks.any(|check| check.results.frequent_failures().is_some())
     }
 
     pub fn readiness(&self, check: Option<&Series>) -> Option<Readiness> {
         self.pod.readiness.or_else(|| {
-            let probe = self.probe_for(check)?;
+            let probe = self.end_of(self.probe_for(check)?);
             // A dead app logs no probes, so a pass from before it died proves nothing.
             let is_outdated = check.is_some_and(|check| {
                 check.outcome == Outcome::NoAnswer(Silence::Refused)
@@ -156,6 +180,29 @@ impl<'a> Situation<'a> {
             && (check.results.streak >= FAILURES_BEYOND_FLAPPING
                 || !check.is_flapping(self.config.window))
     }
+}
+
+/// Whether the kubelet followed a redirect from `probe` to `next`, and failed there. Most logs do
+/// not say where a redirect points, but the next request comes at once from the same sender.
+fn leads_to_failure(probe: &Series, next: &Series) -> bool {
+    let (Some(from), Some(to)) = (&probe.path, &next.path) else { return false };
+    let may_point_there = || match &probe.clue {
+        // The kubelet passes a redirect to another host, and does not follow it.
+        Some(Clue::Redirect { host, .. }) => host.is_none(),
+        // A path with a probe's name is likelier another probe that runs in the same second.
+        _ => to.as_str().strip_suffix('/') == Some(from.as_str()) || !is_probe_path(to.as_str()),
+    };
+    probe.prober == next.prober
+        && matches!(probe.outcome, Outcome::Status(301..=303 | 307 | 308))
+        && next.passing() == Some(false)
+        && (&probe.endpoint, probe.source) == (&next.endpoint, next.source)
+        && (SignedDuration::ZERO..=FOLLOWED_WITHIN)
+            .contains(&next.last_seen.duration_since(probe.last_seen))
+        && may_point_there()
+}
+
+fn is_end_of_redirect(series: &Series, kubelet: &[&Series]) -> bool {
+    kubelet.iter().any(|probe| leads_to_failure(probe, series))
 }
 
 /// Without a user agent, a few open tabs can look just like a load balancer's checkers. They are

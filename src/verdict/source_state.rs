@@ -13,6 +13,8 @@ pub struct SourceState {
     pub has_unread_tls: bool,
     pub has_requests_with_agent: bool,
     pub has_requests_without_agent: bool,
+    /// The log complains of a pod's address in the `Host` header.
+    pub refuses_own_address: bool,
     /// How to make this server log user agents.
     pub user_agent_hint: Option<&'static str>,
 }
@@ -28,6 +30,7 @@ impl SourceState {
             has_requests_with_agent: all.has_requests_with_agent || one.has_requests_with_agent,
             has_requests_without_agent: all.has_requests_without_agent
                 || one.has_requests_without_agent,
+            refuses_own_address: all.refuses_own_address || one.refuses_own_address,
             user_agent_hint: all.user_agent_hint.or(one.user_agent_hint),
         })
     }

@@ -219,10 +219,10 @@ impl Tracker {
             ..PodFinding::new(fault, situation)
         };
         let findings: Vec<_> = judgement.faults.iter().map(diagnose).collect();
-        let resolved =
-            self.history.resolved.iter().filter(|earlier| {
-                !findings.iter().any(|finding| finding.is_same(&earlier.finding))
-            });
+        let resolved = self.history.resolved.iter().filter(|earlier| {
+            !findings.iter().any(|finding| finding.is_same(&earlier.finding))
+                && !situation.keeps_recurring(&earlier.finding.symptom)
+        });
         Assessment {
             name: self.name.clone(),
             workload: self.pod.workload.clone(),

@@ -40,7 +40,9 @@ pub struct ContainerLog {
     block: Block,
     block_time: Option<LogTime>,
     has_blocks: bool,
+    /// The next request that ends has had its `Host` refused.
     is_host_refused: bool,
+    refuses_own_address: bool,
     lines: u64,
     /// The place of its first line in the log.
     start: u64,
@@ -175,6 +177,7 @@ impl ContainerLog {
     pub fn add_to(&self, profile: &mut LogProfile) {
         let shapes = &self.output.shapes;
         profile.has_requests_with_agent |= shapes.has_any_with_agent();
+        profile.refuses_own_address |= self.refuses_own_address;
         if shapes.has_any_without_agent() {
             profile.has_requests_without_agent = true;
             profile.user_agent_hint = profile.user_agent_hint.or(self.user_agent_hint);
@@ -207,7 +210,10 @@ impl ContainerLog {
                 self.output.push(LoggedRequest::of_error(&error, probers), cx);
                 cx.end_time.see_request(error.time);
             }
-            Some(Entry::HostRefused) => self.is_host_refused = true,
+            Some(Entry::HostRefused { is_private_address }) => {
+                self.is_host_refused = true;
+                self.refuses_own_address |= is_private_address;
+            }
             None => {
                 let names_checker = probers.iter().any(|prober| line.contains(prober.agent));
                 let names_checker = names_checker && !line.contains(OWN_AGENT_SUFFIX);

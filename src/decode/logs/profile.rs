@@ -23,6 +23,8 @@ pub struct ReadCounts {
 pub struct LogProfile {
     pub has_requests_with_agent: bool,
     pub has_requests_without_agent: bool,
+    /// It complains of a pod's address in the `Host` header.
+    pub refuses_own_address: bool,
     /// How to make the server that wrote it log user agents, in a sentence or two.
     pub user_agent_hint: Option<&'static str>,
     /// The time of the newest line, of any kind.
@@ -47,6 +49,7 @@ impl AddAssign for LogProfile {
     fn add_assign(&mut self, other: Self) {
         self.has_requests_with_agent |= other.has_requests_with_agent;
         self.has_requests_without_agent |= other.has_requests_without_agent;
+        self.refuses_own_address |= other.refuses_own_address;
         self.user_agent_hint = self.user_agent_hint.or(other.user_agent_hint);
         self.last_time = self.last_time.max(other.last_time);
         self.lacks_zone |= other.lacks_zone;

@@ -66,6 +66,21 @@ fn note(caveat: &Caveat, pod: &Assessment) -> Option<String> {
              unready and still passes the check.",
             path_or_port(path.as_ref())
         ),
+        Caveat::ProbeRedirected { from, to, outcome } => format!(
+            "The kubelet follows the redirect from {} to {}, and gets {outcome} there.",
+            path_or_port(from.as_ref()),
+            path_or_port(to.as_ref())
+        ),
+        Caveat::ScatteredFailures { failures, checks } => format!(
+            "{failures} of {checks} checks failed, up to the latest failure. If this log merges \
+             several pods, one of them may fail every check: `kubectl logs --prefix` shows which."
+        ),
+        Caveat::RefusesOwnAddress => format!(
+            "Load balancers and the kubelet send the pod's address as the Host header. Add it, from \
+             `status.podIP`, to the app's allowed hosts (ALLOWED_HOSTS in Django), or answer the \
+             health path before that list is checked. {}",
+            look_directly(pod)
+        ),
         Caveat::TooFewProbes(path) => format!(
             "The check asks for {path}, and the kubelet was seen only on {}. This log is too short \
              or too thin to show every probe: pass a whole minute of it, or name the path with \

@@ -7,6 +7,10 @@ pub fn summary(pod: &Assessment) -> String {
     if pod.is_replaced() {
         return "a rollout has replaced this pod".to_owned();
     }
+    if pod.caveats.contains(&Caveat::RefusesOwnAddress) {
+        return "cannot tell: the app refuses its own address as Host, so checks may be failing"
+            .to_owned();
+    }
     if let Some(reason) = pod.reason {
         return format!("cannot tell: {}", why_unknown(reason));
     }

@@ -24,6 +24,7 @@ use crate::model::observation::{
     Observation, Outcome, Recognition, RequestPath, RuledOut, Sender, Silence, Vantage,
 };
 use crate::model::probers::{Prober, Role};
+pub use names::is_probe_path;
 use rules::TrackContext;
 use tracks::Tracks;
 

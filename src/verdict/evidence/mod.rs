@@ -9,6 +9,7 @@ mod present;
 mod prober_series;
 mod results;
 mod rhythm;
+mod scatter;
 mod series;
 mod tally;
 

@@ -8,6 +8,7 @@ use std::net::IpAddr;
 use jiff::{SignedDuration, Timestamp};
 
 use super::earlier;
+use super::scatter::Scatter;
 
 /// Where the sources change or are not logged, so many failures over this time are an outage.
 const FAILURES_IN_A_ROW: u64 = 3;
@@ -53,6 +54,7 @@ pub struct Results {
     /// The latest failure that was part of an outage, and whether a pass has followed it.
     last_outage_failure: Option<Timestamp>,
     has_recovered: bool,
+    scatter: Option<Scatter>,
 }
 
 impl Results {
@@ -67,6 +69,7 @@ impl Results {
             outages: [None; OUTAGES_TO_FLAP_SLOWLY],
             last_outage_failure: None,
             has_recovered: true,
+            scatter: None,
         }
     }
 
@@ -77,6 +80,7 @@ impl Results {
             self.is_outage = false;
         }
         self.streak += 1;
+        self.scatter = Scatter::after(self.scatter, passes, at);
         let place = self.failing_sources.iter().position(|failing| failing.source == source);
         let before = place.map(|place| self.failing_sources.remove(place));
         if passes {
@@ -140,7 +144,12 @@ impl Results {
         })
     }
 
-    /// Whether outages keep coming. `within` is how far back they count as recent.
+    /// Set while failures keep coming between the passes.
+    pub fn frequent_failures(&self) -> Option<Scatter> {
+        self.scatter.filter(Scatter::is_frequent)
+    }
+
+    /// Whether outages keep coming, or single failures do so often. `within` is how far back they count as recent.
     pub fn is_flapping(&self, now: Timestamp, within: SignedDuration) -> bool {
         let is_within = |time: Option<Timestamp>, within| {
             time.is_some_and(|time| now.duration_since(time) <= within)
@@ -148,6 +157,7 @@ impl Results {
         is_within(self.outages[OUTAGES_TO_FLAP - 1], within)
             || is_within(self.outages[OUTAGES_TO_FLAP_SLOWLY - 1], SLOW_FLAPPING_WITHIN)
                 && is_within(self.last_outage_failure, within)
+            || self.scatter.is_some_and(|scatter| scatter.is_lasting())
     }
 
     pub fn set_clock_back(&mut self, by: SignedDuration) {
@@ -155,6 +165,9 @@ impl Results {
         let failures = self.failing_sources.iter_mut().map(|failing| &mut failing.failed_at);
         for time in outages.chain(failures).chain([&mut self.steady_since]) {
             *time = earlier(*time, by);
+        }
+        if let Some(scatter) = &mut self.scatter {
+            scatter.set_clock_back(by);
         }
     }
 }

@@ -52,7 +52,6 @@ fn probe_result(check: &Series, situation: &Situation<'_>) -> ProbeResult {
     }
     match situation.probe_for(Some(check)).filter(|probe| probe.path == check.path) {
         Some(probe) if probe.outcome == check.outcome => ProbeResult::AcceptsSameAnswer,
-
         Some(probe) => ProbeResult::Gets(probe.outcome),
         None => ProbeResult::PassesElsewhere,
     }

@@ -20,7 +20,7 @@ pub fn sign(check: &Series, situation: &Situation<'_>) -> Option<Sign> {
     let probe = situation.probe_for(Some(check));
     let unready_until = match probe {
         Some(probe) if situation.pod.readiness.is_none() => {
-            if probe.results.streak < FAILURES_TO_BE_UNREADY {
+            if situation.end_of(probe).results.streak < FAILURES_TO_BE_UNREADY {
                 return None;
             }
             probe.last_seen

@@ -283,6 +283,46 @@ fn lone_failures_and_one_ragged_outage_are_not_flapping() {
 }
 
 #[test]
+fn failures_that_keep_coming_between_passes_are_never_agreement() {
+    let one_in = |turns: i64, failing_until: i64, end: i64| {
+        let check = |turn: i64| {
+            let fails = turn % turns == 0 && turn * 3 < failing_until;
+            (turn * 3, from("35.191.0.9", if fails { 500 } else { 200 }))
+        };
+        let scene = Scene { traffic: (0..end / 3).map(check).collect(), ..Scene::default() };
+        scene.kubelet("/ok", 200, 0..end)
+    };
+    for turns in [3, 4, 6] {
+        let found = assert_verdict(&one_in(turns, 540, 540), Verdict::Failing, &["lb-flapping"]);
+        assert_eq!(resolved_codes(&found), [""; 0]);
+        let brief = assert_verdict(&one_in(turns, 90, 90), Verdict::Unknown, &[]);
+        assert_eq!(brief.reason, Some(UnknownReason::RecentFailure));
+        assert_verdict(&one_in(turns, 400, 540), Verdict::Agree, &[]);
+    }
+    assert_verdict(&one_in(20, 540, 540), Verdict::Agree, &[]);
+}
+
+#[test]
+fn a_probe_is_judged_where_its_redirect_leads() {
+    let ending_in = |status, delay: i64| {
+        let scene =
+            Scene::default().kubelet("/ok", 302, 0..300).kubelet("/end", status, delay..300);
+        scene.readiness_path("/ok")
+    };
+    let checked = |scene: Scene| scene.lb("/ok", 302, 0..300);
+    assert_verdict(&checked(ending_in(200, 0)), Verdict::Diverge, &["status-mismatch"]);
+    assert_verdict(&checked(ending_in(404, 0)), Verdict::Failing, &["lb-failing"]);
+    // A request that comes seconds later is another probe's.
+    assert_verdict(&checked(ending_in(404, 4)), Verdict::Diverge, &["status-mismatch"]);
+
+    let beside = Scene::default().kubelet("/", 302, 0..300).kubelet("/ready", 503, 0..300);
+    assert_verdict(&beside.lb("/ready", 503, 0..300), Verdict::Failing, &["lb-failing"]);
+
+    let elsewhere = ending_in(404, 0).lb("/", 200, 0..300);
+    assert!(codes(&elsewhere.conclude()).contains(&"unready-but-lb-healthy"));
+}
+
+#[test]
 fn a_good_answer_after_the_timeout_is_a_slow_check() {
     let taking = |seconds| {
         let slow = Observation { duration: Some(Duration::from_secs(seconds)), ..from("", 200) };

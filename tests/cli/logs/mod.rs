@@ -5,6 +5,7 @@ mod probers;
 mod protocol;
 mod saved;
 mod shapes;
+mod subtle;
 pub mod traffic;
 mod without_agent;
 
