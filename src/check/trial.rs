@@ -16,6 +16,7 @@ use crate::k8s::{Name, Object, Store};
 use crate::lb::evidence::Evidence;
 use crate::lb::{Backend, BackendId, Basis, Finding, Fix};
 use crate::model::check::Origin;
+use crate::model::protocol::Protocol;
 use crate::model::requests::Transcript;
 use crate::model::stages::{Stage, State};
 
@@ -165,8 +166,10 @@ impl Trial {
             let own = if earlier.iter().any(has_edits) { place.map(Holder::Backend) } else { None };
             let Some(holder) = own.or_else(|| self.holder_of(backend)) else { continue };
             // The trial lacks the evidence that made a finding harmless.
+            let had_evidence = place.is_some_and(|place| before.backends[place].passes.is_some());
             let was_harmless = |finding: &Finding| {
-                earlier.iter().any(|it| !it.is_fault() && identity(it) == identity(finding))
+                had_evidence
+                    && earlier.iter().any(|it| !it.is_fault() && identity(it) == identity(finding))
             };
             let faults = backend
                 .findings
@@ -280,10 +283,13 @@ fn ends_outage(backend: &BackendReport, fixed: &BackendReport) -> bool {
         .flat_map(|pod| &pod.results)
         .any(|it| !it.passes && it.outcome.is_some())
         || (backend.evidence.live_check.is_some() && backend.passes == Some(false));
+    // A gRPC check of the serving port shows that it takes what the fix will send it.
+    let checks_by_grpc =
+        fixed.check.as_ref().is_some_and(|it| it.protocol == Protocol::Grpc && it.port.is_none());
     let is_ended = |fault: &Finding| {
         let fix = &fault.fix;
         let is_edited = !fix.edits.is_empty() || fix.is_covered_by_others;
-        fault.stage == Stage::HealthCheck
+        (fault.stage == Stage::HealthCheck || (checks_by_grpc && fault.reason == Some("grpc")))
             && fault.basis != Basis::Guess
             && is_edited
             && fix.leaves.is_empty()

@@ -41,9 +41,7 @@ fn has_none(facts: &Facts<'_, '_>) -> Option<Finding> {
     let finding = RULE.finding(Spot::new(&pod.object, container.line), message);
     let finding = finding.severity(if is_failing { Severity::Warning } else { Severity::Info });
     Some(
-        finding
-            .says_why()
-            .follows(seen::FAILURES)
+        seen::explains_failure(finding, facts)
             .follows([&wrong_check_port::RULE])
             .fix(facts.point_at_readiness()),
     )

@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 
-use super::not_listening;
+use super::{not_listening, wrong_target_port};
 use crate::k8s::{Pod, Trouble};
 use crate::lb::{Basis, Facts, Finding, Fix, Rule};
 use crate::model::phrases::{count_of, duration};
@@ -67,5 +67,10 @@ fn none_is_ready(facts: &Facts<'_, '_>) -> Option<Finding> {
         _ => {}
     }
     let finding = RULE.finding(facts.at_port(), message).reason(reason).basis(Basis::Seen);
-    Some(finding.only_info_if(!is_lasting).follows([&not_listening::RULE]).fix(fix))
+    Some(
+        finding
+            .only_info_if(!is_lasting)
+            .follows([&not_listening::RULE, &wrong_target_port::RULE])
+            .fix(fix),
+    )
 }

@@ -1,5 +1,5 @@
 use super::shared::other_path;
-use super::stale_check;
+use super::{protocol_mismatch, stale_check};
 use crate::lb::{Facts, Finding, NotCopied, ProbeUse, Rule};
 use crate::model::check::Origin;
 use crate::model::stages::{Severity, Stage};
@@ -35,6 +35,7 @@ fn is_not_copied(facts: &Facts<'_, '_>) -> Option<Finding> {
     let finding = RULE.finding(probe.spot(), message).reason(reason).only_info_if(is_harmless);
     let finding = finding
         .follows([&stale_check::RULE])
+        .follows((reason == "scheme").then_some(&protocol_mismatch::RULE))
         .fix(fix.unwrap_or_else(|| facts.point_at_readiness()));
     Some(other_path::weigh(finding, facts, probe))
 }

@@ -23,7 +23,12 @@ pub static RULE: Rule = Rule {
 fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
     let (prediction, target) = (facts.prediction()?, facts.target()?);
     let serving_port = |asked: &Transcript| asked.plan.traffic.as_ref().map(|request| request.port);
-    let tried = facts.transcripts().filter_map(|asked| Some((asked, serving_port(asked)?)));
+    // A closed port keeps a pod from being Ready, so with none Ready the others count.
+    let has_ready_pod = facts.counted_pods().next().is_some();
+    let pods = facts.pods.iter().filter(|pod| pod.counts() || (!has_ready_pod && facts.is_down()));
+    let tried = pods
+        .filter_map(|pod| pod.transcript)
+        .filter_map(|asked| Some((asked, serving_port(asked)?)));
     let tried = Vec::from_iter(tried.filter(|(asked, port)| asked.is_open(*port).is_some()));
     let closed = Vec::from_iter(tried.iter().filter(|(asked, port)| asked.is_closed(*port)));
     let &&(asked, port) = closed.iter().min_by_key(|(asked, _)| !asked.is_searched)?;

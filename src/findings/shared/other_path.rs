@@ -12,7 +12,7 @@ pub fn weigh<'a>(finding: Finding, facts: &Facts<'_, 'a>, probe: PodProbe<'a>) -
     let host = if facts.info.abilities.host { Some("") } else { None };
     let needs_headers = !probe.headers_beyond(host).is_empty();
     let is_needed = facts.is_known_to_pass() && (needs_headers || facts.would_fail_like(probe));
-    let finding = finding.says_why().follows(seen::FAILURES).follows([&wrong_check_port::RULE]);
+    let finding = seen::explains_failure(finding, facts).follows([&wrong_check_port::RULE]);
     if !is_needed {
         return finding;
     }

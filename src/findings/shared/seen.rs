@@ -151,6 +151,15 @@ pub fn in_traffic(rule: &'static Rule, facts: &Facts<'_, '_>) -> Option<Finding>
     )
 }
 
+/// Makes a finding the reason for a failure that was seen. Without one it stands by itself, also
+/// beside what the same rules find in the objects.
+pub fn explains_failure(finding: Finding, facts: &Facts<'_, '_>) -> Finding {
+    match SeenFailure::of(facts) {
+        Some(_) => finding.says_why().follows(FAILURES),
+        None => finding,
+    }
+}
+
 /// Advice that ends in a colon, and the command that shows a pod's events.
 pub fn look_at_pod(facts: &Facts<'_, '_>, pod: &str, advice: &str) -> Fix {
     // A log's pod may be named after its file, which kubectl would not know.

@@ -8,7 +8,7 @@ use crate::model::observation::{Outcome, PassCriteria, RequestPath};
 use crate::model::phrases::statuses;
 use crate::model::probers::KUBE_PROBE;
 use crate::model::protocol::Protocol;
-use crate::model::requests::Variation;
+use crate::model::requests::{Purpose, Variation};
 
 impl<'a> Facts<'_, 'a> {
     /// Changes the check, with `lead` to say so. A change that was seen to fail is not made.
@@ -186,6 +186,14 @@ impl<'a> Facts<'_, 'a> {
                 Some(true) => return None,
                 Some(false) if request != asked.plan.check => {
                     failure = asked.answers_to(&request).last().map(|answer| answer.outcome);
+                }
+                // The probe passes with a status, such as 204, that the check would not take.
+                _ if self.is_known_to_pass()
+                    && asked.plan.probe.as_ref().is_some_and(|it| it.target == request.target) =>
+                {
+                    let answer = asked.answer(Purpose::Probe);
+                    let refused = answer.filter(|it| !it.is_app_fault() && !request.accepts(it));
+                    failure = failure.or(refused.map(|answer| answer.outcome));
                 }
                 _ => {}
             }

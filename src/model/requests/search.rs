@@ -252,7 +252,12 @@ impl<'a> Search<'a> {
             return Ok(());
         }
         let plan = self.replay.plan;
-        if plan.abilities.statuses {
+        // An app that tells the real checker from probelens gives it another status.
+        let to_real_agent = self.replay.transcript.answer(Purpose::Agent).map(|it| it.outcome);
+        let is_status_known = to_real_agent.is_none_or(|outcome| {
+            [self.answer.outcome, Outcome::Status(405), Outcome::Status(501)].contains(&outcome)
+        });
+        if plan.abilities.statuses && is_status_known {
             self.record(self.base_with([Variation::Accept(status)]));
         } else if plan.abilities.tcp {
             let port = self.base.iter().filter(|change| matches!(change, Variation::Port(_)));

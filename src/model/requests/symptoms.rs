@@ -17,6 +17,8 @@ impl Transcript {
         let outcome = answer.outcome;
         let probe = self.probe_result(answer);
         let headers = self.needed_headers(failure);
+        let probe_shows_error = probe == ProbeResult::Fails
+            && !self.answer(Purpose::Probe).is_some_and(Answer::timed_out);
 
         let sign = if answer.was_refused() {
             Sign::CannotConnect(NotListening::Refused)
@@ -26,7 +28,7 @@ impl Transcript {
             Sign::of_mismatch(mismatch)
         } else if check.accepts(answer) {
             Sign::Late { outcome, took: Some(answer.elapsed) }
-        } else if answer.timed_out() && failure.cause.is_empty() && probe != ProbeResult::Fails {
+        } else if answer.timed_out() && failure.cause.is_empty() && !probe_shows_error {
             Sign::Late { outcome, took: None }
         } else if !headers.is_empty() {
             Sign::LacksHeaders { outcome, names: headers }

@@ -30,6 +30,7 @@ impl View<'_> {
         if let Some(more @ 1..) = report.unclaimed.len().checked_sub(MAX_UNCLAIMED_NAMED) {
             notes.push(format!("The same goes for {more} more."));
         }
+        notes.extend(report.backends.iter().find_map(unasked_pods));
         notes.extend(report.backends.iter().find_map(other_clouds_checker));
         notes.extend(aws_fails_open(report).map(str::to_owned));
         notes.extend(assumed_gateway(report));
@@ -70,6 +71,17 @@ pub fn gap(gap: &Gap) -> String {
 fn unknown_code(UnknownCode { object, code }: &UnknownCode) -> String {
     let why = by_code(code).err().unwrap_or_default();
     format!("{object} accepts `{code}` in {IGNORE_ANNOTATION}: {why}.")
+}
+
+/// With no fault, the stage that is unknown says this.
+fn unasked_pods(backend: &BackendReport) -> Option<String> {
+    if !backend.has_fault() {
+        return None;
+    }
+    backend.evidence.answers.iter().find_map(|asked| {
+        let (pod, obstacle) = (&asked.pod.name, asked.obstacle()?);
+        Some(format!("Pod {pod} could not be asked, so no fix is verified: {obstacle}."))
+    })
 }
 
 /// A log from another cluster shows no checks by this load balancer, which would pass for a fault.

@@ -103,6 +103,7 @@ impl View<'_> {
                 !it.is_fault()
                     && (is_calm
                         || it.stage <= Stage::Pods
+                        || (it.stage == Stage::Network && it.basis == Basis::Seen)
                         || (!backend.has_fault() && it.basis != Basis::Objects))
             };
             backend.findings.iter().filter(is_needed).map(move |finding| (backend, finding))
