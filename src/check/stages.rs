@@ -156,7 +156,8 @@ fn health_check(facts: &Facts<'_, '_>, asks_pods: bool) -> Shown {
     } else if facts.conflict.is_some_and(|conflict| conflict != Conflict::SeenToPass) {
         unknown("the pods fail it when probelens asks, and may treat the real one differently")
     } else if facts.real_check_passes() == Some(false) || has_unhealthy_endpoint {
-        unknown(format!("{cloud} shows a failure that no pod does"))
+        let unlike = if passing > 0 { "no pod shows" } else { "nothing here explains" };
+        unknown(format!("{cloud} reports a failure that {unlike}"))
     } else if passing > 0 {
         let counts = format!(
             "it passes on {passing} of {}",

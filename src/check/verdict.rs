@@ -6,6 +6,7 @@ use super::{BackendReport, FrontendReport, StageReport};
 use crate::check::Report;
 use crate::lb::{Basis, Finding, Health, StatusEntry};
 use crate::model::check::Origin;
+use crate::model::observation::RequestPath;
 use crate::model::stages::{Severity, Stage, State};
 
 /// The reasons of a verdict that is unknown.
@@ -67,7 +68,7 @@ impl BackendReport {
             (
                 BackendVerdict::Unknown,
                 reason,
-                self.doubt().map_or(&*stage.summary, |it| it.headline().0).to_owned(),
+                self.unexplained().map_or(&*stage.summary, |it| it.headline().0).to_owned(),
             )
         } else if !self.is_judged() {
             let why = self
@@ -81,13 +82,34 @@ impl BackendReport {
                 why.unwrap_or("its check is not known").to_owned(),
             )
         } else {
-            (BackendVerdict::Ok, "", what_was_shown(&stages, self.is_from_cluster))
+            let mut shown = what_was_shown(&stages, self.is_from_cluster);
+            if !self.is_from_cluster
+                && let Some((path, _)) = self.unproven_default()
+            {
+                shown += &format!(", but they cannot show whether {path} passes the check");
+            }
+            (BackendVerdict::Ok, "", shown)
         };
         Judgement { verdict, reason, summary, stages }
     }
 
+    /// The default path, where nobody chose it for the check and nothing shows what it gives, with
+    /// the finding that says so.
+    pub fn unproven_default(&self) -> Option<(&RequestPath, &Finding)> {
+        let check = self.check.as_ref()?;
+        let probed = self.readiness_probe.as_ref().and_then(|probe| probe.path.as_ref());
+        if self.passes.is_some() || check.origin != Origin::Default || probed == check.path.as_ref()
+        {
+            return None;
+        }
+        let is_about_path = |it: &&Finding| {
+            it.stage == Stage::HealthCheck && !it.is_fault() && it.fix.has_placeholder
+        };
+        Some((check.path.as_ref()?, self.findings.iter().find(is_about_path)?))
+    }
+
     /// The `info` finding that says what was seen and not explained.
-    pub fn doubt(&self) -> Option<&Finding> {
+    fn unexplained(&self) -> Option<&Finding> {
         self.findings.iter().find(|it| {
             !it.is_fault() && it.basis != Basis::Objects && it.stage <= Stage::HealthCheck
         })
@@ -107,6 +129,7 @@ impl BackendReport {
         let all_pass =
             self.passes == Some(true) && self.pods.iter().all(|pod| pod.passing != Some(false));
 
+        let is_cut_off = self.faults().any(|it| matches!(it.stage, Stage::Pods | Stage::Network));
         let mut stages = self.stages.clone();
         for report in &mut stages {
             let stage = report.stage;
@@ -117,6 +140,11 @@ impl BackendReport {
                         "its controller has reported an error, so the live check may differ from \
                          this one"
                             .into();
+                }
+                // A port-forward passes by whatever keeps users from the pods.
+                if stage == Stage::Traffic && report.state == State::Ok && is_cut_off {
+                    report.state = State::NotChecked;
+                    report.summary += ", but only a port-forward was tried";
                 }
                 continue;
             };

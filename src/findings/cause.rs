@@ -79,7 +79,7 @@ fn explains(cause: &Finding, finding: &Finding, circumstances: Circumstances) ->
 
 fn absorb(cause: &mut Finding, consequence: &Finding) {
     cause.severity = cause.severity.max(consequence.severity);
-    if cause.basis == Basis::Seen && consequence.says_why {
+    if cause.basis == Basis::Seen && consequence.says_why.contains(&cause.rule) {
         cause.message += &format!(". {}", capitalised(&consequence.message));
     }
 }

@@ -68,7 +68,10 @@ pub fn stopped(info: &ControllerInfo, frontend: &Object, error: &Finding) -> Fin
          for {frontend}",
         info.builder
     );
-    let fix = Fix::saying(format!("Fix the {} of {} first.", error.rule.code, error.at.object));
+    let fix = Fix::saying(format!(
+        "First fix what `{}` reports for {}.",
+        error.rule.code, error.at.object
+    ));
     RULE.finding(Spot::new(frontend, 0), message)
         .reason("stopped")
         .severity(Severity::Info)

@@ -64,6 +64,12 @@ fn selects_none(facts: &Facts<'_, '_>) -> Option<Finding> {
             ),
             make_it_seen(object, "pod", &object.name),
         )
+    } else if facts.store.coverage.is_refused(&PODS, target.namespace()) {
+        let message = format!(
+            "the workload with the labels {labels} may be in what was skipped or could \
+                not be read"
+        );
+        (message, Fix::saying("Check the rendered manifests, with every file readable."))
     } else {
         let fix = Fix::saying(
             "Include the workload in the input. If it is there already, its pods' \

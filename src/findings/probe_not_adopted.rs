@@ -2,6 +2,7 @@ use super::shared::other_path;
 use super::{protocol_mismatch, stale_check};
 use crate::lb::{Facts, Finding, NotCopied, ProbeUse, Rule};
 use crate::model::check::Origin;
+use crate::model::phrases::capitalised;
 use crate::model::stages::{Severity, Stage};
 
 pub static RULE: Rule = Rule {
@@ -28,8 +29,9 @@ fn is_not_copied(facts: &Facts<'_, '_>) -> Option<Finding> {
         || facts.has_no_better_path(probe)
         || (prediction.asks_same_as(probe) && !sends_more);
     let message = format!(
-        "{} does not copy the readiness probe, and checks {path} instead: {why}{}",
+        "{} does not copy the readiness probe, and checks {path} instead. {}{}",
         facts.info.builder,
+        capitalised(&why),
         prediction.note_on_unused_settings()
     );
     let finding = RULE.finding(probe.spot(), message).reason(reason).only_info_if(is_harmless);

@@ -114,8 +114,7 @@ fn a_fault_elsewhere_accounts_only_for_what_is_not_known() {
 #[test]
 fn a_failure_that_was_seen_takes_over_the_sentence_that_says_why() {
     let why = found(&probe_not_adopted::RULE, Severity::Warning, Basis::Objects)
-        .follows([&status_mismatch::RULE])
-        .says_why();
+        .says_why([&status_mismatch::RULE]);
     let findings = vec![why, critical(&status_mismatch::RULE, Basis::Seen)];
     let left = causes(findings, Circumstances::default());
     assert_eq!(left[0].message, "status-mismatch. Probe-not-adopted");

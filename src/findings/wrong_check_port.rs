@@ -261,7 +261,11 @@ fn path_of_other_port(facts: &Facts<'_, '_>) -> Option<Finding> {
         .severity(severity);
     let finding = finding.follows([&wrong_target_port::RULE]).fix(facts.point_at(probe));
     Some(if facts.searched().is_some() {
-        finding.says_why().follows([&status_mismatch::RULE, &protocol_mismatch::RULE])
+        finding.says_why([
+            &status_mismatch::RULE,
+            &protocol_mismatch::RULE,
+            &wrong_target_port::RULE,
+        ])
     } else {
         finding
     })

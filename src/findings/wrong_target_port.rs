@@ -40,10 +40,14 @@ fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
     let pods = share_of_pods(closed.len(), tried.len());
     let message =
         format!("the Service sends requests to port {port}, and nothing listens there in {pods}");
-    let mut ports = asked.exchanges.iter().map(|exchange| exchange.attempt.request.port);
-    let answering =
-        ports.find(|&other| asked.is_open(other) == Some(true) && may_serve(facts, other));
+    let ports = asked.exchanges.iter().map(|exchange| exchange.attempt.request.port);
+    let open = ports.filter(|&other| asked.is_open(other) == Some(true));
+    let answering = open.min_by_key(|&other| !may_serve(facts, other));
     let fix = match answering {
+        Some(other) if !may_serve(facts, other) => Fix::saying(format!(
+            "Make the app listen on 0.0.0.0:{port}. Port {other} does answer, but is named as one \
+             for administration: set the Service's targetPort to it only if it serves users too."
+        )),
         Some(other) if closed.len() == tried.len() => Fix::saying(format!(
             "Port {other} does answer, so set the Service's targetPort to that."
         ))

@@ -64,8 +64,8 @@ pub struct Finding {
     pub basis: Basis,
     /// The rules whose findings would make this one a mere consequence.
     pub follows: Vec<&'static Rule>,
-    /// As a consequence, its message says what in the objects leads to the failure that was seen.
-    pub says_why: bool,
+    /// Those of them whose failure, once it is seen, this one's message gives the reason for.
+    pub says_why: Vec<&'static Rule>,
     /// A controller that stops on errors does so for this one, where it is critical.
     pub stops_sync: bool,
     /// Whether the fix is shown to end the outage. `None` if the pods were not asked the fixed
@@ -106,7 +106,7 @@ impl Rule {
             fix: Fix::default(),
             basis: Basis::Objects,
             follows: Vec::new(),
-            says_why: false,
+            says_why: Vec::new(),
             stops_sync: false,
             verified: None,
         }
@@ -161,8 +161,9 @@ impl Finding {
         self
     }
 
-    pub fn says_why(self) -> Self {
-        Self { says_why: true, ..self }
+    pub fn says_why(self, failures: impl IntoIterator<Item = &'static Rule>) -> Self {
+        let says_why = Vec::from_iter(failures);
+        Self { says_why: says_why.clone(), ..self }.follows(says_why)
     }
 
     /// Marks an error that the controller cannot get past, and says so where that stops more than

@@ -74,6 +74,8 @@ pub async fn gather(
                 continue;
             }
             Err(ApiError::Forbidden(_)) => LogGap::Forbidden { namespace: name.namespace.clone() },
+            // One such error stands for the rest, which seldom differ in more than the pod's name.
+            Err(_) if gaps.iter().any(|gap| matches!(gap, LogGap::Failed { .. })) => continue,
             Err(error) => LogGap::Failed { pod: name.clone(), error: error.to_string() },
         };
         gaps.insert(gap);

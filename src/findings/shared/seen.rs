@@ -19,7 +19,7 @@ use crate::model::observation::Outcome;
 use crate::model::phrases::{capitalised, joined, share_of_pods};
 use crate::model::requests::Transcript;
 use crate::model::stages::{Severity, Stage};
-use crate::model::symptom::{Sign, Symptom};
+use crate::model::symptom::{ProbeResult, Sign, Symptom};
 
 /// The rules that each name one way in which a check arrives and fails.
 pub static FAILURES: [&Rule; 6] = [
@@ -155,7 +155,11 @@ pub fn in_traffic(rule: &'static Rule, facts: &Facts<'_, '_>) -> Option<Finding>
 /// beside what the same rules find in the objects.
 pub fn explains_failure(finding: Finding, facts: &Facts<'_, '_>) -> Finding {
     match SeenFailure::of(facts) {
-        Some(_) => finding.says_why().follows(FAILURES),
+        // What the check asks for is no reason why it cannot connect.
+        Some(seen) if matches!(seen.symptom.sign, Sign::CannotConnect(_)) => {
+            finding.follows(FAILURES)
+        }
+        Some(_) => finding.says_why(FAILURES),
         None => finding,
     }
 }
@@ -188,7 +192,13 @@ fn causes_of(seen: &SeenFailure<'_>, facts: &Facts<'_, '_>) -> Vec<&'static Rule
         causes.extend(findings::all().filter(|rule| rule.stage == Stage::Config));
     }
     if seen.asked.is_none() {
-        causes.extend([&wrong_check_port::RULE, &protocol_mismatch::RULE, &stale_check::RULE]);
+        causes.extend([&wrong_check_port::RULE, &protocol_mismatch::RULE]);
+    }
+    // An app that fails the kubelet too is down, whichever path the check is left on.
+    let fails_probe =
+        matches!(&seen.symptom.sign, Sign::BadAnswer(bad) if bad.probe == ProbeResult::Fails);
+    if seen.asked.is_none() && !fails_probe {
+        causes.push(&stale_check::RULE);
     }
     if matches!(seen.symptom.sign, Sign::CannotConnect(_)) {
         causes.extend([&wrong_target_port::RULE, &wrong_check_port::RULE]);

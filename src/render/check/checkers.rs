@@ -98,6 +98,10 @@ pub fn reported(backend: &BackendReport) -> Option<CheckerView> {
         (Some((healthy, all)), _) => {
             (format!("{healthy} of {all} HEALTHY"), format!("as {} reports now", info.cloud))
         }
+        (None, Some(Health::Unhealthy)) if reported.has_gate_failed => {
+            let basis = format!("as {} last reported; the readiness gate timed out", info.cloud);
+            (health_word(Health::Unhealthy).to_owned(), basis)
+        }
         (None, Some(health)) => {
             (health_word(health).to_owned(), format!("as {} last reported", info.cloud))
         }

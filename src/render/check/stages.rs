@@ -34,17 +34,21 @@ pub fn lines(backend: &BackendReport, judgement: &Judgement) -> String {
         };
         // A fault's own words are in the headline or below, and are not said twice.
         let shown = backend.shown(*stage).map_or("", |shown| &shown.summary);
+        let faults = backend.faults().filter(|it| it.stage == *stage);
+        let codes = joined(faults.map(|it| it.rule.code), ", ");
         let detail = match stage {
             Stage::HealthCheck => checkers(backend),
-            Stage::Config | Stage::Pods if is_faulty => style::paint(PLAIN, shown) + "\n",
-            _ if is_faulty => {
-                joined(
-                    backend.faults().filter(|it| it.stage == *stage).map(|it| it.rule.code),
-                    ", ",
-                ) + "\n"
+            Stage::Config if is_faulty => style::paint(PLAIN, shown),
+            Stage::Pods if is_faulty && backend.running_pods() > 0 => {
+                format!("{} of {} Ready; {codes}", backend.ready_pods(), backend.running_pods())
             }
-            _ if *summary == judgement.summary => "as above\n".to_owned(),
-            _ => style::paint(PLAIN, summary) + "\n",
+            _ if is_faulty => codes,
+            // Beside a fault, why this stage is open matters less than that it is.
+            _ if *state == State::Unknown && backend.has_fault() => {
+                style::paint(PLAIN, summary.split(": ").next().unwrap_or_default())
+            }
+            _ if *summary == judgement.summary => "as above".to_owned(),
+            _ => style::paint(PLAIN, summary),
         };
         let detail = detail.trim_end().replace('\n', &format!("\n{:MARGIN$}", ""));
         text += &format!(

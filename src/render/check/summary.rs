@@ -91,6 +91,10 @@ impl View<'_> {
                 if self.context.is_some() { "objects" } else { "manifests" }
             )
         };
+        let unproven = report.backends.iter().filter(|it| it.unproven_default().is_some()).count();
+        if unproven > 0 {
+            text += &format!(", but on {unproven} nothing shows whether the default path passes");
+        }
         if unknown > 0 {
             text += &format!(", and {unknown} could not be judged");
         }
@@ -98,7 +102,7 @@ impl View<'_> {
             text +=
                 &format!(". The baseline has {}", count_of(report.in_baseline as u64, "finding"));
         }
-        (if unknown + report.in_baseline == 0 { GOOD } else { DOUBTFUL }, text)
+        (if unknown + unproven + report.in_baseline == 0 { GOOD } else { DOUBTFUL }, text)
     }
 }
 

@@ -130,6 +130,16 @@ impl View<'_> {
                 && is_calm
             {
                 text += &format!("\n{}\n", self.fix([first].into_iter()));
+            } else if let Some((path, open)) = backend.unproven_default()
+                && open.rule == first.rule
+                && is_calm
+            {
+                let lead = format!("If {path} redirects, needs a login or does not exist:");
+                text += &format!(
+                    "\n{}\n\n{}\n",
+                    style::paint(PLAIN, lead),
+                    self.fix([first].into_iter())
+                );
             } else if !first.fix.steps.is_empty() {
                 text += &format!(
                     "  {}\n",
@@ -198,6 +208,9 @@ fn details(backend: &BackendReport, judgement: &Judgement) -> [String; 2] {
 }
 
 fn table(backends: &[BackendReport]) -> String {
+    let has_several_checkers = backends
+        .windows(2)
+        .any(|pair| pair[0].controller.prober.label != pair[1].controller.prober.label);
     let mut backends = Vec::from_iter(backends);
     backends.sort_by_cached_key(|backend| Reverse(groups::urgency(backend)));
     let row = |backend: &BackendReport| {
@@ -208,9 +221,14 @@ fn table(backends: &[BackendReport]) -> String {
             judged.clone().filter(|&passes| passes).count(),
             judged.clone().count()
         );
+        let checker = if has_several_checkers {
+            format!(" ({})", backend.controller.prober.label)
+        } else {
+            String::new()
+        };
         vec![
             (colour_of(verdict), <&str>::from(verdict).to_owned()),
-            (PLAIN, name(backend)),
+            (PLAIN, name(backend) + &checker),
             (
                 PLAIN,
                 backend
@@ -237,8 +255,10 @@ fn table(backends: &[BackendReport]) -> String {
 
 /// A finding whose first sentence is the headline.
 fn rest_of(cause: &Finding) -> String {
-    let (_, rest) = cause.headline();
-    finding(cause, if rest.is_empty() { cause.rule.summary } else { rest })
+    match cause.headline() {
+        (_, "") => finding(cause, &format!("see `probelens explain {}`", cause.rule.code)),
+        (_, rest) => finding(cause, rest),
+    }
 }
 
 fn finding(finding: &Finding, message: &str) -> String {

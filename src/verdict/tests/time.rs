@@ -28,12 +28,12 @@ fn a_fix_is_dated_by_the_first_good_check() {
 #[test]
 fn a_change_after_a_long_steady_time_is_dated_to_the_second() {
     for broken in 1000..1006 {
-        let mended = 2 * broken;
+        let fixed = 2 * broken;
         let scene = Scene::default()
             .every(1, 0..2400, check(&KUBELET, "/ok", 200))
             .every(1, 0..broken, check(&LB, "/ok", 200))
-            .every(1, broken..mended, check(&LB, "/ok", 403))
-            .every(1, mended..2400, check(&LB, "/ok", 200));
+            .every(1, broken..fixed, check(&LB, "/ok", 403))
+            .every(1, fixed..2400, check(&LB, "/ok", 200));
         // Letting time pass notes the history whatever the checks were.
         let mut noted_each_second = scene.empty_tracker();
         for second in scene.traffic.chunk_by(|one, other| one.0 == other.0) {
@@ -49,7 +49,7 @@ fn a_change_after_a_long_steady_time_is_dated_to_the_second() {
         assert_eq!(episode.finding.since, want.resolved[0].finding.since);
         assert_eq!(
             (episode.last_seen, episode.resolved_at),
-            (Some(at(mended - 1)), Some(at(mended)))
+            (Some(at(fixed - 1)), Some(at(fixed)))
         );
     }
 }

@@ -8,7 +8,6 @@ mod fixes;
 mod policy;
 
 use super::{IF_MEANT, reported_by_gates};
-use crate::clouds::provider::by_marks;
 use crate::clouds::provider_of;
 use crate::k8s::BackendRef;
 use crate::lb::ProbeUse;
@@ -124,16 +123,14 @@ pub fn policy_targets(store: &Store) -> HashSet<Name> {
     store.objects(POLICIES.group(), POLICIES.kind).filter_map(policy::target_of).collect()
 }
 
+/// A Service's NEG annotation is no such sign: GKE gives one to the Services of Istio's routes too.
 fn shows_gke(store: &Store, route: &Frontend) -> bool {
-    let is_marked = |reference: &BackendRef| {
-        let has_policy = store.objects_in(&POLICIES, &reference.service.namespace).next().is_some();
-        let service = store.services().get(&reference.service);
-        has_policy
-            || service.is_some_and(|service| by_marks(&service.object) == Some(Provider::Gke))
+    let has_policy = |reference: &BackendRef| {
+        store.objects_in(&POLICIES, &reference.service.namespace).next().is_some()
     };
     provider_of(store, route) == Some(Provider::Gke)
         || route.gateways.iter().any(|gateway| gateway.name.contains("gke"))
-        || route.backends.iter().any(is_marked)
+        || route.backends.iter().any(has_policy)
 }
 
 struct Policies<'a> {
