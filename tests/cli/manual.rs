@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::command::probelens;
+use crate::support::command::{probelens, probelens_with_input};
 use crate::support::repository_file;
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -46,5 +46,19 @@ fn every_flag_is_in_the_manual() {
         for flag in flags.filter_map(|rest| rest.split([' ', '[']).next()) {
             assert!(manual.contains(&format!("--{flag}")), "{command} --{flag}");
         }
+    }
+}
+
+#[test]
+fn check_takes_every_kind_that_the_k9s_plugin_offers() {
+    let plugin = fs::read_to_string(repository_file("deploy/k9s/plugins.yaml")).unwrap();
+    let (scopes, _) = plugin.split_once("scopes: [").unwrap().1.split_once(']').unwrap();
+    let is_refused = |kind: &str| {
+        let report = probelens_with_input(&["check", "-f", "-", &format!("{kind}/web")], "");
+        report.stderr.contains("expected KIND/NAME")
+    };
+    assert!(is_refused("configmaps"));
+    for kind in scopes.split(", ") {
+        assert!(!is_refused(kind), "{kind}");
     }
 }
