@@ -51,15 +51,17 @@ impl Block {
         let is_json = text.starts_with('"');
         let text = text.trim_ascii_end().trim_end_matches(',');
         match field(text) {
-            Some((key, _)) if is_json && text.ends_with(['{', '[']) => {
-                if key.len() <= MAX_KEY_BYTES && self.parents.len() < MAX_DEPTH {
-                    self.parents.push(Parent { indent, key: key.to_owned() });
-                }
-            }
+            Some((key, _)) if is_json && text.ends_with(['{', '[']) => self.enter(key, indent),
             field if is_json || field.is_some() => self.add(parser, text, field, is_json),
             _ => {}
         }
         !self.fields.is_empty()
+    }
+
+    fn enter(&mut self, key: &str, indent: usize) {
+        if key.len() <= MAX_KEY_BYTES && self.parents.len() < MAX_DEPTH {
+            self.parents.push(Parent { indent, key: key.to_owned() });
+        }
     }
 
     fn add(&mut self, parser: &Parser, text: &str, field: Option<(&str, &str)>, is_json: bool) {
