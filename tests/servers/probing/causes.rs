@@ -82,7 +82,7 @@ fn djangos_allowed_hosts_are_named_and_set_where_a_check_can_send_a_host() {
 
     // A BackendConfig mends the path of a stale check, and cannot give it the Host.
     cluster.add(&backend("stale"));
-    assert_says(&cluster, "stale", &["stale-check", "allowed hosts", "are not enough"]);
+    assert_says(&cluster, "stale", &["stale-check", "ALLOWED_HOSTS", "is not enough"]);
 
     // The change to the app that the report asks for.
     let mended = App::django(&[("ALLOWED_HOSTS", &format!("{HOST},{POD_ADDRESS}"))]);
@@ -124,8 +124,10 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
 
     cluster.add(&Backend::unhealthy("empty", express.port).probed("/empty"));
     assert_faults(&cluster, "empty", &["status-mismatch verified"]);
-    assert_says(&cluster, "empty", &["204 No Content", "make /empty answer 200"]);
+    assert_says(&cluster, "empty", &["204 No Content", "requestPath: /ready"]);
     assert_passes(&after_fix(&cluster, "empty"), express.port, POD_ADDRESS);
+    // No finding then leads back to the path that failed.
+    assert_faults(&cluster, "empty", &[]);
 
     let mut slow = Backend::unhealthy("slow", express.port).probed("/slow");
     slow.probe["timeoutSeconds"] = 10.into();

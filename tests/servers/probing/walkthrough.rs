@@ -36,22 +36,22 @@ fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
     cluster.add(&backend);
 
     let report = run(&cluster, check).stdout;
-    assert!(report.contains(cause) && report.contains(fix), "{report}");
-    let readme = std::fs::read_to_string(repository_file("README.md")).unwrap();
-    let (command, shown) = blocks(&readme, "console")[0].split_once('\n').unwrap();
-    assert_eq!(command, format!("$ {check}"));
-    assert!(shown.split("\n\n").all(|paragraph| report.contains(paragraph)), "{report}");
     assert!(run(&cluster, apply).success().contains("web-health-check created"));
-
     let meanwhile = run(&cluster, check_again);
-    assert!(meanwhile.code == 3 && meanwhile.stdout.contains(waiting), "{meanwhile:?}");
-    assert!(meanwhile.stdout.starts_with("Too soon to tell"), "{meanwhile:?}");
-    assert!(!meanwhile.stdout.contains("critical"), "{meanwhile:?}");
+    assert!(meanwhile.code == 3 && !meanwhile.stdout.contains("critical"), "{meanwhile:?}");
 
     // No controller runs, so the test records what GKE would.
     let health = json!({backend.neg(): "HEALTHY"});
     let annotation = format!("ingress.kubernetes.io/backends={health}");
     cluster.api.kubectl(&["annotate", "-n", "shop", "ingress/web", "--overwrite", &annotation]);
-    let report = run(&cluster, check_again).success();
-    assert!(report.starts_with(all_clear), "{report}");
+    let last = run(&cluster, check_again).success();
+
+    let all = [report.as_str(), &meanwhile.stdout, &last].join("\n=====\n");
+    assert!(report.contains(cause) && report.contains(fix), "{all}");
+    assert!(meanwhile.stdout.contains(waiting) && last.starts_with(all_clear), "{all}");
+    assert!(meanwhile.stdout.starts_with("Too soon to tell"), "{all}");
+    let readme = std::fs::read_to_string(repository_file("README.md")).unwrap();
+    let (command, shown) = blocks(&readme, "console")[0].split_once('\n').unwrap();
+    assert_eq!(command, format!("$ {check}"));
+    assert!(shown.split("\n\n").all(|paragraph| report.contains(paragraph)), "{all}");
 }

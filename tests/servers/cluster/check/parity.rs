@@ -1,5 +1,7 @@
 //! The same objects give the same findings from files and from an API server.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{KINDS, gke};
@@ -17,7 +19,8 @@ fn from_cluster(kubeconfig: &str, scope: &[&str]) -> Value {
     finish(&mut command, "").json()
 }
 
-/// No controller runs, so this makes one Ready pod for each Deployment.
+/// No controller runs, so this makes one pod for each Deployment. It runs, and says nothing of its
+/// readiness, which would be evidence that the files lack.
 fn start_pods(api: &ApiServer) {
     let listed = api.kubectl(&["get", "deployments", "-n", "shop", "-o", "json"]);
     let listed: Value = serde_json::from_str(&listed).unwrap();
@@ -26,7 +29,7 @@ fn start_pods(api: &ApiServer) {
         let template = &deployment["spec"]["template"];
         json!({
             "apiVersion": "v1", "kind": "Pod", "spec": template["spec"],
-            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+            "status": {"phase": "Running"},
             "metadata": {
                 "name": format!("{}-0", metadata["name"].as_str().unwrap()), "namespace": "shop",
                 "labels": template["metadata"]["labels"], "annotations": template["metadata"]["annotations"],
@@ -53,6 +56,10 @@ fn without_what_files_cannot_know(report: &Value) -> Vec<String> {
     found
 }
 
+fn without_severities(findings: &[String]) -> BTreeSet<&str> {
+    findings.iter().map(|finding| finding.split_once(' ').unwrap().1).collect()
+}
+
 #[test]
 fn every_scenario_that_the_server_accepts_is_judged_alike() {
     let api = gke();
@@ -76,7 +83,13 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
                 &api.admin_kubeconfig(),
                 &["-n", "shop"],
             ));
-            if files != cluster {
+            // Only a cluster shows whether UNHEALTHY is of the present, which decides the severity.
+            let is_alike = if manifests.contains("UNHEALTHY") {
+                without_severities(&files) == without_severities(&cluster)
+            } else {
+                files == cluster
+            };
+            if !is_alike {
                 differences.push(format!("files {files:?}, cluster {cluster:?}, for\n{manifests}"));
             }
             compared += 1;
