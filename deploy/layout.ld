@@ -26,8 +26,10 @@ SECTIONS {
   }
   .text.commands : {
     *(.text.*probelens2lb* .text.*probelens..lb* .text.*probelens5check* .text.*probelens..check*)
+    *(.text.*probelens6clouds* .text.*probelens..clouds* .text.*8findings* .text.*..findings..*)
     *(.text.*6render5check* .text.*render..check* .text.*6daemon5watch* .text.*daemon..watch*)
-    *(.text.*7sources5probe* .text.*sources..probe* .text.*survey* .text.*8pod_logs* .text.*manifests*)
+    *(.text.*7sources8requests* .text.*sources..requests* .text.*5model8requests* .text.*model..requests*)
+    *(.text.*6render8requests* .text.*render..requests* .text.*survey* .text.*8pod_logs* .text.*manifests*)
     *(.text.*inject* .text.*3cli5check* .text.*3cli5probe* .text.*4demo* .text.*4page* .text.*maud*)
     *(.text.*5saved* .text.*..saved..* .text.*indicatif* .text.*miniz* .text.*clap_complete*)
     *(.text.*slice4sort* .text.*gimli* .text.*addr2line* .text.*rustc_demangle* .text.*core..fmt..Debug*)
