@@ -26,7 +26,7 @@ impl Event {
 
     /// `None` for an Event that only tells of progress.
     pub fn read(object: &Object) -> Option<Self> {
-        Self::read_any(object).filter(|_| Self::is_warning(object))
+        if Self::is_warning(object) { Self::read_any(object) } else { None }
     }
 
     pub fn is_warning(object: &Object) -> bool {

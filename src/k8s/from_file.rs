@@ -85,7 +85,9 @@ fn flatten(node: &Node, implied_kind: &str, found: &mut Vec<(String, Node)>) {
     let kind = node["kind"].as_str().unwrap_or(implied_kind);
     if let Value::List(items) = &node.value {
         items.iter().for_each(|item| flatten(item, implied_kind, found));
-    } else if let Some(item_kind) = kind.strip_suffix("List").filter(|_| node["spec"].is_null()) {
+    } else if let Some(item_kind) = kind.strip_suffix("List")
+        && node["spec"].is_null()
+    {
         flatten(&node["items"], item_kind, found);
     } else if looks_like_object(node, kind) {
         found.push((kind.to_owned(), node.clone()));

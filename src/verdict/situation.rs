@@ -132,7 +132,10 @@ impl<'a> Situation<'a> {
                 check.outcome == Outcome::NoAnswer(Silence::Refused)
                     && probe.last_seen < check.results.steady_since
             });
-            let is_ready = probe.passing().filter(|_| !is_outdated)?;
+            if is_outdated {
+                return None;
+            }
+            let is_ready = probe.passing()?;
             Some(Readiness { is_ready, since: probe.results.steady_since })
         })
     }
@@ -162,7 +165,8 @@ impl<'a> Situation<'a> {
 
     /// What could be hiding a check. A log that shows the kubelet's probes would show it too.
     pub fn hidden_by(&self) -> Option<Unread> {
-        self.unread.filter(|_| self.kubelet.iter().all(|probe| probe.vantage != Vantage::Log))
+        let shows_probes = self.kubelet.iter().any(|probe| probe.vantage == Vantage::Log);
+        if shows_probes { None } else { self.unread }
     }
 
     /// Whether a check has failed as often as its load balancer allows, and neither a wrong

@@ -130,12 +130,12 @@ impl Tracker {
 
     /// The time of the first check, unless the evidence has only an order.
     pub fn first_time(&self) -> Option<Timestamp> {
-        self.series.first_time().filter(|_| self.has_times)
+        if self.has_times { self.series.first_time() } else { None }
     }
 
     /// The time of the newest check, unless the evidence has only an order.
     pub fn last_time(&self) -> Option<Timestamp> {
-        self.series.last_time().filter(|_| self.has_times)
+        if self.has_times { self.series.last_time() } else { None }
     }
 
     /// Whether a load balancer checks this pod, or should.
@@ -194,7 +194,10 @@ impl Tracker {
 
     fn end_at(&self, end: Option<Timestamp>) -> Timestamp {
         let last = self.series.last_time().unwrap_or(Timestamp::UNIX_EPOCH);
-        end.filter(|_| self.has_times).map_or(last, |end| end.max(last))
+        match end {
+            Some(end) if self.has_times => end.max(last),
+            _ => last,
+        }
     }
 
     pub fn assess(&self, now: Timestamp) -> Assessment {

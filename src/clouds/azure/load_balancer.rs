@@ -243,7 +243,7 @@ impl<'a> LoadBalancerBackend<'a> {
                 )
             }
         };
-        let fix = Fix::saying(advice).and(self.set(PROTOCOL, "tcp"));
+        let fix = Fix { is_substitute: true, ..Fix::saying(advice) }.and(self.set(PROTOCOL, "tcp"));
         if self.prediction.checks_serving_port() { fix } else { fix.and(self.set(PORT, number)) }
     }
 }

@@ -74,6 +74,10 @@ impl<'s> SeenFailure<'s> {
         }
     }
 
+    fn fails_probe_too(&self) -> bool {
+        matches!(&self.symptom.sign, Sign::BadAnswer(bad) if bad.probe == ProbeResult::Fails)
+    }
+
     fn message(&self, facts: &Facts<'_, '_>, description: &Description) -> String {
         let (pods, is_one) = failing_pods(facts);
         let Sign::BadAnswer(bad) = &self.symptom.sign else {
@@ -155,8 +159,10 @@ pub fn in_traffic(rule: &'static Rule, facts: &Facts<'_, '_>) -> Option<Finding>
 /// beside what the same rules find in the objects.
 pub fn explains_failure(finding: Finding, facts: &Facts<'_, '_>) -> Finding {
     match SeenFailure::of(facts) {
-        // What the check asks for is no reason why it cannot connect.
-        Some(seen) if matches!(seen.symptom.sign, Sign::CannotConnect(_)) => {
+        // What the check asks for is no reason why it cannot connect, or why the probe fails too.
+        Some(seen)
+            if seen.fails_probe_too() || matches!(seen.symptom.sign, Sign::CannotConnect(_)) =>
+        {
             finding.follows(FAILURES)
         }
         Some(_) => finding.says_why(FAILURES),
@@ -195,9 +201,7 @@ fn causes_of(seen: &SeenFailure<'_>, facts: &Facts<'_, '_>) -> Vec<&'static Rule
         causes.extend([&wrong_check_port::RULE, &protocol_mismatch::RULE]);
     }
     // An app that fails the kubelet too is down, whichever path the check is left on.
-    let fails_probe =
-        matches!(&seen.symptom.sign, Sign::BadAnswer(bad) if bad.probe == ProbeResult::Fails);
-    if seen.asked.is_none() && !fails_probe {
+    if seen.asked.is_none() && !seen.fails_probe_too() {
         causes.push(&stale_check::RULE);
     }
     if matches!(seen.symptom.sign, Sign::CannotConnect(_)) {

@@ -22,8 +22,11 @@ impl<'a> Facts<'_, 'a> {
                  the check. Then run this again, to get the change that moves the check."
             ));
         }
-        let fix =
-            Fix::saying(lead).and(model.set_live_check(&change, self.evidence.live_check.as_ref()));
+        let made = model.set_live_check(&change, self.evidence.live_check.as_ref());
+        if made.is_substitute {
+            return made;
+        }
+        let fix = Fix::saying(lead).and(made);
         if !change.has_placeholder() {
             return fix;
         }

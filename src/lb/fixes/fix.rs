@@ -15,6 +15,8 @@ pub struct Fix {
     pub cautions: Vec<String>,
     /// The user must fill something in before it can be applied.
     pub has_placeholder: bool,
+    /// The controller cannot make the change that was asked for, and this is the next best.
+    pub is_substitute: bool,
     /// The fault is gone once all of the report's edits are made, even if it has none of its own.
     pub is_covered_by_others: bool,
     /// The code and the object of each fault that shows only after it, and that no edit ends.
@@ -123,6 +125,7 @@ impl Fix {
         self.edits.extend(other.edits);
         self.cautions.extend(other.cautions);
         self.has_placeholder |= other.has_placeholder;
+        self.is_substitute |= other.is_substitute;
         self
     }
 

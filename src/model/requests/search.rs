@@ -49,7 +49,7 @@ impl<'a> Search<'a> {
         }
         let transcript = self.replay.transcript;
         let probe = self.replay.plan.probe.as_ref();
-        let working_probe = probe.filter(|_| transcript.is_probe_accepted());
+        let working_probe = if transcript.is_probe_accepted() { probe } else { None };
         if let Some(probe) = working_probe
             && self.try_like_probe(probe)?
         {

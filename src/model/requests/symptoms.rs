@@ -17,8 +17,10 @@ impl Transcript {
         let outcome = answer.outcome;
         let probe = self.probe_result(answer);
         let headers = self.needed_headers(failure);
-        let probe_shows_error = probe == ProbeResult::Fails
-            && !self.answer(Purpose::Probe).is_some_and(Answer::timed_out);
+        // A pod that is Ready answers the kubelet at times, so it is slow and not down.
+        let is_only_slow =
+            self.pod.is_ready && self.answer(Purpose::Probe).is_some_and(Answer::timed_out);
+        let probe_shows_error = probe == ProbeResult::Fails && !is_only_slow;
 
         let sign = if answer.was_refused() {
             Sign::CannotConnect(NotListening::Refused)

@@ -66,7 +66,10 @@ fn other_protocol(asked: &Transcript, failure: &Failure) -> Option<String> {
 fn failing_readiness_path(asked: &Transcript) -> Option<String> {
     let probe = asked.plan.probe.as_ref()?;
     let moved = with_changes(asked, &[Variation::Path(probe.target.clone())])?;
-    let outcome = moved.answer().filter(|_| moved.passes() == Some(false))?.outcome;
+    if moved.passes() != Some(false) {
+        return None;
+    }
+    let outcome = moved.answer()?.outcome;
     Some(format!(
         "Moving the check is not enough: asked as the load balancer, {} gives {outcome}. Make it \
          answer 200 to that checker first.",

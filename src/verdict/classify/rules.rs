@@ -124,7 +124,8 @@ fn from_range(
     prober: &'static Prober,
     context: &TrackContext,
 ) -> Option<Proof> {
-    // Most users' requests end here: on such a path only a source with a steady interval is believed.
+    // Most users' requests end here: on such a path only a source with a steady interval is
+    // believed.
     if !track.is_likely && last.at.is_some() && !may_be_steady(track, last) {
         return None;
     }
@@ -135,7 +136,10 @@ fn from_range(
     let is_plausible = track.is_likely || context.is_alone_in_range;
     let evidence = if is_plausible { Recognition::Address } else { Recognition::Guess };
     if last.at.is_none() {
-        let places = in_turns(track, last).filter(|_| is_plausible)?;
+        if !is_plausible {
+            return None;
+        }
+        let places = in_turns(track, last)?;
         return Some(Proof::new(prober, evidence, Reason::SteadySources, places));
     }
 
@@ -144,7 +148,8 @@ fn from_range(
     let steady = steady_sources(track, last);
     if steady.len() >= SEVERAL && alone().or_else(together).is_some() {
         let places = track.select(|sample| sample.source.is_some_and(|it| steady.contains(&it)));
-        // Among many clients that get the same answer, a few tabs that keep to one front end are no surprise.
+        // Among many clients that get the same answer, a few tabs that keep to one front end are no
+        // surprise.
         let alike = track.select(|sample| sample.outcome == last.outcome);
         let steady_alike = alike.iter().filter(|place| places.contains(place)).count();
         let is_among_others = steady_alike * 10 < alike.len() * 9 && !context.is_probed_path;
@@ -182,9 +187,10 @@ fn steady_sources(track: &Track, last: &Sample) -> Vec<IpAddr> {
         let interval = newest - middle;
         let is_steady = (middle - oldest - interval).abs() <= INTERVAL_TOLERANCE_SECONDS;
         let is_current = last.seconds()? - newest <= interval + INTERVAL_TOLERANCE_SECONDS;
-        Some(interval).filter(|_| is_steady && is_current)
+        (is_steady && is_current).then_some(interval)
     };
-    let source = last.source.filter(|_| may_be_steady(track, last));
+    let source =
+        if last.source.is_some() && may_be_steady(track, last) { last.source } else { None };
     let Some(interval) = source.and_then(interval_of) else { return Vec::new() };
     let repeated = track.samples.iter().filter(|sample| may_be_steady(track, sample));
     let mut sources: Vec<_> = repeated.filter_map(|sample| sample.source).collect();

@@ -106,11 +106,11 @@ impl Track {
         self.trials += 1;
     }
 
-    /// Users must not push out the checks that get another answer than they do. So where there can be
-    /// users, the oldest sample goes of an outcome that two thirds share.
+    /// Users must not push out the checks that get another answer than they do. So where there can
+    /// be users, the oldest sample goes of an outcome that two thirds share.
     fn forget_one(&mut self, may_have_users: bool) {
         let common = self.census.outcome_of_more_than(self.samples.len() * 2 / 3);
-        let common = common.filter(|_| may_have_users);
+        let common = if may_have_users { common } else { None };
         let place = common.and_then(|common| {
             let (outcome, until) = self.searched;
             let start = if outcome == common { until } else { 0 };

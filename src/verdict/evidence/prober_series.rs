@@ -96,7 +96,9 @@ impl ProberSeries {
         let duration = observation.duration;
         series.is_likely |= path_kind != PathKind::Other;
         series.record(evidence, observation, at, window);
-        if let Some(duration) = duration.filter(|_| !self.is_repeated_by(&series, window)) {
+        if let Some(duration) = duration
+            && !self.is_repeated_by(&series, window)
+        {
             self.durations.add(duration);
         }
 

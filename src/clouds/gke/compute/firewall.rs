@@ -183,9 +183,9 @@ impl Firewall {
         // With no doubtful rule, only the unknown order can have left both results open.
         let policy = self.layers.iter().find(|layer| layer.kind.is_network_policy());
         let doubt = possible.doubt.or(policy.map(|layer| DecidingRule { layer, rule: None }));
-        match doubt.filter(|_| possible.may_be_allowed) {
-            Some(doubt) => Admission::Unknown(doubt),
-            None => Admission::Blocked { by: possible.denied_by, is_partial: false },
+        match doubt {
+            Some(doubt) if possible.may_be_allowed => Admission::Unknown(doubt),
+            _ => Admission::Blocked { by: possible.denied_by, is_partial: false },
         }
     }
 
