@@ -155,7 +155,7 @@ fn policies() -> Vec<Scenario> {
     let ready = "config: {type: HTTP, httpHealthCheck: {portSpecification: USE_SERVING_PORT, requestPath: /ready}}";
     vec![
         (web().gateway(), "warning gateway-default-check"),
-        (web().gateway().without("Gateway"), "warning gateway-default-check"),
+        (web().gateway().without("Gateway").substitute("edge", "gke-edge"), "warning gateway-default-check"),
         (web().health_port().gateway(), "warning gateway-default-check"),
         (
             web().probe("grpc: {port: 8080, service: web}").gateway(),

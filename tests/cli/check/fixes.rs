@@ -214,7 +214,7 @@ fn a_routes_port_is_corrected_in_its_mirror_and_not_in_its_parent() {
         .without("Gateway")
         .set("HTTPRoute.spec", "parentRefs", yaml("[{name: web, port: 8080}]"))
         .set("HTTPRoute.spec", "rules", yaml(&format!("[{{{rule}}}]")));
-    let fix = unwrapped(&check(manifests, &["--print-fix"]).stdout);
+    let fix = unwrapped(&check(manifests, &["--print-fix", "--provider=gke"]).stdout);
     assert!(fix.contains("parentRefs: - name: web port: 8080 "), "{fix}");
     assert_eq!(fix.matches("port: 8080").count(), 1, "{fix}");
 }

@@ -349,6 +349,8 @@ fn other_controllers_are_named_and_not_judged() {
         broken().class("nginx"),
         broken().no_class().add("Ingress.spec", "ingressClassName", "traefik"),
         broken().gateway().set("Gateway.spec", "gatewayClassName", "istio"),
+        // Nothing shows whose Gateway this is, since GKE gives Istio's Services a NEG too.
+        broken().gateway().without("Gateway"),
     ] {
         let (code, report) = report(&manifests, &[]);
         assert_eq!((code, &report["backends"]), (3, &json!([])));

@@ -47,16 +47,14 @@ fn the_command_in_an_alert_finds_a_workload_of_any_kind() {
 }
 
 #[test]
-fn with_no_path_to_go_by_the_report_says_what_must_hold_and_how_to_set_one() {
+fn with_no_path_to_go_by_the_answer_is_left_open_and_the_fix_is_shown() {
     let alb = web().class("alb").add(ON_INGRESS, "alb.ingress.kubernetes.io/target-type", "ip");
     for (manifests, setting) in [
         (web().no_probe(), "requestPath: /YOUR-HEALTH-PATH"),
         (alb.probe("tcpSocket: {port: 8080}"), "healthcheck-path: /YOUR-HEALTH-PATH"),
     ] {
         let text = unwrapped(&check(&manifests, &[]).success());
-        assert!(text.contains("must answer 200") && !text.contains("passes"), "{text}");
-        let json = check(&manifests, &["--format=json"]).success();
-        assert!(json.contains(setting), "{json}");
+        assert!(text.contains("cannot show whether / passes") && text.contains(setting), "{text}");
     }
 }
 

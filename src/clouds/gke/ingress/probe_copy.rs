@@ -87,7 +87,7 @@ fn refusal_for(
     } else if container.is_native_sidecar {
         refusal(
             "native-sidecar",
-            format!("{name} is a native sidecar, and GKE does not look at initContainers"),
+            format!("the container {name} is a native sidecar, and GKE skips initContainers"),
         )
     } else if http.is_tls != protocol.is_tls() {
         refusal(
