@@ -3,7 +3,7 @@
 use super::{add_to, topology};
 use crate::k8s::{Store, load};
 use crate::lb::TargetMode;
-use crate::model::check::Check;
+use crate::model::check::{Check, CheckFields, Timing};
 use crate::model::probers::Provider;
 
 const READY: &str = "readinessProbe: {httpGet: {path: /ready, port: 8080}}";
@@ -32,8 +32,8 @@ fn pod(container: &str) -> String {
     )
 }
 
-/// The first backend's check, as "HTTP / pod:8080 15/5 200-200". `ALB/` and its like stand for prefixes.
-fn predicted(provider: Option<Provider>, objects: &[String]) -> String {
+/// `ALB/` and its like stand for prefixes.
+fn store_of(provider: Option<Provider>, objects: &[String]) -> Store {
     let text = objects
         .join("\n---\n")
         .replace("ALB/", "alb.ingress.kubernetes.io/")
@@ -47,6 +47,12 @@ fn predicted(provider: Option<Provider>, objects: &[String]) -> String {
     for object in input.objects {
         add_to(&mut store, object).unwrap();
     }
+    store
+}
+
+/// The first backend's check, as "HTTP / pod:8080 15/5 200-200".
+fn predicted(provider: Option<Provider>, objects: &[String]) -> String {
+    let store = store_of(provider, objects);
     let topology = topology(&store, None);
     let modelled = topology.model();
     let prediction = modelled[0].1.model.as_ref().unwrap().prediction();
@@ -180,4 +186,19 @@ fn a_gke_load_balancer_checks_only_nodes() {
         gke("externalTrafficPolicy: Local, healthCheckNodePort: 32000"),
         "HTTP /healthz node:32000 3/1 [200..=200]"
     );
+}
+
+#[test]
+fn the_command_for_a_standalone_neg_makes_the_whole_change() {
+    let exposed = r#"cloud.google.com/neg: '{"exposed_ports": {"80": {}}}'"#;
+    let store = store_of(None, &[service(exposed, &format!("ports: [{{{WEB}}}]"))]);
+    let topology = topology(&store, None);
+    let change = CheckFields {
+        host: Some("shop.example.com".to_owned()),
+        ..CheckFields::of_timing(Timing { interval_seconds: 10, timeout_seconds: 7 })
+    };
+    let fix = topology.model()[0].1.model.as_ref().unwrap().set_check(&change);
+    let want = "gcloud compute health-checks update http CHECK --host=shop.example.com \
+                --check-interval=10s --timeout=7s";
+    assert!(format!("{:?}", fix.steps).contains(want), "{fix:?}");
 }
