@@ -27,7 +27,9 @@ fn counts_are_exact_while_users_traffic_runs_and_stays_in_the_kernel() {
         for _ in 0..10 {
             network.check(&format!("http://{}:8080/ready?secret", PODS[0]), &[]).success();
             network.check(&format!("http://[{}]:8080/ready", PODS_V6[0]), &[]).success();
-            network.check(&format!("http://{NODE}:{NODE_PORT}/ready"), &["--head"]).success();
+            network.check(&format!("http://{NODE}:{NODE_PORT}/ready"), &[]).success();
+            // Google never sends a HEAD, so that is probelens's own request.
+            network.check(&format!("http://{}:8080/ready", PODS[0]), &["--head"]).success();
             // Three on one connection, each with a head and a body that the filter cuts.
             network.check(&format!("http://{}:8080/large?{{1,2,3}}", PODS[0]), &[]).success();
             network.kubelet_probe(&format!("http://{}:8080/ready", PODS[0])).success();

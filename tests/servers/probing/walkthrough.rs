@@ -49,7 +49,7 @@ fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
     let all = [report.as_str(), &meanwhile.stdout, &last].join("\n=====\n");
     assert!(report.contains(cause) && report.contains(fix), "{all}");
     assert!(meanwhile.stdout.contains(waiting) && last.starts_with(all_clear), "{all}");
-    assert!(meanwhile.stdout.starts_with("Too soon to tell"), "{all}");
+    assert!(meanwhile.stdout.starts_with("shop/web:80 cannot be judged"), "{all}");
     let readme = std::fs::read_to_string(repository_file("README.md")).unwrap();
     let (command, shown) = blocks(&readme, "console")[0].split_once('\n').unwrap();
     assert_eq!(command, format!("$ {check}"));

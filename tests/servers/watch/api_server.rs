@@ -60,6 +60,8 @@ spec: {healthCheck: {requestPath: /-/ready}}",
 #[test]
 fn a_missing_right_is_named_and_namespaces_are_chosen() {
     let api = plain_cluster();
+    // HEALTHY would show that a pod passes, even one that cannot be listed.
+    report_health(&api, "Unknown");
     let user = format!("--user={LIMITED_USER}");
     let grant = |name: &str, resources: &str| {
         let resources = format!("--resource={resources}");
