@@ -309,7 +309,7 @@ def backend_failing() -> Rule:
         "ProbelensBackendFailing",
         "critical",
         f"{named_once(verdicts)}\nunless on ({WORKLOAD}) {paged_by_agents}",
-        f"A backend fails the {cloud_of('controller')}load balancer's health check",
+        f"A backend of the {cloud_of('controller')}load balancer is failing",
         backend_description("is failing"),
     )
 

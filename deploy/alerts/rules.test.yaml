@@ -188,7 +188,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, target_namespace: shop, target_workload: web, target_service: store, service_port: "80", frontend: ingress/front, controller: gke-ingress, reason: status-mismatch}
             exp_annotations:
-              summary: A backend fails the load balancer's health check
+              summary: A backend of the load balancer is failing
               description: "Service shop/store, port 80, behind ingress/front is failing: status-mismatch. Run: probelens check -n shop svc/store"
               runbook_url: docs/runbook.md#probelensbackendfailing
 

@@ -39,7 +39,7 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            A backend fails the {{ if match "^aws" $labels.controller }}AWS {{ else if match "^azure" $labels.controller }}Azure {{ end }}load balancer's health check
+            A backend of the {{ if match "^aws" $labels.controller }}AWS {{ else if match "^azure" $labels.controller }}Azure {{ end }}load balancer is failing
           description: >-
             Service {{ with $labels.target_namespace }}{{ . }}/{{ end }}{{ $labels.target_service }}, port {{ $labels.service_port }}, behind {{ $labels.frontend }} is failing{{ with $labels.reason }}: {{ . }}{{ end }}. Run: probelens check {{ with $labels.target_namespace }}-n {{ . }} {{ end }}svc/{{ $labels.target_service }}
           runbook_url: docs/runbook.md#probelensbackendfailing

@@ -35,9 +35,8 @@ spec:
           {{ with $labels.target_namespace }}-n {{ . }} {{ end }}svc/{{ $labels.target_service
           }}'
         runbook_url: docs/runbook.md#probelensbackendfailing
-        summary: A backend fails the {{ if match "^aws" $labels.controller }}AWS {{
-          else if match "^azure" $labels.controller }}Azure {{ end }}load balancer's
-          health check
+        summary: A backend of the {{ if match "^aws" $labels.controller }}AWS {{ else
+          if match "^azure" $labels.controller }}Azure {{ end }}load balancer is failing
       expr: |
         topk by (cluster, target_namespace, target_workload, reason) (1,
           0 * topk by (cluster, target_namespace, target_service, service_port) (1,
