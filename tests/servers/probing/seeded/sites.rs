@@ -9,6 +9,8 @@ use crate::support::process::free_port;
 const HEALTH_PATHS: [&str; 3] = ["/healthz", "/ready", "/api/v2/alive"];
 const WRONG_PATHS: [&str; 2] = ["/status", "/old/check"];
 const CLOSED_PORT: u16 = 8081;
+/// Just under the interval that GKE takes from the probe.
+const TIMEOUT_SECONDS: u32 = 9;
 const ALB_PATH: &str = "alb.ingress.kubernetes.io/healthcheck-path";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -176,11 +178,14 @@ impl Site {
     }
 
     pub fn pod_object(&self, pod: &Pod) -> Value {
-        let probe = match self.kind {
+        let mut probe = match self.kind {
             Kind::LocalhostOnly => json!({"exec": {"command": ["true"]}}),
             Kind::KnowsExactAgent | Kind::SomePodsFail => json!({"tcpSocket": {"port": PORT}}),
             _ => json!({"httpGet": {"path": self.health_path, "port": PORT}}),
         };
+        // GKE's check takes this timeout. One process plays every kubelet, and on a busy machine
+        // its queue would pass for a slow app.
+        probe["timeoutSeconds"] = TIMEOUT_SECONDS.into();
         let mut containers = vec![json!({
             "name": "app", "image": "app", "ports": [{"containerPort": PORT}],
             "readinessProbe": probe,
@@ -249,6 +254,8 @@ impl Site {
         if self.controller == Controller::Alb {
             annotations["kubernetes.io/ingress.class"] = "alb".into();
             annotations["alb.ingress.kubernetes.io/target-type"] = "ip".into();
+            annotations["alb.ingress.kubernetes.io/healthcheck-timeout-seconds"] =
+                TIMEOUT_SECONDS.to_string().into();
             annotations[ALB_PATH] = self.checked_path.into();
         } else {
             annotations["kubernetes.io/ingress.class"] = "gce".into();
