@@ -22,7 +22,7 @@ def kubectl(kubeconfig: Path, *args: str, stdin: str = "") -> subprocess.Complet
 
 
 @contextmanager
-def api_server(folder: Path) -> Iterator[Path]:
+def api_server(folder: Path, *flags: str) -> Iterator[Path]:
     """Run etcd and kube-apiserver on loopback, and give an admin's kubeconfig."""
     etcd_port, port = free_port(), free_port()
     etcd_url = f"http://127.0.0.1:{etcd_port}"
@@ -62,6 +62,7 @@ def api_server(folder: Path) -> Iterator[Path]:
         "--service-cluster-ip-range=10.0.0.0/16",
         "--kubelet-preferred-address-types=InternalIP",
         "--disable-admission-plugins=ServiceAccount",
+        *flags,
     ]
     with serving(etcd, etcd_port), serving(server, port):
         wait_until("a namespace", lambda: kubectl(kubeconfig, "get", "ns/default").returncode == 0)

@@ -27,8 +27,7 @@ SERVICES = 1_000
 PODS_PER_SERVICE = 10
 # Half of the Services share one namespace, which is the costliest to evaluate.
 SERVICES_PER_SMALL_NAMESPACE = 10
-# One backend in this many is UNHEALTHY, so that its pods are asked. An odd number puts some of
-# them in the large namespace.
+# One backend in this many is UNHEALTHY. An odd number puts some of them in the large namespace.
 FAILING_EVERY = 99
 PODS_REPLACED_A_SECOND = 5
 SECONDS = 60
