@@ -205,6 +205,12 @@ fn why_no_answer(asked: &Transcript) -> Option<String> {
                 only on its own address"
             )
         }
+        None if !asked.answer(Purpose::Check)?.timed_out() => {
+            format!(
+                "the port-forward to pod {pod} is too slow to show whether the app answers in \
+                time"
+            )
+        }
         None => format!(
             "pod {pod} had not answered when probelens stopped waiting, which was \
             before the check would"

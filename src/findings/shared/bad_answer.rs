@@ -34,6 +34,15 @@ pub fn meaning(symptom: &Symptom, bad: &BadAnswer) -> Option<String> {
         (Some(Clue::HostRefused), _) => {
             return Some("The app refuses the check's Host header".to_owned());
         }
+        (Some(Clue::WantsProxyHeader), _) => {
+            return Some(
+                "The port answers only after a PROXY header, which the check does not send"
+                    .to_owned(),
+            );
+        }
+        (Some(Clue::TlsAlert), _) => {
+            return Some("The app ends the TLS handshake with an alert".to_owned());
+        }
         (Some(Clue::RedirectToHttps), _) => "a redirect to HTTPS".to_owned(),
         (Some(Clue::Redirect { host: None, path }), _) => format!("a redirect to {path}"),
         (Some(Clue::Redirect { .. }), _) => "a redirect to another host".to_owned(),
@@ -103,6 +112,14 @@ fn cure(symptom: &Symptom, bad: &BadAnswer) -> (String, Intent) {
         return (LOOK_AT_APP.to_owned(), Intent::LookAtPod);
     } else if bad.outcome == Outcome::NoAnswer(Silence::NotHttp) {
         check_http_port(symptom.checker())
+    } else if bad.clue == Some(Clue::WantsProxyHeader) {
+        "turn the PROXY protocol off on this port, unless the load balancer is set to send that \
+         header. Then check a port that does not expect it."
+            .to_owned()
+    } else if bad.clue == Some(Clue::TlsAlert) {
+        "give the server a default certificate, since a check may send no server name (SNI). If \
+         it demands a client certificate instead, check a port that does not."
+            .to_owned()
     } else if refuses_host {
         format!(
             "let the app answer {path} whatever the Host header is. {lb} sends an IP address \
@@ -138,7 +155,7 @@ fn cure(symptom: &Symptom, bad: &BadAnswer) -> (String, Intent) {
 
 pub fn check_http_port(checker: &Prober) -> String {
     let mut advice =
-        "aim the check at a port that serves HTTP. This one speaks something else, such as gRPC \
+        "point the check at a port that serves HTTP. This one speaks something else, such as gRPC \
          without TLS, or wants a PROXY header."
             .to_owned();
     if checker.provider == Some(Provider::Gke) {

@@ -123,6 +123,10 @@ pub enum Clue {
     HostRefused,
     /// The port is open, but only on a loopback address.
     LocalhostOnly,
+    /// The app answers only after a PROXY header.
+    WantsProxyHeader,
+    /// The app ends the TLS handshake with an alert.
+    TlsAlert,
     /// The app says that the client had left before the answer was sent.
     Aborted,
 }

@@ -74,6 +74,14 @@ impl Answer {
         self.elapsed.saturating_sub(self.transit) > timeout
     }
 
+    /// Whether it came after the timeout, through a route so slow that the app may or may not be
+    /// too.
+    pub fn may_be_later_than(&self, timeout: Duration) -> bool {
+        /// A delay this short is put down to the port-forward.
+        const USUAL_TRANSIT: Duration = Duration::from_millis(500);
+        self.elapsed.saturating_sub(USUAL_TRANSIT) > timeout && !self.is_later_than(timeout)
+    }
+
     pub fn timed_out(&self) -> bool {
         self.outcome == Outcome::NoAnswer(Silence::GaveUp)
     }

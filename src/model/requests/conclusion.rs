@@ -22,6 +22,8 @@ pub struct Failure {
     pub solution: Option<Solution>,
     /// What the checked port speaks, if that is not the check's protocol.
     pub spoken: Option<Protocol>,
+    /// The port answers only after a PROXY header.
+    pub wants_proxy_header: bool,
     /// The readiness probe gets no good answer either, so moving the check would only hide that.
     pub app_fails: bool,
 }

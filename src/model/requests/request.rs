@@ -30,6 +30,8 @@ pub struct Request {
     /// Text that the start of the body must contain.
     pub expected_text: Option<String>,
     pub signature: Signature,
+    /// The connection starts with a PROXY header that names no client.
+    pub has_proxy_header: bool,
 }
 
 /// How a request shows that it is probelens's own, so that nothing counts it as a check.
@@ -57,6 +59,7 @@ impl Request {
             accepted: prober.success.to_vec(),
             expected_text: None,
             signature: Signature::MarkedAgent,
+            has_proxy_header: false,
         }
     }
 
@@ -93,6 +96,7 @@ impl Request {
             && self.headers == other.headers
             && self.expected_text == other.expected_text
             && self.signature == other.signature
+            && self.has_proxy_header == other.has_proxy_header
     }
 
     /// Whether the answer is the right one, however long it took.
@@ -110,9 +114,12 @@ impl Request {
     }
 
     /// Grades an answer as the checker would. `None` if probelens stopped waiting before the
-    /// checker would have.
+    /// checker would have, or cannot tell whether the answer was in time.
     pub fn passes(&self, answer: &Answer) -> Option<bool> {
         if answer.timed_out() && answer.elapsed < self.timeout {
+            return None;
+        }
+        if self.accepts(answer) && answer.may_be_later_than(self.timeout) {
             return None;
         }
         Some(self.accepts(answer) && !answer.is_later_than(self.timeout))
@@ -191,6 +198,9 @@ impl fmt::Display for Request {
         write!(f, "{}{path} on port {}", self.protocol, self.port)?;
         let host = self.host.iter().map(|_| "Host");
         let headers = joined(host.chain(self.headers.iter().map(|it| it.name.as_str())), " and ");
+        if self.has_proxy_header {
+            f.write_str(", after a PROXY header")?;
+        }
         if headers.is_empty() { Ok(()) } else { write!(f, ", with {headers}") }
     }
 }

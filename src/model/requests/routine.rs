@@ -13,6 +13,7 @@ pub(super) fn run(replay: &Replay) -> Result<Conclusion, Pending> {
     let passes = match plan.check.passes(answer) {
         Some(false) if transcript.is_bound_to_own_address(plan.check.port) => None,
         Some(false) => passes_when_asked_again(replay, answer)?,
+        None if !answer.timed_out() => passes_when_asked_again(replay, answer)?,
         other => other,
     };
     if let Some(probe) = &plan.probe

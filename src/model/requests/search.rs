@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::hints::{candidate_paths, may_refuse_host, other_protocols, redirect_on_pod};
 use super::replay::{Pending, Replay};
 use super::{Answer, ExtraHeader, Failure, Purpose, Request, Solution, Variation, is_harmless};
-use crate::model::observation::{Clue, Outcome};
+use crate::model::observation::{Clue, Outcome, Silence};
 use crate::model::protocol::Protocol;
 
 /// An app that passes on this path passes on any.
@@ -61,6 +61,11 @@ impl<'a> Search<'a> {
             return Ok(());
         }
         if self.try_protocols()? {
+            return Ok(());
+        }
+
+        if self.needs_proxy_header()? {
+            self.failure.wants_proxy_header = true;
             return Ok(());
         }
 
@@ -176,6 +181,16 @@ impl<'a> Search<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// A server that expects a PROXY header closes any connection that lacks one.
+    fn needs_proxy_header(&self) -> Result<bool, Pending> {
+        if self.answer.outcome != Outcome::NoAnswer(Silence::Closed) || self.answer.clue.is_some() {
+            return Ok(false);
+        }
+        let request = Request { has_proxy_header: true, ..self.request() };
+        let answer = self.replay.ask_exactly(Purpose::Variation, request, &self.base)?;
+        Ok(answer.is_some_and(|answer| answer.outcome.status().is_some()))
     }
 
     fn try_hosts(&mut self) -> Result<bool, Pending> {

@@ -35,10 +35,14 @@ impl Transcript {
         } else if !headers.is_empty() {
             Sign::LacksHeaders { outcome, names: headers }
         } else {
-            let needs_host = matches!(failure.cause[..], [Variation::Host(_)]);
+            let clue = match failure.cause[..] {
+                [Variation::Host(_)] => Some(Clue::HostRefused),
+                _ if failure.wants_proxy_header => Some(Clue::WantsProxyHeader),
+                _ => answer.clue.clone(),
+            };
             Sign::BadAnswer(BadAnswer {
                 outcome,
-                clue: if needs_host { Some(Clue::HostRefused) } else { answer.clue.clone() },
+                clue,
                 may_be_accepted: false,
                 probe,
                 better_path: self.better_path(),

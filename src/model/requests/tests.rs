@@ -311,3 +311,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_slow_route_neither_fails_a_check_nor_passes_it() {
+    let check = Request::new(&crate::model::probers::KUBE_PROBE, Protocol::Http, 8080, "/");
+    let passes = |elapsed, transit| {
+        let answer = Answer::new(Outcome::Status(200), Duration::from_millis(elapsed));
+        check.passes(&Answer { transit: Duration::from_millis(transit), ..answer })
+    };
+    assert_eq!(passes(1200, 300), Some(true));
+    assert_eq!(passes(3200, 3000), None);
+    assert_eq!(passes(3200, 300), Some(false));
+}

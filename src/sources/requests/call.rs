@@ -64,11 +64,13 @@ pub struct Reply {
 pub struct NoReply {
     pub outcome: Outcome,
     pub in_handshake: bool,
+    /// The app ended the handshake with an alert.
+    pub is_alert: bool,
 }
 
 impl From<Outcome> for NoReply {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, in_handshake: false }
+        Self { outcome, in_handshake: false, is_alert: false }
     }
 }
 
@@ -86,8 +88,9 @@ impl Call {
             Framing::TlsHttp2 => &["h2"],
             Framing::TlsEither => &["h2", "http/1.1"],
         };
-        let stream = before(deadline, handshake(stream, pod, offers)).await;
-        let stream = stream.map_err(|outcome| NoReply { outcome, in_handshake: true })?;
+        let stream = timeout_at(deadline.into(), handshake(stream, pod, offers)).await;
+        let stream = stream.unwrap_or(Err(GAVE_UP.into()));
+        let stream = stream.map_err(|no_reply| NoReply { in_handshake: true, ..no_reply })?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         if self.framing == Framing::TlsHttp2 && !is_http2 {
             return Err(Outcome::Protocol(Mismatch::NoHttp2).into());
@@ -138,14 +141,15 @@ async fn handshake(
     stream: Box<dyn ByteStream>,
     pod: IpAddr,
     offers: &[&str],
-) -> Result<TlsStream<Box<dyn ByteStream>>, Outcome> {
+) -> Result<TlsStream<Box<dyn ByteStream>>, NoReply> {
     let mut config = unverified::client_config().map_err(|_| CLOSED)?;
     config.alpn_protocols = offers.iter().map(|offer| offer.as_bytes().to_vec()).collect();
     let handshake = TlsConnector::from(Arc::new(config)).connect(pod.into(), stream);
     handshake.await.map_err(|error| match unverified::tls_error(&error) {
-        Some(InvalidMessage(_)) => Outcome::Protocol(Mismatch::TlsToPlain),
-        Some(AlertReceived(NoApplicationProtocol)) => Outcome::Protocol(Mismatch::NoHttp2),
-        _ => CLOSED,
+        Some(InvalidMessage(_)) => Outcome::Protocol(Mismatch::TlsToPlain).into(),
+        Some(AlertReceived(NoApplicationProtocol)) => Outcome::Protocol(Mismatch::NoHttp2).into(),
+        Some(AlertReceived(_)) => NoReply { is_alert: true, ..CLOSED.into() },
+        _ => CLOSED.into(),
     })
 }
 

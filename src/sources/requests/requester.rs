@@ -11,7 +11,7 @@ use http::uri::Authority;
 use http::{HeaderName, HeaderValue, Method};
 use http_body_util::Full;
 use memchr::memmem;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::call::{Call, Framing, NoReply, Reply};
@@ -128,6 +128,7 @@ impl Requester<'_> {
             Ok(reply) => self.answer_of(&request, &reply, &stopwatch),
             Err(no_reply) => Answer {
                 failed_handshake: no_reply.in_handshake,
+                clue: no_reply.is_alert.then_some(Clue::TlsAlert),
                 ..Answer::new(no_reply.outcome, stopwatch.start.elapsed())
             },
         };
@@ -197,10 +198,14 @@ impl Requester<'_> {
             request: self.message(request).map_err(|_| Obstacle::Malformed)?,
             awaits_body: is_kubelet || !request.is_get() || request.expected_text.is_some(),
         };
-        let connection = match self.connect(request, wait, stopwatch).await? {
+        let mut connection = match self.connect(request, wait, stopwatch).await? {
             Ok(connection) => connection,
             Err(outcome) => return Ok(Err(outcome.into())),
         };
+        if request.has_proxy_header {
+            // A connection that has broken fails the call as well.
+            connection.stream.write_all(b"PROXY UNKNOWN\r\n").await.ok();
+        }
         let deadline = stopwatch.start + wait + stopwatch.transit;
         let result = call.make(connection.stream, self.pod.address, deadline).await;
         if result.is_err()

@@ -16,8 +16,6 @@ use crate::model::requests::{AskedPod, Obstacle};
 /// Long enough for a lost first packet to be sent again.
 const DIRECT_TIMEOUT: Duration = Duration::from_secs(3);
 const PORT_FORWARD_TIMEOUT: Duration = Duration::from_secs(10);
-/// The most of an answer's delay that is put down to a port-forward.
-const MAX_TRANSIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub enum PodRoute {
@@ -50,7 +48,7 @@ impl PodConnection {
     /// The most that the route adds to an answer. That is one round trip, and opening a
     /// port-forward takes at least as long.
     pub fn transit(&self) -> Duration {
-        self.setup.min(MAX_TRANSIT)
+        self.setup
     }
 }
 

@@ -5,8 +5,10 @@ use serde_json::json;
 use super::apps::{App, nginx_with_tls};
 use super::cluster::{Backend, Cluster, HOST, POD_ADDRESS, PORT, VERIFIED, faults};
 use crate::etcd::Etcd;
+use crate::nginx::Nginx;
 use crate::prometheus::Prometheus;
 use crate::support::http::{GOOGLE_HC, client};
+use crate::support::process::free_port;
 use crate::support::unwrapped;
 
 /// Applies the printed fix, and gives the backend as `check` then sees it.
@@ -140,6 +142,25 @@ fn tls_a_204_and_a_slow_answer_each_get_a_fix_that_passes() {
         faults(&fixed).is_empty() && fixed.to_string().contains("Wait ten minutes"),
         "{fixed:#}"
     );
+}
+
+#[test]
+fn a_missing_proxy_header_and_a_tls_alert_are_named() {
+    let mut cluster = Cluster::start();
+    let cases = [
+        ("proxied", "proxy_protocol; return 200", "HTTP", "only after a PROXY header"),
+        ("named", "ssl; ssl_reject_handshake on", "HTTPS", "server name (SNI)"),
+    ];
+    for (name, listen, protocol, cause) in cases {
+        let port = free_port();
+        let _nginx = Nginx::start(port, &format!("server {{ listen 127.0.0.1:{port} {listen}; }}"));
+        let backend = Backend {
+            probe: json!({"tcpSocket": {"port": PORT}}),
+            ..Backend::unhealthy(name, port)
+        };
+        cluster.add(&backend.health_check(json!({"type": protocol, "requestPath": "/up"})));
+        assert_says(&cluster, name, &[cause]);
+    }
 }
 
 #[test]
