@@ -53,6 +53,13 @@ fn is_not_sent(facts: &Facts<'_, '_>) -> Option<Finding> {
         return host_of_new_check(facts, prediction, probe);
     }
 
+    // A path of its own is how a check gets round such a header.
+    if same.is_none()
+        && prediction.overrides().is_some_and(|set| set.path.is_some())
+        && !facts.is_known_to_fail()
+    {
+        return None;
+    }
     let is_seen_to_fail = facts
         .seen_checks()
         .any(|row| row.path.as_ref() == Some(&path) && row.passing == Some(false));

@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
         of_traffic,
         seen_in_users_request,
         is_likely,
-        grpc_over_http1,
+        cannot_carry_grpc,
     ],
     on_pod: Some(PodRule { severity, describe }),
 };
@@ -157,8 +157,8 @@ fn is_likely(facts: &Facts<'_, '_>) -> Option<Finding> {
     )
 }
 
-fn grpc_over_http1(facts: &Facts<'_, '_>) -> Option<Finding> {
-    let target = facts.check_at_pods()?.target;
+fn cannot_carry_grpc(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let Prediction { target, traffic_protocol, .. } = *facts.check_at_pods()?;
     let port = target.serving_port();
     let http_probe = target.http_probe_on(port).map(|(_, http)| http);
     let has_grpc_probe =
@@ -173,10 +173,12 @@ fn grpc_over_http1(facts: &Facts<'_, '_>) -> Option<Finding> {
     // The kubelet's gRPC probes never use TLS.
     let fix =
         facts.model?.speak_grpc(has_grpc_probe || http_probe.is_some_and(|http| !http.is_tls))?;
-    let finding = RULE.finding(
-        target.at_port(),
-        format!("{sign}, which needs HTTP/2, and the load balancer speaks HTTP/1.1 to it"),
-    );
+    let message = if has_grpc_probe && traffic_protocol.is_tls() {
+        format!("{sign} without TLS, and the load balancer speaks TLS to it")
+    } else {
+        format!("{sign}, which needs HTTP/2, and the load balancer speaks HTTP/1.1 to it")
+    };
+    let finding = RULE.finding(target.at_port(), message);
     // A port that answers HTTP/1.1 too may get only that through this load balancer.
     Some(
         finding

@@ -2,7 +2,7 @@ use super::shared::seen;
 use super::shared_selector;
 use crate::lb::{Basis, Facts, Finding, Fix, Rule, is_management_port};
 use crate::model::phrases::share_of_pods;
-use crate::model::requests::Transcript;
+use crate::model::requests::{Transcript, Variation};
 use crate::model::stages::{Severity, Stage};
 
 pub static RULE: Rule = Rule {
@@ -42,9 +42,17 @@ fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
         format!("the Service sends requests to port {port}, and nothing listens there in {pods}");
     let ports = asked.exchanges.iter().map(|exchange| exchange.attempt.request.port);
     let open = ports.filter(|&other| asked.is_open(other) == Some(true));
-    let answering = open.min_by_key(|&other| !may_serve(facts, other));
+    // The settings expect the serving port to answer their path, so the port that does is the one
+    // that is meant.
+    let has_set_path = prediction.checks_serving_port()
+        && prediction.overrides().is_some_and(|set| set.path.is_some());
+    let takes_check =
+        |other| asked.passes(&asked.plan.check.with(&[Variation::Port(other)])) == Some(true);
+    let may_serve =
+        |other| !is_for_management(facts, other) || (has_set_path && takes_check(other));
+    let answering = open.min_by_key(|&other| !may_serve(other));
     let fix = match answering {
-        Some(other) if !may_serve(facts, other) => Fix::saying(format!(
+        Some(other) if !may_serve(other) => Fix::saying(format!(
             "Make the app listen on 0.0.0.0:{port}. Port {other} does answer, but is named as one \
              for administration: set the Service's targetPort to it only if it serves users too."
         )),
@@ -52,7 +60,10 @@ fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
             "Port {other} does answer, so set the Service's targetPort to that."
         ))
         .and(target.set_port_field("targetPort", other))
-        .caution(format!("If the app is meant to serve on {port}, make it listen there instead.")),
+        .caution(format!(
+            "If the app is meant to serve on {port}, make it listen there instead: this opens all \
+             that {other} serves to users."
+        )),
         _ => seen::look_at_pod(
             facts,
             &asked.pod.name,
@@ -71,7 +82,7 @@ fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
 }
 
 /// Sending users to a port for metrics or administration would expose it, and serve them nothing.
-fn may_serve(facts: &Facts<'_, '_>, port: u16) -> bool {
+fn is_for_management(facts: &Facts<'_, '_>, port: u16) -> bool {
     let mut declared = facts.backend.pods().iter().flat_map(|pod| pod.spec.ports());
-    !declared.any(|declared| declared.number == port && is_management_port(&declared.name))
+    declared.any(|declared| declared.number == port && is_management_port(&declared.name))
 }

@@ -11,13 +11,17 @@ use crate::model::stages::Severity;
 pub fn weigh<'a>(finding: Finding, facts: &Facts<'_, 'a>, probe: PodProbe<'a>) -> Finding {
     let host = if facts.info.abilities.host { Some("") } else { None };
     let needs_headers = !probe.headers_beyond(host).is_empty();
-    let is_needed = facts.is_known_to_pass() && (needs_headers || facts.would_fail_like(probe));
+    let is_chosen =
+        facts.prediction().is_some_and(|it| it.overrides().is_some_and(|set| set.path.is_some()));
+    let may_pass = facts.is_known_to_pass() || (is_chosen && !facts.is_known_to_fail());
+    let is_needed =
+        (may_pass && needs_headers) || (facts.is_known_to_pass() && facts.would_fail_like(probe));
     let finding = seen::explains_failure(finding, facts).follows([&wrong_check_port::RULE]);
     if !is_needed {
         return finding;
     }
     let fix = Fix::saying(
-        "Leave it as it is: the check passes, and may fail if it asked what the probe \
+        "Leave it as it is while the check passes: it may fail if it asked what the probe \
             asks.",
     );
     finding.severity(Severity::Info).fix(fix)

@@ -2,7 +2,7 @@
 
 use super::Fix;
 use crate::lb::{Facts, PodProbe};
-use crate::model::check::{CheckFields, Origin};
+use crate::model::check::{CheckFields, Origin, PortChoice};
 use crate::model::protocol::Protocol;
 use crate::yaml::Change;
 
@@ -35,8 +35,17 @@ impl<'a> Facts<'_, 'a> {
         if let Some(protocol) = check_type
             && check.protocol.has_paths()
         {
-            fix = fix.say(format!("Set the check's type to {protocol}."));
-            fix = fix.and(model.set_check(&CheckFields::of_protocol(protocol)));
+            let made = model.set_check(&CheckFields::of_protocol(protocol));
+            if made.edits.is_empty() && made.steps.is_empty() && !is_serving {
+                let lead = "This load balancer checks in the protocol of users' requests, so check a \
+                     path on the serving port.";
+                let change = CheckFields {
+                    port: Some(PortChoice::Serving),
+                    ..CheckFields::of_unknown_path()
+                };
+                return self.set_check(lead, change);
+            }
+            fix = fix.say(format!("Set the check's type to {protocol}.")).and(made);
         }
 
         // An existing check takes the new protocol, but never reads the probe again.

@@ -8,10 +8,12 @@ pub fn note(Unclaimed { object, class }: &Unclaimed) -> String {
     let why = match (object.kind.as_str(), class.as_deref().or(of_service)) {
         ("Ingress" | "Service", Some(class)) => format!("its class is {class}"),
         ("Ingress", None) => "it has no class. For an ALB, set `ingressClassName: alb`".to_owned(),
-        ("Service", None) => "nothing shows which controller builds its load balancer. On GKE or \
-                              Azure give --provider, and on AWS give it a loadBalancerClass, such \
-                              as service.k8s.aws/nlb"
-            .to_owned(),
+        ("Service", None) => {
+            "nothing shows which controller builds its load balancer. On GKE or Azure give \
+             --provider. On AWS, a Service that has yet to be created can take the \
+             loadBalancerClass service.k8s.aws/nlb"
+                .to_owned()
+        }
         _ if object.group == unmodelled::OBSOLETE_GROUP => format!(
             "{} is obsolete. Move it to gateway.networking.k8s.io/v1",
             object.tree["apiVersion"].text()

@@ -21,8 +21,8 @@ fn every_printed_fix_clears_its_findings() {
 
 #[test]
 fn an_existing_config_keeps_its_settings_and_secrets_stay_out_of_the_report() {
-    let spec =
-        "{securityPolicy: {name: armor}, customRequestHeaders: {headers: ['X-Key: hunter2']}}";
+    let spec = "{securityPolicy: {name: armor}, customRequestHeaders: {headers: ['X-Key: \
+        hunter2']}}";
     let manifests = web().health_port().backend_config(spec);
     let fix = check(&manifests, &["--print-fix"]).stdout;
     assert!(
@@ -233,4 +233,24 @@ fn each_duplicated_host_has_the_fix() {
     let printed = check(setup, &["--print-fix"]);
     assert!(printed.stdout.contains("kind: Ingress"), "{printed:?}");
     assert!(!printed.stderr.contains("no manifest fixes"), "{printed:?}");
+}
+
+#[test]
+fn a_check_with_a_path_of_its_own_is_not_moved_to_a_probe_that_needs_a_header() {
+    let probe = "httpGet: {path: /app-up, port: 8080, httpHeaders: [{name: Authorization, value: \
+        x}]}";
+    let printed =
+        check(web().probe(probe).health_check("requestPath: /proxy-up"), &["--print-fix"]);
+    assert_eq!((printed.code, printed.stdout.as_str()), (0, ""));
+}
+
+#[test]
+fn a_plain_grpc_port_behind_tls_gets_h2c_with_its_grpc_check() {
+    let grpc = web().gateway().probe("grpc: {port: 8080}").add(
+        "Service.spec.ports.0",
+        "appProtocol",
+        "HTTP2",
+    );
+    let fix = check(grpc, &["--print-fix"]).stdout;
+    assert!(fix.contains("appProtocol: kubernetes.io/h2c") && fix.contains("type: GRPC"), "{fix}");
 }

@@ -122,10 +122,11 @@ impl<'a> BackendModel<'a> for GatewayBackend<'a> {
             .and(self.prediction.target.set_port_field("appProtocol", protocol.name()))
     }
 
-    fn speak_grpc(&self, _is_plain: bool) -> Option<Fix> {
+    fn speak_grpc(&self, is_plain: bool) -> Option<Fix> {
         let target = self.prediction.target;
         let written = &target.port.app_protocol;
-        if written == H2C || Protocol::named(written).is_some_and(Protocol::has_paths) {
+        let can_work = |chosen: Protocol| chosen.has_paths() && !(is_plain && chosen.is_tls());
+        if written == H2C || Protocol::named(written).is_some_and(can_work) {
             return None;
         }
         let advice = format!(

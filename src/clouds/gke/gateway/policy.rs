@@ -115,6 +115,9 @@ fn read_config(object: &Object, findings: &mut Vec<Finding>) -> CheckFields {
     let fault = match request.node["portSpecification"].as_str() {
         Some("USE_FIXED_PORT") if !has_port => Some("is USE_FIXED_PORT, but there is no `port`"),
         Some("USE_SERVING_PORT") if has_port => Some("is USE_SERVING_PORT, which allows no `port`"),
+        None if has_port && !request.node["portName"].is_null() => {
+            Some("must say which of `port` and `portName` holds")
+        }
         None | Some("USE_FIXED_PORT" | "USE_SERVING_PORT" | "USE_NAMED_PORT") => None,
         Some(_) => Some("must be USE_SERVING_PORT, USE_FIXED_PORT or USE_NAMED_PORT"),
     };
