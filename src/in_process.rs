@@ -36,7 +36,7 @@ pub(crate) fn with_view<T>(manifests: &[u8], show: impl FnOnce(&View<'_>) -> T) 
     let report = evaluate(&store, &AllEvidence::new(), &Options::default());
     show(&View {
         report: &report,
-        kubectl: &Kubectl::default(),
+        kubectl: &Kubectl { is_for_files: true, ..Kubectl::default() },
         source: "the input",
         notes: Vec::new(),
         errors: &Vec::from_iter(errors.iter().map(ToString::to_string)),

@@ -2,14 +2,17 @@
 //! for its own.
 //!
 //! A baseline is the output of `check --format json`. A finding is known by its code, its reason,
-//! its object and its backend, and never by its line or its words, which change with unrelated
-//! edits.
+//! its object, its backend, and the fields and paths that it names. Its line and its other words
+//! change with unrelated edits.
+
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::Report;
+use super::{AllEvidence, BackendReport, Report};
 use crate::lb::Finding;
+use crate::model::observation::RequestPath;
 use crate::model::stages::Severity;
 
 /// The `version` in a JSON report. A report without one is of the first version too.
@@ -24,7 +27,18 @@ pub enum BaselineError {
 }
 
 #[derive(Debug, Default)]
-pub struct Baseline(HashMap<Key, Vec<Known>>);
+pub struct Baseline {
+    findings: HashMap<Key, Vec<Known>>,
+    /// By backend.
+    checks: HashMap<String, Vec<KnownCheck>>,
+}
+
+#[derive(Debug)]
+struct KnownCheck {
+    folder: Option<String>,
+    controller: String,
+    path: RequestPath,
+}
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Key {
@@ -39,6 +53,7 @@ struct Key {
 struct Known {
     folder: Option<String>,
     severity: Severity,
+    names: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +71,17 @@ struct SavedReport {
 struct SavedBackend {
     service: String,
     port: serde_json::Value,
+    #[serde(default)]
+    controller: String,
+    folder: Option<String>,
+    lb_check: Option<SavedCheck>,
     findings: Vec<SavedFinding>,
+}
+
+#[derive(Deserialize)]
+struct SavedCheck {
+    path: Option<String>,
+    origin: String,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +89,9 @@ struct SavedFinding {
     code: String,
     reason: Option<String>,
     severity: Severity,
+    #[serde(default)]
+    message: String,
+    fix: Option<String>,
     object: String,
     folder: Option<String>,
 }
@@ -76,12 +104,44 @@ impl Baseline {
         }
         let report: SavedReport = serde_json::from_str(text)?;
         let mut baseline = Self::default();
-        baseline.add(report.findings, None);
-        for SavedBackend { service, port, findings } in report.backends {
+        baseline.add(report.findings, None, "");
+        for SavedBackend { service, port, controller, folder, lb_check, findings } in
+            report.backends
+        {
             let port = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
-            baseline.add(findings, Some(&format!("{service}:{port}")));
+            let backend = format!("{service}:{port}");
+            let path =
+                lb_check.filter(|check| check.origin != "unknown").and_then(|check| check.path);
+            baseline.add(findings, Some(&backend), path.as_deref().unwrap_or_default());
+            if let Some(path) = path {
+                let check = KnownCheck { folder, controller, path: RequestPath::new(&path) };
+                baseline.checks.entry(backend).or_default().push(check);
+            }
         }
         Ok(baseline)
+    }
+
+    /// The baseline is what is deployed, so its checks exist, and some controllers never move one.
+    pub fn add_earlier_paths(
+        &self,
+        report: &Report,
+        folder: Option<&str>,
+        evidence: &mut AllEvidence,
+    ) {
+        for backend in &report.backends {
+            let mut known = self.checks.get(&backend_name(backend)).into_iter().flatten();
+            let known = known.find(|it| {
+                it.controller == backend.id.controller
+                    && is_same_folder(it.folder.as_deref(), folder)
+            });
+            let predicted = backend.check.as_ref().and_then(|check| check.path.as_ref());
+            if let Some(known) = known
+                && predicted != Some(&known.path)
+            {
+                evidence.entry(backend.id.clone()).or_default().path_before_fix =
+                    Some(known.path.clone());
+            }
+        }
     }
 
     /// Each known finding excuses one present finding above `info`, unless that has become worse.
@@ -98,20 +158,20 @@ impl Baseline {
             filter(&mut frontend.findings, None, frontend.folder.as_deref());
         }
         for backend in &mut report.backends {
-            filter(
-                &mut backend.findings,
-                Some(format!("{}:{}", backend.id.service, backend.id.port)),
-                backend.folder.as_deref(),
-            );
+            let name = backend_name(backend);
+            filter(&mut backend.findings, Some(name), backend.folder.as_deref());
         }
         report.in_baseline = count;
         report.share_frontend_findings();
     }
 
-    fn add(&mut self, findings: Vec<SavedFinding>, backend: Option<&str>) {
-        for SavedFinding { code, reason, severity, object, folder } in findings {
+    fn add(&mut self, findings: Vec<SavedFinding>, backend: Option<&str>, checked_path: &str) {
+        for SavedFinding { code, reason, severity, message, fix, object, folder } in findings {
             let key = Key { code, reason, object, backend: backend.map(str::to_owned) };
-            self.0.entry(key).or_default().push(Known { folder, severity });
+            // Another release may have named in its fix what this one names in its message.
+            let texts = [&message, fix.as_deref().unwrap_or_default(), checked_path];
+            let names = texts.into_iter().flat_map(names_in).collect();
+            self.findings.entry(key).or_default().push(Known { folder, severity, names });
         }
     }
 
@@ -122,12 +182,34 @@ impl Baseline {
             object: finding.at.object.to_string(),
             backend,
         };
-        let Some(known) = self.0.get_mut(&key) else { return false };
-        // A repository that was one set has no folders to compare.
+        let Some(known) = self.findings.get_mut(&key) else { return false };
+        let names = BTreeSet::from_iter(names_in(&finding.message));
         let fits = |one: &Known| {
             one.severity >= finding.severity
-                && one.folder.as_deref().zip(folder).is_none_or(|(old, new)| old == new)
+                && one.names.is_superset(&names)
+                && is_same_folder(one.folder.as_deref(), folder)
         };
         known.iter().position(fits).map(|place| known.swap_remove(place)).is_some()
     }
+}
+
+fn backend_name(backend: &BackendReport) -> String {
+    format!("{}:{}", backend.id.service, backend.id.port)
+}
+
+/// A repository that was one set has no folders to compare.
+fn is_same_folder(old: Option<&str>, new: Option<&str>) -> bool {
+    old.zip(new)
+        .is_none_or(|(old, new)| old.trim_start_matches("./") == new.trim_start_matches("./"))
+}
+
+/// The paths in a text, and the fields: what is quoted as code, or written in camel case.
+fn names_in(text: &str) -> impl Iterator<Item = String> {
+    text.split_whitespace().filter_map(|word| {
+        let bare = word.trim_matches(['`', '.', ',', ':', ';', '(', ')']);
+        let is_camel_case =
+            bare.starts_with(char::is_lowercase) && bare.contains(char::is_uppercase);
+        let is_code = word.starts_with('`') && word.matches('`').count() == 2;
+        (bare.starts_with('/') || is_code || is_camel_case).then(|| bare.to_owned())
+    })
 }

@@ -7,8 +7,8 @@ use crate::clouds::CONTROLLERS;
 use crate::k8s::Object;
 use crate::lb::Fix;
 use crate::lb::fixes::{Edit, Start};
-use crate::yaml::Node;
 use crate::yaml::node::Value;
+use crate::yaml::{Change, Node};
 
 /// What the cluster wrote, and applying a manifest should not.
 const SERVER_METADATA: [&str; 6] =
@@ -17,7 +17,7 @@ const SERVER_METADATA: [&str; 6] =
 const CONTROLLERS_FINALIZERS: [&str; 4] =
     ["kubernetes.io", "gke.io", "gke.networking.io", "k8s.aws"];
 const SERVER_ANNOTATIONS: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+    [super::live_edit::LAST_APPLIED, "deployment.kubernetes.io/revision"];
 
 /// These refer to other objects, so they are applied after them, and in this order.
 const REFERRING_KINDS: [&str; 4] = ["Service", "Ingress", "HTTPRoute", "GRPCRoute"];
@@ -35,6 +35,10 @@ pub struct Draft {
     pub is_new: bool,
     pub before: Node,
     pub after: Node,
+    /// What leads from the one to the other, in order.
+    pub changes: Vec<Change>,
+    /// For a new object, the sibling whose spec it starts from.
+    pub copy_of: Option<String>,
 }
 
 type Key<'a> = (&'a str, &'a str, &'a str);
@@ -53,10 +57,11 @@ impl Plan {
             let key @ (kind, namespace, _) = key_of(edit);
             let place = places.get(&key).copied().unwrap_or_else(|| {
                 let mut draft = Draft::new(&edit.object, bases.contains_key(&key));
-                if let Some(Start::CopyOf(original)) = bases.get(&key)
-                    && let Some(&original) = places.get(&(kind, namespace, original))
-                {
-                    draft.after.set(&["spec"], drafts[original].after["spec"].clone());
+                if let Some(Start::CopyOf(original)) = bases.get(&key) {
+                    draft.copy_of = Some(original.clone());
+                    if let Some(&original) = places.get(&(kind, namespace, original)) {
+                        draft.after.set(&["spec"], drafts[original].after["spec"].clone());
+                    }
                 }
                 drafts.push(draft);
                 drafts.len() - 1
@@ -64,6 +69,7 @@ impl Plan {
             places.insert(key, place);
             if let Some(change) = &edit.change {
                 change.apply(&mut drafts[place].after);
+                drafts[place].changes.push(change.clone());
             }
         }
 
@@ -78,7 +84,14 @@ impl Plan {
 impl Draft {
     fn new(object: &Object, is_new: bool) -> Self {
         let before = as_manifest(object);
-        Self { object: object.clone(), is_new, after: before.clone(), before }
+        Self {
+            object: object.clone(),
+            is_new,
+            after: before.clone(),
+            before,
+            changes: Vec::new(),
+            copy_of: None,
+        }
     }
 
     /// The object as it would be read after the change, with what the cluster wrote on it.

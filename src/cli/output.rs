@@ -92,6 +92,10 @@ pub fn print_warning(message: &str) {
     print_to_stderr("warning", AnsiColor::Yellow, message);
 }
 
+pub fn print_note(message: &str) {
+    print_to_stderr("note", AnsiColor::Green, message);
+}
+
 fn print_to_stderr(label: &str, colour: AnsiColor, message: &str) {
     let style = colour.on_default().bold();
     let lines: Vec<_> = message.lines().map(printable).collect();

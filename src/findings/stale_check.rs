@@ -212,7 +212,8 @@ fn is_likely(facts: &Facts<'_, '_>) -> Option<Finding> {
     )
 }
 
-/// Once a fix makes the probe fit, a new check would copy it, and the one that exists will not.
+/// A fix or a pull request can change the probe that a new check would copy. The one that exists
+/// stays.
 fn outlives_fix(facts: &Facts<'_, '_>) -> Option<Finding> {
     let (prediction, old) = (facts.check_at_pods()?, facts.evidence.path_before_fix.as_ref()?);
     let (probe, path) = (prediction.copied_probe()?, prediction.check.path.as_ref()?);
@@ -224,5 +225,15 @@ fn outlives_fix(facts: &Facts<'_, '_>) -> Option<Finding> {
     }
     let lead = format!("Write {path} down in a {} too.", facts.info.settings_kind);
     let fix = facts.set_check(lead, CheckFields::of_path(path.clone()));
-    Some(RULE.finding(probe.spot(), format!("the check that exists would stay on {old}")).fix(fix))
+    Some(
+        RULE.finding(
+            probe.spot(),
+            format!(
+                "the check that exists would stay on {old}. {} copies the probe, which now asks \
+                 for {path}, only when it creates a check",
+                facts.info.builder
+            ),
+        )
+        .fix(fix),
+    )
 }

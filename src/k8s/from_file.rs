@@ -13,6 +13,9 @@ use crate::yaml::parse::parse;
 
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 
+/// What stands for it where a file's name would.
+pub const STANDARD_INPUT: &str = "<stdin>";
+
 const HELM_SOURCE: &str = "# Source: ";
 
 /// One file, as far as it could be read.

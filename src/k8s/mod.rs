@@ -10,6 +10,7 @@ mod event;
 mod from_api;
 mod from_file;
 mod frontend;
+pub mod helm;
 pub mod network_policy;
 pub mod object;
 mod pod;
@@ -25,7 +26,7 @@ mod table;
 
 pub use coverage::{Coverage, Gap, Refusal};
 pub use event::Event;
-pub use from_file::{Input, MAX_INPUT_BYTES, load};
+pub use from_file::{Input, MAX_INPUT_BYTES, STANDARD_INPUT, load};
 pub use frontend::{BackendRef, CLASS_ANNOTATION, Frontend};
 pub use network_policy::{NetworkPolicy, Selector};
 pub use object::{Labels, LoadError, Name, Object, Place};

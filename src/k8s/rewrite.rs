@@ -52,6 +52,18 @@ pub fn rewrite<'a>(files: &'a [Input], edits: &Edits) -> Rewritten<'a> {
     stream.output
 }
 
+/// The text with a new document right after the one that holds `object`.
+pub fn insert_after(text: &str, object: &Object, new: &Node) -> String {
+    let mut ends = document_ranges(text).into_iter().map(|range| range.end);
+    let end = ends.find(|&end| end > object.tree.offset as usize).unwrap_or(text.len());
+    let (before, after) = text.split_at(end);
+
+    let line_end = if before.ends_with('\n') { "" } else { "\n" };
+    let document = format!("{line_end}---\n{}", write::block(new, 0));
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    [before, &document.replace('\n', newline), after].concat()
+}
+
 struct Changed<'a, 'e> {
     object: &'a Object,
     changes: &'e [Change],

@@ -160,3 +160,35 @@ fn with_forty_services_the_worst_leads_and_one_cause_is_told_once() {
     assert_eq!(report.matches("\nFix:").count(), 2, "{report}");
     assert!((0..39).all(|number| report.contains(&format!("shop/app{number}:80"))), "{report}");
 }
+
+fn against_baseline_of(old: &Setup, new: &Setup) -> Finished {
+    let baseline = check_file("app.yaml", old.text(), b"", &["--format=json"]).stdout;
+    check_file("app.yaml", new.text(), baseline.as_bytes(), &["--baseline=base.json"])
+}
+
+#[test]
+fn a_known_finding_hides_no_other_of_its_code() {
+    let pairs = [
+        ("requestPath: /up", "requestPath: /readyz"),
+        ("requestPath: /ready, protocol: HTTP", "requestPath: /ready, unhealthyThreshold: 50"),
+    ];
+    for (old, new) in pairs {
+        let found = against_baseline_of(&web().health_check(old), &web().health_check(new));
+        assert_eq!(found.code, 1, "{found:?}");
+    }
+}
+
+#[test]
+fn no_report_fails_against_its_own_baseline() {
+    for (manifests, findings) in crate::support::scenarios::faulty() {
+        assert_ne!(against_baseline_of(&manifests, &manifests).code, 1, "{findings}");
+    }
+}
+
+#[test]
+fn moving_the_probe_under_a_copied_check_fails_until_the_path_is_set() {
+    let moved = web().probe("httpGet: {path: /up, port: 8080}");
+    let stale = against_baseline_of(&web(), &moved);
+    assert!(stale.code == 1 && stale.stdout.contains("would stay on /ready"), "{stale:?}");
+    against_baseline_of(&web(), &moved.health_check("requestPath: /up")).success();
+}

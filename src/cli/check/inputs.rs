@@ -7,7 +7,7 @@ use anyhow::ensure;
 
 use super::report_flags::Judged;
 use super::{Args, Input, judge, not_found};
-use crate::check::{AllEvidence, Options, Report, evaluate};
+use crate::check::{AllEvidence, Baseline, Options, Report, evaluate};
 use crate::cli::output;
 use crate::clouds;
 use crate::clouds::CONTROLLERS;
@@ -21,7 +21,11 @@ const NAME: &str = "the input";
 /// Further objects that are defined twice are only counted.
 const MAX_WARNINGS: usize = 3;
 
-pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judged> {
+pub async fn judge_files(
+    args: &Args,
+    options: &Options,
+    baseline: &Baseline,
+) -> anyhow::Result<Judged> {
     let mut loaded = manifests::load_all(&args.files, args.namespace.as_deref());
     loaded.warnings.iter().take(MAX_WARNINGS).for_each(|warning| output::print_warning(warning));
     if let Some(more @ 1..) = loaded.warnings.len().checked_sub(MAX_WARNINGS) {
@@ -44,7 +48,7 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
         Ok([(_, store)]) if has_frontends || errors.is_empty() => {
             // The process is about to end, and freeing every object would take a tenth of its time.
             let input = ManuallyDrop::new(Input { store, name: NAME.to_owned(), api: None });
-            judge(args, options, &input).await?
+            judge(args, options, &input, baseline).await?
         }
         Ok(_) => Judged::of(Report::default(), NAME),
         Err(stores) => {
@@ -59,7 +63,13 @@ pub async fn judge_files(args: &Args, options: &Options) -> anyhow::Result<Judge
                 stores.len()
             );
             let reports = stores.iter().map(|(folder, store)| {
-                (folder.clone(), evaluate(store, &AllEvidence::new(), options))
+                let mut evidence = AllEvidence::new();
+                let mut report = evaluate(store, &evidence, options);
+                baseline.add_earlier_paths(&report, folder.as_deref(), &mut evidence);
+                if !evidence.is_empty() {
+                    report = evaluate(store, &evidence, options);
+                }
+                (folder.clone(), report)
             });
             let report = Report::join(reports);
             let stores = Vec::from_iter(stores.iter().map(|(_, store)| store));

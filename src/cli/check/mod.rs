@@ -5,6 +5,7 @@ mod inputs;
 mod not_found;
 mod report_flags;
 mod targets;
+mod write;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use super::output::{
     Exit, {self},
 };
 use super::progress::Progress;
-use crate::check::{AllEvidence, Options, Report, evaluate};
+use crate::check::{AllEvidence, Baseline, Options, Report, evaluate};
 use crate::clients::kubernetes::{Access, ApiClient};
 use crate::k8s::Store;
 use crate::lb::Rule;
@@ -32,8 +33,8 @@ use report_flags::{Judged, ReportFlags};
 /// Say why a backend is unhealthy, from manifests or the cluster, and print the fix
 ///
 /// Predicts the health check that GKE, AWS or Azure makes for each backend of an Ingress, a route
-/// or a LoadBalancer Service. In a cluster it also asks the pods. It changes nothing. Exits 0 if
-/// all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too little evidence.
+/// or a LoadBalancer Service. In a cluster it also asks the pods. It changes nothing there. Exits 0
+/// if all is well, 1 on a finding, 2 on unreadable input, and 3 if there is too little evidence.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   probelens check -n shop deploy/web
@@ -112,7 +113,20 @@ struct Gathered {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let judged = judge_all(&args).unwrap_or_else(|error| Judged::of_error(&error));
+    let judge = || judge_all(&args).unwrap_or_else(|error| Judged::of_error(&error));
+    let mut judged = judge();
+
+    // What could not be read might have changed the fix.
+    if (args.report.diff || args.report.fix) && judged.errors.is_empty() {
+        let files = write::fixed_files(&judged.report, &args.files, args.namespace.as_deref())?;
+        if args.report.diff {
+            let diffs = files.iter().map(write::FixedFile::diff);
+            output::print(&diffs.collect::<anyhow::Result<String>>()?)?;
+        } else if !files.is_empty() {
+            write::write_all(&files)?;
+            judged = judge();
+        }
+    }
     args.report.print(judged, &kubectl(&args))
 }
 
@@ -120,6 +134,9 @@ fn judge_all(args: &Args) -> anyhow::Result<Judged> {
     let extras = args.logs.iter().chain(&args.health_check).map(|extra| &extra.path);
     if args.files.iter().chain(extras).filter(|path| path.as_os_str() == "-").count() > 1 {
         bail!("standard input can be read only once");
+    }
+    if args.report.fix && args.files.iter().any(|path| path.as_os_str() == "-") {
+        bail!("--fix cannot write to standard input. Use --print-fix");
     }
     let asks_pods = args.files.is_empty() && args.asking.asks_pods();
     let mut options = Options {
@@ -132,9 +149,9 @@ fn judge_all(args: &Args) -> anyhow::Result<Judged> {
     let baseline = args.report.baseline()?;
     let mut judged = super::block_on(async {
         if args.files.is_empty() {
-            judge(args, &options, &from_cluster(args, &options).await?).await
+            judge(args, &options, &from_cluster(args, &options).await?, &Baseline::default()).await
         } else {
-            inputs::judge_files(args, &options).await
+            inputs::judge_files(args, &options, &baseline).await
         }
     })?;
     baseline.set_aside(&mut judged.report);
@@ -153,7 +170,12 @@ async fn from_cluster(args: &Args, options: &Options) -> anyhow::Result<Input> {
     Ok(Input { store, name, api: Some(api) })
 }
 
-async fn judge(args: &Args, options: &Options, input: &Input) -> anyhow::Result<Judged> {
+async fn judge(
+    args: &Args,
+    options: &Options,
+    input: &Input,
+    baseline: &Baseline,
+) -> anyhow::Result<Judged> {
     let mut report = evaluate(&input.store, &AllEvidence::new(), options);
     let hint = namespace_hint(args, input).await;
     if let Err(error) = not_found::ensure_targets(options, &[&input.store], &input.name) {
@@ -161,6 +183,7 @@ async fn judge(args: &Args, options: &Options, input: &Input) -> anyhow::Result<
     }
     let mut gathered = gather(args, input, &report).await?;
     gathered.notes.extend(hint);
+    baseline.add_earlier_paths(&report, None, &mut gathered.evidence);
     if !gathered.evidence.is_empty() {
         report = evaluate(&input.store, &gathered.evidence, options);
     }
@@ -220,5 +243,8 @@ async fn namespace_hint(args: &Args, input: &Input) -> Option<String> {
 fn kubectl(args: &Args) -> Kubectl {
     let file = args.kubeconfig.as_ref().map(|file| format!("--kubeconfig={}", file.display()));
     let context = args.context.as_ref().map(|context| format!("--context={context}"));
-    Kubectl { flags: file.into_iter().chain(context).collect() }
+    Kubectl {
+        flags: file.into_iter().chain(context).collect(),
+        is_for_files: !args.files.is_empty(),
+    }
 }

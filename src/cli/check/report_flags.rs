@@ -24,6 +24,14 @@ pub struct ReportFlags {
     #[arg(long, conflicts_with = "format")]
     print_fix: bool,
 
+    /// With -f, print the fixes as a patch for `git apply`
+    #[arg(long, requires = "files", conflicts_with_all = ["format", "print_fix", "fix"])]
+    pub diff: bool,
+
+    /// With -f, write the fixes into the files, and report what is left
+    #[arg(long, requires = "files", conflicts_with_all = ["print_fix", "logs", "health_check"])]
+    pub fix: bool,
+
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
@@ -110,6 +118,7 @@ impl ReportFlags {
             Format::Sarif => output::print_json(&view.sarif())?,
             Format::Github => output::print(&view.github())?,
             Format::Text if has_only_errors => {}
+            Format::Text if self.diff => warn_if_inconclusive(&view, "--diff"),
             Format::Text if self.print_fix => print_fix(&view)?,
             Format::Text => output::print(&view.text())?,
         }
@@ -141,6 +150,13 @@ fn read_baseline(path: &Path) -> anyhow::Result<Baseline> {
     Ok(Baseline::parse(&text)?)
 }
 
+/// In a pipe the exit status is lost, and no output would pass for good news.
+fn warn_if_inconclusive(view: &View<'_>, flag: &str) {
+    if view.report.inconclusive().is_some() && !view.report.has_faults() {
+        output::print_warning(&format!("{}. Run this without {flag} to see why", view.summary().1));
+    }
+}
+
 fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
     let report = view.report;
     let of_backends = report.backends.iter().filter(|one| one.has_fault()).map(|one| &one.folder);
@@ -155,13 +171,7 @@ fn print_fix(view: &View<'_>) -> anyhow::Result<()> {
     );
 
     let manifests = fix::manifests(report, view.kubectl);
-    // In a pipe the exit status is lost, and no output would pass for good news.
-    if report.inconclusive().is_some() && !report.has_faults() {
-        output::print_warning(&format!(
-            "{}. Run this without --print-fix to see why",
-            view.summary().1
-        ));
-    }
+    warn_if_inconclusive(view, "--print-fix");
     for warning in view.gap_notes().iter().chain(&manifests.warnings) {
         output::print_warning(warning);
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::k8s::Object;
+use crate::k8s::helm::mark_for_adoption;
 use crate::k8s::object::ObjectData;
 use crate::yaml::{Change, Node};
 
@@ -154,6 +155,7 @@ pub fn new_object(
     if beside.has_namespace {
         tree["metadata"]["namespace"] = beside.name.namespace.as_str().into();
     }
+    mark_for_adoption(&mut tree["metadata"], beside);
     Object::from(ObjectData {
         group: api_version.split_once('/').map_or("", |(group, _)| group).to_owned(),
         kind: kind.to_owned(),

@@ -11,6 +11,8 @@ use crate::yaml::Node;
 #[derive(Debug, Clone, Default)]
 pub struct Kubectl {
     pub flags: Vec<String>,
+    /// The objects were read from files, so their secrets are the user's own text.
+    pub is_for_files: bool,
 }
 
 impl Kubectl {
@@ -24,6 +26,33 @@ impl Kubectl {
         words
             .into_iter()
             .fold("kubectl".to_owned(), |command, word| command + " " + &shell_word(word))
+    }
+
+    /// Copies a live object under a new name and with these changes, and shows none of its fields.
+    pub(super) fn copy(
+        &self,
+        original: &str,
+        copy: &Object,
+        differences: &[FieldChange<'_>],
+    ) -> String {
+        let namespace = Some(copy.name.namespace.as_str());
+        let mut patch = merge_patch(differences);
+        patch["metadata"] = copy.tree["metadata"].to_json();
+        let get =
+            self.command(namespace, &["get", &copy.kind.to_lowercase(), original, "-o", "json"]);
+        let local = |patch: Json| {
+            let patch = patch.to_string();
+            Self::default().command(
+                None,
+                &["patch", "--local", "-f", "-", "--type=merge", "-p", &patch, "-o", "json"],
+            )
+        };
+        let unset =
+            ["uid", "resourceVersion", "labels", "annotations", "finalizers", "ownerReferences"];
+        let clear =
+            json!({"metadata": Map::from_iter(unset.map(|key| (key.to_owned(), Json::Null)))});
+        [get, local(clear), local(patch), self.command(namespace, &["create", "-f", "-"])]
+            .join(" | ")
     }
 
     pub(super) fn change(&self, object: &Object, differences: Vec<FieldChange<'_>>) -> String {

@@ -1,5 +1,6 @@
 //! Puts fixes into words, YAML and commands.
 
+mod deployer;
 mod difference;
 mod in_file;
 mod kubectl;
@@ -12,6 +13,7 @@ use super::{Block, FixText};
 use crate::check::{Draft, Plan, Report};
 use crate::clouds::CONTROLLERS;
 use crate::lb::{Fix, Step};
+use crate::model::stages::Stage;
 use crate::model::text::printable;
 use crate::yaml::{Node, write};
 use difference::{FieldChange, differences};
@@ -36,11 +38,12 @@ pub fn text<'a>(fixes: impl IntoIterator<Item = &'a Fix> + Clone, kubectl: &Kube
         blocks.extend(joined(own.filter(|block| said.insert(block.clone()))));
     }
     let plan = Plan::new(fixes);
+    blocks.extend(joined(deployer::sentences(&plan).into_iter().map(Block::Say)));
     // A piece of an object must not be joined with whole ones, so those in files come after.
     let (in_files, others): (Vec<_>, Vec<_>) =
         plan.drafts.iter().partition(|draft| is_only_in_file(draft));
     blocks.extend(joined(others.into_iter().map(|draft| change(draft, kubectl))));
-    blocks.extend(joined(in_files.into_iter().flat_map(change_in_file)));
+    blocks.extend(joined(in_files.into_iter().flat_map(|draft| change_in_file(draft, kubectl))));
     FixText(blocks)
 }
 
@@ -60,7 +63,8 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
     let cautions = BTreeSet::from_iter(
         report.faults().flat_map(|finding| finding.fix.cautions.iter().cloned()),
     );
-    let removals = plan.drafts.iter().filter(|draft| draft.removes_a_field()).map(|draft| {
+    let in_files = plan.drafts.iter().filter(|draft| draft.object.file.is_some());
+    let removals = in_files.filter(|draft| draft.removes_a_field()).map(|draft| {
         // A warning goes to standard error too, and so into logs.
         let differences = differences(draft);
         let cure = if sets_secrets(&differences) {
@@ -71,10 +75,35 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
         let object = &draft.object;
         format!("{object} loses a field, which `kubectl apply` removes only if it set it. {cure}")
     });
-    let warnings: Vec<_> = unfixed.chain(cautions).chain(removals).collect();
+    let mut warnings = Vec::from_iter(unfixed.chain(cautions).chain(removals));
+    warnings.extend(deployer::sentences(&plan));
 
-    // A file that is passed on or committed keeps its warnings. With no object there is no file.
-    let mut yaml = write::documents(plan.drafts.iter().map(|draft| &draft.after));
+    // One object without the others could do harm, so a secret keeps them all back.
+    let has_secrets =
+        |draft: &&Draft| !kubectl.is_for_files && draft.manifests().iter().any(may_hold_secrets);
+    if let Some(draft) = plan.drafts.iter().find(has_secrets) {
+        warnings.push(format!(
+            "nothing is printed, since the manifest of {} would hold settings that may be secret. \
+             Run this without --print-fix for commands that make the change",
+            draft.object
+        ));
+        return Manifests { yaml: String::new(), warnings };
+    }
+    if plan.drafts.is_empty()
+        && report.backends.iter().any(|it| {
+            it.unproven_default().is_some()
+                || it.findings.iter().any(|it| {
+                    !it.is_fault() && it.stage == Stage::HealthCheck && !it.fix.edits.is_empty()
+                })
+        })
+    {
+        warnings.push(
+            "the fix of an `info` finding is left out, since it may change a check that works. \
+             Run this without --print-fix to see it"
+                .to_owned(),
+        );
+    }
+    let mut yaml = Vec::from_iter(plan.drafts.iter().map(commented_manifests)).join("---\n");
     if !yaml.is_empty() {
         let lines = warnings.iter().flat_map(|warning| warning.lines());
         yaml.insert_str(
@@ -83,6 +112,19 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
         );
     }
     Manifests { yaml, warnings }
+}
+
+fn commented_manifests(draft: &Draft) -> String {
+    let manifests = draft.manifests();
+    let mut comment = String::new();
+    if draft.repeats_applied_fields() {
+        comment += "# Apply this now. It repeats the fields that kubectl applied before, which it would else remove.\n";
+    }
+    if manifests.len() > 1 {
+        comment +=
+            "# This object comes twice, since kubectl removes only a field that it has set.\n";
+    }
+    comment + &write::documents(&manifests)
 }
 
 fn block_of(step: &Step, kubectl: &Kubectl) -> Block {
@@ -101,10 +143,10 @@ fn is_only_in_file(draft: &Draft) -> bool {
     !draft.is_new && draft.object.file.is_some() && !draft.object.is_live()
 }
 
-fn change_in_file(draft: &Draft) -> Vec<Block> {
+fn change_in_file(draft: &Draft, kubectl: &Kubectl) -> Vec<Block> {
     let differences = differences(draft);
     if sets_secrets(&differences) {
-        return vec![withheld(draft)];
+        return vec![withheld(draft, kubectl)];
     }
     in_file::steps(&draft.object, differences)
 }
@@ -113,22 +155,31 @@ fn change_in_file(draft: &Draft) -> Vec<Block> {
 fn change(draft: &Draft, kubectl: &Kubectl) -> Block {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
-    if can_be_applied && !may_hold_secrets(&draft.after) {
-        return Block::Yaml(write::block(&draft.after, 0));
+    if let [manifest] = &draft.manifests()[..]
+        && can_be_applied
+        && !may_hold_secrets(manifest)
+    {
+        return Block::Yaml(write::block(manifest, 0));
     }
     let differences = differences(draft);
-    if draft.is_new || sets_secrets(&differences) {
-        return withheld(draft);
+    match &draft.copy_of {
+        _ if sets_secrets(&differences) => withheld(draft, kubectl),
+        Some(original) if !kubectl.is_for_files => {
+            Block::Run(kubectl.copy(original, &draft.object, &differences))
+        }
+        _ if draft.is_new => withheld(draft, kubectl),
+        _ => Block::Run(kubectl.change(&draft.object, differences)),
     }
-    Block::Run(kubectl.change(&draft.object, differences))
 }
 
-fn withheld(draft: &Draft) -> Block {
+fn withheld(draft: &Draft, kubectl: &Kubectl) -> Block {
     let order = if draft.is_new { " Apply it first." } else { "" };
-    Block::Say(format!(
-        "{} has settings that may be secret, so only `--print-fix` prints it.{order}",
-        draft.object
-    ))
+    let way = if kubectl.is_for_files {
+        "only `--print-fix` prints it"
+    } else {
+        "make this change in its source"
+    };
+    Block::Say(format!("{} has settings that may be secret, so {way}.{order}", draft.object))
 }
 
 fn sets_secrets(differences: &[FieldChange<'_>]) -> bool {

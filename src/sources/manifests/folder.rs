@@ -48,6 +48,13 @@ pub fn read_folder(root: &Path, namespace: Option<&str>) -> Folder {
     folder
 }
 
+pub fn kustomizations_under(root: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    Folder::default().walk(root, &mut paths);
+    paths.retain(|path| kustomization::is_one(path));
+    paths
+}
+
 impl Folder {
     fn walk(&mut self, folder: &Path, paths: &mut Vec<PathBuf>) {
         if folder.join("Chart.yaml").exists() && folder.join("templates").is_dir() {

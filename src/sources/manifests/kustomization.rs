@@ -1,10 +1,12 @@
 //! Finds what a kustomization patches. A patch is only a part of an object, and the object that it
 //! is laid over is not what gets deployed. So neither is judged until kustomize has joined them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
+use super::folder::kustomizations_under;
 use super::{Folder, read_file};
+use crate::check::Overlay;
 use crate::k8s::Object;
 use crate::k8s::pod_spec::template_path;
 use crate::yaml::Node;
@@ -22,6 +24,8 @@ pub struct Kustomization {
     resources: Vec<PathBuf>,
     patch_files: HashSet<PathBuf>,
     patches: Vec<Patch>,
+    /// It has a `namePrefix` or a `nameSuffix`.
+    renames: bool,
 }
 
 #[derive(Debug)]
@@ -43,7 +47,13 @@ impl Kustomization {
         let resources = listed(["resources", "bases", "components"]).filter_map(Node::as_str);
         let resources = resources.map(|resource| without_dots(&folder.join(resource))).collect();
 
-        let mut this = Self { folder, resources, patch_files: HashSet::new(), patches: Vec::new() };
+        let mut this = Self {
+            folder,
+            resources,
+            patch_files: HashSet::new(),
+            patches: Vec::new(),
+            renames: ["namePrefix", "nameSuffix"].iter().any(|key| !tree[*key].text().is_empty()),
+        };
         for entry in listed(["patches", "patchesStrategicMerge", "patchesJson6902"]) {
             this.add_patch(entry);
         }
@@ -133,6 +143,53 @@ pub fn leave_out_patched(kustomizations: &[Kustomization], folder: &mut Folder) 
     for (place, (_, input)) in folder.files.iter_mut().enumerate() {
         input.objects.retain(|object| !patched.contains(&(place, object.tree.offset)));
     }
+}
+
+/// The kustomizations that may build on some files and folders. Its paths are absolute.
+pub struct Overlays {
+    inputs: Vec<PathBuf>,
+    all: Vec<Kustomization>,
+}
+
+impl Overlays {
+    pub fn around(inputs: &[PathBuf]) -> Self {
+        let inputs = Vec::from_iter(inputs.iter().filter_map(|input| input.canonicalize().ok()));
+        let roots = BTreeSet::from_iter(inputs.iter().map(|input| search_root(input)));
+        let read = |file: PathBuf| {
+            let tree = parse(&read_file(&file, None).text).into_iter().next()?.ok()?;
+            Some(Kustomization::new(&file, &tree))
+        };
+        let all = roots.into_iter().flat_map(kustomizations_under).filter_map(read).collect();
+        Self { inputs, all }
+    }
+
+    /// One that renames the objects of this file, or whose own objects were not seen.
+    pub fn of(&self, file: &str) -> Option<Overlay> {
+        let file = Path::new(file).canonicalize().ok()?;
+        let builds_on_it = |one: &&Kustomization| {
+            one.reach(&self.all).iter().any(|reached| file.starts_with(reached))
+        };
+        self.all.iter().filter(builds_on_it).find_map(|one| {
+            let folder = one.folder.display().to_string();
+            let was_read = self
+                .inputs
+                .iter()
+                .any(|input| one.folder.starts_with(input) || input.starts_with(&one.folder));
+            if one.renames {
+                Some(Overlay::Renames(folder))
+            } else {
+                (!was_read).then_some(Overlay::Unread(folder))
+            }
+        })
+    }
+}
+
+/// The whole repository. Outside of one, only a base is expected to have overlays, and beside it.
+fn search_root(input: &Path) -> &Path {
+    let folder = if input.is_dir() { input } else { input.parent().unwrap_or(input) };
+    let is_base = FILE_NAMES.iter().any(|name| folder.join(name).exists());
+    let repository = folder.ancestors().find(|it| it.join(".git").exists());
+    repository.or(if is_base { folder.parent() } else { None }).unwrap_or(folder)
 }
 
 /// The same path without `.` and `..`, so that two ways to one file compare equal.

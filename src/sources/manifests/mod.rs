@@ -1,7 +1,8 @@
 //! Finds and reads manifests in files, folders and standard input.
 //!
-//! A file that is named must be a manifest, or that is an error. A folder may be a whole repository,
-//! so what in it is a chart, a template, a patch or no manifest at all is skipped, and counted.
+//! A file that is named must be a manifest, or that is an error. A folder may be a whole
+//! repository, so what in it is a chart, a template, a patch or no manifest at all is skipped, and
+//! counted.
 
 mod folder;
 mod kustomization;
@@ -12,9 +13,10 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub use folder::{Folder, read_folder};
+pub use kustomization::Overlays;
 pub use sets::load_all;
 
-use crate::k8s::{Input, LoadError, MAX_INPUT_BYTES, load};
+use crate::k8s::{Input, LoadError, MAX_INPUT_BYTES, STANDARD_INPUT, load};
 
 /// Reads one file, or standard input for `-`.
 pub fn read_file(path: &Path, namespace: Option<&str>) -> Input {
@@ -37,5 +39,5 @@ pub fn unreadable(path: &Path, cause: impl ToString) -> LoadError {
 }
 
 fn name_of(path: &Path) -> String {
-    if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
+    if path == Path::new("-") { STANDARD_INPUT.to_owned() } else { path.display().to_string() }
 }

@@ -15,3 +15,4 @@ mod network;
 mod one_round;
 mod targets;
 mod wording;
+mod writing;

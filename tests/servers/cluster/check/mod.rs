@@ -1,5 +1,6 @@
 //! `check` against a real API server.
 
+mod deploy_again;
 mod fixes;
 mod live;
 mod parity;
@@ -32,7 +33,8 @@ pub fn set_up_gke(api: &ApiServer) {
     api.kubectl(&["create", "namespace", "shop"]);
 }
 
-/// A definition may not say `additionalProperties: false`. kubectl's strict validation does that job.
+/// A definition may not say `additionalProperties: false`. kubectl's strict validation does that
+/// job.
 fn make_structural(schema: &mut Value) {
     if let Some(map) = schema.as_object_mut() {
         map.retain(|key, value| key != "additionalProperties" || *value != false);

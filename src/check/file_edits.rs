@@ -1,0 +1,188 @@
+//! Decides which fixes can be written into which files.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Draft, Plan, Report};
+use crate::k8s::{Object, STANDARD_INPUT};
+use crate::lb::Finding;
+use crate::lb::fixes::Start;
+use crate::model::text::printable;
+
+#[derive(Debug, Default)]
+pub struct FileEdits<'a> {
+    /// By the name of the file.
+    pub files: BTreeMap<Arc<str>, Vec<FileDraft>>,
+    pub left: Vec<(&'a Finding, Unwritten)>,
+}
+
+#[derive(Debug)]
+pub struct FileDraft {
+    pub draft: Draft,
+    /// The object itself, or the Service that a new one follows. Whatever deploys the one then
+    /// deploys the other.
+    pub holder: Object,
+}
+
+/// A kustomization, by its folder, that builds on a file.
+#[derive(Debug, Clone)]
+pub enum Overlay {
+    /// It has a `namePrefix` or a `nameSuffix`.
+    Renames(String),
+    /// It was not among the input.
+    Unread(String),
+}
+
+/// Why a fault's fix is in no file.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unwritten {
+    #[error("no manifest fixes it")]
+    NoEdit,
+    #[error("its fix needs a value that only you know")]
+    Placeholder,
+    #[error("{0} is a Helm template, which is never edited")]
+    Template(Arc<str>),
+    #[error("its objects are in no file that can be written")]
+    NoFile,
+    #[error(
+        "the kustomization in {0} renames objects, but not the references to them that this \
+        fix needs. Name a new object without the prefix or suffix, and refer to it with them"
+    )]
+    Renamed(String),
+    #[error(
+        "the kustomization in {0} builds on these files, and may have a fix of its own. Give \
+        -f a folder that holds it too"
+    )]
+    Unread(String),
+    #[error("{0} has variables that are filled in later")]
+    Variables(String),
+    #[error("a new object cannot join the JSON in {0}")]
+    Json(String),
+    #[error("{0} is deployed in several ways, which need different fixes")]
+    Conflict(Arc<str>),
+}
+
+/// A fault, with the object beside which its new objects go.
+struct Placed<'a> {
+    fault: &'a Finding,
+    beside: &'a Object,
+}
+
+/// `overlay_of` gives a kustomization that a new name in a file could break.
+pub fn file_edits<'a>(
+    report: &'a Report,
+    overlay_of: impl Fn(&str) -> Option<Overlay>,
+) -> FileEdits<'a> {
+    let mut edits = FileEdits::default();
+    for faults in by_folder(report).into_values() {
+        let mut writable = Vec::new();
+        for placed in faults {
+            match obstacle(&placed, &overlay_of) {
+                Some(why) => edits.left.push((placed.fault, why)),
+                None => writable.push(placed),
+            }
+        }
+        edits.add(&writable);
+    }
+    edits
+}
+
+impl<'a> FileEdits<'a> {
+    /// Adds the fixes of one set of manifests, unless they clash with those of another set.
+    fn add(&mut self, faults: &[Placed<'a>]) {
+        let plan = Plan::new(faults.iter().map(|placed| &placed.fault.fix));
+        let file_of = |draft: Draft| {
+            let edits_it = |placed: &&Placed| {
+                placed.fault.fix.edits.iter().any(|edit| edit.object.key() == draft.object.key())
+            };
+            let holder =
+                if draft.is_new { faults.iter().find(edits_it)?.beside } else { &draft.object };
+            Some((holder.file.clone()?, FileDraft { holder: holder.clone(), draft }))
+        };
+        let drafts = Vec::from_iter(plan.drafts.into_iter().filter_map(file_of));
+
+        let clash = drafts.iter().find(|(file, new)| {
+            self.draft_like(file, &new.draft).is_some_and(|it| it.after != new.draft.after)
+        });
+        if let Some((file, _)) = clash {
+            self.left.extend(
+                faults.iter().map(|placed| (placed.fault, Unwritten::Conflict(file.clone()))),
+            );
+            return;
+        }
+        for (file, new) in drafts {
+            if self.draft_like(&file, &new.draft).is_none() {
+                self.files.entry(file).or_default().push(new);
+            }
+        }
+    }
+
+    fn draft_like(&self, file: &str, draft: &Draft) -> Option<&Draft> {
+        self.files
+            .get(file)?
+            .iter()
+            .map(|one| &one.draft)
+            .find(|other| other.object.key() == draft.object.key())
+    }
+}
+
+fn by_folder(report: &Report) -> BTreeMap<Option<&str>, Vec<Placed<'_>>> {
+    let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for frontend in &report.frontends {
+        let faults = frontend.findings.iter().filter(|finding| finding.is_fault());
+        let placed = faults.map(|fault| Placed { fault, beside: &frontend.object });
+        folders.entry(frontend.folder.as_deref()).or_default().extend(placed);
+    }
+    for backend in &report.backends {
+        let faults = backend.findings.iter().filter(|finding| finding.is_fault());
+        let placed = faults.map(|fault| Placed {
+            fault,
+            beside: backend.service.as_ref().unwrap_or(&fault.at.object),
+        });
+        folders.entry(backend.folder.as_deref()).or_default().extend(placed);
+    }
+    folders
+}
+
+/// Half of a fix can be worse than none, so one object that cannot be written stops it all.
+fn obstacle(
+    placed: &Placed<'_>,
+    overlay_of: impl Fn(&str) -> Option<Overlay>,
+) -> Option<Unwritten> {
+    let fix = &placed.fault.fix;
+    if fix.has_placeholder {
+        return Some(Unwritten::Placeholder);
+    }
+    if fix.edits.is_empty() && !fix.is_covered_by_others {
+        return Some(Unwritten::NoEdit);
+    }
+    let is_created = |object: &Object| {
+        fix.edits
+            .iter()
+            .any(|edit| edit.start != Start::Existing && edit.object.key() == object.key())
+    };
+    // What the files call a mistake in a name can be right once the kustomization has renamed it.
+    let needs_names = fix.edits.iter().any(|edit| edit.start != Start::Existing)
+        || placed.fault.rule.code.starts_with("missing-");
+    fix.edits.iter().find_map(|edit| {
+        let holder = if is_created(&edit.object) { placed.beside } else { &edit.object };
+        match (&holder.template, holder.file.as_deref()) {
+            (Some(template), _) => Some(Unwritten::Template(template.clone())),
+            (None, None | Some(STANDARD_INPUT)) => Some(Unwritten::NoFile),
+            (None, Some(file)) if printable(file) != file => Some(Unwritten::NoFile),
+            (None, Some(file))
+                if is_created(&edit.object) && file.to_lowercase().ends_with(".json") =>
+            {
+                Some(Unwritten::Json(file.to_owned()))
+            }
+            _ if ["${", "{{"].iter().any(|mark| edit.object.tree.text().contains(mark)) => {
+                Some(Unwritten::Variables(edit.object.to_string()))
+            }
+            (None, Some(file)) if needs_names => overlay_of(file).map(|overlay| match overlay {
+                Overlay::Renames(folder) => Unwritten::Renamed(folder),
+                Overlay::Unread(folder) => Unwritten::Unread(folder),
+            }),
+            (None, Some(_)) => None,
+        }
+    })
+}
