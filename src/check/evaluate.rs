@@ -230,6 +230,7 @@ fn pod_report(store: &Store, evidence: &PodEvidence<'_>) -> PodReport {
         zone: evidence.pod.and_then(|pod| store.zone_of(pod)).map(str::to_owned),
         passing: evidence.passes(),
         is_ready: evidence.pod.and_then(Pod::is_ready),
+        workload: evidence.pod.map(|pod| pod.owner.name.clone()),
         results: evidence.results.clone(),
     }
 }

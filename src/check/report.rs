@@ -133,6 +133,9 @@ pub struct PodReport {
     /// `None` for a pod that only a log names.
     #[serde(skip)]
     pub is_ready: Option<bool>,
+    /// The name of its workload.
+    #[serde(skip)]
+    pub workload: Option<String>,
     #[serde(skip)]
     pub results: Vec<CheckResult>,
 }

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 
 fn is_moving(facts: &Facts<'_, '_>) -> Option<Finding> {
     let settings = facts.prediction()?.settings.as_ref()?;
-    let (message, advice) = match facts.recent_fix.as_ref()? {
+    let (mut message, advice) = match facts.recent_fix.as_ref()? {
         RecentFix::Arrived { from, to } => (
             format!(
                 "the check is moving from {from} to {to}, where it passes. The fix is in \
@@ -37,6 +37,14 @@ fn is_moving(facts: &Facts<'_, '_>) -> Option<Finding> {
         ),
         RecentFix::Unreported | RecentFix::GateIsOlder => return None,
     };
+    let old_path = facts.recent_fix.as_ref()?.old_path();
+    if let Some(row) = facts
+        .evidence
+        .checks_by(facts.info.prober)
+        .find(|row| row.path.as_ref() == old_path && row.passing == Some(false))
+    {
+        message += &format!(". On the old path it gets {}", row.outcome);
+    }
     let finding =
         RULE.finding(settings.at.path.clone(), message).reason("moving").basis(Basis::Seen);
     Some(finding.severity(Severity::Info).fix(Fix::saying(advice)))

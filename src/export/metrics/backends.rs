@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::check::PodReport;
 use prometheus::proto::MetricFamily;
 
 use super::family::{MetricLabels, gauge};
@@ -15,14 +16,16 @@ pub fn families(snapshot: &ClusterSnapshot) -> Vec<MetricFamily> {
     let mut pods = Vec::new();
     let mut has_verdict = BTreeSet::new();
     for backend in &snapshot.backends {
-        for target in targets(backend) {
+        for (workload, target) in targets(backend) {
             let sample = |labels: MetricLabels| ([labels, target.clone()].concat(), 1.0);
             findings.extend(finding_labels(backend).map(sample));
             infos.extend(info_labels(backend).map(sample));
             // A port behind two kinds of load balancer has one verdict: the worse, which is first.
             if has_verdict.insert(target.clone()) {
                 verdicts.push(sample(verdict_labels(backend)));
-                pods.extend(pod_counts(backend).map(|(labels, count)| (sample(labels).0, count)));
+                pods.extend(
+                    pod_counts(backend, workload).map(|(labels, count)| (sample(labels).0, count)),
+                );
             }
         }
     }
@@ -45,16 +48,17 @@ pub fn families(snapshot: &ClusterSnapshot) -> Vec<MetricFamily> {
 }
 
 /// The labels of a backend, once for each workload. With no pod, the Service stands in for one.
-fn targets(backend: &BackendStatus) -> impl Iterator<Item = MetricLabels> {
+fn targets(backend: &BackendStatus) -> impl Iterator<Item = (&str, MetricLabels)> {
     let stand_in = std::slice::from_ref(&backend.service);
     let workloads = if backend.workloads.is_empty() { stand_in } else { &backend.workloads };
     workloads.iter().map(|workload| {
-        vec![
+        let labels = vec![
             ("target_namespace", backend.namespace.clone()),
             ("target_service", backend.service.clone()),
             ("service_port", backend.port.clone()),
             ("target_workload", workload.clone()),
-        ]
+        ];
+        (workload.as_str(), labels)
     })
 }
 
@@ -62,13 +66,12 @@ fn verdict_labels(backend: &BackendStatus) -> MetricLabels {
     vec![("verdict", label_value(backend.verdict)), ("reason", backend.reason.into())]
 }
 
-fn pod_counts(backend: &BackendStatus) -> impl Iterator<Item = (MetricLabels, f64)> {
-    [("passing", Some(true)), ("failing", Some(false)), ("unknown", None)].into_iter().map(
+fn pod_counts(backend: &BackendStatus, workload: &str) -> [(MetricLabels, f64); 3] {
+    let is_counted =
+        |pod: &&PodReport| pod.is_ready == Some(true) && pod.workload.as_deref() == Some(workload);
+    [("passing", Some(true)), ("failing", Some(false)), ("unknown", None)].map(
         |(state, passing)| {
-            let pods = backend
-                .pods
-                .iter()
-                .filter(|pod| pod.is_ready == Some(true) && pod.passing == passing);
+            let pods = backend.pods.iter().filter(is_counted).filter(|pod| pod.passing == passing);
             (vec![("state", state.to_owned())], pods.count() as f64)
         },
     )

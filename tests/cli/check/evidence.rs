@@ -194,7 +194,10 @@ fn a_fix_that_is_in_place_is_not_asked_for_again() {
     };
     let (code, text) = text_with(created("08:02:00"), &old);
     assert!(
-        code == 3 && text.contains("has yet to move") && !text.contains("critical[stale-check]"),
+        code == 3
+            && text.contains("has yet to move")
+            && text.contains("gets 404")
+            && !text.contains("critical[stale-check]"),
         "{text}"
     );
     let (_, text) = text_with(created("07:00:00"), &old);
