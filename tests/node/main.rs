@@ -6,12 +6,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backends;
 mod chart;
 mod debug;
 mod inject;
 mod kubelet;
 mod manual;
 mod rig;
-mod rollout;
 mod seen;
 mod walkthrough;

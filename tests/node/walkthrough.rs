@@ -23,7 +23,8 @@ fn the_walkthrough_ends_the_outage_of_a_check_that_is_older_than_its_probe() {
         wait::until(&what, || manual::run(&check), |report| report.code == status);
     };
     exits(1);
-    scene.wait_for_finding(1, "stale-check");
+    // This app logs nothing, so the old check is only a guess.
+    assert_ne!(scene.wait_for_finding(1, "stale-check")["verified"], true);
 
     scene.kubectl(&["annotate", "ingress/web", "balancer.test/hold-health=true"]);
     let fix = manual::command(PAGE, "--print-fix");

@@ -1,6 +1,6 @@
 //! A test's own Kubernetes namespace on the shared node.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::api::{self, members};
 use super::app::App;
@@ -42,6 +42,18 @@ impl Scene {
         self.apply(&app.workload());
         wait::until("a pod to be created", || self.pods(WEB), |pods| !pods.is_empty());
         self.apply(&app.manifests());
+    }
+
+    /// Attaches a BackendConfig with this `healthCheck` to the Service.
+    #[track_caller]
+    pub fn configure_check(&self, settings: &Value) {
+        let config = json!({
+            "apiVersion": "cloud.google.com/v1", "kind": "BackendConfig",
+            "metadata": {"name": "web"}, "spec": {"healthCheck": settings},
+        });
+        self.apply(&config.to_string());
+        let annotation = r#"cloud.google.com/backend-config={"default": "web"}"#;
+        self.kubectl(&["annotate", "service/web", annotation]);
     }
 
     /// Waits until every pod of `web` is of the latest version and Ready, and the others have gone.
