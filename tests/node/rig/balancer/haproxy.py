@@ -79,7 +79,8 @@ class HAProxy:
         port = f"port {self.check.port}" if self.check.port else ""
         # HAProxy trusts a new server and a cloud does not, so it has no weight until it passes.
         # A cloud's several checkers together come about this often, whatever the interval.
-        self.ask(f"add server {server} {address} weight 0 check {port} inter 3s rise 1 fall 2")
+        # A busy guest can miss two checks in a row, which must not cost users their only pod.
+        self.ask(f"add server {server} {address} weight 0 check {port} inter 3s rise 1 fall 5")
         self.ask(f"enable health {server}; enable server {server}")
 
     def ask(self, command: str) -> str:
