@@ -55,7 +55,9 @@ proptest! {
         line_end in prop::sample::select(vec!["\n", "\r\n"]),
         mark in prop::sample::select(vec!["", "\u{feff}"]),
     ) {
-        let scenarios = faulty();
+        // Joining two rules moves their paths, and a value that moves is written anew.
+        let mut scenarios = faulty();
+        scenarios.retain(|(_, findings)| !findings.contains("duplicate-host"));
         let bare = scenario.get(&scenarios).0.text();
         let bare_fixed = fixed(bare).1;
         // A comment within a value that is removed or moved goes with it.
