@@ -116,9 +116,7 @@ fn a_slow_answer_is_found_though_the_log_shows_200() {
     scene.configure_check(&json!({"timeoutSec": 4}));
     let users = scene.wait_for_outage();
     wait_for_logged_check(&scene, 200);
-    // The code depends on whether the late answer came before probelens stopped waiting.
-    let is_cause = |it: &Value| it["stage"] == "health-check" && it["severity"] == "critical";
-    scene.check_until(1, |backend| members(&backend["findings"]).iter().any(is_cause));
+    scene.wait_for_finding(1, "slow-check");
 
     scene.apply_printed_fix();
     users.wait_until_served();

@@ -1,4 +1,4 @@
-//! What both suites need to drive the real binary.
+//! What the suites need to drive the real binary.
 
 #![allow(dead_code, reason = "each suite uses its own part")]
 

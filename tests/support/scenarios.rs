@@ -1,4 +1,4 @@
-//! Set-ups that are wrong, with exactly what each must give. Both suites apply their fixes.
+//! Set-ups that are wrong, with exactly what each must give. Two suites apply their fixes.
 
 use serde_json::json;
 

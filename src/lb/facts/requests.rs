@@ -16,7 +16,8 @@ const HTTP_PORT_NAMES: [&str; 3] = ["http", "web", "health"];
 /// A user's request has no checker's name, so that the app treats it as it would any other.
 const USER_AGENT: &str = "Mozilla/5.0";
 
-/// A user's request is awaited for this long. A page may be slow and still be served.
+/// A user's request is awaited for this long, or as long as the check. A page may be slow and still
+/// be served.
 const TRAFFIC_TIMEOUT: Duration = Duration::from_secs(4);
 
 impl<'a> Facts<'_, 'a> {
@@ -132,7 +133,7 @@ impl<'a> Facts<'_, 'a> {
         Request {
             host: host.cloned(),
             headers: vec![ExtraHeader::new("User-Agent", USER_AGENT)],
-            timeout: TRAFFIC_TIMEOUT,
+            timeout: TRAFFIC_TIMEOUT.max(prediction.check.timing.timeout()),
             accepted: vec![100..=499],
             ..Request::new(self.info.prober, protocol, port, path)
         }

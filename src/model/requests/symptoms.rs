@@ -22,6 +22,9 @@ impl Transcript {
             self.pod.is_ready && self.answer(Purpose::Probe).is_some_and(Answer::timed_out);
         let probe_shows_error = probe == ProbeResult::Fails && !is_only_slow;
 
+        // Silence that another port or Host ends is not slowness.
+        let is_path_slow = matches!(failure.cause[..], [] | [Variation::Path(_)]);
+
         let sign = if answer.was_refused() {
             Sign::CannotConnect(NotListening::Refused)
         } else if let Some(spoken) = failure.spoken {
@@ -30,7 +33,7 @@ impl Transcript {
             Sign::of_mismatch(mismatch)
         } else if check.accepts(answer) {
             Sign::Late { outcome, took: Some(answer.elapsed) }
-        } else if answer.timed_out() && failure.cause.is_empty() && !probe_shows_error {
+        } else if answer.timed_out() && is_path_slow && !probe_shows_error {
             Sign::Late { outcome, took: None }
         } else if !headers.is_empty() {
             Sign::LacksHeaders { outcome, names: headers }

@@ -1,6 +1,6 @@
 //! A stand-in for a kubelet's log endpoint, so that the real API server can serve `pods/log`.
 //!
-//! A real kubelet would take over the host, so none runs in tests.
+//! A real kubelet would take over the host, so only the suite `node` has one.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Write};

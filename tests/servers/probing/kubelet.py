@@ -1,6 +1,7 @@
 """A stand-in for a node behind a real API server: its kubelet's port-forwards, and its pods.
 
-A real kubelet would take over the host, so none runs in tests. Every pod's log is empty.
+A real kubelet would take over the host, so only the suite `node` has one.
+Every pod's log is empty.
 
 Usage: kubelet.py FOLDER. It listens on the folder's `egress.sock` as the API server's egress proxy,
 so that no pod's address is ever dialled. The folder's `ports.json` gives the loopback port of the
