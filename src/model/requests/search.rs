@@ -338,7 +338,12 @@ impl<'a> Search<'a> {
         let timeout = Duration::from_secs((2 * answer.elapsed).as_secs() + 1);
         let patient = merge(&changes, [Variation::Timeout(timeout)]);
         Ok(match self.ask(&patient)?.filter(|again| request.accepts(again)) {
-            Some(again) if !again.is_later_than(request.timeout) => Some(changes),
+            // The check as it is has failed twice, so it needs the longer timeout either way.
+            Some(again)
+                if !again.is_later_than(request.timeout) && request != self.replay.plan.check =>
+            {
+                Some(changes)
+            }
             Some(again) if !again.is_later_than(timeout) => Some(patient),
             _ => None,
         })
