@@ -24,15 +24,6 @@ pub struct FileDraft {
     pub holder: Object,
 }
 
-/// A kustomization, by its folder, that builds on a file.
-#[derive(Debug, Clone)]
-pub enum Overlay {
-    /// It has a `namePrefix` or a `nameSuffix`.
-    Renames(String),
-    /// It was not among the input.
-    Unread(String),
-}
-
 /// Why a fault's fix is in no file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Unwritten {
@@ -68,16 +59,16 @@ struct Placed<'a> {
     beside: &'a Object,
 }
 
-/// `overlay_of` gives a kustomization that a new name in a file could break.
+/// `overlay_obstacle` names a kustomization that a new name in a file could break.
 pub fn file_edits<'a>(
     report: &'a Report,
-    overlay_of: impl Fn(&str) -> Option<Overlay>,
+    overlay_obstacle: impl Fn(&str) -> Option<Unwritten>,
 ) -> FileEdits<'a> {
     let mut edits = FileEdits::default();
     for faults in by_folder(report).into_values() {
         let mut writable = Vec::new();
         for placed in faults {
-            match obstacle(&placed, &overlay_of) {
+            match obstacle(&placed, &overlay_obstacle) {
                 Some(why) => edits.left.push((placed.fault, why)),
                 None => writable.push(placed),
             }
@@ -147,7 +138,7 @@ fn by_folder(report: &Report) -> BTreeMap<Option<&str>, Vec<Placed<'_>>> {
 /// Half of a fix can be worse than none, so one object that cannot be written stops it all.
 fn obstacle(
     placed: &Placed<'_>,
-    overlay_of: impl Fn(&str) -> Option<Overlay>,
+    overlay_obstacle: impl Fn(&str) -> Option<Unwritten>,
 ) -> Option<Unwritten> {
     let fix = &placed.fault.fix;
     if fix.has_placeholder {
@@ -178,10 +169,7 @@ fn obstacle(
             _ if ["${", "{{"].iter().any(|mark| edit.object.tree.text().contains(mark)) => {
                 Some(Unwritten::Variables(edit.object.to_string()))
             }
-            (None, Some(file)) if needs_names => overlay_of(file).map(|overlay| match overlay {
-                Overlay::Renames(folder) => Unwritten::Renamed(folder),
-                Overlay::Unread(folder) => Unwritten::Unread(folder),
-            }),
+            (None, Some(file)) if needs_names => overlay_obstacle(file),
             (None, Some(_)) => None,
         }
     })

@@ -54,10 +54,7 @@ fn is_not_sent(facts: &Facts<'_, '_>) -> Option<Finding> {
     }
 
     // A path of its own is how a check gets round such a header.
-    if same.is_none()
-        && prediction.overrides().is_some_and(|set| set.path.is_some())
-        && !facts.is_known_to_fail()
-    {
+    if same.is_none() && prediction.is_path_set() && !facts.is_known_to_fail() {
         return None;
     }
     let is_seen_to_fail = facts

@@ -44,8 +44,7 @@ fn is_closed(facts: &Facts<'_, '_>) -> Option<Finding> {
     let open = ports.filter(|&other| asked.is_open(other) == Some(true));
     // The settings expect the serving port to answer their path, so the port that does is the one
     // that is meant.
-    let has_set_path = prediction.checks_serving_port()
-        && prediction.overrides().is_some_and(|set| set.path.is_some());
+    let has_set_path = prediction.checks_serving_port() && prediction.is_path_set();
     let takes_check =
         |other| asked.passes(&asked.plan.check.with(&[Variation::Port(other)])) == Some(true);
     let may_serve =

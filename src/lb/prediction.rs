@@ -112,6 +112,10 @@ impl<'a> Prediction<'a> {
         self.settings.as_ref().map(|settings| &settings.fields)
     }
 
+    pub fn is_path_set(&self) -> bool {
+        self.overrides().is_some_and(|set| set.path.is_some())
+    }
+
     pub fn is_protocol_set(&self) -> bool {
         self.overrides().is_some_and(|set| set.protocol.is_some())
     }

@@ -36,7 +36,7 @@ pub fn fixed_files(
     namespace: Option<&str>,
 ) -> anyhow::Result<Vec<FixedFile>> {
     let overlays = Overlays::around(inputs);
-    let edits = file_edits(report, |file| overlays.of(file));
+    let edits = file_edits(report, |file| overlays.obstacle(file));
     for (fault, why) in &edits.left {
         let fix = fix::text([&fault.fix], &Kubectl { is_for_files: true, ..Kubectl::default() });
         output::print_warning(&format!(

@@ -11,8 +11,7 @@ use crate::model::stages::Severity;
 pub fn weigh<'a>(finding: Finding, facts: &Facts<'_, 'a>, probe: PodProbe<'a>) -> Finding {
     let host = if facts.info.abilities.host { Some("") } else { None };
     let needs_headers = !probe.headers_beyond(host).is_empty();
-    let is_chosen =
-        facts.prediction().is_some_and(|it| it.overrides().is_some_and(|set| set.path.is_some()));
+    let is_chosen = facts.prediction().is_some_and(Prediction::is_path_set);
     let may_pass = facts.is_known_to_pass() || (is_chosen && !facts.is_known_to_fail());
     let is_needed =
         (may_pass && needs_headers) || (facts.is_known_to_pass() && facts.would_fail_like(probe));

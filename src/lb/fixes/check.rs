@@ -128,8 +128,7 @@ impl<'a> Facts<'_, 'a> {
 
     /// A sentence, with a space before it, where people try that first and it cannot work.
     pub(super) fn note_on_editing_probe(&self) -> String {
-        let is_path_set =
-            self.prediction().and_then(Prediction::overrides).is_some_and(|set| set.path.is_some());
+        let is_path_set = self.prediction().is_some_and(Prediction::is_path_set);
         if self.info.probe_use != ProbeUse::CopiedOnce || is_path_set {
             return String::new();
         }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::folder::kustomizations_under;
 use super::{Folder, read_file};
-use crate::check::Overlay;
+use crate::check::Unwritten;
 use crate::k8s::Object;
 use crate::k8s::pod_spec::template_path;
 use crate::yaml::Node;
@@ -164,7 +164,7 @@ impl Overlays {
     }
 
     /// One that renames the objects of this file, or whose own objects were not seen.
-    pub fn of(&self, file: &str) -> Option<Overlay> {
+    pub fn obstacle(&self, file: &str) -> Option<Unwritten> {
         let file = Path::new(file).canonicalize().ok()?;
         let builds_on_it = |one: &&Kustomization| {
             one.reach(&self.all).iter().any(|reached| file.starts_with(reached))
@@ -176,9 +176,9 @@ impl Overlays {
                 .iter()
                 .any(|input| one.folder.starts_with(input) || input.starts_with(&one.folder));
             if one.renames {
-                Some(Overlay::Renames(folder))
+                Some(Unwritten::Renamed(folder))
             } else {
-                (!was_read).then_some(Overlay::Unread(folder))
+                (!was_read).then_some(Unwritten::Unread(folder))
             }
         })
     }
