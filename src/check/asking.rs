@@ -11,6 +11,8 @@ use crate::k8s::Name;
 use crate::lb::{BackendId, Facts};
 use crate::model::requests::{AskMode, AskedPod, RequestPlan, Transcript};
 
+use crate::model::stages::Stage;
+
 pub const MAX_PODS_PER_BACKEND: usize = 50;
 /// Past this total, each backend gets an equal share, and never less than one pod.
 pub const MAX_PODS: usize = 2000;
@@ -43,6 +45,19 @@ pub fn plan(report: &Report, mode: AskMode) -> Vec<BackendPods> {
         BackendPods { backend: backend.id.clone(), transcripts: transcripts.collect() }
     };
     report.backends.iter().map(of_backend).filter(|pods| !pods.transcripts.is_empty()).collect()
+}
+
+/// The backends to whose pods an idle connection is held. That takes seconds, so it is left out
+/// while the user has something worse to see to.
+pub fn to_hold(report: &Report) -> Vec<&BackendId> {
+    let is_failing = |backend: &BackendReport| {
+        backend.faults().any(|fault| fault.stage < Stage::Connections)
+            || backend.passes == Some(false)
+    };
+    if report.backends.iter().any(is_failing) {
+        return Vec::new();
+    }
+    report.backends.iter().filter(|it| it.needs_idle_connection).map(|it| &it.id).collect()
 }
 
 /// Every pod that can be asked, in an order of which any start is a fair sample.

@@ -206,6 +206,16 @@ fn backend_report(
             Vec::new()
         },
         traffic_protocol: prediction.map(|prediction| prediction.traffic_protocol),
+        needs_idle_connection: facts.transcripts().any(|asked| asked.request_to_hold().is_some())
+            && facts.reuse_seconds().is_some()
+            && facts.sidecar().is_none()
+            && !facts.keep_alive().is_seen(),
+        request_log: match facts.model {
+            Some(model) if store.is_from_cluster && facts.evidence.lb_log.is_none() => {
+                model.request_log(&facts.reported)
+            }
+            _ => None,
+        },
         frontend_findings: Vec::new(),
         passes: if facts.is_down() { Some(false) } else { facts.app_passes() },
         expects_checks_in_log: facts.expects_checks_in_log(),

@@ -103,6 +103,10 @@ pub struct BackendReport {
     /// What the check would ask once the fixes are applied.
     pub(super) proposals: Vec<Request>,
     pub(super) traffic_protocol: Option<Protocol>,
+    /// Its keep-alive matters, and no answer has shown it.
+    pub(super) needs_idle_connection: bool,
+    /// Set for a backend of a cluster, until that log has been given.
+    pub request_log: Option<crate::lb::RequestLog>,
     /// The findings of the frontends whose first backend this is, so that one fault is one alert.
     pub frontend_findings: Vec<Finding>,
     /// Whether the check passes, where that is known.

@@ -8,9 +8,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::k8s::pod_spec::PreStop;
 use crate::k8s::resource::{PODS, SERVICES};
-use crate::lb::{Conflict, Facts, RecentFix, TargetMode};
+use crate::lb::{Conflict, Facts, KeepAlive, RecentFix, TargetMode};
 use crate::model::check::Origin;
 use crate::model::observation::Outcome;
 use crate::model::phrases::{count_of, listed};
@@ -35,7 +34,7 @@ pub fn of(facts: &Facts<'_, '_>, asks_pods: bool) -> Vec<StageReport> {
         (Stage::Network, network(facts)),
         (Stage::HealthCheck, health_check(facts, asks_pods)),
         (Stage::Traffic, traffic(facts)),
-        (Stage::Connections, not_checked("keep-alive and timeouts are not compared")),
+        (Stage::Connections, connections(facts)),
         (Stage::Rollout, rollout(facts)),
     ];
     stages.map(|(stage, (state, summary))| StageReport { stage, state, summary }).into()
@@ -256,15 +255,30 @@ fn traffic(facts: &Facts<'_, '_>) -> Shown {
     }
 }
 
+fn connections(facts: &Facts<'_, '_>) -> Shown {
+    let Some(reuse_seconds) = facts.reuse_seconds() else {
+        return not_checked("there is no time of reuse to compare a keep-alive with");
+    };
+    let keep_alive = facts.keep_alive();
+    let mut summary = keep_alive.describe();
+    if !matches!(keep_alive, KeepAlive::Off { .. }) {
+        summary += &format!(", and {} reuses a connection for {reuse_seconds} s", facts.info.cloud);
+    }
+    let is_safe = keep_alive.is_seen() && keep_alive.outlasts(reuse_seconds) == Some(true);
+    if is_safe { ok(summary) } else { not_checked(summary) }
+}
+
 fn rollout(facts: &Facts<'_, '_>) -> Shown {
-    let container = facts
-        .target()
-        .and_then(|target| target.endpoints().last()?.spec.container_for(&target.port.target));
-    match container.and_then(|container| container.pre_stop.as_ref()) {
-        Some(PreStop::Sleep(seconds) | PreStop::ShellSleep(seconds)) => {
-            ok(format!("pods wait {seconds} s before they stop"))
+    let Some(shutdown) = facts.shutdown() else {
+        return not_checked("no pod was seen that the load balancer talks straight to");
+    };
+    let is_cut_short = shutdown.sleep_seconds() >= shutdown.pod.spec.grace_seconds;
+    match shutdown.delay_seconds() {
+        None => not_checked("a preStop hook or a proxy may or may not wait"),
+        Some(0) => not_checked("pods stop without a delay"),
+        Some(seconds) if is_cut_short || shutdown.too_early().is_some() => {
+            not_checked(format!("pods stop after only {seconds} s"))
         }
-        Some(PreStop::Other) => not_checked("a preStop hook runs, and may or may not wait"),
-        None => not_checked("pods stop without a delay, or were not seen"),
+        Some(seconds) => ok(format!("pods wait {seconds} s before they stop")),
     }
 }

@@ -8,13 +8,15 @@ use super::log_flags::LogFlags;
 use super::output::{self, Exit, Format};
 use super::progress::Progress;
 use super::verdict_flags::VerdictFlags;
+use crate::model::lb_log::MAX_BACKENDS;
 use crate::model::observation::PodName;
+use crate::render::lb_log::{self, LoggedBackend};
 use crate::render::traffic;
 use crate::sources::saved;
 use crate::verdict::analysis::Analysis;
 use crate::verdict::{Assessment, MAX_PODS, Verdict};
 
-/// Give the verdict on logs or packet captures that already exist
+/// Give the verdict on pods' logs, a load balancer's own log, or packet captures
 ///
 /// Exits 0 if the checkers agree, 1 on a finding, 2 on unreadable input, and 3 if there is too
 /// little evidence.
@@ -63,19 +65,33 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));
     summary.warnings.iter().for_each(|warning| output::print_warning(warning));
     output::warn_of_skipped(summary.counts);
-    let is_incomplete = analysis.has_left_out_pods;
-    if is_incomplete {
+    if analysis.has_left_out_pods {
         output::print_warning(&format!("the pods beyond the first {MAX_PODS} were not judged"));
     }
-    if !summary.has_content {
+    if summary.lb_log.has_left_out_backends {
+        output::print_warning(&format!(
+            "the backends beyond the first {MAX_BACKENDS} were not judged"
+        ));
+    }
+    let is_incomplete = analysis.has_left_out_pods || summary.lb_log.has_left_out_backends;
+    let backends = lb_log::backends(&summary.lb_log);
+    if !summary.has_content && backends.is_empty() {
         if has_errors {
             return Ok(Exit::Trouble);
         }
-        output::print_warning(
-            "the input is empty. In a pipe, see whether the command before it failed",
-        );
+        output::print_warning(if summary.has_empty_export {
+            saved::EMPTY_EXPORT
+        } else {
+            "the input is empty. In a pipe, see whether the command before it failed"
+        });
     }
-    let exit = report(&analysis.conclude(summary.profile), args.format)?;
+    let exit = if backends.is_empty() {
+        report(&analysis.conclude(summary.profile), args.format)?
+    } else {
+        let targets =
+            if summary.has_content { analysis.conclude(summary.profile) } else { Vec::new() };
+        report_with_backends(&targets, &backends, args.format)?
+    };
     Ok(match exit {
         _ if has_errors => Exit::Trouble,
         Exit::Clean if is_incomplete => Exit::Inconclusive,
@@ -89,13 +105,39 @@ pub fn report(targets: &[Assessment], format: Format) -> anyhow::Result<Exit> {
         Format::Text => output::print(&traffic::text(targets))?,
         Format::Json => output::print_json(&traffic::Json { targets })?,
     }
+    Ok(exit_for(targets))
+}
+
+/// The same with the backends of a load balancer's own log, beside which there may be no pod's.
+fn report_with_backends(
+    targets: &[Assessment],
+    backends: &[LoggedBackend],
+    format: Format,
+) -> anyhow::Result<Exit> {
+    match format {
+        Format::Text if targets.is_empty() => output::print(&lb_log::text(backends))?,
+        Format::Text => {
+            output::print(&[lb_log::text(backends), traffic::text(targets)].join("\n"))?
+        }
+        Format::Json => {
+            output::print_json(&serde_json::json!({"targets": targets, "backends": backends}))?;
+        }
+    }
+    Ok(match targets {
+        _ if backends.iter().any(LoggedBackend::has_fault) => Exit::Findings,
+        [] => Exit::Clean,
+        _ => exit_for(targets),
+    })
+}
+
+fn exit_for(targets: &[Assessment]) -> Exit {
     // Pods that a rollout has replaced leave no doubt about the others.
     let present = targets.iter().filter(|target| !target.is_replaced());
-    Ok(match present.map(|target| target.verdict).max() {
+    match present.map(|target| target.verdict).max() {
         Some(Verdict::Agree) => Exit::Clean,
         Some(Verdict::Diverge | Verdict::Failing) => Exit::Findings,
         Some(Verdict::Unknown) | None => Exit::Inconclusive,
-    })
+    }
 }
 
 /// Without a flag, the first input stands for the pod.

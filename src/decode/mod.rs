@@ -4,6 +4,7 @@
 //! request is kept. There is no I/O here, so each reader can be fuzzed and fed in any pieces.
 
 pub mod answer;
+pub mod lb_log;
 pub mod logs;
 pub mod packets;
 pub mod port_classifier;

@@ -19,7 +19,13 @@ pub static RULE: Rule = Rule {
         while the others pass, or when one check in eight fails for two minutes, as in a log that \
         merges several pods of which one fails.",
     fix: "Check a cheap path that does not wait for a database or another service, and look for restarts and CPU throttling. If the answers are only slow, raise the check's timeout and its interval together: the timeout may not exceed the interval.\n\nIf only some checkers fail, look for a list of allowed addresses, or for a second load balancer that checks another port.",
-    conditions: &[|facts| Some(seen::in_traffic(&RULE, facts)?.follows(seen::FAILURES))],
+    conditions: &[|facts| {
+        Some(
+            seen::in_traffic(&RULE, facts)?
+                .follows(seen::FAILURES)
+                .follows([&super::strict_check::RULE]),
+        )
+    }],
     on_pod: Some(PodRule { severity, describe }),
 };
 

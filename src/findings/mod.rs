@@ -58,7 +58,11 @@ register! {
     probe_not_adopted,
     gateway_default_check,
     no_readiness_probe,
+    strict_check,
     host_refused,
+    lb_errors,
+    short_keep_alive,
+    short_timeout,
     no_drain_delay,
     no_health_check,
 }
@@ -81,6 +85,8 @@ pub fn by_code(code: &str) -> Result<&'static Rule, String> {
 /// All that holds of a backend, consequences included.
 pub fn of_backend(facts: &Facts<'_, '_>) -> Vec<Finding> {
     let mut findings = facts.model.map(|model| model.validate(facts)).unwrap_or_default();
+    // One log can show several causes at once, and each is a finding.
+    findings.extend(lb_errors::findings(facts));
     for rule in all() {
         let found = rule.conditions.iter().filter_map(|condition| condition(facts));
         findings.extend(found.min_by_key(|finding| Reverse(finding.severity)));

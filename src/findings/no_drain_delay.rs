@@ -1,112 +1,186 @@
-use serde_json::{Value as Json, json};
-
-use crate::k8s::Pod;
-use crate::k8s::pod_spec::{Container, PreStop};
-use crate::lb::{Facts, Finding, Fix, Rule, Spot, TargetMode};
+use super::lb_errors;
+use crate::k8s::resource::NAMESPACES;
+use crate::k8s::shutdown::PreStop;
+use crate::lb::{Description, Facts, Finding, Fix, PodRule, Rule, Shutdown, Spot, TargetMode};
+use crate::model::lb_log::Cause;
+use crate::model::phrases::listed;
 use crate::model::stages::{Severity, Stage};
-use crate::yaml::Change;
+use crate::model::symptom::{Sign, Symptom};
 
 pub static RULE: Rule = Rule {
     code: "no-drain-delay",
     stage: Stage::Rollout,
     severity: Severity::Info,
-    summary: "pods stop while the load balancer still sends to them",
-    explanation: "A load balancer that talks straight to pods learns only after a while that one is stopping. If the app exits on SIGTERM, the requests of that time fail with 502 or 504, in every rollout and scale-down.\n\nThe `reason` `grace-period` means that the pod is killed as soon as its preStop delay is over, or sooner, and `hook-failed` that the hook's command could not run, as in an image with no shell. It is a warning where the hook has failed, or where the backend fails while a pod is stopping. An app that keeps serving after SIGTERM needs no hook: accept the finding for it.",
-    fix: "Let the kubelet wait before it sends SIGTERM. This needs no shell in the image, and Kubernetes 1.30 or later. The grace period must cover the wait and the app's own shutdown.\n\n    terminationGracePeriodSeconds: 90\n    containers:\n    - lifecycle: {preStop: {sleep: {seconds: 60}}}",
-    conditions: &[stops_too_soon],
-    on_pod: None,
+    summary: "pods or nodes stop while the load balancer still sends to them",
+    explanation: "A load balancer learns only after a while that a pod is stopping, and the \
+        requests of that time fail. Every container that they need must last for Google's \
+        connection draining plus 60 s, or Azure's 90 s. AWS publishes no figure, so there any \
+        delay counts. An app that keeps serving after SIGTERM needs no hook: accept the finding \
+        for it.\n\nThe `reason` is `short-delay`, `grace-period` where the wait fills that, \
+        `hook-failed`, `no-gate` where AWS's pods have no readiness gate, or `spot-nodes` where \
+        requests pass through nodes that can vanish. It is a warning where a hook has failed, or \
+        a stopping pod was seen to refuse the load balancer.",
+    fix: "Let the kubelet wait before it sends SIGTERM, which needs Kubernetes 1.30 or later. \
+        Google advises this with connection draining of 60 s, and Azure a wait of 90 s with \
+        draining of 30 s. A mesh's sidecar must last as long.\n\n    \
+        terminationGracePeriodSeconds: 210\n    containers:\n    \
+        - lifecycle: {preStop: {sleep: {seconds: 120}}}",
+    conditions: &[stops_too_soon, lacks_gate, passes_spot_nodes],
+    on_pod: Some(PodRule { severity, describe }),
 };
 
-const DELAY_SECONDS: i64 = 60;
-/// Kubernetes' default grace period, which the app should keep for itself after the delay.
-const SHUTDOWN_SECONDS: i64 = 30;
+const RESULT: &str = "while the load balancer still sends to them";
 
-/// Through nodes, kube-proxy takes a pod out at once, so only balancers that talk to pods count.
 fn stops_too_soon(facts: &Facts<'_, '_>) -> Option<Finding> {
-    const RESULT: &str = "while the load balancer still sends to them";
-    let target =
-        facts.prediction().filter(|it| it.mode == TargetMode::Pods && it.is_created)?.target;
-    let pod = target.endpoints().last()?;
-    let container = pod.spec.container_for(&target.port.target)?;
-    let (owner, grace) = (&pod.owner, pod.spec.grace_seconds);
-    let has_hook_failed = target.pod_event("FailedPreStopHook").is_some();
-    let finding = |message| RULE.finding(Spot::new(&pod.object, container.line), message);
+    let shutdown = facts.shutdown()?;
+    let has_hook_failed = facts.target()?.pod_event("FailedPreStopHook").is_some();
+    let finding = failed_hook(&shutdown, has_hook_failed)
+        .or_else(|| full_grace_period(&shutdown))
+        .or_else(|| short_delay(facts, &shutdown))?
+        .fix(facts.delay_shutdown(&shutdown, has_hook_failed));
 
-    let finding = match container.pre_stop {
-        None => finding(format!(
-            "{owner} has no preStop delay, so in a rollout its pods can stop {RESULT}"
-        ))
-        .fix(sleep(pod, container, DELAY_SECONDS)),
-        Some(PreStop::ShellSleep(seconds)) if has_hook_failed => finding(format!(
-            "the preStop hook of {owner} has failed, as it does in an image with no shell or no \
-             `sleep`. So its pods stop {RESULT}"
-        ))
-        .reason("hook-failed")
-        .fix(sleep(pod, container, seconds)),
-        Some(PreStop::Sleep(delay) | PreStop::ShellSleep(delay)) if grace <= delay => {
-            finding(format!(
-                "the preStop hook of {owner} waits {delay} s, but its grace period is {grace} \
-                s. So its pods can be killed {RESULT}"
-            ))
-            .reason("grace-period")
-            .fix(extend_grace_period(pod, delay))
-        }
-        Some(_) => return None,
-    };
     let fails_in_rollout =
-        facts.is_down() && target.pods.iter().any(|pod| pod.status.is_terminating);
-    Some(finding.severity(if has_hook_failed || fails_in_rollout {
-        Severity::Warning
+        facts.is_down() && facts.target()?.pods.iter().any(|pod| pod.status.is_terminating);
+    let finding = if has_hook_failed || fails_in_rollout {
+        finding.severity(Severity::Warning)
     } else {
-        Severity::Info
-    }))
+        finding
+    };
+    Some(with_signs(facts, finding))
 }
 
-fn sleep(pod: &Pod, container: &Container, seconds: i64) -> Fix {
-    let grace_seconds = pod.spec.grace_seconds.max(seconds.saturating_add(SHUTDOWN_SECONDS));
-    let fix = Fix::saying(format!(
-        "Let the kubelet wait {seconds} s before it stops the container, within a grace period of \
-         {grace_seconds} s. This preStop hook needs no shell, and Kubernetes 1.30 or later."
-    ));
-    let list = if container.is_native_sidecar { "initContainers" } else { "containers" };
-    if pod.is_editable() {
-        let index = container.index.to_string();
-        let at = [pod.template_path, &["spec", list, &index, "lifecycle", "preStop"]].concat();
-        let hook = Change::set(&at, json!({"sleep": {"seconds": seconds}}));
-        return fix.edit_all(&pod.object, [hook, set_grace(pod, grace_seconds)]);
+fn failed_hook(shutdown: &Shutdown<'_>, has_hook_failed: bool) -> Option<Finding> {
+    let mut containers = shutdown.containers.iter();
+    let container = containers.find(|it| matches!(it.pre_stop, Some(PreStop::ShellSleep(_))))?;
+    let message = format!(
+        "the preStop hook of {} has failed, as it does in an image with no shell or no `sleep`. \
+        So its pods stop {RESULT}",
+        shutdown.pod.owner
+    );
+    let at = Spot::new(&shutdown.pod.object, container.line);
+    has_hook_failed.then(|| RULE.finding(at, message).reason("hook-failed"))
+}
+
+fn full_grace_period(shutdown: &Shutdown<'_>) -> Option<Finding> {
+    let pod = shutdown.pod;
+    let (sleep, grace) = (shutdown.sleep_seconds(), pod.spec.grace_seconds);
+    if sleep == 0 || sleep < grace {
+        return None;
     }
-    // A hook has only one action, so the patch removes any command.
-    let hook = json!({"exec": null, "sleep": {"seconds": seconds}});
-    let spec = json!({
-        "terminationGracePeriodSeconds": grace_seconds,
-        list: [{"name": container.name, "lifecycle": {"preStop": hook}}],
-    });
-    fix.and(patch_owner(pod, spec))
+    let message = format!(
+        "the preStop hook of {} waits {sleep} s, but its grace period is {grace} s. So its pods \
+        can be killed {RESULT}",
+        pod.owner
+    );
+    let at = Spot::new(&pod.object, shutdown.containers.first()?.line);
+    Some(RULE.finding(at, message).reason("grace-period"))
 }
 
-fn extend_grace_period(pod: &Pod, delay_seconds: i64) -> Fix {
-    let grace_seconds = delay_seconds.saturating_add(SHUTDOWN_SECONDS);
-    let fix = Fix::saying(format!(
-        "Raise terminationGracePeriodSeconds to {grace_seconds}, which covers the wait and the \
-         app's own shutdown."
-    ));
-    if pod.is_editable() {
-        return fix.edit(&pod.object, set_grace(pod, grace_seconds));
+fn short_delay(facts: &Facts<'_, '_>, shutdown: &Shutdown<'_>) -> Option<Finding> {
+    let (container, delay) = shutdown.too_early()?;
+    let (at, owner) = (Spot::new(&shutdown.pod.object, container.line), &shutdown.pod.owner);
+    let who = match shutdown.containers.len() {
+        1 => owner.to_string(),
+        _ => format!("the container {} of {owner}", container.name),
+    };
+    if delay == 0 {
+        let message =
+            format!("{who} has no preStop delay, so in a rollout its pods can stop {RESULT}");
+        return Some(RULE.finding(at, message));
     }
-    fix.and(patch_owner(pod, json!({"terminationGracePeriodSeconds": grace_seconds})))
+    let message = format!(
+        "{who} stops after {delay} s, and {} asks for {} s. So in a rollout its pods can stop \
+        {RESULT}",
+        facts.info.cloud, shutdown.rule.least_delay_seconds
+    );
+    Some(RULE.finding(at, message).reason("short-delay"))
 }
 
-fn set_grace(pod: &Pod, seconds: i64) -> Change {
-    Change::set(&[pod.template_path, &["spec", "terminationGracePeriodSeconds"]].concat(), seconds)
-}
-
-/// Only Kubernetes' own workloads take a patch that merges containers by name.
-fn patch_owner(pod: &Pod, spec: Json) -> Fix {
-    let owner = &pod.owner;
-    if !matches!(owner.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet") {
-        return Fix::default();
+/// A running pod shows its gates. For a template only its namespace can tell.
+fn lacks_gate(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let Shutdown { pod, rule, .. } = facts.shutdown()?;
+    let (key, value) = rule.gate_label?;
+    let namespace = &pod.object.name.namespace;
+    let is_shown =
+        !pod.is_template() || facts.store.cluster_object(&NAMESPACES, namespace).is_some();
+    let is_labelled = facts.store.namespace_label(namespace, key) == Some(value);
+    if !is_shown || is_labelled || facts.info.gate_of(pod).is_some() {
+        return None;
     }
-    let patch = json!({"spec": {"template": {"spec": spec}}}).to_string();
-    Fix::default()
-        .kubectl(&pod.object, &["patch", &owner.kind.to_lowercase(), &owner.name, "-p", &patch])
+
+    let message = format!(
+        "the pods of {} have no readiness gate, so a quick rollout can stop the old pods before \
+        {} sends to the new ones",
+        pod.owner, facts.info.cloud
+    );
+    let label = format!("{key}={value}");
+    let fix = Fix::saying("Have the controller add its gate to new pods.")
+        .kubectl(&pod.object, &["label", "namespace", namespace, &label])
+        .caution(
+            "A rollout then waits for the health check, so first see that it passes for every \
+            app in this namespace.",
+        );
+    let finding = RULE.finding(Spot::new(&pod.object, 0), message).reason("no-gate").fix(fix);
+    Some(with_signs(facts, finding))
+}
+
+fn passes_spot_nodes(facts: &Facts<'_, '_>) -> Option<Finding> {
+    const MAX_NAMED: usize = 3;
+    let prediction = facts.prediction().filter(|it| it.is_created)?;
+    if !prediction.possible_modes().contains(&TargetMode::Nodes) {
+        return None;
+    }
+
+    // With a local traffic policy, only the nodes that have a pod get requests.
+    let target = prediction.target;
+    let gets_requests = |node: &&String| {
+        !target.service.has_local_traffic_policy
+            || target.endpoints().any(|pod| pod.status.node == **node)
+    };
+    let nodes = Vec::from_iter(facts.store.spot_nodes.iter().filter(gets_requests));
+    let which = if nodes.is_empty() {
+        let pod = target.endpoints().find(|pod| pod.is_template() && pod.spec.may_run_on_spot)?;
+        format!("those that {} runs on", pod.owner)
+    } else {
+        listed(nodes.iter(), MAX_NAMED)
+    };
+    let condition = match prediction.mode {
+        TargetMode::Unknown => format!("unless the Service gets a {}, ", facts.info.pod_group),
+        _ => String::new(),
+    };
+    let message = format!(
+        "{condition}requests pass through spot nodes, such as {which}. When one is taken back, \
+        its share fails until the load balancer notices, wherever the pods are"
+    );
+    let fix = facts.model?.use_pod_targets();
+    Some(with_signs(facts, RULE.finding(facts.at_port(), message).reason("spot-nodes").fix(fix)))
+}
+
+/// Makes a warning of a risk that was seen to cost requests.
+fn with_signs(facts: &Facts<'_, '_>, mut finding: Finding) -> Finding {
+    let refuses = |it: &&Symptom| it.sign == Sign::RefusesWhileStopping;
+    if let Some(pod) = facts.pods.iter().find(|pod| pod.symptoms.iter().any(refuses)) {
+        finding.message += &format!(". Pod {} refused it while stopping", pod.name);
+        finding.severity = Severity::Warning;
+    }
+    lb_errors::confirm(facts, Cause::Rollout, finding)
+}
+
+fn severity(sign: &Sign) -> Option<Severity> {
+    (*sign == Sign::RefusesWhileStopping).then_some(Severity::Warning)
+}
+
+fn describe(symptom: &Symptom) -> Description {
+    Description {
+        headline: "this pod has stopped serving while the load balancer still uses it".to_owned(),
+        message: format!(
+            "the pod is stopping, and refuses the connections that {} still makes",
+            symptom.checker().label
+        ),
+        advice: "give it a preStop delay. `probelens check` prints the one that its load balancer \
+            needs."
+            .to_owned(),
+        intent: Some(crate::model::intent::Intent::ChangeApp),
+        reason: None,
+    }
 }

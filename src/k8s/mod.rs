@@ -19,8 +19,10 @@ pub mod pod_spec;
 mod pod_status;
 pub mod resource;
 pub mod rewrite;
+pub mod server_command;
 mod service;
 mod service_frontend;
+pub mod shutdown;
 mod store;
 mod table;
 

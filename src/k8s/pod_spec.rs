@@ -1,8 +1,9 @@
 //! What a pod or a template declares: its labels, containers, ports and probes.
 
-use super::conventions::LINKERD_POLICY;
+use super::conventions::{ISTIO_PROBES, LINKERD_POLICY, OWN_CONTAINER, SPOT_LABELS};
+use super::server_command::ServerCommand;
+use super::shutdown::{PreStop, drain_seconds};
 use super::{Labels, Object};
-use crate::k8s::conventions::{ISTIO_PROBES, OWN_CONTAINER};
 use crate::yaml::{Invalid, Node, Port};
 
 /// The keys that lead to an object's pod template, if it is a workload.
@@ -32,6 +33,7 @@ pub struct PodSpec {
     /// The regular containers in order, then the native sidecars.
     pub containers: Box<[Container]>,
     pub uses_host_network: bool,
+    pub may_run_on_spot: bool,
     /// How long a pod may take to stop, its preStop hooks included.
     pub grace_seconds: i64,
     /// What Linkerd's injected proxy does with a request that no policy is about.
@@ -53,17 +55,9 @@ pub struct Container {
     /// The liveness and startup probes.
     pub other_probes: Vec<Probe>,
     pub pre_stop: Option<PreStop>,
-}
-
-/// What a container's preStop hook does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PreStop {
-    /// The kubelet waits for this many seconds.
-    Sleep(i64),
-    /// A command in the image does nothing but wait for this many seconds.
-    ShellSleep(i64),
-    /// Anything else, which may well wait too.
-    Other,
+    /// How long it is known to outlast SIGTERM.
+    pub(super) drain_seconds: Option<i64>,
+    pub server: Option<ServerCommand>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,6 +81,7 @@ pub struct Probe {
     pub command: Vec<String>,
     pub period_seconds: i64,
     pub timeout_seconds: i64,
+    pub failure_threshold: i64,
     pub line: u32,
     /// Istio moved it to its own port. The other fields are what the author wrote.
     pub is_rewritten: bool,
@@ -141,6 +136,8 @@ impl PodSpec {
                     .chain(probe("startupProbe")?)
                     .collect(),
                 pre_stop: PreStop::read(&node["lifecycle"]["preStop"]),
+                drain_seconds: drain_seconds(node),
+                server: ServerCommand::read(node),
             })
         });
         Ok(Self {
@@ -148,6 +145,7 @@ impl PodSpec {
             annotations: labels_of(metadata.map("annotations")?),
             containers: containers.collect::<Result<_, _>>()?,
             uses_host_network: spec["hostNetwork"].is_true(),
+            may_run_on_spot: may_run_on_spot(spec),
             grace_seconds: spec["terminationGracePeriodSeconds"].as_int().unwrap_or(30),
             linkerd_policy: linkerd_policy.map(str::to_owned),
         })
@@ -191,7 +189,10 @@ fn probes_before_istio<'a>(containers: impl Iterator<Item = &'a Node>) -> Node {
 }
 
 /// The value of an environment variable in the first container that has it.
-fn variable<'a>(containers: impl Iterator<Item = &'a Node>, name: &str) -> Option<&'a str> {
+pub(super) fn variable<'a>(
+    containers: impl Iterator<Item = &'a Node>,
+    name: &str,
+) -> Option<&'a str> {
     let mut variables = containers.flat_map(|container| container["env"].items());
     variables.find(|variable| variable["name"].as_str() == Some(name))?["value"].as_str()
 }
@@ -206,26 +207,13 @@ fn is_probelens(container: &Node) -> bool {
         || container["env"].items().iter().any(is_follow_variable)
 }
 
-impl PreStop {
-    fn read(hook: &Node) -> Option<Self> {
-        hook.entries().next()?;
-        if let Some(seconds) = hook["sleep"]["seconds"].as_int() {
-            return (seconds > 0).then_some(Self::Sleep(seconds));
-        }
-        let command =
-            Vec::from_iter(hook["exec"]["command"].items().iter().map(Node::text)).join(" ");
-        let words: Vec<_> = command.split_whitespace().collect();
-        let seconds = match words[..] {
-            [program, time] | [_, "-c", program, time] if program.ends_with("sleep") => {
-                time.trim_end_matches('s').parse().ok()
-            }
-            _ => None,
-        };
-        if seconds == Some(0) {
-            return None;
-        }
-        Some(seconds.map_or(Self::Other, Self::ShellSleep))
-    }
+/// Whether a pod asks for spot nodes, or tolerates the taint that keeps others off them.
+fn may_run_on_spot(spec: &Node) -> bool {
+    SPOT_LABELS.iter().any(|&(key, value)| {
+        let tolerates = |it: &Node| it["key"].as_str() == Some(key);
+        spec["nodeSelector"][key].text() == value
+            || spec["tolerations"].items().iter().any(tolerates)
+    })
 }
 
 impl HttpGet {
@@ -332,6 +320,10 @@ impl Probe {
             command: node["command"].items().iter().map(Node::text).collect(),
             period_seconds: seconds("periodSeconds", 10)?,
             timeout_seconds: seconds("timeoutSeconds", 1)?,
+            failure_threshold: written["failureThreshold"]
+                .as_int()
+                .filter(|&it| it > 0)
+                .unwrap_or(3),
             line: written.line,
             is_rewritten: !original.is_null(),
         }))

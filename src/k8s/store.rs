@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::conventions::ZONE_LABEL;
+use super::Labels;
+use super::conventions::{SPOT_LABELS, ZONE_LABEL};
 use super::pod_spec::template_path;
 use super::resource::{GATEWAYS, INGRESS_CLASSES, NAMESPACES, Resource};
 use super::table::{Key, NameAndKind};
@@ -34,7 +35,9 @@ pub struct Store {
     /// The kinds that only a controller can read, by kind and then by API group.
     others: BTreeMap<String, BTreeMap<String, Table<Object>>>,
     /// The zone of each node, by the node's name, where the nodes were read.
-    pub zones: Arc<HashMap<String, String>>,
+    zones: Arc<HashMap<String, String>>,
+    /// The nodes that the cloud can take back at any time, where the nodes were read.
+    pub spot_nodes: Arc<[String]>,
     pub coverage: Coverage,
     /// The objects are of the present. Files are a record of the past, or a plan.
     pub is_from_cluster: bool,
@@ -166,6 +169,20 @@ impl Store {
 
     pub fn namespace_label(&self, namespace: &str, key: &str) -> Option<&str> {
         self.cluster_object(&NAMESPACES, namespace)?.tree["metadata"]["labels"][key].as_str()
+    }
+
+    /// Keeps what the rules need of each node's labels.
+    pub fn note_nodes(&mut self, nodes: &[(String, Labels)]) {
+        let zones = nodes
+            .iter()
+            .filter_map(|(name, labels)| Some((name.clone(), labels.get(ZONE_LABEL)?.clone())));
+        self.zones = Arc::new(zones.collect());
+
+        let is_spot = |labels: &Labels| {
+            SPOT_LABELS.iter().any(|(key, value)| labels.get(*key).is_some_and(|it| it == value))
+        };
+        let spot = nodes.iter().filter(|(_, labels)| is_spot(labels));
+        self.spot_nodes = spot.map(|(name, _)| name.clone()).collect();
     }
 
     /// The zone that a pod runs in.

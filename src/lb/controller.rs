@@ -18,6 +18,8 @@ use crate::model::protocol::Protocol;
 use crate::model::requests::Abilities;
 use crate::yaml::{Invalid, Port};
 
+use super::{RequestLog, TimeoutChange, Timeouts};
+
 /// The program that turns Kubernetes objects into one kind of load balancer.
 pub trait Controller: Debug + Sync {
     fn info(&self) -> &'static ControllerInfo;
@@ -79,7 +81,7 @@ pub trait Controller: Debug + Sync {
         FrontendStatus::default()
     }
 
-    /// Whether the cloud would give this backend's health check that name.
+    /// Whether the cloud would give this backend, and so its health check, that name.
     fn names_check(&self, _backend: &Backend<'_>, _reported: &Reported, _name: &str) -> bool {
         false
     }
@@ -143,6 +145,19 @@ pub trait BackendModel<'a> {
     /// Makes the load balancer talk straight to the pods, and not through the nodes.
     fn use_pod_targets(&self) -> Fix {
         Fix::default()
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        Timeouts::default()
+    }
+
+    fn set_timeout(&self, _change: TimeoutChange) -> Fix {
+        Fix::default()
+    }
+
+    /// `None` where no one command reads it.
+    fn request_log(&self, _reported: &Reported) -> Option<RequestLog> {
+        None
     }
 
     /// Opens the cloud's firewall to the checkers.

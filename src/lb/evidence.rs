@@ -18,6 +18,8 @@ pub struct Evidence {
     pub traffic: Vec<PodTraffic>,
     /// What its pods answered when probelens asked them.
     pub answers: Vec<Arc<Transcript>>,
+    /// What the load balancer's own log says of it.
+    pub lb_log: Option<Arc<crate::model::lb_log::BackendLog>>,
     pub live_check: Option<LiveCheck>,
     pub cloud: Option<LiveState>,
     /// When `watch` saw the check change, or the first pod become ready.

@@ -14,13 +14,16 @@ pub mod network;
 mod prediction;
 mod probes;
 mod settings;
+mod timeouts;
 mod topology;
 
 pub use controller::{
     BackendModel, ClosedGate, Controller, ControllerInfo, FrontendStatus, Health, Modelled,
     ProbeUse, Reported, StatusEntry,
 };
-pub use facts::{CheckResult, Conflict, Facts, PodEvidence, RecentFix, Source};
+pub use facts::{
+    CheckResult, Conflict, Facts, KeepAlive, PodEvidence, RecentFix, Shutdown, Source,
+};
 pub use finding::{Basis, Description, Finding, PodRule, Rule, Spot};
 pub use fixes::{Fix, Step};
 pub use prediction::{
@@ -28,4 +31,5 @@ pub use prediction::{
 };
 pub use probes::PodProbe;
 pub use settings::{Settings, Spots};
+pub use timeouts::{RequestLog, RolloutRule, TimeoutChange, Timeouts};
 pub use topology::{Backend, BackendId, Target, Topology, Use};

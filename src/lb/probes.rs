@@ -6,26 +6,24 @@ use crate::k8s::pod_spec::{Container, Header, HttpGet, Probe};
 use crate::model::observation::RequestPath;
 use crate::yaml::Port;
 
-/// Parts of the names of helpers that are added to pods. Their probes say nothing of the app.
-const HELPERS: &[&str] = &[
+/// Parts of the names of helpers that only watch the app or keep its files fresh.
+const OBSERVERS: &[&str] = &[
     "collector",
     "datadog",
     "exporter",
     "filebeat",
     "fluent",
-    "istio-proxy",
     "jaeger",
-    "linkerd-proxy",
-    "memcached",
     "metrics",
     "otel",
-    "pgbouncer",
     "probelens",
-    "redis",
     "reloader",
-    "sql-proxy",
     "vault-agent",
 ];
+
+/// The same for helpers that a request can depend on.
+const PROXIES_AND_STORES: &[&str] =
+    &["istio-proxy", "linkerd-proxy", "memcached", "pgbouncer", "redis", "sql-proxy"];
 
 /// One probe, with where it is.
 #[derive(Debug, Clone, Copy)]
@@ -158,13 +156,24 @@ fn local_url(word: &str) -> Option<Fetched> {
     Some(Fetched { port: port.parse().ok()?, path: RequestPath::new(path) })
 }
 
-/// Only whole words count, so that `hotel` is no `otel`. A pod's only container is its app.
+/// Whether a container was added beside the app, so that its probes say nothing of the app.
 pub fn is_helper(pod: &Pod, container: &Container) -> bool {
+    is_observer(pod, container) || is_named_like(pod, container, PROXIES_AND_STORES)
+}
+
+/// Whether requests get by without this container.
+pub fn is_observer(pod: &Pod, container: &Container) -> bool {
+    is_named_like(pod, container, OBSERVERS)
+}
+
+/// Only whole words count, so that `hotel` is no `otel`. A pod's only container is its app.
+fn is_named_like(pod: &Pod, container: &Container, helpers: &[&str]) -> bool {
+    if pod.spec.containers.len() == 1 || container.name == pod.owner.name {
+        return false;
+    }
     let name = format!(
         "-{}-",
         container.name.replace("cloudsql", "cloud-sql").replace("fluentd", "fluent")
     );
-    pod.spec.containers.len() > 1
-        && container.name != pod.owner.name
-        && HELPERS.iter().any(|helper| name.contains(&format!("-{helper}-")))
+    helpers.iter().any(|helper| name.contains(&format!("-{helper}-")))
 }

@@ -5,6 +5,7 @@
 
 pub mod check;
 pub mod intent;
+pub mod lb_log;
 pub mod observation;
 pub mod phrases;
 pub mod probers;
@@ -13,3 +14,4 @@ pub mod requests;
 pub mod stages;
 pub mod symptom;
 pub mod text;
+pub mod web_servers;

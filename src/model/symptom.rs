@@ -63,6 +63,8 @@ pub enum Sign {
     PassesWhileUnready {
         probed: Option<RequestPath>,
     },
+    /// The pod has been told to stop, and its app has gone while checks still come.
+    RefusesWhileStopping,
     Silent {
         absence: Absence,
         is_expected: bool,

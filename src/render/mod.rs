@@ -8,6 +8,7 @@ pub mod check;
 pub mod cloud;
 mod finding;
 pub mod fix;
+pub mod lb_log;
 pub mod requests;
 pub mod runbook;
 pub mod style;

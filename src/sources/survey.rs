@@ -2,7 +2,6 @@
 //! answer.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -105,7 +104,10 @@ async fn read_what_bears_on_pods(
     let policies = BTreeSet::from_iter(
         resources.iter().map(|(resource, namespace)| Query::list(resource, namespace.as_deref())),
     );
-    let needs_zones = pods.iter().any(|pod| store.zone_of(pod).is_none());
+    let mut targets =
+        topology.backends.iter().filter(is_wanted).flat_map(|backend| &backend.target);
+    let needs_nodes = pods.iter().any(|pod| store.zone_of(pod).is_none())
+        || targets.any(|target| target.service.has_node_ports());
 
     // These only add to a report, so a refusal is not noted.
     let mut extras = Vec::new();
@@ -120,8 +122,8 @@ async fn read_what_bears_on_pods(
     for objects in answers.collect::<Vec<_>>().await.into_iter().flatten() {
         add_all(store, objects);
     }
-    if needs_zones {
-        store.zones = Arc::new(api.node_zones().await.into_iter().flatten().collect());
+    if needs_nodes {
+        store.note_nodes(&api.node_labels().await.unwrap_or_default());
     }
     fetch(api, store, policies).await
 }

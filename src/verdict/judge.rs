@@ -6,13 +6,13 @@ use super::evidence::Series;
 use super::judgement::{Fault, Judgement, UnknownReason, Verdict};
 use super::situation::Situation;
 use super::{rollout, signs};
-use crate::findings::path_mismatch;
+use crate::findings::{no_drain_delay, path_mismatch};
 use crate::model::observation::Unread;
 
 pub fn judge<'a>(situation: &Situation<'a>) -> Judgement<'a> {
     let mut faults = signs::faults(situation);
     if rollout::phase(situation).is_some() {
-        faults.retain(|fault| *fault.rule == path_mismatch::RULE);
+        faults.retain(|fault| [&path_mismatch::RULE, &no_drain_delay::RULE].contains(&fault.rule));
     }
     faults.sort_by_key(|fault| (Reverse(fault.severity), fault.rule.code, fault.prober.name));
     faults.dedup_by_key(|fault| fault.identity());

@@ -11,7 +11,7 @@ use super::situation::Situation;
 use crate::model::observation::{Outcome, PodName};
 
 /// A pod may take this long to start, or to drain.
-const ROLLOUT_STEP: SignedDuration = SignedDuration::from_mins(2);
+pub const ROLLOUT_STEP: SignedDuration = SignedDuration::from_mins(2);
 
 /// A pod and its replacement end and begin within this time of each other.
 const HANDOVER: SignedDuration = SignedDuration::from_mins(5);

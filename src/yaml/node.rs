@@ -46,6 +46,12 @@ pub enum Port {
 
 pub(super) const ABSENT: &Node = &Node { value: Value::Null, line: 0, offset: 0 };
 
+impl Default for Node {
+    fn default() -> Self {
+        Value::Null.into()
+    }
+}
+
 impl Node {
     pub fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)

@@ -30,7 +30,7 @@ rules:
     resources: [backendconfigs]
     verbs: [list, watch]
   - apiGroups: [networking.gke.io]
-    resources: [frontendconfigs, healthcheckpolicies]
+    resources: [frontendconfigs, gcpbackendpolicies, healthcheckpolicies]
     verbs: [list, watch]
   - apiGroups: [elbv2.k8s.aws]
     resources: [ingressclassparams]

@@ -15,7 +15,7 @@ use crate::clients::kubernetes::ApiClient;
 use crate::clouds::gke::compute::CloudError;
 use crate::model::requests::AskMode;
 use crate::render;
-use crate::sources::requests::{PodRoute, ask_backends, note_refusals};
+use crate::sources::requests::{PodRoute, ask_backends, hold_connections, note_refusals};
 
 /// Names a stand-in for the Compute Engine API.
 const COMPUTE_URL: &str = "PROBELENS_COMPUTE_URL";
@@ -83,4 +83,20 @@ impl AskingFlags {
         }
         has_asked
     }
+}
+
+/// False if there was no connection to hold.
+pub async fn measure_keep_alive(
+    api: &ApiClient,
+    report: &Report,
+    evidence: &mut AllEvidence,
+) -> bool {
+    let wanted = std::collections::BTreeSet::from_iter(asking::to_hold(report));
+    let backends = evidence.iter_mut().filter(|(backend, _)| wanted.contains(backend));
+    let pods = backends.filter_map(|(_, evidence)| {
+        let asked = evidence.answers.iter_mut().find(|asked| asked.request_to_hold().is_some())?;
+        Some(Arc::make_mut(asked))
+    });
+    hold_connections(&PodRoute::PortForward(api.client().clone()), pods.collect()).await;
+    !wanted.is_empty()
 }

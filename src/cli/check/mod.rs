@@ -65,7 +65,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "files")]
     kubeconfig: Option<PathBuf>,
 
-    /// An access log of a Service's pods, to compare with the prediction (repeats)
+    /// An access log of a Service's pods, or the load balancer's own log (repeats)
     #[arg(long, value_name = "[SERVICE=]FILE")]
     logs: Vec<ForService>,
 
@@ -192,6 +192,9 @@ async fn judge(
         && args.asking.ask_pods(api, &report, &mut gathered.evidence).await
     {
         report = evaluate(&input.store, &gathered.evidence, options);
+        if asking::measure_keep_alive(api, &report, &mut gathered.evidence).await {
+            report = evaluate(&input.store, &gathered.evidence, options);
+        }
     }
     if input.api.is_some() && !options.asks_pods && report.has_faults() {
         gathered.notes.push(
@@ -215,7 +218,7 @@ async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<G
 
     let mut progress = Progress::new();
     let show = &mut |done, total| progress.show(done, total);
-    let logs = supplied::attach_logs(report, &args.logs, &settings, show, evidence)?;
+    let logs = supplied::attach_logs(&input.store, report, &args.logs, &settings, show, evidence)?;
     drop(progress);
     logs.warnings.iter().for_each(|warning| output::print_warning(warning));
     logs.counts.into_iter().for_each(output::warn_of_skipped);
@@ -225,8 +228,8 @@ async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<G
         notes.extend(gaps.iter().map(ToString::to_string));
         notes.extend(args.asking.ask_cloud(api, report, evidence).await?);
     }
-    *has_blank_log = !logs.blank.is_empty();
-    notes.extend(logs.blank);
+    *has_blank_log = logs.has_blank;
+    notes.extend(logs.notes);
     Ok(gathered)
 }
 

@@ -14,7 +14,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::k8s::conventions::ZONE_LABEL;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{GetParams, ListParams, PostParams};
 use kube::core::Request;
@@ -90,14 +89,14 @@ impl ApiClient {
         }
     }
 
-    /// The zone of each node that has one, by the node's name.
-    pub async fn node_zones(&self) -> Result<Vec<(String, String)>, ApiError> {
+    /// The name and the labels of each node. The rest of a node is large, and is not fetched.
+    pub async fn node_labels(&self) -> Result<Vec<(String, crate::k8s::Labels)>, ApiError> {
         const MAX_NODES: u32 = 5000;
         let api = kube::Api::<k8s_openapi::api::core::v1::Node>::all(self.client.clone());
-        let params = ListParams::default().labels(ZONE_LABEL).limit(MAX_NODES);
+        let params = ListParams::default().limit(MAX_NODES);
         let nodes =
             read(|| api.list_metadata(&params)).await?.items.into_iter().map(|node| node.metadata);
-        Ok(nodes.filter_map(|node| Some((node.name?, node.labels?.remove(ZONE_LABEL)?))).collect())
+        Ok(nodes.filter_map(|node| Some((node.name?, node.labels?))).collect())
     }
 
     /// The namespace of the context, or of this pod.

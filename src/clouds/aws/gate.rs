@@ -5,6 +5,9 @@ use crate::lb::{Backend, ClosedGate, Health, Reported};
 
 pub const GATE: &str = "target-health.elbv2.k8s.aws/";
 
+/// The label of a namespace whose pods get that gate.
+pub const GATE_LABEL: (&str, &str) = ("elbv2.k8s.aws/pod-readiness-gate-inject", "enabled");
+
 const FAILURES: [&str; 3] =
     ["Target.ResponseCodeMismatch", "Target.Timeout", "Target.FailedHealthChecks"];
 
@@ -18,9 +21,7 @@ pub fn reported(backend: &Backend<'_>) -> Reported {
 
 /// For each pod whose containers are ready, the gate that a failing check keeps closed.
 fn closed_gates<'a>(backend: &Backend<'a>) -> impl Iterator<Item = ClosedGate> {
-    let service = &backend.id.service;
-    let start =
-        format!("{GATE}k8s-{}-{}-", shortened(&service.namespace), shortened(&service.name));
+    let start = format!("{GATE}{}", start_of_group_name(backend));
     let closed = move |pod: &'a Pod| {
         let mut own = pod.status.gates.iter().filter(|gate| gate.name.starts_with(&start));
         let has_failed = |gate: &Condition| {
@@ -38,6 +39,12 @@ fn closed_gates<'a>(backend: &Backend<'a>) -> impl Iterator<Item = ClosedGate> {
     };
     let pods = backend.pods().iter().copied();
     pods.filter(|pod| !pod.is_gone() && pod.is_ready() == Some(true)).filter_map(closed)
+}
+
+/// How the name of a backend's target group starts. A hash follows.
+pub fn start_of_group_name(backend: &Backend<'_>) -> String {
+    let service = &backend.id.service;
+    format!("k8s-{}-{}-", shortened(&service.namespace), shortened(&service.name))
 }
 
 /// What the controller keeps of a namespace or a Service's name in a target group's name.

@@ -13,7 +13,7 @@ use crate::k8s::{Frontend, Store};
 use crate::lb::fixes::{Fix, Placeholders};
 use crate::lb::{
     Backend, BackendModel, Controller, ControllerInfo, Facts, Finding, Modelled, Prediction,
-    Target, TargetMode, Topology,
+    Target, TargetMode, TimeoutChange, Timeouts, Topology,
 };
 use crate::model::check::{CheckFields, Timing};
 use crate::model::intent::Intent;
@@ -216,6 +216,14 @@ impl<'a> BackendModel<'a> for NlbBackend<'a> {
             port.to_string()
         };
         fix.and(self.group.annotations.set(PORT, value))
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        self.group.timeouts(3)
+    }
+
+    fn set_timeout(&self, change: TimeoutChange) -> Fix {
+        self.group.set_timeout(change)
     }
 
     fn admit_checkers(&self) -> Fix {

@@ -8,7 +8,9 @@ use crate::clouds::common::{
 };
 use crate::findings::wrong_check_port;
 use crate::lb::fixes::{Fix, Placeholders};
-use crate::lb::{NodePortNeed, Prediction, Target, TargetMode};
+use crate::lb::{
+    NodePortNeed, Prediction, RolloutRule, Target, TargetMode, TimeoutChange, Timeouts,
+};
 use crate::model::check::{CheckFields, PortChoice, Timing};
 use crate::model::protocol::Protocol;
 use crate::model::stages::{Severity, Stage};
@@ -142,6 +144,30 @@ impl<'a> TargetGroup<'a> {
             node_port_need: is_needed
                 .then_some(NodePortNeed { severity: Severity::Critical, note }),
             ..settings.predict(self.target, self.mode, traffic)
+        }
+    }
+
+    /// `threshold` is the unhealthy threshold that it has by default. A target that AWS drains gets no
+    /// new requests, so a pod need not outlast the draining.
+    pub fn timeouts(&self, threshold: i64) -> Timeouts {
+        let written = self.annotations.text(self.keys.thresholds[1]);
+        Timeouts {
+            unhealthy_threshold: Some(written.and_then(|it| it.parse().ok()).unwrap_or(threshold)),
+            rollout: RolloutRule {
+                gate_label: Some(super::gate::GATE_LABEL),
+                ..RolloutRule::default()
+            },
+            ..Timeouts::default()
+        }
+    }
+
+    /// Its draining is on by default, and the other timeouts are not a target group's.
+    pub fn set_timeout(&self, change: TimeoutChange) -> Fix {
+        match change {
+            TimeoutChange::UnhealthyThreshold(count) => {
+                self.annotations.set(self.keys.thresholds[1], count)
+            }
+            TimeoutChange::RequestSeconds(_) | TimeoutChange::DrainingSeconds(_) => Fix::default(),
         }
     }
 

@@ -11,6 +11,7 @@ pub mod gateway;
 pub mod ingress;
 pub mod live_check;
 pub mod service;
+mod timeouts;
 
 use crate::findings::no_health_check::WITHOUT_CHECK;
 use crate::k8s::{Object, Pod};

@@ -21,7 +21,7 @@ pub enum Piece<'a> {
 impl LineBuffer {
     /// `bytes` may be at most [`MAX_LINE_BYTES`] long, so that only a line across reads can be too
     /// long.
-    pub(super) fn push(&mut self, bytes: &[u8], mut emit: impl FnMut(Piece<'_>)) {
+    pub fn push(&mut self, bytes: &[u8], mut emit: impl FnMut(Piece<'_>)) {
         let whole = memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1);
         let (mut lines, rest) = bytes.split_at(whole);
         if (self.is_skipping || !self.unfinished.is_empty())
@@ -39,7 +39,7 @@ impl LineBuffer {
     }
 
     /// Ends a last line that has no newline.
-    pub(super) fn finish(&mut self, mut emit: impl FnMut(Piece<'_>)) {
+    pub fn finish(&mut self, mut emit: impl FnMut(Piece<'_>)) {
         if !self.unfinished.is_empty() {
             self.unfinished.push(b'\n');
         }

@@ -23,7 +23,7 @@ mod shapes;
 mod tests;
 
 pub use clock::zone_offset;
-pub use lines::{LineBuffer, MAX_LINE_BYTES, ReadBuffer};
+pub use lines::{LineBuffer, MAX_LINE_BYTES, Piece, ReadBuffer};
 pub use profile::{LogProfile, ReadCounts};
 pub use reader::{LogReader, Sink};
 pub use settings::LogSettings;

@@ -1,9 +1,12 @@
 //! The one record of a backend that every rule reads: what is configured, beside what has been
 //! observed.
 
+mod keep_alive;
+mod lb_log;
 mod pods;
 mod recent_fix;
 mod requests;
+mod shutdown;
 
 use std::sync::Arc;
 
@@ -20,8 +23,13 @@ use crate::lb::{Backend, Health, Target};
 use crate::model::observation::RequestPath;
 use crate::model::requests::Transcript;
 
+pub use keep_alive::KeepAlive;
 pub use pods::{CheckResult, Conflict, PodEvidence, Source};
 pub use recent_fix::RecentFix;
+pub use shutdown::Shutdown;
+
+use super::Timeouts;
+use crate::model::lb_log::ErrorGroup;
 
 pub struct Facts<'s, 'a> {
     pub topology: &'a Topology<'a>,
@@ -37,6 +45,9 @@ pub struct Facts<'s, 'a> {
     pub pods: Vec<PodEvidence<'s>>,
     /// What stands between the load balancer and the pods.
     pub network: Network<'a>,
+    pub timeouts: Timeouts,
+    /// The errors in the load balancer's own log, by cause.
+    pub logged_errors: Vec<ErrorGroup>,
     pub recent_fix: Option<RecentFix>,
     /// Set where the pods fail when probelens asks, and may still pass the real check.
     pub conflict: Option<Conflict>,
@@ -66,6 +77,8 @@ impl<'s, 'a> Facts<'s, 'a> {
             network: model
                 .map(|model| Network::of(model, info, modelled.reported.is_regional))
                 .unwrap_or_default(),
+            timeouts: model.map(|model| model.timeouts()).unwrap_or_default(),
+            logged_errors: Vec::new(),
             recent_fix: None,
             conflict: None,
             checked_paths,
@@ -74,6 +87,7 @@ impl<'s, 'a> Facts<'s, 'a> {
         facts.recent_fix = RecentFix::of(&facts);
         facts.conflict = Conflict::of(&facts);
         facts.pods = pods::gather(&facts);
+        facts.logged_errors = lb_log::errors(&facts);
         facts
     }
 

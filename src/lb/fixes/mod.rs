@@ -9,6 +9,7 @@ mod check;
 mod fix;
 pub mod likeness;
 mod placeholders;
+mod shutdown;
 mod tls;
 
 use crate::lb::Target;

@@ -51,7 +51,7 @@ pub(super) fn is_meshed(store: &Store, pod: &Pod) -> bool {
 }
 
 /// A gateway has nothing but its proxy, and takes requests from outside by design.
-fn has_sidecar(store: &Store, pod: &Pod) -> bool {
+pub(super) fn has_sidecar(store: &Store, pod: &Pod) -> bool {
     let containers = &pod.spec.containers;
     let has_proxy = containers.iter().any(|container| container.name == "istio-proxy");
     if has_proxy { containers.len() > 1 } else { pod.is_editable() && has_istio(store, pod) }
@@ -96,7 +96,7 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
     Admission::Admitted
 }
 
-fn bypasses_sidecar(pod: &Pod, port: u16) -> bool {
+pub(super) fn bypasses_sidecar(pod: &Pod, port: u16) -> bool {
     let annotation = |key| pod.spec.annotations.get(key);
     let is_left_out = |list: &String| list.trim() != "*" && !lists_port(list, port);
     BYPASSED_PORTS.contains(&port)

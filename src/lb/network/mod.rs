@@ -6,6 +6,7 @@ mod cilium;
 mod istio;
 mod linkerd;
 mod policy;
+mod sidecar;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -25,6 +26,7 @@ use crate::yaml::Node;
 
 pub use istio::has_istio;
 pub use policy::PolicyBlock;
+pub use sidecar::Sidecar;
 
 /// What stands between a load balancer and a backend's pods.
 #[derive(Debug, Default)]

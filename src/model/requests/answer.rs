@@ -21,6 +21,7 @@ pub struct Answer {
     pub grpc_error: Option<u8>,
     /// It came through a port-forward, and so from the pod's loopback address.
     pub is_from_loopback: bool,
+    pub reuse: Option<super::Reuse>,
 }
 
 impl Answer {
@@ -35,6 +36,7 @@ impl Answer {
             lacks_expected_text: false,
             grpc_error: None,
             is_from_loopback: false,
+            reuse: None,
         }
     }
 

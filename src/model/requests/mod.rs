@@ -12,6 +12,7 @@ mod hints;
 mod plan;
 mod replay;
 mod request;
+mod reuse;
 mod routine;
 mod search;
 mod symptoms;
@@ -24,6 +25,7 @@ pub use conclusion::{Conclusion, Failure, Solution};
 pub use hints::is_harmless;
 pub use plan::{Abilities, AskedPod, RequestPlan};
 pub use request::{ExtraHeader, Request, Signature, Variation};
+pub use reuse::{Announced, IDLE_HOLD, Idle, Reuse};
 pub use transcript::{Attempt, Exchange, Purpose, Transcript};
 
 /// What the user agent of probelens's own requests contains.

@@ -91,6 +91,8 @@ pub struct Transcript {
     /// In the order of asking.
     pub exchanges: Vec<Exchange>,
     pub conclusion: Conclusion,
+    /// Set on the one pod to which an idle connection was held.
+    pub idle: Option<super::Idle>,
 }
 
 impl Transcript {
@@ -105,6 +107,7 @@ impl Transcript {
             at: None,
             exchanges: Vec::new(),
             conclusion: Conclusion::Unknown,
+            idle: None,
         }
     }
 

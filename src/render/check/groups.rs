@@ -7,6 +7,8 @@ use std::hash::Hash;
 use crate::check::BackendReport;
 use crate::lb::Finding;
 
+use crate::model::stages::Stage;
+
 /// The ports of one Service.
 pub type Ports<'a> = &'a [BackendReport];
 
@@ -25,7 +27,11 @@ pub fn of(backends: &[BackendReport]) -> Vec<Vec<Ports<'_>>> {
 pub fn by_cause<'a>(
     findings: impl Iterator<Item = (&'a BackendReport, &'a Finding)>,
 ) -> Vec<Vec<(&'a BackendReport, &'a Finding)>> {
-    alike(findings, |(backend, finding)| (backend.id.controller, finding.rule.code, finding.reason))
+    alike(findings, |(backend, finding)| {
+        // A keep-alive and its setting differ from one server to the next.
+        let words = (finding.stage == Stage::Connections).then(|| finding.message.clone());
+        (backend.id.controller, finding.rule.code, finding.reason, words)
+    })
 }
 
 /// The greater is the worse. A failure that was seen comes before one that is predicted.

@@ -65,9 +65,7 @@ impl View<'_> {
             Some(Inconclusive::NothingJudged) => {
                 format!("{source} shows too little of {all} to judge")
             }
-            Some(Inconclusive::BlankLog) => {
-                "the log shows none of the load balancer's checks".to_owned()
-            }
+            Some(Inconclusive::BlankLog) => "a log that was given shows too little".to_owned(),
         };
         (DOUBTFUL, format!("Cannot tell: {why}"))
     }

@@ -16,6 +16,10 @@ use crate::model::stages::Stage;
 use crate::render::style::{BAD, DIM, DOUBTFUL, PLAIN};
 use crate::render::{fix, style};
 
+use crate::lb::RequestLog;
+use crate::model::phrases::joined;
+use crate::model::text::shell_word;
+
 /// Of the backends that share a finding, the rest are only counted.
 const MAX_NAMED: usize = 8;
 
@@ -42,6 +46,7 @@ impl View<'_> {
         let lone_frontends = report.frontends.iter().filter(|it| it.has_fault() && !it.has_backend);
         blocks.extend(lone_frontends.map(|frontend| self.frontend(frontend)));
         blocks.push(self.minor_findings());
+        blocks.push(self.way_to_request_log().unwrap_or_default());
         blocks.extend(report.frontends.iter().map(|frontend| self.statuses(frontend)));
         blocks.push(report.events.iter().map(event).collect());
         blocks.push(
@@ -140,6 +145,11 @@ impl View<'_> {
                     style::paint(PLAIN, lead),
                     self.fix([first].into_iter())
                 );
+            } else if first.stage == Stage::Connections
+                || first.rule == &crate::findings::lb_errors::RULE
+            {
+                // These cost requests already, and their fixes are short.
+                text += &format!("\n{}\n", self.fix([first].into_iter()));
             } else if !first.fix.steps.is_empty() {
                 text += &format!(
                     "  {}\n",
@@ -150,6 +160,39 @@ impl View<'_> {
         let of_frontends = report.frontends.iter().flat_map(|frontend| &frontend.findings);
         text.extend(of_frontends.filter(|it| !it.is_fault()).map(|it| finding(it, &it.message)));
         text.trim_end_matches('\n').lines().map(|line| format!("{line}\n")).collect()
+    }
+
+    /// Where all is well, users' errors can only be told by the load balancer itself.
+    fn way_to_request_log(&self) -> Option<String> {
+        const LEAD: &str = "If users still get 5xx, the load balancer's own log says why:";
+        let report = self.report;
+        if report.has_faults() || report.inconclusive().is_some() {
+            return None;
+        }
+        let mut logged = report.backends.iter().filter(|backend| backend.request_log.is_some());
+        let backend = logged.next()?;
+        if logged.next().is_some() {
+            let text = "If users still get 5xx, name a Service, as in svc/NAME, for the command \
+                that reads its load balancer's log.";
+            return Some(style::paragraph(PLAIN, "", text, ""));
+        }
+
+        let mut read = match backend.request_log.as_ref()? {
+            RequestLog::Off(why) => return Some(style::paragraph(DIM, "note:", why, "  ")),
+            RequestLog::Command(command) => command.clone(),
+        };
+        // gcloud names a context gke_PROJECT_LOCATION_CLUSTER.
+        if let Some(["gke", project, _, _]) =
+            self.context.map(|it| Vec::from_iter(it.split('_'))).as_deref()
+        {
+            read += &format!(" {}", shell_word(&format!("--project={project}")));
+        }
+        let service = &backend.id.service;
+        let target = format!("svc/{}", service.name);
+        let arguments = ["-n", &service.namespace, &target, "--logs", "-"];
+        let words = self.kubectl.flags.iter().map(String::as_str).chain(arguments).map(shell_word);
+        let command = format!("{read} | probelens check {}", joined(words, " "));
+        Some(format!("{}\n{}", style::paragraph(PLAIN, "", LEAD, ""), style::code(&command)))
     }
 
     /// What the controller wrote on a frontend, where that says more than the backends' own lines.

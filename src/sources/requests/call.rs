@@ -18,11 +18,12 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::grpc;
 use super::route::ByteStream;
+use super::{grpc, reuse};
 use crate::clients::unverified;
 use crate::decode::answer::ResponseHead;
 use crate::model::observation::{Mismatch, Outcome, Silence};
+use crate::model::requests::{IDLE_HOLD, Idle, Reuse};
 
 /// The kubelet reads this much of a body, within its timeout.
 const MAX_BODY_BYTES: usize = 10 * 1024;
@@ -49,6 +50,8 @@ pub struct Call {
     pub request: Request<Full<Bytes>>,
     /// Whether a body that stalls or breaks fails the check.
     pub awaits_body: bool,
+    /// Whether to leave the connection idle after the answer, and see if the app closes it.
+    pub holds: bool,
 }
 
 /// What the app sent. It does not outlive the request.
@@ -58,6 +61,10 @@ pub struct Reply {
     pub grpc_status: Option<u8>,
     /// When the checker would have had all that it waits for.
     pub completed: Instant,
+    /// The same without the wait for a connection's end, where that is what ends the body.
+    pub last_byte: Instant,
+    pub reuse: Option<Reuse>,
+    pub idle: Option<Idle>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -108,20 +115,27 @@ impl Call {
             self.move_host_to_authority().ok_or(CLOSED)?;
         }
         let sending = async { send(self.request, stream, is_http2).await.map_err(outcome_of) };
-        let (response, _connection) = before(deadline, sending).await?;
+        let (response, connection) = before(deadline, sending).await?;
         let location = response.headers().get(LOCATION).map(|value| value.as_bytes());
         let mut reply = Reply {
             head: ResponseHead::new(response.status().as_u16(), location),
             body: Vec::new(),
             grpc_status: grpc::status(response.headers()),
             completed: Instant::now(),
+            last_byte: Instant::now(),
+            reuse: reuse::of(&response),
+            idle: None,
         };
-        if self.awaits_body {
+        if self.holds {
+            before(deadline, skip_body(response.into_body())).await?;
+            reply.idle = Some(connection.hold().await);
+        } else if self.awaits_body {
             before(deadline, read_body(response.into_body(), &mut reply)).await?;
             reply.completed = Instant::now();
         } else if reply.head.wants_body() {
             // The status has decided already. The body can only add the reason.
             before(deadline, read_body(response.into_body(), &mut reply)).await.ok();
+            reply.last_byte = reply.completed;
         }
         Ok(reply)
     }
@@ -153,22 +167,49 @@ async fn handshake(
     })
 }
 
-/// The connection lasts as long as the handle.
+/// A connection lasts as long as this does.
+struct Connection {
+    task: AbortOnDropHandle<hyper::Result<()>>,
+    /// hyper closes a connection on which nobody can send any more.
+    _sender: Option<http1::SendRequest<Full<Bytes>>>,
+}
+
+impl Connection {
+    async fn hold(mut self) -> Idle {
+        let start = Instant::now();
+        match tokio::time::timeout(IDLE_HOLD, &mut self.task).await {
+            Ok(_) => Idle::ClosedAfter(start.elapsed()),
+            Err(_) => Idle::OpenAfter(IDLE_HOLD),
+        }
+    }
+}
+
 async fn send(
     request: Request<Full<Bytes>>,
     stream: Box<dyn ByteStream>,
     is_http2: bool,
-) -> hyper::Result<(Response<Incoming>, AbortOnDropHandle<hyper::Result<()>>)> {
+) -> hyper::Result<(Response<Incoming>, Connection)> {
     let io = TokioIo::new(stream);
     if is_http2 {
         let (mut sender, connection) = http2::handshake(TokioExecutor::new(), io).await?;
-        let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        return Ok((sender.send_request(request).await?, connection));
+        let task = AbortOnDropHandle::new(tokio::spawn(connection));
+        return Ok((sender.send_request(request).await?, Connection { task, _sender: None }));
     }
     let mut builder = http1::Builder::new();
     let (mut sender, connection) = builder.title_case_headers(true).handshake(io).await?;
-    let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-    Ok((sender.send_request(request).await?, connection))
+    let task = AbortOnDropHandle::new(tokio::spawn(connection));
+    let response = sender.send_request(request).await?;
+    Ok((response, Connection { task, _sender: Some(sender) }))
+}
+
+/// A connection is idle only once the whole answer has been read.
+async fn skip_body(body: Incoming) -> Result<(), Outcome> {
+    const MAX_BYTES: usize = 1024 * 1024;
+    let mut body = http_body_util::Limited::new(body, MAX_BYTES);
+    while let Some(frame) = body.frame().await {
+        frame.map_err(|_| CLOSED)?;
+    }
+    Ok(())
 }
 
 async fn read_body(mut body: Incoming, reply: &mut Reply) -> Result<(), Outcome> {
@@ -177,6 +218,7 @@ async fn read_body(mut body: Incoming, reply: &mut Reply) -> Result<(), Outcome>
     {
         match frame {
             Ok(frame) => {
+                reply.last_byte = Instant::now();
                 if let Some(data) = frame.data_ref() {
                     reply.head.add_body(data);
                     reply.body.extend(data.iter().take(MAX_BODY_BYTES - reply.body.len()));

@@ -9,6 +9,7 @@ mod call;
 mod grpc;
 mod kubelet_events;
 mod requester;
+mod reuse;
 mod route;
 mod url;
 
@@ -93,6 +94,19 @@ pub async fn ask_pod(route: &PodRoute, transcript: &mut Transcript) {
             .extend(exchanges.map(|(attempt, result)| Exchange { attempt, result }));
         transcript.at = Some(Timestamp::now());
     }
+}
+
+/// Leaves one connection to each of these pods idle, all at once, and notes which of them close.
+/// That must not make a run much longer, so a pod that is slow to answer is left unmeasured.
+pub async fn hold_connections(route: &PodRoute, pods: Vec<&mut Transcript>) {
+    const MAX_WAIT: Duration = Duration::from_millis(6900);
+    let hold = async |asked: &mut Transcript| {
+        let Some(request) = asked.request_to_hold() else { return };
+        let requester = Requester { route, pod: &asked.pod, is_marked: true };
+        asked.idle = requester.hold(request, MAX_WAIT).await;
+    };
+    let holds = join_all(pods.into_iter().take(MAX_PODS_AT_ONCE).map(hold));
+    tokio::time::timeout(MAX_WAIT, holds).await.ok();
 }
 
 /// Makes one check with no mark, which sources do count. It is for the demo's own app.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::clients::kubernetes::ApiError;
 use crate::clients::pod_proxy;
-use crate::model::requests::{AskedPod, Attempt, Purpose, Request, Signature};
+use crate::model::requests::{AskedPod, Attempt, Idle, Purpose, Request, Signature};
 use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HOST, TE, USER_AGENT};
 use http::uri::Authority;
 use http::{HeaderName, HeaderValue, Method};
@@ -103,6 +103,12 @@ impl Requester<'_> {
         let separator = if agent.is_empty() { "" } else { "-" };
         format!("{agent}{separator}{OWN_AGENT_MARK}")
     }
+    /// `None` if the request got no whole answer.
+    pub async fn hold(&self, request: &Request, wait: Duration) -> Option<Idle> {
+        let mut stopwatch = Stopwatch { start: Instant::now(), transit: Duration::ZERO };
+        self.call(request, wait, &mut stopwatch, true).await.ok()?.ok()?.idle
+    }
+
     pub async fn ask(&self, request: &Request, wait: Duration) -> Result<Answer, Obstacle> {
         let mut stopwatch = Stopwatch { start: Instant::now(), transit: Duration::ZERO };
         if request.protocol == Protocol::Tcp {
@@ -115,7 +121,7 @@ impl Requester<'_> {
         let mut request = request.clone();
         let mut redirects = 0;
         let result = loop {
-            let result = self.call(&request, wait, &mut stopwatch).await?;
+            let result = self.call(&request, wait, &mut stopwatch, false).await?;
             let redirected = result.as_ref().ok().and_then(|reply| self.redirect(&request, reply));
             let Some(next) = redirected else { break result };
             redirects += 1;
@@ -185,6 +191,7 @@ impl Requester<'_> {
         request: &Request,
         wait: Duration,
         stopwatch: &mut Stopwatch,
+        holds: bool,
     ) -> Result<Result<Reply, NoReply>, Obstacle> {
         let is_kubelet = request.prober.role == Role::Kubelet;
         let call = Call {
@@ -197,6 +204,7 @@ impl Requester<'_> {
             },
             request: self.message(request).map_err(|_| Obstacle::Malformed)?,
             awaits_body: is_kubelet || !request.is_get() || request.expected_text.is_some(),
+            holds,
         };
         let mut connection = match self.connect(request, wait, stopwatch).await? {
             Ok(connection) => connection,
@@ -263,7 +271,12 @@ impl Requester<'_> {
     }
 
     fn answer_of(&self, request: &Request, reply: &Reply, stopwatch: &Stopwatch) -> Answer {
-        let elapsed = reply.completed.saturating_duration_since(stopwatch.start);
+        // containerd passes the end of a forwarded connection on a second late.
+        let end = match self.route {
+            PodRoute::PortForward(_) => reply.last_byte,
+            PodRoute::Direct | PodRoute::Via(_) => reply.completed,
+        };
+        let elapsed = end.saturating_duration_since(stopwatch.start);
         if let (Protocol::Grpc, Some(status)) = (request.protocol, reply.grpc_status) {
             let serving = status == 0 && grpc::is_serving(&reply.body);
             let grpc_error = Some(status).filter(|&status| status != 0);
@@ -276,6 +289,7 @@ impl Requester<'_> {
         Answer {
             clue: reply.head.clue(&path, host.as_deref(), request.uses_tls()),
             lacks_expected_text: request.expected_text.as_ref().is_some_and(lacks),
+            reuse: reply.reuse,
             ..Answer::new(reply.head.outcome(), elapsed)
         }
     }

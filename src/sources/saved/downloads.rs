@@ -12,9 +12,16 @@ const MAX_ROW_BYTES: usize = 1024 * 1024;
 
 /// How the names of the columns that hold a request start.
 const PAYLOADS: [&str; 3] = ["textPayload", "jsonPayload.", "httpRequest."];
-/// The other columns that are read.
-const LABELS: [&str; 4] = [
+/// The columns that are read by their whole names.
+const LABELS: [&str; 11] = [
     "timestamp",
+    "httpRequest.status",
+    "httpRequest.serverIp",
+    "httpRequest.latency",
+    "jsonPayload.statusDetails",
+    "jsonPayload.proxyStatus",
+    "resource.labels.backend_service_name",
+    "resource.labels.backend_target_name",
     "resource.labels.namespace_name",
     "resource.labels.pod_name",
     "resource.labels.container_name",
@@ -81,7 +88,7 @@ fn column(name: &str) -> String {
         "" => Some(known.trim_end_matches('.').to_owned()),
         rest => known.ends_with('.').then(|| format!("{known}{rest}")),
     };
-    PAYLOADS.iter().chain(&LABELS).find_map(respelt).unwrap_or_else(|| name.to_owned())
+    LABELS.iter().chain(&PAYLOADS).find_map(respelt).unwrap_or_else(|| name.to_owned())
 }
 
 /// What follows `known` in `name`, whatever their case and punctuation.

@@ -29,11 +29,17 @@ use reading::OpenInput;
 /// A pod's files are merged by time in groups of this many.
 const MAX_OPEN_FILES: usize = 32;
 
+pub const EMPTY_EXPORT: &str = "The log has no entry. Either none matched in that time, or the log is off or in another project.";
+
 #[derive(Debug, Default)]
 pub struct Summary {
     pub counts: ReadCounts,
-    /// Whether any input gave a byte of a log, or a packet.
+    /// What load balancers' own logs held.
+    pub lb_log: crate::model::lb_log::LbLog,
+    /// Whether any input gave a byte of a pod's log, or a packet.
     pub has_content: bool,
+    /// Some input was an empty list, which is what gcloud prints when nothing matches.
+    pub has_empty_export: bool,
     pub profile: LogProfile,
     /// The named pods that logged a request, whether or not it was a check.
     pub pods: BTreeSet<PodName>,
@@ -85,6 +91,7 @@ fn read_all(
         let mut open_inputs = Vec::new();
         for input in group {
             match open::open(input, lookahead, done.clone()) {
+                Ok((open::Content::EmptyList, _)) => summary.has_empty_export = true,
                 Ok((content, bytes)) => {
                     open_inputs.push(OpenInput::new(input, content, bytes, settings))
                 }
@@ -103,9 +110,9 @@ fn read_all(
                 let is_alone = open_inputs.len() == 1;
                 let next = &mut open_inputs[place];
                 let result = if is_alone {
-                    next.advance(buffer.bytes(), sink)
+                    next.advance(buffer.bytes(), &mut summary.lb_log, sink)
                 } else {
-                    next.fill_queue(buffer.bytes())
+                    next.fill_queue(buffer.bytes(), &mut summary.lb_log)
                 };
                 if let Err(error) = result {
                     summary.errors.push(next.input.failure(error));

@@ -11,6 +11,7 @@ use flate2::read::MultiGzDecoder;
 use super::files::SavedFile;
 use super::peeked::{Lookahead, Peeked};
 use super::{downloads, order, reversed};
+use crate::decode::lb_log::is_lb_log;
 use crate::decode::packets::start_of_capture;
 
 const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
@@ -24,6 +25,10 @@ const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
 pub enum Content {
     Lines,
     Packets,
+    /// A load balancer's own log, in any order.
+    LbLog,
+    /// An export with no entry.
+    EmptyList,
 }
 
 /// `done` counts the bytes that are read of the input itself.
@@ -49,10 +54,10 @@ pub fn open(
         text.head.drain(..start);
         return Ok((Content::Packets, Box::new(text.whole())));
     }
-    Ok((Content::Lines, lines_of(text, lookahead)?))
+    lines_of(text, lookahead)
 }
 
-fn lines_of(mut text: Peeked, mut lookahead: Lookahead) -> io::Result<Box<dyn Read>> {
+fn lines_of(mut text: Peeked, mut lookahead: Lookahead) -> io::Result<(Content, Box<dyn Read>)> {
     if let Some(mark) = missing_utf16_mark(&text.head) {
         text.head.splice(..0, mark);
     }
@@ -70,10 +75,14 @@ fn lines_of(mut text: Peeked, mut lookahead: Lookahead) -> io::Result<Box<dyn Re
         lookahead = Lookahead::UntilSure;
         text = Peeked::new(download.into_lines(text.whole())?, lookahead)?;
     }
-    if order::is_newest_first(&mut text, lookahead)? {
-        reversed::lines_of(text.whole())
+    if text.head.trim_ascii() == b"[]" && text.extend(1)? == 0 {
+        Ok((Content::EmptyList, Box::new(io::empty())))
+    } else if is_lb_log(&text.head) {
+        Ok((Content::LbLog, Box::new(text.whole())))
+    } else if order::is_newest_first(&mut text, lookahead)? {
+        Ok((Content::Lines, reversed::lines_of(text.whole())?))
     } else {
-        Ok(Box::new(text.whole()))
+        Ok((Content::Lines, Box::new(text.whole())))
     }
 }
 

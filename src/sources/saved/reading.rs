@@ -8,9 +8,12 @@ use std::time::Instant;
 use super::Summary;
 use super::files::SavedFile;
 use super::open::Content;
+use crate::decode::lb_log::LbLogReader;
 use crate::decode::logs::{LineBuffer, LogProfile, LogReader, LogSettings, Sink};
 use crate::decode::packets::CaptureFile;
+use crate::model::lb_log::LbLog;
 use crate::model::observation::{Observation, PodName};
+use crate::model::phrases::count_of;
 
 pub struct OpenInput<'a> {
     pub input: &'a SavedFile,
@@ -25,6 +28,7 @@ pub struct OpenInput<'a> {
 enum Decoder {
     Log(Box<LogReader>, LineBuffer),
     Capture(Box<CaptureFile>),
+    LbLog(LbLogReader),
 }
 
 impl<'a> OpenInput<'a> {
@@ -35,10 +39,11 @@ impl<'a> OpenInput<'a> {
         settings: &Arc<LogSettings>,
     ) -> Self {
         let decoder = match content {
-            Content::Lines => {
+            Content::Lines | Content::EmptyList => {
                 let reader = LogReader::new(settings.clone(), input.container.clone());
                 Decoder::Log(Box::new(reader), LineBuffer::default())
             }
+            Content::LbLog => Decoder::LbLog(LbLogReader::default()),
             Content::Packets => {
                 let probers = Arc::new(settings.probers.clone());
                 Decoder::Capture(Box::new(CaptureFile::new(probers, Instant::now())))
@@ -49,14 +54,19 @@ impl<'a> OpenInput<'a> {
 
     /// Reads once, and gives the observations straight to `sink`. What came before an error is
     /// kept.
-    pub fn advance(&mut self, buffer: &mut [u8], sink: &mut impl Sink) -> io::Result<()> {
+    pub fn advance(
+        &mut self,
+        buffer: &mut [u8],
+        lb_log: &mut LbLog,
+        sink: &mut impl Sink,
+    ) -> io::Result<()> {
         let own = self.input.pod.as_ref();
         let mut deliver = |pod: Option<&PodName>, observation| sink(pod.or(own), observation);
         let end = match self.bytes.read(buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
             Ok(length @ 1..) => {
                 self.has_bytes = true;
-                match self.decoder.feed(&buffer[..length], &mut deliver) {
+                match self.decoder.feed(&buffer[..length], lb_log, &mut deliver) {
                     Ok(()) => return Ok(()),
                     Err(error) => Err(error),
                 }
@@ -64,16 +74,16 @@ impl<'a> OpenInput<'a> {
             end => end.map(drop),
         };
         self.has_ended = true;
-        end.and(self.decoder.finish(&mut deliver))
+        end.and(self.decoder.finish(lb_log, &mut deliver))
     }
 
     /// Like [`Self::advance`], for an input that is merged with others.
-    pub fn fill_queue(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+    pub fn fill_queue(&mut self, buffer: &mut [u8], lb_log: &mut LbLog) -> io::Result<()> {
         let mut queue = std::mem::take(&mut self.queue);
         // Many queues of a whole read each would add up.
         let size = buffer.len() / 4;
         let result =
-            self.advance(&mut buffer[..size], &mut |pod: Option<&PodName>, observation| {
+            self.advance(&mut buffer[..size], lb_log, &mut |pod: Option<&PodName>, observation| {
                 queue.push_back((pod.cloned(), observation));
             });
         self.queue = queue;
@@ -92,6 +102,13 @@ impl<'a> OpenInput<'a> {
                 }
                 summary.profile += profile;
             }
+            Decoder::LbLog(LbLogReader { other_lines: 0, .. }) => {}
+            Decoder::LbLog(reader) => summary.warnings.push(format!(
+                "{}: left out {} among the load balancer's entries. Give the pods' logs in a \
+                file of their own",
+                self.input.name().display(),
+                count_of(reader.other_lines, "other line")
+            )),
             Decoder::Capture(file) => {
                 summary.has_content |= file.packets() > 0;
                 let last_time = file.decoder().time();
@@ -107,16 +124,18 @@ impl<'a> OpenInput<'a> {
 }
 
 impl Decoder {
-    fn feed(&mut self, bytes: &[u8], sink: &mut impl Sink) -> io::Result<()> {
+    fn feed(&mut self, bytes: &[u8], lb_log: &mut LbLog, sink: &mut impl Sink) -> io::Result<()> {
         match self {
+            Self::LbLog(reader) => reader.feed(bytes, lb_log),
             Self::Log(reader, lines) => reader.feed(lines, bytes, sink),
             Self::Capture(file) => file.feed(bytes, sink).map_err(io::Error::other)?,
         }
         Ok(())
     }
 
-    fn finish(&mut self, sink: &mut impl Sink) -> io::Result<()> {
+    fn finish(&mut self, lb_log: &mut LbLog, sink: &mut impl Sink) -> io::Result<()> {
         match self {
+            Self::LbLog(reader) => reader.finish(lb_log),
             Self::Log(reader, lines) => {
                 reader.end_file(lines, sink);
                 reader.flush(sink);

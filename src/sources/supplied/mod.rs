@@ -1,5 +1,6 @@
 //! Evidence that the user supplies as files: access logs, and the cloud's description of a check.
 
+mod lb_log;
 mod live_checks;
 mod logs;
 mod verdict_config;

@@ -4,6 +4,7 @@
 mod failing;
 mod path;
 mod silence;
+mod stopping;
 mod unready;
 
 use super::evidence::Series;
@@ -13,8 +14,8 @@ use crate::model::observation::Outcome;
 use crate::model::symptom::Sign;
 
 /// Each is asked of every present check. `silence` stands apart, since it is about having none.
-const MEASURES: [fn(&Series, &Situation<'_>) -> Option<Sign>; 5] =
-    [failing::sign, flaps, path::sign, other_protocol, unready::sign];
+const MEASURES: [fn(&Series, &Situation<'_>) -> Option<Sign>; 6] =
+    [failing::sign, flaps, path::sign, other_protocol, unready::sign, stopping::sign];
 
 pub fn faults<'a>(situation: &Situation<'a>) -> Vec<Fault<'a>> {
     let mut faults = Vec::new();

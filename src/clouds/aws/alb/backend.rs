@@ -16,6 +16,7 @@ use crate::k8s::Frontend;
 use crate::lb::fixes::Fix;
 use crate::lb::{
     Backend, BackendModel, Facts, Finding, NodePortNeed, PodProbe, Prediction, Target, TargetMode,
+    TimeoutChange, Timeouts,
 };
 use crate::model::check::{CheckFields, Statuses, Timing};
 use crate::model::phrases::statuses;
@@ -35,6 +36,7 @@ const GRPC_UNIMPLEMENTED: u16 = 12;
 pub struct AlbBackend<'a> {
     prediction: Prediction<'a>,
     group: TargetGroup<'a>,
+    idle_timeout: super::idle_timeout::IdleTimeout<'a>,
     is_http1: bool,
     /// The method that a gRPC check calls, and the codes that pass.
     grpc: Option<(String, Statuses)>,
@@ -46,7 +48,12 @@ pub struct AlbBackend<'a> {
 }
 
 impl<'a> AlbBackend<'a> {
-    pub fn new(ingress: &'a Frontend, target: &'a Target<'a>, ports: &[&Backend<'_>]) -> Self {
+    pub fn new(
+        ingress: &'a Frontend,
+        target: &'a Target<'a>,
+        ports: &[&Backend<'_>],
+        idle_timeout: super::idle_timeout::IdleTimeout<'a>,
+    ) -> Self {
         let service = &target.service.object;
         // An annotation on the Ingress would change the checks of its other backends too.
         let mut references = ingress.backends.iter().filter(|one| !actions::is_action(one));
@@ -103,7 +110,7 @@ impl<'a> AlbBackend<'a> {
         let has_sibling_ports =
             ports.iter().any(|other| other.id.port != Port::Number(target.port.number));
         let do_ports_differ = common::do_probes_differ(ports);
-        Self { prediction, group, is_http1, grpc, has_sibling_ports, do_ports_differ }
+        Self { prediction, group, idle_timeout, is_http1, grpc, has_sibling_ports, do_ports_differ }
     }
 
     /// A gRPC check whose method is sure to give a code that does not pass.
@@ -191,6 +198,18 @@ impl<'a> BackendModel<'a> for AlbBackend<'a> {
 
     fn use_pod_targets(&self) -> Fix {
         self.group.use_ip_targets()
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        let seconds = Some(self.idle_timeout.seconds);
+        Timeouts { idle_seconds: seconds, request_seconds: seconds, ..self.group.timeouts(2) }
+    }
+
+    fn set_timeout(&self, change: TimeoutChange) -> Fix {
+        match change {
+            TimeoutChange::RequestSeconds(seconds) => self.idle_timeout.raise_to(seconds),
+            other => self.group.set_timeout(other),
+        }
     }
 
     fn admit_checkers(&self) -> Fix {

@@ -53,6 +53,12 @@ pub fn claims(store: &Store, ingress: &Frontend) -> bool {
     }
 }
 
+/// The IngressClassParams of an Ingress's class.
+pub fn parameters<'a>(store: &'a Store, ingress: &Frontend) -> Option<&'a Object> {
+    let name = store.ingress_class(ingress)?.tree["spec"]["parameters"]["name"].as_str()?;
+    store.cluster_object(&PARAMETERS, name)
+}
+
 pub fn target_type(store: &Store, ingress: &Frontend) -> TargetType {
     if ingress.annotated_class().is_some() {
         return TargetType::Default(TargetMode::Nodes);

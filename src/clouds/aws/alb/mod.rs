@@ -3,6 +3,7 @@
 mod actions;
 mod backend;
 mod class;
+mod idle_timeout;
 
 pub use class::is_its_class;
 
@@ -84,13 +85,17 @@ impl Controller for Alb {
 
     fn model<'a>(
         &self,
-        _topology: &'a Topology<'a>,
+        topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
+        let idle_timeouts = idle_timeout::of_groups(topology.store);
         let mut modelled = Vec::new();
         for ports in backends.chunk_by(|one, other| one.id.service == other.id.service) {
             modelled.extend(common::model_each(ports, gate::reported, |backend, target| {
-                AlbBackend::new(backend.uses[0].frontend, target, ports)
+                let ingress = backend.uses[0].frontend;
+                let idle_timeout =
+                    idle_timeout::IdleTimeout::of(topology.store, ingress, &idle_timeouts);
+                AlbBackend::new(ingress, target, ports, idle_timeout)
             }));
         }
         modelled
@@ -103,6 +108,15 @@ impl Controller for Alb {
         let annotations = common::Annotations::new(ALB.prefix, object);
         findings.extend(ALB.foreign(&keys::NLB, object, &annotations));
         findings
+    }
+
+    fn names_check(
+        &self,
+        backend: &Backend<'_>,
+        _reported: &crate::lb::Reported,
+        name: &str,
+    ) -> bool {
+        name.starts_with(&gate::start_of_group_name(backend))
     }
 
     fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Fix {

@@ -9,6 +9,7 @@ use crate::k8s::Frontend;
 use crate::lb::fixes::Fix;
 use crate::lb::{
     Backend, BackendModel, Facts, Finding, NotCopied, PodProbe, Prediction, Target, TargetMode,
+    TimeoutChange, Timeouts,
 };
 use crate::model::check::{CheckFields, Origin, Timing};
 use crate::model::probers::AZURE_APP_GATEWAY;
@@ -25,7 +26,7 @@ pub struct ApplicationGatewayBackend<'a> {
     pub annotations: Annotations<'a>,
     /// Only `spec.defaultBackend` names it, so it gets the bare default probe.
     pub is_default_backend: bool,
-    adopted: Option<PodProbe<'a>>,
+    pub adopted: Option<PodProbe<'a>>,
 }
 
 /// The part of an Ingress that sends traffic to a backend.
@@ -237,6 +238,14 @@ impl<'a> BackendModel<'a> for ApplicationGatewayBackend<'a> {
         ));
         self.split_if_shared()
             .unwrap_or_else(|| fix.and(self.annotations.set(PROTOCOL, scheme(protocol))))
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        self.read_timeouts()
+    }
+
+    fn set_timeout(&self, change: TimeoutChange) -> Fix {
+        self.write_timeout(change)
     }
 
     fn admit_checkers(&self) -> Fix {

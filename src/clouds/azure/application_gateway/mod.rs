@@ -3,6 +3,7 @@
 
 mod backend;
 mod fixes;
+mod timeouts;
 
 use crate::lb::ProbeUse;
 use crate::model::requests::Abilities;

@@ -7,7 +7,8 @@ use crate::findings::{invalid_health_check, missing_service};
 use crate::k8s::Object;
 use crate::k8s::resource::SERVICES;
 use crate::lb::{
-    BackendModel, Facts, Finding, Fix, Prediction, Settings, Spot, Target, TargetMode,
+    Backend, BackendModel, Facts, Finding, Fix, Prediction, Reported, RequestLog, Settings, Spot,
+    Target, TargetMode, TimeoutChange, Timeouts,
 };
 use crate::model::check::{Check, CheckFields, Origin, Timing};
 use crate::model::probers::GOOGLE_HC;
@@ -23,6 +24,8 @@ pub struct GatewayBackend<'a> {
     pub prediction: Prediction<'a>,
     /// Another port of the Service needs a different check, and one policy holds for both.
     pub do_ports_differ: bool,
+    pub backend_policy: Option<&'a Object>,
+    pub is_classic: bool,
     /// What is wrong with the fields of its policy.
     flaws: Vec<Finding>,
     /// A policy for a Service that is not there, and whose name is like this one's.
@@ -30,7 +33,12 @@ pub struct GatewayBackend<'a> {
 }
 
 impl<'a> GatewayBackend<'a> {
-    pub fn new(target: &'a Target<'a>, policies: &Policies<'a>, do_ports_differ: bool) -> Self {
+    pub fn new(
+        backend: &Backend<'_>,
+        target: &'a Target<'a>,
+        policies: &Policies<'a>,
+        do_ports_differ: bool,
+    ) -> Self {
         let policy = policies.of(target);
         let stray_policy = if policy.is_none() { policies.stray_for(target) } else { None };
         let (settings, flaws) = policy.map(policy::read).unzip();
@@ -62,7 +70,9 @@ impl<'a> GatewayBackend<'a> {
             unused_settings: policies.unused_by(target),
             ..Prediction::new(target, check, TargetMode::Pods, traffic_protocol)
         };
-        Self { prediction, do_ports_differ, flaws, stray_policy }
+        let backend_policy = policies.of_backends.get(&target.service.object.name).copied();
+        let is_classic = super::is_classic(target.store, backend);
+        Self { prediction, do_ports_differ, backend_policy, is_classic, flaws, stray_policy }
     }
 
     fn misnamed_target(&self) -> Option<Finding> {
@@ -134,6 +144,18 @@ impl<'a> BackendModel<'a> for GatewayBackend<'a> {
                 TLS."
         );
         Some(Fix::saying(advice).and(target.set_port_field("appProtocol", H2C)))
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        self.read_timeouts()
+    }
+
+    fn set_timeout(&self, change: TimeoutChange) -> Fix {
+        self.write_timeout(change)
+    }
+
+    fn request_log(&self, reported: &Reported) -> Option<RequestLog> {
+        Some(self.log_of_requests(reported))
     }
 
     fn admit_checkers(&self) -> Fix {

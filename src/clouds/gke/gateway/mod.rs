@@ -4,6 +4,7 @@
 //! through NEGs.
 
 mod backend;
+mod backend_policy;
 mod fixes;
 mod policy;
 
@@ -40,7 +41,7 @@ pub static INFO: ControllerInfo = ControllerInfo {
     builder: "GKE",
     cloud: "Google",
     prober: &GOOGLE_HC,
-    resources: &[&POLICIES],
+    resources: &[&POLICIES, &backend_policy::BACKEND_POLICIES],
     settings_kind: "HealthCheckPolicy",
     settings_origin: "health-check-policy",
     pod_group: "NEG",
@@ -97,7 +98,7 @@ impl Controller for Gateway {
                 let model = backend
                     .target
                     .as_ref()
-                    .map(|target| GatewayBackend::new(target, &policies, do_ports_differ));
+                    .map(|target| GatewayBackend::new(backend, target, &policies, do_ports_differ));
                 let reported = Reported {
                     is_regional: is_regional(topology.store, backend),
                     ..reported_by_gates(&INFO, backend)
@@ -137,6 +138,8 @@ struct Policies<'a> {
     by_target: HashMap<Name, &'a Object>,
     /// By namespace, those whose Service was not seen.
     unused: HashMap<&'a str, Vec<&'a Object>>,
+    /// Each Service's GCPBackendPolicy.
+    of_backends: HashMap<Name, &'a Object>,
 }
 
 impl<'a> Policies<'a> {
@@ -144,7 +147,11 @@ impl<'a> Policies<'a> {
         let mut oldest_first: Vec<_> = store.objects(POLICIES.group(), POLICIES.kind).collect();
         oldest_first
             .sort_by_cached_key(|policy| policy.tree["metadata"]["creationTimestamp"].text());
-        let mut policies = Self { by_target: HashMap::default(), unused: HashMap::default() };
+        let mut policies = Self {
+            by_target: HashMap::default(),
+            unused: HashMap::default(),
+            of_backends: backend_policy::by_service(store),
+        };
         for policy in oldest_first {
             let Some(target) = policy::target_of(policy) else { continue };
             if !store.services().contains_key(&target) {
@@ -179,7 +186,15 @@ impl<'a> Policies<'a> {
 }
 
 fn is_regional(store: &Store, backend: &Backend<'_>) -> bool {
-    let gateways = backend.frontends().flat_map(|route| &route.gateways);
-    let mut classes = gateways.filter_map(|gateway| store.gateway_class(gateway));
-    classes.any(|class| class.contains("rilb") || class.contains("regional"))
+    classes(store, backend).any(|class| class.contains("rilb") || class.contains("regional"))
+}
+
+/// Whether it is behind Google's classic load balancer.
+fn is_classic(store: &Store, backend: &Backend<'_>) -> bool {
+    classes(store, backend).any(|class| class.starts_with("gke-l7-gxlb"))
+}
+
+fn classes<'a>(store: &'a Store, backend: &'a Backend<'_>) -> impl Iterator<Item = &'a str> {
+    let gateways = backend.uses.iter().flat_map(|one| &one.frontend.gateways);
+    gateways.filter_map(|gateway| store.gateway_class(gateway))
 }

@@ -9,7 +9,8 @@ use crate::clouds::gke::{fields, firewall_rule, show_live_check};
 use crate::k8s::{Name, Service};
 use crate::lb::fixes::Fix;
 use crate::lb::{
-    Backend, BackendModel, Facts, Finding, NotCopied, PodProbe, Prediction, Target, TargetMode,
+    Backend, BackendModel, Facts, Finding, NotCopied, PodProbe, Prediction, Reported, RequestLog,
+    Target, TargetMode, TimeoutChange, Timeouts,
 };
 use crate::model::check::{Check, CheckFields, Origin, Timing};
 use crate::model::probers::GOOGLE_HC;
@@ -21,6 +22,8 @@ pub struct IngressBackend<'a> {
     pub config: Config,
     /// A change to its BackendConfig would also change a check that needs other settings.
     pub shares_config: bool,
+    /// It is behind the classic load balancer, and not a regional one.
+    pub is_classic: bool,
     /// Another port of the Service is a backend too.
     pub has_sibling_ports: bool,
     /// A BackendConfig that no Service names, and that may have been meant for this one.
@@ -86,6 +89,7 @@ impl<'a> IngressBackend<'a> {
             prediction,
             flaws,
             shares_config: matches!(&config, Config::Found(name) if sharing.is_shared(service, name)),
+            is_classic: !backend.frontends().filter_map(Class::of).all(Class::is_regional),
             has_sibling_ports: sharing.has_sibling_ports(service),
             unattached,
             config_of_like_name: match &config {
@@ -164,6 +168,18 @@ impl<'a> BackendModel<'a> for IngressBackend<'a> {
 
     fn set_traffic_protocol(&self, protocol: Protocol) -> Fix {
         self.set_app_protocol(protocol)
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        self.read_timeouts()
+    }
+
+    fn set_timeout(&self, change: TimeoutChange) -> Fix {
+        self.write_timeout(change)
+    }
+
+    fn request_log(&self, reported: &Reported) -> Option<RequestLog> {
+        Some(self.log_of_requests(reported))
     }
 
     fn admit_checkers(&self) -> Fix {

@@ -26,10 +26,14 @@ impl IngressBackend<'_> {
         let mut changes = health_check_changes(&change);
         changes.extend(self.complete_timing());
 
-        fix.and(match (&self.config, &self.prediction.settings) {
-            (Config::Found(name), Some(shared))
-                if self.shares_config && !change.is_only_timing() =>
-            {
+        fix.and(self.edit_config(changes, "spec.healthCheck", change.is_only_timing()))
+    }
+
+    /// Changes `field` of this port's BackendConfig. One that is shared is copied first, unless the
+    /// change `suits_all`.
+    pub(super) fn edit_config(&self, changes: Vec<Change>, field: &str, suits_all: bool) -> Fix {
+        match (&self.config, &self.prediction.settings) {
+            (Config::Found(name), Some(shared)) if self.shares_config && !suits_all => {
                 let copy = self.new_config(shared.object.tree["spec"].to_json());
                 Fix::saying(format!(
                     "Other backends use the BackendConfig {}, so this one gets a copy of it.",
@@ -42,7 +46,7 @@ impl IngressBackend<'_> {
             (_, Some(own)) => Fix::default().edit_all(&own.object, changes),
             // Making it anew would wipe the settings of one that exists.
             (Config::Missing(name), None) => Fix::saying(format!(
-                "The BackendConfig {} was not seen: set that under its spec.healthCheck.",
+                "The BackendConfig {} was not seen: set that under its {field}.",
                 name.name
             )),
             (_, None) => {
@@ -52,7 +56,7 @@ impl IngressBackend<'_> {
                     .edit_all(&config, changes)
                     .and(self.attach_config(&config.name.name))
             }
-        })
+        }
     }
 
     pub(super) fn set_app_protocol(&self, protocol: Protocol) -> Fix {

@@ -14,6 +14,7 @@ mod probe_copy;
 mod rules;
 mod sharing;
 mod status;
+mod timeouts;
 
 pub use annotations::BACKEND_CONFIG;
 pub use names::Identity;

@@ -11,7 +11,7 @@ use crate::lb::evidence::LiveCheck;
 use crate::lb::fixes::Fix;
 use crate::lb::{
     Backend, BackendModel, Controller, ControllerInfo, Finding, Modelled, Prediction, Target,
-    TargetMode, Topology,
+    TargetMode, Timeouts, Topology,
 };
 use crate::model::check::{Check, CheckFields, Origin, PortChoice, Timing};
 use crate::model::phrases::joined;
@@ -211,6 +211,11 @@ impl<'a> BackendModel<'a> for UnknownCheck<'a> {
             protocol.name().to_lowercase(),
             joined(flags.into_iter().flatten(), " ")
         ))
+    }
+
+    /// Its backend service is the user's own, so only what holds for every NEG is known.
+    fn timeouts(&self) -> Timeouts {
+        Timeouts { rollout: crate::clouds::gke::timeouts::rollout(None), ..Timeouts::default() }
     }
 
     fn admit_checkers(&self) -> Fix {
