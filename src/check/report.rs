@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::{StageReport, UnknownCode};
 use crate::k8s::{Event, Gap, Name, Object, Owner};
+use crate::lb::RequestLog;
 use crate::lb::evidence::{Evidence, SeenCheck};
 use crate::lb::{
     BackendId, CheckResult, ControllerInfo, Finding, FrontendStatus, Health, Reported, Rule,
@@ -106,7 +107,7 @@ pub struct BackendReport {
     /// Its keep-alive matters, and no answer has shown it.
     pub(super) needs_idle_connection: bool,
     /// Set for a backend of a cluster, until that log has been given.
-    pub request_log: Option<crate::lb::RequestLog>,
+    pub request_log: Option<RequestLog>,
     /// The findings of the frontends whose first backend this is, so that one fault is one alert.
     pub frontend_findings: Vec<Finding>,
     /// Whether the check passes, where that is known.

@@ -2,6 +2,7 @@ use super::lb_errors;
 use crate::k8s::resource::NAMESPACES;
 use crate::k8s::shutdown::PreStop;
 use crate::lb::{Description, Facts, Finding, Fix, PodRule, Rule, Shutdown, Spot, TargetMode};
+use crate::model::intent::Intent;
 use crate::model::lb_log::Cause;
 use crate::model::phrases::listed;
 use crate::model::stages::{Severity, Stage};
@@ -180,7 +181,7 @@ fn describe(symptom: &Symptom) -> Description {
         advice: "give it a preStop delay. `probelens check` prints the one that its load balancer \
             needs."
             .to_owned(),
-        intent: Some(crate::model::intent::Intent::ChangeApp),
+        intent: Some(Intent::ChangeApp),
         reason: None,
     }
 }

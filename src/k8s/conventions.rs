@@ -6,15 +6,6 @@ pub const IGNORE_ANNOTATION: &str = "probelens.io/ignore";
 /// On a node, and in newer clusters on its pods too.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
-/// The labels of nodes that the cloud can take back at any time.
-pub const SPOT_LABELS: [(&str, &str); 5] = [
-    ("cloud.google.com/gke-spot", "true"),
-    ("cloud.google.com/gke-preemptible", "true"),
-    ("eks.amazonaws.com/capacityType", "SPOT"),
-    ("karpenter.sh/capacity-type", "spot"),
-    ("kubernetes.azure.com/scalesetpriority", "spot"),
-];
-
 pub const LINKERD_POLICY: &str = "LINKERD2_PROXY_INBOUND_DEFAULT_POLICY";
 
 /// Istio keeps the probes that it replaced in this variable, keyed by their new paths.

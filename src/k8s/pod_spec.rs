@@ -1,9 +1,10 @@
 //! What a pod or a template declares: its labels, containers, ports and probes.
 
-use super::conventions::{ISTIO_PROBES, LINKERD_POLICY, OWN_CONTAINER, SPOT_LABELS};
+use super::conventions::{ISTIO_PROBES, LINKERD_POLICY, OWN_CONTAINER};
 use super::server_command::ServerCommand;
 use super::shutdown::{PreStop, drain_seconds};
 use super::{Labels, Object};
+use crate::model::spot_nodes::SPOT_LABELS;
 use crate::yaml::{Invalid, Node, Port};
 
 /// The keys that lead to an object's pod template, if it is a workload.

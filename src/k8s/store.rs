@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::Labels;
-use super::conventions::{SPOT_LABELS, ZONE_LABEL};
+use super::conventions::ZONE_LABEL;
 use super::pod_spec::template_path;
 use super::resource::{GATEWAYS, INGRESS_CLASSES, NAMESPACES, Resource};
 use super::table::{Key, NameAndKind};
@@ -16,6 +16,7 @@ use super::{
     Table,
 };
 use crate::model::probers::Provider;
+use crate::model::spot_nodes::SPOT_LABELS;
 use crate::yaml::Invalid;
 
 /// How many pods of a like name are tried as a new pod's replica. A miss costs only memory.

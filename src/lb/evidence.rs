@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::Fix;
 use crate::model::check::CheckFields;
+use crate::model::lb_log::BackendLog;
 use crate::model::observation::{Outcome, PodName, RequestPath};
 use crate::model::probers::Prober;
 use crate::model::requests::Transcript;
@@ -19,7 +20,7 @@ pub struct Evidence {
     /// What its pods answered when probelens asked them.
     pub answers: Vec<Arc<Transcript>>,
     /// What the load balancer's own log says of it.
-    pub lb_log: Option<Arc<crate::model::lb_log::BackendLog>>,
+    pub lb_log: Option<Arc<BackendLog>>,
     pub live_check: Option<LiveCheck>,
     pub cloud: Option<LiveState>,
     /// When `watch` saw the check change, or the first pod become ready.

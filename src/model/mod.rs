@@ -11,6 +11,7 @@ pub mod phrases;
 pub mod probers;
 pub mod protocol;
 pub mod requests;
+pub mod spot_nodes;
 pub mod stages;
 pub mod symptom;
 pub mod text;

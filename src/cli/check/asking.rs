@@ -1,5 +1,6 @@
 //! The evidence that `check` goes and gets: the pods' answers, and Google's live state.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::sync::Arc;
 
@@ -91,7 +92,7 @@ pub async fn measure_keep_alive(
     report: &Report,
     evidence: &mut AllEvidence,
 ) -> bool {
-    let wanted = std::collections::BTreeSet::from_iter(asking::to_hold(report));
+    let wanted = BTreeSet::from_iter(asking::to_hold(report));
     let backends = evidence.iter_mut().filter(|(backend, _)| wanted.contains(backend));
     let pods = backends.filter_map(|(_, evidence)| {
         let asked = evidence.answers.iter_mut().find(|asked| asked.request_to_hold().is_some())?;

@@ -26,6 +26,7 @@ pub use logs::LogStart;
 use raw_object::RawObject;
 pub use watch::{Backoff, WatchEvent, WatchScope};
 
+use crate::k8s::Labels;
 use crate::k8s::{LoadError, Object, Resource};
 
 /// The objects in one answer to a list, which bounds the memory that the answer takes.
@@ -90,7 +91,7 @@ impl ApiClient {
     }
 
     /// The name and the labels of each node. The rest of a node is large, and is not fetched.
-    pub async fn node_labels(&self) -> Result<Vec<(String, crate::k8s::Labels)>, ApiError> {
+    pub async fn node_labels(&self) -> Result<Vec<(String, Labels)>, ApiError> {
         const MAX_NODES: u32 = 5000;
         let api = kube::Api::<k8s_openapi::api::core::v1::Node>::all(self.client.clone());
         let params = ListParams::default().limit(MAX_NODES);

@@ -1,6 +1,7 @@
 //! Cloud Logging's entries for a load balancer's requests and health checks.
 
 use std::borrow::Cow;
+use std::net::SocketAddr;
 
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
@@ -146,7 +147,7 @@ impl<'a> LogEntry<'a> {
             };
             // Regional load balancers add the port.
             let request = &self.http_request;
-            let with_port = || Some(request.server_ip.parse::<std::net::SocketAddr>().ok()?.ip());
+            let with_port = || Some(request.server_ip.parse::<SocketAddr>().ok()?.ip());
             let address = request.server_ip.parse().ok().or_else(with_port);
             // A request that the client gave up on says nothing of the pod.
             (backend, address.filter(|_| request.status != 0), request.event(payload))

@@ -6,6 +6,7 @@
 mod causes;
 mod tally;
 
+use std::borrow::Cow;
 use std::net::IpAddr;
 
 pub use causes::{Cause, ErrorGroup};
@@ -24,7 +25,7 @@ pub const ALB_IDLE_SECONDS: i64 = 60;
 pub struct Entry<'a> {
     pub provider: Provider,
     /// The cloud's name for it. Empty if the entry has none.
-    pub backend: std::borrow::Cow<'a, str>,
+    pub backend: Cow<'a, str>,
     pub time: Option<Timestamp>,
     /// The pod or node that was chosen.
     pub address: Option<IpAddr>,

@@ -9,6 +9,7 @@ use super::groups::Ports;
 use super::summary::headline;
 use super::{View, checkers, colour_of, groups, name, stages};
 use crate::check::{BackendReport, BackendVerdict, FrontendReport, Judgement};
+use crate::findings::lb_errors;
 use crate::k8s::Event;
 use crate::lb::{Basis, ControllerInfo, Finding, Health, StatusEntry};
 use crate::model::phrases::listed;
@@ -145,9 +146,7 @@ impl View<'_> {
                     style::paint(PLAIN, lead),
                     self.fix([first].into_iter())
                 );
-            } else if first.stage == Stage::Connections
-                || first.rule == &crate::findings::lb_errors::RULE
-            {
+            } else if first.stage == Stage::Connections || first.rule == &lb_errors::RULE {
                 // These cost requests already, and their fixes are short.
                 text += &format!("\n{}\n", self.fix([first].into_iter()));
             } else if !first.fix.steps.is_empty() {

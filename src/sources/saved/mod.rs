@@ -21,6 +21,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::decode::logs::{LogProfile, LogSettings, ReadBuffer, ReadCounts, Sink};
+use crate::model::lb_log::LbLog;
 use crate::model::observation::PodName;
 pub use files::ReadError;
 use peeked::Lookahead;
@@ -35,7 +36,7 @@ pub const EMPTY_EXPORT: &str = "The log has no entry. Either none matched in tha
 pub struct Summary {
     pub counts: ReadCounts,
     /// What load balancers' own logs held.
-    pub lb_log: crate::model::lb_log::LbLog,
+    pub lb_log: LbLog,
     /// Whether any input gave a byte of a pod's log, or a packet.
     pub has_content: bool,
     /// Some input was an empty list, which is what gcloud prints when nothing matches.

@@ -117,9 +117,10 @@ fn logs_give_the_path_where_the_workload_is_not_in_the_input() {
 #[test]
 fn logs_must_name_a_service_where_there_are_several() {
     let manifests = web().default_backend("api", "number: 80");
+    let (_file, log) = file_with(&access_log(&[(GOOGLE_HC, "/", 200)]));
     for (argument, want) in [
-        ("a.log", "say which Service"),
-        ("db=a.log", "no backend is named db"),
+        (log.as_str(), "say which Service"),
+        (&format!("db={log}"), "no backend is named db"),
         ("shop/web:80=a.log", "a.log"),
     ] {
         let finished = check(&manifests, &["--logs", argument]);

@@ -10,13 +10,16 @@ use crate::support::check::{file_with, report};
 use crate::support::command::probelens;
 use crate::support::http::{GOOGLE_HC, KUBE_PROBE};
 use crate::support::scenarios::faulty;
-use crate::support::setup::{CHECK_NAME, HEALTH, ON_INGRESS, Setup, access_log, web, yaml};
+use crate::support::setup::{
+    CHECK_NAME, CONTAINER, HEALTH, ON_INGRESS, PROBE, Setup, access_log, web, yaml,
+};
 use crate::support::unwrapped;
 
-/// These take the pods' answers, the cloud's API, or traffic with timings or of several pods.
-const NEED_MORE: [&str; 8] = [
+/// These take the pods' answers, the cloud's API or log, or traffic with timings or of several pods.
+const NEED_MORE: [&str; 9] = [
     "firewall-blocks",
     "host-refused",
+    "lb-errors",
     "lb-flapping",
     "not-listening",
     "pods-failing",
@@ -42,6 +45,9 @@ fn from_manifests() -> Vec<Value> {
         web().add(ON_INGRESS, HEALTH, unmatched.to_string()),
         web().pod("web-0").add("Pod", "status", yaml(waiting)),
         web().service_type("ExternalName"),
+        web().add(PROBE, "failureThreshold", 30),
+        web().add(ON_INGRESS, "nginx.ingress.kubernetes.io/proxy-read-timeout", "300"),
+        web().add(CONTAINER, "command", yaml("[node, server.js]")),
         web().and("networking.k8s.io/v1", "Ingress", "other", "{}"),
     ];
     let scenarios = [faulty(), network::blocked(), model::without_edit()].concat();

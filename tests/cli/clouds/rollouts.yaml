@@ -11,7 +11,7 @@
   container: {lifecycle: {preStop: {exec: {command: [sh, -c, sleep 20]}}}}
   also: [&failed {apiVersion: v1, kind: Event, metadata: {name: e}, type: Warning, reason: FailedPreStopHook, involvedObject: {kind: Pod, name: web-6c9d7f5b48-x2lqp}}]
   faults: [no-drain-delay/hook-failed]
-  says: ['sleep: seconds: 20']
+  says: ['sleep: seconds: 90']
 - name: no delay, with a sign of failure
   class: ""
   on_service: {cloud.google.com/neg: '{"ingress":true}'}

@@ -10,6 +10,7 @@ pub use class::is_its_class;
 use super::open_security_groups;
 use crate::clouds::common;
 use crate::lb::ProbeUse;
+use crate::lb::Reported;
 use crate::model::requests::Abilities;
 use backend::AlbBackend;
 
@@ -110,12 +111,7 @@ impl Controller for Alb {
         findings
     }
 
-    fn names_check(
-        &self,
-        backend: &Backend<'_>,
-        _reported: &crate::lb::Reported,
-        name: &str,
-    ) -> bool {
+    fn names_check(&self, backend: &Backend<'_>, _reported: &Reported, name: &str) -> bool {
         name.starts_with(&gate::start_of_group_name(backend))
     }
 

@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 use crate::clouds::common::{
     Annotation, {self},
 };
+use crate::clouds::gke::timeouts;
 use crate::clouds::gke::{firewall_rule, gateway, reported_by_gates};
 use crate::k8s::{BackendRef, Frontend, Store};
 use crate::lb::evidence::LiveCheck;
@@ -215,7 +216,7 @@ impl<'a> BackendModel<'a> for UnknownCheck<'a> {
 
     /// Its backend service is the user's own, so only what holds for every NEG is known.
     fn timeouts(&self) -> Timeouts {
-        Timeouts { rollout: crate::clouds::gke::timeouts::rollout(None), ..Timeouts::default() }
+        Timeouts { rollout: timeouts::rollout(None), ..Timeouts::default() }
     }
 
     fn admit_checkers(&self) -> Fix {
