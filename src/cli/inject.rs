@@ -16,7 +16,7 @@ use crate::sources::manifests;
 /// The same as the chart's.
 const DEFAULT_IMAGE: &str = concat!("probelens:", env!("CARGO_PKG_VERSION"));
 
-/// Add the sidecar and its rights to manifests
+/// Add the sidecar and its permissions to manifests
 ///
 /// Prints the manifests with the sidecar in each workload, and all else as it was. It contacts no
 /// cluster. On any error it prints no manifests, and exits 2.
@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     log: Vec<LogGlob>,
 
-    /// Raise findings as Events on the pod. Without them, only log-api needs any rights
+    /// Raise findings as Events on the pod. Without them, only log-api needs permissions
     #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]

@@ -3,9 +3,8 @@
 //! Files go in, and one stream of manifests comes out, with warnings. Nothing here reads a file or
 //! asks a cluster. Each chosen workload first loses any sidecar that an earlier run gave it, so
 //! twice is the same as once, and a second run can change the mode or the image. Each mode then
-//! plans an
-//! `Injection` for the workload. Besides workloads, only the sidecar's own RBAC objects are
-//! written, and the NetworkPolicies that would block the proxy. Where the result would harm the
+//! plans an `Injection` for the workload. Besides workloads, only the sidecar's own account and RBAC
+//! objects are written, and the NetworkPolicies that would block the proxy. Where the result would harm the
 //! app, there is an error and no output.
 
 mod capture;

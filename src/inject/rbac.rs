@@ -1,12 +1,15 @@
-//! A Role and a RoleBinding for each workload, so that each can be applied and deleted by itself.
+//! The sidecar's own ServiceAccount and its permissions, for each workload, so that each can be
+//! applied and deleted by itself.
 //!
-//! The pod keeps its ServiceAccount, since its cloud identity and pull secrets depend on that.
+//! Whatever the pod's ServiceAccount may do, the app may do, and so may every other pod with that
+//! account. So the sidecar gets another. Kubernetes projects only the pod's own token, which is why
+//! this one comes in a Secret.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value as Json, json};
 
-use super::workload::{Workload, name_of};
+use super::workload::name_of;
 use super::{Decisions, InjectOptions, Injection, SidecarMode};
 use crate::k8s::{Name, Object};
 use crate::yaml::Change;
@@ -25,46 +28,68 @@ pub fn update(
     let positions: HashMap<_, _> = objects
         .iter()
         .enumerate()
-        .filter(|(_, object)| object.group == GROUP)
+        .filter(|(_, object)| [GROUP, ""].contains(&object.group.as_str()))
         .map(|(position, object)| ((object.kind.as_str(), object.name.clone()), position))
         .collect();
-    // Sets a field of the object that an earlier run added, and says whether there is one.
-    let mut update_earlier = |kind, name: &Name, key, value: &Json| {
-        let Some(&position) = positions.get(&(kind, name.clone())) else { return false };
-        decisions.edits.changed.insert(position, vec![Change::set(&[key], value.clone())]);
-        true
-    };
+    let position_of = |kind, name: &Name| positions.get(&(kind, name.clone())).copied();
 
     // `kubectl apply` would not delete a Role that was left out, so it is emptied.
-    for workload in stripped {
-        update_earlier("Role", &role_name(workload), "rules", &json!([]));
+    for position in stripped.iter().filter_map(|workload| position_of("Role", &name_for(workload)))
+    {
+        decisions.edits.changed.insert(position, vec![Change::set(&["rules"], json!([]))]);
     }
 
     let rules = rules(options);
-    let mut accounts = BTreeSet::new();
     let mut granted = HashSet::new();
-    for Injection { workload, .. } in injections {
-        let name = role_name(workload.object);
+    for workload in injections.iter().map(|injection| injection.workload.object) {
+        let name = name_for(workload);
         if !granted.insert(name.clone()) {
             continue;
         }
-        let account = account_of(workload);
-        let role = role(workload.object, &name, &rules);
-        let binding = role_binding(workload.object, &name, &account);
-        for (kind, key, object) in [("Role", "rules", role), ("RoleBinding", "subjects", binding)] {
-            let was_there = update_earlier(kind, &name, key, &object[key]);
-            if !was_there && !rules.is_empty() {
-                decisions.edits.added.push(object.into());
+        // The account comes first, since Kubernetes deletes the Secret of one that is not there.
+        let wanted = [
+            ("ServiceAccount", account(workload, &name), None),
+            ("Secret", token(workload, &name), None),
+            ("Role", role(workload, &name, &rules), Some("rules")),
+            ("RoleBinding", role_binding(workload, &name), Some("subjects")),
+        ];
+        for (kind, object, field_to_update) in wanted {
+            match (position_of(kind, &name), field_to_update) {
+                (Some(position), Some(key)) => {
+                    let change = Change::set(&[key], object[key].clone());
+                    decisions.edits.changed.insert(position, vec![change]);
+                }
+                (None, _) if !rules.is_empty() => decisions.edits.added.push(object.into()),
+                _ => {}
             }
         }
-        accounts.insert(account);
     }
-    decisions.warnings.extend(accounts.iter().filter_map(|account| warning(account, options)));
 }
 
-fn role_name(workload: &Object) -> Name {
+/// The name of all four objects.
+pub fn name_for(workload: &Object) -> Name {
     let kind = workload.kind.to_lowercase();
     workload.name.sibling(&format!("probelens-{kind}-{}", name_of(workload)))
+}
+
+fn account(workload: &Object, name: &Name) -> Json {
+    json!({
+        "apiVersion": "v1",
+        "kind": "ServiceAccount",
+        "metadata": in_namespace_of(workload, json!({"name": name.name})),
+    })
+}
+
+/// Kubernetes fills it in.
+fn token(workload: &Object, name: &Name) -> Json {
+    let mut metadata = in_namespace_of(workload, json!({"name": name.name}));
+    metadata["annotations"] = json!({"kubernetes.io/service-account.name": name.name});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": metadata,
+        "type": "kubernetes.io/service-account-token",
+    })
 }
 
 fn role(workload: &Object, name: &Name, rules: &[Json]) -> Json {
@@ -76,9 +101,9 @@ fn role(workload: &Object, name: &Name, rules: &[Json]) -> Json {
     })
 }
 
-fn role_binding(workload: &Object, name: &Name, account: &Name) -> Json {
+fn role_binding(workload: &Object, name: &Name) -> Json {
     // A subject with no namespace is in that of its binding, wherever that is applied.
-    let subject = json!({"kind": "ServiceAccount", "name": account.name});
+    let subject = json!({"kind": "ServiceAccount", "name": name.name});
     json!({
         "apiVersion": format!("{GROUP}/v1"),
         "kind": "RoleBinding",
@@ -109,30 +134,4 @@ fn rules(options: &InjectOptions) -> Vec<Json> {
         rules.push(rule("create", "events"));
     }
     rules
-}
-
-fn account_of(workload: &Workload<'_>) -> Name {
-    let spec = &workload.template["spec"];
-    let names = ["serviceAccountName", "serviceAccount"].map(|key| spec[key].as_str());
-    let name = names.into_iter().flatten().find(|name| !name.is_empty());
-    workload.object.name.sibling(name.unwrap_or("default"))
-}
-
-fn warning(account: &Name, options: &InjectOptions) -> Option<String> {
-    let is_default = account.name == "default";
-    let who = if is_default { "every pod that names no other account" } else { "the app" };
-    let start = format!("the ServiceAccount {}, and so {who}, can now read", account.name);
-    if options.mode == SidecarMode::LogApi {
-        Some(format!(
-            "{start} the logs and spec of any pod in its namespace. The DaemonSet and the other \
-             modes need no RBAC permission for logs"
-        ))
-    } else if is_default && options.raises_events {
-        Some(format!(
-            "{start} the spec of any pod in its namespace. --events=false needs no RBAC \
-            permissions"
-        ))
-    } else {
-        None
-    }
 }

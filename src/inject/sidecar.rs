@@ -5,7 +5,8 @@
 use serde_json::{Value as Json, json};
 
 use super::workload::{Workload, all_containers, name_of};
-use super::{InjectOptions, Injection, SidecarMode, resources};
+use super::{InjectOptions, Injection, SidecarMode, rbac, resources};
+use crate::k8s::Object;
 use crate::k8s::conventions::OWN_CONTAINER;
 use crate::model::observation::RequestPath;
 use crate::yaml::{Change, Node};
@@ -44,7 +45,7 @@ impl<'a> Injection<'a> {
     pub fn changes(&self, options: &InjectOptions) -> Vec<Change> {
         let mut changes = Vec::new();
         if options.needs_api_server() {
-            changes.push(Change::include(&["spec", "volumes"], token_volume()));
+            changes.push(Change::include(&["spec", "volumes"], token_volume(self.workload.object)));
         }
         // It goes last, so that the app stays kubectl's default container, and the first whose
         // probe a load balancer's controller looks at.
@@ -136,12 +137,13 @@ pub fn from_field(variable: &str, field: &str) -> Json {
     json!({"name": variable, "valueFrom": {"fieldRef": {"fieldPath": field}}})
 }
 
-/// What Kubernetes mounts by itself, unless the pod or its ServiceAccount turns that off.
-/// This one reaches the sidecar alone, and works either way.
-fn token_volume() -> Json {
+/// What Kubernetes would mount, with the token of the sidecar's own ServiceAccount. The Secret is
+/// optional, so that the app starts whatever has become of it.
+fn token_volume(workload: &Object) -> Json {
+    let secret = rbac::name_for(workload).name;
     let namespace = json!({"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}});
     let sources = json!([
-        {"serviceAccountToken": {"path": "token"}},
+        {"secret": {"name": secret, "items": [{"key": "token", "path": "token"}], "optional": true}},
         {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
         {"downwardAPI": {"items": [namespace]}},
     ]);

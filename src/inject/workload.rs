@@ -73,6 +73,7 @@ impl<'a> Workload<'a> {
         let spec = &self.template["spec"];
         let systems = [&spec["os"]["name"], &spec["nodeSelector"]["kubernetes.io/os"]];
         let runs_to_an_end = spec["restartPolicy"].as_str().is_some_and(|one| one != "Always");
+        let shares_processes = spec["shareProcessNamespace"].is_true() || spec["hostPID"].is_true();
         if self.pod.containers.iter().any(|container| container.name == OWN_CONTAINER) {
             Some("it has a container named probelens that inject did not add")
         } else if !self.object.annotations()["helm.sh/hook"].is_null() {
@@ -81,6 +82,11 @@ impl<'a> Workload<'a> {
             Some("with hostNetwork, it would capture the packets of the whole node")
         } else if self.pod.uses_host_network {
             Some("with hostNetwork, the sidecar's port could clash on the node. Use the DaemonSet")
+        } else if shares_processes && options.needs_api_server() {
+            Some(
+                "its containers see each other's processes, so the app could read the sidecar's \
+                 token. Use another mode than log-api, with --events=false",
+            )
         } else if systems.iter().any(|system| system.as_str() == Some("windows")) {
             Some("probelens runs on Linux only")
         } else if !options.is_native && runs_to_an_end {

@@ -35,6 +35,9 @@ fn sees_the_outage_and_ends_cleanly(scene: &Scene, log: &str, flags: &[&str]) ->
     let pod = scene.ready_pod(WEB);
     wait_for_divergence(&pod, &pod);
     scene.wait_for_event("Pod", |event| event["type"] == "Warning");
+    let of_app = format!("--as=system:serviceaccount:{}:default", scene.namespace);
+    let rights = scene.kubectl(&["auth", "can-i", "--list", &of_app]);
+    assert!(!rights.contains("pods") && !rights.contains("events"), "{rights}");
 
     let (sidecar, app) = stop(scene, &pod);
     assert_eq!(sidecar["state"]["terminated"]["exitCode"], 0, "{sidecar}");

@@ -40,7 +40,7 @@ fn a_workload_that_is_left_out_keeps_its_sidecar_and_rights() {
     for mode in MODES {
         let twice = inject(&once, &[mode, "--only=deploy/web"]).success();
         assert_eq!(object(&twice, "StatefulSet"), object(&once, "StatefulSet"));
-        assert_eq!(objects(&twice)[6..], objects(&once)[6..]);
+        assert_eq!(objects(&twice)[8..], objects(&once)[8..]);
     }
 }
 

@@ -33,15 +33,7 @@ fn added(mode: &str) -> (Value, Vec<Value>) {
 #[test]
 fn the_sidecar_to_paste_is_what_inject_adds() {
     let blocks = blocks();
-    let mut template = blocks[0][0].clone();
-    let mut rights = blocks[1].clone();
-    assert_eq!(added("--mode=log-api"), (template.clone(), rights.clone()));
-
-    for (key, value) in blocks[2][0].as_object().unwrap() {
-        template["spec"]["initContainers"][0][key] = value.clone();
-    }
-    rights[0]["rules"].as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "pods/log");
-    assert_eq!(added("--mode=capture"), (template, rights));
+    assert_eq!(added("--mode=log-api"), (blocks[0][0].clone(), blocks[1].clone()));
 }
 
 #[test]

@@ -9,6 +9,8 @@ use crate::support::injected::{
 };
 use crate::support::setup::{CONTAINER, CONTAINER_PORT, Setup, yaml};
 
+const ACCOUNT_OF_SECRET: &str = "kubernetes.io/service-account.name";
+
 #[test]
 fn every_kind_gets_a_native_sidecar_with_no_probes() {
     let rollout = named().set("Deployment", "apiVersion", "argoproj.io/v1alpha1").set(
@@ -55,10 +57,7 @@ fn each_mode_gets_only_the_rights_that_it_needs() {
         ("--mode=proxy --events=false", ""),
     ] {
         let finished = inject(&setup, &flags.split(' ').collect::<Vec<_>>());
-        let warns =
-            finished.stderr.contains("ServiceAccount shop, and so the app, can now read the logs");
-        assert_eq!(warns, flags.contains("log-api"), "{finished:?}");
-        assert_eq!(finished.stdout.contains("serviceAccountToken"), !want.is_empty());
+        assert_eq!(finished.stdout.contains("probelens-token"), !want.is_empty());
         let all = objects(&finished.stdout);
         let rules = all
             .iter()
@@ -69,12 +68,34 @@ fn each_mode_gets_only_the_rights_that_it_needs() {
         };
         assert_eq!(rules.flatten().map(words).collect::<Vec<_>>().join(", "), want);
     }
-    let binding = object(&inject(&setup, &[]).success(), "RoleBinding");
-    assert_eq!(
-        binding["subjects"],
-        json!([{"kind": "ServiceAccount", "name": "shop", "namespace": "shop"}])
-    );
-    assert!(inject(named(), &[]).stderr.contains("every pod that names no other account"));
+}
+
+#[test]
+fn only_the_sidecar_has_the_account_that_gets_the_rights() {
+    const OWN: &str = "probelens-deployment-web";
+    // An earlier version bound the Role to the pod's own account.
+    let subject = json!({"kind": "ServiceAccount", "name": "shop", "namespace": "shop"});
+    let earlier_binding = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
+        "metadata": {"name": OWN, "namespace": "shop"}, "subjects": [subject],
+    });
+    let setup = with_pod_field(named(), "serviceAccountName: shop");
+    let upgraded = Setup::of([objects(setup.text()), vec![earlier_binding]].concat());
+    for (setup, mode) in [&setup, &upgraded].into_iter().flat_map(|one| MODES.map(|it| (one, it))) {
+        let output = inject(setup, &[mode]).success();
+        let subjects = object(&output, "RoleBinding")["subjects"].take();
+        assert_eq!(subjects, json!([{"kind": "ServiceAccount", "name": OWN, "namespace": "shop"}]));
+        let secret = object(&output, "Secret")["metadata"].take();
+        assert_eq!([&secret["name"], &secret["annotations"][ACCOUNT_OF_SECRET]], [OWN; 2]);
+
+        let pod = object(&output, "Deployment")["spec"]["template"]["spec"].take();
+        assert_eq!(pod["serviceAccountName"], "shop");
+        let lists = ["containers", "initContainers"].map(|list| pod[list].as_array());
+        for container in lists.into_iter().flatten().flatten() {
+            let has_token = container["volumeMounts"].to_string().contains("probelens-token");
+            assert_eq!(has_token, container["name"] == "probelens", "{container}");
+        }
+    }
 }
 
 #[test]
@@ -84,6 +105,7 @@ fn a_workload_that_it_would_harm_is_left_as_it_is() {
     for (setup, want) in [
         (field("hostNetwork: true"), "hostNetwork"),
         (field("nodeSelector: {kubernetes.io/os: windows}"), "Linux only"),
+        (field("shareProcessNamespace: true"), "could read the sidecar's token"),
         (field("restartPolicy: Never"), "from completing"),
         (named().set(CONTAINER, "name", "probelens"), "did not add"),
         (

@@ -157,19 +157,26 @@ fn every_kind_is_accepted_in_every_mode() {
     }
 }
 
-/// Injects and applies a Deployment with an account of its own, and runs its pod's sidecar.
+/// Injects and applies a Deployment with an account of its own, and runs its pod's sidecar. The app's
+/// account must gain nothing.
 fn deploy(api: &ApiServer, name: &str, mode: &str, moves: &[(&str, &str)]) -> Agent {
     let with_account_and_service = Setup::of(objects(WORKLOADS)[..3].to_vec());
     let manifests =
         with_account_and_service.substitute("web", name).substitute("/ready", "/healthz");
+    let account = format!("--as=system:serviceaccount:shop:{name}");
+    let rights_of_app = || api.kubectl(&["auth", "can-i", "--list", "-n", "shop", &account]);
+    let before = rights_of_app();
     apply_with_no_warning(api, "shop", &inject(manifests, &[mode]).success());
+    assert_eq!(rights_of_app(), before);
     let deployment = get(api, &format!("-n shop deploy/{name}"));
     let mut pod = backend(name, "0");
     pod["spec"] = template(&deployment)["spec"].clone();
     pod["spec"]["nodeName"] = json!("node-1");
     pod["spec"]["readinessGates"] = backend(name, "0")["spec"]["readinessGates"].take();
     run_pods(api, &[pod]);
-    let kubeconfig = api.service_account_kubeconfig("shop", name);
+    // No controller runs to fill the Secret in, so the token is asked for.
+    let kubeconfig =
+        api.service_account_kubeconfig("shop", &format!("probelens-deployment-{name}"));
     start(
         sidecar(&deployment).unwrap(),
         &format!("{name}-0"),

@@ -1,6 +1,6 @@
 //! Keeps the facts of the sidecar's own pod.
 //!
-//! It polls, since RBAC permission to watch would let the app's ServiceAccount list its neighbours.
+//! It polls, since RBAC permission to watch would also let it list its neighbours.
 
 use std::time::Duration;
 
