@@ -156,7 +156,11 @@ def backends() -> table.Panel:
         "target_service": "Service",
         "service_port": "Port",
         "frontend": "Behind",
+        "stage": "Stage",
         "reason": "Cause",
+        "pods_failing": "Pods failing",
+        "pods_passing": "Pods passing",
+        "pods_unknown": "Pods unknown",
         "lb_path": "The check asks for",
         "probe_path": "The probe asks for",
     }

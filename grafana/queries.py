@@ -47,7 +47,8 @@ def worst_verdict(by: str) -> str:
 
 
 def watched_backends() -> str:
-    return f"max by ({BACKEND}, reason) ({ranked('probelens_backend_verdict', BACKEND_VERDICTS)})"
+    verdicts = ranked("probelens_backend_verdict", BACKEND_VERDICTS)
+    return f"max by ({BACKEND}, reason, stage) ({verdicts})"
 
 
 def workloads_as_backends() -> str:
@@ -74,12 +75,17 @@ def backends(watched: str) -> str:
 
 
 def backend_rows() -> str:
-    """One row for each frontend of a backend."""
-    fronts = (
-        f"group by ({BACKEND}, frontend, lb_path, probe_path) ({current('probelens_backend_info')})"
-    )
+    """One row for each frontend of a backend, with its counts of pods as labels."""
+    infos = current("probelens_backend_info")
+    rows = f"group by ({BACKEND}, frontend, lb_path, probe_path) ({infos})"
+    for pod_state in ("failing", "passing", "unknown"):
+        label = f"pods_{pod_state}"
+        counts = current("probelens_backend_pods", f'state="{pod_state}"')
+        known = f'count_values by ({BACKEND}) ("{label}", max by ({BACKEND}) ({counts}))'
+        every = f"{known} or on ({BACKEND}) group by ({BACKEND}) ({infos})"
+        rows += f" * on ({BACKEND}) group_left ({label}) ({every})"
     worst = f"topk by ({BACKEND}) (1, {watched_backends()})"
-    return f"sort_desc({backends(f'{fronts} * on ({BACKEND}) group_left (reason) {worst}')})"
+    return f"sort_desc({backends(f'{rows} * on ({BACKEND}) group_left (reason, stage) {worst}')})"
 
 
 def pod_rows() -> str:

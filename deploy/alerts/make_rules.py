@@ -21,6 +21,8 @@ JUST_FIRED = timedelta(minutes=2)
 KEPT = timedelta(minutes=5)
 # The time that a cloud may take to set up a new load balancer.
 NEW_BACKEND = timedelta(minutes=10)
+# How long a backend is at risk before it warns: if some of its pods fail, and for any other cause.
+SOME_PODS_FAIL, AT_RISK = timedelta(minutes=5), timedelta(minutes=15)
 # The longest that ProbelensBlind, and ProbelensDown for a `watch` that has gone, keep firing.
 LONGEST_NOTICE = timedelta(hours=1)
 
@@ -196,6 +198,13 @@ def firing(matchers: str, within: timedelta = JUST_FIRED) -> str:
 AGENT_ALERTS = 'alertname=~"Probelens.+", prober!=""'
 AGENT_PAGES = f'{AGENT_ALERTS}, severity="critical"'
 BACKEND_PAGE = 'alertname="ProbelensBackendFailing"'
+FEW_PODS_FAIL = 'probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}'
+
+
+def most_pods_pass() -> str:
+    """An agent sees only its own pods. `watch` sees all, and is believed while it is current."""
+    is_current = f"min_over_time(probelens_source_up[{duration(FRESH)}]) == 1"
+    return group(seen(FEW_PODS_FAIL), f"and on ({INSTANCE}) {is_current}")
 
 
 def path_mismatch(grace: timedelta) -> list[str]:
@@ -246,6 +255,7 @@ def pod_rule(alert: PodAlert) -> Rule:
     expression = one_for_each(check, group(*pods, call=f"count by ({check}, probe_path)"))
     if alert.severity == "critical":
         expression += f"\nunless on ({WORKLOAD}) {firing(BACKEND_PAGE)}"
+        expression += f"\nunless on ({WORKLOAD}) {most_pods_pass()}"
     command = CHECK_WORKLOAD
     if alert.finding == "lb-silent":
         command += '{{ if eq $labels.prober "google-hc" }} --cloud{{ end }}'
@@ -259,23 +269,32 @@ def pod_rule(alert: PodAlert) -> Rule:
 def named_once(verdicts: str) -> str:
     """One series for a fault, however many frontends, ports and Services lead to it.
 
-    Of a backend's reasons, the one with the highest value in `verdicts` is named.
+    Of a backend's reasons, the one with the highest value in `verdicts` is named. The series' own
+    value is the number of pods that fail.
     """
-    labels = f"{BACKEND}, target_workload, reason"
+    labels = f"{BACKEND}, target_workload, reason, stage"
     frontend = one_for_each(
         BACKEND,
         f"group by ({BACKEND}, frontend, controller) ({seen('probelens_backend_info', KEPT)})",
     )
     reason = one_for_each(BACKEND, group(verdicts, call=f"max by ({labels})"))
     named = f"{reason}\n* on ({BACKEND}) group_left (frontend, controller) {frontend}"
-    return one_for_each(f"{WORKLOAD}, reason", f"0 * {named} + 1")
+    failing_pods = seen('probelens_backend_pods{state="failing"}')
+    counts = group(
+        f"sum by ({BACKEND}) (max by ({BACKEND}, target_workload) ({failing_pods}))",
+        f"or 0 * group by ({BACKEND}) ({seen('probelens_backend_info', KEPT)})",
+    )
+    once = one_for_each(f"{WORKLOAD}, reason", f"0 * {named} + 1")
+    return f"{once}\n* on ({BACKEND}) group_left () {counts}"
 
 
 def backend_description(state: str) -> str:
     service = f"{NAMESPACE_PREFIX}{label('target_service')}"
     return (
         f"Service {service}, port {label('service_port')}, behind {label('frontend')} {state}"
+        "{{ with $labels.stage }} at the {{ . }} stage{{ end }}"
         "{{ with $labels.reason }}: {{ . }}{{ end }}. "
+        "{{ if $value }}Ready pods that fail the check: {{ $value }}. {{ end }}"
         f"Run: {CHECK}svc/{label('target_service')}"
     )
 
@@ -315,14 +334,16 @@ def backend_failing() -> Rule:
 
 
 def backend_at_risk() -> Rule:
-    at_risk = f'count_over_time(probelens_backend_verdict{{verdict="at-risk"}}[{duration(FRESH)}])'
+    at_risk = 'probelens_backend_verdict{verdict="at-risk"}'
+    is_due = group(seen(FEW_PODS_FAIL), f"or {seen(at_risk, ago=AT_RISK - SOME_PODS_FAIL)}")
+    verdicts = f"count_over_time({at_risk}[{duration(FRESH)}])\nand on ({BACKEND}) {is_due}"
     return Rule(
         "ProbelensBackendAtRisk",
         "warning",
-        f"{named_once(at_risk)}\nunless on ({WORKLOAD}) {firing(AGENT_ALERTS)}",
+        f"{named_once(verdicts)}\nunless on ({WORKLOAD}) {firing(AGENT_ALERTS)}",
         f"A backend may come to fail the {cloud_of('controller')}load balancer's health check",
         backend_description("is at risk"),
-        pending=timedelta(minutes=15),
+        pending=SOME_PODS_FAIL,
     )
 
 

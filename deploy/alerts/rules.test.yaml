@@ -178,18 +178,20 @@ tests:
     input_series:
       - series: probelens_backend_verdict{verdict="failing", reason="lb-failing", target_namespace="shop", target_workload="web", target_service="store", service_port="80"}
         values: 1x4
-      - series: probelens_backend_verdict{verdict="failing", reason="status-mismatch", target_namespace="shop", target_workload="web", target_service="store", service_port="80"}
+      - series: probelens_backend_verdict{verdict="failing", reason="status-mismatch", stage="health-check", target_namespace="shop", target_workload="web", target_service="store", service_port="80"}
         values: _x5 1x10
+      - series: probelens_backend_pods{state="failing", target_namespace="shop", target_workload="web", target_service="store", service_port="80"}
+        values: 12x20
       - series: probelens_backend_info{frontend="ingress/front", controller="gke-ingress", lb_path="/", probe_path="/ping", target_namespace="shop", target_workload="web", target_service="store", service_port="80"}
         values: 1x20
     alert_rule_test:
       - eval_time: 7m
         alertname: ProbelensBackendFailing
         exp_alerts:
-          - exp_labels: {severity: critical, target_namespace: shop, target_workload: web, target_service: store, service_port: "80", frontend: ingress/front, controller: gke-ingress, reason: status-mismatch}
+          - exp_labels: {severity: critical, target_namespace: shop, target_workload: web, target_service: store, service_port: "80", frontend: ingress/front, controller: gke-ingress, reason: status-mismatch, stage: health-check}
             exp_annotations:
               summary: A backend of the load balancer is failing
-              description: "Service shop/store, port 80, behind ingress/front is failing: status-mismatch. Run: probelens check -n shop svc/store"
+              description: "Service shop/store, port 80, behind ingress/front is failing at the health-check stage: status-mismatch. Ready pods that fail the check: 12. Run: probelens check -n shop svc/store"
               runbook_url: docs/runbook.md#probelensbackendfailing
 
   - name: a backend at risk on AWS

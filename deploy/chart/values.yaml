@@ -10,6 +10,9 @@ watch:
   enabled: true
   # Raise findings as Events on the Ingress or route, and on the Service.
   events: true
+  # Serve the page and /status to every pod. They show all namespaces' objects, with no login.
+  # False serves them only to a port-forward.
+  exposePage: false
   # Empty for every namespace.
   namespaces: []
   excludeNamespaces: []

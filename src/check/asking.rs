@@ -9,7 +9,7 @@ use super::BackendReport;
 use crate::check::{Options, Report};
 use crate::k8s::Name;
 use crate::lb::{BackendId, Facts};
-use crate::model::requests::{AskMode, AskedPod, RequestPlan, Transcript};
+use crate::model::requests::{AskMode, AskedPod, ExtraHeader, Request, RequestPlan, Transcript};
 
 use crate::model::stages::Stage;
 
@@ -94,7 +94,10 @@ pub(super) fn pods_of(
             address: *pod.status.addresses.first()?,
             is_ready: pod.is_ready() == Some(true),
         };
-        let plan = facts.request_plan(pod)?;
+        let mut plan = facts.request_plan(pod)?;
+        if options.withholds_secrets {
+            plan.probe.take_if(|probe| may_hold_secret(probe, &plan.check));
+        }
         if !plans.iter().any(|known| **known == plan) {
             plans.push(Arc::new(plan.clone()));
         }
@@ -103,8 +106,19 @@ pub(super) fn pods_of(
     to_ask.collect()
 }
 
+/// Whether a probe has a header or a query that the load balancer would not send there itself.
+fn may_hold_secret(probe: &Request, check: &Request) -> bool {
+    const PUBLIC_HEADERS: [&str; 5] =
+        ["accept", "connection", "forwarded", "user-agent", "x-forwarded-"];
+    let is_public = |header: &ExtraHeader| {
+        PUBLIC_HEADERS.iter().any(|start| header.name.to_lowercase().starts_with(start))
+    };
+    !probe.headers.iter().all(is_public)
+        || (probe.target.contains('?') && probe.target != check.target)
+}
+
 /// Reorders the items so that each group has its first before any has its second.
-fn take_turns<T, Group: Eq + Hash>(items: &mut Vec<T>, group_of: impl Fn(&T) -> Group) {
+pub fn take_turns<T, Group: Eq + Hash>(items: &mut Vec<T>, group_of: impl Fn(&T) -> Group) {
     let mut counts = HashMap::<Group, usize>::default();
     let mut with_turns = Vec::from_iter(items.drain(..).map(|item| {
         let count = counts.entry(group_of(&item)).or_default();

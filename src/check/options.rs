@@ -26,6 +26,9 @@ pub struct Options {
     pub ignored: Vec<&'static Rule>,
     /// The pods are meant to be asked, so that a missing answer leaves a doubt.
     pub asks_pods: bool,
+    /// The pods are asked at their addresses, which may have passed to another's pod by then. So a
+    /// readiness probe that may hold a secret is not sent.
+    pub withholds_secrets: bool,
 }
 
 impl Options {

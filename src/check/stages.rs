@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::k8s::resource::{PODS, SERVICES};
-use crate::lb::{Conflict, Facts, KeepAlive, RecentFix, TargetMode};
+use crate::lb::{Conflict, Facts, Health, KeepAlive, RecentFix, TargetMode};
 use crate::model::check::Origin;
 use crate::model::observation::Outcome;
 use crate::model::phrases::{count_of, listed};
@@ -185,6 +185,11 @@ fn without_evidence(facts: &Facts<'_, '_>, asks_pods: bool, unanswered: Option<S
         Some(prediction) if !prediction.is_created => not_checked("the controller makes none"),
         Some(prediction) if prediction.check.origin != Origin::Unknown => match unanswered {
             Some(why) => unknown(why),
+            None if facts.store.is_from_cluster
+                && facts.reported.health == Some(Health::Unknown) =>
+            {
+                unknown(format!("{} reports it Unknown, and no pod has answered", facts.info.cloud))
+            }
             None if !asks_pods => not_checked("the pods were not asked"),
             None if prediction.can_be_asked => unknown("no pod has been asked"),
             None => not_checked("probelens cannot send this kind of check"),

@@ -141,10 +141,10 @@ impl BackendReport {
                          this one"
                             .into();
                 }
-                // A port-forward passes by whatever keeps users from the pods.
+                // probelens's own request may pass by whatever keeps users from the pods.
                 if stage == Stage::Traffic && report.state == State::Ok && is_cut_off {
                     report.state = State::NotChecked;
-                    report.summary += ", but only a port-forward was tried";
+                    report.summary += ", but not by way of the load balancer";
                 }
                 continue;
             };

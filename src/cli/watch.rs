@@ -13,7 +13,7 @@ use crate::daemon::Supervisor;
 use crate::daemon::watch::{ClusterMonitor, WatchConfig, watch_cluster};
 use crate::export::events::raise_backend_events;
 use crate::export::otlp;
-use crate::export::server::{self, Listen};
+use crate::export::server::{self, Listen, Readers};
 use crate::model::probers::Provider;
 use crate::model::requests::AskMode;
 use crate::sources::handle::SourceKind;
@@ -21,8 +21,8 @@ use crate::sources::node::Namespaces;
 
 /// Check every backend of the cluster continuously, and export the verdicts
 ///
-/// It uses the kubeconfig, or in a pod the pod's own token. Serves /metrics, /healthz, /status and
-/// a page at /.
+/// It uses the kubeconfig, or in a pod the pod's own token. Serves /metrics and /healthz, and to
+/// localhost /status and a page at /.
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Example:\n  probelens watch --listen 127.0.0.1:19400 --probe never --events=false"
@@ -31,6 +31,10 @@ pub struct Args {
     /// Where to serve: a port on every address, or ADDRESS:PORT
     #[arg(long, value_name = "ADDRESS", env = "PROBELENS_LISTEN", default_value = "19400")]
     listen: Listen,
+
+    /// Serve the page and /status to every caller. They show all namespaces, with no login
+    #[arg(long, env = "PROBELENS_EXPOSE_PAGE", value_parser = BoolishValueParser::new())]
+    expose_page: bool,
 
     /// Watch only this namespace (repeats)
     #[arg(short, long, value_name = "NAME", env = "PROBELENS_NAMESPACE")]
@@ -48,8 +52,9 @@ pub struct Args {
     #[arg(action = clap::ArgAction::Set, default_value = "true", hide_possible_values = true)]
     events: bool,
 
-    /// When to ask a backend's pods, at their own addresses, as each checker would
+    /// Whether to ask the pods as each checker would: auto and always ask them all, never none
     #[arg(long, value_name = "WHEN", env = "PROBELENS_PROBE", default_value = "auto")]
+    #[arg(hide_possible_values = true)]
     probe: AskMode,
 
     /// The cloud, where the cluster's objects do not tell
@@ -62,6 +67,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     args.logging.start_logging();
+    process::raise_open_file_limit();
     super::block_on(async {
         let stop = process::stop_on_signal()?;
         let client = ApiClient::connect(&Access::default()).await?;
@@ -79,7 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         let config = WatchConfig {
             namespaces: Namespaces { only: args.namespace, except: args.exclude_namespace },
             own_namespace,
-            probe: args.probe,
+            asks_pods: args.probe != AskMode::Never,
             provider: args.provider,
         };
         let watching = watch_cluster(client.clone(), config, monitor.clone());
@@ -90,7 +96,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
         let exporter = otlp::Exporter::from_env(monitor.clone(), &own_pod, &monitor.registry)?;
         tracing::info!("serving on http://{}", listener.local_addr()?);
-        tokio::spawn(server::serve(listener, monitor));
+        let readers = if args.expose_page { Readers::Anyone } else { Readers::Localhost };
+        tokio::spawn(server::serve(listener, monitor, readers));
         if let Some(mut exporter) = exporter {
             stop.run_until_cancelled(exporter.export_forever()).await;
             exporter.flush().await;

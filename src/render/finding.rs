@@ -25,7 +25,7 @@ pub struct FindingText {
 /// What a program needs of a backend's finding, so that it parses no prose.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Parts {
-    stage: Stage,
+    pub stage: Stage,
     manifests: Vec<String>,
     commands: Vec<String>,
 }

@@ -2,10 +2,16 @@
 
 use std::fmt::Display;
 
-use crate::check::{BackendReport, FrontendReport, Report};
+use super::check::checkers::{self, CheckerView};
+use super::fix::Kubectl;
+use super::{Block, FindingText, FixText};
+use crate::check::{BackendReport, BackendVerdict, FrontendReport, PodReport, Report};
 use crate::k8s::Object;
+use crate::lb::{Finding, Source};
 use crate::model::phrases::{count_of, joined};
-use crate::model::text::printable;
+use crate::model::requests::Purpose;
+use crate::model::stages::Stage;
+use crate::model::text::{printable, shell_word};
 
 /// The `reason` of the Event that says that a backend's findings are over.
 pub const RECOVERY_REASON: &str = "BackendHealthy";
@@ -20,6 +26,95 @@ pub fn kubectl_name(object: &Object) -> String {
 /// As in the agents' metrics: sorted, and joined by commas.
 pub fn probe_path(backend: &BackendReport) -> Option<String> {
     Some(joined(&backend.readiness_paths, ",")).filter(|paths| !paths.is_empty())
+}
+
+pub fn check_command(namespace: &str, service: &str) -> String {
+    let service = shell_word(&format!("svc/{service}"));
+    format!("probelens check -n {} {service}", shell_word(namespace))
+}
+
+/// The faults, or where the verdict is unknown the finding that says what would settle it.
+pub fn findings_to_act_on(backend: &BackendReport, verdict: BackendVerdict) -> Vec<&Finding> {
+    if verdict != BackendVerdict::Unknown {
+        return backend.faults().collect();
+    }
+    let has_advice = |it: &&Finding| it.stage <= Stage::HealthCheck && !it.fix.steps.is_empty();
+    Vec::from_iter(backend.all_findings().find(has_advice))
+}
+
+pub fn finding(backend: &BackendReport, finding: &Finding) -> FindingText {
+    FindingText {
+        message: with_whole_commands(backend, &finding.message),
+        fix: fix(backend, &[finding]),
+        ..FindingText::of(finding, &Kubectl::default())
+    }
+}
+
+pub fn fix(backend: &BackendReport, findings: &[&Finding]) -> FixText {
+    let mut text = super::fix::text(findings.iter().map(|it| &it.fix), &Kubectl::default());
+    for block in &mut text.0 {
+        if let Block::Say(sentences) = block {
+            *sentences = with_whole_commands(backend, sentences);
+        }
+    }
+    text
+}
+
+/// A finding speaks to someone who has just run `check`. Here nobody has, so the command is spelt
+/// out for this backend.
+fn with_whole_commands(backend: &BackendReport, text: &str) -> String {
+    let service = &backend.id.service;
+    let command = check_command(&service.namespace, &service.name);
+    text.replace("`probelens check", &format!("`{command}"))
+        .replace("`--print-fix`", &format!("`{command} --print-fix`"))
+        .replace("un this again", &format!("un `{command}`"))
+}
+
+/// What the load balancer asks and says. Where its check may be an older one, the request that
+/// fails comes first, since the predicted one passes.
+pub fn load_balancer(backend: &BackendReport) -> Vec<CheckerView> {
+    let at_root = backend.evidence.answers.iter().filter_map(|it| it.exchange(Purpose::Root));
+    let mut failures = at_root.filter(|exchange| exchange.passes() == Some(false));
+    let older = failures.next().filter(|_| backend.has_fault()).map(|exchange| {
+        let request = &exchange.attempt.request;
+        CheckerView {
+            request: Some(format!(
+                "{} {} on port {}",
+                request.protocol, request.target, request.port
+            )),
+            answer: Some(exchange.describe()),
+            passing: Some(false),
+            basis: "when asked, as a check that is older than the probe would".to_owned(),
+        }
+    });
+    let predicted = checkers::load_balancer(backend);
+    older.into_iter().chain(predicted).chain(checkers::reported(backend)).collect()
+}
+
+/// The traffic stage's own words give way to its fault's, and they hold the request.
+pub fn user_request(backend: &BackendReport) -> Option<String> {
+    let has_fault = backend.faults().any(|fault| fault.stage == Stage::Traffic);
+    Some(backend.shown(Stage::Traffic).filter(|_| has_fault)?.summary.to_string())
+}
+
+/// Such as "fails with 503 Service Unavailable, when asked".
+pub fn pod_result(pod: &PodReport) -> String {
+    let failure = pod.results.iter().find(|result| !result.passes);
+    match (pod.is_ready, failure, pod.passing) {
+        (Some(false), ..) => "not Ready".to_owned(),
+        (_, Some(failure), _) => {
+            let outcome = failure.outcome.map(|it| format!(" with {it}")).unwrap_or_default();
+            let source = match failure.source {
+                Source::Traffic => "in traffic",
+                Source::Asked => "when asked",
+                Source::Cloud => "as the cloud reports",
+                Source::Gate => "at its readiness gate",
+            };
+            format!("fails{outcome}, {source}")
+        }
+        (_, None, Some(_)) => "passes".to_owned(),
+        (_, None, None) => "no result".to_owned(),
+    }
 }
 
 /// A pod that could not be asked, and the controller's own warnings.
@@ -63,6 +158,14 @@ pub fn unclaimed(count: usize) -> Option<String> {
     let frontends = count_of(count as u64, "frontend");
     (count > 0)
         .then(|| format!("Not judged: {frontends} of a controller that probelens does not model."))
+}
+
+pub fn judged_late(namespace: &str) -> String {
+    format!("Namespace {namespace} takes long to judge, so its latest changes do not show yet.")
+}
+
+pub fn not_judged(namespace: &str) -> String {
+    format!("Namespace {namespace} is left out, since judging it met a bug. The log has more.")
 }
 
 pub fn agent_failed(pod: &str, cause: impl Display) -> String {

@@ -23,4 +23,5 @@ mod pull_request;
 mod repository;
 mod run;
 mod simulation;
+mod watch;
 mod wire;

@@ -175,8 +175,10 @@ fn two_clusters() -> Vec<Value> {
         let of_backend = format!("{workload}, target_service='web', service_port='80'");
         let of_pod = format!("{workload}, target_pod='web-0'");
         let check = format!("{of_pod}, prober='google-hc', path='/'");
+        let stage = if backend == "ok" { "" } else { "health-check" };
+        let verdict = format!("verdict='{backend}', reason='{reason}', stage='{stage}'");
         let gauges = [
-            format!("backend_verdict{{{of_backend}, verdict='{backend}', reason='{reason}'}}"),
+            format!("backend_verdict{{{of_backend}, {verdict}}}"),
             format!(
                 "backend_info{{{of_backend}, frontend='ingress/shop', lb_path='/', probe_path='/ok'}}"
             ),
@@ -202,6 +204,9 @@ fn two_clusters() -> Vec<Value> {
         let gone = format!("{workload}, target_pod='web-gone', verdict='failing'");
         add(format!("probelens_target_verdict{{{gone}}}"), "1x7");
         if cluster == "east" {
+            for (state, count) in [("failing", "11x10"), ("passing", "1x10"), ("unknown", "0x10")] {
+                add(format!("probelens_backend_pods{{{of_backend}, state='{state}'}}"), count);
+            }
             let finding =
                 "finding='status-mismatch', finding_severity='critical', prober='google-hc'";
             add(format!("probelens_finding{{{of_pod}, {finding}}}"), "1x10");
@@ -226,9 +231,11 @@ fn no_panel_is_empty_at_one_scrape_a_minute_and_clusters_stay_apart() {
 
     let web = "target_namespace='shop', target_workload='web'";
     let backend = "target_service='web', service_port='80', frontend='ingress/shop', lb_path='/', probe_path='/ok'";
-    for (title, labels) in [("Backends", backend), ("Pods", "target_pod='web-0'")] {
+    let counts = "stage='health-check', pods_failing='11', pods_passing='1', pods_unknown='0',";
+    for (title, labels, more) in [("Backends", backend, counts), ("Pods", "target_pod='web-0'", "")]
+    {
         let rows = [
-            (format!("{{cluster='east', {web}, {labels}, reason='status-mismatch'}}"), 3.0),
+            (format!("{{cluster='east', {web}, {labels}, {more} reason='status-mismatch'}}"), 3.0),
             (format!("{{cluster='west', {web}, {labels}}}"), 0.0),
         ];
         tests.push(expect(&all[title][0], &rows));

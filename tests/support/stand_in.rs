@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::sync::mpsc::{self, Receiver};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::agent::Agent;
@@ -44,6 +44,19 @@ impl StandIn {
         let this = Self { folder: tempfile::tempdir().unwrap(), requests };
         std::fs::write(this.kubeconfig(), config.to_string()).unwrap();
         this
+    }
+
+    /// It lists each object under its kind, and leaves every watch open.
+    pub fn holding(objects: Vec<Value>) -> Self {
+        Self::start(move |request| {
+            let is_asked_for = |object: &&Value| {
+                let kind = object["kind"].as_str().unwrap().to_lowercase();
+                ["s", "es"].iter().any(|plural| request.contains(&format!("/{kind}{plural}?")))
+            };
+            let items = Vec::from_iter(objects.iter().filter(is_asked_for));
+            let list = json!({"metadata": {"resourceVersion": "1"}, "items": items});
+            (!request.contains("watch=true")).then(|| (200, list.to_string()))
+        })
     }
 
     pub fn kubeconfig(&self) -> String {

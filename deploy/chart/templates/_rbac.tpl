@@ -55,7 +55,7 @@ subjects:
 {{/* RBAC accepts a rule for a resource type that the cluster does not have. */}}
 {{- define "probelens.watchRights" -}}
 - apiGroups: [""]
-  resources: [events, pods, services]
+  resources: [events, namespaces, pods, services]
   verbs: [list, watch]
 - apiGroups: [networking.k8s.io]
   resources: [ingressclasses, ingresses, networkpolicies]

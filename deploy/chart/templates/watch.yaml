@@ -36,6 +36,9 @@ spec:
           image: {{ include "probelens.image" . }}
           args:
             - watch
+            {{- if $watch.exposePage }}
+            - --expose-page
+            {{- end }}
             {{- include "probelens.commonArgs" $watch | trim | nindent 12 }}
           {{- with $watch.env }}
           env:

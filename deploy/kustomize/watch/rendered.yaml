@@ -18,7 +18,7 @@ metadata:
     app.kubernetes.io/instance: "probelens"
 rules:
   - apiGroups: [""]
-    resources: [events, pods, services]
+    resources: [events, namespaces, pods, services]
     verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
     resources: [ingressclasses, ingresses, networkpolicies]

@@ -19,7 +19,7 @@ use super::process::{self, LoggingFlags};
 use super::verdict_flags::VerdictFlags;
 use crate::daemon::{Monitor, Supervisor};
 use crate::export::otlp;
-use crate::export::server::{self, Listen};
+use crate::export::server::{self, Listen, Readers};
 use crate::model::observation::PodName;
 use crate::sources::handle::SourceKind;
 use crate::sources::tail::{self, LogPattern, MatchingLogs};
@@ -132,7 +132,8 @@ impl Args {
         let listener = self.listen.bind().await;
         let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
-        tokio::spawn(server::serve(listener, monitor.clone()));
+        // `watch` reads `/status` from another pod.
+        tokio::spawn(server::serve(listener, monitor.clone(), Readers::Anyone));
         Ok(RunningAgent {
             monitor,
             address,

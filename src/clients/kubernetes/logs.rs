@@ -54,7 +54,7 @@ impl ApiClient {
         pod: &str,
         params: &LogParams,
     ) -> Result<impl AsyncBufRead + Unpin + use<>, ApiError> {
-        let request = requests_for(&PODS, namespace).logs(pod, params);
+        let request = requests_for(&PODS, Some(namespace)).logs(pod, params);
         let request = request.map_err(kube::Error::BuildRequest)?;
         Ok(Box::pin(in_time(self.client.request_stream(request)).await?))
     }

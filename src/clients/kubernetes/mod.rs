@@ -6,6 +6,7 @@
 
 mod config;
 mod error;
+mod list;
 mod logs;
 mod raw_object;
 mod watch;
@@ -29,7 +30,7 @@ pub use watch::{Backoff, WatchEvent, WatchScope};
 use crate::k8s::Labels;
 use crate::k8s::{LoadError, Object, Resource};
 
-/// The objects in one answer to a list, which bounds the memory that the answer takes.
+/// The objects in one answer to a list, which bounds the API server's work on it.
 const PAGE_SIZE: u32 = 250;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a whole answer, or for the head of a stream.
@@ -127,16 +128,9 @@ impl ApiClient {
         field_selector: &str,
         mut each: impl FnMut(Result<Object, LoadError>),
     ) -> Result<(), ApiError> {
-        let api = self.api(resource, namespace);
-        let mut params = ListParams::default().fields(field_selector).limit(PAGE_SIZE);
-        loop {
-            let page = read(|| api.list(&params)).await?;
-            page.items.into_iter().for_each(|item| each(item.into_object(resource)));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
-            }
-        }
+        let params = ListParams::default().fields(field_selector);
+        let each = |item: RawObject| each(item.into_object(resource));
+        self.list_pages(resource, namespace, params, each).await.map(drop)
     }
 
     /// Any one object of a kind, from any namespace.
@@ -164,7 +158,7 @@ impl ApiClient {
         namespace: &str,
         object: &serde_json::Value,
     ) -> Result<(), ApiError> {
-        let request = requests_for(resource, namespace)
+        let request = requests_for(resource, Some(namespace))
             .create(&PostParams::default(), object.to_string().into_bytes())
             .map_err(kube::Error::BuildRequest)?;
         in_time(self.client.request_text(request)).await.map(drop)
@@ -202,8 +196,8 @@ impl From<ApiClient> for LazyClient {
     }
 }
 
-fn requests_for(resource: &'static Resource, namespace: &str) -> Request {
-    Request::new(RawObject::url_path(&resource, Some(namespace)))
+fn requests_for(resource: &'static Resource, namespace: Option<&str>) -> Request {
+    Request::new(RawObject::url_path(&resource, namespace.filter(|_| resource.is_namespaced)))
 }
 
 /// Sends a request that is safe to repeat.

@@ -45,6 +45,10 @@ impl RawObject {
         Name::new(namespace, self.metadata.name.as_deref().unwrap_or_default())
     }
 
+    pub fn version(&self) -> &str {
+        self.metadata.resource_version.as_deref().unwrap_or_default()
+    }
+
     pub fn into_object(self, resource: &Resource) -> Result<Object, LoadError> {
         Object::from_api(resource, self.tree)
     }

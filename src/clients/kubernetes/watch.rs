@@ -1,23 +1,31 @@
-//! Follows the objects of one kind, with kube's watcher and its back-off.
+//! Follows the objects of one kind: one list, and then a watch that resumes where it ended.
 //!
-//! The watcher lists once, and then resumes its watch for as long as that works. It does not say
-//! when a watch that failed works again, so after an error a new watcher is started. Its list is
-//! the proof of recovery.
+//! A quiet watch and a dead connection look alike. So the server is asked to end each watch after a
+//! set time, and one that it does not end has failed. kube's own watcher would reconnect and say
+//! nothing. After any error there is a new list, which is the proof of recovery.
 
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
+use futures_util::TryStreamExt;
+use jiff::Timestamp;
+use kube::api::{ListParams, WatchEvent as Received, WatchParams};
 use kube::runtime::utils::Backoff as _;
-use kube::runtime::watcher::{self, DefaultBackoff, Event, watcher};
-use tokio::time::timeout;
+use kube::runtime::watcher::DefaultBackoff;
+use tokio::time::{sleep_until, timeout};
 
-use super::{ApiClient, ApiError, LazyClient, PAGE_SIZE, REQUEST_TIMEOUT};
+use super::{ApiClient, ApiError, LazyClient, REQUEST_TIMEOUT, RawObject};
 use crate::k8s::{LoadError, Name, Object, Resource};
 
-/// A watch that has not been refused this long after its list is taken to be open.
-const REFUSED_WITHIN: Duration = Duration::from_millis(500);
+/// How long the server keeps a watch open. The longer suits what runs on every node.
+const LONG_WATCH_SECONDS: u32 = 290;
+const SHORT_WATCH_SECONDS: u32 = 50;
+/// A watch that is still open this long after its time has gone silent.
+const GRACE: Duration = Duration::from_secs(10);
+/// A server that ends each watch at once is not asked more often than this.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 
 /// The status of a watch whose resource version has expired. That is routine, and no failure.
 const GONE: u16 = 410;
@@ -28,26 +36,37 @@ pub struct WatchScope {
     pub resource: &'static Resource,
     /// `None` for all.
     pub namespace: Option<String>,
-    config: watcher::Config,
+    params: ListParams,
+    watch_seconds: u32,
 }
 
 impl WatchScope {
     pub fn new(resource: &'static Resource, namespace: Option<String>) -> Self {
-        Self { resource, namespace, config: watcher::Config::default().page_size(PAGE_SIZE) }
+        let params = ListParams::default();
+        Self { resource, namespace, params, watch_seconds: SHORT_WATCH_SECONDS }
     }
 
     pub fn with_fields(self, selector: &str) -> Self {
-        Self { config: self.config.fields(selector), ..self }
+        Self { params: self.params.fields(selector), ..self }
     }
 
     pub fn with_labels(self, selector: &str) -> Self {
-        Self { config: self.config.labels(selector), ..self }
+        Self { params: self.params.labels(selector), ..self }
     }
 
-    /// Lists from the API server's cache, where any other list could make etcd read every object
-    /// of the kind. Such a list may come in one page, so it must be short.
-    pub fn listed_from_cache(self) -> Self {
-        Self { config: self.config.any_semantic(), ..self }
+    /// Spares the API server, for a watch that every node makes. It lists from the server's cache,
+    /// where any other list could make etcd read every object of the kind. It is also renewed less
+    /// often, and so takes five minutes to notice a silence.
+    pub fn for_every_node(self) -> Self {
+        Self { params: self.params.match_any(), watch_seconds: LONG_WATCH_SECONDS, ..self }
+    }
+
+    fn watch_params(&self) -> WatchParams {
+        WatchParams {
+            label_selector: self.params.label_selector.clone(),
+            field_selector: self.params.field_selector.clone(),
+            ..WatchParams::default().timeout(self.watch_seconds)
+        }
     }
 }
 
@@ -64,10 +83,11 @@ pub enum WatchEvent {
     },
     /// The watch is open, so the objects that were delivered are current.
     Watching,
-    /// The objects that were delivered may be out of date, until the next `Watching`.
+    /// The objects that were delivered are as of `heard_at`, until the next `Watching`.
     Failed {
         verb: &'static str,
         error: ApiError,
+        heard_at: Timestamp,
     },
 }
 
@@ -88,88 +108,95 @@ impl Backoff {
 
 impl LazyClient {
     /// Runs until it is dropped.
-    pub async fn watch(&self, scope: &WatchScope, mut tell: impl FnMut(WatchEvent)) {
+    pub async fn watch(&self, scope: &WatchScope, tell: impl FnMut(WatchEvent)) {
+        let mut follower = Follower { scope, tell, verb: "list", heard_at: Timestamp::now() };
         let mut backoff = Backoff::default();
         loop {
-            let (verb, error) = match self.get().await {
+            let error = match self.get().await {
                 Ok(client) => {
-                    let (verb, error) = client.watch_until_error(scope, &mut tell).await;
-                    (verb, client.unless_absent(scope.resource, error).await)
+                    let Err(error) = follower.follow(client).await;
+                    client.unless_absent(scope.resource, error).await
                 }
-                Err(error) => ("list", error),
+                Err(error) => error,
             };
+            let Follower { verb, heard_at, .. } = follower;
             tracing::debug!("cannot {verb} {}: {error}", scope.resource.plural);
             if !matches!(error, ApiError::Refused { code: GONE, .. }) {
-                tell(WatchEvent::Failed { verb, error });
+                (follower.tell)(WatchEvent::Failed { verb, error, heard_at });
             }
             backoff.pause().await;
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Listing,
-    Opening,
-    Watching,
+struct Follower<'a, Tell> {
+    scope: &'a WatchScope,
+    tell: Tell,
+    /// What it is doing, as RBAC calls it.
+    verb: &'static str,
+    /// When the server last showed that the objects are current.
+    heard_at: Timestamp,
 }
 
-impl ApiClient {
-    /// Gives the verb that failed, and its error.
-    async fn watch_until_error(
-        &self,
-        scope: &WatchScope,
-        tell: &mut impl FnMut(WatchEvent),
-    ) -> (&'static str, ApiError) {
-        let resource = scope.resource;
-        let api = self.api(resource, scope.namespace.as_deref());
-        let mut events = pin!(watcher(api, scope.config.clone()));
-        let mut phase = Phase::Listing;
-        let mut names = BTreeSet::new();
-        let began = Instant::now();
+impl<Tell: FnMut(WatchEvent)> Follower<'_, Tell> {
+    async fn follow(&mut self, client: &ApiClient) -> Result<Infallible, ApiError> {
+        let mut version = self.list(client).await?;
+        let patience = Duration::from_secs(self.scope.watch_seconds.into()) + GRACE;
         loop {
-            let verb = if phase == Phase::Listing { "list" } else { "watch" };
-            let next = match phase {
-                Phase::Listing => timeout(REQUEST_TIMEOUT, events.next()).await.ok().flatten(),
-                Phase::Opening => timeout(REFUSED_WITHIN, events.next()).await.ok().flatten(),
-                Phase::Watching => events.next().await,
-            };
-            let event = match next.transpose() {
-                Ok(event) => event,
-                Err(error) => return (verb, cause_of(error)),
-            };
-            if phase == Phase::Opening {
-                phase = Phase::Watching;
-                tell(WatchEvent::Watching);
-            } else if event.is_none() {
-                return (verb, ApiError::timed_out());
-            }
-            match event {
-                None | Some(Event::Init) => {}
-                Some(Event::InitApply(object)) => {
-                    names.insert(object.name());
-                    tell(WatchEvent::Applied(object.name(), object.into_object(resource)));
-                }
-                Some(Event::InitDone) => {
-                    tracing::debug!("listed {} {}", names.len(), resource.plural);
-                    phase = Phase::Opening;
-                    tell(WatchEvent::Listed { names: std::mem::take(&mut names), began });
-                }
-                Some(Event::Apply(object)) => {
-                    tell(WatchEvent::Applied(object.name(), object.into_object(resource)));
-                }
-                Some(Event::Delete(object)) => tell(WatchEvent::Deleted(object.name())),
-            }
+            let began = tokio::time::Instant::now();
+            let watched = timeout(patience, self.watch(client, &mut version)).await;
+            watched.map_err(|_| ApiError::timed_out())??;
+            sleep_until(began + SHORTEST_WATCH).await;
         }
     }
-}
 
-fn cause_of(error: watcher::Error) -> ApiError {
-    match error {
-        watcher::Error::InitialListFailed(error)
-        | watcher::Error::WatchStartFailed(error)
-        | watcher::Error::WatchFailed(error) => error.into(),
-        watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
-        watcher::Error::NoResourceVersion => ApiError::Unreadable(error.to_string()),
+    /// Gives the list's resource version.
+    async fn list(&mut self, client: &ApiClient) -> Result<String, ApiError> {
+        self.verb = "list";
+        let WatchScope { resource, namespace, params, .. } = self.scope;
+        let began = Instant::now();
+        let mut names = BTreeSet::new();
+        let listing = client.list_pages(resource, namespace.as_deref(), params.clone(), |object| {
+            names.insert(object.name());
+            self.tell_of(object);
+        });
+        let version = listing.await?;
+        let version =
+            version.ok_or_else(|| ApiError::Unreadable("it has no resource version".to_owned()))?;
+        tracing::debug!("listed {} {}", names.len(), resource.plural);
+        self.heard_at = Timestamp::now();
+        (self.tell)(WatchEvent::Listed { names, began });
+        Ok(version)
+    }
+
+    /// Runs until the server ends the watch, and keeps `version` at where the next must resume.
+    async fn watch(&mut self, client: &ApiClient, version: &mut String) -> Result<(), ApiError> {
+        self.verb = "watch";
+        let api = client.api(self.scope.resource, self.scope.namespace.as_deref());
+        let params = self.scope.watch_params();
+        let from = version.clone();
+        let mut events = pin!(api.watch(&params, &from).await?);
+        self.heard_at = Timestamp::now();
+        (self.tell)(WatchEvent::Watching);
+        while let Some(event) = events.try_next().await? {
+            match event {
+                Received::Added(object) | Received::Modified(object) => {
+                    object.version().clone_into(version);
+                    self.tell_of(object);
+                }
+                Received::Deleted(object) => {
+                    object.version().clone_into(version);
+                    (self.tell)(WatchEvent::Deleted(object.name()));
+                }
+                Received::Bookmark(bookmark) => *version = bookmark.metadata.resource_version,
+                Received::Error(status) => return Err(kube::Error::Api(status).into()),
+            }
+            self.heard_at = Timestamp::now();
+        }
+        Ok(())
+    }
+
+    fn tell_of(&mut self, object: RawObject) {
+        (self.tell)(WatchEvent::Applied(object.name(), object.into_object(self.scope.resource)));
     }
 }

@@ -1,25 +1,29 @@
 //! The state of `watch`: `check`, repeated whenever the cluster changes.
 //!
-//! Watches keep a `ClusterCache` current, and mark the namespaces that change. The `engine`
-//! evaluates those with `check::evaluate`, and asks their pods and agents.
-//! It publishes the result to the [`ClusterMonitor`], from which exports read a
-//! [`ClusterSnapshot`]. While the API server is out of reach, nothing is evaluated or asked, and
-//! the last verdicts stand.
+//! Three things go on side by side, and meet in the `Knowledge`. Watches keep its `cache` current,
+//! and mark the namespaces that change. `asking` sends what `answers` and `agents` say is due.
+//! `judging` evaluates the marked namespaces, and publishes the result to the [`ClusterMonitor`],
+//! from which exports read a [`ClusterSnapshot`]. While the API server is out of reach, nothing is
+//! evaluated or asked, and the last verdicts stand.
 
 mod agents;
 mod answers;
+mod asking;
 mod cache;
 mod engine;
-mod evidence;
+mod jitter;
+mod judge;
+mod judging;
+mod knowledge;
 mod monitor;
-mod schedule;
 mod snapshot;
 mod status;
 
 pub use cache::EarlierEvent;
 pub use engine::{WatchConfig, watch_cluster};
+use knowledge::{Knowledge, News};
 pub use monitor::ClusterMonitor;
 pub use snapshot::{BackendStatus, ClusterSnapshot, ObjectRef};
 
-pub use crate::check::BackendVerdict;
+pub use crate::check::{BackendVerdict, PodReport, StageReport};
 pub use crate::render::check::checkers::CheckerView;

@@ -49,7 +49,7 @@ impl ClusterMonitor {
     /// Shows a task as down for good. The verdicts stay, and are marked as old.
     pub fn source_stopped(&self, source: SourceKind, cause: &str) {
         lock(&self.sources).report_stopped(source, cause);
-        self.set_stale_since(Some(jiff::Timestamp::now()));
+        self.mark_stale(jiff::Timestamp::now());
     }
 
     pub(super) fn report(&self, name: &str, error: Option<String>) {
@@ -60,8 +60,11 @@ impl ClusterMonitor {
         lock(&self.earlier_events).extend(events);
     }
 
-    pub(super) fn set_stale_since(&self, since: Option<jiff::Timestamp>) {
-        self.published.send_modify(|published| published.stale_since = since);
+    /// The next verdicts end that.
+    pub(super) fn mark_stale(&self, since: jiff::Timestamp) {
+        self.published.send_modify(|published| {
+            published.stale_since = published.stale_since.into_iter().chain([since]).min();
+        });
     }
 
     pub(super) fn publish(&self, mut backends: Vec<Arc<BackendStatus>>, gaps: Vec<String>) {

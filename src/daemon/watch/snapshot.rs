@@ -9,6 +9,7 @@ use super::{BackendVerdict, CheckerView};
 use crate::check::{PodReport, StageReport};
 use crate::daemon::SourceStatus;
 use crate::k8s::{Name, Resource};
+use crate::model::stages::Stage;
 use crate::render::check::LbCheck;
 use crate::render::{FindingText, FixText};
 
@@ -22,7 +23,7 @@ pub struct ClusterSnapshot {
     pub sources: Vec<SourceStatus>,
     /// The cluster has not been read yet, so that there are no backends means nothing.
     pub is_loading: bool,
-    /// When the API server went out of reach. The verdicts are from then.
+    /// While the API server is out of reach, the last contact with it. The verdicts are from then.
     pub stale_since: Option<Timestamp>,
 }
 
@@ -39,6 +40,9 @@ pub struct BackendStatus {
     pub verdict: BackendVerdict,
     /// The worst finding's code, or why the verdict is unknown. Empty if it is ok.
     pub reason: &'static str,
+    /// The stage of the cause, or the first that is unknown.
+    #[serde(skip)]
+    pub stage: Option<Stage>,
     /// When `watch` first saw this verdict with this reason.
     pub since: Timestamp,
     /// The verdict in one sentence.
@@ -52,14 +56,20 @@ pub struct BackendStatus {
     pub load_balancer: Vec<CheckerView>,
     #[serde(skip)]
     pub kubelet: Option<CheckerView>,
+    /// What a user's request got, where the traffic stage has a fault.
+    #[serde(skip)]
+    pub user_request: Option<String>,
     /// The worst first, with those of its frontends.
     pub findings: Vec<FindingText>,
-    /// The fixes of all its faults together, so that each object is changed once.
+    /// The fixes of all its faults together, so that each object is changed once. For a verdict
+    /// that is unknown, what would settle it.
     #[serde(skip)]
     pub fix: FixText,
     /// The fix has a part that only the user can fill in.
     #[serde(skip)]
     pub fix_has_placeholder: bool,
+    #[serde(skip)]
+    pub fix_is_verified: bool,
     pub notes: Vec<String>,
     /// Its frontends and its Service, which get its Events.
     #[serde(skip)]

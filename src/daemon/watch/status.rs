@@ -8,20 +8,21 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::evidence::Gathered;
+use super::judge::Remarks;
 use super::{BackendStatus, ObjectRef};
 use crate::check::{AllEvidence, BackendReport, BackendVerdict, Judgement, PodReport, Report};
 use crate::k8s::Object;
 use crate::k8s::resource::{FRONTENDS, SERVICES};
-use crate::lb::{BackendId, ProbeUse};
+use crate::lb::{BackendId, CheckResult, ProbeUse};
 use crate::model::check::{Check, Origin};
+use crate::model::stages::State;
 use crate::model::text::printable;
 use crate::render::check::{LbCheck, checkers};
-use crate::render::fix::Kubectl;
-use crate::render::{FindingText, fix, watch as words};
+use crate::render::watch as words;
 
-/// Time alone can settle a verdict that is unknown, so its namespace is judged again this often.
-const UNKNOWN_LIFETIME: SignedDuration = SignedDuration::from_secs(30);
+/// Time alone can change a verdict, as when no pod has been ready for minutes. So a namespace in
+/// which anything is unsettled is judged again this often.
+const UNSETTLED_LIFETIME: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Debug)]
 struct Tracked {
@@ -53,8 +54,12 @@ impl NamespaceStatus {
 
     /// Whether the passing of time alone may have changed a verdict.
     pub fn has_expired(&self, now: Timestamp) -> bool {
-        now.duration_since(self.judged_at) >= UNKNOWN_LIFETIME
-            && self.backends.values().any(|one| one.status.verdict == BackendVerdict::Unknown)
+        let is_unsettled = |Tracked { status, .. }: &Tracked| {
+            status.verdict != BackendVerdict::Ok
+                || status.pods.iter().any(|pod| pod.is_ready == Some(false))
+        };
+        now.duration_since(self.judged_at) >= UNSETTLED_LIFETIME
+            && self.backends.values().any(is_unsettled)
     }
 
     /// Tells the evidence when each backend was last seen to change.
@@ -70,13 +75,13 @@ impl NamespaceStatus {
         }
     }
 
-    pub fn updated(mut self, report: &Report, gathered: &Gathered, now: Timestamp) -> Self {
+    pub fn updated(&self, report: &Report, remarks: &Remarks, now: Timestamp) -> Self {
         let track = |backend: &BackendReport| {
-            let earlier = self.backends.remove(&backend.id).map(|tracked| tracked.status);
+            let earlier = self.backends.get(&backend.id).map(|tracked| tracked.status.clone());
             let mut status = status_of(backend, report, now);
-            status.notes.extend(gathered.notes.get(&backend.id).into_iter().flatten().cloned());
+            status.notes.extend(remarks.notes.get(&backend.id).into_iter().flatten().cloned());
             let tracked = Tracked {
-                status: follow(earlier, status, gathered.unanswered.contains(&backend.id)),
+                status: follow(earlier, status, remarks.unanswered.contains(&backend.id)),
                 check: backend.check.clone(),
                 has_ready_pod: backend.ready_pods() > 0,
                 changed_at: backend.evidence.changed_at,
@@ -146,8 +151,8 @@ fn log(status: &BackendStatus) {
 
 fn status_of(backend: &BackendReport, report: &Report, now: Timestamp) -> BackendStatus {
     let Judgement { verdict, reason, summary, stages } = backend.judge();
-    let kubectl = Kubectl::default();
-    let faults = Vec::from_iter(backend.faults());
+    let in_doubt = stages.iter().find(|stage| stage.state == State::Unknown);
+    let to_act_on = words::findings_to_act_on(backend, verdict);
     let mut workloads = Vec::from_iter(backend.workloads.iter().map(|owner| owner.name.clone()));
     workloads.dedup();
     BackendStatus {
@@ -159,31 +164,31 @@ fn status_of(backend: &BackendReport, report: &Report, now: Timestamp) -> Backen
         frontends: backend.frontends.iter().map(words::kubectl_name).collect(),
         verdict,
         reason,
+        stage: backend.faults().next().map(|cause| cause.stage).or(in_doubt.map(|it| it.stage)),
         since: now,
         summary: printable(&summary).into_owned(),
         stages,
         lb_path: backend.check.as_ref().and_then(|check| Some(check.path.as_ref()?.to_string())),
         probe_path: words::probe_path(backend),
         lb_check: LbCheck::of(backend),
-        pods: backend
-            .pods
-            .iter()
-            .map(|pod| PodReport { results: Vec::new(), ..pod.clone() })
-            .collect(),
-        load_balancer: checkers::load_balancer(backend)
-            .into_iter()
-            .chain(checkers::reported(backend))
-            .collect(),
+        pods: backend.pods.iter().map(with_only_its_failure).collect(),
+        load_balancer: words::load_balancer(backend),
         kubelet: checkers::kubelet(backend),
-        findings: backend
-            .all_findings()
-            .map(|finding| FindingText::of(finding, &kubectl))
-            .collect(),
-        fix: fix::text(faults.iter().map(|fault| &fault.fix), &kubectl),
-        fix_has_placeholder: faults.iter().any(|fault| fault.fix.has_placeholder),
+        user_request: words::user_request(backend),
+        findings: backend.all_findings().map(|finding| words::finding(backend, finding)).collect(),
+        fix: words::fix(backend, &to_act_on),
+        fix_has_placeholder: to_act_on.iter().any(|finding| finding.fix.has_placeholder),
+        fix_is_verified: to_act_on.iter().filter_map(|it| it.verified).min() == Some(true),
         notes: words::notes(backend, report),
         objects: backend.frontends.iter().chain(&backend.service).filter_map(reference).collect(),
     }
+}
+
+/// Its time is left out too, so that the same failure is the same status.
+fn with_only_its_failure(pod: &PodReport) -> PodReport {
+    let failure = pod.results.iter().filter(|result| !result.passes).min_by_key(|it| it.source);
+    let results = Vec::from_iter(failure.map(|it| CheckResult { at: None, ..it.clone() }));
+    PodReport { results, ..pod.clone() }
 }
 
 fn reference(object: &Object) -> Option<ObjectRef> {

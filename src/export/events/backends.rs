@@ -14,7 +14,7 @@ use crate::daemon::watch::{BackendStatus, BackendVerdict, ClusterMonitor, Earlie
 use crate::findings;
 use crate::model::stages::Severity;
 use crate::render::traffic::event::reason;
-use crate::render::watch::RECOVERY_REASON;
+use crate::render::watch::{RECOVERY_REASON, check_command};
 
 /// An Event has 1,024 bytes for its message, and the command at its end must fit.
 const MAX_CAUSE_BYTES: usize = 700;
@@ -78,7 +78,8 @@ fn notices(backend: &BackendStatus) -> Vec<Notice> {
             let cause = &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)];
             let message = format!(
                 "Service {service}, port {port}, is {state}: {cause}. \
-                 For the fix, run: probelens check -n {namespace} svc/{service}"
+                 For the fix, run: {}",
+                check_command(namespace, service)
             );
             (Topic::Finding(finding.code), reason(finding.code), message)
         }

@@ -63,7 +63,12 @@ fn targets(backend: &BackendStatus) -> impl Iterator<Item = (&str, MetricLabels)
 }
 
 fn verdict_labels(backend: &BackendStatus) -> MetricLabels {
-    vec![("verdict", label_value(backend.verdict)), ("reason", backend.reason.into())]
+    let stage = backend.stage.map(|stage| stage.label().replace(' ', "-")).unwrap_or_default();
+    vec![
+        ("verdict", label_value(backend.verdict)),
+        ("reason", backend.reason.into()),
+        ("stage", stage),
+    ]
 }
 
 fn pod_counts(backend: &BackendStatus, workload: &str) -> [(MetricLabels, f64); 3] {

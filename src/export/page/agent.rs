@@ -72,15 +72,16 @@ fn row(workload: &[Replicas<'_>]) -> TableRow {
     let total = count_of(pods.len() as u64, "pod");
     let affected = pods.iter().filter(|pod| state_of(pod) == state).count();
     let names = pods.iter().map(|pod| pod.name.pod());
-    let codes =
-        workload.iter().flat_map(|replicas| &replicas[0].findings).map(|found| found.rule.code);
+    let namespace = worst.name.namespace();
+    let name = worst.workload.as_deref().unwrap_or(worst.name.pod());
     TableRow {
         state,
-        namespace: worst.name.namespace().to_owned(),
-        name: worst.workload.as_deref().unwrap_or(worst.name.pod()).to_owned(),
+        namespace: namespace.to_owned(),
+        name: name.to_owned(),
+        key: format!("{namespace}/{name}").trim_start_matches('/').to_owned(),
         context: if affected < pods.len() { format!("{affected} of {total}") } else { total },
         summary: summary(worst),
-        keywords: names.chain(codes).map(str::to_owned).collect(),
+        keywords: names.map(str::to_owned).collect(),
         detail: html! { @for replicas in workload { (article(replicas, workload.len() > 1)) } },
     }
 }
@@ -112,7 +113,7 @@ fn article(replicas: &[&Assessment], has_siblings: bool) -> Markup {
                 @let (label, text) = traffic::history_line(earlier, pod.at);
                 (detail::labelled(RowState::Ok, &label, &text))
             }
-            @if !pod.findings.is_empty() { (detail::fix(&fix(pod), false)) }
+            (detail::fix("Fix", &fix(pod), false))
             (detail::notes(&traffic::notes(pod)))
         }
     }

@@ -1,15 +1,15 @@
 //! The page of `watch`: a row for each backend of the cluster.
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::detail::{self};
 use super::table::{RowState, TableRow};
-use super::{EmptyText, Page};
+use super::{EmptyText, Page, detail, stages};
 use crate::daemon::watch::{BackendStatus, BackendVerdict, ClusterSnapshot};
 use crate::model::phrases::count_of;
-use crate::model::text::shell_word;
 use crate::render::traffic::short_time;
+use crate::render::watch::check_command;
 
 pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
     let now = Timestamp::now();
@@ -28,7 +28,7 @@ pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
         scope: "backends".to_owned(),
         subject: "backend",
         columns: ["behind", "verdict"],
-        rows: snapshot.backends.iter().map(|backend| row(backend, now)).collect(),
+        rows: rows(snapshot, now),
         gaps,
         when_empty: if snapshot.is_loading {
             EmptyText {
@@ -46,8 +46,22 @@ pub fn of_cluster(snapshot: &ClusterSnapshot, nonce: &str) -> String {
     page.render(nonce)
 }
 
+fn rows(snapshot: &ClusterSnapshot, now: Timestamp) -> Vec<TableRow> {
+    let mut rows = Vec::from_iter(snapshot.backends.iter().map(|backend| row(backend, now)));
+    let mut counts = HashMap::<_, usize>::default();
+    rows.iter().for_each(|row| *counts.entry(row.key.clone()).or_default() += 1);
+    // A port that is behind several load balancers has a row for each.
+    for (row, backend) in rows.iter_mut().zip(&snapshot.backends) {
+        if counts[&row.key] > 1 {
+            let frontend = backend.frontends.first().map_or("", String::as_str);
+            row.key += &format!("/{}/{frontend}", backend.controller);
+        }
+    }
+    rows
+}
+
 fn row(backend: &BackendStatus, now: Timestamp) -> TableRow {
-    let codes = backend.findings.iter().map(|finding| finding.code.to_owned());
+    let name = format!("{}:{}", backend.service, backend.port);
     TableRow {
         state: match backend.verdict {
             BackendVerdict::Failing => RowState::Failing,
@@ -56,20 +70,23 @@ fn row(backend: &BackendStatus, now: Timestamp) -> TableRow {
             BackendVerdict::Ok => RowState::Ok,
         },
         namespace: backend.namespace.clone(),
-        name: format!("{}:{}", backend.service, backend.port),
+        key: format!("{}/{name}", backend.namespace),
+        name,
         context: backend.frontends.join(", "),
         summary: backend.summary.clone(),
-        keywords: backend.workloads.iter().cloned().chain(codes).collect(),
+        keywords: Vec::new(),
         detail: explanation(backend, now),
     }
 }
 
 fn explanation(backend: &BackendStatus, now: Timestamp) -> Markup {
-    let command = format!(
-        "probelens check -n {} {}",
-        shell_word(&backend.namespace),
-        shell_word(&format!("svc/{}", backend.service))
-    );
+    let command = check_command(&backend.namespace, &backend.service);
+    let has_more = backend.verdict != BackendVerdict::Ok || !backend.findings.is_empty();
+    let fix_title = match backend.verdict {
+        BackendVerdict::Unknown => "To find out",
+        _ if backend.fix_is_verified => "Fix (verified)",
+        _ => "Fix",
+    };
     let ready = backend.pods.iter().filter(|pod| pod.is_ready == Some(true)).count();
     html! {
         h2 {
@@ -77,10 +94,9 @@ fn explanation(backend: &BackendStatus, now: Timestamp) -> Markup {
             (ready) " of " (count_of(backend.pods.len() as u64, "pod")) " ready · "
             (backend.controller) " · seen like this since " (short_time(backend.since, Some(now)))
         }
-        (detail::checkers(&backend.load_balancer, backend.kubelet.as_slice()))
-        @for finding in &backend.findings { (detail::finding(finding)) }
-        @if !backend.fix.0.is_empty() { (detail::fix(&backend.fix.0, backend.fix_has_placeholder)) }
+        (stages::render(backend))
+        (detail::fix(fix_title, &backend.fix.0, backend.fix_has_placeholder))
         (detail::notes(&backend.notes))
-        @if backend.verdict != BackendVerdict::Ok { p .quiet { "From a terminal: " code { (command) } } }
+        @if has_more { p .quiet { "From a terminal: " code { (command) } } }
     }
 }

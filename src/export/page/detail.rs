@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::table::RowState;
+use crate::model::check::PATH_PLACEHOLDER;
 use crate::model::stages::Severity;
 use crate::render::check::checkers::CheckerView;
 use crate::render::{Block, FindingText};
@@ -53,17 +54,34 @@ pub fn labelled(state: RowState, label: &str, text: &str) -> Markup {
     html! { p .finding { b class=(state.class()) { (label) } " " (prose(text)) } }
 }
 
+/// The steps are numbered. Each is what is said, with the one thing to paste that follows it.
+///
 /// A fix that must be edited first gets no copy button, since pasting it as it is would do harm.
-pub fn fix(steps: &[Block], has_placeholder: bool) -> Markup {
-    html! {
-        section .fix {
-            h3 { "Fix" }
-            @for step in steps {
-                @match step {
+pub fn fix(title: &str, blocks: &[Block], has_placeholder: bool) -> Markup {
+    let mut steps = Vec::from_iter(blocks.split_inclusive(|it| !matches!(it, Block::Say(_))));
+    // What is said after the last thing to paste is a remark, and no step.
+    let remarks = steps.pop_if(|last| matches!(last.last(), Some(Block::Say(_))));
+    let render = |blocks: &[Block]| {
+        html! {
+            @for block in blocks {
+                @match block {
                     Block::Say(text) => p { (prose(text)) },
                     Block::Yaml(text) => (code_block("yaml", text, has_placeholder)),
                     Block::Run(text) => (code_block("command", text, has_placeholder)),
                 }
+            }
+        }
+    };
+    html! {
+        @if !blocks.is_empty() {
+            section .fix {
+                h3 { (title) }
+                @match &steps[..] {
+                    [] => {},
+                    [only] => (render(only)),
+                    several => ol { @for step in several { li { (render(step)) } } },
+                }
+                (render(remarks.unwrap_or_default()))
             }
         }
     }
@@ -72,8 +90,17 @@ pub fn fix(steps: &[Block], has_placeholder: bool) -> Markup {
 fn code_block(kind: &str, text: &str, has_placeholder: bool) -> Markup {
     html! {
         div .paste {
-            pre class=(kind) { (text) }
+            pre class=(kind) { (with_placeholder_marked(text)) }
             @if !has_placeholder { button type="button" { "Copy" } }
+        }
+    }
+}
+
+fn with_placeholder_marked(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split(PATH_PLACEHOLDER).enumerate() {
+            @if index > 0 { mark { (PATH_PLACEHOLDER) } }
+            (part)
         }
     }
 }
@@ -86,7 +113,7 @@ pub fn notes(notes: &[String]) -> Markup {
 pub fn prose(text: &str) -> Markup {
     html! {
         @for (index, part) in text.split('`').enumerate() {
-            @if index % 2 == 1 { code { (part) } } @else { (part) }
+            @if index % 2 == 1 { code { (part) } } @else { (with_placeholder_marked(part)) }
         }
     }
 }

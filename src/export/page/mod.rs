@@ -2,11 +2,13 @@
 //!
 //! `agent` and `cluster` each turn a snapshot into a [`Page`]: one table with the worst row first,
 //! in which a row opens to its evidence and its fix. The page reads without scripts; its one script
-//! only filters, copies and refreshes. Maud escapes every value, so text from traffic stays text.
+//! filters, copies, refreshes and keeps the address. Maud escapes every value, so text from traffic stays text.
 
 mod agent;
 mod cluster;
 mod detail;
+mod order;
+mod stages;
 mod table;
 mod timeline;
 
@@ -39,7 +41,9 @@ struct EmptyText {
 
 impl Page {
     fn render(mut self, nonce: &str) -> String {
-        self.rows.sort_by_key(|row| row.state);
+        self.rows.sort_by_cached_key(|row| {
+            (row.state, order::natural(&row.namespace), order::natural(&row.key))
+        });
         let (state, headline) = self.headline();
         let page = html! {
             (DOCTYPE)
@@ -53,7 +57,7 @@ impl Page {
                     noscript { style { ".filters, .refresh-note, button { display: none }" } }
                 }
                 body {
-                    p #offline .gap hidden { "probelens does not answer. This is the last state seen." }
+                    p #offline .gap role="alert" {}
                     main {
                         nav {
                             b { "probelens" }
@@ -62,7 +66,7 @@ impl Page {
                             a href="metrics" { "Metrics" }
                         }
                         h1 class=(state.class()) { (headline) }
-                        div { @for gap in &self.gaps { p .gap { (detail::prose(gap)) } } }
+                        div role="status" { @for gap in &self.gaps { p .gap { (detail::prose(gap)) } } }
                         (self.body())
                         footer .quiet { "Times are in UTC." span .refresh-note { " This page refreshes itself." } }
                     }

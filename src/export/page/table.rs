@@ -59,12 +59,13 @@ pub struct TableRow {
     pub state: RowState,
     /// Empty if it is not known.
     pub namespace: String,
-    /// Unique within the namespace, so that a refresh finds the row again.
     pub name: String,
+    /// Unique on the page, so that a refresh and an address find the row again.
+    pub key: String,
     /// What is in front of it, or how many pods it has.
     pub context: String,
     pub summary: String,
-    /// Further names that the filter finds the row by.
+    /// Names that the filter finds the row by, though it does not show them.
     pub keywords: Vec<String>,
     /// What the row opens to.
     pub detail: Markup,
@@ -88,7 +89,7 @@ pub fn filters(rows: &[TableRow]) -> Markup {
                     b { (count) } " " (state.label())
                 }
             }
-            input #filter type="search" placeholder="Filter by name or cause" aria-label="Filter";
+            input #filter type="search" placeholder="Filter by any word" aria-label="Filter";
         }
     }
 }
@@ -105,7 +106,7 @@ pub fn render(subject: &str, columns: [&str; 2], rows: &[TableRow]) -> Markup {
             }
             @for (index, row) in rows.iter().enumerate() {
                 details .(row.state.class()) open[opens_first && index == 0]
-                    data-key=(row.full_name()) data-keywords=(row.keywords.join(" "))
+                    data-key=(row.key) data-keywords=(row.keywords.join(" "))
                 {
                     summary {
                         (row.state.badge())
@@ -119,7 +120,7 @@ pub fn render(subject: &str, columns: [&str; 2], rows: &[TableRow]) -> Markup {
                     div .detail { (row.detail) }
                 }
             }
-            p #no-match .empty hidden { "Nothing matches the filter." }
+            p #no-match .empty data-filtered { "Nothing matches the filter." }
         }
     }
 }

@@ -22,6 +22,12 @@ pub fn render(pod: &Assessment) -> Markup {
                     title={ (state.label()) " from " (short_time(period.since, pod.at)) } {}
             }
         }
-        div .axis .quiet { span { (short_time(start, pod.at)) } span { "now, " (short_time(now, pod.at)) } }
+        div .axis .quiet {
+            span { (short_time(start, pod.at)) }
+            span .legend {
+                @for state in RowState::ALL { span class=(state.class()) data-label=(state.label()) {} }
+            }
+            span { "now, " (short_time(now, pod.at)) }
+        }
     }
 }

@@ -4,6 +4,7 @@ mod listen;
 mod routes;
 
 use std::convert::Infallible;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,8 +37,24 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
 
+/// Who may read the page and `/status`. Anyone may read the other routes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Readers {
+    Anyone,
+    /// A port-forward arrives from there. The rest of 127.0.0.0/8 does not count, since a mesh's
+    /// proxy passes other pods' requests on from such an address.
+    Localhost,
+}
+
+impl Readers {
+    fn include(self, peer: SocketAddr) -> bool {
+        let address = peer.ip().to_canonical();
+        self == Self::Anyone || address == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST
+    }
+}
+
 /// Serves until it is dropped.
-pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>) {
+pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>, readers: Readers) {
     let state = Arc::new(Mutex::new(state));
     let mut connections = JoinSet::new();
     let mut oldest_first: Vec<AbortHandle> = Vec::new();
@@ -45,10 +62,12 @@ pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>) {
     let mut spare = None;
     loop {
         spare = spare.or_else(|| listener.as_fd().try_clone_to_owned().ok());
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, peer)) = listener.accept().await else {
             drop(spare.take());
             match listener.accept().now_or_never() {
-                Some(Ok((stream, _))) => serve_one(stream, state.clone(), SPARE_DEADLINE).await,
+                Some(Ok((stream, peer))) => {
+                    serve_one(stream, state.clone(), readers.include(peer), SPARE_DEADLINE).await;
+                }
                 Some(Err(_)) => tokio::time::sleep(ACCEPT_PAUSE).await,
                 None => {}
             }
@@ -59,16 +78,17 @@ pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>) {
         if oldest_first.len() >= MAX_CONNECTIONS {
             oldest_first.remove(0).abort();
         }
-        oldest_first.push(connections.spawn(serve_one(stream, state.clone(), CONNECTION_DEADLINE)));
+        let serving = serve_one(stream, state.clone(), readers.include(peer), CONNECTION_DEADLINE);
+        oldest_first.push(connections.spawn(serving));
         // The new connection gets its turn first, or a burst of good clients would end one another.
         tokio::task::yield_now().await;
     }
 }
 
-async fn serve_one(stream: TcpStream, state: SharedState, deadline: Duration) {
+async fn serve_one(stream: TcpStream, state: SharedState, is_reader: bool, deadline: Duration) {
     let service = service_fn(|request: Request<_>| {
         let (head, _) = request.into_parts();
-        respond(head, state.clone()).map(Ok::<_, Infallible>)
+        respond(head, state.clone(), is_reader).map(Ok::<_, Infallible>)
     });
     let connection = http1::Builder::new()
         .keep_alive(false)
@@ -81,7 +101,6 @@ async fn serve_one(stream: TcpStream, state: SharedState, deadline: Duration) {
 
 #[cfg(test)]
 mod tests {
-    use std::net::{Ipv4Addr, SocketAddr};
     use std::sync::Barrier;
 
     use prometheus::proto::MetricFamily;
@@ -121,7 +140,7 @@ mod tests {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
         let address = listener.local_addr().unwrap();
         let state = Arc::new(SlowScrape(Barrier::new(2)));
-        tokio::spawn(serve(listener, state.clone()));
+        tokio::spawn(serve(listener, state.clone(), Readers::Anyone));
         let meet = || {
             let state = state.clone();
             tokio::task::spawn_blocking(move || state.0.wait())

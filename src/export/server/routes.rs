@@ -17,13 +17,23 @@ const TEXT: &str = "text/plain; charset=utf-8";
 /// the memory that a burst of scrapes can take.
 pub type SharedState = Arc<Mutex<Arc<dyn Exported>>>;
 
-pub async fn respond(request: http::request::Parts, state: SharedState) -> Response<Full<Bytes>> {
+const ONLY_LOCALHOST: &str = "this is served only to localhost: use `kubectl port-forward`, or start \
+    probelens with --expose-page\n";
+
+pub async fn respond(
+    request: http::request::Parts,
+    state: SharedState,
+    is_reader: bool,
+) -> Response<Full<Bytes>> {
     if !matches!(request.method, Method::GET | Method::HEAD) {
         return response(StatusCode::METHOD_NOT_ALLOWED, TEXT, "only GET and HEAD\n".into());
     }
     let make = match request.uri.path() {
         // Always 200: a restart would not bring a missing log back, and could unready the pod.
         "/healthz" => return response(StatusCode::OK, TEXT, "ok\n".into()),
+        "/" | "/status" if !is_reader => {
+            return response(StatusCode::FORBIDDEN, TEXT, ONLY_LOCALHOST.into());
+        }
         "/" => page,
         "/metrics" => metrics,
         "/status" => status,

@@ -24,16 +24,16 @@ pub const OTHERS: [RunbookEntry; 5] = [
         label: "alert",
         name: "ProbelensBackendFailing",
         summary: "`probelens watch` finds a backend failing",
-        explanation: "The load balancer's check of this Service has failed for 3 minutes. The \
-alert's `reason` label is the code of the finding, which `probelens explain` takes too.",
+        explanation: "This Service has failed for 3 minutes, at the stage that the alert's \
+`stage` label names. Its `reason` label is the code of the finding, which `probelens explain` takes too.",
         fix: CHECK_THE_SERVICE,
     },
     RunbookEntry {
         label: "alert",
         name: "ProbelensBackendAtRisk",
         summary: "`probelens watch` finds a fault in a backend that still passes",
-        explanation: "The backend passes now, and has had a finding for 15 minutes. The alert's \
-`reason` label is the code of that finding, which `probelens explain` takes too.",
+        explanation: "The backend passes now, and has had a finding for 15 minutes, or for 5 \
+if some of its pods fail. The alert's `reason` label is the code of that finding, which `probelens explain` takes too.",
         fix: CHECK_THE_SERVICE,
     },
     RunbookEntry {

@@ -1,7 +1,5 @@
 //! What `watch` says of a backend's stages and pods.
 
-use serde_json::json;
-
 use super::{assert_kept, key_paths};
 use crate::support::agent::Agent;
 use crate::support::setup::{web, yaml};
@@ -17,17 +15,8 @@ fn cluster() -> StandIn {
         let setup = web().pod(name).add("Pod.metadata", "ownerReferences", owners);
         setup.add("Pod", "status", yaml(&status)).get("Pod").clone()
     };
-    let lists = [
-        ("/pods?", vec![pod("web-0", "True"), pod("web-1", "False")]),
-        ("/services?", vec![web().get("Service").clone()]),
-        ("/ingresses?", vec![web().get("Ingress").clone()]),
-    ];
-    StandIn::start(move |request| {
-        let items = lists.iter().filter(|(path, _)| request.contains(path));
-        let items = Vec::from_iter(items.flat_map(|(_, items)| items));
-        let list = json!({"metadata": {"resourceVersion": "1"}, "items": items});
-        (!request.contains("watch=true")).then(|| (200, list.to_string()))
-    })
+    let [service, ingress] = ["Service", "Ingress"].map(|kind| web().get(kind).clone());
+    StandIn::holding(vec![pod("web-0", "True"), pod("web-1", "False"), service, ingress])
 }
 
 #[test]

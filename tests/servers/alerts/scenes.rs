@@ -253,6 +253,22 @@ fn a_backend_at_risk_is_one_warning() {
 }
 
 #[test]
+fn one_bad_pod_of_many_warns_once_unless_watch_is_out_of_date() {
+    let one_bad_pod = |source_up| {
+        let mut timeline = watched();
+        let source = "probelens_source_up{job='watch', source='api-server'}";
+        timeline.value(source, 0.0..15.0, source_up).holds(&passing("web-1"), 0.0..15.0);
+        timeline.holds(&mismatch("web-0", "/"), 0.0..12.0);
+        timeline.holds(&backend("web", "at-risk", "pods-failing"), 1.0..12.0);
+        timeline.holds(&backend("web", "ok", ""), 12.0..15.0);
+        timeline
+    };
+    let mut current = one_bad_pod(1);
+    current.is_quiet(0.0..6.0).fires(6.0..12.0, &["BackendAtRisk"]).is_quiet(13.5..15.0).check();
+    one_bad_pod(0).fires(3.5..12.0, &["StatusMismatch"]).check();
+}
+
+#[test]
 fn a_healthy_app_that_logs_nothing_is_told_of_once() {
     let mut timeline = Timeline::default();
     timeline.holds(&pod_verdict("web-0", "unknown", "no-checks"), 0.0..70.0);

@@ -89,6 +89,12 @@ impl ApiServer {
         server.wait();
     }
 
+    /// Freezes the API server, or with `false` lets it go on. Its connections stay open meanwhile.
+    pub fn set_frozen(&self, is_frozen: bool) {
+        let signal = if is_frozen { Signal::STOP } else { Signal::CONT };
+        self.server.as_ref().expect("a running server").signal(signal);
+    }
+
     /// Starts the API server on the same data, port and certificate, and waits until it is ready.
     pub fn resume(&mut self) {
         let mut command = Command::new("kube-apiserver");

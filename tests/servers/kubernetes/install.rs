@@ -76,7 +76,10 @@ fn the_manifests_and_the_chart_install() {
             "envFrom": [{"secretRef": {"name": "otlp"}}],
             "priorityClassName": "high", "podAnnotations": {"a": "b"},
         },
-        "watch": {"events": false, "namespaces": ["shop"], "env": {"PROBELENS_PROBE": "never"}},
+        "watch": {
+            "events": false, "exposePage": true, "namespaces": ["shop"],
+            "env": {"PROBELENS_PROBE": "never"},
+        },
     });
     let notes = helm_install(&api, "other", &values);
     for advice in ["port-forward deploy/other-probelens-watch 19400", "receiver", "runbookBaseUrl"]
@@ -90,7 +93,10 @@ fn the_manifests_and_the_chart_install() {
     );
     let watch = pod_of(&api, "other", "deployment/other-probelens-watch");
     let container = &watch["spec"]["containers"][0];
-    assert_eq!(container["args"], json!(["watch", "--namespace=shop", "--events=false"]));
+    assert_eq!(
+        container["args"],
+        json!(["watch", "--expose-page", "--namespace=shop", "--events=false"])
+    );
     assert_eq!(container["env"], json!([{"name": "PROBELENS_PROBE", "value": "never"}]));
     let daemon_set = get(&api, "-n other daemonset/other-probelens");
     let container = &daemon_set["spec"]["template"]["spec"]["containers"][0];

@@ -23,6 +23,9 @@ fn a_sidecars_page_opens_on_the_fault_and_leaves_the_names_to_check() {
     assert_eq!(shown(&mut browser, ".check code"), ["GET /", "GET /ready"]);
     assert_eq!(shown(&mut browser, "pre"), ["probelens check -n shop deploy/web"]);
     assert_eq!(copy(&mut browser, ".paste button"), "probelens check -n shop deploy/web");
+    let legend = "[...document.querySelectorAll('.legend *')]
+        .map(e => getComputedStyle(e, '::after').content).join(' ')";
+    assert_eq!(browser.eval(legend), r#""failing" "at risk" "unknown" "OK""#);
     assert_layout(&mut browser, "agent-1", [800, 1200]);
 }
 
@@ -54,7 +57,8 @@ fn the_page_keeps_text_as_text_keeps_up_and_asks_no_one_else() {
     browser.wait_until("document.querySelector('.context').textContent == '2 pods'");
     browser.wait_until("document.querySelectorAll('.timeline .failing').length == 2");
     agent.process.terminate();
-    browser.wait_until("!document.getElementById('offline').hidden");
+    let banner = "document.querySelector('[role=alert]').textContent";
+    browser.wait_until(&format!(r"/out of date.* since .*\d\d:\d\d:\d\d UTC/.test({banner})"));
 
     assert!(browser.requests.len() > 1);
     let url = format!("http://127.0.0.1:{}/", agent.port);
@@ -97,7 +101,10 @@ fn a_nodes_page_groups_by_workload_and_counts_failing_and_at_risk_apart() {
     assert_eq!(shown(&mut browser, ".name")[..3], ["shop/search", "shop/web", "shop/blog"]);
     assert_eq!(shown(&mut browser, ".context")[..3], ["2 pods", "60 pods", "3 pods"]);
     click(&mut browser, "details.at-risk summary");
-    assert!(shown(&mut browser, "[open] .failing").is_empty(), "a passing pod has nothing red");
+    assert!(
+        shown(&mut browser, "[open] :not(.legend) > .failing").is_empty(),
+        "a passing pod has nothing red"
+    );
     assert_layout(&mut browser, "agent-200", [9_500, 10_000]);
 
     type_in_filter(&mut browser, "WEB-42");

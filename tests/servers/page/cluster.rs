@@ -9,6 +9,7 @@ use crate::cluster::check::gke;
 use crate::nginx::Nginx;
 use crate::support::agent::Agent;
 use crate::support::process::free_port;
+use crate::support::wait_until;
 use crate::watch::{install, start_watch};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,6 +118,12 @@ fn one_failing_backend_opens_on_both_checkers_and_a_fix_with_real_names() {
     assert_eq!(shown(browser, ".context"), ["ingress/storefront"]);
     let requests = shown(browser, ".check code");
     assert!(requests[0].contains(" / ") && requests[1].contains("/ready"), "{requests:?}");
+    let stages = shown(browser, ".stages dt");
+    assert_eq!(stages[..2], ["ok config", "ok pods"]);
+    assert_eq!(stages[2..5], ["not checked network", "fails health check", "ok traffic"]);
+    assert_eq!(shown(browser, ".pods"), ["fails with 302 Found, when asked: web-0"]);
+    let steps = browser.eval("[...document.querySelectorAll('.fix li pre')].map(e => e.className)");
+    assert_eq!(steps, json!(["yaml", "command"]));
     assert_layout(browser, "cluster-1", [1200, 1900]);
     let yaml = copy(browser, "pre.yaml + button");
     assert!(yaml.contains("namespace: shop\n") && yaml.contains("requestPath: /ready\n"), "{yaml}");
@@ -127,6 +134,7 @@ fn one_failing_backend_opens_on_both_checkers_and_a_fix_with_real_names() {
     cluster.api.stop();
     wait_for_text(browser, "These verdicts are old");
     browser.save_screenshot("cluster-outage");
+    assert!(shown(browser, "[role=status] .gap")[0].contains("has not been read since"));
     assert_eq!(shown(browser, ".name"), ["shop/web:80"]);
 }
 
@@ -159,7 +167,7 @@ fn two_hundred_backends_come_worst_first_and_can_be_filtered() {
     wait_for_refresh(browser);
     assert_eq!(shown(browser, ".name"), ["shop/vault:80"]);
     assert_eq!(browser.eval("document.activeElement.id"), "filter");
-    assert!(shown(browser, "pre.yaml")[0].contains("/YOUR-HEALTH-PATH"));
+    assert_eq!(shown(browser, "pre.yaml mark"), ["/YOUR-HEALTH-PATH"]);
     assert_eq!(shown(browser, ".paste button"), [""; 0], "a placeholder must not be pasted");
 
     type_in_filter(browser, "no such name");
@@ -167,4 +175,76 @@ fn two_hundred_backends_come_worst_first_and_can_be_filtered() {
     type_in_filter(browser, "storefront");
     click(browser, "[data-state=at-risk]");
     assert_eq!(shown(browser, ".name"), ["shop/blog:80"]);
+}
+
+fn teams() -> Cluster {
+    let apps = [("team-29", App::Correct), ("team-3", App::Correct), ("web", App::BehindLogin)];
+    let mut cluster = Cluster::with(&apps.map(|(name, app)| (name.to_owned(), app)));
+    wait_for_text(&mut cluster.browser, "302 Found");
+    cluster
+}
+
+fn wait_for_rows(browser: &mut Browser, selector: &str, want: &[&str]) {
+    wait_until(&format!("the rows {want:?}"), || shown(browser, selector) == want);
+}
+
+#[test]
+fn a_backend_and_a_filter_have_an_address_that_outlasts_a_reload_and_back() {
+    const OPEN: &str = "[open] .name";
+    const ALL: [&str; 3] = ["shop/web:80", "shop/team-3:80", "shop/team-29:80"];
+    let Cluster { browser, .. } = &mut teams();
+    assert_eq!(shown(browser, ".name"), ALL);
+    let at_first = shown(browser, OPEN);
+
+    click(browser, r#"[data-key="shop/team-3:80"] summary"#);
+    // Only an open row shows the name of its pod.
+    type_in_filter(browser, "team-3-");
+    type_in_filter(browser, "team-3-0 passes");
+    assert_eq!(shown(browser, ".name"), ["shop/team-3:80"]);
+
+    browser.eval("window.isOld = true; location.reload()");
+    browser.wait_until("!window.isOld && document.readyState == 'complete'");
+    assert_eq!([shown(browser, ".name"), shown(browser, OPEN)], [["shop/team-3:80"]; 2]);
+    assert_eq!(browser.eval("document.getElementById('filter').value"), "team-3-0 passes");
+
+    browser.eval("history.back()");
+    wait_for_rows(browser, ".name", &ALL);
+    assert!(shown(browser, OPEN).contains(&ALL[1].to_owned()));
+    browser.eval("history.back()");
+    wait_for_rows(browser, OPEN, &Vec::from_iter(at_first.iter().map(String::as_str)));
+
+    browser.eval("location.hash = 'open=shop/team-29:80'");
+    wait_for_rows(browser, OPEN, &["shop/team-29:80"]);
+}
+
+#[test]
+fn a_change_of_verdict_leaves_another_open_row_untouched() {
+    let Cluster { api, browser, .. } = &mut teams();
+    browser.eval("location.hash = 'open=shop/web:80+shop/team-3:80'");
+    wait_for_rows(browser, "[open] .name", &["shop/web:80", "shop/team-3:80"]);
+    let yaml = copy(browser, "pre.yaml + button");
+    browser.eval(
+        "window.row = document.querySelector('details');
+         row.querySelector('button').focus();
+         getSelection().selectAllChildren(row.querySelector('pre.yaml'));
+         window.changes = 0;
+         new MutationObserver(() => changes++)
+           .observe(row, {subtree: true, childList: true, attributes: true, characterData: true});
+         row.addEventListener('focusout', () => changes++)",
+    );
+
+    // The other row goes from below it to above it, and back.
+    let select = |app: &str| {
+        let patch = json!({"spec": {"selector": {"app": app}}}).to_string();
+        api.kubectl(&["patch", "-n", "shop", "service/team-3", "-p", &patch]);
+    };
+    select("nothing");
+    wait_for_rows(browser, "[open] .name", &["shop/team-3:80", "shop/web:80"]);
+    select("team-3");
+    wait_for_rows(browser, "[open] .name", &["shop/web:80", "shop/team-3:80"]);
+
+    assert_eq!(browser.eval("changes"), 0);
+    assert_eq!(browser.eval("document.activeElement.textContent"), "Copied");
+    let selected = browser.eval("getSelection().toString()");
+    assert_eq!(selected.as_str().unwrap().trim_end(), yaml.trim_end());
 }

@@ -1,14 +1,16 @@
 //! Outages, missing rights and kinds that come late.
 
+use jiff::Timestamp;
 use serde_json::json;
 
+use super::replicas::Replicas;
 use super::{
     deploy_shop, install, install_backend_configs, report_health, start_watch, wait_for_backend,
 };
 use crate::cluster::apiserver::{ApiServer, LIMITED_USER};
 use crate::support::agent::codes;
 use crate::support::process::free_port;
-use crate::support::wait_until;
+use crate::support::{wait_for, wait_until};
 
 const SOURCE_UP: &str = "probelens_source_up";
 
@@ -55,6 +57,42 @@ spec: {healthCheck: {requestPath: /-/ready}}",
         status["stale_since"].is_null() && status["backends"] == json!([])
     });
     wait_until("every watch", || watch.metrics().sum(SOURCE_UP, &[]) == 1.0);
+}
+
+#[test]
+fn a_server_that_hangs_is_an_outage_since_the_last_contact() {
+    let api = plain_cluster();
+    let started_at = Timestamp::now();
+    let watch = start_watch(&install(&api), &["--probe=never", "--events=false"]);
+    wait_for_backend(&watch, "ok", "");
+
+    api.set_frozen(true);
+    let frozen_at = Timestamp::now();
+    let since: Timestamp =
+        wait_for("the outage to show", || watch.status()["stale_since"].as_str()?.parse().ok());
+    assert!((started_at..=frozen_at).contains(&since), "{since}, frozen at {frozen_at}");
+    assert_eq!(watch.metrics().sum(SOURCE_UP, &[]), 0.0);
+
+    api.set_frozen(false);
+    report_health(&api, "UNHEALTHY");
+    wait_for_backend(&watch, "failing", "lb-failing");
+    assert!(watch.status()["stale_since"].is_null());
+}
+
+#[test]
+fn a_right_that_is_taken_away_ends_the_all_clear() {
+    let api = ApiServer::start();
+    api.kubectl(&["create", "namespace", "shop"]);
+    let replicas = Replicas::new(&api);
+    replicas.add_ready(&api, 0);
+    replicas.put_behind_alb(&api);
+    let watch = start_watch(&install(&api), &["--events=false"]);
+    wait_for_backend(&watch, "ok", "");
+
+    let patch = json!([{"op": "replace", "path": "/rules/0/resources", "value": ["services"]}]);
+    api.kubectl(&["patch", "clusterrole/probelens-watch", "--type=json", "-p", &patch.to_string()]);
+    wait_for_backend(&watch, "unknown", "not-judged");
+    assert_eq!(watch.metrics().sum(SOURCE_UP, &[]), 0.0);
 }
 
 #[test]

@@ -24,7 +24,7 @@ const BACKEND_LABELS: &str = "target_namespace target_service service_port targe
 
 /// Each gauge about a backend, with its labels beyond those of the backend.
 const BACKEND_METRICS: [(&str, &str); 3] = [
-    ("probelens_backend_verdict", "verdict reason"),
+    ("probelens_backend_verdict", "verdict reason stage"),
     ("probelens_backend_finding", "finding finding_severity"),
     ("probelens_backend_info", "frontend controller lb_path probe_path"),
 ];

@@ -6,8 +6,10 @@
 mod agents;
 mod alert;
 mod api_server;
+mod asking;
 mod interface;
 mod otlp;
+mod replicas;
 mod unreachable;
 
 use serde_json::{Value, json};

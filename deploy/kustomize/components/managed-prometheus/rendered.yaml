@@ -31,16 +31,17 @@ spec:
       annotations:
         description: 'Service {{ with $labels.target_namespace }}{{ . }}/{{ end }}{{
           $labels.target_service }}, port {{ $labels.service_port }}, behind {{ $labels.frontend
-          }} is failing{{ with $labels.reason }}: {{ . }}{{ end }}. Run: probelens check
-          {{ with $labels.target_namespace }}-n {{ . }} {{ end }}svc/{{ $labels.target_service
-          }}'
+          }} is failing{{ with $labels.stage }} at the {{ . }} stage{{ end }}{{ with
+          $labels.reason }}: {{ . }}{{ end }}. {{ if $value }}Ready pods that fail the
+          check: {{ $value }}. {{ end }}Run: probelens check {{ with $labels.target_namespace
+          }}-n {{ . }} {{ end }}svc/{{ $labels.target_service }}'
         runbook_url: docs/runbook.md#probelensbackendfailing
         summary: A backend of the {{ if match "^aws" $labels.controller }}AWS {{ else
           if match "^azure" $labels.controller }}Azure {{ end }}load balancer is failing
       expr: |
         topk by (cluster, target_namespace, target_workload, reason) (1,
           0 * topk by (cluster, target_namespace, target_service, service_port) (1,
-            max by (cluster, target_namespace, target_service, service_port, target_workload, reason) (
+            max by (cluster, target_namespace, target_service, service_port, target_workload, reason, stage) (
               (count_over_time(probelens_backend_verdict{verdict="failing"}[90s]) or 0 * last_over_time(probelens_backend_verdict{verdict="failing"}[5m]))
               and on (cluster, target_namespace, target_service, service_port) (
                 (
@@ -64,6 +65,10 @@ spec:
           * on (cluster, target_namespace, target_service, service_port) group_left (frontend, controller) topk by (cluster, target_namespace, target_service, service_port) (1,
             group by (cluster, target_namespace, target_service, service_port, frontend, controller) (last_over_time(probelens_backend_info[5m]))
           ) + 1
+        )
+        * on (cluster, target_namespace, target_service, service_port) group_left () (
+          sum by (cluster, target_namespace, target_service, service_port) (max by (cluster, target_namespace, target_service, service_port, target_workload) (last_over_time(probelens_backend_pods{state="failing"}[90s])))
+          or 0 * group by (cluster, target_namespace, target_service, service_port) (last_over_time(probelens_backend_info[5m]))
         )
         unless on (cluster, target_namespace, target_workload) (
           last_over_time(ALERTS{alertname=~"Probelens.+", prober!="", severity="critical", alertstate="firing"}[5m])
@@ -142,6 +147,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensProtocolMismatch
@@ -186,6 +195,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensCheckSlow
@@ -230,6 +243,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensNotListening
@@ -273,6 +290,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensCheckFailing
@@ -317,6 +338,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensCheckSilent
@@ -361,6 +386,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensUnreadyButLbHealthy
@@ -408,9 +437,10 @@ spec:
       annotations:
         description: 'Service {{ with $labels.target_namespace }}{{ . }}/{{ end }}{{
           $labels.target_service }}, port {{ $labels.service_port }}, behind {{ $labels.frontend
-          }} is at risk{{ with $labels.reason }}: {{ . }}{{ end }}. Run: probelens check
-          {{ with $labels.target_namespace }}-n {{ . }} {{ end }}svc/{{ $labels.target_service
-          }}'
+          }} is at risk{{ with $labels.stage }} at the {{ . }} stage{{ end }}{{ with
+          $labels.reason }}: {{ . }}{{ end }}. {{ if $value }}Ready pods that fail the
+          check: {{ $value }}. {{ end }}Run: probelens check {{ with $labels.target_namespace
+          }}-n {{ . }} {{ end }}svc/{{ $labels.target_service }}'
         runbook_url: docs/runbook.md#probelensbackendatrisk
         summary: A backend may come to fail the {{ if match "^aws" $labels.controller
           }}AWS {{ else if match "^azure" $labels.controller }}Azure {{ end }}load balancer's
@@ -418,16 +448,24 @@ spec:
       expr: |
         topk by (cluster, target_namespace, target_workload, reason) (1,
           0 * topk by (cluster, target_namespace, target_service, service_port) (1,
-            max by (cluster, target_namespace, target_service, service_port, target_workload, reason) (
+            max by (cluster, target_namespace, target_service, service_port, target_workload, reason, stage) (
               count_over_time(probelens_backend_verdict{verdict="at-risk"}[90s])
+              and on (cluster, target_namespace, target_service, service_port) (
+                last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+                or last_over_time(probelens_backend_verdict{verdict="at-risk"}[90s] offset 10m)
+              )
             )
           )
           * on (cluster, target_namespace, target_service, service_port) group_left (frontend, controller) topk by (cluster, target_namespace, target_service, service_port) (1,
             group by (cluster, target_namespace, target_service, service_port, frontend, controller) (last_over_time(probelens_backend_info[5m]))
           ) + 1
         )
+        * on (cluster, target_namespace, target_service, service_port) group_left () (
+          sum by (cluster, target_namespace, target_service, service_port) (max by (cluster, target_namespace, target_service, service_port, target_workload) (last_over_time(probelens_backend_pods{state="failing"}[90s])))
+          or 0 * group by (cluster, target_namespace, target_service, service_port) (last_over_time(probelens_backend_info[5m]))
+        )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname=~"Probelens.+", prober!="", alertstate="firing"}[2m])
-      for: 15m
+      for: 5m
       labels:
         severity: warning
     - alert: ProbelensBlind

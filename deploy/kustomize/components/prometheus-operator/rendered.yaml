@@ -69,16 +69,17 @@ spec:
       annotations:
         description: 'Service {{ with $labels.target_namespace }}{{ . }}/{{ end }}{{
           $labels.target_service }}, port {{ $labels.service_port }}, behind {{ $labels.frontend
-          }} is failing{{ with $labels.reason }}: {{ . }}{{ end }}. Run: probelens check
-          {{ with $labels.target_namespace }}-n {{ . }} {{ end }}svc/{{ $labels.target_service
-          }}'
+          }} is failing{{ with $labels.stage }} at the {{ . }} stage{{ end }}{{ with
+          $labels.reason }}: {{ . }}{{ end }}. {{ if $value }}Ready pods that fail the
+          check: {{ $value }}. {{ end }}Run: probelens check {{ with $labels.target_namespace
+          }}-n {{ . }} {{ end }}svc/{{ $labels.target_service }}'
         runbook_url: docs/runbook.md#probelensbackendfailing
         summary: A backend of the {{ if match "^aws" $labels.controller }}AWS {{ else
           if match "^azure" $labels.controller }}Azure {{ end }}load balancer is failing
       expr: |
         topk by (cluster, target_namespace, target_workload, reason) (1,
           0 * topk by (cluster, target_namespace, target_service, service_port) (1,
-            max by (cluster, target_namespace, target_service, service_port, target_workload, reason) (
+            max by (cluster, target_namespace, target_service, service_port, target_workload, reason, stage) (
               (count_over_time(probelens_backend_verdict{verdict="failing"}[90s]) or 0 * last_over_time(probelens_backend_verdict{verdict="failing"}[5m]))
               and on (cluster, target_namespace, target_service, service_port) (
                 (
@@ -102,6 +103,10 @@ spec:
           * on (cluster, target_namespace, target_service, service_port) group_left (frontend, controller) topk by (cluster, target_namespace, target_service, service_port) (1,
             group by (cluster, target_namespace, target_service, service_port, frontend, controller) (last_over_time(probelens_backend_info[5m]))
           ) + 1
+        )
+        * on (cluster, target_namespace, target_service, service_port) group_left () (
+          sum by (cluster, target_namespace, target_service, service_port) (max by (cluster, target_namespace, target_service, service_port, target_workload) (last_over_time(probelens_backend_pods{state="failing"}[90s])))
+          or 0 * group by (cluster, target_namespace, target_service, service_port) (last_over_time(probelens_backend_info[5m]))
         )
         unless on (cluster, target_namespace, target_workload) (
           last_over_time(ALERTS{alertname=~"Probelens.+", prober!="", severity="critical", alertstate="firing"}[5m])
@@ -180,6 +185,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensProtocolMismatch
@@ -224,6 +233,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensCheckSlow
@@ -268,6 +281,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensNotListening
@@ -311,6 +328,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensCheckFailing
@@ -355,6 +376,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensCheckSilent
@@ -399,6 +424,10 @@ spec:
           )
         )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname="ProbelensBackendFailing", alertstate="firing"}[2m])
+        unless on (cluster, target_namespace, target_workload) (
+          last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+          and on (cluster, job, instance) min_over_time(probelens_source_up[90s]) == 1
+        )
       labels:
         severity: critical
     - alert: ProbelensUnreadyButLbHealthy
@@ -446,9 +475,10 @@ spec:
       annotations:
         description: 'Service {{ with $labels.target_namespace }}{{ . }}/{{ end }}{{
           $labels.target_service }}, port {{ $labels.service_port }}, behind {{ $labels.frontend
-          }} is at risk{{ with $labels.reason }}: {{ . }}{{ end }}. Run: probelens check
-          {{ with $labels.target_namespace }}-n {{ . }} {{ end }}svc/{{ $labels.target_service
-          }}'
+          }} is at risk{{ with $labels.stage }} at the {{ . }} stage{{ end }}{{ with
+          $labels.reason }}: {{ . }}{{ end }}. {{ if $value }}Ready pods that fail the
+          check: {{ $value }}. {{ end }}Run: probelens check {{ with $labels.target_namespace
+          }}-n {{ . }} {{ end }}svc/{{ $labels.target_service }}'
         runbook_url: docs/runbook.md#probelensbackendatrisk
         summary: A backend may come to fail the {{ if match "^aws" $labels.controller
           }}AWS {{ else if match "^azure" $labels.controller }}Azure {{ end }}load balancer's
@@ -456,16 +486,24 @@ spec:
       expr: |
         topk by (cluster, target_namespace, target_workload, reason) (1,
           0 * topk by (cluster, target_namespace, target_service, service_port) (1,
-            max by (cluster, target_namespace, target_service, service_port, target_workload, reason) (
+            max by (cluster, target_namespace, target_service, service_port, target_workload, reason, stage) (
               count_over_time(probelens_backend_verdict{verdict="at-risk"}[90s])
+              and on (cluster, target_namespace, target_service, service_port) (
+                last_over_time(probelens_backend_verdict{verdict="at-risk", reason="pods-failing"}[90s])
+                or last_over_time(probelens_backend_verdict{verdict="at-risk"}[90s] offset 10m)
+              )
             )
           )
           * on (cluster, target_namespace, target_service, service_port) group_left (frontend, controller) topk by (cluster, target_namespace, target_service, service_port) (1,
             group by (cluster, target_namespace, target_service, service_port, frontend, controller) (last_over_time(probelens_backend_info[5m]))
           ) + 1
         )
+        * on (cluster, target_namespace, target_service, service_port) group_left () (
+          sum by (cluster, target_namespace, target_service, service_port) (max by (cluster, target_namespace, target_service, service_port, target_workload) (last_over_time(probelens_backend_pods{state="failing"}[90s])))
+          or 0 * group by (cluster, target_namespace, target_service, service_port) (last_over_time(probelens_backend_info[5m]))
+        )
         unless on (cluster, target_namespace, target_workload) last_over_time(ALERTS{alertname=~"Probelens.+", prober!="", alertstate="firing"}[2m])
-      for: 15m
+      for: 5m
       labels:
         severity: warning
     - alert: ProbelensBlind

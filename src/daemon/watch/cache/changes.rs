@@ -27,10 +27,6 @@ impl Changes {
         self.is_all_marked || !self.marked.is_empty()
     }
 
-    pub fn has_deferred(&self) -> bool {
-        !self.deferred.is_empty()
-    }
-
     pub fn mark(&mut self, namespace: &str) {
         self.marked.insert(namespace.to_owned());
     }

@@ -1,6 +1,8 @@
-//! The cluster as the watches have told of it. It does no I/O, and time is an argument.
+//! The cluster as the watches have told of it. It does no I/O, and reads no clock.
 
+mod allowance;
 mod changes;
+mod feed;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -9,13 +11,15 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::clients::kubernetes::{ApiError, WatchEvent, WatchScope};
+use crate::clients::kubernetes::{ApiError, WatchEvent};
 use crate::clouds;
-use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, PODS};
+use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, NAMESPACES, PODS};
 use crate::k8s::{Event, LoadError, Name, Object, Refusal, Store};
 use crate::lb::network::mesh_wide_namespace;
 use crate::sources::node::Namespaces;
+use allowance::Allowance;
 use changes::{Changes, is_spare_or_absent};
+pub use feed::Feed;
 use state::{Watch, WatchState};
 
 /// An Event that probelens raised before this process started.
@@ -38,41 +42,54 @@ pub struct ClusterCache {
     /// The objects that could not be understood, by the index of their watch.
     unreadable: BTreeSet<(usize, Name)>,
     earlier_events: Vec<EarlierEvent>,
+    allowance: Allowance,
 }
 
 impl ClusterCache {
-    /// A watch is known by the index of its scope.
-    pub fn new(scopes: &[WatchScope], namespaces: Namespaces) -> Self {
+    /// A watch is known by the index of its feed.
+    pub fn new(feeds: &[Feed], namespaces: Namespaces) -> Self {
         let mut store = Store::default();
         store.is_from_cluster = true;
         Self {
             store,
-            watches: scopes.iter().map(Watch::new).collect(),
+            watches: feeds.iter().map(Watch::new).collect(),
             changes: Changes::new(namespaces),
             awaits_provider: false,
             unreadable: BTreeSet::new(),
             earlier_events: Vec::new(),
+            allowance: Allowance::default(),
         }
     }
 
-    pub fn apply(&mut self, index: usize, event: WatchEvent, now: Timestamp) {
+    pub fn apply(&mut self, index: usize, event: WatchEvent) {
         match event {
             WatchEvent::Applied(name, object) => self.change(index, name, Some(object)),
             WatchEvent::Deleted(name) => self.change(index, name, None),
-            WatchEvent::Listed { names, .. } => self.replace(index, &names, None),
+            WatchEvent::Listed { names, .. } => {
+                self.replace(index, &names, None);
+                // After a failure, only an open watch shows that it is over.
+                if matches!(self.watches[index].state, WatchState::Starting) {
+                    self.watches[index].state = WatchState::Current;
+                }
+            }
             WatchEvent::Watching => self.watches[index].state = WatchState::Current,
-            WatchEvent::Failed { verb, error } => self.fail(index, verb, error, now),
+            WatchEvent::Failed { verb, error, heard_at } => self.fail(index, verb, error, heard_at),
         }
     }
 
+    /// Whether its objects can be judged, and its pods asked.
+    pub fn is_current(&self) -> bool {
+        !self.is_loading() && self.outage_since().is_none()
+    }
+
     /// Whether some kind has yet to answer for the first time.
-    pub fn is_loading(&self) -> bool {
+    fn is_loading(&self) -> bool {
         self.awaits_provider
             || self.watches.iter().any(|watch| matches!(watch.state, WatchState::Starting))
     }
 
-    /// When the API server went out of reach, if it still is. Judging a mix of old and new objects
-    /// would give false findings, so an outage lasts until every watch is back.
+    /// In an outage, the last contact of the watch that has been cut off longest. Judging a mix of
+    /// old and new objects would give false findings, so an outage lasts until every watch is back.
     pub fn outage_since(&self) -> Option<Timestamp> {
         self.watches.iter().filter_map(Watch::outage).map(|(since, _)| since).min()
     }
@@ -93,7 +110,7 @@ impl ClusterCache {
     fn add(&mut self, index: usize, object: Object) -> Result<(), LoadError> {
         let watch = &self.watches[index];
         let tree = &object.tree;
-        if watch.scope.resource == &EVENTS && Event::is_own(&object) {
+        if watch.resource() == &EVENTS && Event::is_own(&object) {
             if let (false, Ok(time)) = (watch.has_listed, tree["lastTimestamp"].text().parse()) {
                 self.earlier_events.push(EarlierEvent {
                     uid: tree["involvedObject"]["uid"].text(),
@@ -104,12 +121,14 @@ impl ClusterCache {
             }
             return Ok(());
         }
+        self.allowance.admit(index, &object)?;
         clouds::add_to(&mut self.store, object).map(drop)
     }
 
     /// Adds or replaces an object, or with `None` removes it.
     fn change(&mut self, index: usize, name: Name, object: Option<Result<Object, LoadError>>) {
-        let resource = self.watches[index].scope.resource;
+        let resource = self.watches[index].resource();
+        self.allowance.release(index, |other| *other == name);
         let may_wait = resource == &PODS
             && self.watches[index].has_listed
             && !self.changes.has(&name.namespace)
@@ -118,23 +137,24 @@ impl ClusterCache {
         if !matches!(added, Some(Ok(()))) {
             self.store.remove(resource, &name);
         }
-        if may_wait && is_spare_or_absent(&self.store, &name) {
+        // A route, a Gateway or a class can bear on the backends of any namespace.
+        let bears_on_all = !resource.is_namespaced
+            || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource)
+            || mesh_wide_namespace(resource) == Some(&name.namespace);
+        if resource == &NAMESPACES {
+            self.changes.mark(&name.name);
+        } else if may_wait && is_spare_or_absent(&self.store, &name) {
             self.changes.defer(&name.namespace);
+        } else if bears_on_all {
+            self.changes.mark_all();
         } else {
             self.changes.mark(&name.namespace);
-        }
-        // A route, a Gateway or a class can bear on the backends of any namespace.
-        if !resource.is_namespaced
-            || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource)
-            || mesh_wide_namespace(resource) == Some(&name.namespace)
-        {
-            self.changes.mark_all();
         }
         self.note_readability(index, name, added.and_then(Result::err));
     }
 
     fn note_readability(&mut self, index: usize, name: Name, error: Option<LoadError>) {
-        let resource = self.watches[index].scope.resource;
+        let resource = self.watches[index].resource();
         let namespace = name.namespace.clone();
         if let Some(error) = error {
             let refusal = Refusal::Unreadable { cause: error.cause };
@@ -156,11 +176,15 @@ impl ClusterCache {
         for (_, name) in Vec::from_iter(self.unreadable.iter().filter(is_gone).cloned()) {
             self.note_readability(index, name, None);
         }
+        self.allowance.release(index, |name| !names.contains(name));
         let watch = &mut self.watches[index];
-        let resource = watch.scope.resource;
-        let namespace = watch.scope.namespace.as_deref();
-        let is_elsewhere = |name: &Name| namespace.is_some_and(|own| own != name.namespace);
-        self.store.retain(resource, |name| is_elsewhere(name) || names.contains(name));
+        let resource = watch.resource();
+        let namespace = watch.feed.scope.namespace.as_deref();
+        let others = watch.feed.others_objects(&self.store);
+        self.store.retain(resource, |name| {
+            let is_elsewhere = namespace.is_some_and(|own| own != name.namespace);
+            is_elsewhere || others.contains(name) || names.contains(name)
+        });
         watch.has_listed = refusal.is_none();
         let coverage = &mut self.store.coverage;
         if let Some(refusal) = refusal {
@@ -172,7 +196,7 @@ impl ClusterCache {
         }
     }
 
-    fn fail(&mut self, index: usize, verb: &'static str, error: ApiError, now: Timestamp) {
+    fn fail(&mut self, index: usize, verb: &'static str, error: ApiError, since: Timestamp) {
         let watch = &self.watches[index];
         let nothing = BTreeSet::new();
         self.watches[index].state = match (&watch.state, &error) {
@@ -188,11 +212,7 @@ impl ClusterCache {
                 self.replace(index, &nothing, Some(Refusal::Forbidden { verb }));
                 WatchState::Refused(error)
             }
-            (state, _) => {
-                let since = match state {
-                    WatchState::Interrupted { since, .. } => *since,
-                    _ => now,
-                };
+            _ => {
                 if !watch.has_listed {
                     let refusal = Refusal::Failed { verb, error: error.to_string() };
                     self.replace(index, &nothing, Some(refusal));

@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::clients::kubernetes::{ApiError, WatchScope};
+use super::Feed;
+use crate::clients::kubernetes::ApiError;
+use crate::k8s::Resource;
 use crate::k8s::resource::{PODS, SERVICES};
 
 #[derive(Debug, Clone)]
@@ -13,7 +15,7 @@ pub enum WatchState {
     Absent,
     /// None of its objects are known.
     Refused(ApiError),
-    /// Its objects, if any, are from before `since`.
+    /// Its objects, if any, are as of `since`.
     Interrupted {
         since: Timestamp,
         error: ApiError,
@@ -22,20 +24,24 @@ pub enum WatchState {
 
 #[derive(Debug)]
 pub struct Watch {
-    pub scope: WatchScope,
+    pub feed: Feed,
     pub state: WatchState,
     pub has_listed: bool,
 }
 
 impl Watch {
-    pub fn new(scope: &WatchScope) -> Self {
-        Self { scope: scope.clone(), state: WatchState::Starting, has_listed: false }
+    pub fn new(feed: &Feed) -> Self {
+        Self { feed: feed.clone(), state: WatchState::Starting, has_listed: false }
+    }
+
+    pub fn resource(&self) -> &'static Resource {
+        self.feed.scope.resource
     }
 
     pub fn error(&self) -> Option<String> {
         match &self.state {
             WatchState::Refused(error) | WatchState::Interrupted { error, .. } => {
-                Some(format!("cannot watch {}: {error}", self.scope.resource.plural))
+                Some(format!("cannot watch {}: {error}", self.resource().plural))
             }
             WatchState::Starting | WatchState::Current | WatchState::Absent => None,
         }
@@ -44,7 +50,7 @@ impl Watch {
     /// A server error for one other kind, as from a broken webhook, is not an outage.
     pub fn outage(&self) -> Option<(Timestamp, &ApiError)> {
         let WatchState::Interrupted { since, error } = &self.state else { return None };
-        let is_core = [&PODS, &SERVICES].contains(&self.scope.resource);
+        let is_core = [&PODS, &SERVICES].contains(&self.resource());
         let is_unreachable = matches!(error, ApiError::Unreachable(_) | ApiError::Unauthorized);
         (is_unreachable || (is_core && error.is_outage())).then_some((*since, error))
     }

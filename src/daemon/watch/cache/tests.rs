@@ -3,6 +3,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::*;
+use crate::clients::kubernetes::WatchScope;
 use crate::k8s::resource::SERVICES;
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
@@ -11,7 +12,7 @@ const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 fn loaded() -> ClusterCache {
     let of = |namespace: &str| WatchScope::new(&SERVICES, Some(namespace.to_owned()));
     let scopes = [of("a"), of("b"), WatchScope::new(&GATEWAYS, None)];
-    let mut cache = ClusterCache::new(&scopes, Namespaces::default());
+    let mut cache = ClusterCache::new(&scopes.map(Feed::from), Namespaces::default());
     list(&mut cache, 0, &["a"]);
     list(&mut cache, 1, &["b"]);
     assert!(cache.is_loading());
@@ -25,14 +26,14 @@ fn list(cache: &mut ClusterCache, index: usize, namespaces: &[&str]) {
     for name in &names {
         let json = json!({"metadata": {"namespace": name.namespace, "name": name.name}});
         let object = Object::from_api(&SERVICES, json);
-        cache.apply(index, WatchEvent::Applied(name.clone(), object), NOW);
+        cache.apply(index, WatchEvent::Applied(name.clone(), object));
     }
-    cache.apply(index, WatchEvent::Listed { names, began: Instant::now() }, NOW);
-    cache.apply(index, WatchEvent::Watching, NOW);
+    cache.apply(index, WatchEvent::Listed { names, began: Instant::now() });
+    cache.apply(index, WatchEvent::Watching);
 }
 
 fn fail(cache: &mut ClusterCache, index: usize, error: ApiError) {
-    cache.apply(index, WatchEvent::Failed { verb: "list", error }, NOW);
+    cache.apply(index, WatchEvent::Failed { verb: "list", error, heard_at: NOW });
 }
 
 #[test]
@@ -77,7 +78,8 @@ fn neither_an_absent_kind_nor_one_that_errs_is_an_outage() {
 
 #[test]
 fn a_change_to_a_pod_can_wait_only_while_a_replica_is_ready() {
-    let mut cache = ClusterCache::new(&[WatchScope::new(&PODS, None)], Namespaces::default());
+    let mut cache =
+        ClusterCache::new(&[WatchScope::new(&PODS, None).into()], Namespaces::default());
     list(&mut cache, 0, &[]);
     let mut is_urgent = |pod: &str, ready: Option<&str>| {
         let name = Name::new("shop", pod);
@@ -90,7 +92,7 @@ fn a_change_to_a_pod_can_wait_only_while_a_replica_is_ready() {
             Some(_) => WatchEvent::Applied(name, Object::from_api(&PODS, json)),
             None => WatchEvent::Deleted(name),
         };
-        cache.apply(0, event, NOW);
+        cache.apply(0, event);
         !cache.changes.take(&cache.store, [].iter()).is_empty()
     };
     assert!(is_urgent("web-a", Some("True")));
@@ -107,6 +109,50 @@ fn a_change_to_a_pod_can_wait_only_while_a_replica_is_ready() {
 fn a_change_marks_only_its_own_namespace() {
     let mut cache = loaded();
     cache.changes.take(&cache.store, [].iter());
-    cache.apply(1, WatchEvent::Deleted(Name::new("b", "web")), NOW);
+    cache.apply(1, WatchEvent::Deleted(Name::new("b", "web")));
     assert_eq!(Vec::from_iter(cache.changes.take(&cache.store, [].iter())), ["b"]);
+}
+
+#[test]
+fn a_new_list_of_one_watch_of_events_keeps_those_of_the_others() {
+    let mut feeds = Feed::all(&Namespaces::default());
+    feeds.retain(|feed| feed.scope.resource == &EVENTS);
+    let mut cache = ClusterCache::new(&feeds, Namespaces::default());
+    let [first, second] = clouds::POD_EVENT_REASONS;
+    let events = [("Ingress", "Sync"), ("Pod", first), ("Pod", second)];
+    for (index, (kind, reason)) in events.into_iter().enumerate() {
+        let json = json!({
+            "metadata": {"namespace": "shop", "name": reason},
+            "involvedObject": {"kind": kind, "name": "web"}, "type": "Warning", "reason": reason,
+        });
+        let object = Object::from_api(&EVENTS, json);
+        cache.apply(index, WatchEvent::Applied(Name::new("shop", reason), object));
+    }
+    for (index, left) in [(1, 2), (0, 1), (2, 0)] {
+        list(&mut cache, index, &[]);
+        assert_eq!(cache.store.events().keys().count(), left);
+    }
+}
+
+#[test]
+fn a_namespace_whose_large_objects_outgrow_their_share_loses_only_its_own() {
+    let mut cache = loaded();
+    let add = |cache: &mut ClusterCache, index, namespace, number: u32| {
+        let name = Name::new(namespace, &format!("large-{number}"));
+        let annotations = json!({"file": "x".repeat(1_000_000)});
+        let metadata =
+            json!({"namespace": namespace, "name": name.name, "annotations": annotations});
+        let object = Object::from_api(&SERVICES, json!({"metadata": metadata}));
+        cache.apply(index, WatchEvent::Applied(name, object));
+    };
+    (0..40).for_each(|number| add(&mut cache, 0, "a", number));
+    (0..40).for_each(|_| add(&mut cache, 1, "b", 0));
+    let count = |namespace| cache.store.services().in_namespace(namespace).count();
+    assert_eq!((count("a"), count("b")), (1 + 33, 1 + 1));
+    assert!(!cache.store.coverage.is_complete(&SERVICES, "a"));
+    assert!(cache.store.coverage.is_complete(&SERVICES, "b"));
+
+    list(&mut cache, 0, &["a"]);
+    add(&mut cache, 0, "a", 0);
+    assert!(cache.store.coverage.is_complete(&SERVICES, "a"));
 }

@@ -19,9 +19,8 @@ pub async fn watch_node(
 ) {
     let source = format!("the pod watch of node {}", printable(&node));
     // The API server's cache is indexed by node.
-    let scope = WatchScope::new(&PODS, None)
-        .with_fields(&format!("spec.nodeName={node}"))
-        .listed_from_cache();
+    let scope =
+        WatchScope::new(&PODS, None).with_fields(&format!("spec.nodeName={node}")).for_every_node();
     let apply = |event| match event {
         WatchEvent::Applied(_, Ok(object)) => {
             store.send_if_modified(|store| {

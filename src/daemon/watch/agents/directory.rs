@@ -6,19 +6,23 @@ use std::net::SocketAddr;
 use crate::clients::kubernetes::{WatchEvent, WatchScope};
 use crate::k8s::resource::PODS;
 use crate::k8s::{Name, Pod};
-use crate::sources::node::agents::status_address;
+use crate::sources::node::agents::{Agent, status_address};
 
 const AGENT_LABEL: &str = "app.kubernetes.io/name=probelens";
 
 #[derive(Debug, PartialEq)]
-struct Agent {
+struct AgentPod {
     node: String,
     address: SocketAddr,
 }
 
 /// The running pods of the DaemonSet.
 #[derive(Debug, Default)]
-pub struct AgentDirectory(BTreeMap<Name, Agent>);
+pub struct AgentDirectory(BTreeMap<Name, AgentPod>);
+
+/// The address of each node's agent.
+#[derive(Debug)]
+pub struct NodeAgents(BTreeMap<String, SocketAddr>);
 
 impl AgentDirectory {
     /// Anyone can label a pod, so only those of probelens's own namespace are believed.
@@ -32,7 +36,7 @@ impl AgentDirectory {
             WatchEvent::Applied(name, object) => {
                 let pod = object.ok().and_then(|object| Pod::read(object).ok());
                 let agent = pod.filter(|pod| !pod.is_gone()).and_then(|pod| {
-                    Some(Agent { address: status_address(&pod)?, node: pod.status.node })
+                    Some(AgentPod { address: status_address(&pod)?, node: pod.status.node })
                 });
                 let has_changed = self.0.remove(&name) != agent;
                 self.0.extend(agent.map(|agent| (name, agent)));
@@ -47,9 +51,16 @@ impl AgentDirectory {
         }
     }
 
+    pub fn by_node(&self) -> NodeAgents {
+        NodeAgents(self.0.values().map(|agent| (agent.node.clone(), agent.address)).collect())
+    }
+}
+
+impl NodeAgents {
     /// A node's agent leaves a pod with a sidecar to that sidecar.
-    pub fn address_for(&self, pod: &Pod) -> Option<SocketAddr> {
-        let on_node = || self.0.values().find(|agent| agent.node == pod.status.node);
-        status_address(pod).or_else(|| on_node().map(|agent| agent.address))
+    pub fn beside(&self, pod: &Pod) -> Option<Agent> {
+        let sidecar = status_address(pod);
+        let address = sidecar.or_else(|| self.0.get(&pod.status.node).copied())?;
+        Some(Agent { address, is_sidecar: sidecar.is_some() })
     }
 }
