@@ -14,8 +14,7 @@ use super::{
 use crate::check::asking;
 use crate::clouds::unmodelled;
 use crate::findings::cause::{Circumstances, causes};
-use crate::k8s::resource::SERVICES;
-use crate::k8s::{Event, Frontend, Name, Object, Pod, Refusal, Store};
+use crate::k8s::{Event, Frontend, Name, Object, Pod, Refusal, Store, inference_pool};
 use crate::lb::{
     Backend, BackendId, Basis, Controller, Facts, Finding, Modelled, PodEvidence, PodProbe,
     Prediction, RecentFix, Target,
@@ -47,7 +46,13 @@ pub(super) fn judge(
     let is_judged = |backend: &Backend<'_>| {
         trial.map_or_else(|| options.takes(store, backend), |trial| trial.includes(backend))
     };
-    let modelled = topology.model_around(is_judged);
+    let mut modelled = topology.model_around(is_judged);
+    for (backend, modelled) in &mut modelled {
+        let live = evidence.get(&backend.id).and_then(|evidence| evidence.live_check.as_ref());
+        if let Some((model, live)) = modelled.model.as_mut().zip(live) {
+            model.adopt(live);
+        }
+    }
     let checked_paths = checked_paths(&modelled);
     let modelled = Vec::from_iter(modelled.iter().filter(|(backend, _)| is_judged(backend)));
     let mut filter = Filter::new(&options.ignored);
@@ -65,8 +70,15 @@ pub(super) fn judge(
         topology.frontends.iter().copied().filter(|(frontend, _)| is_wanted(&frontend.object)),
     );
     let events = events(store, &wanted, modelled.iter().map(|(backend, _)| &backend.id.service));
+    let mut of_groups = group_findings(store, &wanted);
+    let partly_judged = Vec::from_iter(wanted.iter().filter_map(|&(frontend, controller)| {
+        let backends =
+            Some(unmodelled::backends(frontend, controller)).filter(|it| !it.is_empty())?;
+        Some(Unclaimed { object: frontend.object.clone(), class: None, backends })
+    }));
     let frontends = Vec::from_iter(wanted.into_iter().map(|(frontend, controller)| {
         let mut findings = controller.validate_frontend(store, frontend);
+        findings.extend(of_groups.remove(&frontend.object.key()).unwrap_or_default());
         filter.apply(&mut findings, &[]);
         findings.sort_by_key(|finding| Reverse(finding.severity));
         frontend_report(store, frontend, controller, findings, &events)
@@ -110,22 +122,36 @@ pub(super) fn judge(
         options.takes_whole(object)
             && options.namespace.as_ref().is_none_or(|it| *it == object.name.namespace)
     };
-    let unmodelled = unmodelled::objects(store)
-        .filter(is_in_scope)
-        .map(|object| Unclaimed { object: object.clone(), class: None });
+    let unmodelled = unmodelled::objects(store).filter(is_in_scope).map(|object| Unclaimed {
+        object: object.clone(),
+        class: None,
+        backends: Vec::new(),
+    });
     let mut gaps = store.coverage.gaps();
     gaps.retain(|gap| gap.refusal != Refusal::Skipped && topology.is_narrowed_by(gap));
     gaps.retain(|gap| options.namespace.as_deref().is_none_or(|namespace| gap.covers(namespace)));
     Report {
         frontends,
         backends,
-        unclaimed: unclaimed.chain(unmodelled).collect(),
+        unclaimed: unclaimed.chain(partly_judged).chain(unmodelled).collect(),
         events,
         gaps,
         accepted: filter.accepted,
         unknown_codes: filter.unknown_codes,
         ..Report::default()
     }
+}
+
+fn group_findings<'s>(
+    store: &'s Store,
+    frontends: &[(&Frontend, &dyn Controller)],
+) -> HashMap<(&'s str, &'s Name), Vec<Finding>> {
+    let controllers = BTreeMap::from_iter(frontends.iter().map(|&(_, it)| (it.info().name, it)));
+    let mut findings: HashMap<_, Vec<_>> = HashMap::default();
+    for (frontend, finding) in controllers.values().flat_map(|it| it.validate_groups(store)) {
+        findings.entry(frontend.object.key()).or_default().push(finding);
+    }
+    findings
 }
 
 /// For each backend, the places in `names` of those that the cloud could have given its check.
@@ -165,8 +191,8 @@ fn backend_report(
     let Facts { backend, store, info, .. } = *facts;
     let service = store.services().get(&backend.id.service);
     let prediction = facts.prediction();
-    let is_unseen =
-        service.is_none() && !store.coverage.is_complete(&SERVICES, &backend.id.service.namespace);
+    let (kind, name) = inference_pool::identify(&backend.id.service);
+    let is_unseen = service.is_none() && !store.coverage.is_complete(kind, &name.namespace);
     let frontends: BTreeMap<_, _> =
         backend.frontends().map(|one| (one.object.key(), &one.object)).collect();
     let endpoints =
@@ -268,7 +294,8 @@ fn frontend_report(
         controller: info,
         findings,
         status: controller.frontend_status(store, frontend),
-        has_sync_error: errors.any(is_about_it),
+        has_sync_error: errors.any(is_about_it)
+            || events.iter().any(|event| controller.own_pod_reason() == Some(&event.reason)),
         has_backend: false,
         assumed_gateways: unseen.cloned().collect(),
     }
@@ -278,7 +305,7 @@ fn unclaimed_report(store: &Store, frontend: &Frontend) -> Unclaimed {
     let of_gateway = frontend.gateways.iter().find_map(|gateway| store.gateway_class(gateway));
     let class =
         frontend.annotated_class().or(frontend.class_name().or(of_gateway).map(str::to_owned));
-    Unclaimed { object: frontend.object.clone(), class }
+    Unclaimed { object: frontend.object.clone(), class, backends: Vec::new() }
 }
 
 /// The newest of each reason for each object.
@@ -297,10 +324,15 @@ fn events<'a>(
     }
     judged.extend(services.map(|service| ("Service", service)));
 
+    let of_own_pods =
+        BTreeSet::from_iter(frontends.iter().filter_map(|(_, it)| it.own_pod_reason()));
     let mut events: Vec<_> = store
         .events()
         .values()
-        .filter(|event| judged.contains(&(event.kind.as_str(), &event.name)))
+        .filter(|event| {
+            judged.contains(&(event.kind.as_str(), &event.name))
+                || of_own_pods.contains(event.reason.as_str())
+        })
         .collect();
     events.sort_by_key(|event| Reverse(event.time));
     let mut seen = BTreeSet::new();

@@ -63,6 +63,8 @@ pub struct Unclaimed {
     pub object: Object,
     /// Its own class, or for a route that of its Gateway. `None` if it has none.
     pub class: Option<String>,
+    /// Where the frontend itself is judged, the backends that are not.
+    pub backends: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -23,7 +23,7 @@ use crate::lb::{Controller, Fix, Topology};
 use crate::model::intent::Intent;
 use crate::model::probers::Prober;
 
-pub use provider::{has_class, provider_of, provider_of_node};
+pub use provider::{by_marks, has_class, provider_of, provider_of_node};
 
 /// The reasons of Normal events that can call for the user to act. Others only tell of progress.
 const TELLING_REASONS: [&str; 2] = ["XPN", no_health_check::WITHOUT_CHECK];
@@ -39,6 +39,11 @@ pub static CONTROLLERS: &[&dyn Controller] = &[
     &gke::service::LoadBalancer,
     &aws::Alb,
     &aws::Nlb,
+    &aws::PROVIDER_NLB,
+    &aws::CLASSIC,
+    &aws::ALB_GATEWAY,
+    &aws::NLB_GATEWAY,
+    &aws::OwnBinding,
     &azure::ApplicationGateway,
     &azure::LoadBalancer,
 ];

@@ -1,5 +1,5 @@
 use super::{mesh_blocks, network_policy_blocks, not_listening};
-use crate::lb::{Basis, ClosedGate, Facts, Finding, Fix, Rule};
+use crate::lb::{Basis, Facts, Finding, Fix, Rule};
 use crate::model::phrases::joined;
 use crate::model::stages::{Severity, Stage};
 
@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     stage: Stage::Network,
     severity: Severity::Critical,
     summary: "the cloud's firewall does not admit the health checkers",
-    explanation: "Google's checks come from 35.191.0.0/16, and a VPC denies whatever no rule allows. GKE makes the rule itself, but cannot in a Shared VPC without permissions in the host project. A deny rule or a firewall policy can also come before it. It takes `probelens check --cloud` to see this. Where a rule that could decide cannot be judged, the finding is `info`, with the reason `unknown`.\n\nOn AWS the reason is `security-group`: a pod's readiness gate says that its check times out, while the pod answers probelens.",
+    explanation: "Google's checks come from 35.191.0.0/16, and a VPC denies whatever no rule allows. GKE makes the rule itself, but cannot in a Shared VPC without permissions in the host project. A deny rule or a firewall policy can also come before it. It takes `probelens check --cloud` to see this. Where a rule that could decide cannot be judged, the finding is `info`, with the reason `unknown`.\n\nOn AWS, `security-group` means that a pod answers while its readiness gate says that the check times out, or that the controller cannot open the targets' groups. With `own-groups`, it was told not to.",
     fix: "On GKE, add a rule that admits the checkers to the checked port, ahead of any rule that denies them. `probelens check --cloud` prints the command with your project, network, tags and port. In a Shared VPC, run it in the host project.\n\nOn AWS, let the security groups of the nodes or pods admit the load balancer to the checked port.",
     conditions: &[in_live_state, check_times_out],
     on_pod: None,
@@ -27,23 +27,34 @@ fn in_live_state(facts: &Facts<'_, '_>) -> Option<Finding> {
 }
 
 fn check_times_out(facts: &Facts<'_, '_>) -> Option<Finding> {
-    let answers = |gate: &&ClosedGate| {
-        let asked = facts.transcripts().find(|asked| asked.pod.name == gate.pod);
-        let answer =
-            asked.and_then(|asked| asked.of_check()?.answer().map(|answer| (asked, answer)));
-        answer.is_some_and(|(asked, it)| {
-            it.outcome.status().is_some() && !it.is_later_than(asked.plan.check.timeout)
-        })
-    };
-    let gate = facts.reported.closed_gates.iter().filter(|gate| gate.is_timeout).find(answers)?;
     let info = facts.info;
+    let mut gates = facts.reported.closed_gates.iter().filter(|gate| gate.is_timeout);
+    let (gate, caller) = gates.find_map(|gate| Some((gate, answered_caller(facts, &gate.pod)?)))?;
     let message = format!(
-        "{}'s check of pod {} times out, and the pod answers probelens at once. So something \
+        "{}'s check of pod {} times out, and the pod answers {caller} on that port. So something \
          between them drops it, most likely {}",
         info.cloud, gate.pod, info.firewall
     );
-    let finding =
-        RULE.finding(facts.at_port(), message).reason("security-group").basis(Basis::Seen);
+    // A file is a record of the past.
+    let severity = if facts.store.is_from_cluster { Severity::Critical } else { Severity::Warning };
+    let finding = RULE.finding(facts.at_port(), message).severity(severity);
+    let finding = finding.reason("security-group").basis(Basis::Seen);
     let causes = [&network_policy_blocks::RULE, &mesh_blocks::RULE, &not_listening::RULE];
     Some(finding.follows(causes).fix(facts.model?.admit_checkers()))
+}
+
+/// Who gets an answer in time from the checked port of a pod. A wrong path gets one too.
+fn answered_caller(facts: &Facts<'_, '_>, pod: &str) -> Option<&'static str> {
+    let asked = facts.transcripts().find(|asked| asked.pod.name == pod);
+    if let Some((asked, answer)) = asked.and_then(|it| Some((it, it.of_check()?.answer()?))) {
+        let check = &asked.plan.check;
+        let is_answer = answer.outcome.status().is_some() || check.accepts(answer);
+        return (is_answer && !answer.is_later_than(check.timeout)).then_some("probelens");
+    }
+    // Its containers are ready, so its readiness probe is answered within that probe's timeout.
+    let prediction = facts.check_at_pods()?;
+    let probe = prediction.readiness.filter(|it| it.port() == prediction.checked_port())?;
+    let is_as_patient = prediction.check.timing.timeout_seconds >= probe.spec.timeout_seconds;
+    let shows_as_much = probe.http().is_some() || !prediction.check.protocol.has_paths();
+    (is_as_patient && shows_as_much).then_some("the kubelet")
 }

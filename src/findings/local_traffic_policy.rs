@@ -9,11 +9,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Network,
     severity: Severity::Warning,
     summary: "with externalTrafficPolicy Local, nodes that run no pod drop what reaches them",
-    explanation: "A load balancer that goes through the nodes checks every one, and one with no ready pod drops the check. Traffic still flows through the others, but the backend looks unhealthy, and requests fail for a while whenever a pod moves. It is not reported for a DaemonSet.\n\nAn NLB asks kube-proxy instead. Over TCP that check passes even on a node with no pod, and connections to that node are dropped.",
+    explanation: "A load balancer that goes through the nodes checks every one, and one with no ready pod drops the check. Traffic still flows through the others, but the backend looks unhealthy, and requests fail for a while whenever a pod moves. It is not reported for a DaemonSet.\n\nA LoadBalancer Service asks kube-proxy instead, so such nodes are unhealthy `by-design`, which is `info`. Over TCP that check passes even on a node with no pod, and connections to that node are dropped.",
     fix: "Behind an Ingress, set `externalTrafficPolicy: Cluster`, or make the pods the targets: \
         NEGs on GKE, and the target type `ip` on AWS. The client's address is in X-Forwarded-For \
         either way. For an NLB, check over HTTP.",
-    conditions: &[empty_nodes_fail, empty_nodes_pass],
+    conditions: &[empty_nodes_fail, empty_nodes_pass, empty_nodes_are_left_out],
     on_pod: None,
 };
 
@@ -61,4 +61,19 @@ fn empty_nodes_pass(facts: &Facts<'_, '_>) -> Option<Finding> {
         CheckFields::of_protocol(Protocol::Http),
     );
     Some(RULE.finding(prediction.settings.as_ref()?.at.protocol.clone(), message).fix(fix))
+}
+
+fn empty_nodes_are_left_out(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let prediction = facts.prediction().filter(|it| it.can_be_judged && !it.checks_pods)?;
+    let Prediction { target, check, .. } = prediction;
+    let asks_for_pods = check.port == target.service.health_check_node_port();
+    let is_on_every_node = target.pods.iter().any(|pod| pod.owner.kind == "DaemonSet");
+    if !target.service.has_local_traffic_policy || !asks_for_pods || is_on_every_node {
+        return None;
+    }
+    let message = "with externalTrafficPolicy Local, each node that runs no ready pod is unhealthy \
+                   by design, and gets no traffic";
+    let finding =
+        RULE.finding(target.at_spec("externalTrafficPolicy"), message).reason("by-design");
+    Some(finding.severity(Severity::Info).fix(Fix::saying("Act only if every node is unhealthy.")))
 }

@@ -1,8 +1,7 @@
 use serde_json::Value as Json;
 
 use super::shared::references::{Misnamed, correct, make_it_seen, unseen};
-use crate::k8s::resource::SERVICES;
-use crate::k8s::{BackendRef, Name};
+use crate::k8s::{BackendRef, Name, inference_pool};
 use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
 use crate::lb::{Facts, Finding, Fix, Rule, Topology};
 use crate::model::stages::{Severity, Stage};
@@ -29,7 +28,9 @@ fn is_absent(facts: &Facts<'_, '_>) -> Option<Finding> {
     }
     let first = facts.backend.uses.first()?;
     let frontend = &first.frontend.object;
-    let is_sure = facts.store.coverage.is_complete(&SERVICES, &service.namespace);
+    let (resource, service) = &inference_pool::identify(service);
+    let kind = resource.kind;
+    let is_sure = facts.store.coverage.is_complete(resource, &service.namespace);
 
     if let Some(meant) = unused_service_like(facts.topology, first.reference) {
         let corrections =
@@ -43,21 +44,19 @@ fn is_absent(facts: &Facts<'_, '_>) -> Option<Finding> {
     }
 
     let mut finding = if is_sure {
-        let fix = Fix::saying(format!(
-            "Create the Service {service}, or correct its name in {frontend}."
-        ));
+        let fix =
+            Fix::saying(format!("Create the {kind} {service}, or correct its name in {frontend}."));
         RULE.finding(
             first.spot(),
-            format!("{frontend} names the Service {service}, which does not exist"),
+            format!("{frontend} names the {kind} {service}, which does not exist"),
         )
         .stops(facts.info)
         .fix(fix)
     } else {
-        let message =
-            format!("the Service {service} {}, so its check is unknown", unseen(frontend));
+        let message = format!("the {kind} {service} {}, so its check is unknown", unseen(frontend));
         RULE.finding(first.spot(), message)
             .severity(Severity::Info)
-            .fix(make_it_seen(frontend, "Service", service))
+            .fix(make_it_seen(frontend, kind, service))
     };
     if let Some(namespace) = facts.topology.namespace_of_service(&service.name) {
         finding.message += &format!(". There is one of that name in the namespace {namespace}");

@@ -60,6 +60,7 @@ register! {
     no_readiness_probe,
     strict_check,
     host_refused,
+    untrusted_certificate,
     lb_errors,
     short_keep_alive,
     short_timeout,

@@ -47,6 +47,10 @@ fn is_blocked(facts: &Facts<'_, '_>) -> Option<Finding> {
         (Some(_), _) => {
             format!("{subject} the checks to port {port}. The kubelet's probes are never blocked")
         }
+        (None, Senders::ProxySubnet(_)) => format!(
+            "{subject} the proxy-only subnet to port {port}. A regional load balancer sends users' \
+             requests from there, so they fail even while the check passes"
+        ),
         (None, _) => {
             format!(
                 "{subject} users' requests to port {port}. The check does not ask that port, \
@@ -83,6 +87,11 @@ fn admit(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, senders: Senders) -
         Senders::Ranges(_) | Senders::Nodes(_) => {
             format!("Admit {}'s ranges with a further NetworkPolicy.", facts.info.cloud)
         }
+        Senders::ProxySubnet(_) => {
+            "Add a policy that admits the proxies. This one admits all private addresses, those \
+             of other pods too: narrow it to your proxy-only subnet."
+                .to_owned()
+        }
         Senders::Private => {
             "Add a policy that admits the load balancer. This one admits all private addresses, \
              those of other pods too: narrow it to the load balancer's subnets."
@@ -100,7 +109,7 @@ fn admit(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, senders: Senders) -
             ranges => ranges.iter().map(Node::text).collect(),
         };
         rules.insert(0, rule(clients, target.serving_port()));
-    } else if facts.reported.is_regional && !matches!(senders, Senders::Private) {
+    } else if facts.reported.is_regional && !matches!(senders, Senders::ProxySubnet(_)) {
         fix = fix.caution(
             "Users' requests come from your proxy-only subnet, which must be admitted \
                 too.",

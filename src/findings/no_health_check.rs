@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     code: "no-health-check",
     stage: Stage::Rollout,
     severity: Severity::Warning,
-    summary: "GKE made a pod Ready because nothing checks its NEG",
-    explanation: "The event `LoadBalancerNegWithoutHealthCheck` says that the pod's NEG belonged to no backend service with a health check. The readiness gate then opens at once, so Ready says nothing of the load balancer, and a rollout does not wait for it.\n\nThat is normal for the first pods of a new load balancer. So it is a warning only for a recent event behind a standalone NEG, and it is left out once a check is seen.",
+    summary: "nothing is known to check the pods",
+    explanation: "The event `LoadBalancerNegWithoutHealthCheck` says that the pod's NEG belonged to no backend service with a health check. The readiness gate then opens at once, so Ready says nothing of the load balancer, and a rollout does not wait for it.\n\nThat is normal for the first pods of a new load balancer. So it is a warning only for a recent event behind a standalone NEG, and it is left out once a check is seen.\n\n`not-given` is `info`: the check of a standalone NEG or of your own TargetGroupBinding needs `--health-check`.",
     fix: "Add the NEG of every zone to a backend service that has a health check. Behind an \
         Ingress or a Gateway, GKE does that: if the event comes back with new pods, look for an \
         error in `kubectl describe`.",
@@ -17,6 +17,19 @@ pub static RULE: Rule = Rule {
 
 /// The reason of that Event, and of the gate.
 pub const WITHOUT_CHECK: &str = "LoadBalancerNegWithoutHealthCheck";
+
+/// For a check that the user has made in the cloud. `command` saves it as `check.json`.
+pub fn is_not_given(facts: &Facts<'_, '_>, command: String) -> Option<Finding> {
+    let is_created = facts.prediction()?.is_created;
+    if !is_created || facts.evidence.live_check.is_some() || facts.real_check_passes() == Some(true)
+    {
+        return None;
+    }
+    let message = "its check is your own, so no object of the cluster shows what it asks";
+    let fix = Fix::saying("Save it, and run this again with `--health-check check.json`:");
+    let finding = RULE.finding(facts.at_port(), message).reason("not-given").stage(Stage::Config);
+    Some(finding.severity(Severity::Info).fix(fix.run(command)))
+}
 
 fn gate_opened_unchecked(facts: &Facts<'_, '_>) -> Option<Finding> {
     let (prediction, pod) = (facts.prediction()?, facts.reported.unchecked_pod.as_ref()?);

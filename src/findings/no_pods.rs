@@ -14,12 +14,35 @@ pub static RULE: Rule = Rule {
     summary: "a Service selects no pods",
     explanation: "Nothing can answer, and a check that GKE creates now stays on `/` after the \
         pods arrive. In files it is only `info`, since the workload may be elsewhere. It is a \
-        warning where one workload has all of the selector's labels but one (`one-label`).",
+        warning where one workload has all of the selector's labels but one (`one-label`). With `no-selector`, which is `info`, something else sets the endpoints.",
     fix: "Compare the Service's selector with the labels of the pod template, which are not the \
         Deployment's own. `kubectl get pods --show-labels` lists them.",
-    conditions: &[selects_none],
+    conditions: &[selects_none, has_no_selector],
     on_pod: None,
 };
+
+fn has_no_selector(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let prediction = facts.prediction()?;
+    let Service { object, selector, r#type, .. } = prediction.target.service;
+    if !selector.is_empty() || r#type == "ExternalName" || facts.real_check_passes() == Some(true) {
+        return None;
+    }
+    let mut message = format!(
+        "{object} has no selector, so it has only the endpoints that something else gives it"
+    );
+    if let Some(probe) = prediction.copied_probe() {
+        message += &format!(
+            ". {} then copies the probe of any pod in the namespace that has the target port, \
+             here that of {}",
+            facts.info.builder, probe.pod.owner
+        );
+    }
+    let label = format!("kubernetes.io/service-name={}", object.name.name);
+    let fix = Fix::saying("Add a selector, unless this lists the endpoints that you expect:")
+        .kubectl(object, &["get", "endpointslices", "-l", &label]);
+    let finding = RULE.finding(facts.at_port(), message).reason("no-selector");
+    Some(finding.severity(Severity::Info).fix(fix))
+}
 
 fn selects_none(facts: &Facts<'_, '_>) -> Option<Finding> {
     let target = facts.target()?;

@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
     summary: "the load balancer checks a path that the readiness probe does not",
     explanation: "GKE Ingress checks `/` unless a BackendConfig says otherwise, or it could copy the readiness probe when it created the check. It never reads the probe again. GKE Gateway, AWS and Azure Load Balancer never read it at all.\n\nEven while both pass, the load balancer does not see what readiness sees, and putting `/` behind a login or a redirect will take the site down. It is only `info` where the check passes, and would fail on the probe's path.",
     fix: "Set the path in a BackendConfig, which updates the existing check. Editing the probe does not.\n\n    apiVersion: cloud.google.com/v1\n    kind: BackendConfig\n    metadata:\n      name: NAME\n    spec:\n      healthCheck:\n        requestPath: /READINESS-PATH\n\nThen annotate the Service, not the Ingress:\n\n    kubectl annotate service SERVICE 'cloud.google.com/backend-config={\"default\":\"NAME\"}'\n\nBehind a Gateway, set `requestPath` in a HealthCheckPolicy instead.\n\nOn AWS, set `alb.ingress.kubernetes.io/healthcheck-path` for an ALB, or `service.beta.kubernetes.io/aws-load-balancer-healthcheck-path` for an NLB. On Azure, set `service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path` on a LoadBalancer Service, or `appgw.ingress.kubernetes.io/health-probe-path` on an Application Gateway's Ingress. `probelens check` prints the right one, with the real names.",
-    conditions: &[is_set_by_hand, is_default, of_live_check, in_traffic],
+    conditions: &[is_set_by_hand, is_default, at_kube_proxy, in_traffic],
     on_pod: Some(PodRule { severity, describe }),
 };
 
@@ -30,7 +30,7 @@ fn is_set_by_hand(facts: &Facts<'_, '_>) -> Option<Finding> {
         readiness_probes.filter(|probe| probe.http().is_some() && probe.port() == port),
     );
     if let Some(probe) = on_port.iter().find(|probe| probe.path().as_ref() == Some(path)) {
-        return other_query(facts, settings, probe.http()?, path);
+        return other_query(facts, settings, &prediction.setter()?, probe.http()?, path);
     }
 
     let probe = on_port.first().copied().or(prediction.readiness)?;
@@ -49,7 +49,7 @@ fn is_set_by_hand(facts: &Facts<'_, '_>) -> Option<Finding> {
         let message = format!(
             "{} makes the load balancer check {path}, and the readiness probe asks for \
              {probe_path}",
-            settings.object
+            prediction.setter()?
         );
         RULE.finding(settings.at.path.clone(), message)
     };
@@ -60,6 +60,7 @@ fn is_set_by_hand(facts: &Facts<'_, '_>) -> Option<Finding> {
 fn other_query(
     facts: &Facts<'_, '_>,
     settings: &Settings,
+    setter: &str,
     probe: &HttpGet,
     path: &RequestPath,
 ) -> Option<Finding> {
@@ -68,8 +69,7 @@ fn other_query(
         return None;
     }
     let message = format!(
-        "both checkers ask for {path}, but the readiness probe has a query that {} does not",
-        settings.object
+        "both checkers ask for {path}, but the readiness probe has a query that {setter} does not"
     );
     let fix = Fix::saying(format!(
         "If {path} needs that query to answer 200, add it to the check's path, or check a path \
@@ -106,23 +106,25 @@ fn is_default(facts: &Facts<'_, '_>) -> Option<Finding> {
     Some(other_path::weigh(finding, facts, probe))
 }
 
-/// No object sets the check, and the cloud has described it.
-fn of_live_check(facts: &Facts<'_, '_>) -> Option<Finding> {
-    let prediction = facts
-        .prediction()
-        .filter(|it| it.check.origin == Origin::Unknown && it.check.path.is_none())?;
-    let (live, probe) = (facts.evidence.live_check.as_ref()?, prediction.readiness?);
-    let path = live.fields.path.as_ref()?;
-    let probe_path = probe.path().filter(|probe_path| probe_path != path)?;
+/// On the port of a Service with the Local policy it answers any path, but on its own only two.
+fn at_kube_proxy(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let prediction = facts.prediction().filter(|it| it.can_be_judged && !it.checks_pods)?;
+    let (port, path) = (prediction.check.port?, prediction.check.path.as_ref()?);
+    if Some(port) == prediction.target.service.health_check_node_port()
+        || matches!(path.as_str(), "/healthz" | "/livez")
+    {
+        return None;
+    }
     let message = format!(
-        "the health check {} asks for {path}, and the readiness probe asks for {probe_path}",
-        live.name
+        "the check asks kube-proxy on port {port} for {path}, and it serves only /healthz and \
+         /livez. So every node fails"
     );
-    Some(other_path::weigh(
-        RULE.finding(probe.spot(), message).fix(facts.point_at(probe)),
-        facts,
-        probe,
-    ))
+    let finding = RULE.finding(prediction.spot(|at| &at.port), message).reason("kube-proxy");
+    Some(
+        finding
+            .severity(Severity::Critical)
+            .fix(facts.point_at_path(&RequestPath::new("/healthz"))),
+    )
 }
 
 fn in_traffic(facts: &Facts<'_, '_>) -> Option<Finding> {

@@ -67,7 +67,7 @@ fn is_not_sent(facts: &Facts<'_, '_>) -> Option<Finding> {
         (false, false) => Severity::Info,
     };
     let mut fix = Fix::saying(capitalised(&advice(path.as_str(), &names)));
-    if can_set_host && host.is_some() && check.host.is_none() {
+    if can_set_host && names.iter().any(|name| name.eq_ignore_ascii_case("host")) {
         fix = facts.point_at(probe);
     }
     let message = format!(

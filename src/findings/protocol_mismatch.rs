@@ -2,6 +2,7 @@ use super::shared::bad_answer::check_http_port;
 use super::shared::seen;
 use super::wrong_check_port;
 use crate::lb::{Basis, Description, Facts, Finding, PodRule, Prediction, Rule};
+use crate::model::check::CheckFields;
 use crate::model::intent::Intent;
 use crate::model::observation::{Mismatch, Outcome};
 use crate::model::probers::Prober;
@@ -20,6 +21,7 @@ pub static RULE: Rule = Rule {
     conditions: &[
         |facts| seen::failure(&RULE, facts),
         of_check,
+        tls_to_kube_proxy,
         of_traffic,
         seen_in_users_request,
         is_likely,
@@ -40,6 +42,16 @@ fn of_check(facts: &Facts<'_, '_>) -> Option<Finding> {
     // A port can speak both, and then it is the answer that counts.
     let is_answered = facts.transcripts().any(|asked| asked.conclusion == Conclusion::Passes);
     (!is_answered).then(|| finding.follows([&wrong_check_port::RULE]))
+}
+
+fn tls_to_kube_proxy(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let prediction = facts.prediction().filter(|it| it.can_be_judged && !it.checks_pods)?;
+    let protocol = Some(prediction.check.protocol).filter(|protocol| protocol.is_tls())?;
+    let message = format!(
+        "the check asks kube-proxy in {protocol}, and it speaks only plain HTTP. So every node fails"
+    );
+    let fix = facts.set_check("Check over HTTP.", CheckFields::of_protocol(Protocol::Http));
+    Some(RULE.finding(prediction.spot(|at| &at.protocol), message).reason("kube-proxy").fix(fix))
 }
 
 fn of_traffic(facts: &Facts<'_, '_>) -> Option<Finding> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Name, Object};
+use super::{Name, Object, inference_pool};
 use crate::yaml::node::Value;
 use crate::yaml::{Invalid, Node, Port};
 
@@ -86,24 +86,24 @@ impl Frontend {
         Ok(Self { backends, gateways: Vec::new(), object })
     }
 
-    /// Reads an HTTPRoute or a GRPCRoute.
+    /// Reads a route of any protocol.
     pub fn read_route(object: Object) -> Result<Self, Invalid> {
         let spec = object.tree.map("spec")?;
-        let is =
-            |node: &Node, kind: &str| node["kind"].as_str().is_none_or(|stated| stated == kind);
-        let name_in = |node: &Node| {
-            let namespace = node["namespace"].as_str().unwrap_or(&object.name.namespace);
-            Name::new(namespace, &node["name"].text())
-        };
-        let gateways = spec.list("parentRefs")?.iter().filter(|parent| is(parent, "Gateway"));
+        let name_in = |node: &Node| referent(&object, node);
+        let gateways = spec.list("parentRefs")?.iter().filter(|parent| is_kind(parent, "Gateway"));
         let mut backends = Vec::new();
         for rule in spec.list("rules")? {
-            for node in rule.list("backendRefs")?.iter().filter(|node| is(node, "Service")) {
-                let port =
-                    Port::Number(node.port_number("port")?.ok_or_else(|| node.lacks("port"))?);
+            for node in rule.list("backendRefs")?.iter().filter(|node| leads_to_pods(node)) {
+                let (service, port) = if inference_pool::is_named_in(node) {
+                    let port = Port::Name(inference_pool::FIRST_PORT.to_owned());
+                    (inference_pool::key_of(&name_in(node)), port)
+                } else {
+                    let port = node.port_number("port")?.ok_or_else(|| node.lacks("port"))?;
+                    (name_in(node), Port::Number(port))
+                };
                 let matches = rule["matches"].items().iter();
                 let paths = matches.filter_map(|one| shared_text(&one["path"]["value"])).collect();
-                backends.push(BackendRef { paths, ..BackendRef::new(name_in(node), port, node) });
+                backends.push(BackendRef { paths, ..BackendRef::new(service, port, node) });
             }
         }
         Ok(Self { gateways: gateways.map(name_in).collect(), backends, object })
@@ -111,6 +111,28 @@ impl Frontend {
 
     pub fn is_ingress(&self) -> bool {
         self.object.kind == "Ingress"
+    }
+
+    /// Whether it is a route of HTTP or gRPC, and not one of mere connections.
+    pub fn is_request_route(&self) -> bool {
+        matches!(self.object.kind.as_str(), "HTTPRoute" | "GRPCRoute")
+    }
+
+    /// What a route sends traffic to that selects no pods, such as a ServiceImport.
+    pub fn other_backends(&self) -> impl Iterator<Item = &Node> {
+        let rules = self.object.tree["spec"]["rules"].items().iter();
+        rules.flat_map(|rule| rule["backendRefs"].items()).filter(|node| !leads_to_pods(node))
+    }
+
+    /// The `parentRefs` of a route that name this Gateway.
+    pub fn references_to<'a>(&'a self, gateway: &'a Name) -> impl Iterator<Item = &'a Node> {
+        let parents = self.object.tree["spec"]["parentRefs"].items().iter();
+        parents.filter(|node| is_kind(node, "Gateway") && referent(&self.object, node) == *gateway)
+    }
+
+    /// Whether a controller has given it an address.
+    pub fn has_address(&self) -> bool {
+        !self.object.tree["status"]["loadBalancer"]["ingress"].items().is_empty()
     }
 
     /// The class in the annotation, which is the older way to give one.
@@ -127,6 +149,19 @@ impl Frontend {
         let spec = &self.object.tree["spec"];
         !spec["defaultBackend"].is_null() || !spec["backend"].is_null()
     }
+}
+
+fn is_kind(reference: &Node, kind: &str) -> bool {
+    reference["kind"].as_str().is_none_or(|stated| stated == kind)
+}
+
+fn leads_to_pods(reference: &Node) -> bool {
+    is_kind(reference, "Service") || inference_pool::is_named_in(reference)
+}
+
+fn referent(route: &Object, reference: &Node) -> Name {
+    let namespace = reference["namespace"].as_str().unwrap_or(&route.name.namespace);
+    Name::new(namespace, &reference["name"].text())
 }
 
 fn shared_text(node: &Node) -> Option<Arc<str>> {

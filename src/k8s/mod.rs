@@ -11,6 +11,7 @@ mod from_api;
 mod from_file;
 mod frontend;
 pub mod helm;
+pub mod inference_pool;
 pub mod network_policy;
 pub mod object;
 mod pod;

@@ -65,6 +65,7 @@ pub struct Container {
 pub struct ContainerPort {
     pub name: String,
     pub number: u16,
+    pub is_tcp: bool,
     pub host_port: Option<u16>,
 }
 
@@ -261,6 +262,7 @@ impl ContainerPort {
             number: node
                 .port_number("containerPort")?
                 .ok_or_else(|| node.lacks("containerPort"))?,
+            is_tcp: node["protocol"].as_str().is_none_or(|protocol| protocol == "TCP"),
             host_port: node.port_number("hostPort")?,
         })
     }

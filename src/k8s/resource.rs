@@ -47,6 +47,30 @@ pub static GRPC_ROUTES: Resource =
     Resource::namespaced("GRPCRoute", GATEWAY_API, "grpcroutes", "GRPCRoutes are left out");
 pub static GATEWAYS: Resource =
     Resource::namespaced("Gateway", GATEWAY_API, "gateways", "their classes are assumed");
+pub static TCP_ROUTES: Resource =
+    Resource::namespaced("TCPRoute", GATEWAY_API, "tcproutes", "TCPRoutes are left out");
+pub static TLS_ROUTES: Resource =
+    Resource::namespaced("TLSRoute", GATEWAY_API, "tlsroutes", "TLSRoutes are left out");
+pub static UDP_ROUTES: Resource =
+    Resource::namespaced("UDPRoute", GATEWAY_API, "udproutes", "UDPRoutes are left out");
+pub static GATEWAY_CLASSES: Resource = Resource::of_cluster(
+    "GatewayClass",
+    GATEWAY_API,
+    "gatewayclasses",
+    "a class is known by its name",
+);
+pub static REFERENCE_GRANTS: Resource = Resource::namespaced(
+    "ReferenceGrant",
+    "gateway.networking.k8s.io/v1beta1",
+    "referencegrants",
+    "a route may lack the right to its Service",
+);
+pub static INFERENCE_POOLS: Resource = Resource::namespaced(
+    "InferencePool",
+    "inference.networking.k8s.io/v1",
+    "inferencepools",
+    "their checks are unknown",
+);
 pub static SERVICES: Resource =
     Resource::namespaced("Service", "v1", "services", "the checks are unknown");
 pub static PODS: Resource = Resource::namespaced("Pod", "v1", "pods", "the probes are unknown");

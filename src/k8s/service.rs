@@ -22,6 +22,7 @@ pub struct ServicePort {
     pub name: String,
     pub number: u16,
     pub is_tcp: bool,
+    pub is_udp: bool,
     pub target: Port,
     pub node_port: Option<u16>,
     pub app_protocol: String,
@@ -38,6 +39,7 @@ impl Service {
                 name: node["name"].text(),
                 number,
                 is_tcp: node["protocol"].as_str().is_none_or(|protocol| protocol == "TCP"),
+                is_udp: node["protocol"].as_str() == Some("UDP"),
                 target: node.port("targetPort")?.unwrap_or(Port::Number(number)),
                 node_port: node.port_number("nodePort")?,
                 app_protocol: node["appProtocol"].text(),
@@ -82,13 +84,18 @@ impl Service {
         self.r#type == "LoadBalancer" && allocates.to_json() == false && port.node_port.is_none()
     }
 
+    pub fn has_ipv6(&self) -> bool {
+        let families = self.object.tree["spec"]["ipFamilies"].items();
+        families.iter().any(|family| family.as_str() == Some("IPv6"))
+    }
+
     pub fn spec_line(&self, key: &str) -> u32 {
         self.object.tree["spec"][key].line
     }
 }
 
 impl ServicePort {
-    fn is(&self, wanted: &Port) -> bool {
+    pub fn is(&self, wanted: &Port) -> bool {
         match wanted {
             Port::Number(number) => self.number == *number,
             Port::Name(name) => self.name == *name,

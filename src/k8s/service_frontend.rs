@@ -4,8 +4,8 @@ use super::{BackendRef, Frontend, Name, Service, ServicePort};
 use crate::yaml::{Node, Port};
 
 impl Frontend {
-    /// It has a backend for each TCP port. `None` for a Service that asks for no load balancer, by
-    /// its type or by any annotation.
+    /// It has a backend for each number of a TCP or UDP port. `None` for a Service that asks for no
+    /// load balancer, by its type or by any annotation.
     pub(super) fn of_service(service: &Service) -> Option<Self> {
         let object = &service.object;
         if !service.is_load_balancer() && object.annotations().entries().next().is_none() {
@@ -15,8 +15,9 @@ impl Frontend {
         let backend = |port: &ServicePort| {
             let node = nodes.get(port.index)?;
 
-            port.is_tcp
-                .then(|| BackendRef::new(object.name.clone(), Port::Number(port.number), node))
+            let number = Port::Number(port.number);
+            let is_only_udp = port.is_udp && !service.port(&number)?.is_tcp;
+            (port.is_tcp || is_only_udp).then(|| BackendRef::new(object.name.clone(), number, node))
         };
         let mut backends = Vec::with_capacity(service.ports.len());
         backends.extend(service.ports.iter().filter_map(backend));

@@ -13,7 +13,7 @@ use super::resource::{GATEWAYS, INGRESS_CLASSES, NAMESPACES, Resource};
 use super::table::{Key, NameAndKind};
 use super::{
     BackendRef, Coverage, Event, Frontend, LoadError, Name, NetworkPolicy, Object, Pod, Service,
-    Table,
+    Table, inference_pool,
 };
 use crate::model::probers::Provider;
 use crate::model::spot_nodes::SPOT_LABELS;
@@ -97,13 +97,17 @@ impl Store {
         self.frontends().chain(self.service_frontends())
     }
 
-    /// Gives a frontend the backends that only its controller can read from it.
-    pub fn add_backends(&mut self, frontend: &Object, backends: Vec<BackendRef>) {
-        let key = (frontend.name.clone(), frontend.kind.clone());
-        if let Some(mut stored) = self.frontends.get(&key).cloned() {
-            stored.backends.extend(backends);
-            self.frontends_mut().insert(key, stored);
-        }
+    /// Gives an object the backends that only its controller can read from it. That makes it a
+    /// frontend, if it is none by its kind.
+    pub fn add_backends(&mut self, object: &Object, backends: Vec<BackendRef>) {
+        let key = (object.name.clone(), object.kind.clone());
+        let mut frontend = self.frontends.get(&key).cloned().unwrap_or_else(|| Frontend {
+            object: object.clone(),
+            gateways: Vec::new(),
+            backends: Vec::new(),
+        });
+        frontend.backends.extend(backends);
+        self.frontends_mut().insert(key, frontend);
     }
 
     /// The pods and pod templates of one namespace, in order of name.
@@ -229,7 +233,14 @@ impl Store {
                 let ingress = Frontend::read_ingress(object.require_name()?)?;
                 self.frontends_mut().insert((name, kind), ingress).map(|old| old.object.clone())
             }
-            ("gateway.networking.k8s.io", "HTTPRoute" | "GRPCRoute") => {
+            ("inference.networking.k8s.io", "InferencePool") => {
+                let pool = Service::of_pool(object.require_name()?)?;
+                self.services.insert(pool.key(), pool).map(|old| old.object.clone())
+            }
+            (
+                "gateway.networking.k8s.io",
+                "HTTPRoute" | "GRPCRoute" | "TCPRoute" | "TLSRoute" | "UDPRoute",
+            ) => {
                 let route = Frontend::read_route(object.require_name()?)?;
                 self.frontends_mut().insert((name, kind), route).map(|old| old.object.clone())
             }
@@ -253,6 +264,10 @@ impl Store {
                 self.pods.insert((name, kind), pod).map(|old| old.object.clone())
             }
             (group, _) => {
+                let key = (name.clone(), kind.clone());
+                if self.frontends.get(&key).is_some_and(|old| old.object.group == group) {
+                    self.frontends_mut().remove(&key);
+                }
                 let table = self.others.entry(kind).or_default().entry(group.to_owned());
                 table.or_default().insert(name, object).map(Arc::unwrap_or_clone)
             }
@@ -283,19 +298,34 @@ impl Store {
         let keeps_key = |(name, other): &NameAndKind| other != kind || is_kept(name);
         match kind {
             "Pod" => retain(&mut self.pods, key.as_ref(), &keeps_key),
-            "Ingress" | "HTTPRoute" | "GRPCRoute" => {
+            "Ingress" | "HTTPRoute" | "GRPCRoute" | "TCPRoute" | "TLSRoute" | "UDPRoute" => {
                 retain(self.frontends_mut(), key.as_ref(), &keeps_key);
             }
-            "Service" => {
-                retain(&mut self.services, only, is_kept);
-                retain(&mut self.service_frontends, only, is_kept);
+            "Service" | "InferencePool" => {
+                let keeps = |key: &Name| {
+                    let (own, name) = inference_pool::identify(key);
+                    own != resource || is_kept(&name)
+                };
+                let pool = only.filter(|_| kind != "Service").map(inference_pool::key_of);
+                retain(&mut self.services, pool.as_ref().or(only), &keeps);
+                retain(&mut self.service_frontends, pool.as_ref().or(only), &keeps);
             }
             "NetworkPolicy" => retain(&mut self.network_policies, only, is_kept),
             "Event" => retain(&mut self.events, only, is_kept),
             _ => {
                 let groups = self.others.get_mut(kind);
-                if let Some(table) = groups.and_then(|groups| groups.get_mut(resource.group())) {
-                    retain(table, only, is_kept);
+                let Some(table) = groups.and_then(|groups| groups.get_mut(resource.group())) else {
+                    return;
+                };
+                let names = only.map_or_else(|| Vec::from_iter(table.keys()), |name| vec![name]);
+                let gone = names.into_iter().filter(|name| !is_kept(name));
+                let gone = Vec::from_iter(gone.map(|name| (name.clone(), kind.to_owned())));
+                retain(table, only, is_kept);
+                // Its controller may have made a frontend of such an object.
+                for key in gone {
+                    if self.frontends.contains_key(&key) {
+                        self.frontends_mut().remove(&key);
+                    }
                 }
             }
         }

@@ -29,6 +29,16 @@ pub trait Controller: Debug + Sync {
         true
     }
 
+    /// The namespaces that can hold its settings for a frontend, beyond those of the backends.
+    fn further_namespaces(&self, _store: &Store, _frontend: &Frontend) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The reason of the Event on its own pod by which it says that the cloud refuses its update.
+    fn own_pod_reason(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Refuses an object of its own whose shape cannot be read. Any other object is fine.
     fn check_shape(&self, _object: &Object) -> Result<(), Invalid> {
         Ok(())
@@ -41,6 +51,11 @@ pub trait Controller: Debug + Sync {
     /// The backends that an object names in a way of this controller's own.
     fn further_backends(&self, _object: &Object) -> Vec<BackendRef> {
         Vec::new()
+    }
+
+    /// Whether it can send traffic to an InferencePool.
+    fn takes_pools(&self) -> bool {
+        false
     }
 
     /// Whether it sends traffic to what a frontend of its own names here.
@@ -76,6 +91,12 @@ pub trait Controller: Debug + Sync {
         Vec::new()
     }
 
+    /// Mistakes that show only beside the other frontends of one load balancer. Each comes with the
+    /// frontend that it keeps from being built.
+    fn validate_groups<'s>(&self, _store: &'s Store) -> Vec<(&'s Frontend, Finding)> {
+        Vec::new()
+    }
+
     /// What the controller has written on the frontend.
     fn frontend_status(&self, _store: &Store, _frontend: &Frontend) -> FrontendStatus {
         FrontendStatus::default()
@@ -95,6 +116,9 @@ pub trait Controller: Debug + Sync {
 /// A controller's view of one backend whose Service and port are known.
 pub trait BackendModel<'a> {
     fn prediction(&self) -> &Prediction<'a>;
+
+    /// Takes the check as the cloud describes it, where no object of the cluster sets it.
+    fn adopt(&mut self, _live: &LiveCheck) {}
 
     /// What only this controller refuses or ignores in the backend's objects.
     fn validate(&self, _facts: &Facts<'_, 'a>) -> Vec<Finding> {
@@ -195,6 +219,8 @@ pub struct ControllerInfo {
     pub status_annotations: &'static [&'static str],
     /// One bad backend stops the whole frontend from being updated.
     pub stops_on_error: bool,
+    /// When every target fails its check, all of them get traffic.
+    pub fails_open: bool,
     pub probe_use: ProbeUse,
     pub abilities: Abilities,
     /// By how many seconds a check's interval must exceed its timeout. `None` if it need not.

@@ -27,7 +27,7 @@ pub use facts::{
 pub use finding::{Basis, Description, Finding, PodRule, Rule, Spot};
 pub use fixes::{Fix, Step};
 pub use prediction::{
-    NODE_PORTS, NodePortNeed, NotCopied, Prediction, TargetMode, is_management_port,
+    NODE_PORTS, NodePortNeed, NotCopied, Prediction, TargetMode, Trust, is_management_port,
 };
 pub use probes::PodProbe;
 pub use settings::{Settings, Spots};

@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use super::evidence::LiveCheck;
 use super::probes::is_helper;
-use super::settings::Settings;
-use super::{Fix, PodProbe, Target};
+use super::settings::{Settings, Spots};
+use super::{Fix, PodProbe, Spot, Target};
 use crate::k8s::ServicePort;
 use crate::model::check::{Check, CheckFields, Origin};
 use crate::model::observation::RequestPath;
@@ -44,6 +45,10 @@ pub struct Prediction<'a> {
     pub readiness: Option<PodProbe<'a>>,
     /// The controller copies that probe into the check.
     pub is_probe_copied: bool,
+    /// The cloud's name for a check that is the user's own, once the cloud has described it.
+    pub given_name: Option<String>,
+    /// Set where the load balancer verifies the pods' certificates.
+    pub trust: Option<Trust>,
     pub settings: Option<Settings>,
     /// A sentence about settings that look meant for this backend, and have no effect on it.
     pub unused_settings: Option<String>,
@@ -55,6 +60,16 @@ pub struct NodePortNeed {
     pub severity: Severity,
     /// A sentence on how the controller refuses it, or on when it is not needed after all.
     pub note: Option<&'static str>,
+}
+
+/// What a load balancer asks of a pod's certificate. It must have the check's host as a name.
+#[derive(Debug)]
+pub struct Trust {
+    /// Without one, only the public authorities are trusted.
+    pub has_own_root: bool,
+    /// The annotations that name a root, and the check's host.
+    pub root_key: String,
+    pub host_key: String,
 }
 
 /// Why a controller does not copy a readiness probe into its check.
@@ -102,9 +117,46 @@ impl<'a> Prediction<'a> {
             tls_protocol: Protocol::Https,
             readiness: target.readiness_probe(),
             is_probe_copied: false,
+            given_name: None,
+            trust: None,
             settings: None,
             unused_settings: None,
         }
+    }
+
+    /// For a check that the user has made in the cloud, so that no object tells what it asks.
+    pub fn unknown(target: &'a Target<'a>, defaults: Check, mode: TargetMode) -> Self {
+        let check = Check { origin: Origin::Unknown, path: None, ..defaults };
+        Self { can_be_judged: false, ..Self::new(target, check, mode, Protocol::Tcp) }
+    }
+
+    /// Fills in such a check. One of a protocol that is not modelled stays unknown.
+    pub fn adopt(&mut self, live: &LiveCheck) {
+        if live.fields.protocol.is_none() {
+            return;
+        }
+        self.check = Check { origin: Origin::Settings, ..self.check.clone().with(&live.fields) };
+        self.can_be_judged = self.is_created;
+        self.given_name = Some(live.name.clone());
+        let at = || self.target.at_port();
+        self.settings = Some(Settings {
+            object: self.target.service.object.clone(),
+            fields: live.fields.clone(),
+            at: Spots { protocol: at(), path: at(), port: at(), timing: at() },
+        });
+    }
+
+    /// What sets the check by hand, as the subject of a sentence.
+    pub fn setter(&self) -> Option<String> {
+        match &self.given_name {
+            Some(name) => Some(format!("the health check {name}").trim_end().to_owned()),
+            None => Some(self.settings.as_ref()?.object.to_string()),
+        }
+    }
+
+    /// Where one of the check's settings is written, or else the Service's port.
+    pub fn spot(&self, of: impl Fn(&Spots) -> &Spot) -> Spot {
+        self.settings.as_ref().map_or_else(|| self.target.at_port(), |it| of(&it.at).clone())
     }
 
     /// The fields of the check that the user has set by hand.

@@ -69,7 +69,10 @@ impl<'a> PodProbe<'a> {
     pub fn headers_beyond(&self, checks_host: Option<&str>) -> Vec<String> {
         let is_beyond = |header: &&Header| match header.name.to_lowercase().as_str() {
             "accept" | "user-agent" => false,
-            "host" => checks_host.is_none(),
+            // A controller sends localhost where it knows no host.
+            "host" => checks_host.is_none_or(|sent| {
+                sent == "localhost" && header.value.split(':').next() != Some(sent)
+            }),
             _ => true,
         };
         let headers = self.http().into_iter().flat_map(|http| &http.headers);

@@ -93,8 +93,10 @@ impl<'a> Topology<'a> {
                 continue;
             };
             frontends.extend(is_listed.then_some((frontend, controller)));
-            let served =
-                frontend.backends.iter().filter(|one| controller.serves(store, frontend, one));
+            let served = frontend.backends.iter().filter(|one| {
+                (controller.takes_pools() || !one.is_pool())
+                    && controller.serves(store, frontend, one)
+            });
             for reference in served.filter(|one| is_in_scope(&one.service)) {
                 let id = BackendId::of(store, reference, controller);
                 let backend = backends.entry(id).or_insert_with_key(|id| Backend {
@@ -247,6 +249,11 @@ impl Use<'_> {
 }
 
 impl<'a> Target<'a> {
+    /// For judging settings alone, which needs no pods.
+    pub fn without_pods(store: &'a Store, service: &'a Service, port: &'a ServicePort) -> Self {
+        Self { store, service, port, pods: Vec::new(), network_policies: Vec::new() }
+    }
+
     pub fn at_port(&self) -> Spot {
         Spot::new(&self.service.object, self.port.line)
     }

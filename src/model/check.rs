@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::observation::RequestPath;
 use super::probers::Prober;
-use crate::model::protocol::Protocol;
+use crate::model::protocol::{Protocol, ProxyHeader};
 
 /// Stands in a fix for a path that only the user knows.
 pub const PATH_PLACEHOLDER: &str = "/YOUR-HEALTH-PATH";
@@ -31,7 +31,12 @@ pub struct Check {
     /// The Host header. With `None`, the checker sends an IP address.
     pub host: Option<String>,
     pub grpc_service: Option<String>,
-    /// Text that the body must hold for the check to pass.
+    /// Set where the Host header is the load balancer's own address with this port.
+    pub listener_port: Option<u16>,
+    pub proxy_header: Option<ProxyHeader>,
+    /// Text that a TCP check sends once it has connected.
+    pub request: Option<String>,
+    /// Text that the answer must hold for the check to pass.
     pub response: Option<String>,
     pub timing: Timing,
     pub accepted_statuses: Statuses,
@@ -46,6 +51,8 @@ pub struct CheckFields {
     pub port: Option<PortChoice>,
     pub host: Option<String>,
     pub grpc_service: Option<String>,
+    pub proxy_header: Option<ProxyHeader>,
+    pub request: Option<String>,
     pub response: Option<String>,
     pub interval_seconds: Option<i64>,
     pub timeout_seconds: Option<i64>,
@@ -88,6 +95,9 @@ impl Check {
             port: None,
             host: None,
             grpc_service: None,
+            listener_port: None,
+            proxy_header: None,
+            request: None,
             response: None,
             timing,
             accepted_statuses: accepted.to_vec(),
@@ -133,6 +143,8 @@ impl Check {
         }
         self.host = fields.host.clone().or(self.host);
         self.grpc_service = fields.grpc_service.clone().or(self.grpc_service);
+        self.proxy_header = fields.proxy_header.or(self.proxy_header);
+        self.request = fields.request.clone().or(self.request);
         self.response = fields.response.clone().or(self.response);
         self.timing = self.timing.with(fields);
         self.accepted_statuses = fields.accepted_statuses.clone().unwrap_or(self.accepted_statuses);

@@ -13,9 +13,12 @@ pub enum Protocol {
     Http2,
     Tcp,
     Grpc,
+    /// A TLS handshake and no more, as a Classic Load Balancer checks.
+    Ssl,
 }
 
 impl Protocol {
+    /// Those that probelens can speak, and that settings can name.
     pub const ALL: [Self; 5] = [Self::Http, Self::Https, Self::Http2, Self::Tcp, Self::Grpc];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -39,11 +42,12 @@ impl Protocol {
             Self::Http2 => "HTTP2",
             Self::Tcp => "TCP",
             Self::Grpc => "GRPC",
+            Self::Ssl => "SSL",
         }
     }
 
     pub fn is_tls(self) -> bool {
-        matches!(self, Self::Https | Self::Http2)
+        matches!(self, Self::Https | Self::Http2 | Self::Ssl)
     }
 
     pub fn has_paths(self) -> bool {
@@ -55,4 +59,13 @@ impl fmt::Display for Protocol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
+}
+
+/// The header of the PROXY protocol, by which a connection starts with the name of its client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProxyHeader {
+    /// A line of text, as Google sends it.
+    V1,
+    /// Binary, as an NLB sends it.
+    V2,
 }

@@ -10,9 +10,11 @@ use crate::check::Options;
 use crate::clients::kubernetes::{ApiClient, ApiError};
 use crate::clouds;
 use crate::clouds::POD_EVENT_REASONS;
-use crate::clouds::unmodelled::{MULTI_CLUSTER_INGRESSES, TARGET_GROUP_BINDINGS};
+use crate::clouds::aws::{BINDINGS, depends_on_classes};
+use crate::clouds::unmodelled::MULTI_CLUSTER_INGRESSES;
 use crate::k8s::resource::{
-    EVENTS, FRONTENDS, GATEWAYS, INGRESS_CLASSES, NAMESPACES, NODES, OF_BACKENDS, SERVICES,
+    EVENTS, FRONTENDS, GATEWAY_CLASSES, GATEWAYS, INGRESS_CLASSES, NAMESPACES, NODES, OF_BACKENDS,
+    SERVICES, TCP_ROUTES, TLS_ROUTES, UDP_ROUTES,
 };
 use crate::k8s::{Event, Frontend, LoadError, Object, Refusal, Resource, Store};
 use crate::lb::{Backend, Controller, network};
@@ -65,24 +67,32 @@ pub async fn survey(
     }
     fetch(api, &mut store, named).await?;
 
+    read_further_frontends(api, &mut store, namespace, options).await;
     let gateways = store.frontends().flat_map(|route| &route.gateways);
     let gateways =
         gateways.map(|name| Query::get(&GATEWAYS, &name.namespace, &name.name)).collect();
     fetch(api, &mut store, gateways).await?;
 
-    read_what_decides_claims(api, &mut store, namespace, options).await;
+    read_what_decides_claims(api, &mut store).await;
 
     let mut needs = BTreeSet::new();
+    let mut of_own_pods = BTreeSet::new();
     let frontends = store.all_frontends();
     for frontend in frontends.filter(|frontend| options.wants(&frontend.object)) {
         if let Some(controller) = clouds::controller_of(&store, frontend) {
-            needs.extend(needs_of(frontend, controller));
+            needs.extend(needs_of(&store, frontend, controller));
+            of_own_pods.extend(controller.own_pod_reason());
         }
     }
     needs.retain(|query| {
         !store.coverage.is_complete(query.resource, query.namespace.as_deref().unwrap_or_default())
     });
     fetch(api, &mut store, needs).await?;
+    // A controller's own pod can be in any namespace, where few users may look.
+    for reason in of_own_pods {
+        let query = Query { fields: Event::of_pods(reason), ..Query::list(&EVENTS, None) };
+        add_all(&mut store, query.send(api).await.unwrap_or_default());
+    }
     read_what_bears_on_pods(api, &mut store, options).await?;
     Ok(store)
 }
@@ -128,28 +138,42 @@ async fn read_what_bears_on_pods(
     fetch(api, store, policies).await
 }
 
-/// RBAC keeps most users from some of this, and they have no need of it. So a failure is not noted
-/// here: a controller that needs a kind asks for it again.
-async fn read_what_decides_claims(
-    api: &ApiClient,
-    store: &mut Store,
-    namespace: Option<&str>,
-    options: &Options,
-) {
-    let mut queries = Vec::new();
-    if options.frontends.is_empty() {
-        let kinds = [&SERVICES, &MULTI_CLUSTER_INGRESSES, &TARGET_GROUP_BINDINGS];
-        queries.extend(kinds.map(|resource| Query::list(resource, namespace)));
-    }
-    if store.frontends().any(|one| one.is_ingress() && one.annotated_class().is_none()) {
-        queries.push(Query::list(&INGRESS_CLASSES, None));
-    }
+/// RBAC keeps most users from some of these, and they have no need of them. So a failure is not
+/// noted here: a controller that needs a kind asks for it again.
+async fn list_if_allowed(api: &ApiClient, store: &mut Store, queries: Vec<Query>) {
     let answers = join_all(queries.iter().map(|query| query.send(api))).await;
     for (query, answer) in queries.iter().zip(answers) {
         if answer.is_ok_and(|objects| add_all(store, objects).is_none()) {
             store.coverage.note_listed(query.resource, query.namespace.as_deref());
         }
     }
+}
+
+/// An ALB's bindings say more of its backends, even where one Ingress is named.
+async fn read_further_frontends(
+    api: &ApiClient,
+    store: &mut Store,
+    namespace: Option<&str>,
+    options: &Options,
+) {
+    let mut kinds = Vec::from(BINDINGS);
+    if options.frontends.is_empty() {
+        kinds.extend([&SERVICES, &MULTI_CLUSTER_INGRESSES, &TCP_ROUTES, &TLS_ROUTES, &UDP_ROUTES]);
+    }
+    let queries = kinds.into_iter().map(|resource| Query::list(resource, namespace));
+    list_if_allowed(api, store, queries.collect()).await;
+}
+
+async fn read_what_decides_claims(api: &ApiClient, store: &mut Store) {
+    let mut queries = Vec::new();
+    let needs_class = |one: &Frontend| one.annotated_class().is_none() || depends_on_classes(one);
+    if store.frontends().any(|one| one.is_ingress() && needs_class(one)) {
+        queries.push(Query::list(&INGRESS_CLASSES, None));
+    }
+    if store.frontends().any(|one| !one.gateways.is_empty()) {
+        queries.push(Query::list(&GATEWAY_CLASSES, None));
+    }
+    list_if_allowed(api, store, queries).await;
 
     let depends_on_cloud = |frontend: &Frontend| {
         !clouds::has_class(store, frontend)
@@ -161,7 +185,7 @@ async fn read_what_decides_claims(
     }
 }
 
-fn needs_of(frontend: &Frontend, controller: &dyn Controller) -> Vec<Query> {
+fn needs_of(store: &Store, frontend: &Frontend, controller: &dyn Controller) -> Vec<Query> {
     let home = frontend.object.name.namespace.as_str();
     let mut namespaces: BTreeSet<_> =
         frontend.backends.iter().map(|one| one.service.namespace.as_str()).collect();
@@ -171,6 +195,10 @@ fn needs_of(frontend: &Frontend, controller: &dyn Controller) -> Vec<Query> {
     let own =
         controller.info().resources.iter().filter(|resource| controller.reads(frontend, resource));
     let mut queries = vec![Query::list(&EVENTS, Some(home))];
+    let further = controller.further_namespaces(store, frontend);
+    for &resource in own.clone().filter(|resource| resource.is_namespaced) {
+        queries.extend(further.iter().map(|namespace| Query::list(resource, Some(namespace))));
+    }
     for &resource in OF_BACKENDS.iter().chain(own) {
         let scopes =
             namespaces.iter().map(|&namespace| resource.is_namespaced.then_some(namespace));

@@ -1,10 +1,11 @@
-//! The annotations by which an ALB and an NLB set the same things.
+//! The annotations by which each kind of load balancer sets the same things, and their limits.
 
 use std::ops::RangeInclusive;
 
 use crate::clouds::common::{Annotation, Annotations, foreign_key, key_findings};
 use crate::k8s::Object;
 use crate::lb::Finding;
+use crate::model::check::Timing;
 
 #[derive(Debug)]
 pub struct AnnotationKeys {
@@ -15,40 +16,75 @@ pub struct AnnotationKeys {
     pub success_codes: &'static str,
     pub interval: &'static str,
     pub timeout: &'static str,
+    pub thresholds: [&'static str; 2],
+    pub limits: Limits,
+    /// The older cloud provider reads them, which knows neither ports' names nor statuses.
+    pub is_of_cloud_provider: bool,
+}
+
+/// What AWS allows in the check of one kind of load balancer.
+#[derive(Debug)]
+pub struct Limits {
+    pub interval_seconds: RangeInclusive<i64>,
+    pub timeout_seconds: RangeInclusive<i64>,
     /// By how many seconds the interval must exceed the timeout.
     pub interval_margin: i64,
-    pub thresholds: [&'static str; 2],
-    pub allowed_statuses: RangeInclusive<u16>,
+    pub thresholds: RangeInclusive<i64>,
+    pub statuses: RangeInclusive<u16>,
 }
+
+const ALB_LIMITS: Limits = Limits {
+    interval_seconds: 5..=300,
+    timeout_seconds: 2..=120,
+    interval_margin: 1,
+    thresholds: 2..=10,
+    statuses: 200..=499,
+};
 
 pub const PATH: &str = "healthcheck-path";
 pub const PORT: &str = "healthcheck-port";
 pub const PROTOCOL: &str = "healthcheck-protocol";
 pub const TRAFFIC_PORT: &str = "traffic-port";
 
-pub static ALB: AnnotationKeys = AnnotationKeys {
+pub const ALB: AnnotationKeys = AnnotationKeys {
     prefix: "alb.ingress.kubernetes.io/",
     read_for: "for an ALB",
     target_type: "target-type",
     success_codes: "success-codes",
     interval: "healthcheck-interval-seconds",
     timeout: "healthcheck-timeout-seconds",
-    interval_margin: 1,
     thresholds: ["healthy-threshold-count", "unhealthy-threshold-count"],
-    allowed_statuses: 200..=499,
+    limits: ALB_LIMITS,
+    is_of_cloud_provider: false,
 };
 
-pub static NLB: AnnotationKeys = AnnotationKeys {
+pub const NLB: AnnotationKeys = AnnotationKeys {
     prefix: "service.beta.kubernetes.io/aws-load-balancer-",
     read_for: "for an NLB",
     target_type: "nlb-target-type",
     success_codes: "healthcheck-success-codes",
     interval: "healthcheck-interval",
     timeout: "healthcheck-timeout",
-    interval_margin: 0,
     thresholds: ["healthcheck-healthy-threshold", "healthcheck-unhealthy-threshold"],
-    allowed_statuses: 200..=599,
+    limits: Limits { interval_margin: 0, statuses: 200..=599, ..ALB_LIMITS },
+    is_of_cloud_provider: false,
 };
+
+pub const PROVIDER_NLB: AnnotationKeys = AnnotationKeys { is_of_cloud_provider: true, ..NLB };
+
+pub const CLASSIC: AnnotationKeys =
+    AnnotationKeys { limits: Limits { timeout_seconds: 2..=60, ..ALB_LIMITS }, ..PROVIDER_NLB };
+
+impl Limits {
+    /// The nearest timing that AWS accepts.
+    pub fn fit(&self, timing: Timing) -> Timing {
+        let within =
+            |seconds: i64, range: &RangeInclusive<i64>| seconds.clamp(*range.start(), *range.end());
+        let timeout_seconds = within(timing.timeout_seconds, &self.timeout_seconds);
+        let interval = timing.interval_seconds.max(timeout_seconds + self.interval_margin);
+        Timing { interval_seconds: within(interval, &self.interval_seconds), timeout_seconds }
+    }
+}
 
 impl AnnotationKeys {
     /// In the same order for both kinds.

@@ -1,22 +1,23 @@
-//! The AWS Load Balancer Controller: ALBs for Ingresses, and NLBs for Services.
+//! AWS's load balancers: the Load Balancer Controller's ALBs, NLBs, Gateways and bindings, and what
+//! the older cloud provider builds for a Service.
 //!
-//! Both make a target group whose check comes from annotations alone, and never from a probe. The
-//! model follows the controller's source, with its default flags.
+//! None of them reads a probe. The model follows the source of each, with its default flags.
 
 mod alb;
-mod gate;
+mod binding;
+mod cloud_provider;
+mod gateway;
 mod keys;
+mod layer4;
 mod nlb;
+mod ports;
+mod registration;
+mod security_groups;
 mod target_group;
+mod version;
 
-use crate::lb::Fix;
-
-pub use alb::{Alb, is_its_class};
+pub use alb::{Alb, depends_on_classes, is_its_class};
+pub use binding::{BINDINGS, OwnBinding, live_checks_in, names_no_service};
+pub use cloud_provider::{CLASSIC, PROVIDER_NLB};
+pub use gateway::{ALB_GATEWAY, NLB_GATEWAY};
 pub use nlb::Nlb;
-
-fn open_security_groups() -> Fix {
-    Fix::saying(
-        "The security groups of the nodes or pods must admit the load balancer to the \
-        checked port.",
-    )
-}

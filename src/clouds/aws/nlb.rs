@@ -1,34 +1,76 @@
 //! NLB Services. One set of annotations covers all ports, and by default the check only connects.
 
-use super::keys::{ALB, NLB, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
-use super::target_group::{
-    TargetGroup, mode_of, {self},
-};
-use super::{alb, gate, open_security_groups};
+use super::binding::BINDINGS;
+use super::keys::{ALB, NLB, PROTOCOL};
+use super::layer4::AnnotatedPort;
+use super::registration::{self, Registration};
+use super::security_groups::{GROUPS, MANAGES_RULES, OwnGroups};
+use super::target_group::{self, TargetGroup};
+use super::{alb, ports};
 use crate::clouds::common::{
-    AnnotatedCheck, Annotations, path_with_tcp, probed_protocol, {self},
+    AnnotatedCheck, Annotations, Constraint, Form, parse_boolean, parse_list, parse_pairs,
 };
-use crate::findings::protocol_mismatch;
-use crate::k8s::{Frontend, Store};
+use crate::findings::wrong_service_type;
+use crate::k8s::{Frontend, Resource, Service, ServicePort, Store};
 use crate::lb::fixes::{Fix, Placeholders};
 use crate::lb::{
-    Backend, BackendModel, Controller, ControllerInfo, Facts, Finding, Modelled, Prediction,
-    Target, TargetMode, TimeoutChange, Timeouts, Topology,
+    Backend, Controller, ControllerInfo, Finding, Modelled, Reported, Spot, Target, TargetMode,
+    Topology,
 };
 use crate::model::check::{CheckFields, Timing};
 use crate::model::intent::Intent;
-use crate::model::protocol::Protocol;
+use crate::model::protocol::{Protocol, ProxyHeader};
 use crate::model::requests::Abilities;
 use crate::model::stages::Severity;
+use crate::yaml::Port;
+
+pub const TYPE: &str = "type";
+pub const PROXY_PROTOCOL: &str = "proxy-protocol";
+pub const ATTRIBUTES: &str = "target-group-attributes";
+pub const PROXY_ATTRIBUTE: &str = "proxy_protocol_v2.enabled";
+pub const CLIENT_ATTRIBUTE: &str = "preserve_client_ip.enabled";
+const PROXY_PORTS: &str = "proxy-protocol-per-target-group";
+const ADDRESS_TYPE: &str = "ip-address-type";
+const TCP_AND_UDP: &str = "enable-tcp-udp-listener";
 
 const DEFAULT_TIMING: Timing = Timing { interval_seconds: 10, timeout_seconds: 10 };
 const AUTO_MODE_CLASS: &str = "eks.amazonaws.com/nlb";
 
-static INFO: ControllerInfo = ControllerInfo {
+const CONSTRAINTS: &[Constraint] = &[
+    ("scheme", Form::OneOf(&["internal", "internet-facing"])),
+    (ADDRESS_TYPE, Form::OneOf(&["ipv4", "dualstack"])),
+    ("name", Form::Short(32)),
+    (PROXY_PROTOCOL, Form::OneOf(&["*"])),
+    (PROXY_PORTS, Form::Numbers),
+    ("attributes", Form::Pairs),
+    ("additional-resource-tags", Form::Pairs),
+    ("minimum-load-balancer-capacity", Form::Pairs),
+    ("access-log-enabled", Form::Boolean),
+    ("cross-zone-load-balancing-enabled", Form::Boolean),
+    ("disable-nlb-sg", Form::Boolean),
+    ("multi-cluster-target-group", Form::Boolean),
+    (MANAGES_RULES, Form::Boolean),
+];
+
+const ALPN_POLICIES: Form =
+    Form::OneOf(&["None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"]);
+
+/// The keys that the older cloud provider does not know, and that so show whom a Service is for.
+const OWN_KEYS: [&str; 7] = [
+    NLB.target_type,
+    NLB.success_codes,
+    "scheme",
+    "name",
+    "attributes",
+    MANAGES_RULES,
+    PROXY_PORTS,
+];
+
+pub(super) static INFO: ControllerInfo = ControllerInfo {
     name: "aws-nlb",
-    resources: &[],
+    resources: &BINDINGS,
     abilities: Abilities { tcp: true, statuses: true, ..Abilities::NONE },
-    interval_margin: Some(NLB.interval_margin),
+    interval_margin: Some(NLB.limits.interval_margin),
     check_follows_traffic: false,
     ..alb::INFO
 };
@@ -41,7 +83,7 @@ impl Controller for Nlb {
         &INFO
     }
 
-    /// With neither a class nor a type, a Service may be the older cloud provider's.
+    /// The controller's webhook gives its class to each new LoadBalancer Service that has none.
     fn claims(&self, _store: &Store, frontend: &Frontend) -> bool {
         if !frontend.is_service() {
             return false;
@@ -50,13 +92,22 @@ impl Controller for Nlb {
             return matches!(class, "service.k8s.aws/nlb" | AUTO_MODE_CLASS);
         }
         let annotations = Annotations::new(NLB.prefix, &frontend.object);
-        match annotations.text("type").as_deref() {
+        let is_new = frontend.is_load_balancer_service() && !frontend.object.is_live();
+        match annotations.text(TYPE).as_deref() {
             Some("nlb-ip") => true,
             Some("external") => {
-                annotations.text(NLB.target_type).is_some_and(|it| mode_of(&it).is_some())
+                frontend.is_load_balancer_service() || has_target_type(&annotations)
             }
-            _ => false,
+            _ => is_new && OWN_KEYS.iter().any(|key| annotations.get(key).is_some()),
         }
+    }
+
+    fn reads(&self, _service: &Frontend, _resource: &Resource) -> bool {
+        false
+    }
+
+    fn names_check(&self, backend: &Backend<'_>, _reported: &Reported, name: &str) -> bool {
+        registration::could_name(backend, name)
     }
 
     fn gate_implies_requests(&self) -> bool {
@@ -65,23 +116,34 @@ impl Controller for Nlb {
 
     fn model<'a>(
         &self,
-        _topology: &'a Topology<'a>,
+        topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        common::model_each(backends, gate::reported, |backend, target| {
-            NlbBackend::new(backend.uses[0].frontend, target)
+        registration::model_each(topology.store, backends, |backend, target, registration| {
+            port_behind(backend.uses[0].frontend, target, registration)
         })
     }
 
-    fn validate_frontend(&self, store: &Store, service: &Frontend) -> Vec<Finding> {
-        let object = &service.object;
-        let mut findings = NLB.misspelt(object, &[]);
-
-        let foreign = NLB.foreign(&ALB, object, &Annotations::new(NLB.prefix, object));
+    fn validate_frontend(&self, store: &Store, frontend: &Frontend) -> Vec<Finding> {
+        let object = &frontend.object;
+        let mut annotations = Annotations::new(NLB.prefix, object);
+        annotations.hold_to(CONSTRAINTS);
+        if annotations.get("scheme").is_none() {
+            annotations.hold("internal", &Form::Boolean);
+        }
+        let mut findings = NLB.misspelt(object, &[PROXY_PROTOCOL, ATTRIBUTES]);
         // An ALB reads its annotations on a Service too.
+        let foreign = NLB.foreign(&ALB, object, &annotations);
         if !foreign.is_empty() && store.frontends_of(&object.name).next().is_none() {
             findings.extend(foreign);
         }
+        if let Some(service) = store.services().get(&object.name) {
+            hold_listeners(&mut annotations, service);
+            hold_addresses(&mut annotations, service);
+            findings.extend(ports_without_listener(&annotations, service));
+        }
+        findings.extend(built_by_nobody(frontend, &annotations));
+        findings.extend(annotations.findings);
         findings
     }
 
@@ -95,138 +157,184 @@ impl Controller for Nlb {
     }
 }
 
-#[derive(Debug)]
-struct NlbBackend<'a> {
-    prediction: Prediction<'a>,
-    group: TargetGroup<'a>,
-    /// Every connection starts with a PROXY header, those of checks too.
-    has_proxy_protocol: bool,
+fn has_target_type(annotations: &Annotations<'_>) -> bool {
+    annotations.text(NLB.target_type).is_some_and(|it| ports::mode_of(&it).is_some())
 }
 
-impl<'a> NlbBackend<'a> {
-    fn new(frontend: &Frontend, target: &'a Target<'a>) -> Self {
-        let service = target.service;
-        let mut annotations = Annotations::new(NLB.prefix, &service.object);
-        let annotated = annotations.one_of(NLB.target_type, &["instance", "ip"]).and_then(mode_of);
-        let mode = match annotated {
-            _ if annotations.text("type").as_deref() == Some("nlb-ip") => TargetMode::Pods,
-            Some(mode) => mode,
-            None if frontend.load_balancer_class() == Some(AUTO_MODE_CLASS) => TargetMode::Pods,
-            None => TargetMode::Nodes,
-        };
-        let is_local = mode == TargetMode::Nodes
-            && service.is_load_balancer()
-            && service.has_local_traffic_policy;
-        let protocol = annotations
-            .one_of_any_case(PROTOCOL, &["TCP", "HTTP", "HTTPS"])
-            .and_then(Protocol::named);
-        let protocol = protocol.unwrap_or(if is_local { Protocol::Http } else { Protocol::Tcp });
-        let mut defaults = AnnotatedCheck::new(protocol, DEFAULT_TIMING, &[200..=399]);
-        defaults.protocol_from = annotations.get(PROTOCOL);
-        if is_local {
-            defaults.ask_kube_proxy(service.health_check_node_port());
-            defaults.timing.timeout_seconds = 6;
-        }
-        let has_proxy_protocol = annotations.text("proxy-protocol").as_deref() == Some("*");
-
-        let mut group =
-            TargetGroup { target, keys: &NLB, annotations, mode, can_change_mode: true };
-        let settings = group.read(defaults);
-        let mut prediction = group.predict(&settings, Protocol::Tcp);
-        prediction.can_be_asked &= !has_proxy_protocol;
-        Self { prediction, group, has_proxy_protocol }
+fn port_behind<'a>(
+    frontend: &Frontend,
+    target: &'a Target<'a>,
+    mut registration: Registration<'a>,
+) -> AnnotatedPort<'a> {
+    let service = target.service;
+    let mut annotations = Annotations::new(NLB.prefix, &service.object);
+    let annotated = annotations.leniently(|it| it.one_of(NLB.target_type, &["instance", "ip"]));
+    let mode = match annotated.and_then(ports::mode_of) {
+        _ if annotations.text(TYPE).as_deref() == Some("nlb-ip") => TargetMode::Pods,
+        Some(mode) => mode,
+        None if frontend.load_balancer_class() == Some(AUTO_MODE_CLASS) => TargetMode::Pods,
+        None => TargetMode::Nodes,
+    };
+    if mode == TargetMode::Nodes {
+        annotations.hold("target-node-labels", &Form::Pairs);
     }
-
-    fn path_with_tcp(&self) -> Option<Finding> {
-        let (annotations, prediction) = (&self.group.annotations, &self.prediction);
-        if prediction.check.protocol != Protocol::Tcp || !prediction.checks_pods {
-            return None;
-        }
-        let path = annotations.get(PATH)?;
-        // One protocol covers every port, and the others may not speak HTTP.
-        let has_one_check =
-            prediction.target.service.ports.len() == 1 || prediction.check.port.is_some();
-        Some(if annotations.get(PROTOCOL).is_some() || !has_one_check {
-            path_with_tcp(&path, Severity::Info, path.remove())
-        } else {
-            path_with_tcp(
-                &path,
-                Severity::Warning,
-                annotations.set(PROTOCOL, probed_protocol(prediction)),
-            )
-        })
+    if service.has_ipv6() && annotations.text(ADDRESS_TYPE).as_deref() != Some("dualstack") {
+        let finding = ports::needs_dual_stack(target, annotations.set(ADDRESS_TYPE, "dualstack"));
+        annotations.findings.push(finding);
     }
+    let proxy_protocol_at = proxy_protocol(&mut annotations, target.port);
+    registration.own_groups = OwnGroups::of(&annotations, &annotations);
 
-    /// The kubelet sends no PROXY header, so a port that it probes is unlikely to take one.
-    fn proxy_header_is_refused(&self, facts: &Facts<'_, 'a>) -> Option<Finding> {
-        let prediction = &self.prediction;
-        let is_other_probed_port = !prediction.checks_serving_port()
-            && prediction.target.http_probe_on(prediction.checked_port()).is_some();
-        let is_refused = prediction.check.protocol.has_paths()
-            && (!prediction.checks_pods || is_other_probed_port);
-        if !self.has_proxy_protocol || !is_refused || facts.is_known_to_pass() {
-            return None;
+    let is_local =
+        mode == TargetMode::Nodes && service.is_load_balancer() && service.has_local_traffic_policy;
+    let mut defaults = default_check(&mut annotations, target, is_local, DEFAULT_TIMING);
+    if is_local {
+        defaults.timing.timeout_seconds = 6;
+    }
+    let mut group = TargetGroup { target, keys: &NLB, annotations, mode, can_change_mode: true };
+    let settings = group.read(defaults);
+    let mut prediction = group.predict(&settings, Protocol::Tcp);
+    prediction.check.listener_port = Some(target.port.number);
+    prediction.check.proxy_header = proxy_protocol_at.as_ref().and(Some(ProxyHeader::V2));
+    let threshold = if is_local { 2 } else { 3 };
+    AnnotatedPort { prediction, group, registration, proxy_protocol_at, threshold }
+}
+
+/// An NLB's check with only its protocol read. `is_local` where kube-proxy is asked by default.
+pub fn default_check<'a>(
+    annotations: &mut Annotations<'a>,
+    target: &Target<'a>,
+    is_local: bool,
+    timing: Timing,
+) -> AnnotatedCheck<'a> {
+    let chosen = annotations.one_of_any_case(PROTOCOL, &["TCP", "HTTP", "HTTPS"]);
+    let usual = if is_local { Protocol::Http } else { Protocol::Tcp };
+    let protocol = chosen.and_then(Protocol::named).unwrap_or(usual);
+    let mut defaults = AnnotatedCheck::new(protocol, timing, &[200..=399]);
+    defaults.protocol_from = annotations.spot(PROTOCOL);
+    if is_local {
+        defaults.ask_kube_proxy(target.service.health_check_node_port());
+    }
+    defaults
+}
+
+/// What turns the PROXY protocol on for a port. Each of the four ways overrides those before it.
+fn proxy_protocol(annotations: &mut Annotations<'_>, port: &ServicePort) -> Option<Spot> {
+    let mut turned_on = None;
+    for key in [ATTRIBUTES.to_owned(), format!("{ATTRIBUTES}.{}", port.number)] {
+        annotations.hold(&key, &Form::Pairs);
+        let Some(annotation) = annotations.get(&key) else { continue };
+        let attributes = parse_pairs(&annotation.text).unwrap_or_default();
+        if attributes.get(CLIENT_ATTRIBUTE).is_some_and(|it| parse_boolean(it).is_none()) {
+            let fault = format!("must set {CLIENT_ATTRIBUTE} to true or false");
+            annotations.note(&annotation, &fault, Fix::saying("Correct the annotation."));
         }
-        let annotations = &self.group.annotations;
-        let fix =
-            Fix::saying("Unless that port accepts the header, check the serving port over TCP.")
-                .and(annotations.set(PROTOCOL, "TCP"))
-                .and(annotations.set(PORT, TRAFFIC_PORT));
-        let message = "with the PROXY protocol on, checks start with its header too, and the port \
-            that they ask is not the one that is set up for it";
-        let finding =
-            protocol_mismatch::RULE.finding(annotations.get("proxy-protocol")?.spot(), message);
-        Some(finding.reason("proxy-protocol").severity(Severity::Warning).fix(fix))
+        if let Some(value) = attributes.get(PROXY_ATTRIBUTE).filter(|value| !value.is_empty()) {
+            turned_on = (value == "true").then(|| annotation.spot());
+        }
+    }
+    if let Some(listed) = annotations.get(PROXY_PORTS) {
+        let is_listed = parse_list(&listed.text).any(|item| item == port.number.to_string());
+        turned_on = is_listed.then(|| listed.spot());
+    }
+    let for_all = annotations.get(PROXY_PROTOCOL).filter(|it| it.text == "*");
+    for_all.map(|annotation| annotation.spot()).or(turned_on)
+}
+
+/// Notes the annotations that name ports in a way for which the controller builds no listener.
+fn hold_listeners(annotations: &mut Annotations<'_>, service: &Service) {
+    let is_named =
+        |port: &ServicePort, item: &str| port.name == item || port.number.to_string() == item;
+    let mut require = |key, fault: &str, fits: &dyn Fn(&str) -> bool| {
+        let Some(annotation) = annotations.get(key) else { return };
+        if let Some(item) = parse_list(&annotation.text).find(|item| !fits(item)) {
+            let fix = Fix::saying("Take that port out of the annotation.");
+            annotations.note(&annotation, &format!("names the port {item}, {fault}"), fix);
+        }
+    };
+    let named = |item: &str| Vec::from_iter(service.ports.iter().filter(|it| is_named(it, item)));
+    require("ssl-ports", "which the Service does not have", &|item| !named(item).is_empty());
+    require("quic-enabled-ports", "which is not for UDP", &|item| {
+        named(item).is_empty() || named(item).iter().any(|port| port.is_udp)
+    });
+    if annotations.get("ssl-cert").is_some() {
+        annotations.hold("alpn-policy", &ALPN_POLICIES);
     }
 }
 
-impl<'a> BackendModel<'a> for NlbBackend<'a> {
-    fn prediction(&self) -> &Prediction<'a> {
-        &self.prediction
-    }
-
-    fn validate(&self, facts: &Facts<'_, 'a>) -> Vec<Finding> {
-        let mut findings = self.group.annotations.findings.clone();
-        if self.prediction.can_be_judged {
-            findings.extend(self.path_with_tcp());
-            findings.extend(self.proxy_header_is_refused(facts));
+/// Notes the addresses that this kind of load balancer cannot have, or cannot admit.
+fn hold_addresses(annotations: &mut Annotations<'_>, service: &Service) {
+    let correct = || Fix::saying("Make the annotations agree.");
+    let scheme = annotations.text("scheme");
+    let is_dual_stack = annotations.text(ADDRESS_TYPE).as_deref() == Some("dualstack");
+    let count = |text: &str| parse_list(text).count();
+    let subnets = annotations.text("subnets").map(|subnets| count(&subnets));
+    let lists = [
+        ("eip-allocations", "an internet-facing", scheme.as_deref() != Some("internal")),
+        ("private-ipv4-addresses", "an internal", scheme.as_deref() != Some("internet-facing")),
+        ("ipv6-addresses", "a dualstack", is_dual_stack),
+    ];
+    for (key, kind, is_allowed) in lists {
+        let Some(list) = annotations.get(key) else { continue };
+        if !is_allowed {
+            annotations.note(
+                &list,
+                &format!("is allowed only for {kind} load balancer"),
+                correct(),
+            );
+        } else if subnets.is_some_and(|subnets| subnets != count(&list.text)) {
+            annotations.note(&list, "must have one address for each subnet", correct());
         }
-        findings
     }
+    let sources = service.object.tree["spec"]["loadBalancerSourceRanges"].items();
+    let has_ipv6_source = sources.iter().any(|range| range.text().contains(':'));
+    if has_ipv6_source && !is_dual_stack && annotations.get(GROUPS).is_none() {
+        let at = Spot::new(&service.object, service.spec_line("loadBalancerSourceRanges"));
+        let message = "loadBalancerSourceRanges has an IPv6 range, and the load balancer has only \
+                       IPv4. The controller refuses that";
+        let fix = Fix::saying("Take that range out, or give the load balancer the type dualstack.");
+        annotations
+            .findings
+            .push(wrong_service_type::RULE.finding(at, message).reason("ipv6").fix(fix));
+    }
+}
 
-    fn use_pod_targets(&self) -> Fix {
-        self.group.use_ip_targets()
+fn ports_without_listener(annotations: &Annotations<'_>, service: &Service) -> Option<Finding> {
+    let finding = |port: &ServicePort, message: String| {
+        let at = Spot::new(&service.object, port.line);
+        wrong_service_type::RULE.finding(at, message).reason("unsupported")
+    };
+    if let Some(port) = service.ports.iter().find(|port| !port.is_tcp && !port.is_udp) {
+        let message = format!("port {} is for SCTP, which an NLB cannot listen on", port.number);
+        return Some(finding(port, message).fix(Fix::saying("Take that port out of the Service.")));
     }
+    let is_second = |port: &&ServicePort| {
+        let first = service.first_port(&Port::Number(port.number));
+        first.is_some_and(|first| first.is_tcp != port.is_tcp)
+    };
+    let port = service.ports.iter().find(is_second).filter(|_| !annotations.is_on(TCP_AND_UDP))?;
+    let message = format!(
+        "port {} is listed for both TCP and UDP, and by default only the first gets a listener",
+        port.number
+    );
+    let fix = Fix::saying("Ask for one listener of both protocols.");
+    let fix = fix.and(annotations.set(TCP_AND_UDP, true));
+    Some(finding(port, message).severity(Severity::Warning).fix(fix))
+}
 
-    fn set_check(&self, change: &CheckFields) -> Fix {
-        let mut change = change.clone();
-        if change.path.is_some() && !self.prediction.check.protocol.has_paths() {
-            change.protocol.get_or_insert(Protocol::Http);
-        }
-        // One path covers every port, so all of them must be checked on the port that has it.
-        let target = self.prediction.target;
-        let follows_each_port = self.prediction.check.port.is_none() && change.port.is_none();
-        let needs_fixed_port =
-            change.path.is_some() && follows_each_port && target.service.ports.len() > 1;
-        let fix = self.group.set_check(&change);
-        let (true, Some(port)) = (needs_fixed_port, target.serving_port()) else { return fix };
-        let value = if self.group.mode == TargetMode::Nodes {
-            target.port.name.clone()
-        } else {
-            port.to_string()
-        };
-        fix.and(self.group.annotations.set(PORT, value))
+/// The type `external` makes the cloud provider skip a Service, and alone does not make this
+/// controller take it.
+fn built_by_nobody(frontend: &Frontend, annotations: &Annotations<'_>) -> Option<Finding> {
+    let written = annotations.get(TYPE).filter(|it| it.text == "external")?;
+    if frontend.load_balancer_class().is_some() || has_target_type(annotations) {
+        return None;
     }
-
-    fn timeouts(&self) -> Timeouts {
-        self.group.timeouts(3)
-    }
-
-    fn set_timeout(&self, change: TimeoutChange) -> Fix {
-        self.group.set_timeout(change)
-    }
-
-    fn admit_checkers(&self) -> Fix {
-        open_security_groups()
-    }
+    let is_live = frontend.object.is_live();
+    let unless = if is_live { "" } else { ", unless the controller's webhook adds its class" };
+    let message = format!(
+        "{} has the type external and no target type, so nothing builds its load balancer{unless}",
+        frontend.object
+    );
+    let fix = Fix::saying("Set the target type.").and(annotations.set(NLB.target_type, "instance"));
+    Some(written.invalid("ignored", message).only_info_if(!is_live).fix(fix))
 }

@@ -1,24 +1,18 @@
-//! What the target groups of an ALB and of an NLB have in common.
-
-use std::ops::RangeInclusive;
+//! A check that annotations set, as it is read for an ALB, an NLB and a Classic Load Balancer.
 
 use super::keys::{AnnotationKeys, PATH, PORT, PROTOCOL, TRAFFIC_PORT};
+use super::ports::{self, BadPort};
+use super::registration;
 use crate::clouds::common::{
-    AnnotatedCheck, Annotations, CheckedPort, KUBE_PROXY_PORT, if_port_differs, status_list,
+    AnnotatedCheck, Annotations, CheckedPort, give_node_port, if_port_differs, status_list,
 };
-use crate::findings::wrong_check_port;
 use crate::lb::fixes::{Fix, Placeholders};
-use crate::lb::{
-    NodePortNeed, Prediction, RolloutRule, Target, TargetMode, TimeoutChange, Timeouts,
-};
+use crate::lb::{Prediction, Target, TargetMode, TimeoutChange, Timeouts};
 use crate::model::check::{CheckFields, PortChoice, Timing};
 use crate::model::protocol::Protocol;
-use crate::model::stages::{Severity, Stage};
-use crate::yaml::{Change, Port};
 
-const THRESHOLDS: RangeInclusive<i64> = 2..=10;
-const INTERVAL_SECONDS: RangeInclusive<i64> = 5..=300;
-const TIMEOUT_SECONDS: RangeInclusive<i64> = 2..=120;
+pub const USE_IP_TARGETS: &str = "Make the pods themselves the targets, with the target type ip. \
+                                  That needs pod addresses from the VPC, as on EKS by default.";
 
 #[derive(Debug)]
 pub struct TargetGroup<'a> {
@@ -26,16 +20,8 @@ pub struct TargetGroup<'a> {
     pub keys: &'static AnnotationKeys,
     pub annotations: Annotations<'a>,
     pub mode: TargetMode,
-    /// False where the class sets the target type, so that no annotation can.
+    /// False where the class or the controller sets the target type, so that no annotation can.
     pub can_change_mode: bool,
-}
-
-pub fn mode_of(target_type: &str) -> Option<TargetMode> {
-    match target_type {
-        "ip" => Some(TargetMode::Pods),
-        "instance" => Some(TargetMode::Nodes),
-        _ => None,
-    }
 }
 
 impl<'a> TargetGroup<'a> {
@@ -46,119 +32,84 @@ impl<'a> TargetGroup<'a> {
         let port = self.read_port().unwrap_or(defaults.port);
         let annotations = &mut self.annotations;
         for threshold in keys.thresholds {
-            annotations.number(threshold, THRESHOLDS);
+            annotations.number(threshold, keys.limits.thresholds.clone());
         }
         let timing = Timing {
             interval_seconds: annotations
-                .number(keys.interval, INTERVAL_SECONDS)
+                .number(keys.interval, keys.limits.interval_seconds.clone())
                 .unwrap_or(defaults.timing.interval_seconds),
             timeout_seconds: annotations
-                .number(keys.timeout, TIMEOUT_SECONDS)
+                .number(keys.timeout, keys.limits.timeout_seconds.clone())
                 .unwrap_or(defaults.timing.timeout_seconds),
         };
         let mut settings = AnnotatedCheck {
             port,
             timing,
-            port_from: annotations.get(PORT),
-            interval_from: annotations.get(keys.interval),
-            timeout_from: annotations.get(keys.timeout),
+            port_from: annotations.spot(PORT),
+            interval_from: annotations.spot(keys.interval),
+            timeout_from: annotations.spot(keys.timeout),
             ..defaults
         };
-        if settings.protocol != Protocol::Tcp {
+        if !matches!(settings.protocol, Protocol::Tcp | Protocol::Ssl) {
             settings.path = annotations.path(PATH).unwrap_or(settings.path);
-            settings.path_from = annotations.get(PATH);
+            settings.path_from = annotations.spot(PATH);
         }
-        if settings.protocol.has_paths() {
-            let accepted = annotations.statuses(keys.success_codes, keys.allowed_statuses.clone());
+        if settings.protocol.has_paths() && !keys.is_of_cloud_provider {
+            let accepted = annotations.statuses(keys.success_codes, keys.limits.statuses.clone());
             settings.accepted = accepted.unwrap_or(settings.accepted);
         }
         settings
     }
 
-    /// A number is taken as it is. A name is that of a port of the Service, and never a
-    /// container's.
     fn read_port(&mut self) -> Option<CheckedPort<'a>> {
         let annotation = self.annotations.get(PORT)?;
-        let target = self.target;
-        let name = Port::Name(annotation.text.clone());
-        if annotation.text == TRAFFIC_PORT {
-            return Some(CheckedPort::Serving);
-        }
-        if let Ok(number @ 1..) = annotation.text.parse::<u16>() {
-            let is_kube_proxy = self.mode == TargetMode::Nodes
-                && [Some(KUBE_PROXY_PORT), target.service.health_check_node_port()]
-                    .contains(&Some(number));
-            return Some(if is_kube_proxy {
-                CheckedPort::KubeProxy(Some(number))
-            } else {
-                CheckedPort::Number(number)
-            });
-        }
-        let Some(port) = target.service.port(&name).filter(|port| !port.name.is_empty()) else {
-            let of_container = target.pods.iter().find_map(|pod| pod.spec.port_number(&name));
-            let meant = of_container.and_then(|number| self.port_value(number));
-            self.annotations.refuse_port(&annotation, meant.or(Some(TRAFFIC_PORT.to_owned())));
+        let written = annotation.text.as_str();
+        let is_name = written != TRAFFIC_PORT && written.parse::<u16>().is_err();
+        if self.keys.is_of_cloud_provider && is_name {
+            let expected = "traffic-port, or the number of a port of the nodes";
+            self.annotations.refuse(&annotation, expected, Some(TRAFFIC_PORT.to_owned()));
             return None;
-        };
-        match (self.mode, &port.target) {
-            (TargetMode::Nodes, _) => Some(CheckedPort::NodePortOf(port)),
-            (_, Port::Number(number)) => Some(CheckedPort::Number(*number)),
-            (_, Port::Name(_)) => {
-                let meant = target.pod_port(port).and_then(|number| self.port_value(number));
-                let message = format!(
-                    "healthcheck-port names the Service's port {}, whose targetPort is a name \
-                     too. The controller then stops with \"cannot use named healthCheckPort\"",
-                    port.name
-                );
-                let finding =
-                    wrong_check_port::RULE.finding(annotation.spot(), message).stage(Stage::Config);
-                let fix = Fix::saying("Give the pod's port as a number, or as traffic-port.")
-                    .and(annotation.set(meant.as_deref().unwrap_or(TRAFFIC_PORT)));
-                self.annotations.findings.push(finding.fix(fix));
-                None
+        }
+        match ports::resolve(self.target, self.mode, written) {
+            Ok(port) => return Some(port),
+            Err(BadPort::Unknown { meant }) => {
+                self.annotations.refuse(&annotation, ports::EXPECTED, Some(meant));
+            }
+            Err(BadPort::TwiceNamed { meant }) => {
+                let finding = ports::twice_named(annotation.spot(), written, annotation.set(meant));
+                self.annotations.findings.push(finding);
             }
         }
+        None
     }
 
     /// What the port annotation must be for the check to reach a port of the pod, if it can.
     fn port_value(&self, pod_port: u16) -> Option<String> {
-        if Some(pod_port) == self.target.serving_port() {
-            Some(TRAFFIC_PORT.to_owned())
-        } else if self.mode == TargetMode::Nodes {
-            self.target.service_port_to(pod_port).map(|port| port.name.clone())
-        } else {
-            Some(pod_port.to_string())
+        let value = ports::value_for(self.target, self.mode, pod_port)?;
+        if !self.keys.is_of_cloud_provider || value == TRAFFIC_PORT {
+            return Some(value);
         }
+        Some(self.target.service_port_to(pod_port)?.node_port?.to_string())
     }
 
     /// Call it once every annotation has been read, since a bad one stops the controller.
     pub fn predict(&self, settings: &AnnotatedCheck<'a>, traffic: Protocol) -> Prediction<'a> {
-        let is_created = !self.annotations.has_fatal_finding() && !self.lacks_node_port();
-        let note = (!self.target.service.has_node_ports())
-            .then_some("The controller then stops with \"TargetGroup port is empty\"");
-        // A target type that cannot be read may have been meant as `ip`.
-        let is_needed = self.lacks_node_port() && self.annotations.findings.is_empty();
+        let need = ports::node_port_need(self.target, self.mode);
+        let is_created = !self.annotations.has_fatal_finding() && need.is_none();
         Prediction {
             is_created,
             can_be_judged: is_created,
-            node_port_need: is_needed
-                .then_some(NodePortNeed { severity: Severity::Critical, note }),
+            // A target type that cannot be read may have been meant as `ip`.
+            node_port_need: need.filter(|_| self.annotations.findings.is_empty()),
             ..settings.predict(self.target, self.mode, traffic)
         }
     }
 
-    /// `threshold` is the unhealthy threshold that it has by default. A target that AWS drains gets no
-    /// new requests, so a pod need not outlast the draining.
+    /// `threshold` is the unhealthy threshold that it has by default.
     pub fn timeouts(&self, threshold: i64) -> Timeouts {
         let written = self.annotations.text(self.keys.thresholds[1]);
-        Timeouts {
-            unhealthy_threshold: Some(written.and_then(|it| it.parse().ok()).unwrap_or(threshold)),
-            rollout: RolloutRule {
-                gate_label: Some(super::gate::GATE_LABEL),
-                ..RolloutRule::default()
-            },
-            ..Timeouts::default()
-        }
+        let unhealthy_threshold = written.and_then(|it| it.parse().ok()).or(Some(threshold));
+        Timeouts { unhealthy_threshold, rollout: registration::rollout(), ..Timeouts::default() }
     }
 
     /// Its draining is on by default, and the other timeouts are not a target group's.
@@ -171,27 +122,12 @@ impl<'a> TargetGroup<'a> {
         }
     }
 
-    fn lacks_node_port(&self) -> bool {
-        let Target { service, port, .. } = self.target;
-        self.mode == TargetMode::Nodes
-            && (!service.has_node_ports() || service.withholds_node_port(port))
-    }
-
-    /// Where the class fixes the target type, the Service gets a nodePort instead.
+    /// Where the target type is fixed, the Service gets a nodePort instead.
     pub fn use_ip_targets(&self) -> Fix {
-        let service = self.target.service;
-        if self.can_change_mode {
-            let advice = "Make the pods themselves the targets, with the target type ip. That \
-                needs pod addresses from the VPC, as on EKS by default.";
-            return Fix::saying(advice).and(self.annotations.set(self.keys.target_type, "ip"));
+        if !self.can_change_mode {
+            return give_node_port(self.target.service);
         }
-        let change = if service.has_node_ports() {
-            Change::set(&["spec", "allocateLoadBalancerNodePorts"], true)
-        } else {
-            Change::set(&["spec", "type"], "NodePort")
-        };
-        Fix::saying("The class makes nodes the targets, so give the Service a nodePort.")
-            .edit(&service.object, change)
+        Fix::saying(USE_IP_TARGETS).and(self.annotations.set(self.keys.target_type, "ip"))
     }
 
     pub fn set_check(&self, change: &CheckFields) -> Fix {
@@ -206,8 +142,8 @@ impl<'a> TargetGroup<'a> {
                 }
                 None => {
                     return Fix::saying(format!(
-                        "The class makes nodes the targets, so first give the Service a named \
-                         port with the targetPort {port}."
+                        "The targets are nodes here, so first give the Service a port with a name, \
+                         a nodePort and the targetPort {port}."
                     ));
                 }
             },
@@ -235,14 +171,9 @@ fn plain_settings(keys: &AnnotationKeys, change: &CheckFields) -> Vec<(&'static 
             .as_ref()
             .map(|statuses| (keys.success_codes, status_list(statuses))),
     );
-    if let Some(timing) = change.timing() {
-        let within =
-            |seconds: i64, range: RangeInclusive<i64>| seconds.clamp(*range.start(), *range.end());
-        let timeout = within(timing.timeout_seconds, TIMEOUT_SECONDS);
-        let shortest = timeout + keys.interval_margin;
-        let interval = within(timing.interval_seconds.max(shortest), INTERVAL_SECONDS);
-        settings.push((keys.interval, interval.to_string()));
-        settings.push((keys.timeout, timeout.to_string()));
+    if let Some(timing) = change.timing().map(|timing| keys.limits.fit(timing)) {
+        settings.push((keys.interval, timing.interval_seconds.to_string()));
+        settings.push((keys.timeout, timing.timeout_seconds.to_string()));
     }
     settings
 }

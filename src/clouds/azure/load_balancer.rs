@@ -6,11 +6,12 @@ use crate::clouds::common::{
     probed_protocol, {self},
 };
 use crate::clouds::provider_of;
-use crate::k8s::{BackendRef, Frontend, Store};
+use crate::findings::wrong_service_type;
+use crate::k8s::{BackendRef, Frontend, Service, ServicePort, Store};
 use crate::lb::fixes::{Fix, Placeholders};
 use crate::lb::{
     Backend, BackendModel, Controller, ControllerInfo, Facts, Finding, Modelled, PodProbe,
-    Prediction, ProbeUse, Reported, Target, TargetMode, Topology,
+    Prediction, ProbeUse, Reported, Spot, Target, TargetMode, Topology,
 };
 use crate::model::check::{CheckFields, PortChoice, Timing};
 use crate::model::intent::Intent;
@@ -27,6 +28,7 @@ const PROTOCOL: &str = "protocol";
 const PORT: &str = "port";
 const INTERVAL: &str = "interval";
 const COUNT: &str = "num-of-probe";
+const INTERNAL: &str = "azure-load-balancer-internal";
 /// The interval times the number of probes must be less than this.
 const MAX_TOTAL_SECONDS: i64 = 120;
 /// A probe waits for as long as its interval, up to this.
@@ -46,6 +48,7 @@ static INFO: ControllerInfo = ControllerInfo {
     error_reasons: &["SyncLoadBalancerFailed"],
     status_annotations: &[],
     stops_on_error: false,
+    fails_open: false,
     probe_use: ProbeUse::Never,
     abilities: Abilities { tcp: true, ..Abilities::NONE },
     interval_margin: None,
@@ -69,9 +72,19 @@ impl Controller for LoadBalancer {
             && provider_of(store, frontend) == Some(Provider::Azure)
     }
 
-    fn serves(&self, _store: &Store, service: &Frontend, reference: &BackendRef) -> bool {
-        let annotations = Annotations::new(PREFIX, &service.object);
-        !is_on(&annotations, &format!("port_{}_no_lb_rule", reference.port))
+    /// A port for UDP gets no probe. With HA ports, one rule and its probe cover all ports.
+    fn serves(&self, store: &Store, frontend: &Frontend, reference: &BackendRef) -> bool {
+        let Some(service) = store.services().get(&reference.service) else { return false };
+        let annotations = Annotations::new(PREFIX, &frontend.object);
+        if has_ha_ports(&annotations) {
+            return service
+                .ports
+                .iter()
+                .find(|it| it.is_tcp)
+                .is_some_and(|it| it.is(&reference.port));
+        }
+        common::is_for_tcp(store, reference)
+            && !is_on(&annotations, &format!("port_{}_no_lb_rule", reference.port))
     }
 
     fn model<'a>(
@@ -86,14 +99,15 @@ impl Controller for LoadBalancer {
         )
     }
 
-    fn validate_frontend(&self, _store: &Store, service: &Frontend) -> Vec<Finding> {
+    fn validate_frontend(&self, store: &Store, service: &Frontend) -> Vec<Finding> {
         let mut known = Vec::from([PATH, PROTOCOL, INTERVAL, COUNT].map(service_key));
         for reference in &service.backends {
             known.extend(
                 [PATH, PROTOCOL, PORT, INTERVAL, COUNT].map(|key| port_key(&reference.port, key)),
             );
         }
-        key_findings(&service.object, PREFIX, &known)
+        let of_sctp = store.services().get(&service.object.name).and_then(public_sctp_port);
+        key_findings(&service.object, PREFIX, &known).into_iter().chain(of_sctp).collect()
     }
 
     /// It sets the keys of one port, since they override both the Service's keys and `appProtocol`.
@@ -133,6 +147,25 @@ fn is_on(annotations: &Annotations<'_>, key: &str) -> bool {
     annotations.text(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
+fn has_ha_ports(annotations: &Annotations<'_>) -> bool {
+    is_on(annotations, INTERNAL)
+        && is_on(annotations, "azure-load-balancer-enable-high-availability-ports")
+}
+
+fn public_sctp_port(service: &Service) -> Option<Finding> {
+    let annotations = Annotations::new(PREFIX, &service.object);
+    let has_rule =
+        |port: &ServicePort| !is_on(&annotations, &format!("port_{}_no_lb_rule", port.number));
+    let port = service.ports.iter().find(|port| !port.is_tcp && !port.is_udp && has_rule(port))?;
+    let message = format!(
+        "port {} is for SCTP, which only an internal load balancer takes. Azure then builds none",
+        port.number
+    );
+    let finding = wrong_service_type::RULE.finding(Spot::new(&service.object, port.line), message);
+    let fix = Fix::saying("Take that port out of the Service.");
+    (!is_on(&annotations, INTERNAL)).then(|| finding.reason("unsupported").fix(fix))
+}
+
 fn protocol_named(name: &str) -> Protocol {
     match name.trim().to_lowercase().as_str() {
         "http" => Protocol::Http,
@@ -145,7 +178,7 @@ fn protocol_value(protocol: Protocol) -> &'static str {
     match protocol {
         Protocol::Http => "http",
         Protocol::Https | Protocol::Http2 => "https",
-        Protocol::Tcp | Protocol::Grpc => "tcp",
+        Protocol::Tcp | Protocol::Grpc | Protocol::Ssl => "tcp",
     }
 }
 
@@ -162,7 +195,14 @@ impl<'a> LoadBalancerBackend<'a> {
         let service = target.service;
         let number = target.port.number;
         let mut annotations = Annotations::new(PREFIX, &service.object);
-        let timing = read_timing(&mut annotations, number);
+        let has_proxy_protocol = is_on(&annotations, "azure-pls-create")
+            && is_on(&annotations, "azure-pls-proxy-protocol");
+        let is_ha = has_ha_ports(&annotations);
+        let has_own_port = annotations.get(&port_key(number, PORT)).is_some() && !is_ha;
+        let asks_node = service.has_local_traffic_policy && !has_own_port && !has_proxy_protocol;
+        // The keys of the node's probe have its own port in them.
+        let keyed = if asks_node { service.health_check_node_port().unwrap_or(0) } else { number };
+        let timing = read_timing(&mut annotations, keyed);
 
         let own_protocol = annotations.get(&port_key(number, PROTOCOL));
         let is_from_app_protocol = own_protocol.is_none() && !target.port.app_protocol.is_empty();
@@ -176,25 +216,26 @@ impl<'a> LoadBalancerBackend<'a> {
         );
         let mut settings = AnnotatedCheck {
             port: read_port(&mut annotations, target).unwrap_or(CheckedPort::Serving),
-            protocol_from,
-            port_from: annotations.get(&port_key(number, PORT)),
+            protocol_from: protocol_from.map(|annotation| annotation.spot()),
+            port_from: annotations.spot(&port_key(number, PORT)).filter(|_| !asks_node),
             ..AnnotatedCheck::new(protocol, timing, AZURE_LB.success)
         };
-        let has_proxy_protocol = is_on(&annotations, "azure-pls-create")
-            && is_on(&annotations, "azure-pls-proxy-protocol");
-        if service.has_local_traffic_policy && settings.port_from.is_none() && !has_proxy_protocol {
+        if asks_node {
             settings.protocol = Protocol::Http;
             settings.protocol_from = None;
             settings.ask_kube_proxy(service.health_check_node_port());
         } else if settings.protocol.has_paths() {
             let path_key = key_in_effect(&annotations, number, PATH);
             settings.path = annotations.path(&path_key).unwrap_or(settings.path);
-            settings.path_from = annotations.get(&path_key);
+            settings.path_from = annotations.spot(&path_key);
         }
 
         let mut prediction = settings.predict(target, TargetMode::Nodes, Protocol::Tcp);
-        prediction.is_created = !annotations.has_fatal_finding()
-            && !is_on(&annotations, &format!("port_{number}_no_probe_rule"));
+        let has_no_probe = !is_ha && is_on(&annotations, &format!("port_{number}_no_probe_rule"));
+        if has_no_probe {
+            annotations.findings.clear();
+        }
+        prediction.is_created = !annotations.has_fatal_finding() && !has_no_probe;
         prediction.can_be_judged = prediction.is_created;
         Self { prediction, annotations, is_from_app_protocol }
     }
@@ -282,7 +323,8 @@ fn read_port<'a>(
     target: &Target<'a>,
 ) -> Option<CheckedPort<'a>> {
     let annotation = annotations.get(&port_key(target.port.number, PORT))?;
-    let named = annotation.text.parse().map_or(Port::Name(annotation.text.clone()), Port::Number);
+    let named =
+        annotation.text.parse().map_or(Port::Name(annotation.text.to_lowercase()), Port::Number);
     let service = target.service;
     match (service.port(&named), named) {
         (Some(port), _) => Some(CheckedPort::NodePortOf(port)),
@@ -294,7 +336,7 @@ fn read_port<'a>(
         }
         (None, Port::Number(port)) => Some(CheckedPort::Number(port)),
         (None, Port::Name(_)) => {
-            annotations.refuse_port(&annotation, None);
+            annotations.refuse(&annotation, "a number, or the name of a port of the Service", None);
             None
         }
     }

@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use super::{Constraint, Form, parse_boolean, parse_statuses};
 use crate::findings::invalid_annotation;
 use crate::k8s::Object;
 use crate::lb::fixes::Fix;
 use crate::lb::{Finding, Spot};
 use crate::model::check::{PATH_PLACEHOLDER, Statuses};
-use crate::model::phrases::{one_of, whole_number};
+
 use crate::model::stages::Severity;
 use crate::yaml::Change;
 
@@ -21,6 +22,8 @@ pub struct Annotations<'a> {
     objects: Vec<&'a Object>,
     /// The controller stops at a bad value, and does not only ignore it.
     is_strict: bool,
+    /// A sentence on what such a value then leads to.
+    consequence: &'static str,
     pub findings: Vec<Finding>,
 }
 
@@ -40,6 +43,7 @@ impl<'a> Annotations<'a> {
             default_place: object,
             objects: vec![object],
             is_strict: true,
+            consequence: "Its controller then cannot apply the load balancer's settings",
             findings: Vec::new(),
         }
     }
@@ -50,9 +54,16 @@ impl<'a> Annotations<'a> {
         Self { default_place: if is_default_place { object } else { self.default_place }, ..self }
     }
 
-    /// For a controller that ignores what it cannot read.
-    pub fn lenient(self) -> Self {
-        Self { is_strict: false, ..self }
+    pub fn ending_in(self, consequence: &'static str) -> Self {
+        Self { consequence, ..self }
+    }
+
+    /// Reads keys whose bad values the controller ignores.
+    pub fn leniently<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let was_strict = std::mem::replace(&mut self.is_strict, false);
+        let value = read(self);
+        self.is_strict = was_strict;
+        value
     }
 
     pub fn get(&self, key: &str) -> Option<Annotation<'a>> {
@@ -64,19 +75,36 @@ impl<'a> Annotations<'a> {
         self.get(key).map(|annotation| annotation.text)
     }
 
+    pub fn spot(&self, key: &str) -> Option<Spot> {
+        self.get(key).map(|annotation| annotation.spot())
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.text(key).and_then(|text| parse_boolean(&text)) == Some(true)
+    }
+
+    /// Notes each key whose value is not of its form. Without its value such a key could open the
+    /// load balancer to anyone, so the fix never removes it.
+    pub fn hold_to<'c>(&mut self, constraints: impl IntoIterator<Item = &'c Constraint>) {
+        for (key, form) in constraints {
+            self.hold(key, form);
+        }
+    }
+
+    pub fn hold(&mut self, key: &str, form: &Form) {
+        let Some(annotation) = self.get(key).filter(|it| !form.admits(&it.text)) else { return };
+        let correction = form.meant_by(&annotation.text).map(|value| annotation.set(value));
+        let fix = Fix::saying("Correct the annotation.").and(correction.unwrap_or_default());
+        self.note(&annotation, &format!("must be {}", form.describe()), fix);
+    }
+
     pub fn has_fatal_finding(&self) -> bool {
         self.findings.iter().any(|finding| finding.severity == Severity::Critical)
     }
 
     /// One of `allowed`, spelt exactly so.
     pub fn one_of(&mut self, key: &str, allowed: &'static [&'static str]) -> Option<&'static str> {
-        let annotation = self.get(key)?;
-        let meant = in_any_case(&annotation.text, allowed);
-        if meant == Some(annotation.text.as_str()) {
-            return meant;
-        }
-        self.refuse(&annotation, &one_of(allowed), meant.map(str::to_owned));
-        None
+        in_any_case(&self.of_form(key, &Form::OneOf(allowed))?, allowed)
     }
 
     pub fn one_of_any_case(
@@ -88,32 +116,23 @@ impl<'a> Annotations<'a> {
     }
 
     pub fn number(&mut self, key: &str, range: RangeInclusive<i64>) -> Option<i64> {
+        self.of_form(key, &Form::Number(range))?.parse().ok()
+    }
+
+    fn of_form(&mut self, key: &str, form: &Form) -> Option<String> {
         let annotation = self.get(key)?;
-        if let Some(number) = annotation.text.parse().ok().filter(|number| range.contains(number)) {
-            return Some(number);
+        if form.admits(&annotation.text) {
+            return Some(annotation.text);
         }
-        let meant = annotation.text.trim().trim_end_matches('s').parse::<i64>().ok();
-        let nearest = meant.map(|number| number.clamp(*range.start(), *range.end()).to_string());
-        self.refuse(&annotation, &whole_number(&range), nearest);
+        self.refuse(&annotation, &form.describe(), form.meant_by(&annotation.text));
         None
     }
 
     /// A list of statuses and ranges, such as `200,300-399`.
     pub fn statuses(&mut self, key: &str, within: RangeInclusive<u16>) -> Option<Statuses> {
         let annotation = self.get(key)?;
-        let range = |part: &str| {
-            let (first, last) = part.split_once('-').unwrap_or((part, part));
-            let range = first.trim().parse().ok()?..=last.trim().parse().ok()?;
-            let fits = within.contains(range.start()) && within.contains(range.end());
-            (fits && !range.is_empty()).then_some(range)
-        };
-        let statuses: Option<Statuses> = annotation.text.split(',').map(range).collect();
-        if statuses.is_none() {
-            let expected =
-                format!("a list or a range of codes from {} to {}", within.start(), within.end());
-            self.refuse(&annotation, &expected, None);
-        }
-        statuses
+        let statuses = parse_statuses(&annotation.text, &within);
+        statuses.map_err(|expected| self.refuse(&annotation, &expected, None)).ok()
     }
 
     /// As written, with any query.
@@ -142,21 +161,14 @@ impl<'a> Annotations<'a> {
         self.note(annotation, &fault, Fix::saying("Correct the annotation.").and(correction));
     }
 
-    /// The same for an annotation that should name a port of the Service.
-    pub fn refuse_port(&mut self, annotation: &Annotation<'_>, meant: Option<String>) {
-        self.refuse(annotation, "a number, or the name of a port of the Service", meant);
-    }
-
-    fn note(&mut self, annotation: &Annotation<'_>, fault: &str, fix: Fix) {
+    /// Notes a bad value. `fault` follows the key in a sentence.
+    pub fn note(&mut self, annotation: &Annotation<'_>, fault: &str, fix: Fix) {
         let (severity, result) = if self.is_strict {
-            (Severity::Critical, "then cannot apply the load balancer's settings")
+            (Severity::Critical, self.consequence)
         } else {
-            (Severity::Warning, "will not use it")
+            (Severity::Warning, "Its controller will not use it")
         };
-        let message = format!(
-            "in {}, {} {fault}. Its controller {result}",
-            annotation.object, annotation.key
-        );
+        let message = format!("in {}, {} {fault}. {result}", annotation.object, annotation.key);
         self.findings.push(annotation.invalid("malformed", message).severity(severity).fix(fix));
     }
 

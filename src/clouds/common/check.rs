@@ -1,8 +1,8 @@
-//! A check that annotations describe.
+//! A check that is set key by key, mostly in annotations.
 
 use std::ops::RangeInclusive;
 
-use super::{Annotation, Statuses};
+use super::Statuses;
 use crate::k8s::ServicePort;
 use crate::lb::{Prediction, Settings, Spot, Spots, Target, TargetMode};
 use crate::model::check::{Check, CheckFields, Origin, PortChoice, Timing};
@@ -32,11 +32,11 @@ pub struct AnnotatedCheck<'a> {
     pub port: CheckedPort<'a>,
     pub timing: Timing,
     pub accepted: Statuses,
-    pub protocol_from: Option<Annotation<'a>>,
-    pub path_from: Option<Annotation<'a>>,
-    pub port_from: Option<Annotation<'a>>,
-    pub interval_from: Option<Annotation<'a>>,
-    pub timeout_from: Option<Annotation<'a>>,
+    pub protocol_from: Option<Spot>,
+    pub path_from: Option<Spot>,
+    pub port_from: Option<Spot>,
+    pub interval_from: Option<Spot>,
+    pub timeout_from: Option<Spot>,
 }
 
 impl<'a> AnnotatedCheck<'a> {
@@ -109,9 +109,9 @@ impl<'a> AnnotatedCheck<'a> {
             self.protocol_from.as_ref(),
             timing_from,
         ];
-        let object = written.into_iter().flatten().next()?.object;
+        let object = &written.into_iter().flatten().next()?.object;
         let [path, port, protocol, timing] =
-            written.map(|it| it.map_or_else(|| Spot::new(object, 0), Annotation::spot));
+            written.map(|it| it.map_or_else(|| Spot::new(object, 0), Spot::clone));
         let of_path = if self.path_from.is_some() {
             CheckFields::of_target(&self.path)
         } else {

@@ -3,14 +3,21 @@
 
 mod annotations;
 mod check;
+pub mod fields;
+mod forms;
 mod keys;
 
+use foldhash::HashMap;
+
+use crate::k8s::{BackendRef, Name, Service, Store};
 use crate::lb::{Backend, BackendModel, Fix, Modelled, Reported, Target};
 use crate::model::check::Statuses;
 use crate::model::phrases::{joined, status_range};
+use crate::yaml::Change;
 
 pub use annotations::{Annotation, Annotations};
 pub use check::{AnnotatedCheck, CheckedPort, KUBE_PROXY_PORT, probed_protocol};
+pub use forms::{Constraint, Form, parse_boolean, parse_list, parse_pairs, parse_statuses};
 pub use keys::{foreign_key, key_findings, path_with_tcp};
 
 /// `ControllerInfo::settings_kind` and `settings_origin` of a controller that reads annotations.
@@ -59,4 +66,29 @@ pub fn if_port_differs(key: &str, value: &str) -> String {
 /// The value of an annotation that lists statuses, such as `200,300-399`.
 pub fn status_list(statuses: &Statuses) -> String {
     joined(statuses.iter().map(status_range), ",")
+}
+
+/// For a load balancer that can only go through the nodes.
+pub fn give_node_port(service: &Service) -> Fix {
+    let change = if service.has_node_ports() {
+        Change::set(&["spec", "allocateLoadBalancerNodePorts"], true)
+    } else {
+        Change::set(&["spec", "type"], "NodePort")
+    };
+    Fix::saying("The targets are nodes here, so give the Service a nodePort.")
+        .edit(&service.object, change)
+}
+
+/// Whether a Service's own backend is a port for TCP.
+pub fn is_for_tcp(store: &Store, reference: &BackendRef) -> bool {
+    let service = store.services().get(&reference.service);
+    service.and_then(|service| service.port(&reference.port)).is_some_and(|port| port.is_tcp)
+}
+
+/// The backends of each Service. They must be in order of Service.
+pub fn by_service<'b, 'a>(
+    backends: &'b [&'a Backend<'a>],
+) -> HashMap<&'a Name, &'b [&'a Backend<'a>]> {
+    let chunks = backends.chunk_by(|one, other| one.id.service == other.id.service);
+    chunks.map(|ports| (&ports[0].id.service, ports)).collect()
 }

@@ -4,18 +4,20 @@ use super::ingress::Identity;
 use crate::k8s::{Object, Store};
 use crate::lb::evidence::LiveCheck;
 use crate::model::check::{CheckFields, PortChoice};
-use crate::model::protocol::Protocol;
+use crate::model::protocol::{Protocol, ProxyHeader};
 use crate::yaml::Node;
 use crate::yaml::parse::parse;
 
-const KIND: &str = "compute#healthCheck";
+/// The legacy kinds have their settings at the top, and their protocol in their name.
+const KINDS: [(&str, Option<Protocol>); 3] = [
+    ("compute#healthCheck", None),
+    ("compute#httpHealthCheck", Some(Protocol::Http)),
+    ("compute#httpsHealthCheck", Some(Protocol::Https)),
+];
 
 /// `None` for any other kind of object.
 pub fn read(object: &Object) -> Option<LiveCheck> {
-    if object.kind != KIND {
-        return None;
-    }
-    Some(from_tree(&object.tree))
+    KINDS.iter().any(|(kind, _)| object.kind == *kind).then(|| from_tree(&object.tree))
 }
 
 /// Reads what `--format` has cut down to a few fields, and so has no `kind`.
@@ -33,7 +35,9 @@ fn block_in(tree: &Node) -> Option<(&str, &Node)> {
 
 /// Reads a check as the Compute API and gcloud both give it.
 pub fn from_tree(tree: &Node) -> LiveCheck {
-    let block = block_in(tree);
+    let legacy = KINDS.iter().find(|(kind, _)| tree["kind"].as_str() == Some(kind));
+    let legacy = legacy.and_then(|&(_, protocol)| Some((protocol?.name(), tree)));
+    let block = legacy.or_else(|| block_in(tree));
     let type_of_block = block.map(|(key, _)| key.trim_end_matches("HealthCheck").to_uppercase());
     let type_name = tree["type"].as_str().map(str::to_owned).or(type_of_block);
     let protocol = type_name.as_deref().and_then(Protocol::named);
@@ -52,6 +56,8 @@ pub fn from_tree(tree: &Node) -> LiveCheck {
         port: port.map(PortChoice::Fixed),
         host: field("host"),
         grpc_service: field("grpcServiceName"),
+        proxy_header: field("proxyHeader").filter(|it| it == "PROXY_V1").and(Some(ProxyHeader::V1)),
+        request: field("request"),
         response: field("response"),
         interval_seconds: tree["checkIntervalSec"].as_int(),
         timeout_seconds: tree["timeoutSec"].as_int(),
@@ -62,7 +68,7 @@ pub fn from_tree(tree: &Node) -> LiveCheck {
 
 /// The checks that were given among the manifests.
 pub fn all_in(store: &Store) -> Vec<LiveCheck> {
-    store.objects("", KIND).filter_map(read).collect()
+    KINDS.iter().flat_map(|(kind, _)| store.objects("", kind)).filter_map(read).collect()
 }
 
 /// Whether its name alone tells whose it is. A nodePort does not, since manifests seldom state one.

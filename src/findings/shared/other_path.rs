@@ -4,6 +4,7 @@
 use super::seen;
 use crate::findings::wrong_check_port;
 use crate::lb::{Facts, Finding, Fix, PodProbe, Prediction};
+use crate::model::probers::Provider;
 use crate::model::stages::Severity;
 
 /// Where the check is seen to fail, such a finding only says why. Where it passes and the probe's
@@ -40,5 +41,6 @@ pub fn what_probe_asks(prediction: &Prediction<'_>, probe: PodProbe<'_>) -> Stri
 /// Whether it is a Gateway's backend, and not that of an Ingress or of a Service's own load
 /// balancer.
 pub fn is_behind_gateway(facts: &Facts<'_, '_>) -> bool {
-    facts.backend.frontends().any(|frontend| !frontend.gateways.is_empty())
+    facts.info.prober.provider == Some(Provider::Gke)
+        && facts.backend.frontends().any(|frontend| !frontend.gateways.is_empty())
 }

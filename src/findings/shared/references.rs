@@ -51,8 +51,12 @@ impl Misnamed<'_> {
 /// Corrects every reference of the frontend that is written like this one.
 pub fn correct(one: &Use<'_>, correction: impl Fn(&mut Json)) -> Fix {
     // A route's `parentRefs` can be written just like a backend, and must stay.
-    let within: &[&str] = if one.frontend.is_ingress() { &["spec"] } else { &["spec", "rules"] };
+    let is_route = !one.frontend.gateways.is_empty();
+    let within: &[&str] = if is_route { &["spec", "rules"] } else { &["spec"] };
     let written = &one.reference.written;
+    if !written.is_map() {
+        return Fix::saying("It is named in the text of an annotation, so change it there.");
+    }
     // A mirror names the same backend, but with no weight or filters.
     let bare = written.changed(&[Change::remove(&["weight"]), Change::remove(&["filters"])]);
 

@@ -64,7 +64,9 @@ impl RecentFix {
 /// When the check's settings were last written. Any edit of their object counts, since an API
 /// server does not say which field it was.
 fn changed_at(facts: &Facts<'_, '_>) -> Option<Timestamp> {
-    let settings = facts.prediction().and_then(|prediction| prediction.settings.as_ref());
+    // No object shows when a check of the user's own was changed.
+    let prediction = facts.prediction().filter(|prediction| prediction.given_name.is_none());
+    let settings = prediction.and_then(|prediction| prediction.settings.as_ref());
     settings.and_then(|settings| settings.object.last_written()).max(facts.evidence.changed_at)
 }
 

@@ -21,6 +21,9 @@ pub use placeholders::Placeholders;
 impl Target<'_> {
     /// Sets a field of the Service's port.
     pub fn set_port_field(&self, key: &str, value: impl Into<serde_json::Value>) -> Fix {
+        if self.service.is_pool() {
+            return Fix::saying(format!("Make that change in {}.", self.service.object));
+        }
         let change = Change::set(&["spec", "ports", &self.port.index.to_string(), key], value);
         Fix::of_edit(&self.service.object, change)
     }

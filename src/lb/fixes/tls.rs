@@ -66,6 +66,19 @@ impl<'a> Facts<'_, 'a> {
 }
 
 impl PodProbe<'_> {
+    /// The kubelet takes a path without its leading slash, and others do not. A query can hold a
+    /// secret, so a path with one is left to the user.
+    pub fn add_slash(&self) -> Fix {
+        let Some(http) =
+            self.http().filter(|http| self.pod.is_editable() && !http.target.contains('?'))
+        else {
+            return Fix::default();
+        };
+        let keys = self.keys();
+        let at = Vec::from_iter(keys.iter().map(String::as_str).chain(["httpGet", "path"]));
+        Fix::of_edit(&self.pod.object, Change::set(&at, format!("/{}", http.target)))
+    }
+
     /// Makes every HTTP probe on this probe's port speak TLS.
     pub fn switch_port_to_tls(&self) -> Fix {
         let fix = Fix::saying("The probes on that port need `scheme: HTTPS` too.");

@@ -53,6 +53,8 @@ pub enum Senders {
     Ranges(&'static Prober),
     /// The nodes, which pass on what came from this checker's ranges.
     Nodes(&'static Prober),
+    /// The proxies of a regional load balancer, whose checks come from this checker's ranges.
+    ProxySubnet(&'static Prober),
     /// A proxy somewhere in the private network.
     Private,
     /// A layer-4 balancer, which can pass the client's own address on.
@@ -170,7 +172,7 @@ fn flows(prediction: &Prediction<'_>, info: &ControllerInfo, is_regional: bool) 
         flows.push(Flow { port, senders, check: Some(prediction.check.clone()) });
     }
     // A regional load balancer's proxies have addresses in the user's own network.
-    let senders = if is_regional { Senders::Private } else { senders };
+    let senders = if is_regional { Senders::ProxySubnet(info.prober) } else { senders };
     flows.extend(prediction.target.serving_port().map(|port| Flow { port, senders, check: None }));
     flows
 }
@@ -200,7 +202,7 @@ impl Senders {
             Self::Ranges(checker) | Self::Nodes(checker) => {
                 checker.ipv4_ranges().map(|range| range.to_string()).collect()
             }
-            Self::Private | Self::Clients => {
+            Self::ProxySubnet(_) | Self::Private | Self::Clients => {
                 ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"].map(str::to_owned).into()
             }
         }
@@ -210,7 +212,7 @@ impl Senders {
     fn seen_ranges(self) -> Vec<String> {
         match self {
             Self::Ranges(_) => self.ranges(),
-            Self::Nodes(_) | Self::Private => Self::Private.ranges(),
+            Self::Nodes(_) | Self::ProxySubnet(_) | Self::Private => Self::Private.ranges(),
             Self::Clients => vec!["0.0.0.0/0".to_owned()],
         }
     }
@@ -220,6 +222,7 @@ impl Senders {
         let wanted = match self {
             Self::Ranges(_) => return fix,
             Self::Nodes(_) => "the nodes' subnet",
+            Self::ProxySubnet(_) => "your proxy-only subnet",
             Self::Private => "the load balancer's subnets",
             Self::Clients => "those of your clients and nodes",
         };
@@ -239,7 +242,7 @@ impl Senders {
                 Match::from(ranges.iter().any(|range| range.contains(&needed)))
             }
             // Their addresses are not known, so any range that is not the checker's may hold them.
-            Self::Nodes(checker) => {
+            Self::Nodes(checker) | Self::ProxySubnet(checker) => {
                 let is_checkers =
                     |block: &Block| checker.ipv4_ranges().any(|own| own.contains(&block.range));
                 Match::from(blocks.any(|block| block.range.addr().is_ipv4() && !is_checkers(block)))

@@ -162,6 +162,7 @@ fn origin(origin: Origin, info: &ControllerInfo) -> String {
         Origin::Default => format!("from {}'s default", info.builder),
         Origin::ReadinessProbe => "from the readiness probe".to_owned(),
         Origin::LivenessProbe => "from the liveness probe".to_owned(),
+        Origin::Settings if info.settings_origin == "live-check" => "as it was given".to_owned(),
         Origin::Settings => format!("from the {}", info.settings_kind),
         Origin::Unknown => "unless what was not seen changes it".to_owned(),
     }

@@ -10,7 +10,7 @@ use crate::k8s::{Gap, Object, Refusal};
 use crate::lb::ProbeUse;
 use crate::model::check::Origin;
 use crate::model::phrases::count_of;
-use crate::model::probers::Provider;
+
 use crate::model::stages::Stage;
 
 /// Further frontends of other controllers are only counted.
@@ -101,7 +101,7 @@ fn other_clouds_checker(backend: &BackendReport) -> Option<String> {
 /// What a failing check leads to there is not what GKE's users know.
 fn aws_fails_open(report: &Report) -> Option<&'static str> {
     let is_at_risk_on_aws = |backend: &BackendReport| {
-        backend.controller.prober.provider == Some(Provider::Aws)
+        backend.controller.fails_open
             && backend
                 .faults()
                 .any(|fault| (Stage::Network..=Stage::HealthCheck).contains(&fault.stage))

@@ -1,32 +1,45 @@
 //! Why something that leads to pods was seen and not judged.
 
 use crate::check::Unclaimed;
-use crate::clouds::unmodelled;
+use crate::clouds::gke::gateway::is_multi_cluster;
+use crate::clouds::{by_marks, unmodelled};
+use crate::model::phrases::listed;
+use crate::model::probers::Provider;
 
-pub fn note(Unclaimed { object, class }: &Unclaimed) -> String {
+const MAX_BACKENDS_NAMED: usize = 3;
+
+pub fn note(Unclaimed { object, class, backends }: &Unclaimed) -> String {
+    if !backends.is_empty() {
+        let backends = listed(backends.iter(), MAX_BACKENDS_NAMED);
+        return format!("{object} leads to {backends}, which was seen and not judged.");
+    }
     let of_service = object.tree["spec"]["loadBalancerClass"].as_str();
     let why = match (object.kind.as_str(), class.as_deref().or(of_service)) {
         ("Ingress" | "Service", Some(class)) => format!("its class is {class}"),
+        ("Ingress", None) if by_marks(object) == Some(Provider::Azure) => {
+            "it has no class. For Application Gateway, set `ingressClassName: \
+             azure-application-gateway`"
+                .to_owned()
+        }
         ("Ingress", None) => "it has no class. For an ALB, set `ingressClassName: alb`".to_owned(),
         ("Service", None) => {
-            "nothing shows which controller builds its load balancer. On GKE or Azure give \
-             --provider. On AWS, a Service that has yet to be created can take the \
-             loadBalancerClass service.k8s.aws/nlb"
-                .to_owned()
+            "nothing shows which cloud builds its load balancer. Give --provider".to_owned()
         }
         _ if object.group == unmodelled::OBSOLETE_GROUP => format!(
             "{} is obsolete. Move it to gateway.networking.k8s.io/v1",
             object.tree["apiVersion"].text()
         ),
         ("TCPRoute" | "TLSRoute" | "UDPRoute", _) => {
-            "routes of that kind are not modelled".to_owned()
+            "routes of that kind are judged only behind AWS's GatewayClass".to_owned()
         }
-        ("TargetGroupBinding", _) => "its check is set outside the cluster".to_owned(),
+        ("TargetGroupBinding", _) => "it names no port of a Service".to_owned(),
         (kind, _) if kind.starts_with("MultiCluster") => {
             "multi-cluster Services are not modelled".to_owned()
         }
-        _ if unmodelled::has_imported_backend(object) => {
-            "a backend is a multi-cluster Service, and those are not modelled".to_owned()
+        (_, Some(class)) if is_multi_cluster(class) => {
+            "its Gateway is a multi-cluster one. There each backend, and the target of its \
+             HealthCheckPolicy, must be a ServiceImport"
+                .to_owned()
         }
         (_, Some(class)) => format!("its Gateway's class is {class}"),
         (_, None) => {

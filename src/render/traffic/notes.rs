@@ -3,6 +3,7 @@
 use super::{check_command, joined, path_or_port};
 use crate::model::observation::Recognition;
 use crate::model::phrases::duration;
+use crate::model::probers::AWS_ELB;
 use crate::verdict::{Assessment, Caveat, UnknownReason, Verdict};
 
 /// Whole sentences.
@@ -14,6 +15,15 @@ pub fn notes(pod: &Assessment) -> Vec<String> {
              run `probelens check`."
                 .into(),
         );
+        if pod.checks.iter().any(|row| *row.prober == AWS_ELB) {
+            notes.push(
+                "AWS can still call a target unhealthy if its success codes leave this status \
+                 out, if the answer comes after its timeout, or if a security group stops the \
+                 checks of another zone or target group. `aws elbv2 describe-target-health` gives \
+                 its reason."
+                    .into(),
+            );
+        }
     }
     notes
 }

@@ -199,7 +199,7 @@ impl Requester<'_> {
                 Protocol::Grpc => Framing::PlainHttp2,
                 Protocol::Http2 => Framing::TlsHttp2,
                 Protocol::Https if is_kubelet => Framing::TlsEither,
-                Protocol::Https => Framing::TlsHttp1,
+                Protocol::Https | Protocol::Ssl => Framing::TlsHttp1,
                 Protocol::Http | Protocol::Tcp => Framing::Http1,
             },
             request: self.message(request).map_err(|_| Obstacle::Malformed)?,

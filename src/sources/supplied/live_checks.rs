@@ -2,10 +2,12 @@
 
 use super::{ForService, SuppliedError};
 use crate::check::{AllEvidence, BackendReport, Report, backends_with_check_named};
+use crate::clouds::aws;
 use crate::clouds::gke::live_check;
 use crate::k8s::Store;
 use crate::lb::evidence::LiveCheck;
 use crate::sources::manifests::read_file;
+use crate::yaml::parse::parse;
 
 /// Matches checks to backends by name, unless the user says whose they are. Gives notes on those
 /// that could not be used.
@@ -50,6 +52,9 @@ fn read(file: &ForService) -> Result<Vec<LiveCheck>, SuppliedError> {
     let mut checks: Vec<_> = input.objects.iter().filter_map(live_check::read).collect();
     if checks.is_empty() {
         checks = live_check::excerpts_in(&input.text);
+        checks.extend(
+            parse(&input.text).into_iter().flatten().flat_map(|it| aws::live_checks_in(&it)),
+        );
     }
     if checks.is_empty() {
         return Err(SuppliedError::NotAHealthCheck(file.path.clone()));

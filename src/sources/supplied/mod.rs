@@ -38,7 +38,8 @@ pub enum SuppliedError {
         path.display()
     )]
     SeveralServices { flag: &'static str, path: PathBuf, backends: String },
-    #[error("{} is not the output of `gcloud compute health-checks describe`", .0.display())]
+    #[error("{} is not the output of `gcloud compute health-checks describe`, or of `aws elbv2 \
+         describe-target-groups`", .0.display())]
     NotAHealthCheck(PathBuf),
     #[error(
         "no health check in {} has a backend's name. To use one anyway, give it alone as \

@@ -58,7 +58,7 @@ fn from_manifests() -> Vec<Value> {
     for flags in [&[][..], &["--strict"]] {
         reports.extend(doubtful.iter().map(|setup| report(setup, flags).1));
     }
-    for case in ["aws", "azure", "gke", "rollouts", "claims"].into_iter().flat_map(cases::read) {
+    for case in cases::FILES.into_iter().flat_map(cases::read) {
         reports.push(report(case.manifests(), &case.flags_and(&[])).1);
     }
     reports

@@ -62,7 +62,6 @@ fn correct_set_ups_have_no_findings() {
         (web().probe(host_header), probe),
         (web().annotate("app-protocols", "null"), probe),
         (web().set(SERVICE_PORT, "name", "grpc-web"), probe),
-        (web().remove("Service.spec", "selector"), probe),
         (
             web().health_check("requestPath: /lb").set(
                 ON_SERVICE,

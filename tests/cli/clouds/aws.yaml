@@ -65,7 +65,7 @@
   class: public
   on_ingress: {ALB/healthcheck-path: /ready, ALB/target-type: ip}
   also:
-  - {apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: public}, spec: {controller: ingress.k8s.aws/alb, parameters: {kind: IngressClassParams, name: nodes}}}
+  - {apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: public}, spec: {controller: ingress.k8s.aws/alb, parameters: {apiGroup: elbv2.k8s.aws, kind: IngressClassParams, name: nodes}}}
   - {apiVersion: elbv2.k8s.aws/v1beta1, kind: IngressClassParams, metadata: {name: nodes}, spec: {targetType: instance}}
   faults: [wrong-service-type]
   says: [NodePort]
@@ -100,16 +100,16 @@
   faults: [invalid-annotation/malformed]
 - name: gRPC's health service gives 0
   class: alb
-  on_ingress: {ALB/target-type: ip, ALB/backend-protocol-version: GRPC, ALB/healthcheck-path: /grpc.health.v1.Health/Check}
+  on_ingress: {ALB/target-type: ip, ALB/certificate-arn: arn, ALB/backend-protocol-version: GRPC, ALB/healthcheck-path: /grpc.health.v1.Health/Check}
   container: {readinessProbe: {grpc: {port: 8080}}}
   faults: [status-mismatch/grpc]
 - name: gRPC's default check
   class: alb
-  on_ingress: {ALB/target-type: ip, ALB/backend-protocol-version: GRPC}
+  on_ingress: {ALB/target-type: ip, ALB/certificate-arn: arn, ALB/backend-protocol-version: GRPC}
   container: {readinessProbe: {grpc: {port: 8080}}}
 - name: gRPC over HTTP/1.1
   class: alb
-  on_ingress: {ALB/target-type: ip}
+  on_ingress: {ALB/target-type: ip, ALB/certificate-arn: arn}
   container: {readinessProbe: {grpc: {port: 8080}}}
   faults: [protocol-mismatch/grpc]
 - name: a pod that speaks TLS

@@ -86,3 +86,77 @@
   container: {readinessProbe: {httpGet: {path: /ready, port: 9000, scheme: HTTPS}}}
   faults: [protocol-mismatch]
   has_only_advice: true
+- name: the root of kube-proxy's own port
+  service: {type: LoadBalancer}
+  on_service: {PORT80/port: "10256", PORT80/protocol: http}
+  faults: [path-mismatch/kube-proxy]
+- name: with HA ports only the first gets a probe
+  service: {type: LoadBalancer, ports: [{name: web, port: 80, targetPort: 8080}, {name: more, port: 81, targetPort: 8080, appProtocol: http}]}
+  on_service: {service.beta.kubernetes.io/azure-load-balancer-internal: "true", service.beta.kubernetes.io/azure-load-balancer-enable-high-availability-ports: "true"}
+- name: with the Local policy a port's timing is not read
+  service: {type: LoadBalancer, externalTrafficPolicy: Local}
+  on_service: {PORT80/interval: "1", PROBE/interval: "10"}
+  check: {path: /healthz, interval_seconds: 10}
+- name: SCTP on a public load balancer
+  flags: [--provider=azure]
+  service: {type: LoadBalancer, ports: [{name: web, port: 80, targetPort: 8080}, {name: signal, port: 2905, protocol: SCTP}]}
+  faults: [wrong-service-type/unsupported]
+  has_only_advice: true
+- name: a probe's path with no slash
+  class: &agic azure-application-gateway
+  container: {readinessProbe: {httpGet: {path: ready, port: 8080}}}
+  faults: [invalid-health-check]
+  says: [refuses its whole update]
+- name: an annotated path with no slash
+  class: *agic
+  on_ingress: {AGIC/health-probe-path: ready}
+  faults: [invalid-annotation/malformed]
+  says: [refuses its whole update]
+- name: a threshold that the gateway refuses
+  class: *agic
+  on_ingress: {AGIC/health-probe-unhealthy-threshold: "21"}
+  faults: [invalid-annotation/malformed]
+  says: [refuses its whole update]
+- name: a threshold that the controller ignores
+  class: *agic
+  on_ingress: {AGIC/health-probe-unhealthy-threshold: "0"}
+  faults: [invalid-annotation/malformed]
+  says: [will not use it]
+- name: the Service's port 443 makes only the probe HTTPS
+  class: *agic
+  ingress: {rules: [{http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 443}}}}]}}]}
+  service: {ports: [{port: 443, targetPort: 8080}]}
+  container: {readinessProbe: {tcpSocket: {port: 8080}}}
+  faults: [protocol-mismatch]
+- name: the annotation beats port 443 for requests too
+  class: *agic
+  on_ingress: {AGIC/backend-protocol: http}
+  service: {ports: [{port: 80, targetPort: 443}]}
+  container: {ports: [{containerPort: 443, name: http}], readinessProbe: {httpGet: {path: /ready, port: 443}}}
+- name: the probe's Host is dropped
+  class: *agic
+  container: {readinessProbe: {httpGet: {path: /ready, port: 8080, httpHeaders: [{name: Host, value: shop.example.com}]}}}
+  faults: [probe-only-header]
+- name: a certificate needs a root
+  class: *agic
+  on_ingress: {AGIC/backend-protocol: https}
+  container: {readinessProbe: {httpGet: {path: /ready, port: 8080, scheme: HTTPS}}}
+  says: ["info[untrusted-certificate]"]
+- name: the class's name in the annotation
+  class: ""
+  on_ingress: {kubernetes.io/ingress.class: *agic}
+  faults: [ignored-ingress]
+- name: a redirect with no certificate
+  class: *agic
+  on_ingress: {AGIC/ssl-redirect: "true"}
+  faults: [ignored-ingress]
+  has_only_advice: true
+- name: the controller cannot resolve a port
+  class: *agic
+  also: [{apiVersion: v1, kind: Event, metadata: {name: one}, type: Warning, reason: PortResolutionError, message: no port matched, involvedObject: {kind: Ingress, name: web}}]
+  exit: 3
+- name: the gateway refuses the controller's update
+  class: *agic
+  also: [{apiVersion: v1, kind: Event, metadata: {name: one, namespace: kube-system}, type: Warning, reason: FailedApplyingAppGwConfig, message: a probe is invalid, involvedObject: {kind: Pod, name: ingress-appgw-1}}]
+  exit: 3
+  says: [a probe is invalid]

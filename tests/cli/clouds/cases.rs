@@ -4,12 +4,24 @@
 //! declares and probes at `/ready`. In a key, `ALB/` and its like stand for an annotation's prefix.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::repository_file;
 use crate::support::setup::{
     CONTAINER, CONTAINER_PORT, ON_INGRESS, ON_SERVICE, POD, Setup, web, yaml,
 };
+
+pub const FILES: [&str; 9] = [
+    "aws",
+    "aws-groups",
+    "aws-services",
+    "aws-gateways",
+    "azure",
+    "gke",
+    "gke-gateways",
+    "rollouts",
+    "claims",
+];
 
 const PREFIXES: [(&str, &str); 5] = [
     ("ALB/", "alb.ingress.kubernetes.io/"),
@@ -26,6 +38,17 @@ pub struct Case {
     pub flags: Vec<String>,
     /// The class of an Ingress, which may be empty. With `None` there is no Ingress.
     class: Option<String>,
+    /// The `controllerName` of a GatewayClass, or a class of GKE's. It adds the Gateway `edge`, with
+    /// a listener for HTTP, and the HTTPRoute `web`.
+    gateway: Option<String>,
+    listeners: Value,
+    /// Merged into the whole route.
+    route: Value,
+    /// The spec of a TargetGroupConfiguration, and the `config` of a HealthCheckPolicy, for `web`.
+    target_group: Value,
+    policy: Value,
+    /// The annotations of a second Ingress `blog`, which leads to the same Service.
+    on_other_ingress: Value,
     on_ingress: Value,
     on_service: Value,
     /// These are merged into the spec of each, and `null` removes a field.
@@ -38,6 +61,8 @@ pub struct Case {
     pub faults: Vec<String>,
     pub exit: Option<i32>,
     pub says: Vec<String>,
+    /// Some fields of the first backend's `lb_check`.
+    pub check: Value,
     /// No edit of a manifest can fix it.
     pub has_only_advice: bool,
 }
@@ -98,7 +123,76 @@ impl Case {
             Some("") => {}
             Some(class) => setup = setup.add("Ingress.spec", "ingressClassName", class),
         }
-        setup.and_all(Setup::of(self.also.clone()))
+        let others = self.gateway_objects().into_iter().chain(self.settings_objects());
+        setup.and_all(Setup::of(Vec::from_iter(others.chain(self.also.clone()))))
+    }
+
+    fn gateway_objects(&self) -> Vec<Value> {
+        const API: &str = "gateway.networking.k8s.io/v1";
+        let Some(class) = self.gateway.as_deref() else { return Vec::new() };
+        let is_controller = class.contains('/');
+        let listeners = match &self.listeners {
+            Value::Null => json!([{"name": "http", "protocol": "HTTP", "port": 80}]),
+            listeners => listeners.clone(),
+        };
+        let name = if is_controller { "public" } else { class };
+        let gateway = object(
+            API,
+            "Gateway",
+            "edge",
+            json!({"gatewayClassName": name, "listeners": listeners}),
+        );
+        let rules = json!([{"backendRefs": [{"name": "web", "port": 80}]}]);
+        let mut route = object(
+            API,
+            "HTTPRoute",
+            "web",
+            json!({"parentRefs": [{"name": "edge"}], "rules": rules}),
+        );
+        overlay(&mut route, &self.route);
+        let class = object(API, "GatewayClass", name, json!({"controllerName": class}));
+        [gateway, route].into_iter().chain(is_controller.then_some(class)).collect()
+    }
+
+    fn settings_objects(&self) -> Vec<Value> {
+        let mut objects = Vec::new();
+        if !self.target_group.is_null() {
+            let mut spec = json!({"targetReference": {"name": "web"}});
+            overlay(&mut spec, &self.target_group);
+            objects.push(object(
+                "gateway.k8s.aws/v1beta1",
+                "TargetGroupConfiguration",
+                "web",
+                spec,
+            ));
+        }
+        if !self.policy.is_null() {
+            let target = json!({"group": "", "kind": "Service", "name": "web"});
+            let spec = json!({"targetRef": target, "default": {"config": self.policy}});
+            objects.push(object("networking.gke.io/v1", "HealthCheckPolicy", "web", spec));
+        }
+        if !self.on_other_ingress.is_null() {
+            let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+            let spec = json!({"ingressClassName": self.class, "defaultBackend": backend});
+            let mut ingress = object("networking.k8s.io/v1", "Ingress", "blog", spec);
+            ingress["metadata"]["annotations"] = self.on_other_ingress.clone();
+            objects.push(ingress);
+        }
+        objects
+    }
+}
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn overlay(base: &mut Value, changes: &Value) {
+    for (key, change) in changes.as_object().into_iter().flatten() {
+        if base[key].is_object() && change.is_object() {
+            overlay(&mut base[key], change);
+        } else {
+            base[key] = change.clone();
+        }
     }
 }
 

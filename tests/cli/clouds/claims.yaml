@@ -7,10 +7,36 @@
   on_service: {PROBE/request-path: /ready, networking.gke.io/load-balancer-type: Internal}
   service: {type: LoadBalancer}
   exit: 3
-- name: on AWS, a bare Service may be the older provider's
+- name: on AWS, a bare Service is the older provider's
   flags: [--provider=aws]
   service: {type: LoadBalancer}
+  check: {protocol: TCP, interval_seconds: 10, timeout_seconds: 5}
+- name: Application Gateway's annotations and no class
+  class: ""
+  on_ingress: {AGIC/health-probe-path: /ready}
   exit: 3
+  says: ["ingressClassName: azure-application-gateway"]
+- name: a multi-cluster Gateway
+  gateway: gke-l7-rilb-mc
+  exit: 3
+  says: [must be a ServiceImport]
+- name: a class for which GKE makes only NEGs
+  service: {type: LoadBalancer, loadBalancerClass: networking.gke.io/standalone-passthrough-lb-neg}
+  exit: 3
+- name: a route's other backends are named
+  gateway: gke-l7-rilb
+  policy: {type: HTTP, httpHealthCheck: {requestPath: /ready}}
+  route: {spec: {rules: [{backendRefs: [{name: web, port: 80}, {group: net.gke.io, kind: ServiceImport, name: far, port: 80}]}]}}
+  says: [leads to ServiceImport far]
+- name: a pool behind AWS is named
+  gateway: gateway.k8s.aws/alb
+  route: {spec: {rules: [{backendRefs: [{group: inference.networking.k8s.io, kind: InferencePool, name: models}]}]}}
+  exit: 3
+  says: [leads to InferencePool models]
+- name: a Service with no selector
+  class: ""
+  service: {selector: null, type: NodePort}
+  says: [has no selector, here that of Deployment web]
 - name: a node tells the cloud
   service: {type: LoadBalancer, ports: [{port: 80, targetPort: 8080, appProtocol: http}]}
   also: [{apiVersion: v1, kind: Node, metadata: {name: one}, spec: {providerID: "azure:///subscriptions/1"}}]

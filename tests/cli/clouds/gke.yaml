@@ -35,3 +35,6 @@
   on_service: {cloud.google.com/neg: '{"exposed_ports":{"80":{}}}'}
   also: [{apiVersion: v1, kind: Event, metadata: {name: e}, type: Normal, reason: LoadBalancerNegWithoutHealthCheck, involvedObject: {kind: Pod, name: web-admin-6c9d7f5b48-x2lqp}}]
   exit: 3
+- name: a NEG's name in place of its mapping
+  on_service: {cloud.google.com/neg: '{"exposed_ports":{"80":"web-neg"}}'}
+  faults: [invalid-annotation/malformed]

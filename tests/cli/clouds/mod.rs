@@ -27,6 +27,12 @@ fn mistakes(case: &Case) -> Vec<String> {
     }
     let lacking = case.says.iter().filter(|phrase| !words.contains(*phrase));
     mistakes.extend(lacking.map(|phrase| format!("lacks {phrase:?}")));
+    for (key, wanted) in case.check.as_object().into_iter().flatten() {
+        let found = &report["backends"][0]["lb_check"][key];
+        if found != wanted {
+            mistakes.push(format!("the check's {key} is {found}"));
+        }
+    }
     let is_gke =
         report["backends"][0]["controller"].as_str().is_none_or(|name| name.starts_with("gke"));
     if !is_gke
@@ -58,6 +64,26 @@ fn assert_right(file: &str) {
 #[test]
 fn aws_set_ups_are_judged_and_their_fixes_work() {
     assert_right("aws");
+}
+
+#[test]
+fn an_alb_is_judged_as_a_whole() {
+    assert_right("aws-groups");
+}
+
+#[test]
+fn aws_services_and_bindings_are_judged_and_their_fixes_work() {
+    assert_right("aws-services");
+}
+
+#[test]
+fn aws_gateways_are_judged_and_their_fixes_work() {
+    assert_right("aws-gateways");
+}
+
+#[test]
+fn gke_gateways_are_judged_and_their_fixes_work() {
+    assert_right("gke-gateways");
 }
 
 #[test]

@@ -32,9 +32,10 @@ const REASONS: [(&str, &str); 5] = [
 ];
 
 const CONTROLLERS: &str = "gke-ingress gke-gateway gke-load-balancer gke-standalone-neg aws-alb
-    aws-nlb azure-load-balancer azure-application-gateway";
-const ORIGINS: &str =
-    "default readiness-probe liveness-probe backend-config health-check-policy annotation unknown";
+    aws-nlb aws-cloud-provider-nlb aws-cloud-provider-classic aws-gateway-alb aws-gateway-nlb \
+    aws-target-group-binding azure-load-balancer azure-application-gateway";
+const ORIGINS: &str = "default readiness-probe liveness-probe backend-config health-check-policy annotation \
+     target-group-configuration live-check unknown";
 
 /// Each checker's name, and a user agent that it sends.
 const CHECKERS: [(&str, &str); 10] = [
@@ -66,7 +67,11 @@ fn reports() -> Vec<Value> {
     let mut reports: Vec<_> = on_gke.map(|setup| report(setup, &[]).1).collect();
     // A probe's other scheme is a finding of its own only once the mismatch is accepted.
     reports.push(report(web().tls_probe(), &["--ignore=protocol-mismatch"]).1);
-    for case in ["aws", "azure", "gke", "rollouts"].into_iter().flat_map(cases::read) {
+    let (_file, live) = file_with("httpHealthCheck: {requestPath: /ready}");
+    let standalone =
+        web().without("Ingress").no_neg().annotate("neg", r#"{"exposed_ports":{"80":{}}}"#);
+    reports.push(report(standalone, &["--health-check", &live]).1);
+    for case in cases::FILES.into_iter().flat_map(cases::read) {
         reports.push(report(case.manifests(), &case.flags_and(&[])).1);
     }
     reports

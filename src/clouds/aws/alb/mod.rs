@@ -3,28 +3,34 @@
 mod actions;
 mod backend;
 mod class;
+mod group;
 mod idle_timeout;
+mod member;
 
-pub use class::is_its_class;
+use std::rc::Rc;
 
-use super::open_security_groups;
+pub use class::{depends_on_classes, is_its_class};
+
+use super::keys::{self, ALB};
+use super::registration::{self, Registration};
+use super::{binding, security_groups, target_group};
 use crate::clouds::common;
-use crate::lb::ProbeUse;
-use crate::lb::Reported;
-use crate::model::requests::Abilities;
-use backend::AlbBackend;
-
-use super::keys::{
-    ALB, {self},
-};
-use super::{gate, target_group};
+use crate::findings::invalid_ingress;
 use crate::k8s::resource::INGRESS_CLASSES;
 use crate::k8s::{BackendRef, Frontend, Object, Resource, Store};
 use crate::lb::fixes::{Fix, Placeholders};
-use crate::lb::{Backend, Controller, ControllerInfo, Finding, Modelled, Topology};
+use crate::lb::{
+    Backend, Controller, ControllerInfo, Finding, Modelled, ProbeUse, Reported, Spot, Target,
+    Topology,
+};
 use crate::model::intent::Intent;
 use crate::model::probers::AWS_ELB;
 use crate::model::protocol::Protocol;
+use crate::model::requests::Abilities;
+use crate::model::stages::Severity;
+use backend::AlbBackend;
+use group::{Group, Groups};
+use member::Member;
 
 const BACKEND_PROTOCOL: &str = "backend-protocol";
 const PROTOCOL_VERSION: &str = "backend-protocol-version";
@@ -34,17 +40,24 @@ pub(super) static INFO: ControllerInfo = ControllerInfo {
     builder: "AWS",
     cloud: "AWS",
     prober: &AWS_ELB,
-    resources: &[&INGRESS_CLASSES, &class::PARAMETERS],
+    resources: &[
+        &INGRESS_CLASSES,
+        &class::PARAMETERS,
+        &class::AUTO_MODE_PARAMETERS,
+        &binding::OF_CONTROLLER,
+        &binding::OF_AUTO_MODE,
+    ],
     settings_kind: common::SETTINGS_KIND,
     settings_origin: common::SETTINGS_ORIGIN,
     pod_group: "target group of type ip",
-    gate: Some(gate::GATE),
-    error_reasons: &["FailedBuildModel", "FailedDeployModel"],
+    gate: Some(registration::GATE),
+    error_reasons: &["FailedBuildModel", "FailedDeployModel", "FailedLoadGroupID"],
+    fails_open: true,
     status_annotations: &[],
     stops_on_error: false,
     probe_use: ProbeUse::Never,
     abilities: Abilities { statuses: true, ..Abilities::NONE },
-    interval_margin: Some(ALB.interval_margin),
+    interval_margin: Some(ALB.limits.interval_margin),
     sends_from_ranges: false,
     firewall: "a security group",
     has_live_state: false,
@@ -59,8 +72,9 @@ impl Controller for Alb {
         &INFO
     }
 
-    fn reads(&self, ingress: &Frontend, _resource: &Resource) -> bool {
-        ingress.annotated_class().is_none()
+    /// Bindings only add to a report, and are listed with the frontends.
+    fn reads(&self, ingress: &Frontend, resource: &Resource) -> bool {
+        ingress.annotated_class().is_none() && !resource.is_namespaced
     }
 
     fn claims(&self, store: &Store, frontend: &Frontend) -> bool {
@@ -89,17 +103,17 @@ impl Controller for Alb {
         topology: &'a Topology<'a>,
         backends: &[&'a Backend<'a>],
     ) -> Vec<Modelled<'a>> {
-        let idle_timeouts = idle_timeout::of_groups(topology.store);
-        let mut modelled = Vec::new();
-        for ports in backends.chunk_by(|one, other| one.id.service == other.id.service) {
-            modelled.extend(common::model_each(ports, gate::reported, |backend, target| {
-                let ingress = backend.uses[0].frontend;
-                let idle_timeout =
-                    idle_timeout::IdleTimeout::of(topology.store, ingress, &idle_timeouts);
-                AlbBackend::new(ingress, target, ports, idle_timeout)
-            }));
-        }
-        modelled
+        let (store, groups) = (topology.store, Groups::new(topology.store));
+        let ports_of = common::by_service(backends);
+        registration::model_each(store, backends, |backend, target, registration| {
+            let member = Member::of(store, backend.uses[0].frontend);
+            let model = AlbBackend::new(member, groups.of(member), target, registration);
+            model.beside(ports_of[&backend.id.service])
+        })
+    }
+
+    fn validate_groups<'s>(&self, store: &'s Store) -> Vec<(&'s Frontend, Finding)> {
+        Groups::new(store).findings(|member, group| first_error(store, member, group))
     }
 
     fn validate_frontend(&self, store: &Store, ingress: &Frontend) -> Vec<Finding> {
@@ -108,11 +122,18 @@ impl Controller for Alb {
         findings.extend(ALB.misspelt(object, &[BACKEND_PROTOCOL, PROTOCOL_VERSION]));
         let annotations = common::Annotations::new(ALB.prefix, object);
         findings.extend(ALB.foreign(&keys::NLB, object, &annotations));
+        let member = Member::of(store, ingress);
+        findings.extend(member.refusals());
+        if let Some(name) = annotations.get(member::GROUP).filter(|_| member.is_auto_mode) {
+            let message = format!("EKS Auto Mode does not read {}", name.key);
+            let fix = Fix::saying("Name the group in the class's IngressClassParams.");
+            findings.push(name.invalid("ignored", message).severity(Severity::Info).fix(fix));
+        }
         findings
     }
 
     fn names_check(&self, backend: &Backend<'_>, _reported: &Reported, name: &str) -> bool {
-        name.starts_with(&gate::start_of_group_name(backend))
+        registration::could_name(backend, name)
     }
 
     fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Fix {
@@ -128,8 +149,27 @@ impl Controller for Alb {
                 Fix::saying(format!("Behind {BEHIND}:"))
                     .then(placeholders.annotate("service", settings))
             }
-            Intent::AdmitCheckers => open_security_groups(),
+            Intent::AdmitCheckers => security_groups::advice(),
             _ => Fix::default(),
         }
     }
+}
+
+/// The first mistake of one Ingress that keeps the controller from building its group's model.
+fn first_error<'a>(store: &'a Store, member: Member<'a>, group: &Rc<Group<'a>>) -> Option<Finding> {
+    let of_backend = |reference: &BackendRef| {
+        // A Service that is not there only makes its own path answer 503.
+        let service = store.services().get(&reference.service)?;
+        let Some(port) = service.port(&reference.port) else {
+            let message = format!("{} has no port {}", service.object, reference.port);
+            let at = Spot::new(&member.ingress.object, reference.line);
+            return Some(invalid_ingress::RULE.finding(at, message));
+        };
+        let target = Target::without_pods(store, service, port);
+        AlbBackend::new(member, group.clone(), &target, Registration::default()).first_error()
+    };
+    let is_error =
+        |it: &Finding| it.severity == Severity::Critical && it.reason != Some("no-such-action");
+    let references = member.ingress.backends.iter().filter(|one| !actions::is_action(one));
+    member.refusals().into_iter().chain(references.filter_map(of_backend)).find(is_error)
 }

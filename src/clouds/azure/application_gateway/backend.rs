@@ -1,23 +1,26 @@
 //! The probe that Application Gateway gets for one backend of one Ingress.
 
 use super::fixes::scheme;
+use super::rules::{self, SECONDS, WHOLE_UPDATE};
 use super::{HOST, INTERVAL, KEYS, PATH, PORT, PREFIX, PROTOCOL, STATUSES, THRESHOLD, TIMEOUT};
 use crate::clouds::azure::open_security_group;
 use crate::clouds::common::{AnnotatedCheck, Annotation, Annotations, CheckedPort, foreign_key};
-use crate::findings::protocol_mismatch;
+use crate::findings::{invalid_health_check, protocol_mismatch};
 use crate::k8s::Frontend;
 use crate::lb::fixes::Fix;
 use crate::lb::{
-    Backend, BackendModel, Facts, Finding, NotCopied, PodProbe, Prediction, Target, TargetMode,
-    TimeoutChange, Timeouts,
+    Backend, BackendModel, Facts, Finding, NotCopied, PodProbe, Prediction, Spot, Target,
+    TargetMode, TimeoutChange, Timeouts, Trust,
 };
 use crate::model::check::{CheckFields, Origin, Timing};
+use crate::model::observation::RequestPath;
 use crate::model::probers::AZURE_APP_GATEWAY;
 use crate::model::protocol::Protocol;
 use crate::yaml::{Node, Port};
 
 const DEFAULT_TIMING: Timing = Timing { interval_seconds: 30, timeout_seconds: 30 };
 const TLS_PORT: u16 = 443;
+const PATH_PREFIX: &str = "backend-path-prefix";
 
 #[derive(Debug)]
 pub struct ApplicationGatewayBackend<'a> {
@@ -38,9 +41,9 @@ struct IngressRule<'a> {
 impl<'a> ApplicationGatewayBackend<'a> {
     pub fn new(backend: &Backend<'a>, target: &'a Target<'a>) -> Self {
         let ingress = backend.uses[0].frontend;
-        let mut annotations = Annotations::new(PREFIX, &ingress.object).lenient();
-        let chosen_tls =
-            annotations.one_of_any_case(PROTOCOL, &["http", "https"]).map(|name| name == "https");
+        let mut annotations = Annotations::new(PREFIX, &ingress.object).ending_in(WHOLE_UPDATE);
+        let chosen = annotations.leniently(|it| it.one_of_any_case(PROTOCOL, &["http", "https"]));
+        let chosen_tls = chosen.map(|name| name == "https");
         let serves_tls_port = target.serving_port() == Some(TLS_PORT);
         let mut settings =
             AnnotatedCheck::new(Protocol::Http, DEFAULT_TIMING, AZURE_APP_GATEWAY.success);
@@ -50,8 +53,7 @@ impl<'a> ApplicationGatewayBackend<'a> {
         let adopted = rule.as_ref().and_then(|_| adopted_probe(target));
         if let Some(rule) = &rule {
             let of_rule = rule.path.as_str().filter(|path| !path.is_empty()).map(str::to_owned);
-            settings.path =
-                annotations.text("backend-path-prefix").or(of_rule).unwrap_or(settings.path);
+            settings.path = annotations.text(PATH_PREFIX).or(of_rule).unwrap_or(settings.path);
             host = host_of(rule, &annotations).unwrap_or(host);
             let names_tls_port = backend.uses[0].reference.port == Port::Number(TLS_PORT);
             settings.protocol = Protocol::over(names_tls_port || serves_tls_port);
@@ -59,14 +61,28 @@ impl<'a> ApplicationGatewayBackend<'a> {
                 adopt(probe, target, &mut settings, &mut host);
             }
             read_annotations(&mut annotations, &mut settings);
-            host = annotations.text(HOST).unwrap_or(host);
+            host = annotations.text(HOST).filter(|name| !name.is_empty()).unwrap_or(host);
         }
         settings.protocol = chosen_tls.map_or(settings.protocol, Protocol::over);
         settings.path.truncate(settings.path.trim_end_matches('*').len());
 
-        let traffic_protocol = Protocol::over(chosen_tls == Some(true) || serves_tls_port);
+        let traffic_protocol = Protocol::over(chosen_tls.unwrap_or(serves_tls_port));
+        // A path that is copied is not looked at, and one in the annotation has been by now.
+        if !settings.path.starts_with('/')
+            && annotations.get(PATH).is_none_or(|it| it.text.is_empty())
+        {
+            let finding = path_without_slash(adopted, &annotations, &settings.path);
+            annotations.findings.extend(finding);
+        }
         let mut prediction = settings.predict(target, TargetMode::Pods, traffic_protocol);
         prediction.check.host = Some(host);
+        prediction.is_created = !annotations.has_fatal_finding();
+        prediction.can_be_judged = prediction.is_created;
+        prediction.trust = traffic_protocol.is_tls().then(|| Trust {
+            root_key: format!("{PREFIX}appgw-trusted-root-certificate"),
+            has_own_root: annotations.get("appgw-trusted-root-certificate").is_some(),
+            host_key: format!("{PREFIX}{HOST}"),
+        });
         if rule.is_some() && settings.path_from.is_none() {
             prediction.check.origin = match adopted {
                 Some(probe) if probe.is_readiness() => Origin::ReadinessProbe,
@@ -78,23 +94,57 @@ impl<'a> ApplicationGatewayBackend<'a> {
         Self { prediction, ingress, annotations, is_default_backend: rule.is_none(), adopted }
     }
 
-    /// A copied probe whose protocol is not that of users' requests. On the serving port the shared
-    /// rule finds that already.
+    /// Where a probe on the serving port shows what that speaks, the shared rule says more.
     fn probe_in_other_protocol(&self) -> Option<Finding> {
         let prediction = &self.prediction;
         let (of_probe, of_traffic) = (prediction.check.protocol, prediction.traffic_protocol);
-        if of_probe == of_traffic || prediction.checks_serving_port() {
+        let target = prediction.target;
+        let is_shown = self.adopted.is_some_and(|probe| probe.port() == target.serving_port());
+        if of_probe == of_traffic || is_shown {
             return None;
         }
+        let (at, source, fix) = match self.adopted {
+            Some(probe) => {
+                let advice = format!(
+                    "Give the container a readiness probe on a port that speaks {of_traffic}."
+                );
+                (probe.spot(), "copies a probe", Fix::saying(advice))
+            }
+            None => {
+                let shown = target.http_probe_on(target.serving_port());
+                let spoken = shown.map_or(of_traffic, |(_, http)| Protocol::over(http.is_tls));
+                let advice = format!("Set {PROTOCOL}, which holds for both.");
+                let fix = Fix::saying(advice).and(self.set_traffic_protocol(spoken));
+                (target.at_port(), "goes by port 443, and so probes", fix)
+            }
+        };
         let message = format!(
-            "Application Gateway copies a probe over {of_probe}, and sends users' \
-                requests over {of_traffic}. The two must be the same"
+            "Application Gateway {source} over {of_probe}, while it sends users' requests over \
+             {of_traffic}. The two must be the same. {WHOLE_UPDATE}"
         );
-        let fix = Fix::saying(format!(
-            "Give the container a readiness probe on a port that speaks {of_traffic}."
-        ));
-        Some(protocol_mismatch::RULE.finding(self.adopted?.spot(), message).fix(fix))
+        Some(protocol_mismatch::RULE.finding(at, message).fix(fix))
     }
+}
+
+fn path_without_slash(
+    adopted: Option<PodProbe<'_>>,
+    annotations: &Annotations<'_>,
+    path: &str,
+) -> Option<Finding> {
+    let path = RequestPath::new(path);
+    let (at, source, fix): (Spot, _, _) =
+        match adopted.filter(|probe| probe.http().is_some_and(|http| !http.target.is_empty())) {
+            Some(probe) => (probe.spot(), probe.spec.name().to_owned(), probe.add_slash()),
+            None => {
+                let prefix = annotations.get(PATH_PREFIX)?;
+                (prefix.spot(), format!("annotation {}", prefix.key), prefix.set(&path))
+            }
+        };
+    let message = format!(
+        "the probe's path is copied from the {source}, where it has no leading slash. {WHOLE_UPDATE}"
+    );
+    let fix = Fix::saying(format!("Write it as {path}.")).and(fix);
+    Some(invalid_health_check::RULE.finding(at, message).fix(fix))
 }
 
 /// The first rule that names the backend.
@@ -152,21 +202,24 @@ fn adopt(
 }
 
 fn read_annotations<'a>(annotations: &mut Annotations<'a>, settings: &mut AnnotatedCheck<'a>) {
-    if let Some(path) = annotations.path(PATH) {
+    let is_set = |key| annotations.text(key).is_some_and(|text| !text.is_empty());
+    let (has_path, has_statuses) = (is_set(PATH), is_set(STATUSES));
+    if has_path && let Some(path) = annotations.path(PATH) {
         settings.path = path;
-        settings.path_from = annotations.get(PATH);
+        settings.path_from = annotations.spot(PATH);
     }
-    if let Some(port) = annotations.number(PORT, 1..=65535).and_then(|port| port.try_into().ok()) {
+    let port = annotations.leniently(|it| it.number(PORT, 1..=65535));
+    if let Some(port) = port.and_then(|port| port.try_into().ok()) {
         settings.port = CheckedPort::Number(port);
-        settings.port_from = annotations.get(PORT);
+        settings.port_from = annotations.spot(PORT);
     }
-    let timing = &mut settings.timing;
-    timing.interval_seconds =
-        annotations.number(INTERVAL, 1..=i64::MAX).unwrap_or(timing.interval_seconds);
-    timing.timeout_seconds =
-        annotations.number(TIMEOUT, 1..=i64::MAX).unwrap_or(timing.timeout_seconds);
-    annotations.number(THRESHOLD, 1..=i64::MAX);
-    if let Some(accepted) = annotations.statuses(STATUSES, 100..=599) {
+    settings.timing = settings.timing.with(&CheckFields {
+        interval_seconds: rules::number(annotations, INTERVAL, 1, SECONDS),
+        timeout_seconds: rules::number(annotations, TIMEOUT, 1, SECONDS),
+        ..CheckFields::default()
+    });
+    rules::number(annotations, THRESHOLD, 1, 1..=20);
+    if has_statuses && let Some(accepted) = annotations.statuses(STATUSES, 100..=599) {
         settings.accepted = accepted;
     }
 }

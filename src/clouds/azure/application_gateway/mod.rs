@@ -3,6 +3,7 @@
 
 mod backend;
 mod fixes;
+mod rules;
 mod timeouts;
 
 use crate::lb::ProbeUse;
@@ -43,9 +44,21 @@ static INFO: ControllerInfo = ControllerInfo {
     settings_origin: common::SETTINGS_ORIGIN,
     pod_group: "backend pool",
     gate: None,
-    error_reasons: &[],
+    error_reasons: &[
+        "BackendPortTargetMatch",
+        "InvalidAnnotation",
+        "NoPreInstalledRootCertificate",
+        "NoPreInstalledSslCertificate",
+        "NoPreInstalledSslProfile",
+        "NoPrivateIP",
+        "NoPublicIP",
+        "PortResolutionError",
+        "RedirectWithNoTLS",
+        "SecretNotFound",
+    ],
     status_annotations: &[],
     stops_on_error: false,
+    fails_open: false,
     probe_use: ProbeUse::CopiedOnEverySync,
     abilities: Abilities { host: true, statuses: true, ..Abilities::NONE },
     interval_margin: None,
@@ -74,6 +87,7 @@ impl Controller for ApplicationGateway {
     fn claims(&self, store: &Store, frontend: &Frontend) -> bool {
         match (frontend.annotated_class(), store.ingress_class(frontend)) {
             _ if !frontend.is_ingress() => false,
+            _ if rules::has_wrong_class(store, frontend) => true,
             (Some(class), _) => class == CONTROLLER,
             (None, Some(class)) => is_its_class(class),
             (None, None) => frontend.class_name() == Some(CLASS_NAME),
@@ -81,7 +95,9 @@ impl Controller for ApplicationGateway {
     }
 
     fn port_meant<'a>(&self, service: &'a Service, named: &Port) -> Option<&'a ServicePort> {
-        service.port(named).or_else(|| service.ports.iter().find(|port| port.target == *named))
+        // A number can be one port's own and another's target. The least target port then counts.
+        let fits = |port: &&ServicePort| port.is_tcp && (port.is(named) || port.target == *named);
+        service.ports.iter().filter(fits).min_by_key(|port| &port.target)
     }
 
     fn has_check_per_frontend(&self) -> bool {
@@ -96,8 +112,12 @@ impl Controller for ApplicationGateway {
         common::model_each(backends, |_| Reported::default(), ApplicationGatewayBackend::new)
     }
 
-    fn validate_frontend(&self, _store: &Store, ingress: &Frontend) -> Vec<Finding> {
-        key_findings(&ingress.object, PREFIX, &KEYS)
+    fn own_pod_reason(&self) -> Option<&'static str> {
+        Some("FailedApplyingAppGwConfig")
+    }
+
+    fn validate_frontend(&self, store: &Store, ingress: &Frontend) -> Vec<Finding> {
+        [key_findings(&ingress.object, PREFIX, &KEYS), rules::findings(store, ingress)].concat()
     }
 
     fn with_placeholders(&self, intent: &Intent, placeholders: &Placeholders<'_>) -> Fix {

@@ -16,7 +16,7 @@ const DRAINING_SECONDS: i64 = 30;
 impl ApplicationGatewayBackend<'_> {
     pub(super) fn read_timeouts(&self) -> Timeouts {
         let number = |key| self.annotations.text(key)?.parse::<i64>().ok();
-        let is_draining = self.annotations.text(DRAINING).is_some_and(|it| it == "true");
+        let is_draining = self.annotations.is_on(DRAINING);
         let copied = self.adopted.map(|probe| probe.spec.failure_threshold.min(20));
         Timeouts {
             idle_seconds: None,
@@ -37,7 +37,7 @@ impl ApplicationGatewayBackend<'_> {
         let annotations = &self.annotations;
         match change {
             TimeoutChange::RequestSeconds(seconds) => annotations.set(REQUEST_TIMEOUT, seconds),
-            TimeoutChange::UnhealthyThreshold(count) => annotations.set(THRESHOLD, count),
+            TimeoutChange::UnhealthyThreshold(count) => annotations.set(THRESHOLD, count.min(20)),
             TimeoutChange::DrainingSeconds(seconds) => {
                 annotations.set(DRAINING, true).and(annotations.set(DRAINING_TIMEOUT, seconds))
             }

@@ -1,7 +1,8 @@
 //! The check that GKE Gateway creates: its defaults, then the HealthCheckPolicy.
 
 use super::{POLICIES, Policies, policy};
-use crate::clouds::gke::{fields, firewall_rule, show_live_check};
+use crate::clouds::common::fields;
+use crate::clouds::gke::{firewall_rule, show_live_check};
 use crate::findings::shared::references::Misnamed;
 use crate::findings::{invalid_health_check, missing_service};
 use crate::k8s::Object;
@@ -70,7 +71,7 @@ impl<'a> GatewayBackend<'a> {
             unused_settings: policies.unused_by(target),
             ..Prediction::new(target, check, TargetMode::Pods, traffic_protocol)
         };
-        let backend_policy = policies.of_backends.get(&target.service.object.name).copied();
+        let backend_policy = policies.of_backends.get(&target.service.key()).copied();
         let is_classic = super::is_classic(target.store, backend);
         Self { prediction, do_ports_differ, backend_policy, is_classic, flaws, stray_policy }
     }

@@ -93,7 +93,7 @@ impl GatewayBackend<'_> {
             target.store.object(&BACKEND_POLICIES, &service.name.sibling(name)).is_some()
         };
         let spec = json!({
-            "targetRef": {"group": "", "kind": "Service", "name": service.name.name},
+            "targetRef": policy::reference_to(target.service),
             "default": {"logging": {"enabled": true, "sampleRate": EVERY_REQUEST}},
         });
         let name = free_name(&service.name.name, is_taken);

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::POLICIES;
 use super::backend::GatewayBackend;
-use super::policy::block_of;
+use super::policy::{block_of, reference_to};
 use crate::k8s::Object;
 use crate::lb::fixes::{Fix, free_name, new_object};
 use crate::model::check::{CheckFields, PortChoice};
@@ -103,8 +103,7 @@ impl GatewayBackend<'_> {
         let is_taken =
             |name: &str| target.store.object(&POLICIES, &service.name.sibling(name)).is_some();
         let name = free_name(&format!("{}-health-check", service.name.name), is_taken);
-        let spec =
-            json!({"targetRef": {"group": "", "kind": "Service", "name": service.name.name}});
+        let spec = json!({"targetRef": reference_to(target.service)});
         new_object(POLICIES.api_version, POLICIES.kind, &name, service, spec)
     }
 }

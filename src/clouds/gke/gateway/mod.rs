@@ -22,7 +22,7 @@ use crate::clouds::common;
 use crate::clouds::gke::ingress::{
     Identity, {self},
 };
-use crate::k8s::resource::GATEWAYS;
+use crate::k8s::resource::{GATEWAYS, INFERENCE_POOLS};
 use crate::k8s::{Frontend, Name, Object, Resource, Store};
 use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
 use crate::lb::{Backend, Controller, ControllerInfo, Modelled, Reported, Target, Topology};
@@ -41,7 +41,7 @@ pub static INFO: ControllerInfo = ControllerInfo {
     builder: "GKE",
     cloud: "Google",
     prober: &GOOGLE_HC,
-    resources: &[&POLICIES, &backend_policy::BACKEND_POLICIES],
+    resources: &[&POLICIES, &backend_policy::BACKEND_POLICIES, &INFERENCE_POOLS],
     settings_kind: "HealthCheckPolicy",
     settings_origin: "health-check-policy",
     pod_group: "NEG",
@@ -49,6 +49,7 @@ pub static INFO: ControllerInfo = ControllerInfo {
     error_reasons: &["Sync", "Translate"],
     status_annotations: &["cloud.google.com/neg-status"],
     stops_on_error: false,
+    fails_open: false,
     probe_use: ProbeUse::Never,
     abilities: Abilities { host: true, grpc: true, tcp: true, statuses: false },
     interval_margin: Some(0),
@@ -66,6 +67,14 @@ impl Controller for Gateway {
         &INFO
     }
 
+    fn reads(&self, route: &Frontend, resource: &Resource) -> bool {
+        *resource != INFERENCE_POOLS || route.backends.iter().any(BackendRef::is_pool)
+    }
+
+    fn takes_pools(&self) -> bool {
+        true
+    }
+
     fn check_shape(&self, object: &Object) -> Result<(), Invalid> {
         if (object.group.as_str(), object.kind.as_str()) == (POLICIES.group(), POLICIES.kind) {
             policy::validate(object)?;
@@ -75,13 +84,14 @@ impl Controller for Gateway {
 
     /// A Gateway that is out of sight is taken to be GKE's only where something else shows GKE.
     fn claims(&self, store: &Store, route: &Frontend) -> bool {
-        route.gateways.iter().any(|gateway| match store.gateway_class(gateway) {
-            Some(class) => class.starts_with("gke-l7"),
-            None => {
-                !store.coverage.is_complete(&GATEWAYS, &gateway.namespace)
-                    && shows_gke(store, route)
-            }
-        })
+        route.is_request_route()
+            && route.gateways.iter().any(|gateway| match store.gateway_class(gateway) {
+                Some(class) => class.starts_with("gke-l7") && !is_multi_cluster(class),
+                None => {
+                    !store.coverage.is_complete(&GATEWAYS, &gateway.namespace)
+                        && shows_gke(store, route)
+                }
+            })
     }
 
     fn model<'a>(
@@ -117,6 +127,11 @@ impl Controller for Gateway {
         Identity::in_name(name).is_none()
             && parts.starts_with(&format!("{namespace}-{service}-{port}-"))
     }
+}
+
+/// The controller of such a class is closed, and its backends may be in other clusters.
+pub fn is_multi_cluster(class: &str) -> bool {
+    class.starts_with("gke-l7") && class.ends_with("-mc")
 }
 
 /// The Services that a HealthCheckPolicy is for.
@@ -164,7 +179,7 @@ impl<'a> Policies<'a> {
     }
 
     fn of(&self, target: &Target<'_>) -> Option<&'a Object> {
-        self.by_target.get(&target.service.object.name).copied()
+        self.by_target.get(&target.service.key()).copied()
     }
 
     /// A policy whose Service was not seen, and has a name like this one's.

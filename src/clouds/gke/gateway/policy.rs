@@ -1,11 +1,16 @@
 //! GKE Gateway's HealthCheckPolicy, held to the rules of its published schema.
 
-use crate::clouds::gke::fields::{Fields, nearest, spots};
-use crate::k8s::{Name, Object};
+use crate::clouds::common::Form;
+use crate::clouds::common::fields::{Fields, nearest};
+use crate::clouds::gke::fields::{self, spots};
+use crate::k8s::{Name, Object, Service, inference_pool};
 use crate::lb::{Finding, Settings};
 use crate::model::check::CheckFields;
-use crate::model::protocol::Protocol;
+use crate::model::protocol::{Protocol, ProxyHeader};
 use crate::yaml::{Change, Invalid};
+
+/// Beside letters and digits, what the last part of a path may have.
+const PATH_MARKS: &str = "-._~%!?$&'()*+,;=:";
 
 const DEFAULT: [&str; 2] = ["spec", "default"];
 const CONFIG: [&str; 3] = ["spec", "default", "config"];
@@ -34,6 +39,10 @@ pub fn read(object: &Object) -> (Settings, Vec<Finding>) {
             target.replace(key, "is required", Some(value.into()));
         }
     }
+    let namespace = target.node["namespace"].as_str();
+    if object.has_namespace && namespace.is_some_and(|it| it != object.name.namespace) {
+        target.replace("namespace", "must be the policy's own", None);
+    }
     let in_default =
         |key| (key == "config" || TIMING.contains(&key)).then(|| [&DEFAULT[..], &[key]].concat());
     Fields::new(object, &["spec"], &mut findings).allow_only(&["default", "targetRef"], in_default);
@@ -53,11 +62,20 @@ pub fn read(object: &Object) -> (Settings, Vec<Finding>) {
     (Settings { object: object.clone(), fields, at }, findings)
 }
 
-/// The Service that a policy is for.
+/// The Service or InferencePool that a policy is for, by its key in the store.
 pub fn target_of(policy: &Object) -> Option<Name> {
     let target = &policy.tree["spec"]["targetRef"];
-    let is_service = target["kind"].as_str().is_none_or(|kind| kind == "Service");
-    is_service.then(|| policy.name.sibling(&target["name"].text()))
+    let name = policy.name.sibling(&target["name"].text());
+    if inference_pool::is_named_in(target) {
+        return Some(inference_pool::key_of(&name));
+    }
+    target["kind"].as_str().is_none_or(|kind| kind == "Service").then_some(name)
+}
+
+/// The `targetRef` of a new policy.
+pub fn reference_to(service: &Service) -> serde_json::Value {
+    let object = &service.object;
+    serde_json::json!({"group": object.group, "kind": object.kind, "name": object.name.name})
 }
 
 /// The key of the mapping that holds a protocol's settings.
@@ -118,6 +136,9 @@ fn read_config(object: &Object, findings: &mut Vec<Finding>) -> CheckFields {
         None if has_port && !request.node["portName"].is_null() => {
             Some("must say which of `port` and `portName` holds")
         }
+        Some("USE_NAMED_PORT") if request.node["portName"].is_null() => {
+            Some("is USE_NAMED_PORT, but there is no `portName`")
+        }
         None | Some("USE_FIXED_PORT" | "USE_SERVING_PORT" | "USE_NAMED_PORT") => None,
         Some(_) => Some("must be USE_SERVING_PORT, USE_FIXED_PORT or USE_NAMED_PORT"),
     };
@@ -127,14 +148,45 @@ fn read_config(object: &Object, findings: &mut Vec<Finding>) -> CheckFields {
     }
     if has_port && !request.node["portName"].is_null() {
         request.replace("portName", "cannot be set together with `port`", None);
+    } else if !request.node["portName"].is_null()
+        && request.node["portSpecification"].as_str() != Some("USE_NAMED_PORT")
+    {
+        request.replace("portName", "goes only with USE_NAMED_PORT", None);
     }
-    let of_request = request.request();
-    let text = |key| request.node[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    CheckFields { protocol: Some(protocol), ..read_request(&mut request) }
+}
+
+fn read_request(fields: &mut Fields<'_>) -> CheckFields {
+    let of_request = fields::request(fields);
+    if let Some(path) = fields.node["requestPath"].as_str() {
+        // The schema's pattern holds only for what follows the last slash.
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || PATH_MARKS.contains(c);
+        let last_part = path.rsplit('/').next().unwrap_or_default();
+        if path.is_empty() {
+            fields.replace("requestPath", "must start with a slash", Some("/".into()));
+        } else if path.len() > 2048 || !last_part.chars().all(is_allowed) {
+            fields.reject(
+                "requestPath",
+                "is too long, or has a character that must be percent-encoded",
+            );
+        }
+    }
+    let host = fields.text("host", 1..=2048);
+    if let Some(host) = host.as_deref().filter(|host| !is_host_name(host)) {
+        let meant = host.split(':').next().map(str::to_lowercase).filter(|it| is_host_name(it));
+        fields.replace("host", "must be a name in lower case, with no port", meant.map(Into::into));
+    }
+    let proxy_header = fields.one_of("proxyHeader", &["NONE", "PROXY_V1"]);
     CheckFields {
-        protocol: Some(protocol),
-        host: text("host"),
-        grpc_service: text("grpcServiceName"),
-        response: text("response"),
+        host,
+        proxy_header: proxy_header.filter(|&it| it == "PROXY_V1").and(Some(ProxyHeader::V1)),
+        grpc_service: fields.text("grpcServiceName", 1..=1024),
+        request: fields.text("request", 1..=1024),
+        response: fields.text("response", 1..=1024),
         ..of_request
     }
+}
+
+fn is_host_name(text: &str) -> bool {
+    text.split('.').all(|label| Form::Name.admits(label))
 }

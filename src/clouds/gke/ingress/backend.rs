@@ -5,7 +5,8 @@ use super::class::Class;
 use super::paths::Routing;
 use super::sharing::Sharing;
 use super::{BACKEND_CONFIGS, Identity, backend_config, probe_copy, rules};
-use crate::clouds::gke::{fields, firewall_rule, show_live_check};
+use crate::clouds::common::fields;
+use crate::clouds::gke::{firewall_rule, show_live_check};
 use crate::k8s::{Name, Service};
 use crate::lb::fixes::Fix;
 use crate::lb::{

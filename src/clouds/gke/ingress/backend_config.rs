@@ -1,6 +1,7 @@
 //! The health check in a BackendConfig. The controller looks at its values only when it syncs.
 
-use crate::clouds::gke::fields::{Fields, nearest, spots};
+use crate::clouds::common::fields::{Fields, nearest};
+use crate::clouds::gke::fields::{self, spots};
 use crate::k8s::Object;
 use crate::lb::{Finding, Settings};
 use crate::model::check::CheckFields;
@@ -51,7 +52,7 @@ pub fn read(object: &Object) -> (Settings, Vec<Finding>) {
     }
     check.number("healthyThreshold", 1..=i64::MAX);
     check.number("unhealthyThreshold", 1..=i64::MAX);
-    let of_request = check.request();
+    let of_request = fields::request(&mut check);
     let fields = CheckFields {
         protocol,
         interval_seconds: check.number("checkIntervalSec", 1..=i64::MAX),

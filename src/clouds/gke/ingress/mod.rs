@@ -79,6 +79,7 @@ pub static INFO: ControllerInfo = ControllerInfo {
         "ingress.kubernetes.io/static-ip",
     ],
     stops_on_error: true,
+    fails_open: false,
     probe_use: ProbeUse::CopiedOnce,
     abilities: Abilities::NONE,
     interval_margin: Some(0),

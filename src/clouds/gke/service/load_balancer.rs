@@ -6,7 +6,7 @@ use crate::clouds::common::{
 };
 use crate::clouds::gke::gateway;
 use crate::clouds::provider_of;
-use crate::k8s::{Frontend, Store};
+use crate::k8s::{BackendRef, Frontend, Store};
 use crate::lb::fixes::Fix;
 use crate::lb::{
     Backend, BackendModel, Controller, ControllerInfo, Modelled, Prediction, Reported, Target,
@@ -44,12 +44,17 @@ impl Controller for LoadBalancer {
     fn claims(&self, store: &Store, frontend: &Frontend) -> bool {
         frontend.is_load_balancer_service()
             && match frontend.load_balancer_class() {
-                Some(class) => class.starts_with("networking.gke.io/"),
+                // For the classes that end so, GKE makes only NEGs, and the check is the user's own.
+                Some(class) => class.starts_with("networking.gke.io/") && !class.ends_with("-neg"),
                 None => {
                     provider_of(store, frontend) == Some(Provider::Gke)
                         && !has_only_ingress_marks(store, frontend)
                 }
             }
+    }
+
+    fn serves(&self, store: &Store, _service: &Frontend, reference: &BackendRef) -> bool {
+        common::is_for_tcp(store, reference)
     }
 
     fn model<'a>(

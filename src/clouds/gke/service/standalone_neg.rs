@@ -1,20 +1,21 @@
 //! Standalone NEGs. GKE makes only the NEGs, so their check is known only from the cloud.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::clouds::common::{
     Annotation, {self},
 };
 use crate::clouds::gke::timeouts;
 use crate::clouds::gke::{firewall_rule, gateway, reported_by_gates};
+use crate::findings::no_health_check;
 use crate::k8s::{BackendRef, Frontend, Store};
 use crate::lb::evidence::LiveCheck;
 use crate::lb::fixes::Fix;
 use crate::lb::{
-    Backend, BackendModel, Controller, ControllerInfo, Finding, Modelled, Prediction, Target,
-    TargetMode, Timeouts, Topology,
+    Backend, BackendModel, Controller, ControllerInfo, Facts, Finding, Modelled, Prediction,
+    Target, TargetMode, Timeouts, Topology,
 };
-use crate::model::check::{Check, CheckFields, Origin, PortChoice, Timing};
+use crate::model::check::{Check, CheckFields, PortChoice, Timing};
 use crate::model::phrases::joined;
 use crate::model::probers::GOOGLE_HC;
 use crate::model::protocol::Protocol;
@@ -28,7 +29,9 @@ static INFO: ControllerInfo = ControllerInfo {
     name: "gke-standalone-neg",
     resources: &[],
     settings_kind: "gcloud command",
+    settings_origin: "live-check",
     error_reasons: &[],
+    interval_margin: None,
     ..gateway::INFO
 };
 
@@ -56,6 +59,7 @@ impl Controller for StandaloneNeg {
         let negs =
             Annotation::on(&service.object, ANNOTATION).and_then(|annotation| read(&annotation));
         negs.is_some_and(|negs| negs[EXPOSED].get(reference.port.to_string()).is_some())
+            && common::is_for_tcp(store, reference)
             && !is_behind_frontend(store, reference)
     }
 
@@ -97,6 +101,14 @@ impl Controller for StandaloneNeg {
         let mut faults = Vec::new();
         let mut repaired = serde_json::Map::new();
         for (port, mut neg) in written {
+            if !(neg.is_object() || neg.is_null())
+                || !(neg["name"].is_string() || neg["name"].is_null())
+            {
+                let fault =
+                    format!("must have a mapping for port {port}, with any name as a string");
+                faults.push((fault, r#"Write it as {} or as {"name":"NAME"}."#));
+                neg = neg.as_str().map_or(json!({}), |name| json!({"name": name}));
+            }
             if is_for_ingress
                 && neg.as_object_mut().and_then(|neg| neg.shift_remove("name")).is_some()
             {
@@ -150,17 +162,22 @@ impl<'a> UnknownCheck<'a> {
     fn new(target: &'a Target<'a>) -> Self {
         // These are the defaults of a check that gcloud creates.
         let check = Check::new(Protocol::Http, Timing::even(5), GOOGLE_HC.success);
-        let check = Check { origin: Origin::Unknown, path: None, ..check };
-        Self(Prediction {
-            can_be_judged: false,
-            ..Prediction::new(target, check, TargetMode::Pods, Protocol::Tcp)
-        })
+        Self(Prediction::unknown(target, check, TargetMode::Pods))
     }
 }
 
 impl<'a> BackendModel<'a> for UnknownCheck<'a> {
     fn prediction(&self) -> &Prediction<'a> {
         &self.0
+    }
+
+    fn adopt(&mut self, live: &LiveCheck) {
+        self.0.adopt(live);
+    }
+
+    fn validate(&self, facts: &Facts<'_, 'a>) -> Vec<Finding> {
+        let command = "gcloud compute health-checks describe CHECK --format=json > check.json";
+        Vec::from_iter(no_health_check::is_not_given(facts, command.to_owned()))
     }
 
     /// The check is the user's own, so no object of the cluster sets it.
