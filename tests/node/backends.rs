@@ -48,13 +48,38 @@ fn a_rollout_loses_requests_until_the_printed_fix_is_applied() {
     wait::until("a rollout to lose requests", roll_out, |failures| !failures.is_empty());
 
     let risk = scene.wait_for_finding(0, "no-drain-delay");
-    manual::run(risk["commands"][0].as_str().expect("no command")).success();
+    scene.apply(risk["manifests"].as_str().expect("no manifests"));
+    for command in members(&risk["commands"]) {
+        manual::run(command.as_str().unwrap()).success();
+    }
     // This rollout still stops a pod that lacks the fix.
     scene.wait_for_rollout();
     users.wait_until_served();
 
     assert_eq!(roll_out(), []);
     scene.check_until(0, |backend| finding(backend, "no-drain-delay").is_none());
+}
+
+#[test]
+fn a_short_keep_alive_loses_requests_until_the_printed_setting_is_applied() {
+    let scene = Scene::new("keep-alive");
+    // The race needs a keep-alive as long as the users' pauses, which are short.
+    scene.deploy(&App::new("keepalive_timeout 210ms;").probed().gated());
+    scene.wait_for_rollout();
+    let users = scene.users();
+    scene.wait_for_health("HEALTHY");
+    users.wait_until_served();
+    let a_while = || users.failures_during(|| (0..10).for_each(|_| users.wait_until_served()));
+    wait::until("a lost request", a_while, |failures| !failures.is_empty());
+
+    let risk = scene.wait_for_finding(0, "short-keep-alive");
+    let setting = risk["fix"].as_str().unwrap().split('`').nth(1).unwrap();
+    scene.apply(&App::new(setting).probed().gated().manifests());
+    scene.wait_for_rollout();
+    users.wait_until_served();
+
+    assert_eq!(a_while(), []);
+    scene.check_until(0, |backend| finding(backend, "short-keep-alive").is_none());
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub mod folder;
 pub mod http;
 pub mod injected;
 pub mod kubelet;
+pub mod lb_log;
 pub mod metrics;
 pub mod names;
 pub mod otlp;

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::findings::{path_mismatch, status_mismatch};
+use crate::model::observation::Silence;
 use crate::model::observation::{Mismatch, PassCriteria};
 use crate::model::probers::{AWS_ELB, AZURE_APP_GATEWAY, Provider};
 use crate::model::stages::Severity;
@@ -372,4 +373,20 @@ fn silence_speaks_of_the_users_cloud() {
     // Its checks have no user agent, so they could be arriving unrecognised.
     scene.pod.expected_prober = Some(&AZURE_APP_GATEWAY);
     assert_verdict(&scene, Verdict::Unknown, &["lb-silent"]);
+}
+
+#[test]
+fn a_stopping_pod_that_refuses_the_load_balancer_lacks_a_delay() {
+    let refused =
+        Observation { outcome: Outcome::NoAnswer(Silence::Refused), ..check(&LB, "/ok", 200) };
+    let serving = Scene::default().kubelet("/ok", 200, 0..100).lb("/ok", 200, 0..100);
+
+    for (mut scene, want) in [
+        (serving.clone().every(5, 100..115, refused), &["no-drain-delay"][..]),
+        (serving.clone().lb("/ok", 503, 100..115), &[]),
+        (serving, &[]),
+    ] {
+        scene.pod.is_terminating = true;
+        assert_eq!(codes(&scene.conclude()), want);
+    }
 }

@@ -1,6 +1,7 @@
 //! `check` on files.
 
 mod cases;
+mod connections;
 mod controller;
 mod evidence;
 mod fixes;
@@ -8,6 +9,7 @@ mod headers;
 mod incidents;
 mod input;
 mod layout;
+mod lb_log;
 mod messages;
 mod model;
 mod neighbours;

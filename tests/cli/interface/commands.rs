@@ -20,7 +20,8 @@ const FINDINGS: &str = "status-mismatch path-mismatch protocol-mismatch lb-faili
     wrong-service-type ignored-ingress invalid-ingress missing-backend-config
     missing-frontend-config missing-service no-pods network-policy-blocks local-traffic-policy
     shared-selector slow-check not-listening probe-only-header firewall-blocks no-drain-delay
-    no-health-check no-ready-pods wrong-target-port mesh-blocks pods-failing host-refused untrusted-certificate";
+    no-health-check no-ready-pods wrong-target-port mesh-blocks pods-failing host-refused
+    short-keep-alive short-timeout strict-check lb-errors untrusted-certificate";
 
 /// The reasons for the verdict `unknown`: first of a pod, and then of a backend.
 const UNKNOWN_REASONS: &str = "no-checks no-user-agent no-load-balancer no-readiness-path no-status

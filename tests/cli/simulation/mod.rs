@@ -4,6 +4,7 @@
 //! `SIMULATION_RUNS=100 cargo test --release simulation -- --nocapture` runs more, and prints the rates.
 
 mod families;
+mod lb_log;
 mod traffic;
 
 use std::thread;

@@ -9,7 +9,7 @@ use crate::support::http::{BROWSER, GOOGLE_HC, KUBE_PROBE};
 const START: i64 = 1_780_000_000;
 
 /// SplitMix64, so that a seed gives the same log everywhere.
-pub struct Random(u64);
+pub struct Random(pub u64);
 
 impl Random {
     /// From 0 up to 1.

@@ -1,5 +1,6 @@
 //! A steady client of the load balancer. Whether its requests get through is what a test believes.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,6 +9,9 @@ use crate::support::http;
 
 /// Enough requests in a row to have reached every pod several times.
 const RUN: usize = 20;
+
+/// The pause between requests varies, so that now and then it is as long as an app's keep-alive.
+const PAUSE_MILLIS: Range<u64> = 190..230;
 
 /// The status of an answer, or why none came.
 type Outcome = Result<u16, String>;
@@ -23,10 +27,11 @@ impl Users {
         let (url, shared) = (format!("http://{address}/shop"), Arc::downgrade(&outcomes));
         std::thread::spawn(move || {
             let client = http::client();
+            let mut pauses = PAUSE_MILLIS.cycle();
             while let Some(outcomes) = shared.upgrade() {
                 let outcome = ask(&client, &url).map_err(|error| error.to_string());
                 outcomes.lock().unwrap().push(outcome);
-                std::thread::sleep(Duration::from_millis(200));
+                std::thread::sleep(Duration::from_millis(pauses.next().unwrap()));
             }
         });
         Self { outcomes }

@@ -17,6 +17,7 @@ app.get("/ready", (request, response) => response.send("ok"));
 app.get("/empty", (request, response) => response.sendStatus(204));
 app.get("/slow", (request, response) => setTimeout(() => response.send("ok"), 2000));
 app.get("/hang", () => {});
+    app.get("/unsized", (request) => request.socket.end("HTTP/1.1 200 OK\r\n\r\nok"));
 app.listen(process.argv[1], "127.0.0.1");
 "#;
 
@@ -44,6 +45,17 @@ urlpatterns = [path("ready", lambda request: HttpResponse("ok"))]
 application = get_wsgi_application()
 "#;
 
+/// Both answer everything with 200.
+const PYTHON: &str = r#"
+def wsgi(environ, start_response):
+    start_response("200 OK", [("Content-Length", "2")])
+    return [b"ok"]
+
+async def asgi(scope, receive, send):
+    await send({"type": "http.response.start", "status": 200})
+    await send({"type": "http.response.body", "body": b"ok"})
+"#;
+
 pub struct App {
     pub port: u16,
     _process: Process,
@@ -63,6 +75,28 @@ impl App {
         let mut command = Command::new("node");
         command.env("NODE_PATH", "/usr/share/nodejs").args(["-e", EXPRESS, &port.to_string()]);
         Self::start(&mut command, tempfile::tempdir().unwrap(), port, "/ready")
+    }
+
+    /// Node's own server, which answers everything with 200. `setting` is a statement on `server`.
+    pub fn node(setting: &str) -> Self {
+        let port = free_port();
+        let script = format!(
+            r#"const server = require("http").createServer((_, response) => response.end("ok"));
+            server.listen({port}, "127.0.0.1");
+            {setting}"#
+        );
+        let folder = tempfile::tempdir().unwrap();
+        Self::start(Command::new("node").args(["-e", &script]), folder, port, "/")
+    }
+
+    /// Runs a server of `app:wsgi` or `app:asgi`. In its command, `PORT` stands for a free port.
+    pub fn python(command: &str) -> Self {
+        let port = free_port();
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("app.py"), PYTHON).unwrap();
+        let command = command.replace("PORT", &port.to_string());
+        let words = Vec::from_iter(command.split_whitespace());
+        Self::start(Command::new(words[0]).args(&words[1..]), folder, port, "/")
     }
 
     /// It allows the site's name and localhost, unless `settings` say otherwise.

@@ -82,6 +82,8 @@ async def forward(tunnel: Tunnel, pod: str, port: int, folder: Path) -> None:
         sending = asyncio.create_task(to_app(tunnel, writer))
         while data := await reader.read(16384):
             tunnel.send(DATA_CHANNEL + data)
+        # containerd ends the stream only a second after the app has closed.
+        await asyncio.wait([sending], timeout=1)
         sending.cancel()
         writer.close()
     except OSError as error:

@@ -4,6 +4,7 @@ mod apps;
 mod causes;
 mod cloud;
 mod cluster;
+mod keep_alive;
 mod limits;
 mod other_clouds;
 mod seeded;
