@@ -99,6 +99,9 @@ pub(super) fn judge(
         }
         let mut findings = findings::of_backend(&facts);
         findings.retain(|finding| trial.is_none() || finding.basis == Basis::Objects);
+        for finding in findings.iter_mut().filter(|it| options.warned.contains(&it.rule)) {
+            finding.severity = finding.severity.max(Severity::Warning);
+        }
         let accepted = filter.accepted_for(store, backend);
         let circumstances = Circumstances {
             pods_pass: facts.pods_answer_well(),

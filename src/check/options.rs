@@ -24,6 +24,8 @@ pub struct Options {
     pub provider: Option<Provider>,
     /// The findings that the user accepts.
     pub ignored: Vec<&'static Rule>,
+    /// The findings that the user wants fixed even where they are only a risk.
+    pub warned: Vec<&'static Rule>,
     /// The pods are meant to be asked, so that a missing answer leaves a doubt.
     pub asks_pods: bool,
     /// The pods are asked at their addresses, which may have passed to another's pod by then. So a

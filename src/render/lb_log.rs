@@ -103,8 +103,11 @@ impl LoggedBackend {
 
 impl LoggedFinding {
     fn of(log: &BackendLog, group: &ErrorGroup) -> Self {
-        let Described { severity, message, advice } =
+        let Described { severity, message, mut advice } =
             lb_errors::describe(log, group, |address| address.to_string());
+        if log.may_hide_bad_pod(group) {
+            advice += " This log shows only that one pod. If there are others, suspect it first.";
+        }
         let text = FindingText {
             code: lb_errors::RULE.code,
             reason: Some(group.cause.name()),

@@ -3,7 +3,6 @@
 
 use serde_json::{Value, json};
 
-use crate::manual;
 use crate::rig::api::members;
 use crate::rig::app::{App, LOG_REQUESTS};
 use crate::rig::scene::{Scene, WEB, finding};
@@ -47,11 +46,9 @@ fn a_rollout_loses_requests_until_the_printed_fix_is_applied() {
     let roll_out = || users.failures_during(|| scene.roll_out_again());
     wait::until("a rollout to lose requests", roll_out, |failures| !failures.is_empty());
 
-    let risk = scene.wait_for_finding(0, "no-drain-delay");
-    scene.apply(risk["manifests"].as_str().expect("no manifests"));
-    for command in members(&risk["commands"]) {
-        manual::run(command.as_str().unwrap()).success();
-    }
+    scene.wait_for_finding(0, "no-drain-delay");
+    let risk = scene.check(&["--warn=no-drain-delay", "--format=json"]).json();
+    scene.follow(finding(&risk["backends"][0], "no-drain-delay").unwrap());
     // This rollout still stops a pod that lacks the fix.
     scene.wait_for_rollout();
     users.wait_until_served();

@@ -64,7 +64,9 @@ impl Request {
         };
         json!({
             "httpRequest": self.http_request(status, ""),
+            "insertId": "1w3hs5bf1",
             "jsonPayload": {"statusDetails": details},
+            "logName": "projects/shop/logs/requests",
             "resource": {"type": "http_load_balancer", "labels": {"backend_service_name": CHECK_NAME}},
             "timestamp": self.time(0.0),
         })

@@ -84,6 +84,10 @@ pub struct Args {
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = findings::by_code)]
     ignore: Vec<&'static Rule>,
 
+    /// Take a risk with this code for a warning, so that its fix is printed or written (repeats)
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = findings::by_code)]
+    warn: Vec<&'static Rule>,
+
     /// With -f, take the input to be everything, so that what it lacks is missing
     #[arg(long, requires = "files")]
     strict: bool,
@@ -141,6 +145,7 @@ fn judge_all(args: &Args) -> anyhow::Result<Judged> {
     let asks_pods = args.files.is_empty() && args.asking.asks_pods();
     let mut options = Options {
         ignored: args.ignore.clone(),
+        warned: args.warn.clone(),
         provider: args.provider,
         asks_pods,
         ..Options::default()

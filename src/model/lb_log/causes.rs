@@ -73,6 +73,15 @@ struct Reading<'a> {
 }
 
 impl BackendLog {
+    /// A log of only errors does not show the pods that have none.
+    pub fn may_hide_bad_pod(&self, group: &ErrorGroup) -> bool {
+        !matches!(group.cause, Cause::BadPod | Cause::Rollout)
+            && self.served().count == 0
+            && self.addresses().count() == 1
+            && !group.cause.is_of_checks()
+            && group.pods.iter().any(|(_, errors)| errors.count >= MIN_ERRORS_OF_BAD_POD)
+    }
+
     /// The largest group first.
     pub fn errors(&self, present: Option<&[IpAddr]>) -> Vec<ErrorGroup> {
         let reading = Reading {

@@ -11,14 +11,12 @@ use super::{View, checkers, colour_of, groups, name, stages};
 use crate::check::{BackendReport, BackendVerdict, FrontendReport, Judgement};
 use crate::findings::lb_errors;
 use crate::k8s::Event;
-use crate::lb::{Basis, ControllerInfo, Finding, Health, StatusEntry};
-use crate::model::phrases::listed;
+use crate::lb::{Basis, ControllerInfo, Finding, Health, RequestLog, StatusEntry};
+use crate::model::phrases::{joined, listed};
 use crate::model::stages::Stage;
 use crate::render::style::{BAD, DIM, DOUBTFUL, PLAIN};
 use crate::render::{fix, style};
 
-use crate::lb::RequestLog;
-use crate::model::phrases::joined;
 use crate::model::text::shell_word;
 
 /// Of the backends that share a finding, the rest are only counted.
@@ -150,10 +148,8 @@ impl View<'_> {
                 // These cost requests already, and their fixes are short.
                 text += &format!("\n{}\n", self.fix([first].into_iter()));
             } else if !first.fix.steps.is_empty() {
-                text += &format!(
-                    "  {}\n",
-                    style::paint(DIM, format!("more: probelens explain {}", first.rule.code))
-                );
+                let hint = format!("for its fix, add --warn {}", first.rule.code);
+                text += &format!("  {}\n", style::paint(DIM, hint));
             }
         }
         let of_frontends = report.frontends.iter().flat_map(|frontend| &frontend.findings);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::check::report;
+use crate::support::check::{report, with_fix};
 use crate::support::injected::inject;
 use crate::support::setup::{
     CONTAINER, INGRESS_PATH, ON_INGRESS, POD, POD_METADATA, PROBE, SERVICE_PORT, Setup, findings,
@@ -49,13 +49,13 @@ fn risk(manifests: impl AsRef<[u8]>, code: &str) -> Option<Value> {
     all.iter().find(|finding| finding["code"] == code).cloned()
 }
 
-/// Applies the finding's own manifests, and gives them.
+/// Gives the manifests with the fix.
 #[track_caller]
 fn assert_is_fixed(setup: &Setup, finding: &Value) -> String {
-    let fix = finding["manifests"].as_str().expect("no manifests");
-    let fixed = format!("{setup}\n---\n{fix}");
-    assert_eq!(risk(&fixed, finding["code"].as_str().unwrap()), None, "{fixed}");
-    fix.to_owned()
+    let code = finding["code"].as_str().unwrap();
+    let fixed = with_fix(setup, &["--warn", code]);
+    assert_eq!(risk(&fixed, code), None, "{fixed}");
+    fixed
 }
 
 #[test]
@@ -168,8 +168,8 @@ fn a_new_backend_policy_keeps_the_request_log_on() {
 
 #[test]
 fn no_sidecar_of_inject_causes_a_finding() {
-    for mode in ["logs", "capture", "proxy"] {
-        let injected = inject(waiting(web(), 60, 90), &["--mode", mode]).success();
+    for mode in ["log-api", "capture", "proxy"] {
+        let injected = inject(waiting(web().target_port("app"), 60, 90), &["--mode", mode]).success();
         assert_eq!(risk(&injected, "no-drain-delay"), None, "{mode}");
         assert_eq!(findings(&report(&injected, &[]).1), [""; 0], "{mode}");
     }

@@ -48,7 +48,7 @@ fn flags(help: &str) -> Vec<&str> {
 #[test]
 fn every_command_keeps_its_flags() {
     let check = "-f --filename -n --namespace -A --all-namespaces --context --kubeconfig --logs
-        --health-check --ignore --print-fix --format --probe --cloud --provider --strict --fail-on
+        --health-check --ignore --warn --print-fix --format --probe --cloud --provider --strict --fail-on
         --baseline";
     let released: [(&str, &[&str]); 11] = [
         ("analyze", &["--format", VERDICT_FLAGS, CHECKER_FLAGS]),

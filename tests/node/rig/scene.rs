@@ -7,6 +7,7 @@ use super::app::App;
 use super::daemons::{self, LogsOnFailure, print_end};
 use super::users::Users;
 use super::wait;
+use crate::manual;
 use crate::support::command::{Finished, finish};
 use crate::support::metrics::Metrics;
 
@@ -149,6 +150,17 @@ impl Scene {
         let look = || self.check(&["deploy/web", "--print-fix"]);
         let has_object = |fix: &Finished| fix.stdout.lines().any(|it| it.starts_with("kind:"));
         self.apply(&wait::until("a fix", look, has_object).stdout);
+    }
+
+    /// Applies a finding's manifests, and then runs its commands.
+    #[track_caller]
+    pub fn follow(&self, finding: &Value) {
+        for manifest in members(&finding["manifests"]) {
+            self.apply(manifest.as_str().unwrap());
+        }
+        for command in members(&finding["commands"]) {
+            manual::run(command.as_str().unwrap()).success();
+        }
     }
 
     /// Waits for an Event that probelens has raised on an object of this kind.
