@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Draft, Plan, Report};
+use super::{BackendReport, Draft, Plan, Report};
+use crate::findings::{missing_backend_config, missing_frontend_config, missing_service};
 use crate::k8s::{Object, STANDARD_INPUT};
-use crate::lb::Finding;
 use crate::lb::fixes::Start;
+use crate::lb::{BackendId, Finding, Rule};
 use crate::model::text::printable;
+
+static OF_MISSING_OBJECTS: [&Rule; 3] =
+    [&missing_service::RULE, &missing_backend_config::RULE, &missing_frontend_config::RULE];
 
 #[derive(Debug, Default)]
 pub struct FileEdits<'a> {
@@ -57,6 +61,8 @@ pub enum Unwritten {
 struct Placed<'a> {
     fault: &'a Finding,
     beside: &'a Object,
+    /// Another folder deploys that same object, and lacks this fault.
+    is_sound_elsewhere: bool,
 }
 
 /// `overlay_obstacle` names a kustomization that a new name in a file could break.
@@ -121,18 +127,36 @@ fn by_folder(report: &Report) -> BTreeMap<Option<&str>, Vec<Placed<'_>>> {
     let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for frontend in &report.frontends {
         let faults = frontend.findings.iter().filter(|finding| finding.is_fault());
-        let placed = faults.map(|fault| Placed { fault, beside: &frontend.object });
+        let placed = faults.map(|fault| Placed {
+            fault,
+            beside: &frontend.object,
+            is_sound_elsewhere: false,
+        });
         folders.entry(frontend.folder.as_deref()).or_default().extend(placed);
     }
+    let mut deployments: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for backend in &report.backends {
+        deployments.entry(source_of(backend)).or_default().push(backend);
+    }
+    for backend in &report.backends {
+        let is_sound_elsewhere = |fault: &Finding| {
+            let lacks_it = |other: &&BackendReport| other.faults().all(|it| it.rule != fault.rule);
+            deployments[&source_of(backend)].iter().any(lacks_it)
+        };
         let faults = backend.findings.iter().filter(|finding| finding.is_fault());
         let placed = faults.map(|fault| Placed {
             fault,
             beside: backend.service.as_ref().unwrap_or(&fault.at.object),
+            is_sound_elsewhere: is_sound_elsewhere(fault),
         });
         folders.entry(backend.folder.as_deref()).or_default().extend(placed);
     }
     folders
+}
+
+/// It is the same for the folders that deploy one backend from one file.
+fn source_of(backend: &BackendReport) -> (&BackendId, Option<&str>) {
+    (&backend.id, backend.service.as_ref().and_then(|service| service.file.as_deref()))
 }
 
 /// Half of a fix can be worse than none, so one object that cannot be written stops it all.
@@ -154,7 +178,7 @@ fn obstacle(
     };
     // What the files call a mistake in a name can be right once the kustomization has renamed it.
     let needs_names = fix.edits.iter().any(|edit| edit.start != Start::Existing)
-        || placed.fault.rule.code.starts_with("missing-");
+        || OF_MISSING_OBJECTS.contains(&placed.fault.rule);
     fix.edits.iter().find_map(|edit| {
         let holder = if is_created(&edit.object) { placed.beside } else { &edit.object };
         match (&holder.template, holder.file.as_deref()) {
@@ -168,6 +192,11 @@ fn obstacle(
             }
             _ if ["${", "{{"].iter().any(|mark| edit.object.tree.text().contains(mark)) => {
                 Some(Unwritten::Variables(edit.object.to_string()))
+            }
+            (None, Some(file))
+                if placed.is_sound_elsewhere && holder.file == placed.beside.file =>
+            {
+                Some(Unwritten::Conflict(file.into()))
             }
             (None, Some(file)) if needs_names => overlay_obstacle(file),
             (None, Some(_)) => None,

@@ -112,7 +112,7 @@ fn read_folder(path: &Path) -> anyhow::Result<Vec<Input>> {
     if let Some(chart) = skipped.charts.first().map(|chart| shown(chart)) {
         bail!("{chart} is a Helm chart. Render it: `helm template {chart} | probelens inject`");
     }
-    if let Some(base) = folder.kustomizations.first().map(|base| shown(base)) {
+    if let Some(base) = folder.kustomizations.first().and_then(|it| it.file.parent()).map(shown) {
         bail!(
             "{base} has a kustomization. Render it: `kubectl kustomize {base} | probelens inject`"
         );

@@ -73,6 +73,34 @@ fn an_environment_borrows_its_app_and_its_policies_from_beside_it() {
 }
 
 #[test]
+fn the_policy_of_one_overlay_does_not_clear_another_and_its_base_is_not_edited() {
+    let app = web().gateway().text().to_owned();
+    let policy = web().http_policy("requestPath: /ready").only("HealthCheckPolicy");
+    let with_staging = |resources| {
+        repository(&[
+            ("base/kustomization.yaml", "resources: [app.yaml]\n"),
+            ("base/app.yaml", &app),
+            ("overlays/prod/kustomization.yaml", "resources: [../../base, policy.yaml]\n"),
+            ("overlays/prod/policy.yaml", policy.text()),
+            ("overlays/staging/kustomization.yaml", resources),
+        ])
+    };
+
+    let root = with_staging("resources: [../../base]\n");
+    let report = check(&root, &["--format=json"]).json();
+    let verdicts = [0, 1].map(|index| {
+        ["folder", "verdict"].map(|key| report["backends"][index][key].as_str().unwrap())
+    });
+    assert_eq!(verdicts, [["in/overlays/prod", "ok"], ["in/overlays/staging", "at-risk"]]);
+
+    // A second policy in the base would break prod.
+    let finished = check(&root, &["--diff"]);
+    assert!(finished.stdout.is_empty() && finished.stderr.contains("several ways"), "{finished:?}");
+
+    assert_eq!(check(&with_staging("resources: [../prod]\n"), &[]).code, 0);
+}
+
+#[test]
 fn a_later_argument_wins_in_every_environment() {
     let broken = web().health_port();
     let root = repository(&[

@@ -3,9 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::kustomization::{
-    Kustomization, {self},
-};
+use super::kustomization::{self, Kustomization};
 use super::{read_file, unreadable};
 use crate::check::Skipped;
 use crate::clouds;
@@ -20,8 +18,8 @@ const TEMPLATE_MARKS: [&str; 5] = ["{{", "{%", "${", ": $", "<%"];
 pub struct Folder {
     /// In order of path. Each holds at least one object.
     pub files: Vec<(PathBuf, Input)>,
-    /// The folders that hold a kustomization, which none of these files has been through.
-    pub kustomizations: Vec<PathBuf>,
+    /// None of these files has been through them.
+    pub kustomizations: Vec<Kustomization>,
     pub skipped: Skipped,
     pub errors: Vec<LoadError>,
 }
@@ -34,8 +32,7 @@ pub fn read_folder(root: &Path, namespace: Option<&str>) -> Folder {
 
     let (kustomizations, paths): (Vec<_>, Vec<_>) =
         paths.into_iter().partition(|path| kustomization::is_one(path));
-    folder.kustomizations =
-        kustomizations.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
+
     let kustomizations: Vec<_> =
         kustomizations.iter().map(|path| folder.read_kustomization(path)).collect();
     for path in paths {
@@ -45,7 +42,7 @@ pub fn read_folder(root: &Path, namespace: Option<&str>) -> Folder {
         }
     }
     kustomization::leave_out_patched(&kustomizations, &mut folder);
-    folder
+    Folder { kustomizations, ..folder }
 }
 
 pub fn kustomizations_under(root: &Path) -> Vec<PathBuf> {

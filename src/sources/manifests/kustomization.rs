@@ -1,14 +1,17 @@
 //! Finds what a kustomization patches. A patch is only a part of an object, and the object that it
 //! is laid over is not what gets deployed. So neither is judged until kustomize has joined them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use super::folder::kustomizations_under;
 use super::{Folder, read_file};
 use crate::check::Unwritten;
+use crate::clouds::CONTROLLERS;
 use crate::k8s::Object;
 use crate::k8s::pod_spec::template_path;
+use crate::k8s::resource::NETWORK_POLICIES;
+use crate::lb::network::MESH_RESOURCES;
 use crate::yaml::Node;
 use crate::yaml::parse::parse;
 
@@ -19,6 +22,8 @@ const KEYS_OF_CHECKS: [&str; 6] = ["ports", "Probe", "labels", "hostNetwork", "i
 
 #[derive(Debug)]
 pub struct Kustomization {
+    /// As it was found, while the other paths have no dots.
+    pub file: PathBuf,
     folder: PathBuf,
     /// The files and folders that it builds on.
     resources: Vec<PathBuf>,
@@ -48,6 +53,7 @@ impl Kustomization {
         let resources = resources.map(|resource| without_dots(&folder.join(resource))).collect();
 
         let mut this = Self {
+            file: path.to_owned(),
             folder,
             resources,
             patch_files: HashSet::new(),
@@ -143,6 +149,42 @@ pub fn leave_out_patched(kustomizations: &[Kustomization], folder: &mut Folder) 
     for (place, (_, input)) in folder.files.iter_mut().enumerate() {
         input.objects.retain(|object| !patched.contains(&(place, object.tree.offset)));
     }
+}
+
+/// Overlays of one base are deployed apart, so the policy that one of them adds does not hold for
+/// the others. Where there is such a policy, each overlay gets the base's files as its own.
+pub fn share_out_bases(kustomizations: &[Kustomization], files: &mut Vec<(PathBuf, Vec<Object>)>) {
+    let built_on: HashSet<_> = kustomizations.iter().flat_map(|one| &one.resources).collect();
+    let mut overlays_of: BTreeMap<&Path, Vec<&Kustomization>> = BTreeMap::new();
+    for overlay in kustomizations.iter().filter(|one| !built_on.contains(&one.folder)) {
+        for base in overlay.reach(kustomizations) {
+            if !base.starts_with(&overlay.folder) {
+                overlays_of.entry(base).or_default().push(overlay);
+            }
+        }
+    }
+
+    let with_settings = files.iter().filter(|(_, objects)| objects.iter().any(is_setting));
+    let with_settings = Vec::from_iter(with_settings.map(|(path, _)| without_dots(path)));
+    let adds_setting =
+        |overlay: &&Kustomization| with_settings.iter().any(|it| it.starts_with(&overlay.folder));
+    overlays_of.retain(|_, overlays| overlays.len() > 1 && overlays.iter().any(adds_setting));
+
+    for (path, objects) in std::mem::take(files) {
+        match without_dots(&path).ancestors().find_map(|it| overlays_of.get(it)) {
+            Some(overlays) => {
+                files.extend(overlays.iter().map(|it| (it.file.clone(), objects.clone())));
+            }
+            None => files.push((path, objects)),
+        }
+    }
+}
+
+/// Whether it sets the check of an app that lies elsewhere, or who may reach that app.
+fn is_setting(object: &Object) -> bool {
+    let of_controllers = CONTROLLERS.iter().flat_map(|controller| controller.info().resources);
+    let mut resources = of_controllers.chain(&MESH_RESOURCES);
+    object.kind == NETWORK_POLICIES.kind || resources.any(|it| it.kind == object.kind)
 }
 
 /// The kustomizations that may build on some files and folders. Its paths are absolute.

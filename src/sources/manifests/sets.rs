@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::kustomization::share_out_bases;
 use super::{read_file, read_folder, unreadable};
 use crate::check::{ManifestSet, Skipped, separate};
 use crate::clouds;
@@ -74,10 +75,10 @@ impl Loaded {
         }
         self.errors.extend(folder.errors);
         self.skipped.extend(folder.skipped);
-        separate(
-            path,
-            folder.files.into_iter().map(|(path, input)| (path, input.objects)).collect(),
-        )
+        let mut files =
+            folder.files.into_iter().map(|(path, input)| (path, input.objects)).collect();
+        share_out_bases(&folder.kustomizations, &mut files);
+        separate(path, files)
     }
 
     /// An object that several sets share is added to each, but its warning or error is reported

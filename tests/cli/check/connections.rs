@@ -169,7 +169,8 @@ fn a_new_backend_policy_keeps_the_request_log_on() {
 #[test]
 fn no_sidecar_of_inject_causes_a_finding() {
     for mode in ["log-api", "capture", "proxy"] {
-        let injected = inject(waiting(web().target_port("app"), 60, 90), &["--mode", mode]).success();
+        let injected =
+            inject(waiting(web().target_port("app"), 60, 90), &["--mode", mode]).success();
         assert_eq!(risk(&injected, "no-drain-delay"), None, "{mode}");
         assert_eq!(findings(&report(&injected, &[]).1), [""; 0], "{mode}");
     }
