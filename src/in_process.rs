@@ -6,9 +6,7 @@ use crate::check::{AllEvidence, Options, evaluate};
 use crate::clouds;
 use crate::k8s::{Store, load};
 use crate::render::check::View;
-use crate::render::fix::{
-    Kubectl, {self},
-};
+use crate::render::fix::{self, Kubectl};
 
 #[derive(Debug)]
 pub struct Checked {

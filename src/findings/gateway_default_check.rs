@@ -7,11 +7,9 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "a Gateway backend has no HealthCheckPolicy, and its probe is not on /",
-    explanation: "GKE Gateway reads neither probes nor BackendConfigs. Without a \
-        HealthCheckPolicy it checks `/` on the serving port. This often shows first in a move \
-        from Ingress, which copied the probe.",
-    fix: "Create a HealthCheckPolicy for the Service, in its namespace. `probelens check \
-        --print-fix` prints it.",
+    explanation: "GKE Gateway reads neither probes nor BackendConfigs, so it checks `/`. This \
+        often shows in a move from Ingress.",
+    fix: "Create a HealthCheckPolicy for the Service. `probelens check --print-fix` prints it.",
     conditions: &[has_no_policy],
     on_pod: None,
 };

@@ -8,10 +8,9 @@ pub static RULE: Rule = Rule {
     stage: Stage::Traffic,
     severity: Severity::Warning,
     summary: "the app refuses the route's host, and accepts another",
-    explanation: "The check sends an IP address as its Host, so it can pass while every user gets \
-        400 or 421. This is what Django's ALLOWED_HOSTS and Rails' host authorization do with a \
-        name that they do not list. On a 403 it is only `info`, since a login can answer so too.",
-    fix: "Add the host of the Ingress or route to the app's list of allowed hosts.",
+    explanation: "The check sends an IP address as its Host, so it can pass while users get 400 \
+        or 421. A 403 is only `info`, since a login can answer so.",
+    fix: "Add the route's host to the app's allowed hosts, such as Django's ALLOWED_HOSTS.",
     conditions: &[is_refused],
     on_pod: None,
 };

@@ -8,11 +8,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "the controller that the Ingress is meant for skips it",
-    explanation: "The Ingress gets no load balancer, no address and no event. GKE takes its class \
-        from the annotation `kubernetes.io/ingress.class` alone, and skips an Ingress that has \
-        only `ingressClassName`, even `gce`, or whose class is mistyped. AWS's controller skips \
-        one that has an ALB's annotations and no class, or a class that does not exist.",
-    fix: "On GKE, remove `ingressClassName`, and set the annotation to `gce` or `gce-internal`.\n\nOn AWS, name the controller's IngressClass in `ingressClassName`. `kubectl get ingressclass` lists them.",
+    explanation: "It gets no load balancer, address or event. GKE reads only the annotation \
+        `kubernetes.io/ingress.class`, so `ingressClassName: gce` is not enough. AWS's controller \
+        needs a class that exists.",
+    fix: "On GKE, remove `ingressClassName`, and set the annotation to `gce` or `gce-internal`. \
+        On AWS, name a class that `kubectl get ingressclass` lists.",
     conditions: &[],
     on_pod: None,
 };

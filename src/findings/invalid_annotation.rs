@@ -8,13 +8,15 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "the controller cannot read an annotation, or silently ignores it",
-    explanation: "The `reason` says how. `malformed`: the JSON or a value in it is wrong. \
-        `ignored`: the key is misspelt, the backend-config entry is for no port of the Service, \
-        or a path is set for a TCP check. `misplaced`: the key is for another kind of load \
-        balancer or object. `port-not-named`: app-protocols is keyed by something other than the \
-        port's name. `on-ingress`: it belongs on the Service. `neg-required`: an internal Ingress \
-        needs NEGs turned on. One that does no harm is only `info`.",
-    fix: "On GKE, these go on the Service:\n\n    cloud.google.com/backend-config: '{\"default\":\"NAME\"}'\n    cloud.google.com/app-protocols: '{\"PORT-NAME\":\"HTTPS\"}'\n    cloud.google.com/neg: '{\"ingress\":true}'\n\nAn ALB reads `alb.ingress.kubernetes.io/` on the Ingress or the Service, and an NLB `service.beta.kubernetes.io/aws-load-balancer-` on the Service. Application Gateway reads `appgw.ingress.kubernetes.io/` on the Ingress only. Every value is a string, so put numbers in quotes.",
+    explanation: "By its `reason`, it is `malformed`, `ignored` as a misspelt key is, `misplaced` \
+        on another kind of object, or `on-ingress` where it belongs on the Service. With \
+        `port-not-named`, app-protocols needs the port's name. With `neg-required`, an internal \
+        Ingress lacks NEGs.",
+    fix: "Every value is a string, so quote numbers. An ALB reads the Ingress and the Service, \
+        and Application Gateway only the Ingress. GKE reads these on the Service:\n\n    \
+        cloud.google.com/backend-config: '{\"default\":\"NAME\"}'\n    \
+        cloud.google.com/app-protocols: '{\"PORT-NAME\":\"HTTPS\"}'\n    \
+        cloud.google.com/neg: '{\"ingress\":true}'",
     conditions: &[],
     on_pod: None,
 };

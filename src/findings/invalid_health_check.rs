@@ -8,10 +8,12 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "a BackendConfig, HealthCheckPolicy or TargetGroupConfiguration has a bad or unknown field",
-    explanation: "A bad value in a BackendConfig is accepted by `kubectl apply`, and stops the Ingress's sync later. An unknown field, such as `path` for `requestPath`, has no effect, so the check stays as it was.\n\nThe rest of a BackendConfig can stop the sync too: an unknown `affinityType`, a cookie that lives longer than a day, a `sampleRate` above 1, IAP together with CDN, or either on a regional external Ingress. A threshold above 10 or a time above 300 s is a warning.",
-    fix: "A BackendConfig's `healthCheck` has seven fields: `requestPath`, `port`, `type`, \
+    explanation: "`kubectl apply` accepts a bad value, which then stops the Ingress's sync. That \
+        holds of a BackendConfig's other settings too, such as IAP together with CDN. An unknown \
+        field, such as `path`, has no effect.",
+    fix: "A BackendConfig's `healthCheck` has only `requestPath`, `port`, `type`, \
         `checkIntervalSec`, `timeoutSec`, `healthyThreshold` and `unhealthyThreshold`. `type` is \
-        HTTP, HTTPS or HTTP2, in capitals.",
+        HTTP, HTTPS or HTTP2, in capitals. Thresholds go up to 10, and times to 300 s.",
     conditions: &[],
     on_pod: None,
 };

@@ -13,9 +13,14 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "the load balancer will not route as the Ingress or route means it to",
-    explanation: "The `reason` says why. `no-such-port`: a backend names a port that its Service lacks, often the targetPort.\n\nOn AWS, `group`: Ingresses of one group disagree. `listener`: no listener fits. `no-such-action` and `no-grant`: an action or a ReferenceGrant is missing. `binding`: a TargetGroupBinding is refused.\n\nOn GKE, `duplicate-host`: of several rules for one host, only the last is kept. `rule-without-http`: a rule has no paths, which is only `info` if the Ingress has a default backend. `internal-frontend-config`: an internal Ingress names a FrontendConfig. `no-backend`: it has no rule and no default. `duplicate-path`: of two paths that match the same, only the last is kept. `wildcard-path`: a Prefix or Exact path has a `*`. `resource-backend`: a backend is not a Service. One error stops the sync of a whole Ingress, so each of its other backends gets `stopped`, as `info`. In an ALB's group that is a warning.",
-    fix: "Name the Service's own port, and give each host one rule with all of its paths. \
-        `probelens check --print-fix` prints the corrected object.",
+    explanation: "The `reason` `no-such-port` is a port that the Service lacks, often its \
+        targetPort. One error stops the whole Ingress, so its other backends are `stopped`.\n\n\
+        GKE keeps only the last `duplicate-host` or `duplicate-path`. It refuses a \
+        `wildcard-path`, a `resource-backend`, an `internal-frontend-config`, and an Ingress with \
+        `no-backend`. A `rule-without-http` needs a default backend.\n\n\
+        On AWS, a `group` disagrees, no `listener` fits, a `binding` is refused, or there is \
+        `no-such-action` or `no-grant`.",
+    fix: "Name the Service's own port, and give each host one rule with all of its paths.",
     conditions: &[no_such_port],
     on_pod: None,
 };

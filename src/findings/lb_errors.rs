@@ -16,13 +16,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::Traffic,
     severity: Severity::Warning,
     summary: "the load balancer's own log has errors",
-    explanation: "The `reason` is the cause, told by how the errors spread over pods and time: \
-        `nothing-healthy`, `bad-pod`, `rollout`, `keep-alive`, `closed`, `unreachable`, `timeout` \
-        or `bad-answer`, and in a log of checks `check-fails` or `check-flaps`. It is critical \
-        where most requests fail. The app's own 5xx are `app`, and the load balancer's own faults \
-        `other`. Both are only `info`.",
-    fix: "Each cause has its own. Give the log to `probelens check --logs`, which prints it with \
-        the real names.",
+    explanation: "The `reason` is `nothing-healthy`, `bad-pod`, `rollout`, `keep-alive`, \
+        `closed`, `unreachable`, `timeout`, `bad-answer`, `check-fails` or `check-flaps`. The \
+        `app`'s own 5xx and the load balancer's `other` faults are only `info`.",
+    fix: "`probelens check --logs` prints each cause's fix, with the real names.",
     conditions: &[],
     on_pod: None,
 };

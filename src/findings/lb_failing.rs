@@ -11,8 +11,12 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Critical,
     summary: "the load balancer's check fails, and readiness fails too or cannot be seen",
-    explanation: "The pod gets no traffic from the load balancer. If its readiness probe fails too, the checkers agree and the app is at fault. If no probe can be seen, there may be none for GKE to copy, so it checks `/`.\n\nWith the `reason` `unexplained`, the load balancer reports a failure that nothing else accounts for. With `readiness-gate`, AWS holds pods back for it.",
-    fix: "If `check` shows that the pods pass, wait ten minutes after a fix. Otherwise suspect the network. On GKE, `--cloud` reads the live check and the firewall. On AWS, look at the targets' security groups, and on Azure at the network security group.\n\nOn a 5xx status or no answer, look at the app: `kubectl logs` and `kubectl describe pod`. On a 3xx or 4xx status the check most likely asks for the wrong path. Choose one that answers 200 without a login, and set it as `path-mismatch` shows.",
+    explanation: "If readiness fails too, the app is at fault. With the `reason` `unexplained`, \
+        the load balancer reports a failure that nothing accounts for. With `readiness-gate`, AWS \
+        holds pods back for it.",
+    fix: "On a 5xx or no answer, look at the app's log. On a 3xx or 4xx, see `path-mismatch`. If \
+        the pods pass, suspect the network: `--cloud` reads Google's firewall, and on AWS and \
+        Azure look at the security groups.",
     conditions: &[
         |facts| seen::failure(&RULE, facts),
         holds_pods_back,

@@ -12,13 +12,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "the load balancer's check keeps changing between pass and fail",
-    explanation: "There were three outages in five minutes, or four in thirty. A slow check gets \
-        longer. An outage is one checker failing again within two checks, so lone failures do not \
-        count, and nor does one outage with ragged edges. The pod drops in and out of rotation, \
-        and users see errors now and then. It also holds when some of the checkers always fail \
-        while the others pass, or when one check in eight fails for two minutes, as in a log that \
-        merges several pods of which one fails.",
-    fix: "Check a cheap path that does not wait for a database or another service, and look for restarts and CPU throttling. If the answers are only slow, raise the check's timeout and its interval together: the timeout may not exceed the interval.\n\nIf only some checkers fail, look for a list of allowed addresses, or for a second load balancer that checks another port.",
+    explanation: "The pod drops in and out of rotation, and users see errors now and then. It \
+        also holds where only some checkers fail, or one of the pods in a merged log.",
+    fix: "Look for restarts and CPU throttling, and see `slow-check`. If only some checkers fail, \
+        look for a list of allowed addresses, or a second load balancer.",
     conditions: &[|facts| {
         Some(
             seen::in_traffic(&RULE, facts)?

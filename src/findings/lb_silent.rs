@@ -16,8 +16,15 @@ pub static RULE: Rule = Rule {
     stage: Stage::Network,
     severity: Severity::Critical,
     summary: "the kubelet's probes arrive, and the load balancer's checks do not",
-    explanation: "A check is expected because of `--expect-lb`, because it came before, or because the pod is a Ready backend of a load balancer. Where none is expected this is only `info`. It is never reported while the log itself has stalled, nor for the two minutes that a pod may take to drain. It also holds when one of two checks stops.\n\nThe usual causes are a missing firewall rule, a NetworkPolicy, a check aimed at another port, or a protocol error that never reaches the access log.",
-    fix: "On GKE, let Google's checkers reach the pod's port, or the nodePort if the Service has no NEG:\n\n    gcloud compute firewall-rules create allow-health-checks --network=NETWORK \\\n      --source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:PORT\n\nOn AWS, see that the targets' security group admits the load balancer. On Azure, see that the network security group admits 168.63.129.16, or the Application Gateway's subnet.\n\n`probelens check` finds a NetworkPolicy or a wrong port, and `probelens probe` a protocol error.",
+    explanation: "A check is expected with `--expect-lb`, if it came before, or if the pod is a \
+        Ready backend. The usual causes are a firewall, a NetworkPolicy, another port, or a \
+        protocol error that is not logged.",
+    fix: "`probelens check --cloud` tells those apart. On GKE, admit the checkers to the pod's \
+        port, or without a NEG to the nodePort:\n\n    \
+        gcloud compute firewall-rules create allow-health-checks --network=NETWORK \\\n      \
+        --source-ranges=35.191.0.0/16,130.211.0.0/22 --allow=tcp:PORT\n\n\
+        On AWS, the targets' security group must admit the load balancer. On Azure, admit \
+        168.63.129.16, or the Application Gateway's subnet.",
     conditions: &[is_silent],
     on_pod: Some(PodRule { severity, describe }),
 };

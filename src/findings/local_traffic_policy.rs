@@ -9,10 +9,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Network,
     severity: Severity::Warning,
     summary: "with externalTrafficPolicy Local, nodes that run no pod drop what reaches them",
-    explanation: "A load balancer that goes through the nodes checks every one, and one with no ready pod drops the check. Traffic still flows through the others, but the backend looks unhealthy, and requests fail for a while whenever a pod moves. It is not reported for a DaemonSet.\n\nA LoadBalancer Service asks kube-proxy instead, so such nodes are unhealthy `by-design`, which is `info`. Over TCP that check passes even on a node with no pod, and connections to that node are dropped.",
-    fix: "Behind an Ingress, set `externalTrafficPolicy: Cluster`, or make the pods the targets: \
-        NEGs on GKE, and the target type `ip` on AWS. The client's address is in X-Forwarded-For \
-        either way. For an NLB, check over HTTP.",
+    explanation: "Traffic flows through the other nodes, but the backend looks unhealthy, and \
+        requests fail whenever a pod moves. For a LoadBalancer Service that is `by-design`, \
+        unless it checks over TCP, which passes even on such a node.",
+    fix: "Behind an Ingress, set `externalTrafficPolicy: Cluster`, or make the pods the targets. \
+        X-Forwarded-For has the client's address either way. For an NLB, check over HTTP.",
     conditions: &[empty_nodes_fail, empty_nodes_pass, empty_nodes_are_left_out],
     on_pod: None,
 };

@@ -8,16 +8,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Network,
     severity: Severity::Critical,
     summary: "a mesh's policy refuses the checker or users' requests",
-    explanation: "A load balancer is outside the mesh, so it speaks no mutual TLS and has no \
-        identity. The kubelet's probes and a port-forward pass by the mesh, so the pods look \
-        healthy. The `reason` is `strict-mtls` for Istio's PeerAuthentication, `authorization` \
-        for its AuthorizationPolicy, `linkerd` for Linkerd's default policy, and `cilium` for a \
-        CiliumNetworkPolicy. It is only `info` where the real check is known to pass the port in \
-        question.",
-    fix: "Send the load balancer to the mesh's own gateway, or exempt it on the one port. With \
-        Istio that is `portLevelMtls` in PERMISSIVE mode, or an ALLOW rule with `ipBlocks`. With \
-        Linkerd it is a Server with a NetworkAuthentication, and with Cilium `fromCIDR`. Each \
-        takes protection away, so `--print-fix` prints none of them.",
+    explanation: "A load balancer is outside the mesh, while probes and port-forwards pass by it. \
+        The `reason` is Istio's `strict-mtls` or `authorization`, `linkerd`, or `cilium`.",
+    fix: "Send the load balancer to the mesh's gateway, or exempt it on the one port. That is \
+        Istio's `portLevelMtls` or `ipBlocks`, a Linkerd Server with a NetworkAuthentication, or \
+        Cilium's `fromCIDR`. Each takes protection away, so `--print-fix` prints none.",
     conditions: &[is_refused],
     on_pod: None,
 };

@@ -8,11 +8,9 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "a Service names a BackendConfig that is not there",
-    explanation: "In a cluster this stops the sync of the whole Ingress. In files it is only \
-        `info`, since they may be a part of the whole, and the check is then unknown. Beside an \
-        unused BackendConfig of a like name it is a warning (`like-name`).",
-    fix: "Create the BackendConfig in the Service's namespace, or correct its name in the \
-        annotation.",
+    explanation: "This stops the sync of the whole Ingress. Files may be incomplete, so there it \
+        is `info`, or a warning beside an unused one with a `like-name`.",
+    fix: "Create it in the Service's namespace, or correct the annotation.",
     conditions: &[],
     on_pod: None,
 };

@@ -8,11 +8,9 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "an Ingress names a FrontendConfig that is not there",
-    explanation: "Its redirect and TLS policy cannot be applied. In files it is only `info`, \
-        since they may be a part of the whole. Beside an unused FrontendConfig of a like name it \
-        is a warning (`like-name`).",
-    fix: "Create the FrontendConfig in the Ingress's namespace, or correct its name in the \
-        annotation.",
+    explanation: "Its redirect and TLS policy cannot be applied. In files it is graded like \
+        `missing-backend-config`.",
+    fix: "Create it in the Ingress's namespace, or correct the annotation.",
     conditions: &[],
     on_pod: None,
 };

@@ -11,12 +11,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "an Ingress or route names a Service that is not there",
-    explanation: "Nothing can serve that path. On GKE it also stops the sync of the whole \
-        Ingress, so its other backends get no updates either. In files it is only `info`, since \
-        they may be a part of the whole. Beside an unused Service of a like name it is a warning \
-        (`like-name`), and so is a HealthCheckPolicy whose target is such a near miss.",
-    fix: "Create the Service in the Ingress's namespace, or correct its name. For files where \
-        only some objects state a namespace, give the others theirs with `-n`.",
+    explanation: "On GKE this stops the sync of the whole Ingress. In files it is graded like \
+        `missing-backend-config`.",
+    fix: "Create it in the Ingress's namespace, or correct the name. For files in which only some \
+        objects state a namespace, pass `-n`.",
     conditions: &[is_absent],
     on_pod: None,
 };

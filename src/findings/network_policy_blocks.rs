@@ -15,11 +15,13 @@ pub static RULE: Rule = Rule {
     stage: Stage::Network,
     severity: Severity::Warning,
     summary: "a NetworkPolicy keeps the checks or users' requests from the pods",
-    explanation: "The kubelet's probes are never blocked, so the pods stay Ready. A policy must admit both the checked port and the serving port.\n\nWith a NEG, Google's checks come from 35.191.0.0/16. Without one they come through every node, with the node's address. A policy that admits only Google then passes just the nodes that run a pod: \"1 of 4 instances healthy\". AWS's and Azure's load balancers have addresses in your own network, so only policies that admit no address at all are reported there.\n\nIt is critical where the backend fails, and only `info` where the checks are known to get through, as when the cluster does not enforce policies.",
-    fix: "Add a further policy, since policies add up. On GKE, admit 35.191.0.0/16 and \
-        130.211.0.0/22, and for a regional load balancer the proxy-only subnet. Without a NEG, \
-        turn NEGs on as well, or admit the nodes' subnet. On AWS and Azure, admit the load \
-        balancer's subnets, and behind a layer-4 balancer the clients too.",
+    explanation: "Probes are never blocked, so the pods stay Ready. A policy must admit both the \
+        checked and the serving port. Without a NEG, checks come from the nodes' addresses, so \
+        admitting only Google gives \"1 of 4 instances healthy\". On AWS and Azure, only policies \
+        that admit no address are reported.",
+    fix: "Add a further policy. On GKE, admit 35.191.0.0/16, 130.211.0.0/22, and a regional load \
+        balancer's proxy-only subnet. Without a NEG, admit the nodes too. On AWS and Azure, admit \
+        the load balancer's subnets, and behind a layer-4 balancer the clients.",
     conditions: &[is_blocked],
     on_pod: None,
 };

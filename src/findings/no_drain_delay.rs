@@ -13,18 +13,15 @@ pub static RULE: Rule = Rule {
     stage: Stage::Rollout,
     severity: Severity::Info,
     summary: "pods or nodes stop while the load balancer still sends to them",
-    explanation: "A load balancer learns only after a while that a pod is stopping, and the \
-        requests of that time fail. Every container that they need must last for Google's \
-        connection draining plus 60 s, or Azure's 90 s. AWS publishes no figure, so there any \
-        delay counts. An app that keeps serving after SIGTERM needs no hook: accept the finding \
-        for it.\n\nThe `reason` is `short-delay`, `grace-period` where the wait fills that, \
-        `hook-failed`, `no-gate` where AWS's pods have no readiness gate, or `spot-nodes` where \
-        requests pass through nodes that can vanish. It is a warning where a hook has failed, or \
-        a stopping pod was seen to refuse the load balancer.",
-    fix: "Let the kubelet wait before it sends SIGTERM, which needs Kubernetes 1.30 or later. \
-        Google advises this with connection draining of 60 s, and Azure a wait of 90 s with \
-        draining of 30 s. A mesh's sidecar must last as long.\n\n    \
-        terminationGracePeriodSeconds: 210\n    containers:\n    \
+    explanation: "A load balancer learns late that a pod is stopping. Its containers must last \
+        for Google's connection draining plus 60 s, or Azure's 90 s. On AWS any delay counts. \
+        Ignore this for an app that keeps serving after SIGTERM.\n\n\
+        The `reason` is `short-delay`, `grace-period` where the wait fills that, `hook-failed`, \
+        `no-gate` for AWS's readiness gate, or `spot-nodes`.",
+    fix: "Let the kubelet wait, which needs Kubernetes 1.30. `probelens check --warn \
+        no-drain-delay` prints your cloud's times, with draining and a mesh's sidecar. For Google:\n\n    \
+        terminationGracePeriodSeconds: 210\n    \
+        containers:\n    \
         - lifecycle: {preStop: {sleep: {seconds: 120}}}",
     conditions: &[stops_too_soon, lacks_gate, passes_spot_nodes],
     on_pod: Some(PodRule { severity, describe }),

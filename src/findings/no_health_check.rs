@@ -7,7 +7,13 @@ pub static RULE: Rule = Rule {
     stage: Stage::Rollout,
     severity: Severity::Warning,
     summary: "nothing is known to check the pods",
-    explanation: "The event `LoadBalancerNegWithoutHealthCheck` says that the pod's NEG belonged to no backend service with a health check. The readiness gate then opens at once, so Ready says nothing of the load balancer, and a rollout does not wait for it.\n\nThat is normal for the first pods of a new load balancer. So it is a warning only for a recent event behind a standalone NEG, and it is left out once a check is seen.\n\n`not-given` is `info`: the check of a standalone NEG or of your own TargetGroupBinding needs `--health-check`.",
+    explanation: "The event `LoadBalancerNegWithoutHealthCheck` says that the pod's NEG belonged \
+        to no backend service with a health check. The readiness gate then opens at once, so \
+        Ready says nothing of the load balancer, and a rollout does not wait for it.\n\n\
+        That is normal for the first pods of a new load balancer. So it is a warning only for a \
+        recent event behind a standalone NEG, and it is left out once a check is seen.\n\n\
+        `not-given` is `info`: the check of a standalone NEG or of your own TargetGroupBinding \
+        needs `--health-check`.",
     fix: "Add the NEG of every zone to a backend service that has a health check. Behind an \
         Ingress or a Gateway, GKE does that: if the event comes back with new pods, look for an \
         error in `kubectl describe`.",

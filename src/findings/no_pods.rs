@@ -12,11 +12,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Pods,
     severity: Severity::Critical,
     summary: "a Service selects no pods",
-    explanation: "Nothing can answer, and a check that GKE creates now stays on `/` after the \
-        pods arrive. In files it is only `info`, since the workload may be elsewhere. It is a \
-        warning where one workload has all of the selector's labels but one (`one-label`). With `no-selector`, which is `info`, something else sets the endpoints.",
-    fix: "Compare the Service's selector with the labels of the pod template, which are not the \
-        Deployment's own. `kubectl get pods --show-labels` lists them.",
+    explanation: "A check that GKE creates now stays on `/` after the pods arrive. In files it is \
+        `info`, or a warning where a workload lacks just `one-label`. With `no-selector`, \
+        something else sets the endpoints.",
+    fix: "Compare the selector with the labels of the pod template, which are not the \
+        Deployment's own.",
     conditions: &[selects_none, has_no_selector],
     on_pod: None,
 };

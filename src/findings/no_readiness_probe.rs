@@ -10,11 +10,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Info,
     summary: "there is no probe to copy and nothing sets a path, so / is checked",
-    explanation: "That works for as long as `/` gives a status that the check accepts. A login, a \
-        redirect or an API with no root page makes every backend unhealthy. It is a warning where \
-        the backend is known to fail.",
-    fix: "Choose a path that answers 200 without a login, and set it as `path-mismatch` shows for \
-        each cloud. Add a readiness probe on the same path, so that rollouts wait for it too.",
+    explanation: "That works until `/` gets a login or a redirect. It is a warning where the \
+        backend is known to fail.",
+    fix: "Add a readiness probe on a path that answers 200, and set that path as `path-mismatch` \
+        shows.",
     conditions: &[has_none],
     on_pod: None,
 };

@@ -11,12 +11,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Pods,
     severity: Severity::Critical,
     summary: "the Service has pods, and for minutes none has been ready",
-    explanation: "No request can be served, whatever the health check is set to. The `reason` \
-        says why: `unscheduled`, `waiting` for an image or a volume, `crashing`, or `unready` \
-        where the readiness probe fails. It is only `info` for the first 2 minutes, unless a \
-        container keeps crashing, and in files, which do not show how long it has lasted.",
-    fix: "`kubectl describe pod` shows the scheduler's and the kubelet's reasons. For a container \
-        that crashes, `kubectl logs --previous` shows how it last ended.",
+    explanation: "The `reason` is `unscheduled`, `waiting` for an image or a volume, `crashing`, \
+        or `unready`. It is only `info` in files, and for the first 2 minutes unless a container \
+        keeps crashing.",
+    fix: "`kubectl describe pod` shows why, and `kubectl logs --previous` how a container last \
+        ended.",
     conditions: &[none_is_ready],
     on_pod: None,
 };

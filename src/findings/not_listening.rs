@@ -11,14 +11,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::Pods,
     severity: Severity::Critical,
     summary: "nothing answers at the pod's address and the checked port",
-    explanation: "The check never gets as far as a request, so no access log shows it. The \
-        `reason` says how it fails. With `localhost-only` the app listens on 127.0.0.1 or ::1, \
-        where a port-forward reaches it and a load balancer does not. With `refused` nothing \
-        listens on that port. With `dropped` the attempt to connect gets no answer at all.",
-    fix: "For `localhost-only`, make the app listen on 0.0.0.0 or on `::`. For `refused`, see \
-        that the app is running, and that the Service's targetPort and the check's port are the \
-        port that it listens on. For `dropped`, look for a NetworkPolicy or a packet filter, and \
-        for an app that has stopped accepting connections.",
+    explanation: "No request arrives, so no access log shows it. The `reason` says how it fails.",
+    fix: "For `localhost-only`, listen on 0.0.0.0 or `::`. For `refused`, see that the app runs \
+        on the checked port. For `dropped`, look for a NetworkPolicy, a packet filter, or an app \
+        that has stopped accepting connections.",
     conditions: &[listens_on_localhost, |facts| seen::failure(&RULE, facts)],
     on_pod: Some(PodRule { severity, describe }),
 };

@@ -14,8 +14,24 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "the load balancer checks a path that the readiness probe does not",
-    explanation: "GKE Ingress checks `/` unless a BackendConfig says otherwise, or it could copy the readiness probe when it created the check. It never reads the probe again. GKE Gateway, AWS and Azure Load Balancer never read it at all.\n\nEven while both pass, the load balancer does not see what readiness sees, and putting `/` behind a login or a redirect will take the site down. It is only `info` where the check passes, and would fail on the probe's path.",
-    fix: "Set the path in a BackendConfig, which updates the existing check. Editing the probe does not.\n\n    apiVersion: cloud.google.com/v1\n    kind: BackendConfig\n    metadata:\n      name: NAME\n    spec:\n      healthCheck:\n        requestPath: /READINESS-PATH\n\nThen annotate the Service, not the Ingress:\n\n    kubectl annotate service SERVICE 'cloud.google.com/backend-config={\"default\":\"NAME\"}'\n\nBehind a Gateway, set `requestPath` in a HealthCheckPolicy instead.\n\nOn AWS, set `alb.ingress.kubernetes.io/healthcheck-path` for an ALB, or `service.beta.kubernetes.io/aws-load-balancer-healthcheck-path` for an NLB. On Azure, set `service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path` on a LoadBalancer Service, or `appgw.ingress.kubernetes.io/health-probe-path` on an Application Gateway's Ingress. `probelens check` prints the right one, with the real names.",
+    explanation: "GKE Ingress checks `/` unless a BackendConfig says otherwise, or it copied the \
+        probe when it created the check. GKE Gateway, AWS and Azure Load Balancer never read the \
+        probe. Even while both pass, a login or a redirect on `/` will take the site down.",
+    fix: "Set the path in a BackendConfig. Editing the probe does not update a check.\n\n    \
+        apiVersion: cloud.google.com/v1\n    \
+        kind: BackendConfig\n    \
+        metadata:\n      \
+        name: NAME\n    \
+        spec:\n      \
+        healthCheck:\n        \
+        requestPath: /READINESS-PATH\n\n\
+        Then annotate the Service, not the Ingress:\n\n    \
+        kubectl annotate service SERVICE 'cloud.google.com/backend-config={\"default\":\"NAME\"}'\n\n\
+        Behind a Gateway, set `requestPath` in a HealthCheckPolicy instead.\n\n\
+        On AWS, set `alb.ingress.kubernetes.io/healthcheck-path` or \
+        `service.beta.kubernetes.io/aws-load-balancer-healthcheck-path`. On Azure, set \
+        `service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path` or \
+        `appgw.ingress.kubernetes.io/health-probe-path`.",
     conditions: &[is_set_by_hand, is_default, at_kube_proxy, in_traffic],
     on_pod: Some(PodRule { severity, describe }),
 };

@@ -12,12 +12,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "some Ready pods fail the check while others pass",
-    explanation: "The load balancer calls a backend healthy as long as one pod passes, and the \
-        others carry the load. It is critical from half of the pods. The message names them, and \
-        the zone, node or revision that only they share.",
-    fix: "If they share a revision, roll it back. If they share a node or a zone, look there. \
-        Otherwise compare a failing pod with a passing one, with `kubectl describe pod` and \
-        `kubectl logs`.",
+    explanation: "One passing pod keeps the backend healthy, and carries the load. It is critical \
+        from half of the pods. The message names the zone, node or revision that only they share.",
+    fix: "Roll back that revision, or look at that node or zone. Otherwise compare a failing pod \
+        with a passing one.",
     conditions: &[some_fail],
     on_pod: None,
 };

@@ -10,8 +10,17 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "the controller will not copy the readiness probe, so it checks /",
-    explanation: "GKE Ingress copies a readiness probe only if it meets every one of these conditions, and raises no event when it does not. The finding's `reason` names the one that fails.\n\n- It is an httpGet probe (`not-http`).\n- It sets no `host` (`has-host`), and no header but one named Host (`has-headers`).\n- It asks the Service's targetPort (`other-port`), and its own container lists that port (`port-undeclared`).\n- Its scheme fits the port's app-protocols entry (`scheme`).\n- It is on a regular container (`native-sidecar`).\n- Istio has not moved it to port 15020 (`mesh-rewrite`).\n- Its workload has a pod (`no-replicas`).\n\nApplication Gateway copies the httpGet probe of the first container that lists the target port (`other-container`), and none for a `default-backend`.\n\nIt is only `info` where the probe asks for `/` on the checked port anyway.",
-    fix: "On GKE, set the path, and the port if it differs, in a BackendConfig. `probelens check --print-fix` prints it. Making the probe fit helps only a check that does not exist yet, because GKE reads the probe once.\n\nFor Application Gateway, list the port in the container, or set `appgw.ingress.kubernetes.io/health-probe-path` on the Ingress.",
+    explanation: "GKE Ingress raises no event for this. The `reason` names the condition that \
+        fails:\n\n\
+        - It is an httpGet probe (`not-http`) of a regular container (`native-sidecar`).\n\
+        - It has no `host` (`has-host`), and no header but Host (`has-headers`).\n\
+        - It asks the targetPort (`other-port`), which its container lists (`port-undeclared`).\n\
+        - Its `scheme` fits the port's protocol, and Istio has not moved it (`mesh-rewrite`).\n\
+        - Its workload has a pod (`no-replicas`).\n\n\
+        Application Gateway reads only the first container that lists the port \
+        (`other-container`), and none for a `default-backend`.",
+    fix: "Set the path as `path-mismatch` shows. On GKE, making the probe fit helps only a check \
+        that does not exist yet.",
     conditions: &[is_not_copied],
     on_pod: None,
 };

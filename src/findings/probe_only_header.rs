@@ -14,8 +14,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "the probe sends a header that the check does not, such as Host or X-Forwarded-Proto",
-    explanation: "Someone gave the probe that header because the app failed it without. The load balancer's check sends an IP address as its Host and no X-Forwarded-Proto, so Django's ALLOWED_HOSTS answers it with 400, and a redirect to HTTPS with 301. Setting the path alone does not help.\n\nIt is critical where the check is seen to fail for it. It is only `info` for a header that apps seldom need, and is not reported where the check is known to pass.",
-    fix: "Make the health path answer without the header: handle it before the check of hosts, and exempt it from the redirect and the login. Then take the header off the probe.\n\nA HealthCheckPolicy can set `host`, and Application Gateway `health-probe-hostname`. A BackendConfig, an ALB, an NLB and Azure Load Balancer can set no header.",
+    explanation: "The check sends an IP address as its Host, and no X-Forwarded-Proto. So \
+        Django's ALLOWED_HOSTS answers 400, and a redirect to HTTPS 301. Setting the path alone \
+        does not help.",
+    fix: "Exempt the health path from the check of hosts, the redirect and the login. Only a \
+        HealthCheckPolicy and Application Gateway can set the check's host.",
     conditions: &[|facts| seen::failure(&RULE, facts), is_not_sent],
     on_pod: Some(PodRule { severity, describe }),
 };

@@ -16,8 +16,15 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Critical,
     summary: "the load balancer speaks plain HTTP to a TLS port, or the reverse",
-    explanation: "A load balancer talks plain HTTP/1.1 to a backend unless it is told otherwise. GKE's `cloud.google.com/app-protocols` annotation is keyed by the port's name, so an entry for a port number is ignored.\n\nIn traffic, it takes three protocol errors from a load balancer's range, or errors with a checker's rhythm where the source is not known. The `reason` `traffic` means that users' requests are affected and the check is not. It is a warning where it is only `likely`, as with plain HTTP aimed at port 443 or 8443 or at a port named `https`, and where a port serves `grpc`.",
-    fix: "On GKE, name the Service port, and give that name the protocol that the app speaks: HTTP, HTTPS or HTTP2.\n\n    kubectl annotate service SERVICE --overwrite 'cloud.google.com/app-protocols={\"PORT-NAME\":\"HTTPS\"}'\n\nHTTP2 always uses TLS, and the app must offer `h2` in ALPN. A BackendConfig's `healthCheck.type` overrides the protocol of the check alone, so make sure that it agrees. Behind a Gateway, set the port's `appProtocol`.\n\nFor an ALB or an Application Gateway, set the `backend-protocol` annotation. For an NLB or Azure Load Balancer, set the check's own protocol.",
+    explanation: "A load balancer speaks plain HTTP/1.1 unless it is told otherwise. With the \
+        `reason` `traffic`, users' requests are affected and the check is not. It is a warning \
+        where it is only `likely`, as on port 443, or where a port serves `grpc`.",
+    fix: "On GKE, name the Service's port, and give that name HTTP, HTTPS or HTTP2, which always \
+        uses TLS. A BackendConfig's `type` must agree.\n\n    \
+        kubectl annotate service SERVICE --overwrite \
+        'cloud.google.com/app-protocols={\"PORT-NAME\":\"HTTPS\"}'\n\n\
+        Behind a Gateway, set `appProtocol`. For an ALB or Application Gateway, set \
+        `backend-protocol`. For a layer-4 balancer, set the check's own protocol.",
     conditions: &[
         |facts| seen::failure(&RULE, facts),
         of_check,

@@ -14,12 +14,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Pods,
     severity: Severity::Warning,
     summary: "a Service selects the pods of another app too",
-    explanation: "Checks and users reach either app, and GKE copies the probe of whichever pod is \
-        oldest. Two workloads count as different apps if their images differ in name, if only one \
-        declares the port, or if each has a Service of its own name that selects both. Names that \
-        differ only by a version, or by a word such as canary, blue or green, are one app.",
-    fix: "Give each app's pod template a label of its own. Once those pods are ready, add it to \
-        the Service's selector.",
+    explanation: "Checks and users reach either app, and GKE copies the oldest pod's probe. Two \
+        workloads are different apps if their images differ in name, only one declares the port, \
+        or each has its own Service. A version or a canary is the same app.",
+    fix: "Give each app's pods a label of their own. Once those are ready, add it to the \
+        Service's selector.",
     conditions: &[selects_other_app],
     on_pod: None,
 };

@@ -9,11 +9,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Connections,
     severity: Severity::Info,
     summary: "the app closes an idle connection before the load balancer does",
-    explanation: "A request that the load balancer sends just as the app closes gets 502. POSTs \
-        suffer most, since Google tries a GET again. Google reuses a connection for 600 s, and an \
-        ALB for its idle timeout. It is a warning where the load balancer's log shows such errors.",
-    fix: "Make the app's keep-alive longer than the load balancer's: 620 s behind Google. The \
-        finding gives the setting of its server.",
+    explanation: "A request that is sent just as the app closes gets 502. POSTs suffer most, \
+        since Google tries a GET again. Google reuses a connection for 600 s, and an ALB for its \
+        idle timeout.",
+    fix: "Make the app's keep-alive longer: 620 s behind Google. The finding gives its server's \
+        setting.",
     conditions: &[is_short],
     on_pod: None,
 };

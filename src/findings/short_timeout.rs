@@ -8,10 +8,9 @@ pub static RULE: Rule = Rule {
     stage: Stage::Connections,
     severity: Severity::Info,
     summary: "the load balancer ends requests or WebSockets that are meant to last",
-    explanation: "Google and Application Gateway wait 30 s for an answer by default, and an ALB 60 \
-        s. nginx's timeout annotations do nothing here, but show that more is expected. Google's \
-        classic load balancer also ends a WebSocket that is in use, and so does Application \
-        Gateway. It is a warning where the load balancer's log shows timeouts.",
+    explanation: "Google and Application Gateway wait 30 s by default, and an ALB 60 s. nginx's \
+        timeout annotations do nothing here, but show that more is expected. Google's classic \
+        load balancer and Application Gateway also end a WebSocket that is in use.",
     fix: "Raise `timeoutSec` in a BackendConfig or GCPBackendPolicy, an ALB's \
         `idle_timeout.timeout_seconds`, or Application Gateway's `request-timeout`.",
     conditions: &[is_below_annotation, ends_websockets],

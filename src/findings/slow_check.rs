@@ -12,10 +12,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Critical,
     summary: "the app answers the load balancer's check after its timeout",
-    explanation: "The app's log shows a good status, but the checker had left by then and counted a failure. It holds when the answer took longer than the timeout, or the app logged the request as aborted.\n\nThe timeout is the backend's own where probelens can read its settings. Otherwise it is the checker's default, such as 15 s for Google. A GKE check that was copied from a readiness probe has that probe's `timeoutSeconds`, which is 1 by default.",
-    fix: "Check a cheap path that does not wait for a database or another service, and look for \
-        CPU throttling. If the answer has to be slow, raise the check's timeout and its interval \
-        together: the timeout may not exceed the interval.",
+    explanation: "The app logs a good status, but the checker had left by then. A check that GKE \
+        copied from a probe has its `timeoutSeconds`, which is 1 by default.",
+    fix: "Check a cheap path that waits for no database, and look for CPU throttling. Or raise \
+        the check's timeout and interval together.",
     conditions: &[|facts| seen::failure(&RULE, facts)],
     on_pod: Some(PodRule { severity, describe }),
 };

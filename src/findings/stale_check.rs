@@ -10,10 +10,12 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Critical,
     summary: "the real check is not the one that the manifests predict",
-    explanation: "GKE reads the readiness probe when it creates a check, and never again. A probe that was added or edited later, or an Ingress that was synced before any pod existed, leaves the old path in place.\n\nThe pods' logs show this, and so does the live check from `--cloud` or `--health-check`, whose protocol and port are compared too. With the `reason` `likely` it is only a guess: the backend fails, the pods pass the predicted check, and `/` would not. A firewall looks the same from there. With `moving` it is only `info`: the settings are right, and the checkers are changing over.",
-    fix: "Set the path in a BackendConfig, the one change that updates an existing check. If the \
-        settings have it already, the controller has not synced them: look for a warning in \
-        `kubectl describe ingress`.",
+    explanation: "GKE reads the readiness probe only when it creates a check, so a later or \
+        edited probe leaves the old path in place. The pods' logs show this, and so do `--cloud` \
+        and `--health-check`. The `reason` `likely` is a guess, since a firewall looks the same. \
+        With `moving`, the checkers are changing over.",
+    fix: "Set the path in a BackendConfig, the one change that updates an existing check. If it \
+        is set already, look for a warning in `kubectl describe ingress`.",
     conditions: &[is_moving, differs, fails_as_it_is, is_likely, outlives_fix],
     on_pod: None,
 };

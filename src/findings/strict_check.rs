@@ -9,12 +9,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Info,
     summary: "the load balancer drops a pod much sooner than the readiness probe does",
-    explanation: "The probe was made patient, and the check was not. So a busy pod stays Ready \
-        while the load balancer drops it, and its load falls on the others. It holds where the \
-        probe forgives three times as long and a minute more, or waits twice as long for an \
-        answer. It is a warning where the check is seen to come and go.",
-    fix: "Raise the check's unhealthy threshold, or its timeout, to match the probe. A pod that \
-        has really died is then dropped later.",
+    explanation: "A busy pod stays Ready while the load balancer drops it, and its load falls on \
+        the others. The probe forgives three times as long and a minute more (`threshold`), or \
+        waits twice as long (`timeout`).",
+    fix: "Raise the check's unhealthy threshold or timeout. A pod that has died is then dropped \
+        later.",
     conditions: &[forgives_less, waits_less],
     on_pod: None,
 };

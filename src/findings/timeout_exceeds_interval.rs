@@ -7,15 +7,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "the check's timeout is longer than its interval, so the cloud refuses it",
-    explanation: "The rule applies to the merged check. A BackendConfig that sets only a short \
-        interval keeps the default timeout: 15 s with a NEG, and 60 s without. A copied probe \
-        whose `timeoutSeconds` exceeds its `periodSeconds` is fine for Kubernetes, but not for a \
-        NEG. In a HealthCheckPolicy both default to 5 s. It is only `info` where it depends on \
-        something that the input does not show.",
-    fix: "Set the interval and the timeout together. On GKE they are `checkIntervalSec` and \
-        `timeoutSec`, and may be equal. So may an NLB's `healthcheck-interval` and \
-        `healthcheck-timeout`. An ALB's `healthcheck-timeout-seconds` must be less than its \
-        `healthcheck-interval-seconds`.",
+    explanation: "A BackendConfig that sets only the interval keeps the default timeout: 15 s \
+        with a NEG, and 60 s without. A copied probe brings its own `timeoutSeconds` and \
+        `periodSeconds`.",
+    fix: "Set the interval and the timeout together. They may be equal on GKE and an NLB, but not \
+        on an ALB.",
     conditions: &[is_refused],
     on_pod: None,
 };

@@ -13,11 +13,10 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Warning,
     summary: "readiness has failed for over 2 minutes while the load balancer's check passes",
-    explanation: "A network endpoint group holds unready pods too, and only the load balancer's \
-        own check takes one out of rotation. While that check passes, users can be sent to a pod \
-        that says it cannot serve them.",
-    fix: "Find out why the pod is not ready: `kubectl describe pod`. Then point the check at the \
-        readiness path, as `path-mismatch` shows, so that both fail together.",
+    explanation: "A NEG holds unready pods too, so users can reach a pod that says it cannot \
+        serve them.",
+    fix: "`kubectl describe pod` says why it is not ready. Point the check at the readiness path, \
+        so that both fail together.",
     conditions: &[|facts| seen::in_traffic(&RULE, facts)],
     on_pod: Some(PodRule { severity, describe }),
 };

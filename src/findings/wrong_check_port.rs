@@ -16,10 +16,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::HealthCheck,
     severity: Severity::Critical,
     summary: "the check is aimed at a port that cannot answer",
-    explanation: "Where the load balancer talks to pods, the check's port is a port of the pod. Where it goes through the nodes, it is a nodePort. It is never the Service's own port.\n\nThe `reason` `target-port` means that the Service itself points at a port which the pods lack, and `other-port` that the check has the probe's path but not its port. A pod can listen on a port that it does not declare, so that case is a warning. So is a path that is probed only on another port. It is only `info` where the set-up may well be right and the backend is not known to fail.",
-    fix: "Let the check follow the serving port, and set one only for a separate health port. On \
-        GKE, leave `port` out. On AWS, set `healthcheck-port` to `traffic-port`. On Azure, remove \
-        `health-probe-port` or `port_N_health-probe_port`.",
+    explanation: "The check's port is the pod's or a nodePort, and never the Service's own. With \
+        the `reason` `target-port` the Service points at a port that the pods do not declare. \
+        With `other-port` the check has the probe's path and not its port.",
+    fix: "Set a port only for a separate health port. On GKE, leave `port` out. On AWS, set \
+        `healthcheck-port` to `traffic-port`. On Azure, remove the probe's port annotation.",
     conditions: &[
         is_refused,
         unknown_target_port,

@@ -6,14 +6,11 @@ pub static RULE: Rule = Rule {
     stage: Stage::Config,
     severity: Severity::Critical,
     summary: "the load balancer cannot reach this type of Service",
-    explanation: "A load balancer that goes through the nodes needs a nodePort. A ClusterIP \
-        Service has none, and `allocateLoadBalancerNodePorts: false` withholds it. An \
-        ExternalName Service is never a backend. On most clusters GKE adds the NEG annotation by \
-        itself, so a ClusterIP manifest without it is only `info`.",
-    fix: "On GKE, annotate the Service with `cloud.google.com/neg: '{\"ingress\":true}'`, which \
-        needs a VPC-native cluster. For an ALB, set `alb.ingress.kubernetes.io/target-type: ip`, \
-        and for an NLB `service.beta.kubernetes.io/aws-load-balancer-nlb-target-type: ip`. Or set \
-        `type: NodePort` instead.",
+    explanation: "Going through the nodes takes a nodePort, which ClusterIP and \
+        `allocateLoadBalancerNodePorts: false` withhold. ExternalName is never a backend. GKE \
+        mostly turns NEGs on by itself, so in its manifests ClusterIP is only `info`.",
+    fix: "Set `type: NodePort`, or make the pods the targets. That is `cloud.google.com/neg: \
+        '{\"ingress\":true}'` on a VPC-native GKE cluster, and the target type `ip` on AWS.",
     conditions: &[is_external_name, lacks_node_port],
     on_pod: None,
 };

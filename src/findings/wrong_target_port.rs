@@ -10,12 +10,9 @@ pub static RULE: Rule = Rule {
     stage: Stage::Pods,
     severity: Severity::Critical,
     summary: "nothing listens on the Service's targetPort",
-    explanation: "Users' requests go to the targetPort, so they fail whatever the check's own \
-        port does. Moving the check to a port that answers would turn the backend healthy, and \
-        leave the outage as it is. It takes asking the pods to see this. From files, a likely \
-        case is `wrong-check-port` with the reason `target-port`.",
-    fix: "Set the Service's `targetPort` to the port on which the app serves, or make the app \
-        listen on the port that is set.",
+    explanation: "Users' requests go there, so moving the check to a port that answers would only \
+        hide the outage. From files, a likely case is `wrong-check-port`.",
+    fix: "Set `targetPort` to the port on which the app serves.",
     conditions: &[is_closed],
     on_pod: None,
 };

@@ -9,9 +9,7 @@ use anyhow::anyhow;
 use crate::check::asking::BackendPods;
 use crate::check::{AllEvidence, Report, asking, cloud};
 use crate::cli::progress;
-use crate::clients::google::{
-    BaseUrl, {self},
-};
+use crate::clients::google::{self, BaseUrl};
 use crate::clients::kubernetes::ApiClient;
 use crate::clouds::gke::compute::CloudError;
 use crate::model::requests::AskMode;

@@ -13,9 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::log_flags::LogFlags;
-use super::output::{
-    Exit, {self},
-};
+use super::output::{self, Exit};
 use super::progress::Progress;
 use crate::check::{AllEvidence, Baseline, Options, Report, evaluate};
 use crate::clients::kubernetes::{Access, ApiClient};
@@ -23,9 +21,7 @@ use crate::k8s::Store;
 use crate::lb::Rule;
 use crate::model::probers::Provider;
 use crate::render::fix::Kubectl;
-use crate::sources::supplied::{
-    ForService, {self},
-};
+use crate::sources::supplied::{self, ForService};
 use crate::sources::{pod_logs, survey};
 use crate::{clouds, findings};
 use report_flags::{Judged, ReportFlags};

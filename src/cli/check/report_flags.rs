@@ -9,14 +9,10 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 
 use crate::check::{Baseline, Report};
-use crate::cli::output::{
-    Exit, {self},
-};
+use crate::cli::output::{self, Exit};
 use crate::model::stages::Severity;
 use crate::render::check::View;
-use crate::render::fix::{
-    Kubectl, {self},
-};
+use crate::render::fix::{self, Kubectl};
 
 #[derive(Debug, clap::Args)]
 pub struct ReportFlags {

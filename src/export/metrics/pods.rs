@@ -3,9 +3,7 @@
 use crate::model::stages::Severity;
 use prometheus::proto::MetricFamily;
 
-use super::family::{
-    MetricLabels, Sample, counter, gauge, {self},
-};
+use super::family::{self, MetricLabels, Sample, counter, gauge};
 use super::label_value;
 use crate::daemon::Snapshot;
 use crate::model::observation::RequestPath;

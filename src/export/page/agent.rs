@@ -12,9 +12,7 @@ use crate::model::probers::{Provider, Role};
 use crate::model::stages::Severity;
 use crate::render::Block;
 use crate::render::check::checkers::CheckerView;
-use crate::render::traffic::{
-    check_command, group_replicas, {self},
-};
+use crate::render::traffic::{self, check_command, group_replicas};
 use crate::verdict::{Assessment, CheckRow};
 
 /// A workload's further pods are only counted.

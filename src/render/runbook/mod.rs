@@ -7,9 +7,7 @@ mod alerts;
 mod backends;
 mod reasons;
 
-use super::style::{
-    BOLD, PLAIN, {self},
-};
+use super::style::{self, BOLD, PLAIN};
 use super::traffic::event::AGREEMENT_REASON;
 use crate::findings;
 use crate::lb::Rule;
@@ -130,12 +128,8 @@ mod tests {
         let page = std::fs::read_to_string(path).unwrap();
         let mut want = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
         for RunbookEntry { label, name, summary, explanation, fix } in pages() {
-            write!(
-                want,
-                "\n## {name}\n\n**{label}:** {summary}.\n\n{explanation}\n\n\
-                 **What to do**\n\n{fix}\n"
-            )
-            .unwrap();
+            let meaning = format!("**{label}:** {summary}. {explanation}");
+            write!(want, "\n## {name}\n\n{meaning}\n\n**Fix:** {fix}\n").unwrap();
         }
         if std::env::var_os("UPDATE").is_some() {
             std::fs::write(path, &want).unwrap();

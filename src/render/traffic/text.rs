@@ -6,9 +6,7 @@ use jiff::Timestamp;
 use super::{endpoint, finding_text, group_replicas, history_line, notes, request, seen, summary};
 use crate::model::phrases::count_of;
 use crate::render::FixText;
-use crate::render::style::{
-    BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN, {self},
-};
+use crate::render::style::{self, BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN};
 use crate::verdict::{Assessment, CheckRow, Resolved, Verdict};
 
 /// Checks that the verdict does not rest on are only a sample.

@@ -8,7 +8,9 @@ use serde_json::json;
 use super::apps::App;
 use super::cluster::{Backend, Cluster};
 use crate::support::command::{Finished, finish};
+use crate::support::folder::{add_files, folder_of};
 use crate::support::repository_file;
+use crate::support::setup::{ON_SERVICE, web};
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
@@ -26,7 +28,9 @@ fn run(cluster: &Cluster, command: &str) -> Finished {
 #[test]
 fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
     let page = std::fs::read_to_string(repository_file("docs/walkthrough.md")).unwrap();
-    let [check, apply, check_again] = blocks(&page, "sh")[..] else { panic!("other commands") };
+    let [check, apply, check_again, commit] = blocks(&page, "sh")[..] else {
+        panic!("other commands")
+    };
     let [cause, fix, waiting, all_clear] = blocks(&page, "text")[..] else {
         panic!("other quotes")
     };
@@ -50,6 +54,19 @@ fn the_walkthrough_leads_from_unhealthy_to_no_problem() {
     assert!(report.contains(cause) && report.contains(fix), "{all}");
     assert!(meanwhile.stdout.contains(waiting) && last.starts_with(all_clear), "{all}");
     assert!(meanwhile.stdout.starts_with("shop/web:80 cannot be judged"), "{all}");
+    let repository = folder_of(&[]);
+    let in_git = |command: &str| {
+        let identity = "git config user.name Test && git config user.email test@example.com";
+        let folder = repository.path().display();
+        run(&cluster, &format!("cd {folder} && git init -q && {identity} && {command}"))
+    };
+    let (key, value) = blocks(&page, "yaml")[0].split_once(": ").unwrap();
+    let annotated = web().add(ON_SERVICE, key, value.trim_matches('\''));
+    add_files(&repository, &[("k8s/web.yaml", annotated.text())]);
+    assert_eq!(in_git(commit).code, 1);
+    add_files(&repository, &[("k8s/backend-config.yaml", fix)]);
+    assert!(in_git(commit).success().contains("2 files changed"));
+
     let readme = std::fs::read_to_string(repository_file("README.md")).unwrap();
     let (command, shown) = blocks(&readme, "console")[0].split_once('\n').unwrap();
     assert_eq!(command, format!("$ {check}"));

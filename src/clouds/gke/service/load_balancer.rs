@@ -1,9 +1,7 @@
 //! Services of type LoadBalancer. kube-proxy answers their checks, so no path of the app can be
 //! wrong.
 
-use crate::clouds::common::{
-    AnnotatedCheck, KUBE_PROXY_PORT, {self},
-};
+use crate::clouds::common::{self, AnnotatedCheck, KUBE_PROXY_PORT};
 use crate::clouds::gke::gateway;
 use crate::clouds::provider_of;
 use crate::k8s::{BackendRef, Frontend, Store};

@@ -2,9 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::clouds::common::{
-    Annotation, {self},
-};
+use crate::clouds::common::{self, Annotation};
 use crate::clouds::gke::timeouts;
 use crate::clouds::gke::{firewall_rule, gateway, reported_by_gates};
 use crate::findings::no_health_check;

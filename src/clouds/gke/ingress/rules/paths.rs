@@ -2,9 +2,7 @@
 
 use super::invalid;
 use crate::clouds::gke::ingress::INFO;
-use crate::clouds::gke::ingress::paths::{
-    Path, Shadowed, {self},
-};
+use crate::clouds::gke::ingress::paths::{self, Path, Shadowed};
 use crate::k8s::{Frontend, Object};
 use crate::lb::Finding;
 use crate::lb::fixes::Fix;
