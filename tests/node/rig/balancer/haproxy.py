@@ -80,7 +80,10 @@ class HAProxy:
         # HAProxy trusts a new server and a cloud does not, so it has no weight until it passes.
         # A cloud's several checkers together come about this often, whatever the interval.
         # A busy guest can miss two checks in a row, which must not cost users their only pod.
-        self.ask(f"add server {server} {address} weight 0 check {port} inter 3s rise 1 fall 5")
+        check = f"check {port} inter 3s rise 1 fall 5"
+        # A server that is added at run time keeps no idle connections unless it is told to.
+        pool = "pool-max-conn 100 pool-purge-delay 600s"
+        self.ask(f"add server {server} {address} weight 0 {check} {pool}")
         self.ask(f"enable health {server}; enable server {server}")
 
     def ask(self, command: str) -> str:
