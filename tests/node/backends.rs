@@ -64,10 +64,10 @@ fn a_short_keep_alive_loses_requests_until_the_printed_setting_is_applied() {
     scene.deploy(&App::new("keepalive_timeout 210ms;").probed().gated());
     scene.wait_for_rollout();
     let users = scene.users();
-    scene.wait_for_health("HEALTHY");
-    users.wait_until_served();
-    let a_while = || users.failures_during(|| (0..10).for_each(|_| users.wait_until_served()));
-    wait::until("a lost request", a_while, |failures| !failures.is_empty());
+    // A 503 only says that the load balancer has yet to take the pod.
+    let is_cut_off = |outcome: &Result<_, _>| *outcome != Ok(503);
+    let a_while = || users.failures_of_next(120);
+    wait::until("a lost request", a_while, |failures| failures.iter().any(is_cut_off));
 
     let risk = scene.wait_for_finding(0, "short-keep-alive");
     let setting = risk["fix"].as_str().unwrap().split('`').nth(1).unwrap();

@@ -54,6 +54,17 @@ impl Users {
         let start = self.count();
         change();
         self.wait_until_served();
+        self.failures_since(start)
+    }
+
+    #[track_caller]
+    pub fn failures_of_next(&self, requests: usize) -> Vec<Outcome> {
+        let start = self.count();
+        wait::until("users to ask", || self.count(), |count| *count >= start + requests);
+        self.failures_since(start)
+    }
+
+    fn failures_since(&self, start: usize) -> Vec<Outcome> {
         self.since(start).into_iter().filter(|outcome| *outcome != Ok(200)).collect()
     }
 
