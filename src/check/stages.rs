@@ -151,7 +151,7 @@ fn health_check(facts: &Facts<'_, '_>, asks_pods: bool) -> Shown {
     if facts.recent_fix.as_ref().is_some_and(RecentFix::outdates_report) {
         unknown("its settings have just changed, and the load balancer has yet to report on that")
     } else if failing > 0 {
-        unknown(format!("it fails on {failing} of {}", count_of((failing + passing) as u64, "pod")))
+        unknown(format!("the health check fails on {failing} of {}", count_of((failing + passing) as u64, "pod")))
     } else if facts.conflict.is_some_and(|conflict| conflict != Conflict::SeenToPass) {
         unknown("the pods fail it when probelens asks, and may treat the real one differently")
     } else if facts.real_check_passes() == Some(false) || has_unhealthy_endpoint {
@@ -159,7 +159,7 @@ fn health_check(facts: &Facts<'_, '_>, asks_pods: bool) -> Shown {
         unknown(format!("{cloud} reports a failure that {unlike}"))
     } else if passing > 0 {
         let counts = format!(
-            "it passes on {passing} of {}",
+            "the health check passes on {passing} of {}",
             count_of(facts.counted_pods().count() as u64, "pod")
         );
         match unanswered {

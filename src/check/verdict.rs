@@ -163,9 +163,7 @@ impl BackendReport {
 
 fn what_was_shown(stages: &[StageReport], is_from_cluster: bool) -> String {
     match stages.iter().find(|it| it.stage == Stage::HealthCheck) {
-        Some(StageReport { state: State::Ok, summary, .. }) => {
-            summary.replacen("it passes", "the health check passes", 1)
-        }
+        Some(StageReport { state: State::Ok, summary, .. }) => summary.to_string(),
         Some(StageReport { summary, .. }) if is_from_cluster => {
             format!("no mistake in its objects; as for the check, {summary}")
         }
