@@ -151,7 +151,10 @@ fn health_check(facts: &Facts<'_, '_>, asks_pods: bool) -> Shown {
     if facts.recent_fix.as_ref().is_some_and(RecentFix::outdates_report) {
         unknown("its settings have just changed, and the load balancer has yet to report on that")
     } else if failing > 0 {
-        unknown(format!("the health check fails on {failing} of {}", count_of((failing + passing) as u64, "pod")))
+        unknown(format!(
+            "the health check fails on {failing} of {}",
+            count_of((failing + passing) as u64, "pod")
+        ))
     } else if facts.conflict.is_some_and(|conflict| conflict != Conflict::SeenToPass) {
         unknown("the pods fail it when probelens asks, and may treat the real one differently")
     } else if facts.real_check_passes() == Some(false) || has_unhealthy_endpoint {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+use textwrap::core::Word;
 
 use super::{Block, FixText};
 use crate::model::stages::Severity;
@@ -30,12 +31,24 @@ pub fn paragraph(style: Style, label: &str, text: &str, indent: &str) -> String 
     let options = textwrap::Options::new(WIDTH)
         .subsequent_indent(indent)
         .break_words(false)
+        .word_separator(textwrap::WordSeparator::Custom(words))
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     let wrapped = textwrap::fill(line.trim_start(), options);
     match wrapped.strip_prefix(label) {
         Some(rest) => format!("{}{rest}\n", paint(style, label)),
         None => wrapped + "\n",
     }
+}
+
+/// What stands in backticks is one word, so that it can be copied from one line.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let is_paired = line.matches('`').count().is_multiple_of(2);
+    let mut is_in_code = false;
+    let ends_word = move |character| {
+        is_in_code ^= is_paired && character == '`';
+        character == ' ' && !is_in_code
+    };
+    Box::new(line.split_inclusive(ends_word).map(Word::from))
 }
 
 /// `critical[status-mismatch]: ...`
@@ -90,4 +103,15 @@ pub fn table(header: &[&str], rows: &[Vec<(Style, String)>]) -> String {
         text.push('\n');
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_never_ends_inside_code() {
+        let text = format!("{}`probelens check --cloud` now", "word ".repeat(17));
+        assert!(paragraph(PLAIN, "", &text, "").ends_with("word\n`probelens check --cloud` now\n"));
+    }
 }
