@@ -51,6 +51,9 @@ struct Row<'a> {
     time: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     mismatch: Option<Mismatch>,
+    /// A gRPC check has the status 200 whether or not it passes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    serving: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pod: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,6 +74,10 @@ impl<'a> Row<'a> {
             time: observation.time,
             mismatch: match observation.outcome {
                 Outcome::Protocol(mismatch) => Some(mismatch),
+                _ => None,
+            },
+            serving: match observation.outcome {
+                Outcome::Grpc { serving } => Some(serving),
                 _ => None,
             },
             pod: pod.map(PodName::to_string),

@@ -1,4 +1,5 @@
-use crate::lb::{Facts, Finding, Fix, Rule, Trust};
+use crate::lb::{Basis, Facts, Finding, Fix, Rule, Trust};
+use crate::model::requests::Purpose;
 use crate::model::stages::{Severity, Stage};
 
 pub static RULE: Rule = Rule {
@@ -13,9 +14,30 @@ pub static RULE: Rule = Rule {
     fix: "Upload the root with `az network application-gateway root-cert create`, and name it in \
         `appgw-trusted-root-certificate`. Set `health-probe-hostname` and `backend-hostname` to a \
         name in the certificate.",
-    conditions: &[may_be_private],
+    conditions: &[is_refused, may_be_private],
     on_pod: None,
 };
+
+fn is_refused(facts: &Facts<'_, '_>) -> Option<Finding> {
+    let prediction = facts.check_at_pods()?;
+    let trust = prediction.trust.as_ref().filter(|_| facts.real_check_passes() != Some(true))?;
+    let host = prediction.check.host.as_deref()?;
+    facts.transcripts().find_map(|asked| {
+        let certificate = asked.answer(Purpose::Check)?.certificate?;
+        let (what, fix) = if certificate.is_self_signed && !trust.has_own_root {
+            ("is self-signed".to_owned(), name_root(trust))
+        } else if certificate.is_for_other_names {
+            (format!("is not for {host}"), name_host(trust))
+        } else {
+            return None;
+        };
+        let message = format!(
+            "the certificate of pod {} {what}, so {} will not trust it",
+            asked.pod.name, facts.info.builder
+        );
+        Some(RULE.finding(facts.at_port(), message).basis(Basis::Seen).fix(fix))
+    })
+}
 
 fn may_be_private(facts: &Facts<'_, '_>) -> Option<Finding> {
     let prediction = facts.check_at_pods()?;
@@ -34,7 +56,7 @@ fn may_be_private(facts: &Facts<'_, '_>) -> Option<Finding> {
 
 fn name_root(trust: &Trust) -> Fix {
     Fix::saying(format!(
-        "Unless a public authority signed it, upload its root to the gateway, and name that in {}.",
+        "Upload the root of a private certificate to the gateway, and name that in {}.",
         trust.root_key
     ))
 }

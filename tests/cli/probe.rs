@@ -1,8 +1,12 @@
 //! `probelens probe`.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
 use crate::support::agent::codes;
@@ -237,4 +241,36 @@ fn with_no_known_path_a_usual_one_is_found() {
         App::start(|head| if head.contains("/-/ready") { OK.into() } else { answer("404 No", "") });
     let report = probe(&app.url("/"), &[]).stdout;
     assert!(report.contains("The check passes with path /-/ready.\""), "{report}");
+}
+
+#[test]
+fn headers_that_the_kubelet_accepts_are_accepted() {
+    let many = String::from_iter((0..120).map(|number| format!("X-{number}: 1\r\n")));
+    for headers in ["X-Long: one\r\n two\r\n".to_owned(), "X-Key : 1\r\n".to_owned(), many] {
+        assert_finds(&probe(&App::start(move |_| answer("200 OK", &headers)).url("/"), &[]), &[]);
+    }
+}
+
+#[test]
+fn a_tls_body_may_end_without_close_notify() {
+    let made = rcgen::generate_simple_self_signed(["web".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    let config =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let config =
+        Arc::new(config.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let mut tls = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
+            let lines = BufReader::new(&mut tls).lines().map_while(Result::ok);
+            lines.take_while(|line| !line.is_empty()).for_each(drop);
+            tls.write_all(b"HTTP/1.0 200 OK\r\n\r\nready").ok();
+        }
+    });
+    let finished = probe(&url, &[]);
+    assert_finds(&finished, &[]);
+    assert_eq!(check(&finished, "kube-probe")["status"], 200);
 }

@@ -7,15 +7,15 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Method, Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Full, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use hyper_rustls::ConfigBuilderExt;
+use hyper_util::client::proxy::matcher::Matcher;
+use rustls::ClientConfig;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::token::Token;
+use super::transport::Transport;
 use crate::clients::{tls, unverified};
 use crate::clouds::gke::compute::CloudError;
 use crate::decode::request::ip_address;
@@ -60,7 +60,7 @@ pub struct ApiCall<'a> {
 }
 
 pub struct Compute {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: Transport,
     base: String,
     token: Token,
     permits: Semaphore,
@@ -68,18 +68,21 @@ pub struct Compute {
 
 impl Compute {
     pub fn new(base: BaseUrl, token: Token) -> Result<Self, CloudError> {
-        let builder = HttpsConnectorBuilder::new();
-        let connector = if base.loopback.is_some() {
+        let tls = if base.loopback.is_some() {
             // It is plain HTTP, so this configuration is never used, and needs no CA certificates.
-            let unused = unverified::client_config().map_err(|error| unreachable(&error))?;
-            builder.with_tls_config(unused).https_or_http()
+            unverified::client_config().map_err(|error| unreachable(&error))?
         } else {
-            let roots = builder.with_provider_and_native_roots(tls::provider());
-            roots.map_err(|error| unreachable(&error))?.https_only()
+            let builder = ClientConfig::builder_with_provider(tls::provider());
+            let builder = builder
+                .with_safe_default_protocol_versions()
+                .map_err(|error| unreachable(&error))?;
+            builder.with_native_roots().map_err(|error| unreachable(&error))?.with_no_client_auth()
         };
+        let base = base.loopback.unwrap_or_else(|| GOOGLE.to_owned());
+        let api = base.parse::<Uri>().map_err(|error| unreachable(&error))?;
         Ok(Self {
-            client: Client::builder(TokioExecutor::new()).build(connector.enable_http1().build()),
-            base: base.loopback.unwrap_or_else(|| GOOGLE.to_owned()),
+            client: Transport::new(&api, tls, &Matcher::from_env())?,
+            base,
             token,
             permits: Semaphore::new(MAX_CALLS_AT_ONCE),
         })

@@ -10,6 +10,7 @@ mod link;
 mod project;
 mod services;
 mod token;
+mod transport;
 
 use std::cell::RefCell;
 
@@ -21,7 +22,7 @@ pub use project::find_project;
 
 use crate::clouds::gke::compute::{CloudError, CloudGap, CloudPart, CloudState, Instance};
 
-/// Each node pool costs up to three calls.
+/// Each node pool costs up to four calls.
 const MAX_POOLS: usize = 30;
 
 /// Reads the backend services that have one of these names, or a group of that name.
@@ -43,7 +44,9 @@ pub async fn read(base: BaseUrl, project: &str, names: &[String]) -> CloudState 
     if nodes.len() > MAX_POOLS {
         reader.note(CloudPart::Firewall, CloudError::TooMany(format!("{MAX_POOLS} node pools")));
     }
-    let firewalls = join_all(nodes.iter().take(MAX_POOLS).map(|node| reader.firewall(node))).await;
+    let has_proxies = services.iter().any(|service| service.has_own_proxies);
+    let firewalls = nodes.iter().take(MAX_POOLS).map(|node| reader.firewall(node, has_proxies));
+    let firewalls = join_all(firewalls).await;
     let firewalls = firewalls.into_iter().flatten().collect();
     CloudState { services, firewalls, gaps: reader.gaps.into_inner(), is_list_complete }
 }

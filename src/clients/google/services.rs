@@ -19,8 +19,8 @@ use crate::clouds::gke::compute::{
 
 /// A page holds up to 500 backend services.
 const MAX_PAGES: usize = 40;
-const LIST_FIELDS: &str =
-    "nextPageToken,unreachables,items/*/backendServices(selfLink,healthChecks,backends/group)";
+const LIST_FIELDS: &str = "nextPageToken,unreachables,items/*/backendServices(selfLink,healthChecks,\
+                           backends/group,loadBalancingScheme,ipAddressSelectionPolicy)";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,6 +42,8 @@ struct ListedService {
     self_link: String,
     health_checks: Vec<String>,
     backends: Vec<BackendGroup>,
+    load_balancing_scheme: String,
+    ip_address_selection_policy: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,6 +64,8 @@ struct HealthStatus {
     health_state: String,
     instance: String,
     ip_address: String,
+    ipv6_address: String,
+    ipv6_health_state: String,
     port: Option<u16>,
 }
 
@@ -96,7 +100,9 @@ impl CloudReader {
         let mut paging = String::new();
         let mut unreachable = Vec::new();
         for _ in 0..MAX_PAGES {
-            let path = format!("aggregated/backendServices?fields={LIST_FIELDS}{paging}");
+            let path = format!(
+                "aggregated/backendServices?returnPartialSuccess=true&fields={LIST_FIELDS}{paging}"
+            );
             let permission = "compute.backendServices.list";
             let page: ListPage =
                 self.compute.call(ApiCall { project, path, body: None, permission }).await?;
@@ -116,13 +122,16 @@ impl CloudReader {
 
     async fn describe(&self, listed: &ListedService) -> Option<BackendService> {
         let link = Link::parse(&listed.self_link)?;
+        let policy = &listed.ip_address_selection_policy;
         let groups = listed.backends.iter().map(|backend| backend.group.as_str());
-        let healths = join_all(groups.clone().map(|group| self.endpoints(&link, group)));
+        let healths = join_all(groups.clone().map(|group| self.endpoints(&link, group, policy)));
         let (check, healths) = join(self.live_check(listed), healths).await;
         Some(BackendService {
             groups: groups.map(|group| last_part(group).to_owned()).collect(),
             check,
             endpoints: healths.into_iter().collect::<Option<Vec<_>>>().map(|all| all.concat()),
+            has_own_proxies: link.scope != ResourceScope::Global
+                && listed.load_balancing_scheme.ends_with("_MANAGED"),
             region: match link.scope {
                 ResourceScope::Region(region) => Some(region),
                 _ => None,
@@ -144,7 +153,12 @@ impl CloudReader {
         Some(LiveCheck { name: link.name, ..live_check::from_tree(&Node::from(check)) })
     }
 
-    async fn endpoints(&self, service: &Link, group: &str) -> Option<Vec<BackendEndpoint>> {
+    async fn endpoints(
+        &self,
+        service: &Link,
+        group: &str,
+        policy: &str,
+    ) -> Option<Vec<BackendEndpoint>> {
         let call = ApiCall {
             project: &service.project,
             path: format!("{}/getHealth", service.path()),
@@ -156,13 +170,21 @@ impl CloudReader {
         };
         let health: GroupHealth =
             self.or_gap(CloudPart::EndpointHealth, self.compute.call(call).await)?;
-        Some(health.health_status.into_iter().map(endpoint).collect())
+        Some(health.health_status.into_iter().map(|status| endpoint(status, policy)).collect())
     }
 }
 
-fn endpoint(status: HealthStatus) -> BackendEndpoint {
+/// Of an endpoint's two addresses, the one that the backend service's `policy` sends to.
+fn endpoint(status: HealthStatus, policy: &str) -> BackendEndpoint {
+    let is_ipv6 =
+        policy == "IPV6_ONLY" || (policy == "PREFER_IPV6" && status.ipv6_health_state == "HEALTHY");
+    let (address, state) = if is_ipv6 {
+        (status.ipv6_address, status.ipv6_health_state)
+    } else {
+        (status.ip_address, status.health_state)
+    };
     BackendEndpoint {
-        address: status.ip_address.parse().ok(),
+        address: address.parse().ok(),
         port: status.port,
         instance: match Link::parse(&status.instance) {
             Some(Link { project, scope: ResourceScope::Zone(zone), name, .. }) => {
@@ -170,7 +192,7 @@ fn endpoint(status: HealthStatus) -> BackendEndpoint {
             }
             _ => None,
         },
-        is_healthy: match status.health_state.as_str() {
+        is_healthy: match state.as_str() {
             "HEALTHY" => Some(true),
             "UNHEALTHY" => Some(false),
             _ => None,

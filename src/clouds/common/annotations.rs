@@ -124,7 +124,10 @@ impl<'a> Annotations<'a> {
         if form.admits(&annotation.text) {
             return Some(annotation.text);
         }
-        self.refuse(&annotation, &form.describe(), form.meant_by(&annotation.text));
+        // Where the controller ignores a number, its default is safer than the nearest that it takes.
+        let is_default_kept = !self.is_strict && annotation.text.parse::<i64>().is_ok();
+        let meant = form.meant_by(&annotation.text).filter(|_| !is_default_kept);
+        self.refuse(&annotation, &form.describe(), meant);
         None
     }
 

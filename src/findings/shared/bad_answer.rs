@@ -40,6 +40,12 @@ pub fn meaning(symptom: &Symptom, bad: &BadAnswer) -> Option<String> {
                     .to_owned(),
             );
         }
+        (Some(Clue::RefusesProxyHeader), _) => {
+            return Some("The port cannot read the PROXY header that the check sends".to_owned());
+        }
+        (Some(Clue::OtherText), _) => {
+            return Some("The answer is not the text that the check expects".to_owned());
+        }
         (Some(Clue::TlsAlert), _) => {
             return Some("The app ends the TLS handshake with an alert".to_owned());
         }
@@ -108,7 +114,12 @@ fn cure(symptom: &Symptom, bad: &BadAnswer) -> (String, Intent) {
     let is_down =
         bad.outcome.is_server_failure() && (bad.probe == ProbeResult::Fails || better.is_none());
 
-    let advice = if is_down || bad.outcome == Outcome::NoAnswer(Silence::Refused) {
+    let advice = if bad.clue == Some(Clue::RefusesProxyHeader) {
+        "make the app accept the PROXY protocol on this port, or turn it off at the load balancer."
+            .to_owned()
+    } else if bad.clue == Some(Clue::OtherText) {
+        "make the check's `request` and `response` what the app takes and gives.".to_owned()
+    } else if is_down || bad.outcome == Outcome::NoAnswer(Silence::Refused) {
         return (LOOK_AT_APP.to_owned(), Intent::LookAtPod);
     } else if bad.outcome == Outcome::NoAnswer(Silence::NotHttp) {
         check_http_port(symptom.checker())

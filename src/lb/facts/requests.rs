@@ -114,6 +114,9 @@ impl<'a> Facts<'_, 'a> {
             timeout: check.timing.timeout(),
             accepted: check.accepted_statuses.clone(),
             expected_text: check.response.clone(),
+            listener_port: check.listener_port,
+            text: check.request.clone(),
+            proxy_header: check.proxy_header,
             ..Request::new(self.info.prober, check.protocol, port, &check.target())
         }
     }

@@ -125,6 +125,10 @@ pub enum Clue {
     LocalhostOnly,
     /// The app answers only after a PROXY header.
     WantsProxyHeader,
+    /// The app answers only without the check's PROXY header.
+    RefusesProxyHeader,
+    /// The answer to a TCP check is not the text that it expects.
+    OtherText,
     /// The app ends the TLS handshake with an alert.
     TlsAlert,
     /// The app says that the client had left before the answer was sent.

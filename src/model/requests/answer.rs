@@ -22,6 +22,16 @@ pub struct Answer {
     /// It came through a port-forward, and so from the pod's loopback address.
     pub is_from_loopback: bool,
     pub reuse: Option<super::Reuse>,
+    /// Set where a server name was asked for.
+    pub certificate: Option<Certificate>,
+}
+
+/// What a pod's certificate shows, with no root to verify it by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Certificate {
+    pub is_self_signed: bool,
+    /// It lists names, and the one that was asked for is not among them.
+    pub is_for_other_names: bool,
 }
 
 impl Answer {
@@ -37,6 +47,7 @@ impl Answer {
             grpc_error: None,
             is_from_loopback: false,
             reuse: None,
+            certificate: None,
         }
     }
 
@@ -115,6 +126,11 @@ pub enum Obstacle {
     /// The request cannot be written as a request.
     #[error("its path or one of its headers is not valid in HTTP")]
     Malformed,
+    /// The kubelet and the load balancers know older ciphers and versions than rustls does.
+    #[error(
+        "it has no TLS version or cipher in common with probelens, or has no default certificate"
+    )]
+    NoCommonTls,
     #[error("{0}")]
     Unreachable(String),
 }

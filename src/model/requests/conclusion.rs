@@ -1,6 +1,7 @@
 //! What a pod's answers add up to.
 
 use super::{Request, Variation};
+use crate::model::observation::Clue;
 use crate::model::protocol::Protocol;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -22,8 +23,8 @@ pub struct Failure {
     pub solution: Option<Solution>,
     /// What the checked port speaks, if that is not the check's protocol.
     pub spoken: Option<Protocol>,
-    /// The port answers only after a PROXY header.
-    pub wants_proxy_header: bool,
+    /// Set where the port answers only with a PROXY header, or only without the check's.
+    pub proxy_clue: Option<Clue>,
     /// The readiness probe gets no good answer either, so moving the check would only hide that.
     pub app_fails: bool,
 }

@@ -20,7 +20,7 @@ mod symptoms;
 mod tests;
 mod transcript;
 
-pub use answer::{Answer, Obstacle};
+pub use answer::{Answer, Certificate, Obstacle};
 pub use conclusion::{Conclusion, Failure, Solution};
 pub use hints::is_harmless;
 pub use plan::{Abilities, AskedPod, RequestPlan};

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::Answer;
 use crate::model::observation::{Outcome, PassCriteria, RequestPath};
 use crate::model::phrases::{joined, seconds};
-use crate::model::probers::{AWS_ELB, Prober, Role};
-use crate::model::protocol::Protocol;
+use crate::model::probers::{AWS_ELB, AZURE_APP_GATEWAY, Prober, Role};
+use crate::model::protocol::{Protocol, ProxyHeader};
 
 /// The default of a probe's `timeoutSeconds`.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -27,11 +27,15 @@ pub struct Request {
     /// For everything, redirects included.
     pub timeout: Duration,
     pub accepted: Vec<RangeInclusive<u16>>,
-    /// Text that the start of the body must contain.
+    /// Set where the default `Host` is the load balancer's own address, with this port.
+    pub listener_port: Option<u16>,
+    /// What a TCP check sends once it has connected.
+    pub text: Option<String>,
+    /// Text that the start of the body must contain, or that a TCP answer must start with.
     pub expected_text: Option<String>,
     pub signature: Signature,
     /// The connection starts with a PROXY header that names no client.
-    pub has_proxy_header: bool,
+    pub proxy_header: Option<ProxyHeader>,
 }
 
 /// How a request shows that it is probelens's own, so that nothing counts it as a check.
@@ -59,7 +63,9 @@ impl Request {
             accepted: prober.success.to_vec(),
             expected_text: None,
             signature: Signature::MarkedAgent,
-            has_proxy_header: false,
+            listener_port: None,
+            text: None,
+            proxy_header: None,
         }
     }
 
@@ -81,6 +87,12 @@ impl Request {
         self.protocol.is_tls()
     }
 
+    /// The name that the TLS handshake asks for. Only Application Gateway sends one.
+    pub fn server_name(&self) -> Option<&str> {
+        let host = self.host.as_deref().filter(|_| *self.prober == AZURE_APP_GATEWAY)?;
+        host.split(':').next()
+    }
+
     /// The path without its query, which is safe to show.
     pub fn path(&self) -> Option<RequestPath> {
         self.is_get().then(|| RequestPath::new(&self.target))
@@ -96,7 +108,9 @@ impl Request {
             && self.headers == other.headers
             && self.expected_text == other.expected_text
             && self.signature == other.signature
-            && self.has_proxy_header == other.has_proxy_header
+            && self.listener_port == other.listener_port
+            && self.text == other.text
+            && self.proxy_header == other.proxy_header
     }
 
     /// Whether the answer is the right one, however long it took.
@@ -108,7 +122,7 @@ impl Request {
                     && self.accepted.iter().any(|range| range.contains(&status))
             }
             Outcome::Grpc { serving } => serving,
-            Outcome::Connected => true,
+            Outcome::Connected => !answer.lacks_expected_text,
             _ => false,
         }
     }
@@ -198,7 +212,7 @@ impl fmt::Display for Request {
         write!(f, "{}{path} on port {}", self.protocol, self.port)?;
         let host = self.host.iter().map(|_| "Host");
         let headers = joined(host.chain(self.headers.iter().map(|it| it.name.as_str())), " and ");
-        if self.has_proxy_header {
+        if self.proxy_header.is_some() {
             f.write_str(", after a PROXY header")?;
         }
         if headers.is_empty() { Ok(()) } else { write!(f, ", with {headers}") }

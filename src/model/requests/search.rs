@@ -10,7 +10,7 @@ use super::hints::{candidate_paths, may_refuse_host, other_protocols, redirect_o
 use super::replay::{Pending, Replay};
 use super::{Answer, ExtraHeader, Failure, Purpose, Request, Solution, Variation, is_harmless};
 use crate::model::observation::{Clue, Outcome, Silence};
-use crate::model::protocol::Protocol;
+use crate::model::protocol::{Protocol, ProxyHeader};
 
 /// An app that passes on this path passes on any.
 const CONTROL_PATH: &str = "/probelens-no-such-path";
@@ -47,6 +47,10 @@ impl<'a> Search<'a> {
         if self.try_changes(Vec::new())? {
             return Ok(());
         }
+        if self.refuses_proxy_header()? {
+            self.failure.proxy_clue = Some(Clue::RefusesProxyHeader);
+            return Ok(());
+        }
         let transcript = self.replay.transcript;
         let probe = self.replay.plan.probe.as_ref();
         let working_probe = if transcript.is_probe_accepted() { probe } else { None };
@@ -65,7 +69,7 @@ impl<'a> Search<'a> {
         }
 
         if self.needs_proxy_header()? {
-            self.failure.wants_proxy_header = true;
+            self.failure.proxy_clue = Some(Clue::WantsProxyHeader);
             return Ok(());
         }
 
@@ -183,12 +187,29 @@ impl<'a> Search<'a> {
         Ok(false)
     }
 
+    /// A server that expects none takes it for a bad request.
+    fn refuses_proxy_header(&self) -> Result<bool, Pending> {
+        let (check, outcome) = (self.request(), self.answer.outcome);
+        let is_rejection = matches!(
+            outcome,
+            Outcome::Status(400)
+                | Outcome::NoAnswer(Silence::Closed | Silence::NotHttp)
+                | Outcome::Protocol(_)
+        );
+        if check.proxy_header.is_none() || !is_rejection {
+            return Ok(false);
+        }
+        let request = Request { proxy_header: None, ..check };
+        let answer = self.replay.ask_exactly(Purpose::Variation, request, &self.base)?;
+        Ok(answer.is_some_and(|it| it.outcome != outcome && it.outcome.status().is_some()))
+    }
+
     /// A server that expects a PROXY header closes any connection that lacks one.
     fn needs_proxy_header(&self) -> Result<bool, Pending> {
         if self.answer.outcome != Outcome::NoAnswer(Silence::Closed) || self.answer.clue.is_some() {
             return Ok(false);
         }
-        let request = Request { has_proxy_header: true, ..self.request() };
+        let request = Request { proxy_header: Some(ProxyHeader::V1), ..self.request() };
         let answer = self.replay.ask_exactly(Purpose::Variation, request, &self.base)?;
         Ok(answer.is_some_and(|answer| answer.outcome.status().is_some()))
     }

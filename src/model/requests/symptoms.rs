@@ -40,8 +40,8 @@ impl Transcript {
         } else {
             let clue = match failure.cause[..] {
                 [Variation::Host(_)] => Some(Clue::HostRefused),
-                _ if failure.wants_proxy_header => Some(Clue::WantsProxyHeader),
-                _ => answer.clue.clone(),
+                _ if answer.lacks_expected_text && !check.is_get() => Some(Clue::OtherText),
+                _ => failure.proxy_clue.clone().or(answer.clue.clone()),
             };
             Sign::BadAnswer(BadAnswer {
                 outcome,

@@ -1,7 +1,5 @@
 //! One request on a connection of its own.
 
-use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -11,19 +9,19 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rustls::AlertDescription::NoApplicationProtocol;
-use rustls::Error::{AlertReceived, InvalidMessage};
+use rustls::pki_types::ServerName;
 use tokio::time::timeout_at;
-use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::route::ByteStream;
+use super::tls::{self, HandshakeError};
 use super::{grpc, reuse};
-use crate::clients::unverified;
 use crate::decode::answer::ResponseHead;
 use crate::model::observation::{Mismatch, Outcome, Silence};
-use crate::model::requests::{IDLE_HOLD, Idle, Reuse};
+use crate::model::requests::{Certificate, IDLE_HOLD, Idle, Reuse};
+
+/// Go limits only their size. hyper's own limit is 100.
+const MAX_HEADERS: usize = 2000;
 
 /// The kubelet reads this much of a body, within its timeout.
 const MAX_BODY_BYTES: usize = 10 * 1024;
@@ -65,19 +63,29 @@ pub struct Reply {
     pub last_byte: Instant,
     pub reuse: Option<Reuse>,
     pub idle: Option<Idle>,
+    pub certificate: Option<Certificate>,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct NoReply {
     pub outcome: Outcome,
     pub in_handshake: bool,
-    /// The app ended the handshake with an alert.
-    pub is_alert: bool,
+    pub handshake_error: Option<HandshakeError>,
 }
 
 impl From<Outcome> for NoReply {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, in_handshake: false, is_alert: false }
+        Self { outcome, in_handshake: false, handshake_error: None }
+    }
+}
+
+impl From<HandshakeError> for NoReply {
+    fn from(error: HandshakeError) -> Self {
+        let outcome = match error {
+            HandshakeError::Mismatch(mismatch) => Outcome::Protocol(mismatch),
+            _ => CLOSED,
+        };
+        Self { outcome, in_handshake: true, handshake_error: Some(error) }
     }
 }
 
@@ -85,7 +93,7 @@ impl Call {
     pub async fn make(
         self,
         stream: Box<dyn ByteStream>,
-        pod: IpAddr,
+        server: ServerName<'static>,
         deadline: Instant,
     ) -> Result<Reply, NoReply> {
         let offers: &[&str] = match self.framing {
@@ -95,14 +103,13 @@ impl Call {
             Framing::TlsHttp2 => &["h2"],
             Framing::TlsEither => &["h2", "http/1.1"],
         };
-        let stream = timeout_at(deadline.into(), handshake(stream, pod, offers)).await;
-        let stream = stream.unwrap_or(Err(GAVE_UP.into()));
-        let stream = stream.map_err(|no_reply| NoReply { in_handshake: true, ..no_reply })?;
-        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        if self.framing == Framing::TlsHttp2 && !is_http2 {
+        let session = timeout_at(deadline.into(), tls::handshake(stream, server, offers)).await;
+        let session = session.map_err(|_| NoReply { in_handshake: true, ..GAVE_UP.into() })??;
+        if self.framing == Framing::TlsHttp2 && !session.is_http2 {
             return Err(Outcome::Protocol(Mismatch::NoHttp2).into());
         }
-        Ok(self.exchange(Box::new(stream), is_http2, deadline).await?)
+        let reply = self.exchange(session.stream, session.is_http2, deadline).await?;
+        Ok(Reply { certificate: session.certificate, ..reply })
     }
 
     async fn exchange(
@@ -125,6 +132,7 @@ impl Call {
             last_byte: Instant::now(),
             reuse: reuse::of(&response),
             idle: None,
+            certificate: None,
         };
         if self.holds {
             before(deadline, skip_body(response.into_body())).await?;
@@ -140,7 +148,7 @@ impl Call {
         Ok(reply)
     }
 
-    /// hyper itself leaves `PodConnection` out of HTTP/2.
+    /// hyper itself leaves `Connection` out of HTTP/2.
     fn move_host_to_authority(&mut self) -> Option<()> {
         let host = self.request.headers_mut().remove(http::header::HOST)?;
         let scheme = if self.framing == Framing::PlainHttp2 { "http" } else { "https" };
@@ -148,23 +156,6 @@ impl Call {
         *self.request.uri_mut() = url.parse().ok()?;
         Some(())
     }
-}
-
-/// An address as the server's name means that no SNI is sent.
-async fn handshake(
-    stream: Box<dyn ByteStream>,
-    pod: IpAddr,
-    offers: &[&str],
-) -> Result<TlsStream<Box<dyn ByteStream>>, NoReply> {
-    let mut config = unverified::client_config().map_err(|_| CLOSED)?;
-    config.alpn_protocols = offers.iter().map(|offer| offer.as_bytes().to_vec()).collect();
-    let handshake = TlsConnector::from(Arc::new(config)).connect(pod.into(), stream);
-    handshake.await.map_err(|error| match unverified::tls_error(&error) {
-        Some(InvalidMessage(_)) => Outcome::Protocol(Mismatch::TlsToPlain).into(),
-        Some(AlertReceived(NoApplicationProtocol)) => Outcome::Protocol(Mismatch::NoHttp2).into(),
-        Some(AlertReceived(_)) => NoReply { is_alert: true, ..CLOSED.into() },
-        _ => CLOSED.into(),
-    })
 }
 
 /// A connection lasts as long as this does.
@@ -196,6 +187,11 @@ async fn send(
         return Ok((sender.send_request(request).await?, Connection { task, _sender: None }));
     }
     let mut builder = http1::Builder::new();
+    // The kubelet accepts all of these.
+    builder
+        .allow_obsolete_multiline_headers_in_responses(true)
+        .allow_spaces_after_header_name_in_responses(true)
+        .max_headers(MAX_HEADERS);
     let (mut sender, connection) = builder.title_case_headers(true).handshake(io).await?;
     let task = AbortOnDropHandle::new(tokio::spawn(connection));
     let response = sender.send_request(request).await?;

@@ -11,6 +11,7 @@ mod kubelet_events;
 mod requester;
 mod reuse;
 mod route;
+mod tls;
 mod url;
 
 use std::time::Duration;

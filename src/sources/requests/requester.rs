@@ -12,18 +12,19 @@ use http::{HeaderName, HeaderValue, Method};
 use http_body_util::Full;
 use memchr::memmem;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 use super::call::{Call, Framing, NoReply, Reply};
 use super::grpc;
 use super::route::{DialError, PodConnection, PodRoute};
+use super::tls::HandshakeError;
 use super::url::port_of;
 use crate::clients::port_forward::{ForwardError, PortForward};
 use crate::decode::answer::RedirectTarget;
 use crate::decode::request::{host_name, ip_address};
 use crate::model::observation::{Clue, Outcome, RequestPath, Silence};
 use crate::model::probers::{AWS_ELB, Role};
-use crate::model::protocol::Protocol;
+use crate::model::protocol::{Protocol, ProxyHeader};
 use crate::model::requests::{Answer, OWN_AGENT_MARK, Obstacle};
 
 /// The kubelet fails at this redirect.
@@ -112,11 +113,7 @@ impl Requester<'_> {
     pub async fn ask(&self, request: &Request, wait: Duration) -> Result<Answer, Obstacle> {
         let mut stopwatch = Stopwatch { start: Instant::now(), transit: Duration::ZERO };
         if request.protocol == Protocol::Tcp {
-            let outcome = self.connect_only(request, wait, &mut stopwatch).await?;
-            return Ok(Answer::new(
-                outcome,
-                stopwatch.start.elapsed().saturating_sub(stopwatch.transit),
-            ));
+            return self.connect_only(request, wait, &mut stopwatch).await;
         }
         let mut request = request.clone();
         let mut redirects = 0;
@@ -132,9 +129,13 @@ impl Requester<'_> {
         };
         let mut answer = match result {
             Ok(reply) => self.answer_of(&request, &reply, &stopwatch),
+            Err(NoReply { handshake_error: Some(HandshakeError::NothingInCommon), .. }) => {
+                return Err(Obstacle::NoCommonTls);
+            }
             Err(no_reply) => Answer {
                 failed_handshake: no_reply.in_handshake,
-                clue: no_reply.is_alert.then_some(Clue::TlsAlert),
+                clue: (no_reply.handshake_error == Some(HandshakeError::Alert))
+                    .then_some(Clue::TlsAlert),
                 ..Answer::new(no_reply.outcome, stopwatch.start.elapsed())
             },
         };
@@ -158,9 +159,13 @@ impl Requester<'_> {
     ) -> Result<Result<PodConnection, Outcome>, Obstacle> {
         let left = wait.saturating_sub(stopwatch.start.elapsed());
         match self.route.connect(self.pod, request.port, left).await {
-            Ok(connection) => {
+            Ok(mut connection) => {
                 stopwatch.start += connection.setup;
                 stopwatch.transit += connection.transit();
+                // A connection that has broken fails whatever follows as well.
+                if let Some(header) = request.proxy_header {
+                    connection.stream.write_all(bytes_of(header)).await.ok();
+                }
                 Ok(Ok(connection))
             }
             Err(DialError::App(silence)) => Ok(Err(Outcome::NoAnswer(silence))),
@@ -173,17 +178,34 @@ impl Requester<'_> {
         request: &Request,
         wait: Duration,
         stopwatch: &mut Stopwatch,
-    ) -> Result<Outcome, Obstacle> {
+    ) -> Result<Answer, Obstacle> {
         let mut connection = match self.connect(request, wait, stopwatch).await? {
             Ok(connection) => connection,
-            Err(outcome) => return Ok(outcome),
+            Err(outcome) => return Ok(Answer::new(outcome, stopwatch.start.elapsed())),
         };
-        if connection.port_forward.is_some() {
+        if let Some(text) = &request.text {
+            connection.stream.write_all(text.as_bytes()).await.ok();
+        }
+        let mut lacks_expected_text = false;
+        if let Some(expected) = &request.expected_text {
+            let deadline = stopwatch.start + wait + stopwatch.transit;
+            match timeout_at(deadline.into(), starts_with(&mut connection, expected)).await {
+                Ok(is_expected) => lacks_expected_text = !is_expected,
+                Err(_) => {
+                    let gave_up = Outcome::NoAnswer(Silence::GaveUp);
+                    return Ok(Answer::new(gave_up, stopwatch.start.elapsed()));
+                }
+            }
+        } else if connection.port_forward.is_some() {
             let listening = Instant::now();
             timeout(TCP_ERROR_WAIT + stopwatch.transit, connection.stream.read_u8()).await.ok();
             stopwatch.transit = listening.elapsed();
         }
-        Ok(reported_by(connection.port_forward)?.unwrap_or(Outcome::Connected))
+        let elapsed = stopwatch.start.elapsed().saturating_sub(stopwatch.transit);
+        Ok(match reported_by(connection.port_forward)? {
+            Some(outcome) => Answer::new(outcome, elapsed),
+            None => Answer { lacks_expected_text, ..Answer::new(Outcome::Connected, elapsed) },
+        })
     }
 
     async fn call(
@@ -206,16 +228,14 @@ impl Requester<'_> {
             awaits_body: is_kubelet || !request.is_get() || request.expected_text.is_some(),
             holds,
         };
-        let mut connection = match self.connect(request, wait, stopwatch).await? {
+        let connection = match self.connect(request, wait, stopwatch).await? {
             Ok(connection) => connection,
             Err(outcome) => return Ok(Err(outcome.into())),
         };
-        if request.has_proxy_header {
-            // A connection that has broken fails the call as well.
-            connection.stream.write_all(b"PROXY UNKNOWN\r\n").await.ok();
-        }
+        let name = request.server_name().and_then(|name| name.to_owned().try_into().ok());
+        let server = name.unwrap_or_else(|| self.pod.address.into());
         let deadline = stopwatch.start + wait + stopwatch.transit;
-        let result = call.make(connection.stream, self.pod.address, deadline).await;
+        let result = call.make(connection.stream, server, deadline).await;
         if result.is_err()
             && let Some(outcome) = reported_by(connection.port_forward)?
         {
@@ -262,8 +282,12 @@ impl Requester<'_> {
     /// The pod's address and never localhost, which apps accept where they refuse an address.
     fn host(&self, request: &Request) -> String {
         let names_port = request.prober.role == Role::Kubelet || *request.prober == AWS_ELB;
+        if let (None, Some(port)) = (&request.host, request.listener_port) {
+            return SocketAddr::new(neighbour_of(self.pod.address), port).to_string();
+        }
         match (&request.host, self.pod.address) {
             (Some(host), _) => host.clone(),
+
             (None, address) if names_port => SocketAddr::new(address, request.port).to_string(),
             (None, IpAddr::V4(address)) => address.to_string(),
             (None, IpAddr::V6(address)) => format!("[{address}]"),
@@ -290,6 +314,7 @@ impl Requester<'_> {
             clue: reply.head.clue(&path, host.as_deref(), request.uses_tls()),
             lacks_expected_text: request.expected_text.as_ref().is_some_and(lacks),
             reuse: reply.reuse,
+            certificate: reply.certificate,
             ..Answer::new(reply.head.outcome(), elapsed)
         }
     }
@@ -325,6 +350,33 @@ impl Requester<'_> {
             PodRoute::Direct | PodRoute::PortForward(_) => self.pod.address,
         }
     }
+}
+
+/// Each names no client, as a checker's own does.
+fn bytes_of(header: ProxyHeader) -> &'static [u8] {
+    match header {
+        ProxyHeader::V1 => b"PROXY UNKNOWN\r\n",
+        ProxyHeader::V2 => b"\r\n\r\n\0\r\nQUIT\n\x20\0\0\0",
+    }
+}
+
+/// Stands in a Host header for an NLB's own address, which no object shows. That is in the pod's
+/// network, and is not the pod's. Nothing is sent to it.
+fn neighbour_of(pod: IpAddr) -> IpAddr {
+    match pod {
+        IpAddr::V4(address) => IpAddr::V4((address.to_bits() ^ 1).into()),
+        IpAddr::V6(address) => IpAddr::V6((address.to_bits() ^ 1).into()),
+    }
+}
+
+/// It reads no further than the first byte that differs.
+async fn starts_with(connection: &mut PodConnection, expected: &str) -> bool {
+    for byte in expected.bytes() {
+        if connection.stream.read_u8().await.ok() != Some(byte) {
+            return false;
+        }
+    }
+    true
 }
 
 /// A port-forward opens whether or not the app listens, and only then says that it does not.

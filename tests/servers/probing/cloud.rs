@@ -235,3 +235,46 @@ fn each_thing_that_cannot_be_read_narrows_the_answer_by_name() {
     std::fs::remove_file(google.folder.path().join("gcloud")).unwrap();
     google.assert_says(&cluster, &answers, &["not on the PATH"]);
 }
+
+#[test]
+fn the_proxy_only_subnet_and_ipv6_checkers_must_be_admitted_too() {
+    const SCOPE: &str = "regions/zone";
+    const SERVICE: &str = "gkegw1-ab12-shop-web-80-x";
+    let mut cluster = Cluster::start();
+    let google = Google::start();
+    let express = App::express();
+    let backend = Backend::unhealthy("web", express.port).probed("/ready").behind_gateway();
+    cluster.add(&backend);
+    cluster.api.apply(&cluster.check(&["--print-fix"]).stdout);
+    let healthy = project(&backend, SCOPE, SERVICE, "/ready", "HEALTHY");
+    let with_field = |key: &str, value: &str| {
+        let mut answers = healthy.clone();
+        answers[SECOND_PAGE]["items"][SCOPE]["backendServices"][0][key] = value.into();
+        answers
+    };
+
+    let mut regional = with_field("loadBalancingScheme", "INTERNAL_MANAGED");
+    let subnet = |network: &str, range: &str| {
+        let network = format!("{LINKS}/host-project/global/networks/{network}");
+        json!({"network": network, "purpose": "REGIONAL_MANAGED_PROXY", "ipCidrRange": range})
+    };
+    regional[format!("projects/host-project/{SCOPE}/subnetworks")] =
+        json!({"items": [subnet("other", "10.1.0.0/23"), subnet("shared", "10.129.0.0/23")]});
+    let wanted =
+        ["proxy-only subnet 10.129.0.0/23", "--source-ranges=10.129.0.0/23 --allow=tcp:8080"];
+    google.assert_says(&cluster, &regional, &wanted);
+    regional[FIREWALLS]["firewalls"][0]["sourceRanges"][0] = "10.129.0.0/23".into();
+    assert_eq!(google.faults(&cluster, &regional), [""; 0]);
+
+    let mut ipv6 = with_field("ipAddressSelectionPolicy", "IPV6_ONLY");
+    let health = format!("projects/shop-project/{SCOPE}/backendServices/{SERVICE}/getHealth");
+    let status = &mut ipv6[health]["healthStatus"][0];
+    status["ipv6Address"] = "2001:db8::5".into();
+    status["ipv6HealthState"] = "UNHEALTHY".into();
+    google.assert_says(
+        &cluster,
+        &ipv6,
+        &["0 of 1 HEALTHY", "--source-ranges=2600:2d00:1:b029::/64"],
+    );
+    assert!(google.api.output().contains("returnPartialSuccess=true"));
+}

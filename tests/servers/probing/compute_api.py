@@ -108,6 +108,8 @@ class Handler(BaseHTTPRequestHandler):
         required = {name for name, it in method["parameters"].items() if it.get("required")}
         missing = {name for name in required - set(query) if f"{{{name}}}" not in method["path"]}
         unknown = set(query) - set(method["parameters"]) - set(DISCOVERY["parameters"])
+        # One method's description recommends a parameter that it does not list.
+        unknown -= set(re.findall(r"`(\w+)` parameter", method["description"]))
         if missing or unknown:
             raise InvalidError(f"wrong parameters: {missing | unknown}")
         if "https://www.googleapis.com/auth/compute.readonly" not in method["scopes"]:

@@ -7,5 +7,6 @@ mod cluster;
 mod keep_alive;
 mod limits;
 mod other_clouds;
+mod requests;
 mod seeded;
 mod walkthrough;

@@ -4,6 +4,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use ipnet::IpNet;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -48,8 +49,29 @@ struct NetworkSettings {
     network_firewall_policy_enforcement_order: String,
 }
 
+const SUBNET_FIELDS: &str = "items(network,purpose,ipCidrRange,internalIpv6Prefix)";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Subnets {
+    items: Vec<Subnet>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Subnet {
+    network: String,
+    purpose: String,
+    ip_cidr_range: String,
+    internal_ipv6_prefix: String,
+}
+
 impl CloudReader {
-    pub(super) async fn firewall(&self, instance: &Instance) -> Option<Firewall> {
+    pub(super) async fn firewall(
+        &self,
+        instance: &Instance,
+        has_proxies: bool,
+    ) -> Option<Firewall> {
         let node = self.or_gap(CloudPart::Firewall, self.node(instance).await)?;
         let effective = ApiCall {
             project: &instance.project,
@@ -63,7 +85,34 @@ impl CloudReader {
         if layers.iter().any(|layer| layer.kind.is_network_policy()) {
             policies_first = self.has_policies_first(&node).await;
         }
-        Some(Firewall { node, layers, policies_first })
+        let proxy_subnets = if has_proxies { self.proxy_subnets(&node).await } else { None };
+        Some(Firewall {
+            node,
+            layers,
+            policies_first,
+            proxy_subnets: proxy_subnets.unwrap_or_default(),
+        })
+    }
+
+    /// Only proxy-only subnets have a role, and a network has one that is active in each region.
+    async fn proxy_subnets(&self, node: &FirewallTarget) -> Option<Vec<IpNet>> {
+        let (region, _) = node.instance.zone.rsplit_once('-')?;
+        let call = ApiCall {
+            project: &node.network.project,
+            path: format!(
+                "regions/{region}/subnetworks?filter=role%3DACTIVE&fields={SUBNET_FIELDS}"
+            ),
+            body: None,
+            permission: "compute.subnetworks.list",
+        };
+        let subnets: Subnets = self.read_of(node, call).await?;
+        let is_for_proxies = |subnet: &&Subnet| {
+            matches!(&*subnet.purpose, "REGIONAL_MANAGED_PROXY" | "INTERNAL_HTTPS_LOAD_BALANCER")
+                && network_at(&subnet.network).as_ref() == Some(&node.network)
+        };
+        let own = subnets.items.iter().filter(is_for_proxies);
+        let ranges = own.flat_map(|subnet| [&subnet.ip_cidr_range, &subnet.internal_ipv6_prefix]);
+        Some(ranges.filter_map(|range| range.parse().ok()).collect())
     }
 
     async fn node(&self, instance: &Instance) -> Result<FirewallTarget, CloudError> {

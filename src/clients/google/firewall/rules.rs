@@ -50,6 +50,8 @@ struct ProtocolPorts {
 struct Policy {
     name: String,
     r#type: String,
+    /// That of its association. A hierarchical policy has none.
+    priority: Option<u32>,
     rules: Vec<PolicyRule>,
 }
 
@@ -65,7 +67,6 @@ struct PolicyRule {
     target_type: String,
     target_resources: Vec<String>,
     target_service_accounts: Vec<String>,
-    target_secure_tags: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -86,7 +87,10 @@ struct RuleMatch {
 }
 
 impl EffectiveFirewalls {
-    pub fn into_layers(self) -> Vec<FirewallLayer> {
+    /// The answer holds a rule with secure tags on its target only if they select this instance.
+    pub fn into_layers(mut self) -> Vec<FirewallLayer> {
+        self.policies
+            .sort_by_key(|policy| policy.priority.filter(|_| policy.r#type != "HIERARCHY"));
         let rules = self.firewalls.into_iter().filter_map(VpcRule::into_rule).collect();
         let vpc = FirewallLayer { kind: LayerKind::Vpc, name: String::new(), rules: Some(rules) };
         self.policies.into_iter().map(Policy::into_layer).chain([vpc]).collect()
@@ -109,6 +113,9 @@ impl VpcRule {
         let mut sources = addresses(&self.source_ranges, false);
         if names_machines && self.source_ranges.is_empty() {
             sources.ranges.clear();
+        } else if self.source_ranges.is_empty() {
+            // A VPC rule's default source is 0.0.0.0/0.
+            sources.ranges.retain(|range| range.addr().is_ipv4());
         }
         Some(FirewallRule {
             priority: self.priority.unwrap_or(DEFAULT_PRIORITY),
@@ -178,7 +185,6 @@ impl PolicyRule {
             ),
             has_opaque_condition: has_context
                 || !matcher.src_networks.is_empty()
-                || !self.target_secure_tags.is_empty()
                 || networks.is_none(),
             target_tags: Vec::new(),
             target_accounts: self.target_service_accounts,

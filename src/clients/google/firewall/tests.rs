@@ -44,7 +44,7 @@ fn judge(rules: Vec<Value>, policies: Vec<Value>, policies_first: Option<bool>) 
     let name = |decider: DecidingRule| {
         format!("{}{}", decider.layer.name, decider.rule.map_or("", |rule| &rule.name))
     };
-    match (Firewall { node, layers, policies_first }).admits(flow) {
+    match (Firewall { node, layers, policies_first, proxy_subnets: Vec::new() }).admits(flow) {
         Admission::Admitted => "admitted".into(),
         Admission::Blocked { by, is_partial } => {
             let extent = if is_partial { "partly blocked" } else { "blocked" };
@@ -124,11 +124,21 @@ fn a_rule_that_cannot_be_judged_gives_unknown_only_if_it_could_decide() {
         (rule(1, "allow", group()), false, "unknown by HIERARCHY"),
         (rule(1, "apply_security_profile_group", json!({})), true, "unknown by HIERARCHY"),
         (rule(1, "deny", json!({"srcNetworkContext": "INTERNET"})), true, "unknown by HIERARCHY"),
-        (tagged, true, "unknown by HIERARCHY"),
+        (tagged, true, "blocked by HIERARCHY"),
     ] {
         let rules = if is_allowed { vec![allow(json!({}))] } else { vec![] };
         assert_eq!(judge(rules, vec![policy("HIERARCHY", vec![doubtful])], Some(false)), want);
     }
     let withheld = json!({"name": "org", "type": "HIERARCHY"});
     assert_eq!(judge(vec![], vec![withheld], Some(false)), "unknown by org");
+}
+
+#[test]
+fn policies_of_one_kind_apply_by_the_priority_of_their_association() {
+    let associated = |name, priority, action| {
+        let fields = json!({"name": name, "priority": priority});
+        with(policy("NETWORK_REGIONAL", vec![rule(1, action, json!({}))]), fields)
+    };
+    let policies = vec![associated("late", 20, "allow"), associated("early", 10, "deny")];
+    assert_eq!(judge(vec![], policies, Some(false)), "blocked by early");
 }

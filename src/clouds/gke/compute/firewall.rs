@@ -5,10 +5,10 @@
 //! ways differ.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::RangeInclusive;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 use super::Instance;
 
@@ -22,6 +22,8 @@ pub struct Firewall {
     pub layers: Vec<FirewallLayer>,
     /// Whether network firewall policies come before the VPC's rules. `None` if it is not known.
     pub policies_first: Option<bool>,
+    /// Those of its network and region. They are read only for a regional load balancer.
+    pub proxy_subnets: Vec<IpNet>,
 }
 
 /// A node, with all that a rule can select it by.
@@ -73,7 +75,7 @@ pub struct FirewallRule {
     pub target_tags: Vec<String>,
     pub target_accounts: Vec<String>,
     pub target_networks: Vec<Network>,
-    /// It has a further condition that cannot be judged, such as a secure tag on its target.
+    /// It has a further condition that cannot be judged, such as a network context.
     pub has_opaque_condition: bool,
 }
 
@@ -95,11 +97,11 @@ pub struct Addresses {
     pub has_opaque_members: bool,
 }
 
-/// The connections that a check needs.
+/// The connections that a check needs, or that a regional load balancer's proxies do.
 #[derive(Debug, Clone, Copy)]
 pub struct CheckFlow {
-    pub sources: Ipv4Net,
-    pub destination: Ipv4Addr,
+    pub sources: IpNet,
+    pub destination: IpAddr,
     pub port: u16,
 }
 
@@ -151,20 +153,21 @@ impl Firewall {
     }
 
     /// Cuts the range wherever a rule's range starts or ends, and gives one address of each piece.
-    fn sample_sources(&self, range: Ipv4Net) -> impl Iterator<Item = Ipv4Addr> {
+    fn sample_sources(&self, range: IpNet) -> impl Iterator<Item = IpAddr> {
         let mut starts = BTreeSet::from([range.network()]);
         for rule in self.layers.iter().flat_map(|layer| layer.rules.iter().flatten()) {
             for source in &rule.sources.ranges {
-                if let IpNet::V4(source) = source {
-                    starts.insert(source.network());
-                    starts.insert(source.broadcast().to_bits().wrapping_add(1).into());
-                }
+                starts.insert(source.network());
+                starts.insert(match source.broadcast() {
+                    IpAddr::V4(last) => Ipv4Addr::from(last.to_bits().wrapping_add(1)).into(),
+                    IpAddr::V6(last) => Ipv6Addr::from(last.to_bits().wrapping_add(1)).into(),
+                });
             }
         }
         starts.into_iter().filter(move |start| range.contains(start))
     }
 
-    fn admits_one(&self, source: Ipv4Addr, flow: CheckFlow) -> Admission<'_> {
+    fn admits_one(&self, source: IpAddr, flow: CheckFlow) -> Admission<'_> {
         let mut possible = Possibilities::default();
         for policies_first in [false, true] {
             if self.policies_first.is_some_and(|known| known != policies_first) {
@@ -193,7 +196,7 @@ impl Firewall {
     fn may_pass<'a>(
         &self,
         layer: &'a FirewallLayer,
-        source: Ipv4Addr,
+        source: IpAddr,
         flow: CheckFlow,
         possible: &mut Possibilities<'a>,
     ) -> bool {
@@ -251,7 +254,7 @@ impl LayerKind {
 }
 
 impl FirewallRule {
-    fn matches(&self, node: &FirewallTarget, source: Ipv4Addr, flow: CheckFlow) -> Match {
+    fn matches(&self, node: &FirewallTarget, source: IpAddr, flow: CheckFlow) -> Match {
         let applies = self.tcp_ports.iter().any(|ports| ports.contains(&flow.port))
             && selects(&self.target_tags, &node.tags)
             && selects(&self.target_accounts, &node.service_accounts)
@@ -270,11 +273,14 @@ fn selects<T: PartialEq>(targets: &[T], of_node: &[T]) -> bool {
 
 impl Addresses {
     pub fn all() -> Self {
-        Self { ranges: vec![IpNet::V4(Ipv4Net::default())], has_opaque_members: false }
+        Self {
+            ranges: vec![Ipv4Net::default().into(), Ipv6Net::default().into()],
+            has_opaque_members: false,
+        }
     }
 
-    fn has(&self, address: Ipv4Addr) -> Match {
-        if self.ranges.iter().any(|range| range.contains(&IpAddr::V4(address))) {
+    fn has(&self, address: IpAddr) -> Match {
+        if self.ranges.iter().any(|range| range.contains(&address)) {
             Match::Yes
         } else if self.has_opaque_members {
             Match::Maybe

@@ -44,6 +44,8 @@ pub struct BackendService {
     pub project: String,
     /// `None` if it is global.
     pub region: Option<String>,
+    /// Users' requests come from its region's proxy-only subnet.
+    pub has_own_proxies: bool,
     /// The names of its network endpoint groups or instance groups.
     pub groups: Vec<String>,
     pub check: Option<LiveCheck>,

@@ -1,15 +1,15 @@
-//! Says where the effective firewall keeps Google's checkers from a backend's endpoints, and how to
-//! let them in.
+//! Says where the effective firewall keeps Google's checkers or proxies from a backend's endpoints,
+//! and how to let them in.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 
-use super::BackendService;
 use super::firewall::{
     Admission, CheckFlow, DEFAULT_PRIORITY, DecidingRule, Firewall, FirewallLayer, FirewallTarget,
     LayerKind,
 };
+use super::{BackendEndpoint, BackendService};
 use crate::clouds::gke::firewall_rule::{checker_ranges, rule_name};
 use crate::lb::Fix;
 use crate::lb::evidence::Obstruction;
@@ -17,37 +17,87 @@ use crate::model::phrases::joined;
 use crate::model::text::shell_word;
 
 /// The one range that Google now lists for its checkers. A fix opens the older one too.
-const CHECKERS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(35, 191, 0, 0), 16);
+const CHECKERS: IpNet = IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(35, 191, 0, 0)), 16);
+const IPV6_CHECKERS: IpNet =
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0x2600, 0x2d00, 1, 0xb029, 0, 0, 0, 0)), 64);
+
+/// Who must reach which port of the endpoints.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Callers {
+    range: IpNet,
+    port: u16,
+    are_proxies: bool,
+}
+
+impl Callers {
+    fn name(self) -> &'static str {
+        if self.are_proxies { "the load balancer's proxies" } else { "Google's checkers" }
+    }
+
+    fn ranges_to_open(self) -> String {
+        if self.range == CHECKERS { checker_ranges() } else { self.range.to_string() }
+    }
+
+    /// The start of the name of a rule for them. One rule cannot have both kinds of address.
+    fn rule(self) -> String {
+        let who = if self.are_proxies { "proxies" } else { "checks" };
+        let version = if self.range.addr().is_ipv6() { "-ipv6" } else { "" };
+        format!("allow-{who}{version}-{}", self.port)
+    }
+}
 
 /// One for each way in which node pools are blocked, or cannot be judged.
 pub fn all(service: &BackendService, firewalls: &[Firewall]) -> Vec<Obstruction> {
-    let Some(check) = &service.check else { return Vec::new() };
     let mut told = Vec::new();
     let mut obstructions = Vec::new();
-    // An endpoint that is healthy shows that the checks get through, whatever the rules seem to
-    // say.
-    for endpoint in service.endpoints.iter().flatten().filter(|it| it.is_healthy != Some(true)) {
+    for endpoint in service.endpoints.iter().flatten() {
         let in_pool = |firewall: &&Firewall| {
             endpoint.instance.as_ref().is_some_and(|it| firewall.node.instance.is_in_pool_of(it))
         };
-        let port = check.fields.fixed_port().or(endpoint.port);
-        let (Some(firewall), Some(IpAddr::V4(destination)), Some(port)) =
-            (firewalls.iter().find(in_pool), endpoint.address, port)
+        let Some((firewall, destination)) = firewalls.iter().find(in_pool).zip(endpoint.address)
         else {
             continue;
         };
-        let admission = firewall.admits(CheckFlow { sources: CHECKERS, destination, port });
-        let way = (port, admission, &firewall.node.tags);
-        if !told.contains(&way) {
-            told.push(way);
-            obstructions.extend(describe(admission, &firewall.node, port));
+        for callers in callers_of(service, endpoint, firewall) {
+            let flow = CheckFlow { sources: callers.range, destination, port: callers.port };
+            let admission = firewall.admits(flow);
+            let way = (callers, admission, &firewall.node.tags);
+            if !told.contains(&way) {
+                told.push(way);
+                obstructions.extend(describe(admission, &firewall.node, callers));
+            }
         }
     }
     obstructions
 }
 
-fn describe(admission: Admission<'_>, node: &FirewallTarget, port: u16) -> Option<Obstruction> {
-    let flow = format!("{CHECKERS} to port {port} on node {}", node.instance.name);
+fn callers_of(
+    service: &BackendService,
+    endpoint: &BackendEndpoint,
+    firewall: &Firewall,
+) -> Vec<Callers> {
+    let is_ipv6 = endpoint.address.is_some_and(|address| address.is_ipv6());
+    // An endpoint that is healthy shows that the checks get through, whatever the rules seem to say.
+    let check = service.check.as_ref().filter(|_| endpoint.is_healthy != Some(true));
+    let checked_port = check.and_then(|check| check.fields.fixed_port().or(endpoint.port));
+    let range = if is_ipv6 { IPV6_CHECKERS } else { CHECKERS };
+    let checkers = checked_port.map(|port| Callers { range, port, are_proxies: false });
+
+    let subnets = firewall.proxy_subnets.iter().filter(|it| it.addr().is_ipv6() == is_ipv6);
+    let serving_port = endpoint.port.filter(|_| service.has_own_proxies);
+    let proxies = subnets
+        .filter_map(|&range| Some(Callers { range, port: serving_port?, are_proxies: true }));
+    checkers.into_iter().chain(proxies).collect()
+}
+
+fn describe(
+    admission: Admission<'_>,
+    node: &FirewallTarget,
+    callers: Callers,
+) -> Option<Obstruction> {
+    let Callers { range, port, are_proxies } = callers;
+    let subnet = if are_proxies { "the proxy-only subnet " } else { "" };
+    let flow = format!("{subnet}{range} to port {port} on node {}", node.instance.name);
     let (by, some) = match admission {
         Admission::Admitted => return None,
         Admission::Unknown(by) => {
@@ -61,13 +111,13 @@ fn describe(admission: Admission<'_>, node: &FirewallTarget, port: u16) -> Optio
     };
     let (message, fix) = match by {
         Some(by) => {
-            (format!("{} denies {some}{flow}", name_of(by)), admit_ahead_of(by, node, port))
+            (format!("{} denies {some}{flow}", name_of(by)), admit_ahead_of(by, node, callers))
         }
         None => (
             format!("no firewall rule of the network {} admits {some}{flow}", node.network.name),
-            Fix::saying("Let Google's checkers through the firewall:").run(vpc_rule(
+            Fix::saying(format!("Let {} through the firewall:", callers.name())).run(vpc_rule(
                 node,
-                port,
+                callers,
                 DEFAULT_PRIORITY,
             )),
         ),
@@ -87,19 +137,20 @@ fn name_of(DecidingRule { layer, rule }: DecidingRule<'_>) -> String {
     }
 }
 
-fn admit_ahead_of(by: DecidingRule<'_>, node: &FirewallTarget, port: u16) -> Fix {
+fn admit_ahead_of(by: DecidingRule<'_>, node: &FirewallTarget, callers: Callers) -> Fix {
     let priority = by.rule.and_then(|rule| free_before(by.layer, rule.priority));
     let command = priority.and_then(|priority| match by.layer.kind {
-        LayerKind::Vpc => Some(vpc_rule(node, port, priority)),
-        _ => policy_rule(by.layer, node, port, priority),
+        LayerKind::Vpc => Some(vpc_rule(node, callers, priority)),
+        _ => policy_rule(by.layer, node, callers, priority),
     });
     match command {
         Some(command) => {
-            Fix::saying(format!("Let Google's checkers in ahead of {}:", name_of(by))).run(command)
+            Fix::saying(format!("Let {} in ahead of {}:", callers.name(), name_of(by))).run(command)
         }
         None => Fix::saying(format!(
-            "No rule of yours can come before {}, so it must be changed to leave {CHECKERS} out.",
-            name_of(by)
+            "No rule of yours can come before {}, so it must be changed to leave {} out.",
+            name_of(by),
+            callers.range
         )),
     }
 }
@@ -110,16 +161,17 @@ fn free_before(layer: &FirewallLayer, priority: u32) -> Option<u32> {
     (0..priority).rev().find(|&candidate| layer.kind == LayerKind::Vpc || !is_taken(candidate))
 }
 
-fn vpc_rule(node: &FirewallTarget, port: u16, priority: u32) -> String {
+fn vpc_rule(node: &FirewallTarget, callers: Callers, priority: u32) -> String {
+    let (ranges, port) = (callers.ranges_to_open(), callers.port);
     // GKE gives every node of a cluster one tag that ends in `-node`.
     let tag = node.tags.iter().find(|tag| tag.ends_with("-node")).or(node.tags.first());
     let target = tag.map(|tag| flag("target-tags", tag)).or_else(|| account_flag(node));
-    let name = rule_name(&format!("allow-checks-{port}-{}", tag.unwrap_or(&node.network.name)));
+    let name = rule_name(&format!("{}-{}", callers.rule(), tag.unwrap_or(&node.network.name)));
     let place = [flag("project", &node.network.project), flag("network", &node.network.name)];
     let lines = [
         format!("gcloud compute firewall-rules create {name}"),
         joined(place.into_iter().chain(target), " "),
-        format!("--priority={priority} --source-ranges={} --allow=tcp:{port}", checker_ranges()),
+        format!("--priority={priority} --source-ranges={ranges} --allow=tcp:{port}"),
     ];
     lines.join(" \\\n  ")
 }
@@ -127,9 +179,10 @@ fn vpc_rule(node: &FirewallTarget, port: u16, priority: u32) -> String {
 fn policy_rule(
     layer: &FirewallLayer,
     node: &FirewallTarget,
-    port: u16,
+    callers: Callers,
     priority: u32,
 ) -> Option<String> {
+    let (ranges, port) = (callers.ranges_to_open(), callers.port);
     let project = flag("project", &node.network.project);
     let (group, mut place) = match layer.kind {
         LayerKind::Hierarchical => ("firewall-policies", Vec::new()),
@@ -150,7 +203,7 @@ fn policy_rule(
             --direction=INGRESS"
         ),
         place.join(" "),
-        format!("--src-ip-ranges={} --layer4-configs=tcp:{port}", checker_ranges()),
+        format!("--src-ip-ranges={ranges} --layer4-configs=tcp:{port}"),
     ];
     Some(lines.join(" \\\n  "))
 }
