@@ -130,3 +130,16 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));
     Ok(exit)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::observation::Vantage;
+
+    #[test]
+    fn a_grpc_check_says_whether_it_passed() {
+        let observation = Observation::new(Vantage::Log, Outcome::Grpc { serving: false });
+        let row = serde_json::to_value(Row::new(None, &observation, None)).unwrap();
+        assert_eq!(row["serving"], false);
+    }
+}

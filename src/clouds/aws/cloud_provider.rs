@@ -137,9 +137,11 @@ impl CloudProvider {
             Some((CLIENT_ATTRIBUTE | PROXY_ATTRIBUTE, "true" | "false")) => true,
             _ => false,
         };
-        if !parse_list(&annotation.text).all(is_allowed) {
+        let keys = parse_pairs(&annotation.text).unwrap_or_default().len();
+        let has_each_once = keys == parse_list(&annotation.text).count();
+        if !has_each_once || !parse_list(&annotation.text).all(is_allowed) {
             let fault = format!(
-                "may set only {PROXY_ATTRIBUTE} and {CLIENT_ATTRIBUTE}, to true or false, and with \
+                "may set only {PROXY_ATTRIBUTE} and {CLIENT_ATTRIBUTE}, once each, to true or false, and with \
                  UDP must leave the second on"
             );
             annotations.note(&annotation, &fault, Fix::saying("Correct the annotation."));

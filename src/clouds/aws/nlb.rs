@@ -5,7 +5,7 @@ use super::keys::{ALB, NLB, PROTOCOL};
 use super::layer4::AnnotatedPort;
 use super::registration::{self, Registration};
 use super::security_groups::{GROUPS, MANAGES_RULES, OwnGroups};
-use super::target_group::{self, TargetGroup};
+use super::target_group::{self, TargetGroup, USE_IP_TARGETS};
 use super::{alb, ports};
 use crate::clouds::common::{
     AnnotatedCheck, Annotations, Constraint, Form, parse_boolean, parse_list, parse_pairs,
@@ -30,6 +30,7 @@ pub const ATTRIBUTES: &str = "target-group-attributes";
 pub const PROXY_ATTRIBUTE: &str = "proxy_protocol_v2.enabled";
 pub const CLIENT_ATTRIBUTE: &str = "preserve_client_ip.enabled";
 const PROXY_PORTS: &str = "proxy-protocol-per-target-group";
+const QUIC_PORTS: &str = "quic-enabled-ports";
 const ADDRESS_TYPE: &str = "ip-address-type";
 const TCP_AND_UDP: &str = "enable-tcp-udp-listener";
 
@@ -48,6 +49,7 @@ const CONSTRAINTS: &[Constraint] = &[
     ("access-log-enabled", Form::Boolean),
     ("cross-zone-load-balancing-enabled", Form::Boolean),
     ("disable-nlb-sg", Form::Boolean),
+    ("inbound-sg-rules-on-private-link-traffic", Form::OneOf(&["on", "off"])),
     ("multi-cluster-target-group", Form::Boolean),
     (MANAGES_RULES, Form::Boolean),
 ];
@@ -177,13 +179,18 @@ fn port_behind<'a>(
     };
     if mode == TargetMode::Nodes {
         annotations.hold("target-node-labels", &Form::Pairs);
+        if let Some(quic) = annotations.get(QUIC_PORTS).filter(|it| !it.text.is_empty()) {
+            let fix = Fix::saying(USE_IP_TARGETS).and(annotations.set(NLB.target_type, "ip"));
+            annotations.note(&quic, "needs the target type ip", fix);
+        }
     }
     if service.has_ipv6() && annotations.text(ADDRESS_TYPE).as_deref() != Some("dualstack") {
         let finding = ports::needs_dual_stack(target, annotations.set(ADDRESS_TYPE, "dualstack"));
         annotations.findings.push(finding);
     }
     let proxy_protocol_at = proxy_protocol(&mut annotations, target.port);
-    registration.own_groups = OwnGroups::of(&annotations, &annotations);
+    registration.own_groups =
+        OwnGroups::of(&annotations, &annotations).filter(|_| !annotations.is_on("disable-nlb-sg"));
 
     let is_local =
         mode == TargetMode::Nodes && service.is_load_balancer() && service.has_local_traffic_policy;
@@ -254,11 +261,16 @@ fn hold_listeners(annotations: &mut Annotations<'_>, service: &Service) {
     };
     let named = |item: &str| Vec::from_iter(service.ports.iter().filter(|it| is_named(it, item)));
     require("ssl-ports", "which the Service does not have", &|item| !named(item).is_empty());
-    require("quic-enabled-ports", "which is not for UDP", &|item| {
+    require(QUIC_PORTS, "which is not for UDP", &|item| {
         named(item).is_empty() || named(item).iter().any(|port| port.is_udp)
     });
     if annotations.get("ssl-cert").is_some() {
         annotations.hold("alpn-policy", &ALPN_POLICIES);
+    }
+    for port in &service.ports {
+        for protocol in if port.is_udp { ["UDP", "TCP_UDP"] } else { ["TCP", "TLS"] } {
+            annotations.hold(&format!("actions.{protocol}-{}", port.number), &Form::Json);
+        }
     }
 }
 

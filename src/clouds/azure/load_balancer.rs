@@ -10,8 +10,8 @@ use crate::findings::wrong_service_type;
 use crate::k8s::{BackendRef, Frontend, Service, ServicePort, Store};
 use crate::lb::fixes::{Fix, Placeholders};
 use crate::lb::{
-    Backend, BackendModel, Controller, ControllerInfo, Facts, Finding, Modelled, PodProbe,
-    Prediction, ProbeUse, Reported, Spot, Target, TargetMode, Topology,
+    Backend, BackendModel, Controller, ControllerInfo, Facts, Finding, Modelled, NodePortNeed,
+    PodProbe, Prediction, ProbeUse, Reported, Spot, Target, TargetMode, Topology,
 };
 use crate::model::check::{CheckFields, PortChoice, Timing};
 use crate::model::intent::Intent;
@@ -107,7 +107,10 @@ impl Controller for LoadBalancer {
             );
         }
         let of_sctp = store.services().get(&service.object.name).and_then(public_sctp_port);
-        key_findings(&service.object, PREFIX, &known).into_iter().chain(of_sctp).collect()
+        let mut annotations = Annotations::new(PREFIX, &service.object);
+        annotations.number("azure-load-balancer-tcp-idle-timeout", 4..=100);
+        annotations.findings.extend(of_sctp);
+        [key_findings(&service.object, PREFIX, &known), annotations.findings].concat()
     }
 
     /// It sets the keys of one port, since they override both the Service's keys and `appProtocol`.
@@ -235,7 +238,12 @@ impl<'a> LoadBalancerBackend<'a> {
         if has_no_probe {
             annotations.findings.clear();
         }
-        prediction.is_created = !annotations.has_fatal_finding() && !has_no_probe;
+        let lacks_port = matches!(settings.port, CheckedPort::Serving)
+            && service.withholds_node_port(target.port)
+            && !has_no_probe;
+        prediction.node_port_need =
+            lacks_port.then_some(NodePortNeed { severity: Severity::Critical, note: None });
+        prediction.is_created = !annotations.has_fatal_finding() && !has_no_probe && !lacks_port;
         prediction.can_be_judged = prediction.is_created;
         Self { prediction, annotations, is_from_app_protocol }
     }
@@ -398,6 +406,11 @@ impl<'a> BackendModel<'a> for LoadBalancerBackend<'a> {
             fix = fix.and(self.set(INTERVAL, timing.timeout_seconds.clamp(5, MAX_TIMEOUT_SECONDS)));
         }
         fix
+    }
+
+    fn use_pod_targets(&self) -> Fix {
+        let Prediction { target, node_port_need, .. } = self.prediction;
+        node_port_need.map(|_| common::give_node_port(target.service)).unwrap_or_default()
     }
 
     fn admit_checkers(&self) -> Fix {

@@ -96,3 +96,12 @@
 - name: a binding of pods with a nodeSelector
   also: [{<<: *binding, spec: {<<: *spec, nodeSelector: {matchLabels: {pool: a}}}}]
   faults: [invalid-ingress/binding]
+- name: QUIC through the nodes
+  service: {<<: *nlb, ports: [{port: 443, targetPort: 8080, protocol: UDP}]}
+  on_service: {NLB/quic-enabled-ports: "443", NLB/healthcheck-port: "8080"}
+  faults: [invalid-annotation/malformed]
+- name: an NLB's action that is not JSON
+  service: *nlb
+  on_service: {NLB/actions.TCP-80: "{type: forward}"}
+  faults: [invalid-annotation/malformed]
+  has_only_advice: true

@@ -160,3 +160,11 @@
   also: [{apiVersion: v1, kind: Event, metadata: {name: one, namespace: kube-system}, type: Warning, reason: FailedApplyingAppGwConfig, message: a probe is invalid, involvedObject: {kind: Pod, name: ingress-appgw-1}}]
   exit: 3
   says: [a probe is invalid]
+- name: an idle timeout in seconds
+  service: {type: LoadBalancer}
+  on_service: {service.beta.kubernetes.io/azure-load-balancer-tcp-idle-timeout: "240"}
+  faults: [invalid-annotation/malformed]
+- name: a probe has no nodePort to ask
+  flags: [--provider=azure]
+  service: {type: LoadBalancer, allocateLoadBalancerNodePorts: false}
+  faults: [wrong-service-type]
