@@ -61,8 +61,12 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
             "the kernel dropped {packets}, so some checks may be missing"
         ));
     }
-    let profile =
-        LogProfile { is_capture: true, last_time: Some(Timestamp::now()), ..LogProfile::default() };
+    let profile = LogProfile {
+        is_capture: true,
+        has_unread_packets: dropped > 0,
+        last_time: Some(Timestamp::now()),
+        ..LogProfile::default()
+    };
     super::analyze::report(&analysis.conclude(profile), args.format)
 }
 

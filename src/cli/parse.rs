@@ -125,6 +125,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         result => result.context("cannot write to standard output")?,
     }
     summary.warnings.iter().for_each(|warning| output::print_warning(warning));
+    if wants_all && summary.profile.is_capture {
+        output::print_warning("a packet capture gives only its checks, and no user's request");
+    }
     output::warn_of_skipped(summary.counts);
     let exit = if summary.errors.is_empty() { Exit::Clean } else { Exit::Trouble };
     summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));

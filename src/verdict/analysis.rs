@@ -136,6 +136,7 @@ impl From<LogProfile> for SourceState {
             is_stalled: false,
             has_log: !profile.is_capture,
             has_capture: profile.is_capture,
+            has_unread_packets: profile.has_unread_packets,
             has_unread_tls: false,
             has_requests_with_agent: profile.has_requests_with_agent,
             has_requests_without_agent: profile.has_requests_without_agent,

@@ -9,6 +9,8 @@ pub struct SourceState {
     pub has_log: bool,
     /// Its packets are being captured.
     pub has_capture: bool,
+    /// Some of those were lost or could not be read.
+    pub has_unread_packets: bool,
     /// The proxy relays TLS that it cannot read.
     pub has_unread_tls: bool,
     pub has_requests_with_agent: bool,
@@ -26,6 +28,7 @@ impl SourceState {
             is_stalled: all.is_stalled || one.is_stalled,
             has_log: all.has_log || one.has_log,
             has_capture: all.has_capture || one.has_capture,
+            has_unread_packets: all.has_unread_packets || one.has_unread_packets,
             has_unread_tls: all.has_unread_tls || one.has_unread_tls,
             has_requests_with_agent: all.has_requests_with_agent || one.has_requests_with_agent,
             has_requests_without_agent: all.has_requests_without_agent

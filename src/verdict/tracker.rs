@@ -210,7 +210,8 @@ impl Tracker {
         Situation {
             unread: unread
                 .map(|(unread, _)| unread)
-                .or(self.source.has_unread_tls.then_some(Unread::Tls)),
+                .or(self.source.has_unread_tls.then_some(Unread::Tls))
+                .or(self.source.has_unread_packets.then_some(Unread::LostPackets)),
             ..Situation::new(now, &self.config, &self.pod, self.source, &self.series)
         }
     }

@@ -33,6 +33,8 @@ pub struct LogProfile {
     pub lacks_zone: bool,
     /// It is a packet capture, and no log.
     pub is_capture: bool,
+    /// Some of the capture's packets were lost or could not be read.
+    pub has_unread_packets: bool,
 }
 
 impl AddAssign for ReadCounts {
@@ -54,5 +56,6 @@ impl AddAssign for LogProfile {
         self.last_time = self.last_time.max(other.last_time);
         self.lacks_zone |= other.lacks_zone;
         self.is_capture |= other.is_capture;
+        self.has_unread_packets |= other.has_unread_packets;
     }
 }

@@ -1,10 +1,11 @@
 //! Turns what the connections show into observations, each for the address of its server.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Segment;
@@ -39,6 +40,8 @@ impl<F: FnMut(IpAddr, Observation)> PacketSink for F {}
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct PacketCounts {
     pub segments: u64,
+    /// How many of the `segments` came with no time.
+    pub untimed: u64,
     /// Packets that the kernel dropped because they were not read in time.
     pub dropped: u64,
     /// How often a connection may have carried a check that could not be read.
@@ -56,7 +59,7 @@ pub struct PacketDecoder {
     now: Instant,
     /// The same time as the packet states it.
     time: Option<Timestamp>,
-    last_expiry: Instant,
+    next_expiry: Instant,
     /// Since when no packet has been lost, if that is known.
     complete_since: Option<Instant>,
     last_loss_report: Option<Instant>,
@@ -82,11 +85,11 @@ impl PacketDecoder {
         Self {
             table: FlowTable::new(probers.clone()),
             probers,
-            ports: HashMap::new(),
+            ports: HashMap::default(),
             unattributed: RateLimit::per_second(MAX_UNATTRIBUTED_PER_SECOND),
             now: origin,
             time: None,
-            last_expiry: origin,
+            next_expiry: origin + EXPIRY_PERIOD,
             complete_since: None,
             last_loss_report: None,
             counts: PacketCounts::default(),
@@ -98,20 +101,26 @@ impl PacketDecoder {
         Self { complete_since: Some(origin), ..Self::new(probers, origin) }
     }
 
+    /// For a segment with no `time`, the clock stands still.
     pub fn feed(
         &mut self,
         segment: &Segment,
-        time: Timestamp,
+        time: Option<Timestamp>,
         sink: &mut impl PacketSink,
     ) -> Interest {
         self.counts.segments += 1;
-        self.advance(time);
+        match time {
+            Some(time) => self.advance(time),
+            None => self.counts.untimed += 1,
+        }
         let interest = self.table.feed(segment, self.now);
-        if self.now.duration_since(self.last_expiry) >= EXPIRY_PERIOD {
-            self.last_expiry = self.now;
+        if self.now >= self.next_expiry {
+            self.next_expiry = self.now.checked_add(EXPIRY_PERIOD).unwrap_or(self.now);
             self.table.expire(self.now, self.complete_since);
         }
-        self.deliver(sink);
+        if !self.table.events.is_empty() {
+            self.deliver(sink);
+        }
         interest
     }
 
@@ -160,7 +169,8 @@ impl PacketDecoder {
     }
 
     fn deliver(&mut self, sink: &mut impl PacketSink) {
-        for LocatedEvent { client, server, event } in std::mem::take(&mut self.table.events) {
+        let mut events = std::mem::take(&mut self.table.events);
+        for LocatedEvent { client, server, event } in events.drain(..) {
             if self.ignores_loopback() && is_local(client, server) {
                 continue;
             }
@@ -168,6 +178,8 @@ impl PacketDecoder {
                 sink(server.ip(), observation);
             }
         }
+        // Its memory is used again.
+        self.table.events = events;
     }
 
     fn observe(
@@ -217,6 +229,7 @@ impl PacketDecoder {
     ) -> Option<Observation> {
         let mut observation = self.port(server).classifier.observe(exchange, client)?;
         observation.time = self.time;
+        observation.duration.take_if(|_| self.counts.untimed > 0);
         match observation.sender {
             None if !self.unattributed.admit(self.now) => return None,
             Some(sender)

@@ -1,5 +1,6 @@
 //! Reads a saved capture, in bytes that arrive in any pieces, and says what it lacks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,6 +10,7 @@ use pcap_file::DataLink;
 use super::format::FileError;
 use super::link::LinkHeader;
 use super::records::{RecordError, RecordParser, SavedPacket};
+use super::skipped::Skipped;
 use super::targets::Targets;
 use super::{PacketCounts, PacketDecoder, Segment};
 use crate::decode::logs::Sink;
@@ -23,19 +25,9 @@ pub struct CaptureFile {
     /// Where in the file `partial` starts.
     offset: u64,
     packets: u64,
-    /// Packets that were cut before the end of their TCP header.
-    without_headers: u64,
-    unknown_link: Option<UnknownLink>,
+    skipped: BTreeMap<Skipped, u64>,
     decoder: PacketDecoder,
     targets: Targets,
-}
-
-/// The packets whose link type cannot be read.
-#[derive(Clone, Copy)]
-struct UnknownLink {
-    packets: u64,
-    /// That of the last one.
-    link: DataLink,
 }
 
 impl CaptureFile {
@@ -45,8 +37,7 @@ impl CaptureFile {
             partial: Vec::new(),
             offset: 0,
             packets: 0,
-            without_headers: 0,
-            unknown_link: None,
+            skipped: BTreeMap::new(),
             decoder: PacketDecoder::new(probers.clone(), origin),
             targets: Targets::new(probers),
         }
@@ -83,9 +74,9 @@ impl CaptureFile {
         let targets = &mut self.targets;
         self.decoder.finish(&mut |server, observation| targets.observe(server, observation, sink));
         self.targets.finish(sink);
-        match self.unknown_link {
-            Some(UnknownLink { packets, link }) if packets == self.packets => {
-                Err(FileError::LinkType(format!("{link:?}")))
+        match self.skipped.last_key_value() {
+            Some((&Skipped::Link(link), _)) if self.packets() == 0 => {
+                Err(FileError::LinkType(format!("{:?}", DataLink::from(link))))
             }
             _ => Ok(()),
         }
@@ -93,14 +84,15 @@ impl CaptureFile {
 
     /// What the file lacks, once all of it has been fed. Each is a sentence about "it".
     pub fn warnings(&self) -> Vec<String> {
-        let PacketCounts { unread, snapped, .. } = self.decoder.counts;
+        let PacketCounts { untimed, unread, snapped, .. } = self.decoder.counts;
         let mut warnings = Vec::new();
         if !self.partial.is_empty() && !is_closing_summary(&self.partial) {
             let packets = count_of(self.packets, "packet");
             warnings.push(format!("it is cut short after {packets}, which were read"));
         }
-        if snapped + self.without_headers > 0 {
-            let packets = count_of(snapped + self.without_headers, "packet");
+        let snapped = snapped + self.skipped.get(&Skipped::Snapped).unwrap_or(&0);
+        if snapped > 0 {
+            let packets = count_of(snapped, "packet");
             warnings.push(format!(
                 "its snapshot length cuts {packets} too short to read: capture again with `-s 0`"
             ));
@@ -108,17 +100,36 @@ impl CaptureFile {
             let checks = count_of(unread, "possible check");
             warnings.push(format!("packets are missing from it, so {checks} could not be read"));
         }
-        if let Some(UnknownLink { packets, link }) = self.unknown_link
-            && packets < self.packets
-        {
-            warnings.push(format!("skipped {} of link type {link:?}", count_of(packets, "packet")));
+        let is_told_elsewhere = |reason| reason == Skipped::Snapped || self.packets() == 0;
+        for (reason, count) in self.unread().filter(|&(reason, _)| !is_told_elsewhere(reason)) {
+            warnings.push(format!("skipped {} {reason}", count_of(count, "packet")));
+        }
+        if untimed > 0 {
+            let packets = count_of(untimed, "packet");
+            warnings.push(format!(
+                "it gives no time for {packets}, so slow and unanswered checks may not show"
+            ));
         }
         warnings
     }
 
+    /// Whether a check could be in it that was not seen.
+    pub fn has_unread_packets(&self) -> bool {
+        self.unread().next().is_some() || self.decoder.counts.untimed > 0
+    }
+
+    /// The skipped packets that could be part of a check. In a file with no TCP at all that is any
+    /// of them, since they may be of a tunnel that is not known.
+    fn unread(&self) -> impl Iterator<Item = (Skipped, u64)> {
+        let skipped = self.skipped.iter().map(|(&reason, &count)| (reason, count));
+        skipped
+            .filter(|&(reason, _)| reason != Skipped::NotTcp || self.decoder.counts.segments == 0)
+    }
+
     /// How many packets were of a link type that can be read.
     pub fn packets(&self) -> u64 {
-        self.packets - self.unknown_link.map_or(0, |unknown| unknown.packets)
+        let foreign = self.skipped.iter().filter(|(reason, _)| matches!(reason, Skipped::Link(_)));
+        self.packets - foreign.map(|(_, count)| count).sum::<u64>()
     }
 
     pub fn decoder(&self) -> &PacketDecoder {
@@ -126,25 +137,26 @@ impl CaptureFile {
     }
 
     fn read_packet(&mut self, packet: &SavedPacket, sink: &mut impl Sink) {
-        /// A link header, IPv6 and TCP with all its options fit in this.
-        const HEADERS_BYTES: usize = 120;
         self.packets += 1;
-        let Some(header) = LinkHeader::of(packet.link) else {
-            let earlier = self.unknown_link.map_or(0, |unknown| unknown.packets);
-            self.unknown_link = Some(UnknownLink { packets: earlier + 1, link: packet.link });
-            return;
+        let ip = LinkHeader::of(packet.link).and_then(|header| header.strip(packet.frame));
+        let reason = match ip.and_then(Segment::from_ip) {
+            Ok(segment) => {
+                let time = packet.since_epoch.and_then(|since| {
+                    let nanos = since.subsec_nanos().cast_signed();
+                    Timestamp::new(since.as_secs().try_into().ok()?, nanos).ok()
+                });
+                let targets = &mut self.targets;
+                self.decoder.feed(&segment, time, &mut |server, observation| {
+                    targets.observe(server, observation, sink)
+                });
+                return;
+            }
+            Err(Skipped::BadHeader) if packet.frame.len() < packet.original_length as usize => {
+                Skipped::Snapped
+            }
+            Err(reason) => reason,
         };
-        let Some(segment) = header.strip(&packet.frame).and_then(Segment::from_ip) else {
-            let is_cut = packet.frame.len() < HEADERS_BYTES.min(packet.original_length as usize);
-            self.without_headers += u64::from(is_cut);
-            return;
-        };
-        if let Ok(time) = Timestamp::UNIX_EPOCH.checked_add(packet.since_epoch) {
-            let targets = &mut self.targets;
-            self.decoder.feed(&segment, time, &mut |server, observation| {
-                targets.observe(server, observation, sink)
-            });
-        }
+        *self.skipped.entry(reason).or_default() += 1;
     }
 }
 

@@ -1,9 +1,13 @@
 //! Finds the TCP segment in a packet.
 
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 
 use etherparse::{IpNumber, LaxIpSlice, TcpSlice};
+use memchr::memmem::Finder;
 
+use super::skipped::Skipped;
+use super::tunnel;
 use crate::decode::tap::{is_client_hello, starts_like_http};
 
 #[derive(Debug, Clone, Copy)]
@@ -25,23 +29,34 @@ pub struct Segment<'a> {
 }
 
 impl<'a> Segment<'a> {
-    /// `None` for anything but TCP with a whole header. Checksums are not checked, because with
-    /// offloading they are filled in only after the point of capture.
-    pub fn from_ip(packet: &'a [u8]) -> Option<Self> {
-        let (ip, _) = LaxIpSlice::from_slice(packet).ok()?;
-        let carried = ip.payload();
-        if carried.ip_number != IpNumber::TCP || carried.fragmented {
-            return None;
+    /// The segment in a packet, or in the tunnels inside it. Checksums are not checked, because
+    /// with offloading they are filled in only after the point of capture.
+    #[inline]
+    pub fn from_ip(mut packet: &'a [u8]) -> Result<Self, Skipped> {
+        loop {
+            let (ip, _) = LaxIpSlice::from_slice(packet).map_err(|_| Skipped::BadHeader)?;
+            let carried = ip.payload();
+            match carried.ip_number {
+                IpNumber::TCP | IpNumber::UDP if carried.fragmented => {
+                    return Err(Skipped::Fragment);
+                }
+                IpNumber::TCP => return Self::of_tcp(&ip, packet.len()).ok_or(Skipped::BadHeader),
+                protocol => packet = tunnel::inner_packet(protocol, carried.payload)?,
+            }
         }
-        let tcp = TcpSlice::from_slice(carried.payload).ok()?;
+    }
+
+    #[inline]
+    fn of_tcp(ip: &LaxIpSlice<'a>, captured_length: usize) -> Option<Self> {
+        let tcp = TcpSlice::from_slice(ip.payload().payload).ok()?;
         // A packet that is still to be cut up by the network card may state a length of 0.
-        let stated_length = match &ip {
+        let stated_length = match ip {
             LaxIpSlice::Ipv4(ip) => usize::from(ip.header().total_len()),
             LaxIpSlice::Ipv6(ip) => {
                 ip.header().header_len() + usize::from(ip.header().payload_length())
             }
         };
-        let missing = stated_length.saturating_sub(packet.len());
+        let missing = stated_length.saturating_sub(captured_length);
         Some(Self {
             source: SocketAddr::new(ip.source_addr(), tcp.source_port()),
             destination: SocketAddr::new(ip.destination_addr(), tcp.destination_port()),
@@ -65,9 +80,13 @@ impl<'a> Segment<'a> {
     }
 
     /// Whether a tap could start reading here.
+    #[inline]
     pub fn starts_request(&self) -> bool {
-        let names_version =
-            || self.is_cut() || memchr::memmem::find(self.payload, b" HTTP/").is_some();
+        static VERSION: LazyLock<Finder> = LazyLock::new(|| Finder::new(" HTTP/"));
+        if self.payload.is_empty() {
+            return false;
+        }
+        let names_version = || self.is_cut() || VERSION.find(self.payload).is_some();
         is_client_hello(self.payload) || starts_like_http(self.payload).is_some() && names_version()
     }
 

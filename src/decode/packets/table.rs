@@ -5,10 +5,11 @@
 //! numbers. The first of those is read, since it names the real client, and the later one says which
 //! server answers.
 
-use std::collections::HashMap;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
 
 use super::Segment;
 use super::flow::{Flow, FlowContext, FlowEvent};
@@ -38,8 +39,9 @@ pub enum Interest {
     Unwanted,
 }
 
-/// The two ends of a connection, the lower first.
-type FlowKey = (SocketAddr, SocketAddr);
+/// The two addresses and the two ports of a connection, the lower end first. Every packet is looked
+/// up by this, and plain numbers are quicker to compare and to hash than socket addresses.
+type FlowKey = (u128, u128, u16, u16);
 /// The sequence and acknowledgement numbers of a SYN or a request, which NAT leaves as they are.
 type SequenceNumbers = (u32, Option<u32>);
 
@@ -86,8 +88,8 @@ impl FlowTable {
     pub fn new(probers: Arc<Probers>) -> Self {
         Self {
             probers,
-            entries: HashMap::new(),
-            openings: HashMap::new(),
+            entries: HashMap::default(),
+            openings: HashMap::default(),
             tap_bytes: 0,
             flow_events: Vec::new(),
             events: Vec::new(),
@@ -99,13 +101,14 @@ impl FlowTable {
         let key = key_of(segment);
         let is_opening = segment.opens_connection() || segment.starts_request();
         let is_copy = self.match_across_nat(segment, key, is_opening);
-        if !is_opening && segment.length == 0 && !self.entries.contains_key(&key) {
-            return Interest::Wanted;
-        }
         if self.entries.len() >= MAX_CONNECTIONS || self.tap_bytes > MAX_TAP_BYTES {
             self.evict();
         }
-        let entry = self.entries.entry(key).or_insert_with(|| TableEntry::new(None, now));
+        let entry = match self.entries.get_mut(&key) {
+            Some(entry) => entry,
+            None if !is_opening && segment.length == 0 => return Interest::Wanted,
+            None => self.entries.entry(key).or_insert(TableEntry::new(None, now)),
+        };
         if segment.opens_connection() && entry.syn != Some(segment.seq) {
             *entry = TableEntry::new(Some(segment.seq), now);
         }
@@ -291,11 +294,20 @@ pub fn is_local(client: SocketAddr, server: SocketAddr) -> bool {
 }
 
 fn key_of(segment: &Segment) -> FlowKey {
-    (segment.source.min(segment.destination), segment.source.max(segment.destination))
+    let numbers = |end: SocketAddr| match end.ip() {
+        IpAddr::V4(address) => (address.to_ipv6_mapped().to_bits(), end.port()),
+        IpAddr::V6(address) => (address.to_bits(), end.port()),
+    };
+    let (source, destination) = (numbers(segment.source), numbers(segment.destination));
+    let (lower, higher) = (source.min(destination), source.max(destination));
+    (lower.0, higher.0, lower.1, higher.1)
 }
 
 /// Moves a flow's events to `events`, with the flow's addresses.
 fn locate(flow: &Flow, flow_events: &mut Vec<FlowEvent>, events: &mut Vec<LocatedEvent>) {
+    if flow_events.is_empty() {
+        return;
+    }
     let Flow { client, server, .. } = *flow;
     events.extend(flow_events.drain(..).map(|event| LocatedEvent { client, server, event }));
 }

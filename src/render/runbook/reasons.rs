@@ -87,8 +87,8 @@ pub fn page(reason: UnknownReason) -> RunbookEntry {
              `--proxy-tls-cert`.",
         ),
         UnknownReason::PacketsLost => (
-            "The capture could not keep up, so a check that seems missing may have come.",
-            "Capture again, or give the capture more CPU.",
+            "Some packets were lost or could not be read, so a check that seems missing may have come.",
+            "Capture again in the pod, with whole packets and more CPU.",
         ),
         UnknownReason::OlderConnection => (
             "A connection can be read only from its start, and some checkers keep theirs open.",

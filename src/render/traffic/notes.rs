@@ -169,7 +169,9 @@ fn next_step(reason: UnknownReason, pod: &Assessment) -> Option<String> {
             "A capture cannot read TLS. The app's own log can, and so can the proxy if it has the \
              app's certificate. {look_directly}"
         ),
-        UnknownReason::PacketsLost => "Capture again, or give the capture more CPU.".into(),
+        UnknownReason::PacketsLost => {
+            "Capture again in the pod, with whole packets and more CPU.".into()
+        }
         UnknownReason::OlderConnection => {
             format!("A connection can be read only from its start. {look_directly}")
         }

@@ -48,7 +48,9 @@ pub fn why_unknown(reason: UnknownReason) -> &'static str {
             "the log seems to hold several pods, and one of them fails the check"
         }
         UnknownReason::TlsUnread => "checks may be arriving inside TLS",
-        UnknownReason::PacketsLost => "packets were lost, and checks may have been among them",
+        UnknownReason::PacketsLost => {
+            "packets were lost or skipped, and checks may have been among them"
+        }
         UnknownReason::OlderConnection => {
             "checks may be arriving on a connection that is older than the capture"
         }

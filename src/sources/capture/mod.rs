@@ -103,9 +103,9 @@ impl Capture {
             if packet.dropped_before > 0 {
                 decoder.packets_dropped(packet.dropped_before.into(), packet.time, &mut sink);
             }
-            if let Some(mut segment) = Segment::from_ip(packet.bytes) {
+            if let Ok(mut segment) = Segment::from_ip(packet.bytes) {
                 segment.leaves_host = packet.is_outgoing && *scope == CaptureScope::Pod;
-                muted.note(&segment, decoder.feed(&segment, packet.time, &mut sink));
+                muted.note(&segment, decoder.feed(&segment, Some(packet.time), &mut sink));
             }
         })?;
         if let Some(program) = muted.new_program(decoder.ignores_loopback(), Instant::now())

@@ -111,13 +111,15 @@ impl<'a> OpenInput<'a> {
             )),
             Decoder::Capture(file) => {
                 summary.has_content |= file.packets() > 0;
-                let last_time = file.decoder().time();
-                summary.profile +=
-                    LogProfile { is_capture: true, last_time, ..LogProfile::default() };
+                let warnings = file.warnings();
+                summary.profile += LogProfile {
+                    is_capture: true,
+                    has_unread_packets: file.has_unread_packets(),
+                    last_time: file.decoder().time(),
+                    ..LogProfile::default()
+                };
                 let name = self.input.name().display();
-                summary
-                    .warnings
-                    .extend(file.warnings().iter().map(|warning| format!("{name}: {warning}")));
+                summary.warnings.extend(warnings.iter().map(|it| format!("{name}: {it}")));
             }
         }
     }

@@ -32,7 +32,9 @@ fn pcap_pcapng_gzip_and_a_pipe_give_the_same_report() {
 
 #[test]
 fn parse_lists_each_check_once_and_nothing_of_a_user() {
-    let rows = probelens(&["parse", "--all", &fixture("capture/auth-wall.pcap")]).success();
+    let parsed = probelens(&["parse", "--all", &fixture("capture/auth-wall.pcap")]);
+    assert!(parsed.stderr.contains("gives only its checks"), "{parsed:?}");
+    let rows = parsed.stdout;
     assert_eq!(rows.matches(r#""prober":"google-hc""#).count(), 6, "{rows}");
     assert_eq!(rows.matches(r#""prober":"kube-probe""#).count(), 6, "{rows}");
     assert!(!rows.contains("shop") && !rows.contains("secret"), "{rows}");
@@ -51,6 +53,17 @@ fn a_snapped_file_says_how_to_capture_and_is_no_verdict() {
     let snapped = probelens(&["analyze", "--expect-lb", &fixture("capture/snapped.pcap")]);
     assert_eq!(snapped.code, 3, "{snapped:?}");
     assert!(snapped.stderr.contains("capture again with `-s 0`"), "{}", snapped.stderr);
+}
+
+#[test]
+fn skipped_packets_are_never_taken_for_a_silent_checker() {
+    let header = b"\xa1\xb2\xc3\xd4\0\x02\0\x04\0\0\0\0\0\0\0\0\0\0\xff\xff\0\0\0\x65";
+    let record = b"\x6b\0\0\0\0\0\0\0\0\0\0\x18\0\0\0\x18";
+    let gre = b"\x45\0\0\x18\0\0\0\0\x40\x2f\0\0\xc0\0\x02\x01\xc0\0\x02\x02\0\0\x08\0";
+    let got = probelens_with_input(&["analyze"], [&header[..], record, gre].concat());
+    assert!(got.stderr.contains("skipped 1 packet inside GRE"), "{got:?}");
+    assert!(got.code == 3 && got.stdout.contains("lost or skipped"), "{got:?}");
+    assert!(!got.stdout.contains("No checker"), "{got:?}");
 }
 
 #[test]

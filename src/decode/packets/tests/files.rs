@@ -1,9 +1,10 @@
 //! The forms that a capture is saved in, whole and damaged.
 
+use etherparse::IpNumber;
 use pcap_file::DataLink;
 use proptest::prelude::*;
 
-use super::wire::{pcap, pcapng};
+use super::wire::{in_ip, in_udp, pcap, pcapng, pcapng_of_blocks};
 use super::*;
 use crate::decode::packets::format::FileError;
 use crate::decode::packets::{CaptureFile, start_of_capture};
@@ -56,6 +57,82 @@ fn every_link_header_is_stepped_over() {
     }
     let ipv6 = passing_check(Connection::new("[2001:db8::1]:5", "[2001:db8::7]:80", 1));
     assert_eq!(read(&pcapng(&ipv6.packets)), clean(&["2001:db8::7 /ready: 200 OK"]));
+}
+
+#[test]
+fn checks_inside_a_tunnel_count_once_beside_their_plain_copies() {
+    let ethernet = [&[0; 12][..], &[8, 0]].concat();
+    let vxlan = [&[8, 0, 0, 0, 0, 0, 1, 0], &ethernet[..]].concat();
+    let geneve_with_option = [&[1, 0, 0x65, 0x58, 0, 0, 1, 0, 1, 2, 3, 0], &ethernet[..]].concat();
+    let plain = two_checks();
+    for tunnelled in [
+        in_udp(&plain, 4789, &vxlan),
+        in_udp(&plain, 8472, &vxlan),
+        in_udp(&plain, 6081, &geneve_with_option),
+        in_udp(&plain, 6081, &[0, 0, 8, 0, 0, 0, 1, 0]),
+        in_ip(&plain, IpNumber::IPV4),
+    ] {
+        assert_eq!(read(&raw(&tunnelled)), clean(&[PASSED; 2]));
+        let both = tunnelled.into_iter().zip(plain.clone()).flat_map(<[Packet; 2]>::from);
+        assert_eq!(read(&raw(&Vec::from_iter(both))), clean(&[PASSED; 2]));
+    }
+}
+
+#[test]
+fn skipped_packets_are_counted_unless_they_cannot_be_checks() {
+    let plain = two_checks();
+    let mut fragments = plain.clone();
+    fragments.iter_mut().for_each(|packet| packet.ip[6] = 0x20);
+    for (packets, reason) in [
+        (in_ip(&plain, IpNumber::GRE), "inside GRE: capture in the pod instead"),
+        (in_udp(&plain, 51871, &[4, 0, 0, 0]), "inside WireGuard: capture in the pod instead"),
+        (in_udp(&plain, 53, &[]), "of other protocols than TCP"),
+        (fragments, "in IP fragments"),
+    ] {
+        assert_eq!(read(&raw(&packets)).warnings, [format!("skipped 16 packets {reason}")]);
+    }
+    assert_eq!(read(&raw(&[in_udp(&plain, 53, &[]), plain].concat())), clean(&[PASSED; 2]));
+}
+
+#[test]
+fn simple_packet_blocks_are_read_and_said_to_have_no_time() {
+    let block =
+        |packet: Packet| (3, [&(packet.ip.len() as u32).to_be_bytes()[..], &packet.ip].concat());
+    let read = read(&pcapng_of_blocks(&[], two_checks().into_iter().map(block)));
+    assert_eq!(read.seen, [PASSED; 2]);
+    assert!(read.warnings[0].starts_with("it gives no time for 16 packets"), "{read:?}");
+}
+
+#[test]
+fn odd_options_harm_no_packet_and_those_of_time_are_applied() {
+    let comment_in_latin1 = [0, 1, 0, 1, 0xe9, 0, 0, 0];
+    let short_speed = [0, 8, 0, 2, 1, 1, 0, 0];
+    let milliseconds = [0, 9, 0, 1, 3, 0, 0, 0];
+    let a_minute_later = [0, 14, 0, 8, 0, 0, 0, 0, 0, 0, 0, 60];
+    let options = [&comment_in_latin1[..], &short_speed, &milliseconds, &a_minute_later].concat();
+    // The enhanced block, and the obsolete one.
+    for kind in [6, 2] {
+        let block = |packet: Packet| {
+            let ticks = (packet.time.as_millis() as u64).to_be_bytes();
+            let length = (packet.ip.len() as u32).to_be_bytes();
+            (kind, [&[0; 4][..], &ticks, &length, &length, &packet.ip].concat())
+        };
+        let bytes = pcapng_of_blocks(&options, two_checks().into_iter().map(block));
+        assert_eq!(read(&bytes), clean(&[PASSED; 2]));
+
+        let mut file = CaptureFile::new(probers(), Instant::now());
+        file.feed(&bytes, &mut |_: Option<&PodName>, _| {}).unwrap();
+        assert_eq!(file.decoder().time().unwrap().as_second(), 1_800_000_065);
+    }
+}
+
+#[test]
+fn a_link_type_may_say_that_frames_have_a_checksum() {
+    let with_checksum = DataLink::from(0x2400_0001);
+    let ethernet = [&[0; 12][..], &[8, 0]].concat();
+    let mut packets = two_checks();
+    packets.iter_mut().for_each(|packet| packet.ip.extend([0xaa; 4]));
+    assert_eq!(read(&pcap(&packets, with_checksum, &ethernet, usize::MAX)), clean(&[PASSED; 2]));
 }
 
 #[test]

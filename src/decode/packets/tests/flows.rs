@@ -94,9 +94,11 @@ fn an_answer_counts_once_its_status_is_known() {
     let mut decoder = PacketDecoder::new(probers(), Instant::now());
     let mut durations = Vec::new();
     for packet in &cut.wait(15_000).send(CLIENT, CHECK).packets {
-        decoder.feed(&Segment::from_ip(&packet.ip).unwrap(), time_of(packet), &mut |_, it| {
-            durations.push(it.duration)
-        });
+        decoder.feed(
+            &Segment::from_ip(&packet.ip).unwrap(),
+            Some(time_of(packet)),
+            &mut |_, it| durations.push(it.duration),
+        );
     }
     assert_eq!(durations, [Some(std::time::Duration::from_micros(100))]);
 }
@@ -145,7 +147,7 @@ fn a_check_through_nat_counts_once_for_the_pod_and_keeps_its_source() {
             for copy in copies {
                 decoder.feed(
                     &Segment::from_ip(&copy.ip).unwrap(),
-                    time_of(copy),
+                    Some(time_of(copy)),
                     &mut |server, it| {
                         seen.push((describe(server, &it), it.source.unwrap().to_string()));
                     },
@@ -171,7 +173,11 @@ fn only_a_busy_connection_with_no_check_is_unwanted() {
             (0..20).fold(connection().open(), |it, _| it.send(CLIENT, request).send(APP, OK));
         let mut decoder = PacketDecoder::new(probers(), Instant::now());
         let interests = busy.packets.iter().map(|packet| {
-            decoder.feed(&Segment::from_ip(&packet.ip).unwrap(), time_of(packet), &mut |_, _| {})
+            decoder.feed(
+                &Segment::from_ip(&packet.ip).unwrap(),
+                Some(time_of(packet)),
+                &mut |_, _| {},
+            )
         });
         let interests: Vec<_> = interests.collect();
         assert_eq!((interests[10], interests[42]), (Interest::Wanted, want));
@@ -194,9 +200,11 @@ fn a_flood_stays_within_bounds_and_evicts_no_check() {
             _ => flooder(&format!("192.0.2.7:{number}")).flags(CLIENT, "S").flags(APP, "R."),
         };
         for packet in &flood.packets {
-            decoder.feed(&Segment::from_ip(&packet.ip).unwrap(), time_of(packet), &mut |_, _| {
-                refusals += 1
-            });
+            decoder.feed(
+                &Segment::from_ip(&packet.ip).unwrap(),
+                Some(time_of(packet)),
+                &mut |_, _| refusals += 1,
+            );
         }
         assert!(number % 100 != 0 || decoder.is_within_bounds());
     }

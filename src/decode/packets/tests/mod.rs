@@ -46,7 +46,7 @@ fn feed(decoder: &mut PacketDecoder, packets: &[Packet]) -> Vec<String> {
     let mut seen = Vec::new();
     let mut sink = |server, observation| seen.push(describe(server, &observation));
     for packet in packets {
-        decoder.feed(&Segment::from_ip(&packet.ip).unwrap(), time_of(packet), &mut sink);
+        decoder.feed(&Segment::from_ip(&packet.ip).unwrap(), Some(time_of(packet)), &mut sink);
     }
     decoder.finish(&mut sink);
     seen

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use etherparse::PacketBuilder;
+use etherparse::{IpNumber, PacketBuilder};
 use pcap_file::DataLink;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
 use pcap_file::pcapng::PcapNgWriter;
@@ -105,6 +105,40 @@ impl Connection {
         self.packets.push(Packet { time: self.time, ip });
         self
     }
+}
+
+/// The same packets, each after `header` in a UDP datagram between two nodes.
+pub fn in_udp(packets: &[Packet], port: u16, header: &[u8]) -> Vec<Packet> {
+    let wrap = |packet: &Packet| {
+        let mut ip = Vec::new();
+        let udp = PacketBuilder::ipv4([192, 0, 2, 1], [192, 0, 2, 2], 64).udp(50_000, port);
+        udp.write(&mut ip, &[header, &packet.ip].concat()).unwrap();
+        Packet { time: packet.time, ip }
+    };
+    packets.iter().map(wrap).collect()
+}
+
+/// The same packets, each directly inside another.
+pub fn in_ip(packets: &[Packet], protocol: IpNumber) -> Vec<Packet> {
+    let wrap = |packet: &Packet| {
+        let mut ip = Vec::new();
+        let outer = PacketBuilder::ipv4([192, 0, 2, 1], [192, 0, 2, 2], 64);
+        outer.write(&mut ip, protocol, &packet.ip).unwrap();
+        Packet { time: packet.time, ip }
+    };
+    packets.iter().map(wrap).collect()
+}
+
+/// A big-endian pcapng file of raw IP, from the options of its interface and each packet's block.
+pub fn pcapng_of_blocks(options: &[u8], packets: impl Iterator<Item = (u32, Vec<u8>)>) -> Vec<u8> {
+    let section = (0x0a0d_0d0a, [&[0x1a, 0x2b, 0x3c, 0x4d, 0, 1, 0, 0][..], &[0xff; 8]].concat());
+    let interface = (1, [&[0, 101, 0, 0, 0, 0, 0, 0], options].concat());
+    let block = |(kind, mut body): (u32, Vec<u8>)| {
+        body.resize(body.len().next_multiple_of(4), 0);
+        let length = (body.len() as u32 + 12).to_be_bytes();
+        [&kind.to_be_bytes()[..], &length, &body, &length].concat()
+    };
+    [section, interface].into_iter().chain(packets).flat_map(block).collect()
 }
 
 /// `link_header` goes before each packet.
