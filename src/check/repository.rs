@@ -42,6 +42,16 @@ struct Part {
     has_workload: bool,
 }
 
+/// The parts, by what they can lend.
+struct Lenders<'a> {
+    all: &'a [Part],
+    by_service: HashMap<&'a Name, Vec<&'a Part>>,
+    /// Policies and settings with no app, by the folder above them. They are taken to hold for
+    /// every part under that folder.
+    shared: HashMap<&'a Path, Vec<&'a Part>>,
+    of_cluster: Vec<&'a Object>,
+}
+
 type File = (PathBuf, Vec<Object>);
 
 impl Skipped {
@@ -65,7 +75,8 @@ pub fn separate(root: &Path, files: Vec<File>) -> Vec<ManifestSet> {
         return sets;
     }
     let parts: Vec<_> = sets.into_iter().map(Part::new).collect();
-    parts.iter().filter(|part| part.has_frontend).map(|part| part.with_borrowed(&parts)).collect()
+    let lenders = Lenders::new(&parts);
+    parts.iter().filter(|part| part.has_frontend).map(|part| part.with_borrowed(&lenders)).collect()
 }
 
 fn split(folder: &Path, files: Vec<File>) -> Vec<ManifestSet> {
@@ -110,6 +121,33 @@ impl ManifestSet {
     }
 }
 
+impl<'a> Lenders<'a> {
+    fn new(all: &'a [Part]) -> Self {
+        let mut by_service: HashMap<_, Vec<_>> = HashMap::default();
+        let mut shared: HashMap<_, Vec<_>> = HashMap::default();
+        for part in all {
+            for name in part.store.services().keys() {
+                by_service.entry(name).or_default().push(part);
+            }
+            if !part.has_frontend && !part.has_workload {
+                let above = part.set.folder.parent().unwrap_or(&part.set.folder);
+                shared.entry(above).or_default().push(part);
+            }
+        }
+        let objects = all.iter().flat_map(|part| &part.set.objects);
+        let of_cluster = objects.filter(|object| object.kind.starts_with("IngressClass")).collect();
+        Self { all, by_service, shared, of_cluster }
+    }
+
+    /// In order of folder.
+    fn shared_with(&self, part: &Part) -> Vec<&'a Part> {
+        let above = part.set.folder.ancestors().filter_map(|folder| self.shared.get(folder));
+        let mut shared = Vec::from_iter(above.flatten().copied());
+        shared.sort_by_key(|part| &part.set.folder);
+        shared
+    }
+}
+
 impl Part {
     fn new(set: ManifestSet) -> Self {
         let mut store = Store::default();
@@ -124,27 +162,23 @@ impl Part {
     }
 
     /// Its own objects, after those of other parts that it needs or that hold for everything near.
-    fn with_borrowed(&self, parts: &[Self]) -> ManifestSet {
+    fn with_borrowed(&self, others: &Lenders<'_>) -> ManifestSet {
         let mut lenders: Vec<&Self> = Vec::new();
         let references = self.store.frontends().flat_map(|frontend| &frontend.backends);
         for name in references.map(|reference| &reference.service) {
-            let Some(home) = self.nearest(parts, |part| part.store.services().contains_key(name))
-            else {
-                continue;
-            };
+            let homes = others.by_service.get(name).into_iter().flatten().copied();
+            let has_service = |part: &Self| part.store.services().contains_key(name);
+            let Some(home) = self.nearest(homes, has_service) else { continue };
             lenders.push(home);
             let Some(service) = home.store.services().get(name) else { continue };
             if !home.has_pods_of(service) {
-                lenders.extend(self.nearest(parts, |part| part.has_pods_of(service)));
+                lenders.extend(self.nearest(others.all.iter(), |part| part.has_pods_of(service)));
             }
         }
-        lenders.extend(parts.iter().filter(|part| part.is_shared_with(self)));
+        lenders.extend(others.shared_with(self));
 
         let mut taken: HashSet<_> = self.set.objects.iter().map(key_of).collect();
-        let of_cluster = parts
-            .iter()
-            .flat_map(|part| &part.set.objects)
-            .filter(|object| object.kind.starts_with("IngressClass"));
+        let of_cluster = others.of_cluster.iter().copied();
         let lent = lenders.iter().flat_map(|lender| &lender.set.objects).chain(of_cluster);
         // A lender's own Ingresses are judged with its own set.
         let lent =
@@ -156,13 +190,17 @@ impl Part {
     }
 
     /// This part if it fits, or else the one other that is nearer than all the rest.
-    fn nearest<'a>(&'a self, parts: &'a [Self], fits: impl Fn(&Self) -> bool) -> Option<&'a Self> {
+    fn nearest<'a>(
+        &'a self,
+        parts: impl Iterator<Item = &'a Self>,
+        fits: impl Fn(&Self) -> bool,
+    ) -> Option<&'a Self> {
         if fits(self) {
             return Some(self);
         }
         // Another app's Service is this Ingress's only if this folder holds no app of its own.
         let holds_app = self.has_workload || !self.store.services().is_empty();
-        let fitting = parts.iter().filter(|part| !(holds_app && part.has_frontend) && fits(part));
+        let fitting = parts.filter(|part| !(holds_app && part.has_frontend) && fits(part));
         let nearness = |part: &Self| {
             let pairs = self.set.folder.iter().zip(&part.set.folder);
             pairs.take_while(|(one, other)| one == other).count()
@@ -179,14 +217,6 @@ impl Part {
     fn has_pods_of(&self, service: &Service) -> bool {
         let mut pods = self.store.pods_in(&service.object.name.namespace);
         service.selector.is_empty() || pods.any(|pod| pod.has_labels(&service.selector))
-    }
-
-    /// Policies and settings that lie above a part or beside it, with no app, are taken to hold for
-    /// it.
-    fn is_shared_with(&self, other: &Self) -> bool {
-        let is_near =
-            self.set.folder.parent().is_none_or(|parent| other.set.folder.starts_with(parent));
-        is_near && !self.has_frontend && !self.has_workload
     }
 }
 

@@ -29,7 +29,7 @@ pub static RULE: Rule = Rule {
 fn is_blocked(facts: &Facts<'_, '_>) -> Option<Finding> {
     let PolicyBlock { flow, policies } = facts.network.policy.as_ref()?;
     let (model, policy, port) = (facts.model?, &policies.first()?.object, flow.port);
-    let subject = match policies.len() {
+    let subject = match policies.count() {
         1 => format!("{policy} does not admit"),
         _ => format!("neither {policy} nor any other policy of the pods admits"),
     };

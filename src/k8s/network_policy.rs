@@ -107,6 +107,12 @@ impl NetworkPolicy {
         })
     }
 
+    /// Whether it admits anything but pods, to any port.
+    pub fn admits_addresses(&self) -> bool {
+        let mut peers = self.ingress.iter().flat_map(|rule| &rule.peers);
+        peers.any(|peer| !matches!(peer, Peer::Pods { .. }))
+    }
+
     /// The addresses that may reach a TCP port of a pod.
     pub fn admitted<'a>(&'a self, pod: &'a PodSpec, port: u16) -> impl Iterator<Item = &'a Block> {
         let has_name =

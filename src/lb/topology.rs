@@ -11,8 +11,8 @@ use foldhash::{HashMap, HashSet};
 use super::{Controller, Modelled, Spot};
 use crate::k8s::resource::PODS;
 use crate::k8s::{
-    BackendRef, Event, Frontend, Gap, Name, NetworkPolicy, Pod, PodIndex, Service, ServicePort,
-    Store,
+    BackendRef, Event, Frontend, Gap, Name, Pod, PodIndex, PodPolicies, PolicyIndex, Service,
+    ServicePort, Store,
 };
 use crate::yaml::Port;
 
@@ -67,7 +67,7 @@ pub struct Target<'a> {
     /// Oldest first. Pods where they are known, and otherwise templates.
     pub pods: Vec<&'a Pod>,
     /// For each pod, the NetworkPolicies that limit what reaches it.
-    network_policies: Vec<Vec<&'a NetworkPolicy>>,
+    network_policies: Vec<PodPolicies<'a>>,
 }
 
 impl<'a> Topology<'a> {
@@ -305,10 +305,10 @@ impl<'a> Target<'a> {
     }
 
     /// The pods that NetworkPolicies apply to, each with its policies.
-    pub fn guarded_pods(&self) -> impl Iterator<Item = (&'a Pod, &[&'a NetworkPolicy])> {
-        let all = self.pods.iter().copied().zip(self.network_policies.iter().map(Vec::as_slice));
+    pub fn guarded_pods(&self) -> impl Iterator<Item = (&'a Pod, &PodPolicies<'a>)> {
+        let all = self.pods.iter().copied().zip(&self.network_policies);
         all.filter(|(pod, policies)| {
-            !(policies.is_empty() || pod.is_gone() || pod.spec.uses_host_network)
+            !(policies.count() == 0 || pod.is_gone() || pod.spec.uses_host_network)
         })
     }
 
@@ -335,23 +335,14 @@ impl<'a> Target<'a> {
 struct Joiner<'a> {
     store: &'a Store,
     pods: PodIndex<'a>,
-    /// By the kind and name of the pod or workload that they select.
-    network_policies: HashMap<(&'a str, &'a Name), Vec<&'a NetworkPolicy>>,
+    network_policies: PolicyIndex<'a>,
 }
 
 impl<'a> Joiner<'a> {
     fn new(store: &'a Store, namespaces: &BTreeSet<&'a str>) -> Self {
         let pods = PodIndex::new(namespaces.iter().flat_map(|namespace| store.pods_in(namespace)));
-        let mut network_policies: HashMap<_, Vec<_>> = HashMap::default();
         let policies = namespaces.iter().flat_map(|one| store.network_policies().in_namespace(one));
-        for policy in policies.filter(|policy| policy.limits_ingress) {
-            let namespace = &policy.object.name.namespace;
-            let selected = pods.select(namespace, &policy.pod_selector.match_labels).into_iter();
-            for pod in selected.filter(|pod| policy.pod_selector.matches(&pod.spec.labels)) {
-                network_policies.entry(pod.object.key()).or_default().push(policy);
-            }
-        }
-        Self { store, pods, network_policies }
+        Self { store, network_policies: PolicyIndex::new(policies, &pods), pods }
     }
 
     /// A Service can have one number for UDP and for TCP, so the port is found as it was written.
@@ -359,10 +350,7 @@ impl<'a> Joiner<'a> {
         let service = self.store.services().get(&reference.service)?;
         let port = controller.port_meant(service, &reference.port)?;
         let pods = self.select(service);
-        let policies_of = |pod: &&'a Pod| {
-            self.network_policies.get(&pod.object.key()).cloned().unwrap_or_default()
-        };
-        let network_policies = pods.iter().map(policies_of).collect();
+        let network_policies = pods.iter().map(|pod| self.network_policies.of(pod)).collect();
         Some(Target { store: self.store, service, port, pods, network_policies })
     }
 

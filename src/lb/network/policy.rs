@@ -1,7 +1,7 @@
 //! Kubernetes's own NetworkPolicy.
 
 use super::{Flow, Match, cilium};
-use crate::k8s::{NetworkPolicy, Pod};
+use crate::k8s::{Pod, PodPolicies};
 use crate::lb::Target;
 
 /// A flow that none of a pod's NetworkPolicies admits.
@@ -9,7 +9,7 @@ use crate::lb::Target;
 pub struct PolicyBlock<'a> {
     pub flow: Flow,
     /// Those that apply to the pod. It is never empty.
-    pub policies: Vec<&'a NetworkPolicy>,
+    pub policies: PodPolicies<'a>,
 }
 
 pub(super) fn block<'a>(target: &Target<'a>, flow: &Flow) -> Option<PolicyBlock<'a>> {
@@ -17,10 +17,9 @@ pub(super) fn block<'a>(target: &Target<'a>, flow: &Flow) -> Option<PolicyBlock<
         // Where Cilium enforces both kinds, what either admits gets in.
         !admits(pod, policies, flow) && cilium::allowance(target, pod, flow) == Match::No
     })?;
-    Some(PolicyBlock { flow: flow.clone(), policies: policies.to_vec() })
+    Some(PolicyBlock { flow: flow.clone(), policies: policies.clone() })
 }
 
-pub(super) fn admits(pod: &Pod, policies: &[&NetworkPolicy], flow: &Flow) -> bool {
-    let blocks = policies.iter().flat_map(|policy| policy.admitted(&pod.spec, flow.port));
-    flow.senders.are_in(blocks) != Match::No
+pub(super) fn admits<'a>(pod: &'a Pod, policies: &PodPolicies<'a>, flow: &Flow) -> bool {
+    flow.senders.are_in(policies.admitted(pod, flow.port)) != Match::No
 }

@@ -5,13 +5,15 @@ use foldhash::{HashMap, HashSet};
 use super::class::Class;
 use crate::k8s::{Frontend, Name};
 use crate::lb::{Backend, Use};
-use crate::yaml::Node;
+use crate::yaml::{Change, Node};
 
 /// One entry of a rule's `paths`.
 #[derive(Clone, Copy)]
 pub struct Path<'a> {
     /// Its place among all the paths of the Ingress.
     pub index: usize,
+    /// The place of its rule, and its own place in that.
+    places: (usize, usize),
     /// Empty for any host.
     pub host: &'a str,
     pub node: &'a Node,
@@ -49,11 +51,21 @@ impl<'a> Routing<'a> {
 }
 
 pub fn all_in(ingress: &Frontend) -> impl Iterator<Item = Path<'_>> {
-    let paths = ingress.object.tree["spec"]["rules"].items().iter().flat_map(|rule| {
+    let rules = ingress.object.tree["spec"]["rules"].items().iter().enumerate();
+    let paths = rules.flat_map(|(rule_place, rule)| {
         let host = rule["host"].as_str().unwrap_or_default();
-        rule["http"]["paths"].items().iter().map(move |node| (host, node))
+        let paths = rule["http"]["paths"].items().iter().enumerate();
+        paths.map(move |(place, node)| ((rule_place, place), host, node))
     });
-    paths.enumerate().map(|(index, (host, node))| Path { index, host, node })
+    paths.enumerate().map(|(index, (places, host, node))| Path { index, places, host, node })
+}
+
+impl Path<'_> {
+    /// Sets one of its fields.
+    pub fn set(&self, key: &str, value: &str) -> Change {
+        let (rule, place) = (self.places.0.to_string(), self.places.1.to_string());
+        Change::set(&["spec", "rules", &rule, "http", "paths", &place, key], value)
+    }
 }
 
 /// The last in the Ingress comes first.

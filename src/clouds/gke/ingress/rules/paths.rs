@@ -6,7 +6,7 @@ use crate::clouds::gke::ingress::paths::{self, Path, Shadowed};
 use crate::k8s::{Frontend, Object};
 use crate::lb::Finding;
 use crate::lb::fixes::Fix;
-use crate::yaml::{Change, Node};
+use crate::yaml::Node;
 
 pub fn findings(ingress: &Frontend) -> Vec<Finding> {
     let object = &ingress.object;
@@ -24,10 +24,6 @@ pub fn findings(ingress: &Frontend) -> Vec<Finding> {
 
 fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
     let prefix = path.before_wildcard();
-    let old = path.node.to_json();
-    let mut new = old.clone();
-    new["path"] = prefix.into();
-    new["pathType"] = "Prefix".into();
     let message = format!(
         "in {ingress}, the path {} has a wildcard, which pathType {} does not allow",
         path.text(),
@@ -35,7 +31,8 @@ fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
     );
     invalid(ingress, path.node["path"].line, "wildcard-path", message).stops(&INFO).fix(
         Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
-            .edit(ingress, Change::substitute(&["spec", "rules"], old, new)),
+            .edit(ingress, path.set("path", prefix))
+            .edit(ingress, path.set("pathType", "Prefix")),
     )
 }
 
