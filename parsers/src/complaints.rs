@@ -81,7 +81,8 @@ pub const COMPLAINT_MARKS: &[&str] = &[
     "BADREQ",
     "lid HTTP request",
     "Blocked host",
-    r#"-" 400 "#,
+    // JSON and CSV write something before the quote.
+    r#"" 400 "#,
 ];
 
 /// `request` is what little the line says of a request.

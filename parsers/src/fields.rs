@@ -1,6 +1,8 @@
 //! Makes a request of labelled values, whichever syntax they came in.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
+use std::time::Duration;
 
 use crate::guesses::Guesses;
 use crate::json::{self, Raw};
@@ -45,7 +47,7 @@ impl<'p, 'a> Fields<'p, 'a> {
     pub fn offer_as(
         &mut self,
         meaning: Option<keys::Meaning>,
-        parents: &[&str],
+        parents: &[impl AsRef<str>],
         key: &'a str,
         raw: Raw<'a>,
     ) {
@@ -101,14 +103,8 @@ impl<'p, 'a> Fields<'p, 'a> {
             }
             Role::Source => {
                 let first = text.split(',').next()?;
-                let address = value::address(first.strip_prefix("socket://").unwrap_or(first))?;
-                // `host` more often names the pod than the client. Pods have private addresses, so
-                // only a public one is taken for the client's.
-                let is_host = key.rsplit('.').next()?.eq_ignore_ascii_case("host");
-                if is_host && value::is_private(address) {
-                    return None;
-                }
-                request.source = Some(address);
+                request.source =
+                    Some(source(key, first.strip_prefix("socket://").unwrap_or(first))?);
                 request.is_relayed |= first.len() < text.len();
             }
             Role::Time => request.time = Some(time::of_field(&raw.unescaped())?),
@@ -120,6 +116,16 @@ impl<'p, 'a> Fields<'p, 'a> {
             Role::Duration => {}
         }
         Some(())
+    }
+
+    /// The duration and the id, if the values so far say nothing else that bears on a request whose
+    /// method, path, status, source and time are known.
+    #[inline]
+    pub fn plain_additions(&self) -> Option<(Option<Duration>, Option<Fingerprint>)> {
+        let may_say_more =
+            self.guesses.agent.is_some() || self.message.is_some() || self.forwarded_for.is_some();
+        (self.request.is_plain() && !may_say_more)
+            .then_some((self.request.duration, self.request.id))
     }
 
     /// `unlabelled` is what the rest of the line said. Labels outrank it.
@@ -191,7 +197,15 @@ fn says_aborted(meaning: Option<keys::Meaning>, key: &str, text: &str) -> bool {
     }
 }
 
-fn read_message<'a>(parser: &Parser, message: Raw<'a>, nesting: u8) -> Option<Request<'a>> {
+/// `host` more often names the pod than the client. Pods have private addresses, so only a public
+/// one is taken for the client's.
+#[inline]
+pub fn source(key: &str, text: &str) -> Option<IpAddr> {
+    let is_host = || key.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case("host"));
+    value::address(text).filter(|&address| !(value::is_private(address) && is_host()))
+}
+
+pub fn read_message<'a>(parser: &Parser, message: Raw<'a>, nesting: u8) -> Option<Request<'a>> {
     match message.unescaped() {
         Cow::Borrowed(text) => parser.request(text, nesting + 1),
         Cow::Owned(text) => Some(parser.request(&without_colour(&text), nesting + 1)?.into_owned()),

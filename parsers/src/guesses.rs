@@ -14,7 +14,7 @@ pub struct Guesses<'a> {
 }
 
 impl<'a> Guesses<'a> {
-    pub fn offer(&mut self, parser: &Parser, parents: &[&str], key: &str, raw: Raw<'a>) {
+    pub fn offer(&mut self, parser: &Parser, parents: &[impl AsRef<str>], key: &str, raw: Raw<'a>) {
         let text = raw.0;
         let is_ours = || !keys::is_foreign(parents, key);
         if text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains(' ') {

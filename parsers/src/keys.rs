@@ -151,8 +151,9 @@ pub(crate) fn is_headers(key: &[u8]) -> bool {
 }
 
 /// Whether an unknown key, or any above it, says that its value is not this request's own.
-pub(crate) fn is_foreign(parents: &[&str], key: &str) -> bool {
-    parents.iter().flat_map(|parent| parts(parent)).any(|p| is_headers(p) || is_foreign_name(p))
+pub(crate) fn is_foreign(parents: &[impl AsRef<str>], key: &str) -> bool {
+    let mut above = parents.iter().flat_map(|parent| parts(parent.as_ref()));
+    above.any(|p| is_headers(p) || is_foreign_name(p))
         || key.as_bytes().split(|byte| b"_-.".contains(byte)).any(is_foreign_name)
 }
 

@@ -5,7 +5,6 @@
 //! error phrases, is data.
 
 mod block;
-mod common_run;
 mod complaints;
 mod fields;
 mod fingerprint;
@@ -13,6 +12,7 @@ mod guesses;
 mod json;
 mod keys;
 mod request;
+mod run;
 mod span;
 mod text;
 pub mod time;
@@ -21,11 +21,12 @@ mod value;
 pub mod wrapper;
 
 pub use block::Block;
-pub use common_run::{CommonRequest, CommonRun};
 pub use complaints::{COMPLAINT_MARKS, Mismatch, ProtocolError};
 pub use fingerprint::Fingerprint;
+pub use json::closing_quote;
 pub use keys::Role;
 pub use request::Request;
+pub use run::{PlainRequest, Run};
 pub use span::length_before;
 pub use user_agent_hint::user_agent_hint;
 pub use value::is_private;

@@ -35,6 +35,12 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// Whether nothing in it names the client, or rules out a check, or says that the client left.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.agent.is_none() && !self.is_relayed && !self.is_aborted
+    }
+
     /// Fills the gaps in `self` from `other`.
     pub(crate) fn or(self, other: Request<'a>) -> Self {
         Self {

@@ -54,6 +54,12 @@ pub fn is_target(text: &str) -> bool {
     text.starts_with('/') || is_url(text)
 }
 
+/// A target that is its own [`target`]. Two slashes may be the start of a host.
+#[inline]
+pub fn is_plain_path(text: &str) -> bool {
+    text.starts_with('/') && !text.starts_with("//")
+}
+
 /// A target, or the path of a URL that has no scheme.
 pub fn target(text: &str) -> Option<&str> {
     // Jetty writes `//host:port/path`.
@@ -83,6 +89,7 @@ pub fn split_at_space(text: &str) -> (&str, &str) {
 }
 
 /// An address, with or without a port.
+#[inline]
 pub fn address(text: &str) -> Option<IpAddr> {
     // Java writes a socket address as `name/address`, and the name is usually empty.
     let text = text.strip_prefix('/').unwrap_or(text);

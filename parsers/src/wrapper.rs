@@ -35,6 +35,9 @@ pub struct Origin<'a> {
 /// Every partial piece of a CRI line holds one of these.
 pub const PARTIAL_MARKS: &[&str] = &["ut P ", "rr P "];
 
+/// How each line of Docker's starts.
+const DOCKER: &str = "{\"log\":";
+
 /// Words that follow a name like a pod's in lines that stern did not write.
 const LEVELS: [&str; 9] =
     ["info", "debug", "warn", "warning", "error", "trace", "notice", "access", "request"];
@@ -60,7 +63,7 @@ pub fn unwrap(line: &str) -> Unwrapped<'_> {
         rest = after;
     }
     unwrapped.content = Cow::Borrowed(rest);
-    if rest.starts_with('{') && !unwrapped.is_partial {
+    if rest.starts_with('{') && !unwrapped.is_partial && may_be_envelope(rest) {
         open_envelope(rest, &mut unwrapped);
     }
     unwrapped
@@ -164,15 +167,26 @@ fn syslog_header(input: &str) -> IResult<&str, ()> {
         .parse(input)
 }
 
+pub(crate) fn may_be_envelope(object: &str) -> bool {
+    object.starts_with(DOCKER)
+        || is_of_stern(object)
+        || is_of_loki(object)
+        || object.contains("pod_name\"")
+        || object.contains("\"textPayload\"")
+}
+
+fn is_of_stern(object: &str) -> bool {
+    object.starts_with("{\"message\":") && object.contains("\"containerName\":")
+}
+
+fn is_of_loki(object: &str) -> bool {
+    object.starts_with("{\"labels\":") && object.contains("\"line\":")
+}
+
 /// Docker's `json-file`, Cloud Logging's entries, and the records of Fluent Bit, stern and Loki.
 fn open_envelope<'a>(object: &'a str, unwrapped: &mut Unwrapped<'a>) {
-    let is_docker = object.starts_with("{\"log\":");
-    let is_stern = object.starts_with("{\"message\":") && object.contains("\"containerName\":");
-    let is_loki = object.starts_with("{\"labels\":") && object.contains("\"line\":");
-    let is_known = is_docker || is_stern || is_loki;
-    if !is_known && !object.contains("pod_name\"") && !object.contains("\"textPayload\"") {
-        return;
-    }
+    let is_docker = object.starts_with(DOCKER);
+    let (is_stern, is_loki) = (is_of_stern(object), is_of_loki(object));
     let mut origin = Origin::default();
     let mut payload = None;
     let mut time = None;

@@ -31,6 +31,9 @@ const NOT_ACCESS_LINES: &[&str] = &[
     "$http_", // nginx's configuration
 ];
 
+/// A label in text has no keys above it.
+const TOP_LEVEL: &[&str] = &[];
+
 /// How many tokens may stand between a method and its path.
 const MAX_GAP: usize = 3;
 
@@ -73,12 +76,12 @@ pub fn read<'a>(line: &'a str, fields: &mut Fields<'_, 'a>) -> Request<'a> {
         let meaning = fields.parser.keys.meaning(&[], label);
         match meaning.map(|(role, _)| role) {
             Some(Role::Agent) if !value::is_blank(token.text) => {
-                fields.offer_as(meaning, &[], label, Raw(token.onwards));
+                fields.offer_as(meaning, TOP_LEVEL, label, Raw(token.onwards));
             }
             Some(Role::Time) if !token.is_quoted && time::leading(token.onwards).is_some() => {
-                fields.offer_as(meaning, &[], label, Raw(token.onwards));
+                fields.offer_as(meaning, TOP_LEVEL, label, Raw(token.onwards));
             }
-            _ => fields.offer_as(meaning, &[], label, Raw(token.text)),
+            _ => fields.offer_as(meaning, TOP_LEVEL, label, Raw(token.text)),
         }
         // These values are blanked, so that they are not taken for the request. The client chose
         // its user agent and its referer, and a message is parsed again as a line of its own.

@@ -3,47 +3,57 @@
 mod alb;
 mod google;
 
-use super::logs::{LineBuffer, Piece};
+use std::sync::Arc;
+
+use super::logs::{LineBuffer, Piece, Table, lines_in};
 use crate::model::lb_log::{Entry, LbLog};
 
 /// How many of a log's first lines decide what it is.
 const SAMPLED_LINES: usize = 20;
 
 /// Whether most of these lines are a load balancer's entries. The last may be cut short.
-pub fn is_lb_log(head: &[u8]) -> bool {
-    let mut lines = Vec::from_iter(lines(head).take(SAMPLED_LINES));
+pub fn is_lb_log(head: &[u8], table: Option<&Table>) -> bool {
+    let mut lines = Vec::from_iter(lines_in(head).take(SAMPLED_LINES));
     if lines.len() > 1 && !head.ends_with(b"\n") {
         lines.pop();
     }
-    let entries = lines.iter().filter(|line| entry(line).is_some()).count();
+    let entries = lines.iter().filter(|line| entry(&Table::read(table, line)).is_some()).count();
     entries > 0 && entries * 2 >= lines.len()
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct LbLogReader {
+    table: Option<Arc<Table>>,
     buffer: LineBuffer,
     /// The lines that are no entry of a load balancer's.
     pub other_lines: u64,
 }
 
 impl LbLogReader {
+    /// With a table, the lines are its rows.
+    pub fn new(table: Option<Arc<Table>>) -> Self {
+        Self { table, buffer: LineBuffer::default(), other_lines: 0 }
+    }
+
     pub fn feed(&mut self, bytes: &[u8], log: &mut LbLog) {
-        self.buffer.push(bytes, |piece| self.other_lines += add(&piece, log));
+        let table = self.table.as_deref();
+        self.buffer.push(bytes, |piece| self.other_lines += add(&piece, table, log));
     }
 
     pub fn finish(&mut self, log: &mut LbLog) {
-        self.buffer.finish(|piece| self.other_lines += add(&piece, log));
+        let table = self.table.as_deref();
+        self.buffer.finish(|piece| self.other_lines += add(&piece, table, log));
     }
 }
 
 /// Gives the number of lines that were not read.
-fn add(piece: &Piece<'_>, log: &mut LbLog) -> u64 {
+fn add(piece: &Piece<'_>, table: Option<&Table>, log: &mut LbLog) -> u64 {
     let text = match *piece {
-        Piece::Lines(text) => text,
+        Piece::Lines(text) => Table::read(table, text),
         Piece::Skipped { ends_line, .. } => return ends_line.into(),
     };
     let mut unread = 0;
-    for line in lines(text) {
+    for line in lines_in(&text) {
         match entry(line) {
             Some(entry) => log.add(&entry),
             None => unread += 1,
@@ -52,13 +62,7 @@ fn add(piece: &Piece<'_>, log: &mut LbLog) -> u64 {
     unread
 }
 
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut start = 0;
-    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
-    let lines = ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
-    lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
-}
-
 fn entry(line: &[u8]) -> Option<Entry<'_>> {
+    let line = line.trim_ascii();
     if line.starts_with(b"{") { google::entry(line) } else { alb::entry(line) }
 }

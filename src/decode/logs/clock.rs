@@ -1,8 +1,12 @@
 //! Finds when a log ends, and in which zone.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 use probelens_parsers::time::{self, LogTime};
 use probelens_parsers::{without_colour, wrapper};
+
+use super::Table;
 
 /// How many of a log's last lines are searched for a time.
 const TAIL_LINES: usize = 16;
@@ -19,6 +23,8 @@ pub struct EndTime {
     tail: Tail,
     /// The lines that have followed those of `tail`.
     unread: Vec<u8>,
+    /// Set if the lines are rows of CSV.
+    pub table: Option<Arc<Table>>,
 }
 
 impl EndTime {
@@ -38,13 +44,14 @@ impl EndTime {
             self.unread.extend_from_slice(lines);
         } else {
             self.settle();
-            self.tail = tail_after(self.tail, lines);
+            self.tail = self.tail_after(lines);
         }
     }
 
     /// Parses the lines that were kept, and frees their memory.
     pub fn settle(&mut self) {
-        self.tail = tail_after(self.tail, &std::mem::take(&mut self.unread));
+        let unread = std::mem::take(&mut self.unread);
+        self.tail = self.tail_after(&unread);
     }
 
     pub fn end(&self) -> Option<LogTime> {
@@ -52,21 +59,21 @@ impl EndTime {
         let is_comparable = |time: &LogTime| {
             self.newest_request.is_none_or(|request| request.has_zone == time.has_zone)
         };
-        let tail = tail_after(self.tail, &self.unread).map(|(time, _)| time).filter(is_comparable);
+        let tail = self.tail_after(&self.unread).map(|(time, _)| time).filter(is_comparable);
         tail.into_iter().chain(self.newest_request).max_by_key(|time| time.at)
     }
-}
 
-fn tail_after(earlier: Tail, lines: &[u8]) -> Tail {
-    let mut following = 0;
-    for line in lines.rsplit(|&byte| byte == b'\n').skip(1).take(TAIL_LINES) {
-        if let Some(time) = time_of(line) {
-            return Some((time, following));
+    fn tail_after(&self, lines: &[u8]) -> Tail {
+        let mut following = 0;
+        for line in lines.rsplit(|&byte| byte == b'\n').skip(1).take(TAIL_LINES) {
+            if let Some(time) = time_of(&Table::read(self.table.as_deref(), line)) {
+                return Some((time, following));
+            }
+            following += 1;
         }
-        following += 1;
+        let tail = self.tail.map(|(time, before)| (time, before + following));
+        tail.filter(|&(_, following)| following < TAIL_LINES)
     }
-    let tail = earlier.map(|(time, before)| (time, before + following));
-    tail.filter(|&(_, following)| following < TAIL_LINES)
 }
 
 /// The time of a line of any kind, in any wrapper.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use probelens_parsers::time::LogTime;
 use probelens_parsers::wrapper::Unwrapped;
-use probelens_parsers::{Block, CommonRun, Entry, Request, user_agent_hint, without_colour};
+use probelens_parsers::{Block, Entry, Fingerprint, Request, Run, user_agent_hint, without_colour};
 
 use super::clock::EndTime;
 use super::dedup::LineDedup;
@@ -17,6 +17,8 @@ use crate::model::observation::{Outcome, PodName};
 
 /// So many bytes at the start of a log are searched for requests with no user agent.
 const WARM_UP_BYTES: u64 = 64 * 1024;
+/// An export holds few lines in so many bytes, so there a container must also have shown this many.
+const WARM_UP_LINES: u64 = 256;
 /// After each such request, the search goes on for so many bytes.
 const SEARCH_BYTES: u64 = 32 * 1024 * 1024;
 
@@ -90,40 +92,46 @@ impl ContainerLog {
         }
     }
 
-    /// Whether the next request in the common format can take the quick path: no earlier line waits
-    /// to be joined with it, and its format is known already. `offset` is the place of the last
-    /// line.
-    pub fn is_in_common_run(&self, offset: u64) -> bool {
+    pub fn is_well_known(&self) -> bool {
+        self.lines >= WARM_UP_LINES
+    }
+
+    /// The shape of the requests that can take the quick path next: no earlier line waits to be
+    /// joined with them, and their format is known to have no user agent.
+    pub fn shape_of_run(&self, offset: u64) -> Option<Fingerprint> {
         let Output { shapes, dedup, .. } = &self.output;
-        dedup.is_in_run_of(CommonRun::shape())
-            && shapes.lacks_agent(CommonRun::shape())
-            && self.joiner.is_idle()
-            && self.pace(offset) == Pace::Search
-            && self.user_agent_hint.is_some()
-            && !self.is_host_refused
+        dedup.shape_of_run().filter(|&shape| {
+            shapes.lacks_agent(shape)
+                && self.joiner.is_idle()
+                && self.pace(offset) == Pace::Search
+                && self.user_agent_hint.is_some()
+                && !self.is_host_refused
+        })
     }
 
     /// Does what [`Self::read`] would with the leading lines that are `prefix` and a plain request,
-    /// and moves `cx.offset` past them. It is for a log that [`Self::is_in_common_run`].
-    pub fn read_common_run(
+    /// and moves `cx.offset` past them.
+    pub fn read_run(
         &mut self,
-        run: &mut CommonRun,
+        run: &mut Run,
         prefix: &str,
         mut lines: &str,
         cx: &mut ReaderContext<'_, impl Sink>,
     ) {
-        let probers = &cx.settings.probers;
+        let Some(shape) = self.shape_of_run(cx.offset) else { return };
+        let LogSettings { parser, probers, .. } = cx.settings;
         let Output { pod, container, shapes, .. } = &mut self.output;
         while let Some(line) =
             if prefix.is_empty() { Some(lines) } else { lines.strip_prefix(prefix) }
-            && let Some((request, rest)) = run.read(line)
+            && let Some((request, rest)) = run.read(parser, shape, line)
         {
             if !is_plain_status(request.status) {
                 break;
             }
             self.lines += 1;
+            self.joiner.pass(request.id);
             shapes.see_possible_check(cx.offset);
-            cx.end_time.see_request(Some(request.time));
+            cx.end_time.see_request(request.time);
             (cx.sink)(pod.as_ref(), observation_of(&request, probers, container));
             cx.offset += (lines.len() - rest.len()) as u64;
             lines = rest;

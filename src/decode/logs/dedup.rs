@@ -77,9 +77,9 @@ impl LineDedup {
         self.recent.push_back(Recent { logged, offset, is_held, last_duplicate: None });
     }
 
-    /// Whether a plain status of this shape, to an unnamed client, would only be passed on.
-    pub fn is_in_run_of(&self, shape: Fingerprint) -> bool {
-        self.run.0 == shape && self.run.1 >= UNIFORM_RUN && self.recent.is_empty()
+    /// The shape in which a plain status to an unnamed client would only be passed on.
+    pub fn shape_of_run(&self) -> Option<Fingerprint> {
+        (self.run.1 >= UNIFORM_RUN && self.recent.is_empty()).then_some(self.run.0)
     }
 
     pub fn expire(&mut self, offset: u64, emit: &mut impl FnMut(LoggedRequest)) {

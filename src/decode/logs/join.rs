@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use probelens_parsers::Fingerprint;
+
 use super::request::LoggedRequest;
 use crate::model::observation::Outcome;
 
@@ -44,7 +46,7 @@ pub struct Joiner {
     /// Endings that are still to come, of requests that were given up as ambiguous.
     pending_endings: usize,
     lone_requests: u8,
-    last_id: Option<probelens_parsers::Fingerprint>,
+    last_id: Option<Fingerprint>,
     relies_on_order: bool,
 }
 
@@ -54,9 +56,15 @@ impl Joiner {
         self.relies_on_order || !self.open.is_empty()
     }
 
-    /// Whether a whole request with no id would pass through, and change nothing.
+    /// Whether a whole request would pass through unchanged.
     pub fn is_idle(&self) -> bool {
-        self.open.is_empty() && self.last_id.is_none()
+        self.open.is_empty()
+    }
+
+    /// Notes a whole request with this id, in place of pushing it while [`Self::is_idle`].
+    #[inline]
+    pub fn pass(&mut self, id: Option<Fingerprint>) {
+        self.last_id = id;
     }
 
     /// `line` counts the lines of the container that were parsed.

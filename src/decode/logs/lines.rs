@@ -68,6 +68,14 @@ impl LineBuffer {
     }
 }
 
+/// The lines that are not blank, without their newlines.
+pub fn lines_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    let lines = ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    lines.filter(|line| !line.trim_ascii().is_empty())
+}
+
 /// Small enough to stay in the processor's cache between the copy and the search.
 const READ_BYTES: usize = 128 * 1024;
 const PAGE_BYTES: usize = 4096;

@@ -9,7 +9,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 /// and the rows were chosen so that their blends are rare in the shape fixtures, in browsers' user
 /// agents, and in times, addresses and ids. In no chosen order, the search is several times slower.
 const FRAGMENTS: [&[&str]; 8] = [
-    &["Balancer", "TTPS", "TTP_", "-\" 400 "],
+    &["Balancer", "TTPS", "TTP_", "\" 400 "],
     &["SSLError", "x16\\", "ut P ", "rr P "],
     &["zure-App", "rd:http", "rupted f", "rtbeat"],
     &["raffic", "shake", "SSL ", "SSL/"],

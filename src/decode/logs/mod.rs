@@ -19,11 +19,13 @@ mod request;
 mod scan;
 mod settings;
 mod shapes;
+mod table;
 #[cfg(test)]
 mod tests;
 
 pub use clock::zone_offset;
-pub use lines::{LineBuffer, MAX_LINE_BYTES, Piece, ReadBuffer};
+pub use lines::{LineBuffer, MAX_LINE_BYTES, Piece, ReadBuffer, lines_in};
 pub use profile::{LogProfile, ReadCounts};
 pub use reader::{LogReader, Sink};
 pub use settings::LogSettings;
+pub use table::{Table, cell_length};

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasherDefault;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use probelens_parsers::wrapper::{self, Origin};
 use probelens_parsers::{Fingerprint, length_before};
 
+use super::Table;
 use super::container::ContainerLog;
 use super::scan::Pace;
 use crate::model::observation::PodName;
@@ -100,5 +103,47 @@ pub fn kubectl_prefix(lines: &[u8]) -> Option<&[u8]> {
 }
 
 pub fn key_of(origin: Origin<'_>) -> Fingerprint {
-    Fingerprint::of(origin.namespace).and(origin.pod).and(origin.container)
+    key_of_names([origin.namespace, origin.pod, origin.container].map(str::as_bytes))
+}
+
+#[inline]
+fn key_of_names([namespace, pod, container]: [&[u8]; 3]) -> Fingerprint {
+    Fingerprint::of(namespace).and(pod).and(container)
+}
+
+/// The key of the container that a line seems to name, at a fraction of the cost of unwrapping it.
+/// A wrong guess gives a key that no container has.
+#[inline]
+pub fn key_at_a_glance(line: &[u8], table: Option<&Table>) -> Option<Fingerprint> {
+    match table {
+        Some(table) => Some(key_of_names(table.origin(line))),
+        None if line.starts_with(b"{") => Some(key_of_names(labels_in(line))),
+        // stern's prefix is two or three words.
+        None => {
+            let end = memchr::memchr_iter(b' ', line).nth(2)?;
+            wrapper::unwrap(str::from_utf8(&line[..=end]).ok()?).origin.map(key_of)
+        }
+    }
+}
+
+/// The namespace, pod and container, as Cloud Logging and Fluent Bit label them.
+#[inline]
+fn labels_in(object: &[u8]) -> [&[u8]; 3] {
+    const KEY_END: &str = "_name\":";
+    static KEYS: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY_END));
+    let mut names: [&[u8]; 3] = [b""; 3];
+    let mut rest = object;
+    while names.iter().any(|name| name.is_empty())
+        && let Some(at) = KEYS.find(rest)
+    {
+        let key = &rest[..at];
+        rest = rest[at + KEY_END.len()..].trim_ascii_start();
+        let starts = ["namespace", "pod", "container"];
+        if let Some(part) = starts.iter().position(|start| key.ends_with(start.as_bytes()))
+            && let Some(value) = rest.strip_prefix(b"\"")
+        {
+            (names[part], rest) = value.split_at(length_before(value, |byte| byte == b'"'));
+        }
+    }
+    names
 }

@@ -3,14 +3,14 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use probelens_parsers::{CommonRun, Fingerprint, without_colour, wrapper};
+use probelens_parsers::{Fingerprint, Run, without_colour, wrapper};
 
 use super::clock::EndTime;
 use super::container::{ContainerLog, ReaderContext};
 use super::lines::{LineBuffer, MAX_LINE_BYTES, Piece};
-use super::named::{NamedLogs, key_of, kubectl_prefix};
+use super::named::{NamedLogs, key_at_a_glance, key_of, kubectl_prefix};
 use super::scan::Pace;
-use super::{LogProfile, LogSettings, ReadCounts};
+use super::{LogProfile, LogSettings, ReadCounts, Table};
 use crate::model::observation::{Observation, PodName};
 
 /// Past this many named containers, what is known of each is dropped and learnt again.
@@ -39,9 +39,19 @@ pub struct LogReader {
     /// The bytes of whole lines so far. Choices go by this, and never by where a read ended.
     offset: u64,
     pace: Pace,
-    common_run: CommonRun,
+    /// Set if the lines are rows of CSV.
+    table: Option<Arc<Table>>,
+    run: Run,
     end_time: EndTime,
     counts: ReadCounts,
+}
+
+/// How far it is known which container some lines are of.
+enum Wrapped<'a> {
+    /// For as long as they start with this.
+    Prefix(&'a [u8]),
+    /// Only for the first, which is this long.
+    Line(usize),
 }
 
 impl LogReader {
@@ -55,7 +65,8 @@ impl LogReader {
             writer: None,
             offset: 0,
             pace: Pace::EveryLine,
-            common_run: CommonRun::default(),
+            table: None,
+            run: Run::default(),
             end_time: EndTime::default(),
             counts: ReadCounts::default(),
         }
@@ -65,6 +76,12 @@ impl LogReader {
     /// for another.
     pub fn of_container(settings: Arc<LogSettings>, pod: &PodName, container: Arc<str>) -> Self {
         Self { writer: Some(pod.clone()), ..Self::new(settings, Some(container)) }
+    }
+
+    /// With a table, the lines are its rows.
+    pub fn of_rows(mut self, table: Option<Arc<Table>>) -> Self {
+        self.end_time.table.clone_from(&table);
+        Self { table, ..self }
     }
 
     /// A reader of the same log that has read nothing.
@@ -136,9 +153,10 @@ impl LogReader {
         let text = LazyCell::new(|| str::from_utf8(block).unwrap_or_default());
         let mut lines = block;
         let mut next_marked = None;
+        let mut expects_run = false;
         while !lines.is_empty() {
             if !self.named.is_empty() && !self.settings.wants_every_request {
-                lines = self.skip_prefixed(lines, &mut next_marked);
+                lines = self.skip_named(lines, &mut next_marked);
             }
             let next = self.settings.searchers.next_line(self.pace, lines, self.offset);
             let next = next.unwrap_or(lines.len()..lines.len());
@@ -146,30 +164,37 @@ impl LogReader {
                 self.count_invalid(&lines[..next.start]);
             }
             self.offset += next.start as u64;
-            let line = &lines[next.clone()];
-            let expects_run = !line.is_empty() && self.read_line(line, sink);
-            self.offset += line.len() as u64;
-            lines = &lines[next.end..];
+            lines = &lines[next.start..];
+            let mut length = 0;
             if expects_run && let Some(rest) = text.get(block.len() - lines.len()..) {
-                lines = &lines[self.read_common_run(rest, sink)..];
+                length = self.read_run(rest, sink);
             }
+            if length == 0 && !next.is_empty() {
+                length = next.len();
+                let line = Table::read(self.table.as_deref(), &lines[..length]);
+                expects_run = self.read_line(&line, sink) && self.table.is_none();
+                self.offset += length as u64;
+            }
+            lines = &lines[length..];
         }
     }
 
-    /// Passes over the leading lines that a skim would not parse, if `kubectl logs --prefix` says
-    /// that they are of containers which may be skimmed. `next_marked` keeps the place in the log
-    /// of the next line that a skim stops at, so that no byte is searched twice.
-    fn skip_prefixed<'a>(&mut self, lines: &'a [u8], next_marked: &mut Option<u64>) -> &'a [u8] {
+    /// Passes over the leading lines that a skim would not parse, if their wrappers say that they
+    /// are of containers which may be skimmed. `next_marked` keeps the place in the log of the next
+    /// line that a skim stops at, so that no byte is searched twice.
+    fn skip_named<'a>(&mut self, lines: &'a [u8], next_marked: &mut Option<u64>) -> &'a [u8] {
         let mut rest = lines;
-        while let Some(prefix) = kubectl_prefix(rest)
-            && let Some(key) = self.named.skimmed_key(prefix, self.offset)
-        {
+        while let Some((key, wrapped)) = self.skimmed_line(rest) {
             let marked = next_marked.filter(|&marked| marked >= self.offset).unwrap_or_else(|| {
                 let line = self.settings.searchers.next_line(Pace::Skim, rest, self.offset);
                 self.offset + line.map_or(rest.len(), |line| line.start) as u64
             });
             *next_marked = Some(marked);
-            let length = length_of_run(prefix, &rest[..(marked - self.offset) as usize]);
+            let unmarked = &rest[..(marked - self.offset) as usize];
+            let length = match wrapped {
+                Wrapped::Prefix(prefix) => length_of_run(prefix, unmarked),
+                Wrapped::Line(length) => length.min(unmarked.len()),
+            };
             if length == 0 {
                 break;
             }
@@ -180,26 +205,33 @@ impl LogReader {
         rest
     }
 
-    /// Reads the leading lines that go on with the last container's run of the common format, and
-    /// gives their length.
-    fn read_common_run(&mut self, lines: &str, sink: &mut impl Sink) -> usize {
-        let Self { settings, counts, end_time, common_run, offset, .. } = self;
+    /// The container of the first line, if it may be skimmed.
+    #[inline]
+    fn skimmed_line<'a>(&mut self, lines: &'a [u8]) -> Option<(Fingerprint, Wrapped<'a>)> {
+        if let Some(prefix) = kubectl_prefix(lines) {
+            return Some((self.named.skimmed_key(prefix, self.offset)?, Wrapped::Prefix(prefix)));
+        }
+        let end = memchr::memchr(b'\n', lines)?;
+        let key = key_at_a_glance(&lines[..end], self.table.as_deref())?;
+        let log = self.named.get(key).filter(|log| log.is_well_known())?;
+        (log.pace(self.offset) == Pace::Skim).then_some((key, Wrapped::Line(end + 1)))
+    }
+
+    /// Reads the leading lines that go on with the last container's run, and gives their length.
+    fn read_run(&mut self, lines: &str, sink: &mut impl Sink) -> usize {
+        let Self { settings, counts, end_time, run, offset, .. } = self;
         let mut cx = ReaderContext { settings, counts, end_time, offset: *offset, sink };
         match self.last_named {
-            None => self.own.read_common_run(common_run, "", lines, &mut cx),
+            None => self.own.read_run(run, "", lines, &mut cx),
             Some(key) => {
                 let length = kubectl_prefix(lines.as_bytes()).map_or(0, <[u8]>::len);
                 let Some(prefix) = lines.get(..=length).filter(|prefix| prefix.ends_with("] "))
                 else {
                     return 0;
                 };
-                if wrapper::unwrap(prefix).origin.map(key_of) == Some(key)
-                    && self.named.get(key).is_some_and(|log| log.is_in_common_run(*offset))
-                {
-                    let read = |log: &mut ContainerLog| {
-                        log.read_common_run(common_run, prefix, lines, &mut cx)
-                    };
-                    self.named.update(key, *offset, read);
+                if wrapper::unwrap(prefix).origin.map(key_of) == Some(key) {
+                    self.named
+                        .update(key, *offset, |log| log.read_run(run, prefix, lines, &mut cx));
                 }
             }
         }
@@ -224,7 +256,7 @@ impl LogReader {
         text
     }
 
-    /// Says whether the line's container is now in a run of the common format.
+    /// Says whether the line's container is now in a run of plain requests.
     fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) -> bool {
         let Some(line) = self.text_of(line) else { return false };
         let line =
@@ -249,14 +281,19 @@ impl LogReader {
         let mut cx = ReaderContext { settings, counts, end_time, offset, sink };
         let mut read = |log: &mut ContainerLog| {
             log.read(&line, &mut cx);
-            log.is_in_common_run(offset)
+            log.shape_of_run(offset).is_some()
         };
         let named = self.last_named.and_then(|key| self.named.update(key, offset, &mut read));
         let is_in_run = named.unwrap_or_else(|| read(&mut self.own));
         // In a merged log, any line could be the first of a container with another format. So
-        // only `skip_prefixed` passes over lines there.
+        // only `skip_named` passes over lines there.
         let is_read_whole = settings.wants_every_request || !self.named.is_empty();
-        self.pace = if is_read_whole { Pace::EveryLine } else { self.own.pace(offset) };
+        self.pace = match self.own.pace(offset) {
+            _ if is_read_whole => Pace::EveryLine,
+            // A method in a cell of its own has none of the marks of a search.
+            Pace::Search if self.table.is_some() => Pace::EveryLine,
+            pace => pace,
+        };
         is_in_run
     }
 }

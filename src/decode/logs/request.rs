@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::Method;
 use probelens_parsers::time::LogTime;
-use probelens_parsers::{self as parsers, CommonRequest, Fingerprint, ProtocolError, Request};
+use probelens_parsers::{self as parsers, Fingerprint, PlainRequest, ProtocolError, Request};
 
 use crate::model::observation::{
     Clue, Endpoint, Mismatch, Observation, Outcome, Recognition, RequestPath, RuledOut, Sender,
@@ -171,21 +171,21 @@ pub fn is_plain_status(status: u16) -> bool {
 /// What a [`LoggedRequest`] would come to, for a request that [`is_plain_status`].
 #[inline(always)]
 pub fn observation_of(
-    request: &CommonRequest<'_>,
+    request: &PlainRequest<'_>,
     probers: &Probers,
     container: &Option<Arc<str>>,
 ) -> Observation {
-    let source = IpAddr::V4(request.source);
+    let source = request.source;
     let path = RequestPath::of_text(request.target);
     let mut observation = Observation {
-        sender: sender_at(source, probers),
+        sender: source.and_then(|source| sender_at(source, probers)),
         method: Some(Method::GET),
         path: Some(path),
         outcome: Outcome::Status(request.status),
         clue: None,
-        source: Some(source),
-        time: Some(request.time.at),
-        duration: None,
+        source,
+        time: request.time.map(|time| time.at),
+        duration: request.duration,
         endpoint: Endpoint { container: container.clone(), port: None },
         vantage: Vantage::Log,
         ruled_out: None,

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
+use serde_json::json;
 
 use super::*;
 use crate::model::observation::{Observation, PodName};
@@ -106,11 +107,48 @@ fn busy_start() -> Vec<u8> {
     line.repeat(3300).into_bytes()
 }
 
+fn part(usual: &'static [&str], odd: &'static [&str]) -> impl Strategy<Value = &'static str> {
+    prop_oneof![60 => select(usual), 1 => select(odd)]
+}
+
+/// A line of JSON with no user agent, or with one part that is a little off.
+fn json_line() -> impl Strategy<Value = String> {
+    let parts = [
+        part(&[r#"{"time":""#], &[r#"{"ts":""#, r#"{ "time":""#]),
+        part(
+            &["2025-03-11T08:14:07Z", "2025-03-11T08:14:09.25+09:00", "1741724047"],
+            &["-", "5ms"],
+        ),
+        part(&[r#"","msg":"request done","ip":""#], &[r#"","msg":"request aborted","ip":""#]),
+        part(&["35.191.0.1", "10.56.2.1:4000", "[::1]:80"], &["", "[::1]:80,1.1.1.1", "x"]),
+        part(
+            &[r#"","req":{"method":"GET"#, r#"","req":{"method":"HEAD"#],
+            &[r#"","req":{"method":"get"#],
+        ),
+        part(&[r#"","url":"/"#], &[r#"","url":""#, r#"","url":"\/"#, r#"","url":"//10.0.0.1:80/"#]),
+        part(&["", "healthz", "a/b?q=1", "é b"], &["\\u0026", "\"", "\x1b[0m", "\0"]),
+        part(
+            &[r#""},"status":200"#, r#""},"status":503"#],
+            &[r#""},"status":400"#, r#""},"status":2"#],
+        ),
+        part(
+            &[r#","took_ms":1.5"#, r#","took_ms":20"#],
+            &[r#","took_ms":null"#, r#","took_ms":1e+3"#],
+        ),
+        part(&[r#","request_id":"a1"#, r#","request_id":"b2"#], &[r#","request_id":""#]),
+        part(&[r#"","referer":"-"#], &[r#"","referer":"https://a/"#]),
+        part(&[r#"","xff":""#], &[r#"","xff":"8.8.8.8, 1.1.1.1"#]),
+        part(
+            &[r#"","c":"web"#, r#"","c":"/x"#],
+            &[r#"","c":"GoogleHC/1.0"#, r#"","c":"Mozilla/5"#],
+        ),
+        part(&["\"}\n", "\"}\r\n"], &["\"} \n", "\"\n", "\"}"]),
+    ];
+    parts.prop_map(|parts| parts.concat())
+}
+
 /// A line in the common format, or with one part that is a little off.
 fn common_line() -> impl Strategy<Value = String> {
-    fn part(usual: &'static [&str], odd: &'static [&str]) -> impl Strategy<Value = &'static str> {
-        prop_oneof![60 => select(usual), 1 => select(odd)]
-    }
     let parts = [
         part(
             &["35.191.0.1", "10.56.2.1", "130.211.3.254", "8.8.8.8"],
@@ -137,8 +175,8 @@ fn common_line() -> impl Strategy<Value = String> {
     parts.prop_map(|parts| parts.concat())
 }
 
-/// Runs of the common format, in various wrappers, between lines of other kinds.
-fn mostly_common_lines() -> impl Strategy<Value = Vec<u8>> {
+/// Runs of one format, in various wrappers, between lines of other kinds.
+fn mostly_runs() -> impl Strategy<Value = Vec<u8>> {
     let prefix = select(
         &[
             "",
@@ -159,13 +197,15 @@ fn mostly_common_lines() -> impl Strategy<Value = Vec<u8>> {
         damaged_record(),
         Just(b"Invalid HTTP_HOST header\n".to_vec())
     ];
-    let run = (prefix, prop::collection::vec(common_line(), 0..120), other).prop_map(
-        |(prefix, lines, other)| {
-            let text = [other, lines.concat().into_bytes()].concat();
-            let lines = text.split_inclusive(|&byte| byte == b'\n');
-            lines.flat_map(|line| [prefix.as_bytes(), line].concat()).collect::<Vec<_>>()
-        },
-    );
+    let lines = prop_oneof![
+        prop::collection::vec(common_line(), 0..120),
+        prop::collection::vec(json_line(), 0..120),
+    ];
+    let run = (prefix, lines, other).prop_map(|(prefix, lines, other)| {
+        let text = [other, lines.concat().into_bytes()].concat();
+        let lines = text.split_inclusive(|&byte| byte == b'\n');
+        lines.flat_map(|line| [prefix.as_bytes(), line].concat()).collect::<Vec<_>>()
+    });
     prop::collection::vec(run, 1..6).prop_map(|runs| runs.concat())
 }
 
@@ -190,10 +230,10 @@ proptest! {
 proptest! {
     #![proptest_config(config(150))]
 
-    /// A run of the common format never goes on past the end of a buffer.
+    /// A run never goes on past the end of a buffer.
     #[test]
-    fn a_run_of_the_common_format_gives_what_its_lines_do_one_by_one(
-        log in mostly_common_lines(),
+    fn a_run_gives_what_its_lines_do_one_by_one(
+        log in mostly_runs(),
         wants_every_request in any::<bool>(),
     ) {
         let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::len).collect();
@@ -273,4 +313,43 @@ fn a_prefixed_log_is_skimmed_without_losing_a_check_or_a_pod() {
     assert_eq!(whole.0.len(), 119 + 3);
     assert_eq!(whole.0, every_request);
     assert_eq!(read(log.as_bytes(), &[1000, 37, 70_000], false), whole);
+}
+
+#[test]
+fn merged_logs_are_skimmed_without_losing_a_check_a_complaint_or_a_pod() {
+    type Wrap = fn(&str, &str) -> String;
+    let cloud_logging: Wrap = |pod, text| {
+        let labels = json!({"namespace_name": "shop", "pod_name": pod, "container_name": "app"});
+        json!({"textPayload": text, "resource": {"labels": labels}}).to_string()
+    };
+    let row: Wrap = |pod, text| format!("\"{}\",{pod}", text.replace('"', "\"\""));
+    let stern: Wrap = |pod, text| format!("{pod} app {text}");
+    let table = Table::of_header(b"textPayload,resource.labels.pod_name").map(Arc::new);
+
+    let access = |rest: &str| format!("10.0.0.1 - - [11/Mar/2025:08:14:07 +0000] {rest}");
+    let text = |number: usize| match number {
+        2500 => "Invalid character found in method name [0x160x030x01 ]".to_owned(),
+        2501 | 2804 => access("\"-\" 400 435"),
+        2999 => access("\"GET /ok HTTP/1.1\" 200 1"),
+        _ if number.is_multiple_of(101) => {
+            access("\"GET / HTTP/1.1\" 200 1 \"-\" \"GoogleHC/1.0\"")
+        }
+        _ => access("\"GET /page HTTP/1.1\" 200 1 \"-\" \"curl/8\""),
+    };
+    let pod = |number| ["web-0", "web-1", "web-2"][if number == 2999 { 2 } else { number / 2500 }];
+    for (wrap, table) in [(cloud_logging, None), (row, table), (stern, None)] {
+        let log: String = (0..3000).map(|number| wrap(pod(number), &text(number)) + "\n").collect();
+        let read = |wants_every_request| {
+            let mut reader =
+                LogReader::new(settings(wants_every_request), None).of_rows(table.clone());
+            let mut found = Vec::new();
+            let mut sink = |pod: Option<&PodName>, seen| found.push((pod.cloned(), seen));
+            reader.feed(&mut LineBuffer::default(), log.as_bytes(), &mut sink);
+            reader.flush(&mut sink);
+            found.retain(|(_, seen): &(_, Observation)| seen.ruled_out.is_none());
+            found
+        };
+        assert_eq!(read(false).len(), 30 + 2 + 1);
+        assert_eq!(read(false), read(true));
+    }
 }

@@ -6,13 +6,14 @@
 //! Memory does not grow with the input. An input that fails is reported with its name, and
 //! everything else, including what came before the failure, is still delivered.
 
+mod blocks;
 mod downloads;
+mod entries;
 mod files;
 mod open;
 mod order;
 mod peeked;
 mod reading;
-mod reversed;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;

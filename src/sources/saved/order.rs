@@ -5,6 +5,7 @@ use std::io;
 use probelens_parsers::time::second_of_day;
 
 use super::peeked::{Lookahead, Peeked};
+use crate::decode::logs::Table;
 use crate::decode::logs::clock::time_of;
 
 /// A log whose order has not shown by here is taken to be oldest first.
@@ -13,12 +14,16 @@ const MAX_PEEK_BYTES: usize = 512 * 1024;
 /// How many more steps one way than the other settle a log's order.
 const SURE_STEPS: i32 = 3;
 
-pub fn is_newest_first(text: &mut Peeked, lookahead: Lookahead) -> io::Result<bool> {
+pub fn is_newest_first(
+    text: &mut Peeked,
+    table: Option<&Table>,
+    lookahead: Lookahead,
+) -> io::Result<bool> {
     let mut steps = Steps::default();
     let mut seen = 0;
     loop {
         let whole = memchr::memrchr(b'\n', &text.head).map_or(0, |newline| newline + 1);
-        steps.see(&text.head[seen..whole]);
+        steps.see(&Table::read(table, &text.head[seen..whole]));
         seen = whole;
         let wants_more = !steps.is_sure()
             && lookahead == Lookahead::UntilSure
@@ -27,7 +32,7 @@ pub fn is_newest_first(text: &mut Peeked, lookahead: Lookahead) -> io::Result<bo
             break;
         }
     }
-    steps.see(&text.head[seen..]);
+    steps.see(&Table::read(table, &text.head[seen..]));
     // A live pipe must not be held back for one line out of order.
     let steps_to_reverse = if lookahead == Lookahead::OneRead { SURE_STEPS } else { 1 };
     Ok(steps.forward <= -steps_to_reverse)

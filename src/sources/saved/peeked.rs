@@ -1,5 +1,6 @@
 //! Looks at the start of an input, and leaves it to be read again.
 
+use std::fs::File;
 use std::io::{self, Cursor, Read};
 
 const PEEK_BYTES: usize = 16 * 1024;
@@ -16,11 +17,13 @@ pub enum Lookahead {
 pub struct Peeked {
     pub head: Vec<u8>,
     rest: Box<dyn Read>,
+    /// A file that has these very bytes, and where in it `head` starts.
+    pub file: Option<(File, u64)>,
 }
 
 impl Peeked {
     pub fn new(rest: impl Read + 'static, lookahead: Lookahead) -> io::Result<Self> {
-        let mut peeked = Self { head: Vec::new(), rest: Box::new(rest) };
+        let mut peeked = Self { head: Vec::new(), rest: Box::new(rest), file: None };
         if lookahead == Lookahead::OneRead {
             peeked.head.resize(PEEK_BYTES, 0);
             let length = peeked.rest.read(&mut peeked.head)?;
@@ -39,6 +42,14 @@ impl Peeked {
                 Ok(0)
             }
             result => result,
+        }
+    }
+
+    /// Drops some bytes from the start of `head`.
+    pub fn skip(&mut self, bytes: usize) {
+        self.head.drain(..bytes);
+        if let Some((_, start)) = &mut self.file {
+            *start += bytes as u64;
         }
     }
 

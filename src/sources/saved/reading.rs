@@ -38,12 +38,14 @@ impl<'a> OpenInput<'a> {
         bytes: Box<dyn Read>,
         settings: &Arc<LogSettings>,
     ) -> Self {
+        let log = |table| {
+            let reader = LogReader::new(settings.clone(), input.container.clone());
+            Decoder::Log(Box::new(reader.of_rows(table)), LineBuffer::default())
+        };
         let decoder = match content {
-            Content::Lines | Content::EmptyList => {
-                let reader = LogReader::new(settings.clone(), input.container.clone());
-                Decoder::Log(Box::new(reader), LineBuffer::default())
-            }
-            Content::LbLog => Decoder::LbLog(LbLogReader::default()),
+            Content::Lines(table) => log(table),
+            Content::EmptyList => log(None),
+            Content::LbLog(table) => Decoder::LbLog(LbLogReader::new(table)),
             Content::Packets => {
                 let probers = Arc::new(settings.probers.clone());
                 Decoder::Capture(Box::new(CaptureFile::new(probers, Instant::now())))
