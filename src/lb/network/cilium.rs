@@ -176,6 +176,6 @@ fn has_senders(rule: &Node, flow: &Flow) -> Match {
     }
     let sets = rule["fromCIDRSet"].items();
     let has_group = Match::from(sets.iter().any(|set| set["cidr"].is_null())).min(Match::Maybe);
-    let ranges = rule["fromCIDR"].items().iter().chain(sets.iter().map(|set| &set["cidr"]));
+    let ranges = rule["fromCIDR"].items().iter().chain(sets);
     has_entity(&["all", "world", "world-ipv4"]).max(flow.senders.are_among(ranges)).max(has_group)
 }

@@ -252,20 +252,20 @@ impl Senders {
         }
     }
 
-    /// The same for ranges as a mesh's policy lists them, where a bare address is a range too.
+    /// The same for a mesh's ranges: each is an address, a range, or a `cidr` with its `except`.
     fn are_among<'b>(self, written: impl IntoIterator<Item = &'b Node>) -> Match {
-        let read = |node: &Node| {
+        let range_of = |node: &Node| {
             let text = node.as_str()?;
-            let range =
-                text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))?;
-            Some(Block { range, except: Vec::new() })
+            text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
         };
-        let blocks = Vec::from_iter(written.into_iter().filter_map(read));
-        if blocks.iter().any(|block| block.range.prefix_len() == 0) {
-            Match::Yes
-        } else {
-            self.are_in(&blocks)
-        }
+        let block_of = |node: &Node| {
+            let except = node["except"].items().iter().filter_map(range_of).collect();
+            Some(Block { range: range_of(node).or_else(|| range_of(&node["cidr"]))?, except })
+        };
+        let blocks = Vec::from_iter(written.into_iter().filter_map(block_of));
+        let is_everyone =
+            |block: &Block| block.range == IpNet::default() && block.except.is_empty();
+        if blocks.iter().any(is_everyone) { Match::Yes } else { self.are_in(&blocks) }
     }
 }
 

@@ -150,6 +150,9 @@ fn by_cilium() -> Vec<Scenario> {
     let setups = [
         web().cilium(FROM_PODS),
         web().cilium("ingress: [{}]"),
+        web().cilium(&format!(
+            "ingress: [{{fromCIDRSet: [{{cidr: 0.0.0.0/0, except: {GOOGLE}}}]}}]"
+        )),
         // This entity stands for Cilium's own checks.
         web().cilium("ingress: [{fromEntities: [health]}]"),
         web().cilium("ingress: [{fromEntities: [world], toPorts: [{ports: [{port: '80'}]}]}]"),
@@ -254,6 +257,10 @@ fn linkerd_and_cilium_are_no_finding_where_they_admit_the_load_balancer() {
         linkerd("all-unauthenticated"),
         linkerd("deny").add(&format!("{POD_METADATA}.annotations"), skipping, "8000-8100"),
         web().cilium("egress: [{}]"),
+        web().cilium(&format!(
+            "ingress: [{{fromEntities: [all]}}], \
+             ingressDeny: [{{fromCIDRSet: [{{cidr: 0.0.0.0/0, except: {GOOGLE}}}]}}]"
+        )),
         web().cilium("ingress: [{fromEntities: [world]}]"),
         web().cilium("ingress: [{toPorts: [{ports: [{port: app}]}]}]"),
         web().cilium(&format!("ingress: [{{fromCIDR: {GOOGLE}}}]")),
