@@ -18,6 +18,8 @@ pub struct FileEdits<'a> {
     /// By the name of the file.
     pub files: BTreeMap<Arc<str>, Vec<FileDraft>>,
     pub left: Vec<(&'a Finding, Unwritten)>,
+    /// The faults whose fixes are in `files`.
+    pub fixed: Vec<&'a Finding>,
 }
 
 #[derive(Debug)]
@@ -107,6 +109,7 @@ impl<'a> FileEdits<'a> {
             );
             return;
         }
+        self.fixed.extend(faults.iter().map(|placed| placed.fault));
         for (file, new) in drafts {
             if self.draft_like(&file, &new.draft).is_none() {
                 self.files.entry(file).or_default().push(new);

@@ -44,6 +44,9 @@ pub fn fixed_files(
             fault.rule.code, fault.at.object
         ));
     }
+    for warning in fix::warnings(&edits.fixed, "--diff or --fix") {
+        output::print_warning(&warning);
+    }
 
     let fixed = edits.files.iter().map(|(name, drafts)| {
         FixedFile::new(name, drafts, namespace)

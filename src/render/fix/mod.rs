@@ -10,9 +10,9 @@ use std::collections::{BTreeSet, HashSet};
 pub use kubectl::Kubectl;
 
 use super::{Block, FixText};
-use crate::check::{Draft, Plan, Report};
+use crate::check::{BackendReport, Draft, Plan, Report};
 use crate::clouds::CONTROLLERS;
-use crate::lb::{Fix, Step};
+use crate::lb::{Finding, Fix, Step};
 use crate::model::stages::Stage;
 use crate::model::text::printable;
 use crate::yaml::{Node, write};
@@ -47,84 +47,90 @@ pub fn text<'a>(fixes: impl IntoIterator<Item = &'a Fix> + Clone, kubectl: &Kube
     FixText(blocks)
 }
 
+/// What these faults' edits leave unfixed, and what to know before they are made. The output of
+/// `flag` has no room for that.
+pub fn warnings(faults: &[&Finding], flag: &str) -> Vec<String> {
+    let without_edits =
+        faults.iter().filter(|it| it.fix.edits.is_empty() && !it.fix.is_covered_by_others);
+    let unfixed = without_edits.map(|finding| (finding.rule.code, &finding.at.object));
+    let left = faults.iter().flat_map(|it| &it.fix.leaves).map(|(code, object)| (*code, object));
+    let unfixed = unfixed.chain(left).map(|(code, object)| {
+        format!("no manifest fixes {code} on {object}; run without {flag} to see what does")
+    });
+    let cautions = BTreeSet::from_iter(faults.iter().flat_map(|it| &it.fix.cautions));
+    unfixed.chain(cautions.into_iter().cloned()).collect()
+}
+
 /// Leaves out the fixes for `info`, since they would change what works.
 pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
-    let plan = Plan::new(report.faults().map(|finding| &finding.fix));
-    let without_edits =
-        report.faults().filter(|it| it.fix.edits.is_empty() && !it.fix.is_covered_by_others);
-    let left = report
-        .faults()
-        .flat_map(|finding| &finding.fix.leaves)
-        .map(|(code, object)| (*code, object));
-    let unfixed = without_edits.map(|finding| (finding.rule.code, &finding.at.object)).chain(left);
-    let unfixed = unfixed.map(|(code, object)| {
-        format!("no manifest fixes {code} on {object}; run without --print-fix to see what does")
-    });
-    let cautions = BTreeSet::from_iter(
-        report.faults().flat_map(|finding| finding.fix.cautions.iter().cloned()),
-    );
-    let in_files = plan.drafts.iter().filter(|draft| draft.object.file.is_some());
-    let removals = in_files.filter(|draft| draft.removes_a_field()).map(|draft| {
-        // A warning goes to standard error too, and so into logs.
-        let differences = differences(draft);
-        let cure = if sets_secrets(&differences) {
-            "If it stays, remove it by hand".to_owned()
-        } else {
-            format!("This always works:\n{}", kubectl.change(&draft.object, differences))
-        };
-        let object = &draft.object;
-        format!("{object} loses a field, which `kubectl apply` removes only if it set it. {cure}")
-    });
-    let mut warnings = Vec::from_iter(unfixed.chain(cautions).chain(removals));
+    let faults = Vec::from_iter(report.faults());
+    let plan = Plan::new(faults.iter().map(|finding| &finding.fix));
+    let mut warnings = warnings(&faults, "--print-fix");
+    warnings.extend(plan.drafts.iter().filter_map(|draft| lost_field(draft, kubectl)));
     warnings.extend(deployer::sentences(&plan));
-
-    // One object without the others could do harm, so a secret keeps them all back.
-    let has_secrets =
-        |draft: &&Draft| !kubectl.is_for_files && draft.manifests().iter().any(may_hold_secrets);
-    if let Some(draft) = plan.drafts.iter().find(has_secrets) {
-        warnings.push(format!(
-            "nothing is printed, since the manifest of {} would hold settings that may be secret. \
-             Run this without --print-fix for commands that make the change",
-            draft.object
-        ));
-        return Manifests { yaml: String::new(), warnings };
-    }
-    if plan.drafts.is_empty()
-        && report.backends.iter().any(|it| {
-            it.unproven_default().is_some()
-                || it.findings.iter().any(|it| {
-                    !it.is_fault() && it.stage == Stage::HealthCheck && !it.fix.edits.is_empty()
-                })
-        })
-    {
+    if plan.drafts.is_empty() && report.backends.iter().any(has_optional_fix) {
         warnings.push(
             "the fix of an `info` finding is left out, since it may change a check that works. \
              Run this without --print-fix to see it"
                 .to_owned(),
         );
     }
-    let mut yaml = Vec::from_iter(plan.drafts.iter().map(commented_manifests)).join("---\n");
-    if !yaml.is_empty() {
+
+    let mut objects = Vec::new();
+    for draft in &plan.drafts {
+        let manifests = draft.manifests();
+        // One object without the others could do harm, so a secret keeps them all back.
+        if !kubectl.is_for_files && manifests.iter().any(may_hold_secrets) {
+            warnings.push(format!(
+                "nothing is printed, since the manifest of {} would hold settings that may be \
+                 secret. Run this without --print-fix for commands that make the change",
+                draft.object
+            ));
+            return Manifests { yaml: String::new(), warnings };
+        }
+        objects.push(commented(draft, &manifests));
+    }
+    let mut yaml = String::new();
+    if !objects.is_empty() {
         let lines = warnings.iter().flat_map(|warning| warning.lines());
-        yaml.insert_str(
-            0,
-            &String::from_iter(lines.map(|line| format!("# {}\n", printable(line)))),
-        );
+        yaml.extend(lines.map(|line| format!("# {}\n", printable(line))));
+        yaml += &objects.join("---\n");
     }
     Manifests { yaml, warnings }
 }
 
-fn commented_manifests(draft: &Draft) -> String {
-    let manifests = draft.manifests();
+fn lost_field(draft: &Draft, kubectl: &Kubectl) -> Option<String> {
+    let object = &draft.object;
+    if object.file.is_none() || !draft.removes_a_field() {
+        return None;
+    }
+    // A warning goes to standard error too, and so into logs.
+    let differences = differences(draft);
+    let cure = if sets_secrets(&differences) {
+        "If it stays, remove it by hand".to_owned()
+    } else {
+        format!("This always works:\n{}", kubectl.change(object, differences))
+    };
+    Some(format!("{object} loses a field, which `kubectl apply` removes only if it set it. {cure}"))
+}
+
+fn has_optional_fix(backend: &BackendReport) -> bool {
+    let edits_check =
+        |it: &Finding| !it.is_fault() && it.stage == Stage::HealthCheck && !it.fix.edits.is_empty();
+    backend.unproven_default().is_some() || backend.findings.iter().any(edits_check)
+}
+
+fn commented(draft: &Draft, manifests: &[Node]) -> String {
     let mut comment = String::new();
     if draft.repeats_applied_fields() {
-        comment += "# Apply this now. It repeats the fields that kubectl applied before, which it would else remove.\n";
+        comment += "# Apply this now. It repeats the fields that kubectl applied before, which it \
+            would else remove.\n";
     }
     if manifests.len() > 1 {
         comment +=
             "# This object comes twice, since kubectl removes only a field that it has set.\n";
     }
-    comment + &write::documents(&manifests)
+    comment + &write::documents(manifests)
 }
 
 fn block_of(step: &Step, kubectl: &Kubectl) -> Block {
