@@ -280,11 +280,10 @@ fn rollout(facts: &Facts<'_, '_>) -> Shown {
     let Some(shutdown) = facts.shutdown() else {
         return not_checked("no pod was seen that the load balancer talks straight to");
     };
-    let is_cut_short = shutdown.sleep_seconds() >= shutdown.pod.spec.grace_seconds;
     match shutdown.delay_seconds() {
         None => not_checked("a preStop hook or a proxy may or may not wait"),
         Some(0) => not_checked("pods stop without a delay"),
-        Some(seconds) if is_cut_short || shutdown.too_early().is_some() => {
+        Some(seconds) if shutdown.is_too_short() => {
             not_checked(format!("pods stop after only {seconds} s"))
         }
         Some(seconds) => ok(format!("pods wait {seconds} s before they stop")),

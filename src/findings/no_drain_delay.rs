@@ -62,7 +62,7 @@ fn failed_hook(shutdown: &Shutdown<'_>, has_hook_failed: bool) -> Option<Finding
 fn full_grace_period(shutdown: &Shutdown<'_>) -> Option<Finding> {
     let pod = shutdown.pod;
     let (sleep, grace) = (shutdown.sleep_seconds(), pod.spec.grace_seconds);
-    if sleep == 0 || sleep < grace {
+    if !shutdown.fills_grace_period() {
         return None;
     }
     let message = format!(

@@ -1,6 +1,7 @@
 //! How long a backend's pods keep an idle connection, by the best evidence that there is.
 
 use super::Facts;
+use crate::k8s::Pod;
 use crate::k8s::server_command::{KeepAliveSetting, ServerCommand};
 use crate::lb::network::Sidecar;
 use crate::model::protocol::Protocol;
@@ -135,8 +136,11 @@ impl Facts<'_, '_> {
 
     /// The mesh's proxy that the load balancer's requests go through.
     pub fn sidecar(&self) -> Option<Sidecar> {
-        let target = self.target()?;
-        Sidecar::of(self.store, target.endpoints().last()?, target.serving_port()?)
+        self.sidecar_of(self.target()?.endpoints().last()?)
+    }
+
+    pub(super) fn sidecar_of(&self, pod: &Pod) -> Option<Sidecar> {
+        Sidecar::of(self.store, pod, self.target()?.serving_port()?)
     }
 
     fn inferred_keep_alive(&self, was_left_open: bool) -> KeepAlive {

@@ -22,7 +22,7 @@ impl Facts<'_, '_> {
     /// The cloud's whole rule. With `replaces_commands`, a sleep in the image gives way to the
     /// kubelet's own.
     pub fn delay_shutdown(&self, shutdown: &Shutdown<'_>, replaces_commands: bool) -> Fix {
-        let Shutdown { pod, rule, .. } = *shutdown;
+        let Shutdown { pod, rule, sidecar, .. } = *shutdown;
         let seconds = rule.delay_seconds.max(shutdown.sleep_seconds());
         // The app keeps the time that it has now for its own shutdown.
         let left = pod.spec.grace_seconds.saturating_sub(shutdown.sleep_seconds());
@@ -32,7 +32,6 @@ impl Facts<'_, '_> {
             container.stop_delay_seconds().is_some_and(|delay| delay < rule.delay_seconds)
                 || (replaces_commands && matches!(container.pre_stop, Some(PreStop::ShellSleep(_))))
         };
-        let sidecar = self.sidecar();
         let is_mesh =
             |container: &Container| sidecar.is_some_and(|it| it.container() == container.name);
         let early = || shutdown.containers.iter().copied().filter(is_early);
@@ -44,23 +43,25 @@ impl Facts<'_, '_> {
         };
 
         let mut fix = Fix::saying(change.describe());
-        // A template does not show whether the mesh will add an ordinary container or a native one.
-        let is_to_be_injected = !pod.spec.containers.iter().any(is_mesh);
         if let Some(sidecar) = sidecar
-            && (is_to_be_injected || early().any(is_mesh))
+            && (shutdown.sidecar_to_come().is_some() || early().any(is_mesh))
         {
             let (key, value) = sidecar.drain_annotation(seconds);
-            fix = fix.say(format!(
+            let need = format!(
                 "{}'s sidecar must last as long, by `{value}` in the annotation {key}.",
                 sidecar.name()
-            ));
-            // An annotation that is there can hold other settings.
-            if !pod.spec.annotations.contains_key(key) {
+            );
+            // An annotation that is there can hold other settings, so it is left to the user.
+            if pod.spec.annotations.contains_key(key) {
+                fix = fix.caution(need);
+            } else {
+                fix = fix.say(need);
                 change.annotation = Some((key, value));
             }
         }
         if early().any(|container| container.is_probelens) {
-            fix = fix.say("Then run `probelens inject` again, so that its proxy lasts as long.");
+            fix =
+                fix.caution("Then run `probelens inject` again, so that its proxy lasts as long.");
         }
 
         fix = fix.and(change.of(pod));

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::check::{report, with_fix};
+use crate::support::check::{file_with, report, with_fix};
+use crate::support::command::probelens;
 use crate::support::injected::inject;
 use crate::support::setup::{
     CONTAINER, INGRESS_PATH, ON_INGRESS, POD, POD_METADATA, PROBE, SERVICE_PORT, Setup, findings,
@@ -134,6 +135,9 @@ fn each_cloud_has_its_own_rule_for_a_rollout() {
         (waiting(draining(), 120, 210), None),
         (waiting(draining(), 120, 120), Some("grace-period")),
         (beside_proxy(waiting(web(), 60, 90)), Some("")),
+        (waiting(web(), 60, 90).twin("canary", "example.com/web:2"), Some("")),
+        (waiting(web(), 60, 90).twin("web-2", "example.com/web:2"), Some("")),
+        (web().twin("canary", "example.com/web:2"), Some("")),
         (waiting(application_gateway(), 60, 120), Some("short-delay")),
         (waiting(application_gateway(), 90, 120), None),
         (alb(), Some("")),
@@ -147,6 +151,22 @@ fn each_cloud_has_its_own_rule_for_a_rollout() {
             assert_is_fixed(&setup, &found);
         }
     }
+}
+
+#[test]
+fn a_rollout_is_not_called_safe_beside_a_sidecar_that_no_template_shows() {
+    let state = |setup| report(setup, &[]).1["backends"][0]["stages"][6]["state"].take();
+    let patient = waiting(web(), 60, 90);
+    assert_eq!(state(patient.clone()), "ok");
+    let meshed = patient.add(POD_METADATA, "annotations", json!({"linkerd.io/inject": "enabled"}));
+    assert_eq!(state(meshed), "not-checked");
+}
+
+#[test]
+fn a_fix_that_is_written_comes_with_its_cautions() {
+    let (_file, path) = file_with(alb().add(ON_INGRESS, NGINX_TIMEOUT, "300").text());
+    let fixed = probelens(&["check", "-f", &path, "--warn=short-timeout", "--fix"]);
+    assert!(unwrapped(&fixed.stderr).contains("a keep-alive of more than 300 s"), "{fixed:?}");
 }
 
 #[test]
