@@ -157,19 +157,6 @@ fn group_findings<'s>(
     findings
 }
 
-/// For each backend, the places in `names` of those that the cloud could have given its check.
-pub fn backends_with_check_named(store: &Store, names: &[&str]) -> BTreeMap<BackendId, Vec<usize>> {
-    let topology = clouds::topology(store, None);
-    let mut found = BTreeMap::new();
-    for (backend, modelled) in topology.model() {
-        let fits = |&place: &usize| {
-            backend.controller.names_check(backend, &modelled.reported, names[place])
-        };
-        found.insert(backend.id.clone(), (0..names.len()).filter(fits).collect());
-    }
-    found
-}
-
 fn checked_paths<'a>(
     modelled: &[(&Backend<'a>, Modelled<'a>)],
 ) -> HashMap<&'a Name, Vec<RequestPath>> {

@@ -32,7 +32,7 @@ use crate::lb::evidence::Evidence;
 
 pub use accepted::UnknownCode;
 pub use baseline::{Baseline, FORMAT_VERSION};
-pub use evaluate::{backends_with_check_named, evaluate};
+pub use evaluate::evaluate;
 pub use file_edits::{FileDraft, Unwritten, file_edits};
 pub use options::{HOST, Options};
 pub use plan::{Draft, Plan};

@@ -3,7 +3,7 @@ use std::net::IpAddr;
 use super::{
     lb_flapping, no_drain_delay, pods_failing, short_keep_alive, short_timeout, strict_check,
 };
-use crate::lb::{Basis, Facts, Finding, Fix, Rule, TimeoutChange};
+use crate::lb::{Basis, Facts, Finding, Fix, Rule};
 use crate::model::lb_log::{
     ALB_IDLE_SECONDS, BackendLog, Cause, ErrorGroup, GOOGLE_IDLE_SECONDS, Kind, Tally,
 };
@@ -26,6 +26,9 @@ pub static RULE: Rule = Rule {
 
 const MAX_NAMED: usize = 3;
 
+const REPLACE_POD: &str =
+    "Look at that pod's restarts, its node and its log. Then delete it, so that it is replaced.";
+
 /// One cause in a log, in words.
 pub struct Described {
     pub severity: Severity,
@@ -42,89 +45,82 @@ pub fn describe(
     name_of: impl Fn(IpAddr) -> String,
 ) -> Described {
     let pods = listed(group.pods.iter().map(|(address, _)| name_of(*address)), MAX_NAMED);
-    let failed = format!("{} failed", count_of(group.errors.count, "request"));
-    let (headline, advice) = match group.cause {
-        Cause::NothingHealthy => (
-            format!("{failed} because no pod was healthy"),
-            "Find out why the health check fails, with `probelens check`. If it passes now, see \
-            what changed at that time."
-                .to_owned(),
-        ),
-        Cause::BadPod => (
-            format!("{failed} on {pods}, far more than on any other pod"),
-            "Look at that pod's log and restarts, and at its node. Then delete it, so that it is \
-            replaced."
-                .to_owned(),
-        ),
-        Cause::Rollout => (
-            format!("{failed} in short bursts on pods that stopped or started, as in a rollout"),
-            "Give the pods a preStop delay and a readiness gate: see `probelens explain \
-            no-drain-delay`. If no rollout or scaling ran at those times, look for crashes and \
-            lost nodes."
-                .to_owned(),
-        ),
-        Cause::KeepAlive => {
-            let reuse =
-                if log.provider == Provider::Aws { ALB_IDLE_SECONDS } else { GOOGLE_IDLE_SECONDS };
-            (
-                format!(
-                    "{failed} on connections that the app had just closed, as with too short a keep-alive"
-                ),
-                format!(
-                    "The load balancer reuses a connection for {reuse} s by default. {} \
-                    `probelens check` measures the keep-alive, and knows more servers.",
-                    short_keep_alive::setting(None, reuse)
-                ),
-            )
-        }
-        Cause::Closed => (
-            format!("{failed} because the app closed the connection without a whole answer"),
-            "Look for crashes, for containers that ran out of memory, and for a worker timeout of \
-            the app's own. An app that expects TLS closes plain connections too."
-                .to_owned(),
-        ),
-        Cause::Unreachable => (
-            format!("{failed} because the load balancer could not connect"),
-            "Look for pods that restart or are overloaded. `probelens check` tries the serving \
-            port, and reads the policies that may be in the way."
-                .to_owned(),
-        ),
-        Cause::Timeout => (
-            format!("{failed} because the load balancer's timeout ran out"),
-            "If those requests are meant to last, raise that timeout: see `probelens explain \
-            short-timeout`. Otherwise the app is overloaded, or waits for something."
-                .to_owned(),
-        ),
-        Cause::BadAnswer => (
-            format!("{failed} because the load balancer could not use the app's answer"),
-            "Look for very large headers, and see that both sides speak the same protocol."
-                .to_owned(),
-        ),
-        Cause::App => (
-            format!("the app itself answered {} with 5xx", count_of(group.errors.count, "request")),
-            "The load balancer only passed these on, so look in the app's log.".to_owned(),
-        ),
-        Cause::Other => (
-            format!("{failed} for a reason that does not lie with the pods"),
-            "Such errors are mostly brief. If they go on, read those entries.".to_owned(),
-        ),
-        Cause::CheckFails => (
-            format!("the last health check that is logged of {pods} failed"),
-            "Find out why with `probelens check`. A pod that has been stopped can show this too."
-                .to_owned(),
-        ),
-        Cause::CheckFlaps => (
-            format!("the health check of {pods} keeps changing between pass and fail"),
-            "Look for overload and restarts, and see `probelens explain strict-check`.".to_owned(),
-        ),
-    };
-
-    let mut message = format!("{headline}. {}", evidence(group));
+    let mut message = format!("{}. {}", headline(group, &pods), evidence(group));
     let names_pods = group.cause == Cause::BadPod || group.cause.is_of_checks();
     if !names_pods && !group.pods.is_empty() {
         message += &format!(", on {pods}");
     }
-    Described { severity: severity(log, group), message, advice }
+    Described { severity: severity(log, group), message, advice: advice(group.cause, log.provider) }
+}
+
+fn headline(group: &ErrorGroup, pods: &str) -> String {
+    let requests = count_of(group.errors.count, "request");
+    let how = match group.cause {
+        Cause::App => return format!("the app itself answered {requests} with 5xx"),
+        Cause::CheckFails => {
+            return format!("the last health check that is logged of {pods} failed");
+        }
+        Cause::CheckFlaps => {
+            return format!("the health check of {pods} keeps changing between pass and fail");
+        }
+        Cause::NothingHealthy => "because no pod was healthy",
+        Cause::BadPod => &format!("on {pods}, far more than on any other pod"),
+        Cause::Rollout => "in short bursts on pods that stopped or started, as in a rollout",
+        Cause::KeepAlive => {
+            "on connections that the app had just closed, as with too short a keep-alive"
+        }
+        Cause::Closed => "because the app closed the connection without a whole answer",
+        Cause::Unreachable => "because the load balancer could not connect",
+        Cause::Timeout => "because the load balancer's timeout ran out",
+        Cause::BadAnswer => "because the load balancer could not use the app's answer",
+        Cause::Other => "for a reason that does not lie with the pods",
+    };
+    format!("{requests} failed {how}")
+}
+
+fn advice(cause: Cause, provider: Provider) -> String {
+    let reuse = if provider == Provider::Aws { ALB_IDLE_SECONDS } else { GOOGLE_IDLE_SECONDS };
+    let advice = match cause {
+        Cause::NothingHealthy => {
+            "Find out why the health check fails, with `probelens check`. If it passes now, see \
+            what changed at that time."
+        }
+        Cause::BadPod => REPLACE_POD,
+        Cause::Rollout => {
+            "Give the pods a preStop delay and a readiness gate: see `probelens explain \
+            no-drain-delay`. If no rollout or scaling ran at those times, look for crashes and \
+            lost nodes."
+        }
+        Cause::KeepAlive => &format!(
+            "The load balancer reuses a connection for {reuse} s by default. {} `probelens check` \
+            measures the keep-alive, and knows more servers.",
+            short_keep_alive::setting(None, reuse)
+        ),
+        Cause::Closed => {
+            "Look for crashes, for containers that ran out of memory, and for a worker timeout of \
+            the app's own. An app that expects TLS closes plain connections too."
+        }
+        Cause::Unreachable => {
+            "Look for pods that restart or are overloaded. `probelens check` tries the serving \
+            port, and reads the policies that may be in the way."
+        }
+        Cause::Timeout => {
+            "If those requests are meant to last, raise that timeout: see `probelens explain \
+            short-timeout`. Otherwise the app is overloaded, or waits for something."
+        }
+        Cause::BadAnswer => {
+            "Look for very large headers, and see that both sides speak the same protocol."
+        }
+        Cause::App => "The load balancer only passed these on, so look in the app's log.",
+        Cause::Other => "Such errors are mostly brief. If they go on, read those entries.",
+        Cause::CheckFails => {
+            "Find out why with `probelens check`. A pod that has been stopped can show this too."
+        }
+        Cause::CheckFlaps => {
+            "Look for overload and restarts, and see `probelens explain strict-check`."
+        }
+    };
+    advice.to_owned()
 }
 
 /// A log that was filtered for errors cannot show that most requests fail.
@@ -159,7 +155,7 @@ fn times(count: u64) -> String {
 }
 
 /// The end of a sentence. It is empty where the log has no times.
-pub fn period(tally: Tally) -> String {
+fn period(tally: Tally) -> String {
     const FORMAT: &str = "%Y-%m-%d %H:%M:%S";
     let Some((first, last)) = tally.first.zip(tally.last) else { return String::new() };
     let (first, last) = (first.strftime(FORMAT).to_string(), last.strftime(FORMAT).to_string());
@@ -181,10 +177,9 @@ pub fn confirm(facts: &Facts<'_, '_>, cause: Cause, mut finding: Finding) -> Fin
 
 pub fn findings(facts: &Facts<'_, '_>) -> Vec<Finding> {
     let Some(log) = &facts.evidence.lb_log else { return Vec::new() };
-    let name_of = |address| {
-        facts
-            .pod_at(address)
-            .map_or_else(|| address.to_string(), |pod| pod.object.name.name.clone())
+    let name_of = |address| match facts.pod_at(address) {
+        Some(pod) => pod.object.name.name.clone(),
+        None => address.to_string(),
     };
     let finding = |group: &ErrorGroup| {
         let Described { severity, message, advice } = describe(log, group, name_of);
@@ -213,15 +208,18 @@ pub fn findings(facts: &Facts<'_, '_>) -> Vec<Finding> {
 
 /// What the objects and the pods' answers add to the advice.
 fn fix(facts: &Facts<'_, '_>, group: &ErrorGroup) -> Option<Fix> {
-    const LOOK_BACK: &str = "See what was deployed or restarted at that time.";
     Some(match group.cause {
         Cause::NothingHealthy | Cause::CheckFails if facts.is_known_to_pass() => {
-            Fix::saying(format!("The pods pass the check now. {LOOK_BACK}"))
+            Fix::saying("The pods pass the check now. See what was deployed or restarted then.")
         }
         Cause::BadPod => {
-            let pod = facts.pod_at(group.pods.first()?.0)?;
+            let (address, _) = group.pods.first()?;
+            let Some(pod) = facts.pod_at(*address) else {
+                let is_gone = facts.logs_pods();
+                return is_gone.then(|| Fix::saying("That pod is gone. See what happened to it."));
+            };
             let name = pod.object.name.name.as_str();
-            Fix::saying("Look at its restarts, its node and its log. Then delete it, so that it is replaced.")
+            Fix::saying(REPLACE_POD)
                 .kubectl(&pod.object, &["describe", "pod", name])
                 .kubectl(&pod.object, &["logs", name, "--all-containers", "--tail=100"])
         }
@@ -237,22 +235,19 @@ fn fix(facts: &Facts<'_, '_>, group: &ErrorGroup) -> Option<Fix> {
             })
         }
         Cause::Rollout => {
-            let delay = facts.shutdown().filter(|it| it.too_early().is_none())?.delay_seconds()?;
+            let delay = facts.shutdown().filter(|it| !it.is_too_short())?.delay_seconds()?;
             Fix::saying(format!(
                 "The pods now wait {delay} s before they stop. Unless that is new, look for \
                 crashes, evictions and lost nodes at those times."
             ))
         }
-        Cause::Timeout => {
-            let seconds = facts.timeouts.request_seconds?;
-            let longer = seconds.saturating_mul(4);
-            let change = facts.model?.set_timeout(TimeoutChange::RequestSeconds(longer));
-            Fix::saying(format!(
-                "If the app is overloaded or waits for something, mend that. If those requests are \
-                meant to last more than {seconds} s, raise the timeout, here to {longer} s."
-            ))
-            .and(change)
-        }
+        // The log does not show whether those requests were meant to last, so this is no edit.
+        Cause::Timeout => Fix::saying(format!(
+            "If the app is overloaded or waits for something, mend that. If those requests are \
+            meant to last more than {} s, raise the timeout: see `probelens explain \
+            short-timeout`.",
+            facts.timeouts.request_seconds?
+        )),
         _ => return None,
     })
 }

@@ -5,13 +5,15 @@ use std::net::IpAddr;
 use super::Facts;
 use crate::k8s::Pod;
 use crate::lb::TargetMode;
-use crate::model::lb_log::{Cause, ErrorGroup};
+use crate::model::lb_log::{Cause, ErrorGroup, PresentPods};
 
 pub(super) fn errors(facts: &Facts<'_, '_>) -> Vec<ErrorGroup> {
     let Some(log) = &facts.evidence.lb_log else { return Vec::new() };
     let pods = facts.pods.iter().filter_map(|evidence| evidence.pod);
-    let addresses = Vec::from_iter(pods.filter_map(|pod| pod.status.addresses.first().copied()));
-    log.errors((facts.logs_pods() && !addresses.is_empty()).then_some(&addresses))
+    let pods = Vec::from_iter(pods.filter_map(|it| Some((*it.status.addresses.first()?, it))));
+    let logged = pods.iter().filter(|(address, pod)| log.is_of_pod(*address, pod.status.created));
+    let logged = logged.map(|(address, _)| *address).collect();
+    log.errors(facts.logs_pods().then_some(&PresentPods { count: pods.len(), logged }))
 }
 
 impl<'s> Facts<'s, '_> {
@@ -19,13 +21,18 @@ impl<'s> Facts<'s, '_> {
         self.logged_errors.iter().find(|group| group.cause == cause)
     }
 
+    /// The pod that the log means by this address, if it is still there.
     pub fn pod_at(&self, address: IpAddr) -> Option<&'s Pod> {
+        let log = self.evidence.lb_log.as_ref()?;
         let mut pods = self.pods.iter().filter_map(|evidence| evidence.pod);
         pods.find(|pod| pod.status.addresses.contains(&address))
+            .filter(|pod| log.is_of_pod(address, pod.status.created))
     }
 
-    /// Whether the addresses in the log are those of pods, and not of nodes.
-    fn logs_pods(&self) -> bool {
+    /// Whether the addresses in the log are those of pods, and not of nodes, and the pods' are known.
+    pub fn logs_pods(&self) -> bool {
+        let mut pods = self.pods.iter().filter_map(|evidence| evidence.pod);
         self.prediction().is_some_and(|prediction| prediction.mode == TargetMode::Pods)
+            && pods.any(|pod| !pod.status.addresses.is_empty())
     }
 }

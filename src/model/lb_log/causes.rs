@@ -23,6 +23,9 @@ const MIN_ERRORS_OF_BAD_POD: u64 = 10;
 const CLOSED: [Kind; 2] = [Kind::ClosedAtOnce, Kind::ClosedLater];
 const DROPPED: [Kind; 3] = [Kind::NoConnection, Kind::ClosedAtOnce, Kind::ClosedLater];
 
+/// The kinds that one pod can be to blame for. It is judged on each family apart.
+const FAMILIES: [&[Kind]; 4] = [&DROPPED, &[Kind::Timeout], &[Kind::BadAnswer], &[Kind::App]];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     NothingHealthy,
@@ -52,6 +55,14 @@ pub struct ErrorGroup {
     pub pods: Vec<(IpAddr, Tally)>,
 }
 
+/// The pods that a backend has now.
+#[derive(Debug)]
+pub struct PresentPods {
+    pub count: usize,
+    /// The addresses of those that the log has.
+    pub logged: BTreeSet<IpAddr>,
+}
+
 /// The failures of one pod that have one reason.
 #[derive(Clone, Copy)]
 struct Cell<'a> {
@@ -64,8 +75,7 @@ struct Cell<'a> {
 /// One backend's log, with what holds of it as a whole.
 struct Reading<'a> {
     log: &'a BackendLog,
-    /// The addresses of the pods that exist now, where they are known.
-    present: Option<&'a [IpAddr]>,
+    present: Option<&'a PresentPods>,
     has_served: bool,
     last_request: Option<Timestamp>,
     last_check: Option<Timestamp>,
@@ -83,14 +93,14 @@ impl BackendLog {
     }
 
     /// The largest group first.
-    pub fn errors(&self, present: Option<&[IpAddr]>) -> Vec<ErrorGroup> {
+    pub fn errors(&self, present: Option<&PresentPods>) -> Vec<ErrorGroup> {
         let reading = Reading {
             log: self,
             present,
             has_served: self.served().count > 0,
             last_request: self.requests().last,
             last_check: self.checks().last,
-            pod_count: self.addresses().count().max(present.map_or(0, <[_]>::len)),
+            pod_count: self.addresses().count().max(present.map_or(0, |it| it.count)),
         };
         let cells = self.pods.iter().flat_map(|(&address, pod)| {
             pod.failures.iter().map(move |(&reason, &tally)| Cell { address, pod, reason, tally })
@@ -98,28 +108,30 @@ impl BackendLog {
         let (of_rollouts, rest): (Vec<_>, Vec<_>) = cells.partition(|it| reading.is_of_rollout(it));
 
         let mut by_cause = BTreeMap::from([(Cause::Rollout, of_rollouts)]);
-        let mut add = |cause, cell| by_cause.entry(cause).or_insert_with(Vec::new).push(cell);
-        for kinds in [&DROPPED[..], &[Kind::Timeout], &[Kind::BadAnswer], &[Kind::App]] {
-            let cells =
-                Vec::from_iter(rest.iter().copied().filter(|it| kinds.contains(&it.reason.kind)));
+        let mut add = |cause, cell| by_cause.entry(cause).or_default().push(cell);
+        for kinds in FAMILIES {
+            let cells = of_kinds(&rest, kinds);
             let bad_pods = reading.bad_pods(&cells);
-            let (of_bad_pods, others): (Vec<_>, Vec<_>) = cells
-                .into_iter()
-                .partition(|it| it.address.is_some_and(|it| bad_pods.contains(&it)));
+            let is_of_bad_pod = |cell: &Cell| cell.address.is_some_and(|it| bad_pods.contains(&it));
+            let (of_bad_pods, others): (Vec<_>, Vec<_>) =
+                cells.into_iter().partition(is_of_bad_pod);
             let is_keep_alive = reading.is_keep_alive(&others);
-            of_bad_pods.into_iter().for_each(|cell| add(Cause::BadPod, cell));
-            others
-                .into_iter()
-                .for_each(|cell| add(usual_cause(cell.reason.kind, is_keep_alive), cell));
+            for cell in of_bad_pods {
+                add(Cause::BadPod, cell);
+            }
+            for cell in others {
+                add(usual_cause(cell.reason.kind, is_keep_alive), cell);
+            }
         }
         for cell in rest {
-            match cell.reason.kind {
-                Kind::NoPod => add(Cause::NothingHealthy, cell),
-                Kind::Other => add(Cause::Other, cell),
-                Kind::Check => {
-                    reading.cause_of_check(&cell).into_iter().for_each(|it| add(it, cell))
-                }
-                _ => {}
+            let cause = match cell.reason.kind {
+                Kind::NoPod => Some(Cause::NothingHealthy),
+                Kind::Other => Some(Cause::Other),
+                Kind::Check => reading.cause_of_check(&cell),
+                _ => None,
+            };
+            if let Some(cause) = cause {
+                add(cause, cell);
             }
         }
 
@@ -128,6 +140,10 @@ impl BackendLog {
         groups.sort_by_key(|group| (group.cause.is_of_checks(), Reverse(group.errors.count)));
         groups
     }
+}
+
+fn of_kinds<'a>(cells: &[Cell<'a>], kinds: &[Kind]) -> Vec<Cell<'a>> {
+    cells.iter().copied().filter(|cell| kinds.contains(&cell.reason.kind)).collect()
 }
 
 fn usual_cause(kind: Kind, is_keep_alive: bool) -> Cause {
@@ -162,7 +178,7 @@ impl Reading<'_> {
         }
 
         let has_started = refusals.count > 0 && served.first.is_some_and(|at| at > first);
-        let is_present = self.present.is_some_and(|present| present.contains(&address));
+        let is_present = self.present.is_some_and(|it| it.logged.contains(&address));
         let has_stopped = if self.has_served {
             // Requests that were under way are logged a little later.
             let serves_on = served.last.is_some_and(|at| at.duration_since(last).as_secs() > 30);
@@ -190,9 +206,10 @@ impl Reading<'_> {
         }
 
         let stands_out = if self.has_served {
-            let of_bad = bad.iter().filter_map(|address| self.log.pods.get(&Some(*address)));
-            let requests: u64 = of_bad.map(|pod| pod.requests().count).sum();
-            let of_others = self.log.requests().count - requests;
+            // What went to no pod, such as an answer from the cache, says nothing of the others.
+            let requests_of = |address| self.log.pods[&Some(address)].requests().count;
+            let requests: u64 = bad.iter().copied().map(requests_of).sum();
+            let of_others = self.log.addresses().map(requests_of).sum::<u64>() - requests;
             // Their share of errors is five times the others', who had enough requests to show it.
             let expected_of_others = covered as f64 / requests as f64 * of_others as f64;
             expected_of_others >= 5.0 * (total - covered + 1) as f64
@@ -211,9 +228,7 @@ impl Reading<'_> {
 
     /// Whether the closed connections among these are as quick and as rare as races are.
     fn is_keep_alive(&self, cells: &[Cell<'_>]) -> bool {
-        let count = |kinds: &[Kind]| -> u64 {
-            cells.iter().filter(|it| kinds.contains(&it.reason.kind)).map(|it| it.tally.count).sum()
-        };
+        let count = |kinds| of_kinds(cells, kinds).iter().map(|it| it.tally.count).sum::<u64>();
         let is_rare = !self.has_served || count(&CLOSED) * 5 < self.log.requests().count;
         is_rare && count(&[Kind::ClosedAtOnce]) * 3 >= count(&DROPPED) * 2
     }
@@ -222,7 +237,7 @@ impl Reading<'_> {
     fn cause_of_check(&self, cell: &Cell<'_>) -> Option<Cause> {
         let (failed, passed) = (cell.pod.failed(&[Kind::Check]), cell.pod.passed_checks);
         let is_gone = match (self.present, cell.address) {
-            (Some(present), Some(address)) => !present.contains(&address),
+            (Some(present), Some(address)) => !present.logged.contains(&address),
             // AWS logs every check, and Google only a change.
             _ => {
                 let silence =

@@ -9,7 +9,7 @@ mod tally;
 use std::borrow::Cow;
 use std::net::IpAddr;
 
-pub use causes::{Cause, ErrorGroup};
+pub use causes::{Cause, ErrorGroup, PresentPods};
 use jiff::Timestamp;
 pub use tally::{BackendLog, LbLog, MAX_BACKENDS, Tally};
 

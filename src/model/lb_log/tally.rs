@@ -92,6 +92,16 @@ impl BackendLog {
         self.pods.keys().flatten().copied()
     }
 
+    /// Whether it has this address, and means by it a pod that was made then. An address passes on
+    /// to another pod, which is not to blame for the errors before.
+    pub fn is_of_pod(&self, address: IpAddr, created: Option<Timestamp>) -> bool {
+        self.pods.get(&Some(address)).is_some_and(|pod| {
+            let last_failure = pod.failures.values().filter_map(|tally| tally.last).max();
+            let last = last_failure.or(pod.served.last.max(pod.passed_checks.last));
+            created.zip(last).is_none_or(|(created, last)| created <= last)
+        })
+    }
+
     /// There are none in a log that was filtered for errors.
     pub fn served(&self) -> Tally {
         self.pods.values().map(|pod| pod.served).sum()

@@ -1,9 +1,11 @@
 //! Finds the backend that each supplied health check belongs to.
 
+use std::collections::BTreeMap;
+
 use super::{ForService, SuppliedError};
-use crate::check::{AllEvidence, BackendReport, Report, backends_with_check_named};
-use crate::clouds::aws;
+use crate::check::{AllEvidence, BackendReport, Report};
 use crate::clouds::gke::live_check;
+use crate::clouds::{self, aws};
 use crate::k8s::Store;
 use crate::lb::evidence::LiveCheck;
 use crate::sources::manifests::read_file;
@@ -71,17 +73,21 @@ struct CheckMatcher<'a> {
 impl CheckMatcher<'_> {
     /// True if any name fits. Where several fit one backend, none is used.
     fn attach_by_name(&mut self, backends: &[&BackendReport], checks: &[LiveCheck]) -> bool {
-        let names: Vec<_> = checks.iter().map(|check| check.name.as_str()).collect();
-        let fitting = backends_with_check_named(self.store, &names);
+        let wanted = BTreeMap::from_iter(backends.iter().map(|&backend| (&backend.id, backend)));
+        let topology = clouds::topology(self.store, None);
         let mut does_any_fit = false;
-        for backend in backends {
-            match fitting.get(&backend.id).map_or(&[][..], Vec::as_slice) {
+        for (backend, modelled) in topology.model() {
+            let Some(report) = wanted.get(&backend.id) else { continue };
+            let fits = |check: &&LiveCheck| {
+                backend.controller.names_check(backend, &modelled.reported, &check.name)
+            };
+            match Vec::from_iter(checks.iter().filter(fits))[..] {
                 [] => continue,
-                &[only] => self.attach(backend, &checks[only]),
-                &[one, other, ..] => self.notes.push(format!(
+                [only] => self.attach(report, only),
+                [one, other, ..] => self.notes.push(format!(
                     "Both {} and {} could be the check of {}, so neither is compared. Give only \
                      this cluster's.",
-                    names[one], names[other], backend.id
+                    one.name, other.name, backend.id
                 )),
             }
             does_any_fit = true;

@@ -54,10 +54,7 @@ pub fn attach_logs(
         if !summary.lb_log.backends.is_empty() {
             let is_unnamed = summary.lb_log.backends.contains_key("");
             let named = if group.is_named || is_unnamed { &group.backends[..] } else { &[] };
-            let (note, does_any_fit) =
-                lb_log::attach(store, report, named, &summary.lb_log, evidence);
-            read.notes.extend(note);
-            read.has_blank |= !does_any_fit || summary.lb_log.has_left_out_backends;
+            lb_log::attach(store, report, named, &summary.lb_log, evidence, &mut read);
         } else if summary.has_empty_export {
             read.notes.push(saved::EMPTY_EXPORT.to_owned());
             read.has_blank = true;

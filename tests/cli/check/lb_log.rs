@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::support::check::{check, file_with, report};
 use crate::support::command::probelens_with_input;
 use crate::support::lb_log::{FORMATS, Format, Outcome, Request, TOKEN, USER_ADDRESS};
-use crate::support::setup::{CONTAINER, Setup, findings, web, yaml};
+use crate::support::setup::{
+    BACKEND, CHECK_NAME, CONTAINER, ON_INGRESS, Setup, findings, web, yaml,
+};
 use crate::support::unwrapped;
 
 /// Twenty minutes of requests to three pods, of which `fails` picks those that end in `outcome`.
@@ -22,6 +24,15 @@ fn requests(outcome: Outcome, fails: impl Fn(u32) -> bool) -> Vec<Request> {
 
 fn now_and_then(outcome: Outcome) -> Vec<Request> {
     requests(outcome, |number| number % 100 == 7)
+}
+
+fn second_pod_refuses() -> Vec<Request> {
+    requests(Outcome::Refused, |number| number % 3 == 1)
+}
+
+fn with_second_pod(setup: Setup) -> Setup {
+    let status = "{phase: Running, podIP: 10.8.0.2, conditions: [{type: Ready, status: 'True'}]}";
+    setup.pod("web-b").add("Pod", "status", yaml(status))
 }
 
 fn beside(setup: Setup, requests: &[Request]) -> (i32, Value) {
@@ -107,13 +118,73 @@ fn the_log_makes_a_warning_of_the_risk_that_it_shows_and_of_no_other() {
 
 #[test]
 fn a_bad_pod_is_called_by_its_name() {
-    let status = "{phase: Running, podIP: 10.8.0.2, conditions: [{type: Ready, status: 'True'}]}";
-    let setup = web().pod("web-b").add("Pod", "status", yaml(status));
-    let (code, report) = beside(setup, &requests(Outcome::Refused, |number| number % 3 == 1));
+    let (code, report) = beside(with_second_pod(web()), &second_pod_refuses());
 
     assert_eq!((code, findings(&report)), (1, vec!["warning lb-errors bad-pod".to_owned()]));
     let summary = unwrapped(report["summary"].as_str().unwrap());
     assert!(summary.contains("400 requests failed on web-b"), "{summary}");
+}
+
+#[test]
+fn a_pod_is_not_blamed_for_an_earlier_one_at_its_address() {
+    let setup = with_second_pod(web());
+    let young = setup.add("Pod.metadata", "creationTimestamp", "2026-06-01T00:00:00Z");
+    let said = beside(young, &second_pod_refuses()).1["backends"][0]["findings"][0].to_string();
+    assert!(said.contains("failed on 10.8.0.2") && said.contains("That pod is gone"), "{said}");
+}
+
+#[test]
+fn requests_that_reached_no_pod_do_not_make_the_only_pod_a_bad_one() {
+    let all = requests(Outcome::TimedOut, |number| number % 3 == 1).into_iter();
+    let of_one_pod = all.map(|it| match it.pod {
+        2 => it,
+        _ => Request { outcome: Outcome::NoPod, ..it },
+    });
+    let served = Request { second: 0.0, pod: 2, outcome: Outcome::Answered(200) };
+    let log = Format::GoogleGlobal.write(&Vec::from_iter(of_one_pod.chain([served])));
+    assert_eq!(analyzed(log)[0]["findings"][1]["reason"], "timeout");
+}
+
+#[test]
+fn a_timeout_in_the_log_is_not_raised_unasked() {
+    let (_file, log) = file_with(&Format::GoogleGlobal.write(&now_and_then(Outcome::TimedOut)));
+    let printed = check(web(), &["--logs", &log, "--print-fix"]);
+    assert_eq!((printed.code, printed.stdout.as_str()), (1, ""), "{printed:?}");
+}
+
+#[test]
+fn an_address_shows_whose_a_log_is_only_where_its_name_does_not() {
+    let log = Format::GoogleGlobal.write(&second_pod_refuses());
+    for (name, want) in [("made-by-hand", 1), ("k8s1-89abcdef-billing-api-80-0a1b2c3d", 3)] {
+        let (_file, log) = file_with(&log.replace(CHECK_NAME, name));
+        assert_eq!(report(with_second_pod(web()), &["--logs", &log]).0, want, "{name}");
+    }
+}
+
+#[test]
+fn a_name_that_aws_cut_short_goes_to_the_service_that_has_the_pods() {
+    let on_alb = |name: &str| {
+        let setup = web().no_neg().class("alb").set("Ingress.metadata", "name", name);
+        let setup = setup.add(ON_INGRESS, "alb.ingress.kubernetes.io/target-type", "ip");
+        let setup = setup.add(ON_INGRESS, "alb.ingress.kubernetes.io/healthcheck-path", "/ready");
+        setup.set("Service.metadata", "name", name).set(BACKEND, "name", name)
+    };
+    let other = on_alb("frontend").set("Deployment.metadata", "name", "other");
+    let other = other.substitute(json!({"app": "web"}), json!({"app": "other"}));
+    let both = with_second_pod(on_alb("frontend-canary")).and_all(other);
+    let log = Format::Alb.write(&second_pod_refuses()).replace("shop-web", "shop-frontend");
+    let (_file, log) = file_with(&log);
+
+    assert_eq!(report(&both, &["--logs", &log, "svc/frontend-canary"]).0, 1);
+    assert_eq!(report(&both, &["--logs", &log, "svc/frontend"]).0, 3);
+}
+
+#[test]
+fn two_names_that_fit_one_backend_are_told_of() {
+    let own = Format::Alb.write(&now_and_then(Outcome::TimedOut));
+    let (_file, log) = file_with(&(own.replace("0a1b2c3d4e", "ffffffffff") + &own));
+    let notes = report(web().class("alb"), &["--logs", &log]).1["notes"].to_string();
+    assert!(notes.contains("k8s-shop-web-ffffffffff") && notes.contains("cluster's"), "{notes}");
 }
 
 #[test]
