@@ -31,6 +31,8 @@ pub struct Check {
     /// The Host header. With `None`, the checker sends an IP address.
     pub host: Option<String>,
     pub grpc_service: Option<String>,
+    /// Set where a gRPC check is of a method of the user's choice, and not of the health service.
+    pub grpc_call: Option<Box<GrpcCall>>,
     /// Set where the Host header is the load balancer's own address with this port.
     pub listener_port: Option<u16>,
     pub proxy_header: Option<ProxyHeader>,
@@ -40,6 +42,13 @@ pub struct Check {
     pub response: Option<String>,
     pub timing: Timing,
     pub accepted_statuses: Statuses,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GrpcCall {
+    pub method: RequestPath,
+    /// gRPC's own codes that pass. The HTTP status is 200 with any of them.
+    pub codes: Statuses,
 }
 
 /// Some of the settings of a check. What is `None` is not set, not changed or not known.
@@ -95,6 +104,7 @@ impl Check {
             port: None,
             host: None,
             grpc_service: None,
+            grpc_call: None,
             listener_port: None,
             proxy_header: None,
             request: None,
@@ -124,6 +134,16 @@ impl Check {
             (Some(path), None) => path.to_string(),
             (None, _) => self.grpc_service.clone().unwrap_or_default(),
         }
+    }
+
+    /// The path or the gRPC method, as the cloud shows it.
+    pub fn shown_path(&self) -> Option<&RequestPath> {
+        self.grpc_call.as_ref().map(|call| &call.method).or(self.path.as_ref())
+    }
+
+    /// The statuses or the gRPC codes that pass.
+    pub fn shown_statuses(&self) -> &Statuses {
+        self.grpc_call.as_ref().map_or(&self.accepted_statuses, |call| &call.codes)
     }
 
     /// This check with those fields laid over it.

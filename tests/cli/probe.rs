@@ -255,6 +255,7 @@ fn headers_that_the_kubelet_accepts_are_accepted() {
 fn a_tls_body_may_end_without_close_notify() {
     let made = rcgen::generate_simple_self_signed(["web".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    #[expect(deprecated, reason = "the tests use the same cryptography as the binary")]
     let config =
         ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use crate::findings::{protocol_mismatch, status_mismatch};
 use crate::lb::{Finding, Fix, Prediction, Spot, Target};
-use crate::model::check::Statuses;
+use crate::model::check::{GrpcCall, Statuses};
+use crate::model::observation::RequestPath;
 use crate::model::phrases::statuses;
 use crate::model::protocol::Protocol;
 
@@ -21,13 +22,6 @@ pub enum Version {
     Http1,
     Http2,
     Grpc,
-}
-
-/// The method that a gRPC check calls, and the codes that pass.
-#[derive(Debug)]
-pub struct GrpcCheck {
-    path: String,
-    accepted: Statuses,
 }
 
 impl Version {
@@ -59,29 +53,27 @@ impl Version {
     }
 }
 
-impl GrpcCheck {
-    pub fn new(path: &str, accepted: Option<Statuses>) -> Self {
-        let accepted = accepted.unwrap_or(vec![GRPC_UNIMPLEMENTED..=GRPC_UNIMPLEMENTED]);
-        Self { path: path.to_owned(), accepted }
-    }
+pub fn grpc_call(method: &str, codes: Option<Statuses>) -> Box<GrpcCall> {
+    let codes = codes.unwrap_or(vec![GRPC_UNIMPLEMENTED..=GRPC_UNIMPLEMENTED]);
+    Box::new(GrpcCall { method: RequestPath::new(method), codes })
+}
 
-    /// Where the method is sure to give a code that does not pass. `accept` makes a code pass.
-    pub fn refused_code(&self, at: Spot, accept: impl Fn(u16) -> Fix) -> Option<Finding> {
-        let (code, method) = match self.path.as_str() {
-            GRPC_HEALTH_PATH => (GRPC_OK, "the health service"),
-            GRPC_DEFAULT_PATH | "/" => (GRPC_UNIMPLEMENTED, "a method that no server has"),
-            _ => return None,
-        };
-        if self.accepted.iter().any(|codes| codes.contains(&code)) {
-            return None;
-        }
-        let message = format!(
-            "the gRPC check calls {method}, which gives the code {code}, and only {} passes",
-            statuses(&self.accepted)
-        );
-        let fix = Fix::saying(format!("Accept the code {code}.")).and(accept(code));
-        Some(status_mismatch::RULE.finding(at, message).reason("grpc").fix(fix))
+/// Where the method is sure to give a code that does not pass. `accept` makes a code pass.
+pub fn refused_code(call: &GrpcCall, at: Spot, accept: impl Fn(u16) -> Fix) -> Option<Finding> {
+    let (code, method) = match call.method.as_str() {
+        GRPC_HEALTH_PATH => (GRPC_OK, "the health service"),
+        GRPC_DEFAULT_PATH | "/" => (GRPC_UNIMPLEMENTED, "a method that no server has"),
+        _ => return None,
+    };
+    if call.codes.iter().any(|codes| codes.contains(&code)) {
+        return None;
     }
+    let message = format!(
+        "the gRPC check calls {method}, which gives the code {code}, and only {} passes",
+        statuses(&call.codes)
+    );
+    let fix = Fix::saying(format!("Accept the code {code}.")).and(accept(code));
+    Some(status_mismatch::RULE.finding(at, message).reason("grpc").fix(fix))
 }
 
 /// Where gRPC is sent over TLS to a port that the kubelet probes by gRPC, which never uses TLS.

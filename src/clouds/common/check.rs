@@ -76,9 +76,8 @@ impl<'a> AnnotatedCheck<'a> {
         };
         let mut check = Check::new(self.protocol, self.timing, &self.accepted);
         check.port = match self.port {
-            CheckedPort::Serving | CheckedPort::NodePortOf(_) => {
-                through_port.and_then(|port| port.node_port)
-            }
+            CheckedPort::Serving => None,
+            CheckedPort::NodePortOf(port) => port.node_port,
             CheckedPort::Number(number) => Some(number),
             CheckedPort::KubeProxy(port) => port,
         };

@@ -146,7 +146,7 @@ pub fn kubelet(backend: &BackendReport) -> Option<CheckerView> {
 }
 
 pub fn predicted(backend: &BackendReport, check: &Check) -> String {
-    words(Some(check.protocol), check.path.as_ref(), backend.checked_port.or(check.port))
+    words(Some(check.protocol), check.shown_path(), backend.checked_port.or(check.port))
 }
 
 pub fn health_word(health: Health) -> &'static str {

@@ -173,13 +173,13 @@ impl LbCheck {
         };
         Some(Self {
             protocol: check.protocol,
-            path: check.path.clone(),
+            path: check.shown_path().cloned(),
             origin,
             port: check.port,
             host: check.host.clone(),
             interval_seconds: check.timing.interval_seconds,
             timeout_seconds: check.timing.timeout_seconds,
-            statuses: check.accepted_statuses.iter().map(status_range).collect(),
+            statuses: check.shown_statuses().iter().map(status_range).collect(),
         })
     }
 }

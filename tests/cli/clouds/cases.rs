@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::repository_file;
 use crate::support::setup::{
-    CONTAINER, CONTAINER_PORT, ON_INGRESS, ON_SERVICE, POD, Setup, web, yaml,
+    BACKEND_CONFIG, CONTAINER, CONTAINER_PORT, ON_INGRESS, ON_SERVICE, POD, Setup, web, yaml,
 };
 
 pub const FILES: [&str; 9] = [
@@ -47,6 +47,8 @@ pub struct Case {
     /// The spec of a TargetGroupConfiguration, and the `config` of a HealthCheckPolicy, for `web`.
     target_group: Value,
     policy: Value,
+    /// The further fields of that policy's `default`.
+    beside_policy: Value,
     /// The annotations of a second Ingress `blog`, which leads to the same Service.
     on_other_ingress: Value,
     on_ingress: Value,
@@ -61,8 +63,10 @@ pub struct Case {
     pub faults: Vec<String>,
     pub exit: Option<i32>,
     pub says: Vec<String>,
-    /// Some fields of the first backend's `lb_check`.
+    /// Some fields of the first backend's `lb_check`. `null` means that the field is absent.
     pub check: Value,
+    /// The spec of a BackendConfig `web`, which the Service gets as its default.
+    backend_config: Value,
     /// No edit of a manifest can fix it.
     pub has_only_advice: bool,
 }
@@ -118,6 +122,9 @@ impl Case {
             .merge(ON_SERVICE, &self.on_service)
             .merge("Ingress.spec", &self.ingress)
             .merge(ON_INGRESS, &self.on_ingress);
+        if !self.backend_config.is_null() && self.on_service[BACKEND_CONFIG].is_null() {
+            setup = setup.merge(ON_SERVICE, &json!({BACKEND_CONFIG: r#"{"default":"web"}"#}));
+        }
         match self.class.as_deref() {
             None => setup = setup.without("Ingress"),
             Some("") => {}
@@ -166,9 +173,14 @@ impl Case {
                 spec,
             ));
         }
+        if !self.backend_config.is_null() {
+            let spec = self.backend_config.clone();
+            objects.push(object("cloud.google.com/v1", "BackendConfig", "web", spec));
+        }
         if !self.policy.is_null() {
             let target = json!({"group": "", "kind": "Service", "name": "web"});
-            let spec = json!({"targetRef": target, "default": {"config": self.policy}});
+            let mut spec = json!({"targetRef": target, "default": {"config": self.policy}});
+            overlay(&mut spec["default"], &self.beside_policy);
             objects.push(object("networking.gke.io/v1", "HealthCheckPolicy", "web", spec));
         }
         if !self.on_other_ingress.is_null() {

@@ -79,3 +79,14 @@ fn a_log_alone_gets_the_fix_for_each_balancer_that_it_could_be() {
         assert!(text.contains("port=") && !text.contains("gcloud"), "{text}");
     }
 }
+
+#[test]
+fn a_check_that_passes_in_a_log_is_no_all_clear_on_aws() {
+    let both = log(ELB, "/ready", 200, 0) + &log("kube-probe/1.34", "/ready", 200, 0);
+    let mut lines = Vec::from_iter(both.lines());
+    lines.sort_unstable();
+    let words = crate::support::unwrapped(
+        &probelens_with_input(&["analyze", "-"], &lines.join("\n")).stdout,
+    );
+    assert!(words.contains("success codes") && words.contains("security group"), "{words}");
+}

@@ -1,6 +1,7 @@
 //! `check` behind the load balancers of AWS and Azure, and GKE's for Services.
 
 pub mod cases;
+mod given;
 mod logs;
 
 use serde_json::Value;
@@ -94,6 +95,21 @@ fn azure_set_ups_are_judged_and_their_fixes_work() {
 #[test]
 fn gke_services_are_judged_and_their_fixes_work() {
     assert_right("gke");
+}
+
+#[test]
+fn aws_agrees_with_its_controllers_source() {
+    assert_right("source-aws");
+}
+
+#[test]
+fn azure_agrees_with_its_controllers_source() {
+    assert_right("source-azure");
+}
+
+#[test]
+fn gke_agrees_with_its_controllers_source() {
+    assert_right("source-gke");
 }
 
 #[test]

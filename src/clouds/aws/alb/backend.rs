@@ -12,9 +12,7 @@ use crate::clouds::aws::keys::{ALB, NLB, PATH, PROTOCOL};
 use crate::clouds::aws::ports::{self, mode_of};
 use crate::clouds::aws::registration::Registration;
 use crate::clouds::aws::target_group::TargetGroup;
-use crate::clouds::aws::version::{
-    self, GRPC_CODES, GRPC_HEALTH_PATH, GRPC_OK, GrpcCheck, Version,
-};
+use crate::clouds::aws::version::{self, GRPC_CODES, GRPC_HEALTH_PATH, GRPC_OK, Version};
 use crate::clouds::common::{self, AnnotatedCheck, Constraint, Form};
 use crate::findings::{
     invalid_ingress, protocol_mismatch, timeout_exceeds_interval, wrong_service_type,
@@ -24,7 +22,7 @@ use crate::lb::{
     Backend, BackendModel, Facts, Finding, NodePortNeed, PodProbe, Prediction, Target, TargetMode,
     TimeoutChange, Timeouts,
 };
-use crate::model::check::{CheckFields, Timing};
+use crate::model::check::{CheckFields, GrpcCall, Timing};
 use crate::model::protocol::Protocol;
 use crate::model::stages::Severity;
 use crate::yaml::Port;
@@ -47,7 +45,7 @@ pub struct AlbBackend<'a> {
     ingresses: Rc<Group<'a>>,
     registration: Registration<'a>,
     version: Version,
-    grpc: Option<GrpcCheck>,
+
     /// Another port of the Service is a backend too.
     has_sibling_ports: bool,
     /// Another port of the Service needs a different check.
@@ -97,13 +95,14 @@ impl<'a> AlbBackend<'a> {
         let mut group = TargetGroup { target, keys: &ALB, annotations, mode, can_change_mode };
         let settings = group.read(defaults);
         let grpc = is_grpc.then(|| {
-            GrpcCheck::new(
+            version::grpc_call(
                 &settings.path,
                 group.annotations.statuses(ALB.success_codes, GRPC_CODES),
             )
         });
 
         let mut prediction = group.predict(&settings, protocol(of_traffic));
+        prediction.check.grpc_call = grpc;
         version.limit_asking(&mut prediction);
         if let Some(need) = prediction.node_port_need.as_mut().filter(|_| is_mode_assumed) {
             let note = Some(
@@ -120,7 +119,6 @@ impl<'a> AlbBackend<'a> {
             ingresses,
             registration,
             version,
-            grpc,
             has_sibling_ports: false,
             do_ports_differ: false,
         }
@@ -212,11 +210,12 @@ impl<'a> AlbBackend<'a> {
         })
     }
 
-    fn grpc_findings(&self, grpc: &GrpcCheck) -> Vec<Finding> {
+    fn grpc_findings(&self, call: &GrpcCall) -> Vec<Finding> {
         let (annotations, target) = (&self.group.annotations, self.prediction.target);
         let at = annotations.spot(ALB.success_codes).or(annotations.spot(PATH));
-        let of_code = at
-            .and_then(|at| grpc.refused_code(at, |code| annotations.set(ALB.success_codes, code)));
+        let of_code = at.and_then(|at| {
+            version::refused_code(call, at, |code| annotations.set(ALB.success_codes, code))
+        });
         let ports =
             [(BACKEND_PROTOCOL, target.serving_port()), (PROTOCOL, self.prediction.checked_port())];
         let of_tls = ports.into_iter().find_map(|(key, port)| {
@@ -248,7 +247,7 @@ impl<'a> BackendModel<'a> for AlbBackend<'a> {
         if !service.is_load_balancer() {
             findings.extend(ALB.foreign(&NLB, &service.object, annotations));
         }
-        if let Some(grpc) = &self.grpc
+        if let Some(grpc) = &self.prediction.check.grpc_call
             && self.prediction.can_be_judged
             && !facts.is_known_to_pass()
         {

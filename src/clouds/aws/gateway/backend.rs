@@ -8,7 +8,7 @@ use crate::clouds::aws::nlb::PROXY_ATTRIBUTE;
 use crate::clouds::aws::ports::{self, BadPort};
 use crate::clouds::aws::registration::{self, Registration};
 use crate::clouds::aws::target_group::USE_IP_TARGETS;
-use crate::clouds::aws::version::{self, GRPC_CODES, GrpcCheck, Version};
+use crate::clouds::aws::version::{self, GRPC_CODES, Version};
 use crate::clouds::common::fields::{Fields, are_accepted, are_as_meant};
 use crate::clouds::common::{AnnotatedCheck, parse_statuses};
 use crate::k8s::{Frontend, Name};
@@ -16,7 +16,7 @@ use crate::lb::{
     BackendModel, Facts, Finding, Fix, NodePortNeed, Prediction, Spot, Target, TargetMode,
     TimeoutChange, Timeouts,
 };
-use crate::model::check::{CheckFields, Origin, Statuses, Timing};
+use crate::model::check::{CheckFields, GrpcCall, Origin, Statuses, Timing};
 use crate::model::lb_log::ALB_IDLE_SECONDS;
 use crate::model::protocol::{Protocol, ProxyHeader};
 use crate::model::stages::Severity;
@@ -41,7 +41,7 @@ pub struct GatewayBackend<'a> {
     is_nlb: bool,
     registration: Registration<'a>,
     version: Version,
-    grpc: Option<GrpcCheck>,
+
     proxy_protocol_at: Option<Spot>,
     flaws: Vec<Finding>,
 }
@@ -151,7 +151,7 @@ impl<'a> GatewayBackend<'a> {
         reader.lay_over(&mut settings, mode);
         let is_grpc = version == Version::Grpc;
         let codes = if settings.protocol == Protocol::Tcp { None } else { reader.codes(is_grpc) };
-        let grpc = is_grpc.then(|| GrpcCheck::new(&settings.path, codes.clone()));
+        let grpc = is_grpc.then(|| version::grpc_call(&settings.path, codes.clone()));
         if let Some(codes) = codes.filter(|_| !is_grpc) {
             settings.accepted = codes;
         }
@@ -172,6 +172,7 @@ impl<'a> GatewayBackend<'a> {
         prediction.can_be_judged = prediction.is_created
             && are_as_meant(&flaws)
             && prediction.check.origin != Origin::Unknown;
+        prediction.check.grpc_call = grpc;
         version.limit_asking(&mut prediction);
 
         let proxy_protocol = configuration.attribute(PROXY_ATTRIBUTE);
@@ -191,7 +192,6 @@ impl<'a> GatewayBackend<'a> {
             is_nlb,
             registration,
             version,
-            grpc,
             proxy_protocol_at,
             flaws,
         }
@@ -206,10 +206,10 @@ impl<'a> GatewayBackend<'a> {
             .then(|| finding.only_info_if(configuration.is_incomplete))
     }
 
-    fn grpc_findings(&self, grpc: &GrpcCheck) -> Vec<Finding> {
+    fn grpc_findings(&self, call: &GrpcCall) -> Vec<Finding> {
         let target = self.prediction.target;
         let accept = |code: u16| self.set(CHECK, &["matcher", "grpcCode"], code.to_string());
-        let of_code = grpc.refused_code(self.prediction.spot(|at| &at.path), accept);
+        let of_code = version::refused_code(call, self.prediction.spot(|at| &at.path), accept);
         let layer = self.configuration.layer_with("protocol");
         let of_tls = layer.filter(|it| it.node()["protocol"].text() == "HTTPS").and_then(|layer| {
             let at = Spot::new(layer.object, layer.node()["protocol"].line);
@@ -276,7 +276,8 @@ impl<'a> BackendModel<'a> for GatewayBackend<'a> {
         findings.extend(self.lacks_ipv6());
         findings.extend(self.registration.findings(facts));
         if self.prediction.can_be_judged && !facts.is_known_to_pass() {
-            findings.extend(self.grpc.iter().flat_map(|grpc| self.grpc_findings(grpc)));
+            let call = self.prediction.check.grpc_call.iter();
+            findings.extend(call.flat_map(|grpc| self.grpc_findings(grpc)));
             findings.extend(self.path_with_tcp());
             findings.extend(layer4::mistakes(facts, self.proxy_protocol_at.as_ref()));
         }
