@@ -147,12 +147,19 @@ pub(super) fn judge(
 
 fn group_findings<'s>(
     store: &'s Store,
-    frontends: &[(&Frontend, &dyn Controller)],
+    frontends: &[(&'s Frontend, &dyn Controller)],
 ) -> HashMap<(&'s str, &'s Name), Vec<Finding>> {
-    let controllers = BTreeMap::from_iter(frontends.iter().map(|&(_, it)| (it.info().name, it)));
+    let mut by_controller = BTreeMap::new();
+    for &(frontend, controller) in frontends {
+        let (_, own) =
+            by_controller.entry(controller.info().name).or_insert((controller, Vec::new()));
+        own.push(frontend);
+    }
     let mut findings: HashMap<_, Vec<_>> = HashMap::default();
-    for (frontend, finding) in controllers.values().flat_map(|it| it.validate_groups(store)) {
-        findings.entry(frontend.object.key()).or_default().push(finding);
+    for (controller, own) in by_controller.into_values() {
+        for (frontend, finding) in controller.validate_groups(store, &own) {
+            findings.entry(frontend.object.key()).or_default().push(finding);
+        }
     }
     findings
 }

@@ -93,7 +93,11 @@ pub trait Controller: Debug + Sync {
 
     /// Mistakes that show only beside the other frontends of one load balancer. Each comes with the
     /// frontend that it keeps from being built.
-    fn validate_groups<'s>(&self, _store: &'s Store) -> Vec<(&'s Frontend, Finding)> {
+    fn validate_groups<'s>(
+        &self,
+        _store: &'s Store,
+        _frontends: &[&'s Frontend],
+    ) -> Vec<(&'s Frontend, Finding)> {
         Vec::new()
     }
 

@@ -1,6 +1,7 @@
 //! The Ingresses that share one ALB. The controller builds one model of them all, so they must
 //! agree, and a mistake in one stops the rest.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -40,7 +41,7 @@ const MERGED: [(&str, &str); 2] = [(ATTRIBUTES, "loadBalancerAttributes"), ("tag
 #[derive(Debug)]
 pub struct Group<'a> {
     pub name: Option<String>,
-    pub members: Vec<Member<'a>>,
+    members: Vec<Member<'a>>,
     /// What the members set of [`EXCLUSIVE`]. Where they disagree, the first counts here.
     settings: HashMap<&'static str, (Member<'a>, String)>,
     attributes: BTreeMap<String, String>,
@@ -49,64 +50,62 @@ pub struct Group<'a> {
 #[derive(Debug)]
 pub struct Groups<'a> {
     store: &'a Store,
-    named: BTreeMap<String, Rc<Group<'a>>>,
+    /// It takes a walk through every namespace, so it is made only once a group is named.
+    named: OnceCell<BTreeMap<String, Rc<Group<'a>>>>,
 }
 
 impl<'a> Groups<'a> {
     pub fn new(store: &'a Store) -> Self {
-        let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for ingress in store.frontends().filter(|one| class::claims(store, one)) {
-            let member = Member::of(store, ingress);
-            if let Some(name) = member.setting(GROUP) {
-                members.entry(name).or_default().push(member);
-            }
-        }
-        let group =
-            |(name, members): (String, _)| (name.clone(), Rc::new(Group::new(Some(name), members)));
-        Self { store, named: members.into_iter().map(group).collect() }
+        Self { store, named: OnceCell::new() }
     }
 
     pub fn of(&self, member: Member<'a>) -> Rc<Group<'a>> {
-        let named = member.setting(GROUP).and_then(|name| self.named.get(&name).cloned());
+        let named = member.setting(GROUP).and_then(|name| self.named().get(&name).cloned());
         named.unwrap_or_else(|| Rc::new(Group::new(None, vec![member])))
     }
 
-    /// `error_of` gives the first mistake of one member that stops the controller.
-    pub fn findings(
-        &self,
-        error_of: impl Fn(Member<'a>, &Rc<Group<'a>>) -> Option<Finding>,
-    ) -> Vec<(&'a Frontend, Finding)> {
-        let mut findings = Vec::new();
-        for group in self.named.values() {
-            let conflicts = group.conflicts();
-            let mut errors =
-                group.members.iter().filter_map(|&one| Some((one, error_of(one, group)?)));
-            let first_error = conflicts.first().cloned().or_else(|| errors.next());
-            if let Some((culprit, error)) = first_error {
-                let is_blameless = |one: &&Member<'a>| {
-                    let is_named =
-                        |(other, _): &(Member, _)| std::ptr::eq(other.ingress, one.ingress);
-                    !conflicts.iter().any(is_named) && error_of(**one, group).is_none()
-                };
-                let others = group.members.iter().filter(is_blameless);
-                findings
-                    .extend(others.map(|one| (one.ingress, group.blocked(one, &culprit, &error))));
+    fn named(&self) -> &BTreeMap<String, Rc<Group<'a>>> {
+        self.named.get_or_init(|| {
+            let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for ingress in self.store.frontends().filter(|one| class::claims(self.store, one)) {
+                let member = Member::of(self.store, ingress);
+                if let Some(name) = member.setting(GROUP) {
+                    members.entry(name).or_default().push(member);
+                }
             }
-            findings
-                .extend(conflicts.into_iter().map(|(member, finding)| (member.ingress, finding)));
-            findings.extend(group.listener_findings());
-        }
-        let ingresses = self.store.frontends().filter(|one| class::claims(self.store, one));
-        for member in ingresses.map(|ingress| Member::of(self.store, ingress)) {
-            if member.setting(GROUP).is_none() {
-                findings.extend(self.of(member).listener_findings());
-            }
-        }
-        findings
+            let group = |name: &str, members| Rc::new(Group::new(Some(name.to_owned()), members));
+            members
+                .into_iter()
+                .map(|(name, members)| (name.clone(), group(&name, members)))
+                .collect()
+        })
     }
 }
 
 impl<'a> Group<'a> {
+    /// `error_of` gives the first mistake of one member that stops the controller.
+    pub fn findings(
+        &self,
+        error_of: impl Fn(Member<'a>) -> Option<Finding>,
+    ) -> Vec<(&'a Frontend, Finding)> {
+        let mut findings = self.listener_findings();
+        if self.members.len() == 1 {
+            return findings;
+        }
+        let conflicts = self.conflicts();
+        let own_errors = self.members.iter().filter_map(|&one| Some((one, error_of(one)?)));
+        let errors = Vec::from_iter(conflicts.iter().cloned().chain(own_errors));
+        if let Some((culprit, error)) = errors.first() {
+            let at_fault =
+                BTreeSet::from_iter(errors.iter().map(|(one, _)| &one.ingress.object.name));
+            let others =
+                self.members.iter().filter(|one| !at_fault.contains(&one.ingress.object.name));
+            findings.extend(others.map(|one| (one.ingress, self.blocked(one, culprit, error))));
+        }
+        findings.extend(conflicts.into_iter().map(|(member, finding)| (member.ingress, finding)));
+        findings
+    }
+
     fn new(name: Option<String>, members: Vec<Member<'a>>) -> Self {
         let first_of = |key| members.iter().find_map(|one| Some((key, (*one, one.setting(key)?))));
         let settings = EXCLUSIVE.into_iter().filter_map(first_of).collect();

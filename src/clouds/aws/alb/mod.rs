@@ -7,6 +7,7 @@ mod group;
 mod idle_timeout;
 mod member;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 pub use class::{depends_on_classes, is_its_class};
@@ -112,8 +113,20 @@ impl Controller for Alb {
         })
     }
 
-    fn validate_groups<'s>(&self, store: &'s Store) -> Vec<(&'s Frontend, Finding)> {
-        Groups::new(store).findings(|member, group| first_error(store, member, group))
+    fn validate_groups<'s>(
+        &self,
+        store: &'s Store,
+        ingresses: &[&'s Frontend],
+    ) -> Vec<(&'s Frontend, Finding)> {
+        let groups = Groups::new(store);
+        let mut judged = BTreeSet::new();
+        let mut findings = Vec::new();
+        for group in ingresses.iter().map(|ingress| groups.of(Member::of(store, ingress))) {
+            if group.name.is_none() || judged.insert(group.name.clone()) {
+                findings.extend(group.findings(|member| first_error(store, member, &group)));
+            }
+        }
+        findings
     }
 
     fn validate_frontend(&self, store: &Store, ingress: &Frontend) -> Vec<Finding> {
