@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Name, Object, inference_pool};
 use crate::yaml::node::Value;
-use crate::yaml::{Invalid, Node, Port};
+use crate::yaml::{Change, Invalid, Node, Port};
 
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
@@ -27,12 +27,27 @@ pub struct BackendRef {
     pub written: Node,
     /// A later rule has the same host. Some controllers keep only the last.
     pub has_later_rule: bool,
-    /// Its place among all the paths of an Ingress. `None` where it is no path's.
-    pub path_index: Option<usize>,
+    /// `None` where it is not of an Ingress's path.
+    pub path_place: Option<PathPlace>,
     /// The host of an Ingress's rule. A route has its hosts in one place for all of its rules.
     pub host: Option<Arc<str>>,
     /// The paths that lead to it. With none, any path does.
     pub paths: Vec<Arc<str>>,
+}
+
+/// Where a path is in an Ingress.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PathPlace {
+    pub rule: usize,
+    pub path: usize,
+}
+
+impl PathPlace {
+    /// The same change, for the Ingress instead of the path.
+    pub fn change(self, change: Change) -> Change {
+        let (rule, path) = (self.rule.to_string(), self.path.to_string());
+        change.under(&["spec", "rules", &rule, "http", "paths", &path])
+    }
 }
 
 impl Frontend {
@@ -66,17 +81,15 @@ impl Frontend {
         let with_paths = || rules.iter().enumerate().filter(|(_, rule)| !rule["http"].is_null());
         let last: HashMap<_, _> =
             with_paths().map(|(index, rule)| (rule["host"].text(), index)).collect();
-        let mut path_indexes = 0..;
         for (index, rule) in with_paths() {
             let has_later_rule = last.get(&rule["host"].text()) != Some(&index);
-            for path in rule.map("http")?.list("paths")? {
+            for (place, path) in rule.map("http")?.list("paths")?.iter().enumerate() {
                 if path.map("backend")?.is_null() {
                     return Err(path.lacks("backend"));
                 }
-                let path_index = path_indexes.next();
                 backends.extend(read(&path["backend"])?.map(|backend| BackendRef {
                     has_later_rule,
-                    path_index,
+                    path_place: Some(PathPlace { rule: index, path: place }),
                     host: shared_text(&rule["host"]),
                     paths: Vec::from_iter(shared_text(&path["path"])),
                     ..backend

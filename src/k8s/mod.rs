@@ -31,7 +31,7 @@ mod table;
 pub use coverage::{Coverage, Gap, Refusal};
 pub use event::Event;
 pub use from_file::{Input, MAX_INPUT_BYTES, STANDARD_INPUT, load};
-pub use frontend::{BackendRef, CLASS_ANNOTATION, Frontend};
+pub use frontend::{BackendRef, CLASS_ANNOTATION, Frontend, PathPlace};
 pub use network_policy::{NetworkPolicy, Selector};
 pub use object::{Labels, LoadError, Name, Object, Place};
 pub use pod::{Owner, Pod};

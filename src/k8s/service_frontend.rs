@@ -47,7 +47,7 @@ impl BackendRef {
             line: written.line,
             written: written.clone(),
             has_later_rule: false,
-            path_index: None,
+            path_place: None,
             host: None,
             paths: Vec::new(),
         }

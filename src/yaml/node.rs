@@ -199,7 +199,8 @@ impl PartialEq for Node {
             (Value::Map(one), Value::Map(two)) if Arc::ptr_eq(one, two) => true,
             (Value::Map(one), Value::Map(two)) if one.len() == two.len() => {
                 let is_in_order = one.iter().zip(&**two).all(|((one, _), (two, _))| one == two);
-                if is_in_order { one == two } else { self.to_json() == other.to_json() }
+                let is_same = |(_, one, two): &(&str, Option<&Node>, Option<&Node>)| one == two;
+                if is_in_order { one == two } else { self.paired_with(other).iter().all(is_same) }
             }
             _ => false,
         }

@@ -48,7 +48,7 @@ impl Misnamed<'_> {
     }
 }
 
-/// Corrects every reference of the frontend that is written like this one.
+/// Corrects the reference of a path, or else every one of the frontend that is written like this.
 pub fn correct(one: &Use<'_>, correction: impl Fn(&mut Json)) -> Fix {
     // A route's `parentRefs` can be written just like a backend, and must stay.
     let is_route = !one.frontend.gateways.is_empty();
@@ -64,7 +64,11 @@ pub fn correct(one: &Use<'_>, correction: impl Fn(&mut Json)) -> Fix {
     for old in [written.to_json(), bare.to_json()] {
         let mut new = old.clone();
         correction(&mut new);
-        fix = fix.edit_last(&one.frontend.object, Change::substitute(within, old, new));
+        let change = match one.reference.path_place {
+            Some(place) => place.change(Change::substitute(&["backend"], old, new)),
+            None => Change::substitute(within, old, new),
+        };
+        fix = fix.edit_last(&one.frontend.object, change);
     }
     fix
 }

@@ -14,9 +14,13 @@ pub fn typos(one: &str, other: &str) -> usize {
     if are_comparable(one, other) { strsim::osa_distance(one, other) } else { usize::MAX }
 }
 
-/// Most names differ in length by more than is allowed, and need no comparing.
+/// Most names differ too much in their lengths or their letters, and need no comparing. A typo
+/// adds at most one letter and takes at most one away.
 pub fn is_within_typos(one: &str, other: &str, allowed: usize) -> bool {
-    one.len().abs_diff(other.len()) <= allowed && typos(one, other) <= allowed
+    let letters = |name: &str| name.chars().fold(0_u64, |set, c| set | 1 << (c as u32 % 64));
+    one.len().abs_diff(other.len()) <= allowed
+        && (letters(one) ^ letters(other)).count_ones() as usize <= allowed.saturating_mul(2)
+        && typos(one, other) <= allowed
 }
 
 /// From 0 for names with nothing in common to 1,000 for the same name.
@@ -26,9 +30,9 @@ pub fn similarity(one: &str, other: &str) -> u32 {
 
 /// Whether one name is the other with a typo. Names that differ in a number are meant to differ.
 pub fn is_mistyped(one: &str, other: &str) -> bool {
-    let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
+    let [digits, other_digits] = [one, other].map(|name| name.bytes().filter(u8::is_ascii_digit));
     let allowed = if one.len().min(other.len()) < 10 { 1 } else { 2 };
-    is_within_typos(one, other, allowed) && digits(one) == digits(other)
+    digits.eq(other_digits) && is_within_typos(one, other, allowed)
 }
 
 /// Whether one name is the other with a typo, or with a prefix or suffix such as kustomize adds.

@@ -3,17 +3,14 @@
 use foldhash::{HashMap, HashSet};
 
 use super::class::Class;
-use crate::k8s::{Frontend, Name};
+use crate::k8s::{Frontend, Name, PathPlace};
 use crate::lb::{Backend, Use};
-use crate::yaml::{Change, Node};
+use crate::yaml::Node;
 
 /// One entry of a rule's `paths`.
 #[derive(Clone, Copy)]
 pub struct Path<'a> {
-    /// Its place among all the paths of the Ingress.
-    pub index: usize,
-    /// The place of its rule, and its own place in that.
-    places: (usize, usize),
+    pub place: PathPlace,
     /// Empty for any host.
     pub host: &'a str,
     pub node: &'a Node,
@@ -27,15 +24,15 @@ pub struct Shadowed<'a> {
 
 /// Which of the Ingresses' references to backends end up in a URL map.
 pub struct Routing<'a> {
-    shadowed: HashMap<&'a Name, HashSet<usize>>,
+    shadowed: HashMap<&'a Name, HashSet<PathPlace>>,
 }
 
 impl<'a> Routing<'a> {
     pub fn new(backends: &[&'a Backend<'a>]) -> Self {
         let mut by_ingress = HashMap::default();
         for ingress in backends.iter().flat_map(|backend| backend.frontends()) {
-            let indexes = || shadowed(ingress).iter().map(|one| one.path.index).collect();
-            by_ingress.entry(&ingress.object.name).or_insert_with(indexes);
+            let places = || shadowed(ingress).iter().map(|one| one.path.place).collect();
+            by_ingress.entry(&ingress.object.name).or_insert_with(places);
         }
         Self { shadowed: by_ingress }
     }
@@ -44,7 +41,7 @@ impl<'a> Routing<'a> {
     pub fn serves(&self, Use { frontend, reference }: &Use<'_>) -> bool {
         let shadowed = self.shadowed.get(&frontend.object.name);
         let is_shadowed =
-            reference.path_index.zip(shadowed).is_some_and(|(path, all)| all.contains(&path));
+            reference.path_place.zip(shadowed).is_some_and(|(path, all)| all.contains(&path));
         let is_ignored = matches!(Class::of(frontend), Some(Class::Ignored(_)));
         !(reference.has_later_rule || is_shadowed || is_ignored)
     }
@@ -52,20 +49,11 @@ impl<'a> Routing<'a> {
 
 pub fn all_in(ingress: &Frontend) -> impl Iterator<Item = Path<'_>> {
     let rules = ingress.object.tree["spec"]["rules"].items().iter().enumerate();
-    let paths = rules.flat_map(|(rule_place, rule)| {
-        let host = rule["host"].as_str().unwrap_or_default();
-        let paths = rule["http"]["paths"].items().iter().enumerate();
-        paths.map(move |(place, node)| ((rule_place, place), host, node))
-    });
-    paths.enumerate().map(|(index, (places, host, node))| Path { index, places, host, node })
-}
-
-impl Path<'_> {
-    /// Sets one of its fields.
-    pub fn set(&self, key: &str, value: &str) -> Change {
-        let (rule, place) = (self.places.0.to_string(), self.places.1.to_string());
-        Change::set(&["spec", "rules", &rule, "http", "paths", &place, key], value)
-    }
+    rules.flat_map(|(rule, node)| {
+        let host = node["host"].as_str().unwrap_or_default();
+        let paths = node["http"]["paths"].items().iter().enumerate();
+        paths.map(move |(path, node)| Path { place: PathPlace { rule, path }, host, node })
+    })
 }
 
 /// The last in the Ingress comes first.
@@ -75,7 +63,7 @@ pub fn shadowed(ingress: &Frontend) -> Vec<Shadowed<'_>> {
     for path in Vec::from_iter(all_in(ingress)).into_iter().rev() {
         let winner_of = |pattern| *winners.entry((path.host, pattern)).or_insert(path);
         let own: Vec<_> = path.patterns().into_iter().map(winner_of).collect();
-        if own.iter().all(|winner| winner.index != path.index) {
+        if own.iter().all(|winner| winner.place != path.place) {
             found.extend(own.last().map(|&by| Shadowed { path, by }));
         }
     }

@@ -6,7 +6,7 @@ use crate::clouds::gke::ingress::paths::{self, Path, Shadowed};
 use crate::k8s::{Frontend, Object};
 use crate::lb::Finding;
 use crate::lb::fixes::Fix;
-use crate::yaml::Node;
+use crate::yaml::{Change, Node};
 
 pub fn findings(ingress: &Frontend) -> Vec<Finding> {
     let object = &ingress.object;
@@ -31,8 +31,8 @@ fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
     );
     invalid(ingress, path.node["path"].line, "wildcard-path", message).stops(&INFO).fix(
         Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
-            .edit(ingress, path.set("path", prefix))
-            .edit(ingress, path.set("pathType", "Prefix")),
+            .edit(ingress, path.place.change(Change::set(&["path"], prefix)))
+            .edit(ingress, path.place.change(Change::set(&["pathType"], "Prefix"))),
     )
 }
 
