@@ -1,16 +1,22 @@
 //! What `fuzz/run` feeds with arbitrary bytes. Each function panics if a promise is broken.
 
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::decode::logs::{LineBuffer, LogReader, LogSettings};
+use serde::de::IgnoredAny;
+
+use crate::decode::lb_log::LbLogReader;
+use crate::decode::logs::{LineBuffer, LogReader, LogSettings, MAX_LINE_BYTES, Table, lines_in};
 use crate::decode::packets::{CaptureFile, start_of_capture};
 use crate::decode::tap::{Layer, Tap, TapEvent};
 use crate::in_process::with_view;
 use crate::k8s::load;
+use crate::model::lb_log::LbLog;
 use crate::model::observation::{Observation, PodName};
 use crate::model::probers::Probers;
 use crate::render;
+use crate::sources::saved::{blocks, downloads};
 use crate::verdict::VerdictConfig;
 use crate::verdict::analysis::Analysis;
 
@@ -35,6 +41,38 @@ pub fn logs(bytes: &[u8]) {
         Analysis::new(VerdictConfig::default(), PodName::standing_for("", "log"), None);
     seen.into_iter().for_each(|(pod, observation)| analysis.observe(pod.as_ref(), observation));
     assert_is_safe_to_print(&render::traffic::text(&analysis.conclude(profile)));
+}
+
+/// A load balancer's log gets a report that is safe for a terminal, wherever it is cut.
+pub fn lb_log(bytes: &[u8]) {
+    let report = |piece: usize| {
+        let (mut reader, mut log) = (LbLogReader::new(None), LbLog::default());
+        bytes.chunks(piece).for_each(|piece| reader.feed(piece, &mut log));
+        reader.finish(&mut log);
+        render::lb_log::text(&render::lb_log::backends(&log))
+    };
+    let whole = report(MAX_LINE_BYTES);
+    assert_eq!(report(bytes.len() % 61 + 1), whole);
+    assert_is_safe_to_print(&whole);
+}
+
+/// Objects and rows give the same lines from either end, and each row gives one entry of JSON.
+pub fn downloads(bytes: &[u8]) {
+    let Ok(Some(download)) = downloads::recognise(bytes) else { return };
+    let text = || Cursor::new(bytes[download.start..].to_vec());
+    let (mut forwards, mut backwards) = (Vec::new(), Vec::new());
+    let read = blocks::in_order(text(), download.cut())
+        .read_to_end(&mut forwards)
+        .and_then(|_| blocks::last_first(text(), download.cut())?.read_to_end(&mut backwards));
+    assert!(read.is_ok(), "{read:?}");
+    assert!(Vec::from_iter(lines_in(&backwards)).into_iter().rev().eq(lines_in(&forwards)));
+
+    let entries = Table::read(download.table.as_deref(), &forwards);
+    assert_eq!(lines_in(&entries).count(), lines_in(&forwards).count());
+    let is_json = |entry| serde_json::from_slice::<IgnoredAny>(entry).is_ok();
+    assert!(download.table.is_none() || lines_in(&entries).all(is_json));
+    lb_log(&entries);
+    logs(&entries);
 }
 
 /// Steps are separated by 0xFE, and each begins with a letter that says what happens.
@@ -125,6 +163,8 @@ mod tests {
     #[test]
     fn every_saved_case_passes() {
         replay("logs", super::logs);
+        replay("downloads", super::downloads);
+        replay("lb_log", super::lb_log);
         replay("tap", super::tap);
         replay("packets", super::packets);
         replay("manifests", super::manifests);

@@ -6,8 +6,8 @@
 //! Memory does not grow with the input. An input that fails is reported with its name, and
 //! everything else, including what came before the failure, is still delivered.
 
-mod blocks;
-mod downloads;
+pub(crate) mod blocks;
+pub(crate) mod downloads;
 mod entries;
 mod files;
 mod open;
