@@ -1,7 +1,7 @@
 /* Keeps the code that a log sidecar never runs apart from the code that it does.
    Linux maps a program in blocks, so this saves each sidecar some MiB of resident memory.
    The patterns are parts of mangled names: `sources::proxy` is `7sources5proxy` in a function's
-   path, and `sources..proxy` in a type's. One that stops matching costs only memory. */
+   path, and `sources..proxy` in a type's. tests/cli/layout.rs fails if one stops matching. */
 SECTIONS {
   .text.proxy : {
     *(.text.*7sources5proxy* .text.*sources..proxy* .text.*6decode3tap* .text.*decode..tap*)

@@ -14,6 +14,8 @@ mod faults;
 mod inject;
 mod interface;
 mod layers;
+#[cfg(target_os = "linux")]
+mod layout;
 mod logs;
 mod manual;
 mod node;
