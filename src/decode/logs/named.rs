@@ -106,7 +106,7 @@ pub fn key_of(origin: Origin<'_>) -> Fingerprint {
     key_of_names([origin.namespace, origin.pod, origin.container].map(str::as_bytes))
 }
 
-#[inline]
+#[inline(always)]
 fn key_of_names([namespace, pod, container]: [&[u8]; 3]) -> Fingerprint {
     Fingerprint::of(namespace).and(pod).and(container)
 }

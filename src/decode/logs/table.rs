@@ -91,7 +91,7 @@ impl Table {
 
 /// The length of the first cell, up to its delimiter or its row's line break. A quote has a meaning
 /// only in a cell that starts with one.
-#[inline]
+#[inline(always)]
 pub fn cell_length(text: &[u8], delimiter: u8) -> usize {
     let mut at = 0;
     while text.get(at) == Some(&b'"') {

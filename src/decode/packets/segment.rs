@@ -31,7 +31,7 @@ pub struct Segment<'a> {
 impl<'a> Segment<'a> {
     /// The segment in a packet, or in the tunnels inside it. Checksums are not checked, because
     /// with offloading they are filled in only after the point of capture.
-    #[inline]
+    #[inline(always)]
     pub fn from_ip(mut packet: &'a [u8]) -> Result<Self, Skipped> {
         loop {
             let (ip, _) = LaxIpSlice::from_slice(packet).map_err(|_| Skipped::BadHeader)?;
@@ -46,20 +46,28 @@ impl<'a> Segment<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_tcp(ip: &LaxIpSlice<'a>, captured_length: usize) -> Option<Self> {
         let tcp = TcpSlice::from_slice(ip.payload().payload).ok()?;
         // A packet that is still to be cut up by the network card may state a length of 0.
-        let stated_length = match ip {
-            LaxIpSlice::Ipv4(ip) => usize::from(ip.header().total_len()),
+        let (source, destination, stated_length) = match ip {
+            LaxIpSlice::Ipv4(ip) => {
+                let header = ip.header();
+                let source = (header.source(), tcp.source_port()).into();
+                let destination = (header.destination(), tcp.destination_port()).into();
+                (source, destination, usize::from(header.total_len()))
+            }
             LaxIpSlice::Ipv6(ip) => {
-                ip.header().header_len() + usize::from(ip.header().payload_length())
+                let header = ip.header();
+                let source = (header.source(), tcp.source_port()).into();
+                let destination = (header.destination(), tcp.destination_port()).into();
+                (source, destination, header.header_len() + usize::from(header.payload_length()))
             }
         };
         let missing = stated_length.saturating_sub(captured_length);
         Some(Self {
-            source: SocketAddr::new(ip.source_addr(), tcp.source_port()),
-            destination: SocketAddr::new(ip.destination_addr(), tcp.destination_port()),
+            source,
+            destination,
             seq: tcp.sequence_number(),
             ack: tcp.ack().then(|| tcp.acknowledgment_number()),
             syn: tcp.syn(),

@@ -1,7 +1,6 @@
 //! Request paths that are safe to show.
 
 use std::fmt::{self, Write};
-use std::sync::Arc;
 
 use probelens_parsers::length_before;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -11,7 +10,7 @@ const MAX_PATH_BYTES: usize = 200;
 
 /// A path without its query, of bounded length, in printable ASCII with no space or quote.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct RequestPath(Arc<str>);
+pub struct RequestPath(Box<str>);
 
 impl RequestPath {
     /// Takes a request target or an absolute URL. A missing leading slash is added, as the kubelet

@@ -1,61 +1,94 @@
 //! Reads a log's entries as lines, from its start or from its end, in bounded memory.
 
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+
+use tempfile::{SpooledTempFile, spooled_tempfile};
 
 use super::entries::Cut;
 
 /// Small enough for a block and its lines to stay in the processor's cache.
-const BLOCK_BYTES: usize = 64 * 1024;
+const BLOCK_BYTES: usize = 120 * 1024;
 /// Four times the largest entry that Cloud Logging takes.
 const MAX_ENTRY_BYTES: usize = 1024 * 1024;
-/// A longer log from a pipe or an archive waits in a temporary file.
+/// More than this waits in a temporary file. Logs hold secrets, so that has no name.
 const MAX_IN_MEMORY: usize = 1024 * 1024;
+
+/// The length of an entry, as it is kept in a file.
+type Length = [u8; 4];
 
 pub fn in_order(text: impl Read + 'static, cut: Cut) -> impl Read + 'static {
     let mut blocks = Blocks::new(text, cut);
     Lines::from(move |lines: &mut Vec<u8>| {
-        let block = blocks.next()?;
-        cut.entries(block).for_each(|entry| cut.write_line(entry, lines));
-        Ok(!block.is_empty())
+        let (mut block, lengths) = blocks.next()?;
+        for &length in lengths {
+            let entry = block.split_off(..u32::from_ne_bytes(length) as usize);
+            cut.write_line(entry.unwrap_or_default(), lines);
+        }
+        Ok(!lengths.is_empty())
     })
 }
 
-/// Reads `text` twice from where it stands: once to see where blocks of whole entries start, and
-/// then those blocks, the last first.
+/// Reads `text` twice from where it stands: once to measure its entries, and then backwards.
 pub fn last_first(mut text: impl Read + Seek + 'static, cut: Cut) -> io::Result<impl Read> {
-    let mut end = text.stream_position()?;
-    let mut starts = vec![end];
+    let mut all_lengths = spooled_tempfile(MAX_IN_MEMORY);
+    // The bytes of each block, and those of its lengths.
+    let mut sizes = Vec::new();
     let mut blocks = Blocks::new(&mut text, cut);
-    while let length @ 1.. = blocks.next()?.len() {
-        end += length as u64;
-        starts.push(end);
+    while let (block, lengths @ [_, ..]) = blocks.next()? {
+        sizes.push((block.len(), size_of_val(lengths)));
+        keep(lengths.as_flattened(), &mut all_lengths)?;
     }
-    let mut block = Vec::new();
+    let (mut block, mut lengths) = (Vec::new(), Vec::new());
     Ok(Lines::from(move |lines: &mut Vec<u8>| {
-        let Some(start) = starts.pop() else { return Ok(false) };
-        block.resize((std::mem::replace(&mut end, start) - start) as usize, 0);
-        text.seek(SeekFrom::Start(start))?;
-        text.read_exact(&mut block)?;
-        let entries = Vec::from_iter(cut.entries(&block));
-        entries.iter().rev().for_each(|entry| cut.write_line(entry, lines));
+        let Some((block_bytes, length_bytes)) = sizes.pop() else { return Ok(false) };
+        let mut block = step_back(&mut text, block_bytes, &mut block)?;
+        let (lengths, _) = step_back(&mut all_lengths, length_bytes, &mut lengths)?.as_chunks();
+        for &length in lengths.iter().rev() {
+            let entry;
+            (block, entry) = block.split_at(block.len() - u32::from_ne_bytes(length) as usize);
+            cut.write_line(entry, lines);
+        }
         Ok(true)
     }))
 }
 
-/// A copy of what can be read only once. Logs hold secrets, so its file has no name.
+/// A copy of what can be read only once.
 pub fn spooled(mut text: impl Read) -> io::Result<impl Read + Seek> {
-    let mut copy = tempfile::spooled_tempfile(MAX_IN_MEMORY);
+    let mut copy = spooled_tempfile(MAX_IN_MEMORY);
     let mut block = vec![0; BLOCK_BYTES];
+    while let length @ 1.. = read_some(&mut text, &mut block)? {
+        keep(&block[..length], &mut copy)?;
+    }
+    copy.rewind()?;
+    Ok(copy)
+}
+
+fn keep(bytes: &[u8], file: &mut SpooledTempFile) -> io::Result<()> {
+    file.write_all(bytes).map_err(|error| {
+        io::Error::other(format!(
+            "it is newest first, and no temporary file could be made: {error}"
+        ))
+    })
+}
+
+/// Reads the bytes before the file's position, and moves that to their start.
+fn step_back<'a>(
+    file: &mut (impl Read + Seek),
+    bytes: usize,
+    buffer: &'a mut Vec<u8>,
+) -> io::Result<&'a [u8]> {
+    buffer.resize(bytes, 0);
+    let start = file.seek(SeekFrom::Current(-(bytes as i64)))?;
+    file.read_exact(buffer)?;
+    file.seek(SeekFrom::Start(start))?;
+    Ok(buffer)
+}
+
+fn read_some(text: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
     loop {
-        match text.read(&mut block) {
-            Ok(0) => return copy.rewind().map(|()| copy),
-            Ok(length) => io::Write::write_all(&mut copy, &block[..length]).map_err(|error| {
-                io::Error::other(format!(
-                    "it is newest first, and no temporary file could be made: {error}"
-                ))
-            })?,
+        match text.read(buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+            result => return result,
         }
     }
 }
@@ -65,39 +98,48 @@ struct Blocks<R> {
     cut: Cut,
     buffer: Vec<u8>,
     filled: usize,
-    /// How much of the buffer was the last block.
-    given: usize,
+    /// How much of the buffer is whole entries, and the length of each.
+    whole: usize,
+    lengths: Vec<Length>,
 }
 
 impl<R: Read> Blocks<R> {
     fn new(text: R, cut: Cut) -> Self {
-        Self { text, cut, buffer: vec![0; MAX_ENTRY_BYTES + BLOCK_BYTES], filled: 0, given: 0 }
+        let buffer = vec![0; MAX_ENTRY_BYTES + BLOCK_BYTES];
+        Self { text, cut, buffer, filled: 0, whole: 0, lengths: Vec::new() }
     }
 
-    /// Some whole entries, or whatever is left at the end. After that it is empty.
-    fn next(&mut self) -> io::Result<&[u8]> {
-        self.buffer.copy_within(self.given..self.filled, 0);
-        self.filled -= std::mem::take(&mut self.given);
-        while self.given == 0 {
-            let length = self.text.read(&mut self.buffer[self.filled..][..BLOCK_BYTES])?;
-            self.filled += length;
-            if length == 0 {
-                self.given = self.filled;
+    /// Some entries and their lengths, or none at the end. The very last may have been cut short.
+    fn next(&mut self) -> io::Result<(&[u8], &[Length])> {
+        self.buffer.copy_within(self.whole..self.filled, 0);
+        self.filled -= std::mem::take(&mut self.whole);
+        self.lengths.clear();
+        while self.whole == 0 {
+            if self.filled > MAX_ENTRY_BYTES {
+                if self.cut != Cut::Lines {
+                    self.filled = 0;
+                    return Err(io::Error::other("an entry is over 1 MiB: is a quote left open?"));
+                }
+                // Its reader will skip it as too long.
+                self.take(self.filled);
                 break;
             }
-            self.given = match self.cut.ends(&self.buffer[..self.filled]).last() {
-                Some(end) => end,
-                None if self.filled <= MAX_ENTRY_BYTES => 0,
-                // Its reader will skip it as too long.
-                None if self.cut == Cut::Lines => self.filled,
-                None => {
-                    self.filled = 0;
-                    let cause = "an entry is over 1 MiB long: is a quote left open?";
-                    return Err(io::Error::other(cause));
-                }
-            };
+            match read_some(&mut self.text, &mut self.buffer[self.filled..][..BLOCK_BYTES])? {
+                0 if self.filled == 0 => break,
+                0 => self.take(self.filled),
+                length => self.filled += length,
+            }
+            while let Some(length) = self.cut.length_of_first(&self.buffer[self.whole..self.filled])
+            {
+                self.take(length);
+            }
         }
-        Ok(&self.buffer[..self.given])
+        Ok((&self.buffer[..self.whole], &self.lengths))
+    }
+
+    fn take(&mut self, length: usize) {
+        self.whole += length;
+        self.lengths.push((length as u32).to_ne_bytes());
     }
 }
 

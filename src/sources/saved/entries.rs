@@ -17,26 +17,14 @@ pub enum Cut {
 }
 
 impl Cut {
-    /// Where each whole entry of `text` ends.
-    pub fn ends(self, text: &[u8]) -> impl Iterator<Item = usize> {
-        let mut end = 0;
-        std::iter::from_fn(move || {
-            let rest = &text[end..];
-            end += match self {
-                Self::Lines => memchr::memchr(b'\n', rest)? + 1,
-                Self::Objects => end_of_object(rest)?,
-                Self::Rows { delimiter } => end_of_row(rest, delimiter)?,
-            };
-            Some(end)
-        })
-    }
-
-    /// Every entry of `text`. The last may have been cut short.
-    pub fn entries(self, text: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let mut start = 0;
-        let ends = self.ends(text).chain([text.len()]);
-        let entries = ends.map(move |end| &text[std::mem::replace(&mut start, end)..end]);
-        entries.filter(|entry| !entry.is_empty())
+    /// The length of the first entry, if `text` holds all of it.
+    #[inline]
+    pub fn length_of_first(self, text: &[u8]) -> Option<usize> {
+        match self {
+            Self::Lines => Some(memchr::memchr(b'\n', text)? + 1),
+            Self::Objects => end_of_object(text),
+            Self::Rows { delimiter } => end_of_row(text, delimiter),
+        }
     }
 
     /// A line break inside the entry becomes `\r`, which to JSON is only a space.
