@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import statistics
 import subprocess
 import tempfile
 import time
@@ -34,6 +35,15 @@ class Cost:
     stdout: str
 
 
+@dataclass(frozen=True)
+class Pair:
+    """A typical run of each of two commands, and the median of the second's CPU over the first's."""
+
+    first: Cost
+    second: Cost
+    ratio: float
+
+
 def expect(what: str, got: object, want: object) -> None:
     """Stop the benchmark: the speed of a wrong answer means nothing."""
     if got != want:
@@ -57,6 +67,14 @@ def cost_once(command: Sequence[str | Path]) -> Cost:
         return Cost(cpu, int(peak.read()) / 1024, child.returncode, stdout.read())
 
 
+def paired(first: Sequence[str | Path], second: Sequence[str | Path], runs: int) -> Pair:
+    """Run two commands in turn, so that a busy moment falls on both alike."""
+    pairs = [(cost_once(first), cost_once(second)) for _ in range(runs)]
+    ratio = statistics.median(two.cpu_seconds / one.cpu_seconds for one, two in pairs)
+    by_cpu = sorted(pairs, key=lambda pair: pair[1].cpu_seconds)
+    return Pair(*by_cpu[runs // 2], ratio)
+
+
 def cpu_seconds(pid: int) -> float:
     """The CPU that a running process has used, with that of its threads which have ended."""
     # This is how Linux numbers the CPU clock of another process.
@@ -70,15 +88,19 @@ def memory_mib(pid: int, field: str = "VmHWM") -> float:
 
 
 def made_log(shape: str, lines: int) -> tuple[Path, dict[str, int]]:
-    """A log from make-log, kept between runs, and its true counts."""
-    log = CACHE / f"{shape}-{lines}.log"
+    return made("make-log", shape, str(lines))
+
+
+def made(generator: str, *arguments: str) -> tuple[Path, dict[str, int]]:
+    """What a generator writes, kept between runs, and its true counts."""
+    log = CACHE / f"{'-'.join([generator, *arguments])}.log"
     counts = log.with_suffix(".counts")
     if not counts.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with log.open("wb") as out:
-            command = [str(BENCH / "make-log"), shape, str(lines)]
-            made = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, check=True)
-        counts.write_bytes(made.stderr)
+            command = [str(BENCH / generator), *arguments]
+            done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, check=True)
+        counts.write_bytes(done.stderr)
     return log, json.loads(counts.read_text())
 
 

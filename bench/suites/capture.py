@@ -32,6 +32,7 @@ METRICS_PORT = 19400
 USER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Firefox/133.0", "Via: 1.1 google"]
 CLOSE = "Connection: close"
 CHECKS_A_ROUND = 5
+MAX_MICROS_A_CONNECTION = 3
 DROPS = "probelens_capture_dropped_packets_total"
 
 FIRST_WORD = "tcp[((tcp[12] & 0xf0) >> 2):4]"
@@ -171,8 +172,8 @@ def compare(probelens: Path, node: str, work: str, headers: list[str]) -> Iterat
     yield Row(
         f"capture: CPU a request, {work}",
         f"{cpu['capture']:.2f} µs; tcpdump {cpu['tcpdump']:.2f} µs; the proxy {cpu['proxy']:.1f} µs",
-        target,
-        cpu["capture"] <= cpu["tcpdump"] if has_target else None,
+        target or f"at most {MAX_MICROS_A_CONNECTION} µs",
+        cpu["capture"] <= (cpu["tcpdump"] if has_target else MAX_MICROS_A_CONNECTION),
     )
     yield Row(
         f"capture: loss of the app's throughput, {work}",

@@ -4,30 +4,19 @@ import json
 import os
 import random
 import re
-import statistics
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import measure
-from measure import Cost, Row, expect
+from measure import Cost, Pair, Row, expect, paired
 
 LINES = 1_000_000
 # What a server that buffers its log writes at once, as make-log does.
 WRITE_BYTES = 8192
 CHECKERS = ("google-hc", "kube-probe")
-
-
-@dataclass(frozen=True)
-class Pair:
-    """A typical run of each of two commands, and the median of the second's CPU over the first's."""
-
-    first: Cost
-    second: Cost
-    ratio: float
 
 
 def analyze(probelens: Path, log: Path, runs: int = 9) -> Cost:
@@ -53,14 +42,6 @@ def milliseconds(cost: Cost) -> str:
     return f"{cost.cpu_seconds * 1000:.0f} ms"
 
 
-def paired(first: Sequence[str | Path], second: Sequence[str | Path], runs: int) -> Pair:
-    """Run two commands in turn, so that a busy moment falls on both alike."""
-    pairs = [(measure.cost_once(first), measure.cost_once(second)) for _ in range(runs)]
-    ratio = statistics.median(two.cpu_seconds / one.cpu_seconds for one, two in pairs)
-    by_cpu = sorted(pairs, key=lambda pair: pair[1].cpu_seconds)
-    return Pair(*by_cpu[runs // 2], ratio)
-
-
 @contextmanager
 def just_written(log: Path) -> Iterator[Path]:
     """A copy that the page cache holds as it does a log which a server has just written.
@@ -84,13 +65,13 @@ def read_back_from_disk(log: Path) -> None:
             pass
 
 
+def ripgrep(log: Path, *flags: str) -> list[str | Path]:
+    return ["rg", *flags, "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log]
+
+
 def against_ripgrep(probelens: Path, log: Path, counts: dict[str, int], *flags: str) -> Pair:
-    pair = paired(
-        ["rg", *flags, "-c", "-F", "-e", "GoogleHC/", "-e", "kube-probe/", log],
-        [probelens, "analyze", "--format=json", log],
-        runs=21,
-    )
-    named = 0 if log.suffix == ".common" else LINES - counts["user"]
+    pair = paired(ripgrep(log, *flags), [probelens, "analyze", "--format=json", log], runs=21)
+    named = 0 if log.suffix == ".no-agents" else LINES - counts["user"]
     expect("ripgrep's count", int(pair.first.stdout or 0), named)
     expect_result(pair.second, "diverge", counts)
     return pair
@@ -100,7 +81,6 @@ def beside_ripgrep(probelens: Path) -> Iterator[Row]:
     nginx, nginx_counts = measure.made_log("nginx", LINES)
     logs = [(shape, *measure.made_log(shape, LINES), 1.5) for shape in ("nginx", "json", "cri")]
     logs.append(("with `kubectl logs --prefix`", with_prefix(nginx, 1), nginx_counts, 2.5))
-    logs.append(("no user agents", without_agents(nginx), nginx_counts, 10))
     for work, kept, counts, target in logs:
         with just_written(kept) as log:
             pair = against_ripgrep(probelens, log, counts)
@@ -112,6 +92,16 @@ def beside_ripgrep(probelens: Path) -> Iterator[Row]:
             copied = against_ripgrep(probelens, log, counts, "--no-mmap")
             figure = f"{mapped.ratio:.2f}×, or {copied.ratio:.2f}× `rg --no-mmap`"
             yield Row(f"`analyze`, {work}, read back from disk", figure)
+
+
+def no_user_agents(probelens: Path) -> Iterator[Row]:
+    for work, shape, target in (("the common format", "nginx", 4), ("JSON", "json", 8)):
+        kept, counts = measure.made_log(shape, LINES)
+        with just_written(without_agents(kept)) as log:
+            pair = against_ripgrep(probelens, log, counts, "--no-mmap")
+        figure = f"{pair.ratio:.2f}× `rg --no-mmap` ({milliseconds(pair.second)})"
+        work = f"`analyze`, {work} with no user agents"
+        yield Row(work, figure, f"at most {target}×", pair.ratio <= target)
 
 
 def many_pods(probelens: Path) -> Iterator[Row]:
@@ -138,8 +128,9 @@ def rewritten(log: Path, suffix: str, rewrite: Callable[[bytes], bytes]) -> Path
 
 
 def without_agents(log: Path) -> Path:
-    """The same lines in the common format."""
-    return rewritten(log, ".common", lambda line: line[: line.rindex(b' "-" "')] + b"\n")
+    """The same lines in the common format, or in JSON without that key."""
+    agent = re.compile(rb' "-" ".*"|,"user_agent":".*"')
+    return rewritten(log, ".no-agents", lambda line: agent.sub(b"", line))
 
 
 def with_prefix(log: Path, pods: int) -> Path:
@@ -190,5 +181,5 @@ def abuse(probelens: Path) -> Iterator[Row]:
 
 
 def run(probelens: Path) -> Iterator[Row]:
-    for part in (beside_ripgrep, many_pods, beside_mtail, growth, abuse):
+    for part in (beside_ripgrep, no_user_agents, many_pods, beside_mtail, growth, abuse):
         yield from part(probelens)
