@@ -1,17 +1,22 @@
-"""`watch` on a large cluster and on a tenth of it, while pods come and go, on a real API server."""
+"""`watch` on a large cluster and on a tenth of it, while pods come and go, on a real API server.
 
+Last, one namespace does its worst to the large cluster's `watch`.
+"""
+
+import json
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from cluster import ApiClient, api_server, health_annotation
+from cluster import ApiClient, Json, api_server, health_annotation, kubectl
 from measure import (
+    BENCH,
     Row,
     cpu_seconds,
     expect,
@@ -30,37 +35,61 @@ SERVICES_PER_SMALL_NAMESPACE = 10
 # One backend in this many is UNHEALTHY. An odd number puts some of them in the large namespace.
 FAILING_EVERY = 99
 PODS_REPLACED_A_SECOND = 5
-SECONDS = 60
+SECONDS = 120
 CHANGES_TIMED = 5
 
-MAX_MIB = 100
-MAX_CORE_SHARE = 0.02
+MAX_MIB = 64
+MAX_CORE_SHARE = 0.03
 MAX_DELAY_SECONDS = 5
+MAX_BAD_POD_SECONDS = 120
+# Half of the chart's limit, and a tenth of its liveness probe's timeout.
+MAX_HOSTILE_MIB = 128
+MAX_HEALTHZ_SECONDS = 1
 
-
-class App(BaseHTTPRequestHandler):
-    """Every pod's app. It answers its readiness path, and redirects the rest."""
-
-    def do_GET(self) -> None:
-        self.send_response(200 if self.path == "/ready" else 302)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    def log_message(self, *_: object, **__: object) -> None:
-        pass
+ACCOUNT = "probelens-watch"
+AUDIT_POLICY = f"""apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [ResponseStarted, ResponseComplete]
+rules: [{{level: Metadata, users: ["system:serviceaccount:probelens:{ACCOUNT}"]}}]
+"""
+LARGE_STATUS = json.dumps({"targets": [{"name": "a", "checks": [], "findings": []}] * 90_000})
 
 
 class AppServer(ThreadingHTTPServer):
     """It stands for many pods, which are all asked at once."""
 
-    request_queue_size = 256
+    request_queue_size = 1024
+    is_broken = False
+    delay_seconds = 0
+    requests = 0
+
+
+class App(BaseHTTPRequestHandler):
+    """A pod's app. It answers its readiness path, and redirects the rest."""
+
+    server: AppServer
+
+    def do_GET(self) -> None:
+        self.server.requests += 1
+        time.sleep(self.server.delay_seconds)
+        body = LARGE_STATUS.encode() if self.path == "/status" else b""
+        usual = 200 if self.path in ("/ready", "/status") else 302
+        # probelens hangs up on an answer that is too late or too large.
+        with suppress(ConnectionError):
+            self.send_response(503 if self.server.is_broken else usual)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_: object, **__: object) -> None:
+        pass
 
 
 @contextmanager
-def running_app() -> Iterator[int]:
-    with AppServer(("127.0.0.1", 0), App) as server:
+def running_app(address: str, port: int) -> Iterator[AppServer]:
+    with AppServer((address, port), App) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.server_port
+        yield server
         server.shutdown()
 
 
@@ -69,6 +98,8 @@ class Cluster(ApiClient):
 
     def __init__(self, kubeconfig: Path, app_port: int) -> None:
         super().__init__(kubeconfig)
+        self.folder = kubeconfig.parent
+        self.kubeconfig_of_watch = install(kubeconfig)
         self.app_port = app_port
         self.services = 0
         self.replaced = 0
@@ -86,22 +117,24 @@ class Cluster(ApiClient):
         namespace = namespace_of(index)
         for number in range(PODS_PER_SERVICE):
             self.add_pod(index, f"{name}-{number}")
-        service = {
+        self.send("POST", f"/api/v1/namespaces/{namespace}/services", self.service(name))
+        health = "HEALTHY" if index % FAILING_EVERY else "UNHEALTHY"
+        ingress = {
+            "metadata": {"name": name, "annotations": reported(index, health)},
+            "spec": {"defaultBackend": backend(name)},
+        }
+        self.send("POST", ingresses_of(index), ingress)
+
+    def service(self, name: str) -> Json:
+        return {
             "metadata": {"name": name, "annotations": {"cloud.google.com/neg": '{"ingress":true}'}},
             "spec": {
                 "selector": {"app": name},
                 "ports": [{"port": 80, "targetPort": self.app_port}],
             },
         }
-        self.send("POST", f"/api/v1/namespaces/{namespace}/services", service)
-        health = "HEALTHY" if index % FAILING_EVERY else "UNHEALTHY"
-        ingress = {
-            "metadata": {"name": name, "annotations": reported(index, health)},
-            "spec": {"defaultBackend": {"service": {"name": name, "port": {"number": 80}}}},
-        }
-        self.send("POST", ingresses_of(index), ingress)
 
-    def add_pod(self, index: int, name: str) -> None:
+    def add_pod(self, index: int, name: str, address: str = "127.0.0.1") -> None:
         """A pod of a usual size, with two containers."""
         env = [{"name": f"SETTING_{n}", "value": "x" * 40} for n in range(10)]
         app = {
@@ -119,14 +152,31 @@ class Cluster(ApiClient):
         }
         helper = {"name": "helper", "image": "example.com/helper:1", "env": env}
         spec = {"nodeName": f"node-{index % 100}", "containers": [app, helper]}
-        self.send("POST", pods_of(index), {"metadata": metadata, "spec": spec})
-        since = "2026-01-01T00:00:00Z"
-        conditions = [
-            {"type": kind, "status": "True", "lastTransitionTime": since}
-            for kind in ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+        self.create(pods_of(index), {"metadata": metadata, "spec": spec}, ready_at(address))
+
+    def add_hostile_namespace(self, slow_address: str) -> None:
+        """It has a huge Ingress, pods that hold files, and slow pods with lying sidecars."""
+        pods = "/api/v1/namespaces/hostile/pods"
+        self.send("POST", "/api/v1/namespaces", {"metadata": {"name": "hostile"}})
+        for number in range(250):
+            app = {"name": "app", "image": "app", "env": [{"name": "A", "value": "x" * 500_000}]}
+            self.create(
+                pods, {"metadata": {"name": f"fat-{number}"}, "spec": {"containers": [app]}}
+            )
+        for number in range(13):
+            ports = [{"name": "probelens", "containerPort": self.app_port}]
+            pod = {
+                "metadata": {"name": f"app-0-{number}", "labels": {"app": "app-0"}},
+                "spec": {"containers": [{"name": "probelens", "image": "a", "ports": ports}]},
+            }
+            self.create(pods, pod, ready_at(f"127.0.1.{number}" if number else slow_address))
+        self.create("/api/v1/namespaces/hostile/services", self.service("app-0"))
+        paths = [
+            {"path": f"/{number}", "pathType": "Prefix", "backend": backend(f"app-{number}")}
+            for number in range(3000)
         ]
-        status = {"phase": "Running", "podIP": "127.0.0.1", "conditions": conditions}
-        self.send("PATCH", f"{pods_of(index)}/{name}/status", {"status": status})
+        ingress = {"metadata": {"name": "huge"}, "spec": {"rules": [{"http": {"paths": paths}}]}}
+        self.create("/apis/networking.k8s.io/v1/namespaces/hostile/ingresses", ingress)
 
     def churn(self, stop: threading.Event) -> None:
         """Create, start and delete pods at a steady rate, for one Service after another."""
@@ -143,12 +193,37 @@ class Cluster(ApiClient):
         patch = {"metadata": {"annotations": reported(index, health)}}
         self.send("PATCH", f"{ingresses_of(index)}/app-{index}", patch)
 
-    def server_metric(self, name: str, verb: str) -> float:
-        # This thread may have been idle for so long that the server has closed its connection.
+    def requests_of_watch(self) -> int:
+        return len((self.folder / "audit.log").read_text().splitlines())
+
+    def reconnect(self) -> None:
+        """This thread may have been idle for so long that the server has closed its connection."""
         vars(self.of_thread).pop("connection", None)
-        lines = self.send("GET", "/metrics").splitlines()
-        of_verb = (line for line in lines if line.startswith(name) and f'verb="{verb}"' in line)
-        return sum(float(line.rsplit(" ", 1)[1]) for line in of_verb)
+
+
+def install(admin: Path) -> Path:
+    """Apply the shipped manifests, and give a kubeconfig with the account that they make."""
+    applied = kubectl(admin, "apply", "-k", str(BENCH.parent / "deploy/kustomize/watch"))
+    expect("kubectl's error", applied.stderr, "")
+    token = kubectl(admin, "create", "token", ACCOUNT, "-n", "probelens", "--duration=6h").stdout
+    config = json.loads(admin.read_text())
+    config["users"][0]["user"]["token"] = token.strip()
+    config["contexts"][0]["context"]["namespace"] = "probelens"
+    path = admin.with_name("watch.kubeconfig")
+    path.write_text(json.dumps(config))
+    return path
+
+
+def backend(service: str) -> Json:
+    return {"service": {"name": service, "port": {"number": 80}}}
+
+
+def ready_at(address: str) -> Json:
+    conditions = [
+        {"type": kind, "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+        for kind in ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+    ]
+    return {"phase": "Running", "podIP": address, "conditions": conditions}
 
 
 def namespace_of(index: int) -> str:
@@ -173,6 +248,7 @@ def failing(port: int, *labels: str) -> float:
 
 def delay_of_a_change(cluster: Cluster, port: int, index: int) -> float:
     label = f'target_service="app-{index}"'
+    cluster.reconnect()
     began = time.monotonic()
     cluster.report(index, "UNHEALTHY")
     wait_until("the change to show", lambda: failing(port, label) == 1, pause=0.1)
@@ -182,100 +258,142 @@ def delay_of_a_change(cluster: Cluster, port: int, index: int) -> float:
     return delay
 
 
+def pods_that_are(state: str, port: int) -> float:
+    return metric(port, "probelens_backend_pods", f'state="{state}"')
+
+
 @dataclass(frozen=True)
-class Figures:
-    peak_mib: float
-    core_share: float
-    delay_seconds: float
-    loading_seconds: float
-    lists_at_start: float
-    lists_later: float
-    watches: float
+class Watch:
+    pid: int
+    port: int
 
 
-def measure_watch(probelens: Path, kubeconfig: Path, cluster: Cluster) -> Figures:
-    def lists() -> float:
-        return cluster.server_metric("apiserver_request_total", "LIST")
-
-    def watches() -> float:
-        return cluster.server_metric("apiserver_longrunning_requests", "WATCH")
-
+@contextmanager
+def watching(probelens: Path, cluster: Cluster) -> Iterator[Watch]:
     port = free_port()
-    command = ["env", f"KUBECONFIG={kubeconfig}", str(probelens), "watch"]
-    lists_before = lists()
-    watches_before = watches()
-    began = time.monotonic()
+    command = ["env", f"KUBECONFIG={cluster.kubeconfig_of_watch}", str(probelens), "watch"]
     with serving([*command, f"--listen=127.0.0.1:{port}"], port) as pid:
-        wait_until("the first verdicts", lambda: metric(port, "probelens_backend_verdict") > 0)
-        loading = time.monotonic() - began
-        lists_loaded = lists()
-        broken = len(range(0, cluster.services, FAILING_EVERY))
-        wait_until("the causes", lambda: failing(port, 'reason="stale-check"') == broken)
-        healthy = metric(port, "probelens_backend_verdict", 'verdict="ok"')
-        expect("the healthy backends", healthy, cluster.services - broken)
-
-        stop = threading.Event()
-        with ThreadPoolExecutor(1) as pool:
-            churning = pool.submit(cluster.churn, stop)
-            try:
-                before = cpu_seconds(pid)
-                for _ in range(SECONDS // 30):
-                    time.sleep(30)
-                    get(port, "/metrics")
-                share = (cpu_seconds(pid) - before) / SECONDS
-                lists_later = lists() - lists_loaded
-                in_large_namespace = range(1, 2 * CHANGES_TIMED, 2)
-                delay = max(delay_of_a_change(cluster, port, index) for index in in_large_namespace)
-            finally:
-                stop.set()
-            churning.result()
-        get(port, "/")
-        expect("the sources that work", metric(port, "probelens_source_up"), 1)
-        return Figures(
-            peak_mib=memory_mib(pid),
-            core_share=share,
-            delay_seconds=delay,
-            loading_seconds=loading,
-            lists_at_start=lists_loaded - lists_before,
-            lists_later=lists_later,
-            watches=watches() - watches_before,
-        )
+        yield Watch(pid, port)
 
 
-def rows(services: int, got: Figures) -> Iterator[Row]:
-    work = f"watch, {services:,} Services and {services * PODS_PER_SERVICE:,} pods"
+def start_rows(work: str, cluster: Cluster, watch: Watch) -> Iterator[Row]:
+    port, pods = watch.port, cluster.services * PODS_PER_SERVICE
+    began = time.monotonic()
+    wait_until("the first verdicts", lambda: metric(port, "probelens_backend_verdict") > 0)
+    loading = time.monotonic() - began
+    wait_until("every pod's answer", lambda: pods_that_are("passing", port) >= pods, pause=2)
+    asking = time.monotonic() - began
+    broken = len(range(0, cluster.services, FAILING_EVERY))
+    wait_until("the causes", lambda: failing(port, 'reason="stale-check"') == broken, pause=2)
+    healthy = metric(port, "probelens_backend_verdict", 'verdict="ok"')
+    expect("the healthy backends", healthy, cluster.services - broken)
     yield Row(
-        f"{work}: peak memory",
-        f"{got.peak_mib:.0f} MiB",
-        f"under {MAX_MIB} MiB",
-        got.peak_mib < MAX_MIB,
+        f"{work}: the first verdicts, and every pod asked", f"{loading:.1f} s, {asking:.0f} s"
     )
+
+
+def steady_rows(work: str, cluster: Cluster, watch: Watch, app: AppServer) -> Iterator[Row]:
+    def totals() -> list[float]:
+        return [cpu_seconds(watch.pid), app.requests, cluster.requests_of_watch()]
+
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        churning = pool.submit(cluster.churn, stop)
+        try:
+            before = totals()
+            for _ in range(SECONDS // 30):
+                time.sleep(30)
+                get(watch.port, "/metrics")
+            share, to_pods, to_api_server = (
+                (end - start) / SECONDS for start, end in zip(before, totals(), strict=True)
+            )
+            in_large_namespace = range(1, 2 * CHANGES_TIMED, 2)
+            delay = max(delay_of_a_change(cluster, watch.port, n) for n in in_large_namespace)
+        finally:
+            stop.set()
+        churning.result()
+    get(watch.port, "/")
+    expect("the sources that work", metric(watch.port, "probelens_source_up"), 1)
+    peak = memory_mib(watch.pid)
+    yield Row(f"{work}: peak memory", f"{peak:.0f} MiB", f"under {MAX_MIB} MiB", peak < MAX_MIB)
     yield Row(
         f"{work}: CPU, with {PODS_REPLACED_A_SECOND} pods coming and going each second",
-        f"{got.core_share:.2%} of a core",
+        f"{share:.2%} of a core",
         f"under {MAX_CORE_SHARE:.0%}",
-        got.core_share < MAX_CORE_SHARE,
+        share < MAX_CORE_SHARE,
     )
+    yield seconds_row(f"{work}: the slowest of {CHANGES_TIMED} changes", delay, MAX_DELAY_SECONDS)
     yield Row(
-        f"{work}: the slowest of {CHANGES_TIMED} changes to show",
-        f"{got.delay_seconds:.1f} s",
-        f"under {MAX_DELAY_SECONDS} s",
-        got.delay_seconds < MAX_DELAY_SECONDS,
+        f"{work}: requests a second",
+        f"{to_pods:.0f} to all pods together, {to_api_server:.1f} to the API server",
     )
-    yield Row(
-        f"{work}: load on the API server",
-        f"{got.lists_at_start:.0f} list pages in the {got.loading_seconds:.1f} s of the start, "
-        f"then {got.watches:.0f} open watches and {got.lists_later:.0f} lists in {SECONDS} s",
+
+
+def bad_pod_row(work: str, cluster: Cluster, watch: Watch) -> Row:
+    """The pod goes bad just after it was asked, which is the worst moment."""
+    address = "127.0.0.2"
+    with running_app(address, cluster.app_port) as app:
+        cluster.reconnect()
+        cluster.add_pod(1, "bad", address)
+        wait_until("the pod to be asked", lambda: app.requests > 0)
+        time.sleep(1)
+        app.is_broken, began = True, time.monotonic()
+        wait_until("the pod to fail", lambda: pods_that_are("failing", watch.port) == 1, pause=1)
+        delay = time.monotonic() - began
+    cluster.reconnect()
+    cluster.send("DELETE", f"{pods_of(1)}/bad?gracePeriodSeconds=0")
+    return seconds_row(f"{work}: a pod that goes bad shows", delay, MAX_BAD_POD_SECONDS)
+
+
+def hostile_rows(probelens: Path, cluster: Cluster) -> Iterator[Row]:
+    work = (
+        "watch, beside 3,000 paths, 250 pods of 500 KB, a pod that takes 28 s and 12 huge /status"
     )
+    with ExitStack() as stack:
+        slow = stack.enter_context(running_app("127.0.0.2", cluster.app_port))
+        slow.delay_seconds = 28
+        for number in range(1, 13):
+            stack.enter_context(running_app(f"127.0.1.{number}", cluster.app_port))
+        cluster.reconnect()
+        cluster.add_hostile_namespace("127.0.0.2")
+        watch = stack.enter_context(watching(probelens, cluster))
+
+        slowest = 0.0
+        for _ in range(SECONDS * 5):
+            began = time.monotonic()
+            get(watch.port, "/healthz")
+            slowest = max(slowest, time.monotonic() - began)
+            time.sleep(0.2)
+        expect("the missing Services", failing(watch.port, 'reason="missing-service"'), 2999)
+        expect("whether the slow pod was asked", slow.requests > 0, True)
+        delay = delay_of_a_change(cluster, watch.port, 2)
+        get(watch.port, "/")
+        peak = memory_mib(watch.pid)
+    limit = MAX_HOSTILE_MIB
+    yield Row(f"{work}: peak memory", f"{peak:.0f} MiB", f"under {limit} MiB", peak < limit)
+    yield seconds_row(f"{work}: the slowest /healthz", slowest, MAX_HEALTHZ_SECONDS)
+    yield seconds_row(f"{work}: a change in another namespace", delay, MAX_DELAY_SECONDS)
+
+
+def seconds_row(work: str, seconds: float, limit: int) -> Row:
+    return Row(work, f"{seconds:.1f} s", f"under {limit} s", seconds < limit)
 
 
 def run(probelens: Path) -> Iterator[Row]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        api_server(Path(folder)) as kubeconfig,
-        running_app() as app_port,
-    ):
-        cluster = Cluster(kubeconfig, app_port)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        (folder / "audit.yaml").write_text(AUDIT_POLICY)
+        audit = [f"--audit-policy-file={folder}/audit.yaml", f"--audit-log-path={folder}/audit.log"]
+        kubeconfig = stack.enter_context(api_server(folder, *audit))
+        app = stack.enter_context(running_app("127.0.0.1", 0))
+        cluster = Cluster(kubeconfig, app.server_port)
         for services in (SERVICES // 10, SERVICES):
+            cluster.reconnect()
             cluster.grow_to(services)
-            yield from rows(services, measure_watch(probelens, kubeconfig, cluster))
+            work = f"watch, {services:,} Services and {services * PODS_PER_SERVICE:,} pods"
+            with watching(probelens, cluster) as watch:
+                yield from start_rows(work, cluster, watch)
+                yield from steady_rows(work, cluster, watch, app)
+                if services < SERVICES:
+                    yield bad_pod_row(work, cluster, watch)
+        yield from hostile_rows(probelens, cluster)
