@@ -265,7 +265,7 @@ fn one_bad_pod_of_many_warns_once_unless_watch_is_out_of_date() {
     };
     let mut current = one_bad_pod(1);
     current.is_quiet(0.0..6.0).fires(6.0..12.0, &["BackendAtRisk"]).is_quiet(13.5..15.0).check();
-    one_bad_pod(0).fires(3.5..12.0, &["StatusMismatch"]).check();
+    one_bad_pod(0).pages(3.5..12.0).check();
 }
 
 #[test]
