@@ -8,6 +8,7 @@ use crate::seen::wait_for_divergence;
 use crate::support::command::finish;
 use crate::support::http;
 use crate::support::metrics::{GOOGLE, Metrics, REQUESTS};
+use crate::support::process::{Process, free_port};
 
 const AGENT: &str = "app.kubernetes.io/name=probelens";
 const WATCH: &str = "app.kubernetes.io/name=probelens-watch";
@@ -37,6 +38,18 @@ fn assert_sound(pod: &Pod) {
     assert_eq!(pod.object()["status"]["containerStatuses"][0]["restartCount"], 0);
 }
 
+#[track_caller]
+fn assert_page_is_only_for_a_port_forward(release: &Scene, watch: &Pod) {
+    let direct = http::client().get(format!("http://{}:19400/", watch.address)).call().unwrap();
+    assert_eq!(direct.status(), 403);
+
+    let port = free_port();
+    let mut kubectl = api::as_admin("kubectl");
+    kubectl.args(["port-forward", "-n", release.namespace, &watch.name, &format!("{port}:19400")]);
+    let _forward = Process::start(&mut kubectl);
+    wait::until("the page", || api::fetch(&format!("http://127.0.0.1:{port}/")), Option::is_some);
+}
+
 #[test]
 fn the_default_install_reports_an_outage_and_its_end() {
     let release = Scene::new("probelens");
@@ -61,6 +74,7 @@ fn the_default_install_reports_an_outage_and_its_end() {
     users.wait_until_served();
     wait_for_verdict("ok");
     scene.wait_for_event("Ingress", |event| event["reason"] == "BackendHealthy");
+    assert_page_is_only_for_a_port_forward(&release, &watch);
     assert_sound(&watch);
     assert_sound(&agent);
 }

@@ -16,7 +16,7 @@ const WARNING_ALERTS: &str = "ProbelensPathMismatch ProbelensUnreadyButLbHealthy
 const CHART_VALUES: &str = "image.repository image.tag image.pullSecrets
     watch.enabled watch.events watch.namespaces watch.excludeNamespaces watch.env watch.envFrom
     watch.resources watch.nodeSelector watch.affinity watch.tolerations watch.priorityClassName
-    watch.podAnnotations
+    watch.podAnnotations watch.exposePage
     agent.enabled agent.watchPods agent.events agent.namespaces agent.excludeNamespaces agent.env
     agent.envFrom agent.runAsUser agent.resources agent.nodeSelector agent.affinity
     agent.tolerations agent.priorityClassName agent.podAnnotations agent.capture
