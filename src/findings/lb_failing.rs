@@ -91,10 +91,12 @@ fn look_further(facts: &Facts<'_, '_>) -> Fix {
         } else {
             ""
         };
-        fix = fix.say(format!(
-            "If it was fixed just now, give it ten minutes. Otherwise suspect {}{localhost}.",
-            info.firewall
-        ));
+        let if_fixed = if facts.reported.health == Some(Health::Unhealthy) {
+            "If it was fixed just now, give it ten minutes"
+        } else {
+            "If it has been fixed since, restart the pods, as the gate is never written again"
+        };
+        fix = fix.say(format!("{if_fixed}. Otherwise suspect {}{localhost}.", info.firewall));
         if info.has_live_state && facts.evidence.cloud.is_none() {
             return fix
                 .say("Run `probelens check --cloud` to read the live check and the firewall.");

@@ -15,6 +15,7 @@ use crate::k8s::Object;
 use crate::k8s::resource::{FRONTENDS, SERVICES};
 use crate::lb::{BackendId, CheckResult, ProbeUse};
 use crate::model::check::{Check, Origin};
+use crate::model::observation::{Outcome, PassCriteria};
 use crate::model::stages::State;
 use crate::model::text::printable;
 use crate::render::check::{LbCheck, checkers};
@@ -171,7 +172,7 @@ fn status_of(backend: &BackendReport, report: &Report, now: Timestamp) -> Backen
         lb_path: backend.check.as_ref().and_then(|check| Some(check.path.as_ref()?.to_string())),
         probe_path: words::probe_path(backend),
         lb_check: LbCheck::of(backend),
-        pods: backend.pods.iter().map(with_only_its_failure).collect(),
+        pods: backend.pods.iter().map(|pod| with_only_its_failure(pod, backend)).collect(),
         load_balancer: words::load_balancer(backend),
         kubelet: checkers::kubelet(backend),
         user_request: words::user_request(backend),
@@ -184,10 +185,21 @@ fn status_of(backend: &BackendReport, report: &Report, now: Timestamp) -> Backen
     }
 }
 
-/// Its time is left out too, so that the same failure is the same status.
-fn with_only_its_failure(pod: &PodReport) -> PodReport {
+/// Its time is left out too, so that the same failure is the same status. So is a good answer that
+/// only came too late, which would read as the cause.
+fn with_only_its_failure(pod: &PodReport, backend: &BackendReport) -> PodReport {
+    let is_bad = |outcome: &Outcome| {
+        let accepted = backend.check.iter().flat_map(|check| check.accepted_statuses.clone());
+        let criteria =
+            PassCriteria::configured(backend.controller.prober, accepted.collect(), None);
+        criteria.passes(*outcome) != Some(true)
+    };
     let failure = pod.results.iter().filter(|result| !result.passes).min_by_key(|it| it.source);
-    let results = Vec::from_iter(failure.map(|it| CheckResult { at: None, ..it.clone() }));
+    let results = Vec::from_iter(failure.map(|it| CheckResult {
+        at: None,
+        outcome: it.outcome.filter(is_bad),
+        ..it.clone()
+    }));
     PodReport { results, ..pod.clone() }
 }
 

@@ -11,8 +11,7 @@ const VERDICT_FLAGS: &str = "--readiness-path --expect-lb --window --ignore --ta
 const RUN_FLAGS: &str = "--log --listen --pod-logs --node-name --namespace --exclude-namespace
     --follow-pod --events --proxy --proxy-tls-cert --proxy-tls-key --proxy-client-address
     --proxy-max-connections --proxy-drain --proxy-outlive-app --capture --log-level";
-const WATCH_FLAGS: &str =
-    "--listen --expose-page --namespace --exclude-namespace --events --probe --provider --log-level";
+const WATCH_FLAGS: &str = "--listen --expose-page --namespace --exclude-namespace --events --probe --provider --log-level";
 
 const FINDINGS: &str = "status-mismatch path-mismatch protocol-mismatch lb-failing lb-silent
     lb-flapping unready-but-lb-healthy probe-not-adopted no-readiness-probe gateway-default-check

@@ -127,9 +127,12 @@ fn a_fix_behind_a_gateway_ends_the_page_and_says_how_to_confirm_it() {
     pod["spec"]["readinessGates"] = json!([{"conditionType": GATE}]);
     api.apply(&pod.to_string());
     let an_hour_ago = Timestamp::now() - SignedDuration::from_hours(1);
-    let mut gate = condition(GATE, true, an_hour_ago);
-    gate["reason"] = "LoadBalancerNegTimeout".into();
-    set_conditions(&api, 0, json!([gate, condition("Ready", true, an_hour_ago)]));
+    let give_up_at = |time| {
+        let mut gate = condition(GATE, true, time);
+        gate["reason"] = "LoadBalancerNegTimeout".into();
+        set_conditions(&api, 0, json!([gate, condition("Ready", true, an_hour_ago)]));
+    };
+    give_up_at(an_hour_ago);
     for kind in ["Gateway", "HTTPRoute"] {
         api.apply(web().gateway().only(kind).text());
     }
@@ -142,4 +145,12 @@ fn a_fix_behind_a_gateway_ends_the_page_and_says_how_to_confirm_it() {
     assert!(codes(&backend["findings"]).contains(&"lb-failing"));
     let advice = "Restart the pods to see the gate pass, or run `probelens check -n shop svc/web";
     assert!(backend["findings"].to_string().contains(advice), "{backend:#}");
+
+    // A fix outside the cluster, as to a firewall, changes no object after the gate gave up.
+    give_up_at(Timestamp::now() + SignedDuration::from_secs(1));
+    drop(watch);
+    let watch = start_watch(&install(&api), &["--events=false"]);
+    let findings = || watch.status()["backends"][0]["findings"].to_string();
+    wait_until("the advice", || findings().contains("fixed since, restart the pods"));
+    wait_for_backend(&watch, "unknown", "not-judged");
 }
