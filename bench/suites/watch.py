@@ -193,6 +193,13 @@ class Cluster(ApiClient):
         patch = {"metadata": {"annotations": reported(index, health)}}
         self.send("PATCH", f"{ingresses_of(index)}/app-{index}", patch)
 
+    def variables_of_watch(self) -> list[str]:
+        """Those of the shipped Deployment."""
+        self.reconnect()
+        path = f"/apis/apps/v1/namespaces/probelens/deployments/{ACCOUNT}"
+        pod = json.loads(self.send("GET", path))["spec"]["template"]["spec"]
+        return [f"{one['name']}={one['value']}" for one in pod["containers"][0]["env"]]
+
     def requests_of_watch(self) -> int:
         return len((self.folder / "audit.log").read_text().splitlines())
 
@@ -247,14 +254,14 @@ def failing(port: int, *labels: str) -> float:
 
 
 def delay_of_a_change(cluster: Cluster, port: int, index: int) -> float:
-    label = f'target_service="app-{index}"'
+    labels = f'target_namespace="{namespace_of(index)}"', f'target_service="app-{index}"'
     cluster.reconnect()
     began = time.monotonic()
     cluster.report(index, "UNHEALTHY")
-    wait_until("the change to show", lambda: failing(port, label) == 1, pause=0.1)
+    wait_until("the change to show", lambda: failing(port, *labels) == 1, pause=0.1)
     delay = time.monotonic() - began
     cluster.report(index, "HEALTHY")
-    wait_until("the recovery to show", lambda: failing(port, label) == 0, pause=0.1)
+    wait_until("the recovery to show", lambda: failing(port, *labels) == 0, pause=0.1)
     return delay
 
 
@@ -271,7 +278,8 @@ class Watch:
 @contextmanager
 def watching(probelens: Path, cluster: Cluster) -> Iterator[Watch]:
     port = free_port()
-    command = ["env", f"KUBECONFIG={cluster.kubeconfig_of_watch}", str(probelens), "watch"]
+    variables = [f"KUBECONFIG={cluster.kubeconfig_of_watch}", *cluster.variables_of_watch()]
+    command = ["env", *variables, str(probelens), "watch"]
     with serving([*command, f"--listen=127.0.0.1:{port}"], port) as pid:
         yield Watch(pid, port)
 

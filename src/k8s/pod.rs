@@ -1,7 +1,7 @@
 //! A pod, or the template that a workload makes its pods from.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 
@@ -10,6 +10,9 @@ use super::pod_spec::{Container, PodSpec, template_path};
 use super::{Labels, Object, PodStatus};
 use crate::model::observation::RequestPath;
 use crate::yaml::{Invalid, Node};
+
+/// The tree that all pods of a cluster share. It says only that they are live.
+static LIVE_POD: LazyLock<Node> = LazyLock::new(|| json!({"metadata": {"uid": ""}}).into());
 
 #[derive(Debug, Clone)]
 pub struct Pod {
@@ -46,7 +49,7 @@ impl Pod {
         let is_old_revision = object.kind == "ReplicaSet" && has_no_replicas;
         // A cluster has many pods, and none can be edited. So only what was read above is kept.
         if template_path.is_empty() && object.file.is_none() && object.is_live() {
-            object = object.with_tree(json!({"metadata": {"uid": status.uid}}).into());
+            object = object.with_tree(LIVE_POD.clone());
         }
         Ok(Self { object, template_path, owner, spec, status, is_old_revision, has_no_replicas })
     }

@@ -130,6 +130,7 @@ fn addresses(status: &Node) -> Vec<IpAddr> {
     let all = [&status["podIP"]].into_iter().chain(listed);
     let mut addresses: Vec<_> = all.filter_map(|address| address.as_str()?.parse().ok()).collect();
     addresses.dedup();
+    addresses.shrink_to_fit();
     addresses
 }
 

@@ -40,10 +40,10 @@ spec:
             - --expose-page
             {{- end }}
             {{- include "probelens.commonArgs" $watch | trim | nindent 12 }}
-          {{- with $watch.env }}
+          {{- /* With a heap for each thread, glibc would hold on to half as much memory again. */}}
+          {{- $env := merge (deepCopy ($watch.env | default dict)) (dict "MALLOC_ARENA_MAX" 1) }}
           env:
-            {{- include "probelens.variables" . | trim | nindent 12 }}
-          {{- end }}
+            {{- include "probelens.variables" $env | trim | nindent 12 }}
           {{- include "probelens.container" $watch | trim | nindent 10 }}
       {{- include "probelens.pullSecrets" .Values.image | trim | nindent 6 }}
       {{- include "probelens.scheduling" $watch | trim | nindent 6 }}

@@ -242,6 +242,9 @@ spec:
           image: "probelens:0.1.0"
           args:
             - watch
+          env:
+            - name: "MALLOC_ARENA_MAX"
+              value: "1"
           ports:
             - name: probelens
               containerPort: 19400

@@ -15,6 +15,10 @@ use crate::sources::lock;
 use crate::sources::node::agents::{Agent, read_status};
 use crate::sources::requests::{PodRoute, ask_backends, ask_pod};
 
+/// A second's questions start one after another within this time, so that few connections are open
+/// at once, and most have closed by the next second.
+const SPREAD: Duration = Duration::from_millis(700);
+
 /// Runs until it is dropped.
 pub async fn keep_asking(knowledge: &Mutex<Knowledge>) {
     let mut seconds = tokio::time::interval(Duration::from_secs(1));
@@ -26,7 +30,9 @@ pub async fn keep_asking(knowledge: &Mutex<Knowledge>) {
             Some(()) = to_agents.next() => {}
             _ = seconds.tick() => {
                 let (questions, agents) = take_due(&mut lock(knowledge));
-                to_pods.extend(questions.into_iter().map(|question| ask(question, knowledge)));
+                let step = SPREAD.div_f64(questions.len().max(1) as f64);
+                let with_turns = questions.into_iter().zip(0..);
+                to_pods.extend(with_turns.map(|(question, turn)| ask(question, step * turn, knowledge)));
                 to_agents.extend(agents.into_iter().map(|agent| hear(agent, knowledge)));
             }
         }
@@ -51,7 +57,8 @@ fn is_there(store: &Store, asked: &AskedPod) -> bool {
     })
 }
 
-async fn ask(mut question: Question, knowledge: &Mutex<Knowledge>) {
+async fn ask(mut question: Question, delay: Duration, knowledge: &Mutex<Knowledge>) {
+    tokio::time::sleep(delay).await;
     if question.is_whole {
         ask_backends(&PodRoute::Direct, std::slice::from_mut(&mut question.pods), || {}).await;
     } else {

@@ -87,7 +87,7 @@ pub fn judge(mut input: Input) -> Output {
         drop(report);
         report = evaluate(&view.store, &evidence, &options);
     }
-    Output { status: input.earlier.updated(&report, &remarks, view.at), pods, agents }
+    Output { status: input.earlier.updated(report, &remarks, view.at), pods, agents }
 }
 
 impl Input {

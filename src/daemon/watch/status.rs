@@ -76,10 +76,12 @@ impl NamespaceStatus {
         }
     }
 
-    pub fn updated(&self, report: &Report, remarks: &Remarks, now: Timestamp) -> Self {
-        let track = |backend: &BackendReport| {
+    /// Each backend's report is dropped as its status is made, which lowers the peak of memory.
+    pub fn updated(&self, mut report: Report, remarks: &Remarks, now: Timestamp) -> Self {
+        let backends = std::mem::take(&mut report.backends);
+        let track = |backend: BackendReport| {
             let earlier = self.backends.get(&backend.id).map(|tracked| tracked.status.clone());
-            let mut status = status_of(backend, report, now);
+            let mut status = status_of(&backend, &report, now);
             status.notes.extend(remarks.notes.get(&backend.id).into_iter().flatten().cloned());
             let tracked = Tracked {
                 status: follow(earlier, status, remarks.unanswered.contains(&backend.id)),
@@ -87,10 +89,10 @@ impl NamespaceStatus {
                 has_ready_pod: backend.ready_pods() > 0,
                 changed_at: backend.evidence.changed_at,
             };
-            (backend.id.clone(), tracked)
+            (backend.id, tracked)
         };
         Self {
-            backends: report.backends.iter().map(track).collect(),
+            backends: backends.into_iter().map(track).collect(),
             judged_at: now,
             gaps: report.frontends.iter().flat_map(words::frontend_gaps).collect(),
             unclaimed: report.unclaimed.len(),

@@ -62,7 +62,7 @@ fn complete(
                 answer = Answer::new(Outcome::NoAnswer(Silence::GaveUp), attempt.wait);
             }
             longest = longest.max(answer.elapsed);
-            transcript.exchanges.push(Exchange { attempt, result: Ok(answer) });
+            transcript.add([Exchange { attempt, result: Ok(answer) }]);
         }
         total += longest;
     }

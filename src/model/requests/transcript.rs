@@ -88,8 +88,8 @@ pub struct Transcript {
     pub is_kubelet_refused: bool,
     /// When the last answer came.
     pub at: Option<Timestamp>,
-    /// In the order of asking.
-    pub exchanges: Vec<Exchange>,
+    /// In the order of asking. Replicas that answered alike may share them.
+    pub exchanges: Arc<Vec<Exchange>>,
     pub conclusion: Conclusion,
     /// Set on the one pod to which an idle connection was held.
     pub idle: Option<super::Idle>,
@@ -105,10 +105,14 @@ impl Transcript {
             is_searched: false,
             is_kubelet_refused: false,
             at: None,
-            exchanges: Vec::new(),
+            exchanges: Arc::default(),
             conclusion: Conclusion::Unknown,
             idle: None,
         }
+    }
+
+    pub fn add(&mut self, exchanges: impl IntoIterator<Item = Exchange>) {
+        Arc::make_mut(&mut self.exchanges).extend(exchanges);
     }
 
     /// The requests to send together now, whose exchanges the caller adds. With none, it has

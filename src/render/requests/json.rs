@@ -27,7 +27,7 @@ pub struct RequestJson<'a> {
 pub fn json(transcripts: &[Arc<Transcript>]) -> Vec<RequestJson<'_>> {
     let mut entries = Vec::new();
     for asked in transcripts {
-        for exchange in &asked.exchanges {
+        for exchange in asked.exchanges.iter() {
             let request = &exchange.attempt.request;
             entries.push(RequestJson {
                 pod: &asked.pod.name,

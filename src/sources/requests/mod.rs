@@ -90,9 +90,7 @@ pub async fn ask_pod(route: &PodRoute, transcript: &mut Transcript) {
         let requester = Requester { route, pod: &transcript.pod, is_marked: true };
         let results = join_all(attempts.iter().map(|attempt| requester.attempt(attempt))).await;
         let exchanges = attempts.into_iter().zip(results);
-        transcript
-            .exchanges
-            .extend(exchanges.map(|(attempt, result)| Exchange { attempt, result }));
+        transcript.add(exchanges.map(|(attempt, result)| Exchange { attempt, result }));
         transcript.at = Some(Timestamp::now());
     }
 }

@@ -97,7 +97,7 @@ fn the_manifests_and_the_chart_install() {
         container["args"],
         json!(["watch", "--expose-page", "--namespace=shop", "--events=false"])
     );
-    assert_eq!(container["env"], json!([{"name": "PROBELENS_PROBE", "value": "never"}]));
+    assert_eq!(container["env"][1], json!({"name": "PROBELENS_PROBE", "value": "never"}));
     let daemon_set = get(&api, "-n other daemonset/other-probelens");
     let container = &daemon_set["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(

@@ -21,6 +21,8 @@ const FAILING_INTERVAL: Duration = Duration::from_secs(8);
 const PAUSE: Duration = Duration::from_secs(5);
 /// A large backend rests longer, so that one pod that flaps costs little.
 const PAUSE_FOR_EACH_POD: Duration = Duration::from_millis(100);
+/// No checker's timeout is near this, so how much quicker an answer was does not matter.
+const QUICK: Duration = Duration::from_millis(250);
 
 /// Transcripts with no answers yet.
 pub struct Due {
@@ -40,6 +42,8 @@ pub struct Backend {
     pods: Vec<Pod>,
     /// What the check would ask once the fixes in the objects are applied.
     proposals: Vec<Request>,
+    /// The answers that were believed last. Most pods give the same, and share them.
+    usual: Arc<Vec<Exchange>>,
     progress: Progress,
     /// It is not asked as a whole before this.
     rests_until: Instant,
@@ -64,6 +68,7 @@ impl Backend {
         Self {
             pods: Vec::new(),
             proposals: Vec::new(),
+            usual: Arc::default(),
             progress: Progress::InDoubt,
             rests_until: now,
             is_suspect: false,
@@ -141,7 +146,7 @@ impl Backend {
             return News::None;
         }
         self.progress = Progress::Settled;
-        answered.into_iter().for_each(|(pod, asked)| pod.believe(asked, now));
+        answered.into_iter().for_each(|(pod, asked)| pod.believe(asked, &mut self.usual, now));
         News::Urgent
     }
 
@@ -152,7 +157,7 @@ impl Backend {
         };
         let is_newly_troubled = pod.is_newly_troubled(&asked);
         if !pod.has_answered() && !is_newly_troubled {
-            pod.believe(asked, now);
+            pod.believe(asked, &mut self.usual, now);
             return News::CanWait;
         }
         if self.progress == Progress::Settled && !repeats(&asked, &pod.latest) {
@@ -215,10 +220,25 @@ impl Pod {
         trouble(asked) > before
     }
 
-    fn believe(&mut self, mut asked: Transcript, now: Instant) {
-        asked.exchanges.shrink_to_fit();
+    fn believe(&mut self, mut asked: Transcript, usual: &mut Arc<Vec<Exchange>>, now: Instant) {
+        let exchanges = Arc::make_mut(&mut asked.exchanges);
+        exchanges.shrink_to_fit();
+        exchanges.iter_mut().for_each(forget_timing_if_quick);
+        if asked.exchanges == *usual {
+            asked.exchanges = usual.clone();
+        } else {
+            *usual = asked.exchanges.clone();
+        }
         self.latest = Arc::new(asked);
         self.due_at = now + with_jitter(ROUTINE_INTERVAL);
+    }
+}
+
+fn forget_timing_if_quick(Exchange { attempt, result }: &mut Exchange) {
+    if let Ok(answer) = result
+        && answer.elapsed < QUICK
+    {
+        (answer.elapsed, attempt.wait) = Default::default();
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::*;
+use crate::daemon::watch::jitter::with_jitter;
 use crate::k8s::Name;
 use crate::model::observation::Outcome;
 use crate::model::probers::GOOGLE_HC;
@@ -102,9 +103,10 @@ impl Scene {
 
 fn answer(asked: &mut Transcript, status: u16) {
     while let attempts @ [_, ..] = &asked.advance()[..] {
-        let result = Ok(Answer::new(Outcome::Status(status), Duration::ZERO));
+        let elapsed = with_jitter(Duration::from_millis(10));
+        let result = Ok(Answer::new(Outcome::Status(status), elapsed));
         let exchange = |attempt| Exchange { attempt, result: result.clone() };
-        asked.exchanges.extend(attempts.iter().cloned().map(exchange));
+        asked.add(attempts.iter().cloned().map(exchange));
     }
 }
 
@@ -163,6 +165,15 @@ fn a_large_cluster_is_asked_at_the_steady_rate_and_every_backend_has_its_turn() 
     assert_eq!(scene.asked.len(), 20 * ROUTINE_PODS_A_SECOND);
     let services = scene.asked.iter().map(|(_, pod)| pod.split_once('-').unwrap().0);
     assert_eq!(std::collections::BTreeSet::from_iter(services).len(), 500);
+}
+
+#[test]
+fn replicas_that_answer_alike_keep_one_copy_of_that() {
+    let mut scene = Scene::new(|_, _| status(false));
+    scene.set("shop", backends("shop", 1, 12));
+    scene.tick();
+    let all = Vec::from_iter(scene.answers.of("shop").into_values().flatten());
+    assert!(Arc::ptr_eq(&all[1].exchanges, &all[11].exchanges));
 }
 
 #[test]
