@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::net::SocketAddr;
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value as Json};
 
 use crate::model::lb_log::{Entry, Event, Kind, Reason};
@@ -76,6 +77,7 @@ struct Labels<'a> {
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
 struct Request<'a> {
+    #[serde(deserialize_with = "status")]
     status: u16,
     #[serde(borrow)]
     latency: Cow<'a, str>,
@@ -111,12 +113,20 @@ pub fn entry(line: &[u8]) -> Option<Entry<'_>> {
     Some(Entry { backend: entry.backend.into_owned().into(), ..entry })
 }
 
-/// A row of CSV has keys such as `httpRequest.status`, and only text.
+/// CSV has a status as text, and a table that lacks one in some rows writes it as `502.0`.
+fn status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u16, D::Error> {
+    let number = match Json::deserialize(deserializer)? {
+        Json::Null => Some(0.0),
+        Json::String(text) => text.trim().parse().ok(),
+        other => other.as_f64(),
+    };
+    number.map(|number| number as u16).ok_or_else(|| D::Error::custom("not a status"))
+}
+
+/// A row of CSV has keys such as `httpRequest.status`.
 fn nested(row: Map<String, Json>) -> Json {
     let mut entry = Json::Object(Map::new());
     for (key, value) in row {
-        let number = value.as_str().and_then(|text| text.parse::<u16>().ok());
-        let value = number.filter(|_| key == "httpRequest.status").map_or(value, Json::from);
         let place = key.splitn(4, '.').try_fold(&mut entry, |parent, part| {
             Some(parent.as_object_mut()?.entry(part).or_insert_with(|| Map::new().into()))
         });

@@ -74,6 +74,8 @@ fn each_way_to_export_the_log_gives_the_same_report() {
 
     assert_eq!(analyzed(format!("{:#}", json!(entries))), want, "--format=json");
     assert_eq!(analyzed(json!(entries).to_string()), want, "one line");
+    assert_eq!(analyzed(lines.replace(":502", ":502.0")), want, "a status with a decimal point");
+    assert_eq!(analyzed(csv.replace(",502,", ",502.0,")), want, "the same in CSV");
     assert_eq!(analyzed(csv), want, "the console's CSV");
     assert_eq!(analyzed(gzip.finish().unwrap()), want, "gzip");
 
