@@ -16,8 +16,8 @@ use crate::clouds::unmodelled;
 use crate::findings::cause::{Circumstances, causes};
 use crate::k8s::{Event, Frontend, Name, Object, Pod, Refusal, Store, inference_pool};
 use crate::lb::{
-    Backend, BackendId, Basis, Controller, Facts, Finding, Modelled, PodEvidence, PodProbe,
-    Prediction, RecentFix, Target,
+    Backend, Basis, Controller, Facts, Finding, Modelled, PodEvidence, PodProbe, Prediction,
+    RecentFix, Target,
 };
 use crate::model::check::Check;
 use crate::model::observation::RequestPath;

@@ -86,7 +86,7 @@ fn a_check_that_passes_in_a_log_is_no_all_clear_on_aws() {
     let mut lines = Vec::from_iter(both.lines());
     lines.sort_unstable();
     let words = crate::support::unwrapped(
-        &probelens_with_input(&["analyze", "-"], &lines.join("\n")).stdout,
+        &probelens_with_input(&["analyze", "-"], lines.join("\n")).stdout,
     );
     assert!(words.contains("success codes") && words.contains("security group"), "{words}");
 }
