@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::BackendReport;
-use crate::check::{Options, Report};
+use super::{BackendReport, Options, Report};
 use crate::k8s::Name;
 use crate::lb::{BackendId, Facts};
 use crate::model::requests::{AskMode, AskedPod, ExtraHeader, Request, RequestPlan, Transcript};
-
 use crate::model::stages::Stage;
 
 pub const MAX_PODS_PER_BACKEND: usize = 50;
@@ -18,6 +16,22 @@ pub const MAX_PODS_PER_BACKEND: usize = 50;
 pub const MAX_PODS: usize = 2000;
 /// Pods that are not ready say little, and are asked only where none is.
 const MAX_UNREADY_PODS: usize = 2;
+
+/// Each is named in full, since proxies also pass tokens on, as in `X-Forwarded-Access-Token`.
+const PUBLIC_HEADERS: [&str; 12] = [
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "connection",
+    "forwarded",
+    "user-agent",
+    "x-forwarded-for",
+    "x-forwarded-host",
+    "x-forwarded-port",
+    "x-forwarded-proto",
+    "x-forwarded-scheme",
+    "x-forwarded-ssl",
+];
 
 /// The pods of one backend, each with an empty transcript or with its answers.
 #[derive(Debug, Clone, PartialEq)]
@@ -108,10 +122,8 @@ pub(super) fn pods_of(
 
 /// Whether a probe has a header or a query that the load balancer would not send there itself.
 fn may_hold_secret(probe: &Request, check: &Request) -> bool {
-    const PUBLIC_HEADERS: [&str; 5] =
-        ["accept", "connection", "forwarded", "user-agent", "x-forwarded-"];
     let is_public = |header: &ExtraHeader| {
-        PUBLIC_HEADERS.iter().any(|start| header.name.to_lowercase().starts_with(start))
+        PUBLIC_HEADERS.iter().any(|name| header.name.eq_ignore_ascii_case(name))
     };
     !probe.headers.iter().all(is_public)
         || (probe.target.contains('?') && probe.target != check.target)

@@ -27,8 +27,8 @@ use crate::{clouds, findings};
 
 pub fn evaluate(store: &Store, evidence: &AllEvidence, options: &Options) -> Report {
     let mut report = judge(store, evidence, options, None);
-    trial::run(&mut report, store, options);
     stopped::note(&mut report, options);
+    trial::run(&mut report, store, options);
     report.share_frontend_findings();
     report
 }

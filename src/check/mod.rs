@@ -41,6 +41,7 @@ pub use repository::{ManifestSet, Skipped, separate};
 pub use stages::StageReport;
 pub use verdict::{
     AWAITING_LOAD_BALANCER, BackendVerdict, Inconclusive, Judgement, NOT_JUDGED, SYNC_ERROR,
+    is_fix_verified,
 };
 
 /// What has been observed of each backend, beyond its Kubernetes objects.

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::evaluate::judge;
-use super::{AllEvidence, BackendReport, PodReport};
-use crate::check::{Options, Plan, Report};
+use super::{AllEvidence, BackendReport, FrontendReport, Options, Plan, PodReport, Report};
 use crate::clouds;
+use crate::findings::invalid_ingress;
 use crate::k8s::{Name, Object, Store};
 use crate::lb::evidence::Evidence;
 use crate::lb::{Backend, BackendId, Basis, Finding, Fix};
@@ -241,6 +241,13 @@ fn note_what_is_left(report: &mut Report, trial: &Trial, left: Vec<Found>) {
 
 /// Notes what each fixed check would ask, and whether that is shown to end the outage.
 fn verify(report: &mut Report, after: Report) {
+    let is_in_doubt = |frontend: &&FrontendReport| {
+        frontend.has_sync_error
+            || frontend.findings.iter().any(|it| it.is_fault() && it.stage <= Stage::Traffic)
+    };
+    let doubtful_frontends: HashSet<_> =
+        report.frontends.iter().filter(is_in_doubt).map(|one| one.object.key()).collect();
+
     for fixed in after.backends {
         let Ok(place) = report.backends.binary_search_by(|one| one.id.cmp(&fixed.id)) else {
             continue;
@@ -253,8 +260,12 @@ fn verify(report: &mut Report, after: Report) {
         let changes_check =
             fixed.check != backend.check || fixed.checked_port != backend.checked_port;
         let fails_still = results.contains(&Some(false));
-        let is_verified =
-            results.iter().all(|&passes| passes == Some(true)) && ends_outage(backend, &fixed);
+        // A controller that cannot apply a frontend may never take the fix up.
+        let may_be_held_up = backend.has(&invalid_ingress::RULE)
+            || backend.frontends.iter().any(|one| doubtful_frontends.contains(&one.key()));
+        let is_verified = results.iter().all(|&passes| passes == Some(true))
+            && !may_be_held_up
+            && ends_outage(backend, &fixed);
 
         if changes_check && results.iter().any(Option::is_some) {
             let moves_check = |it: &&mut Finding| {

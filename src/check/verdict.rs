@@ -161,6 +161,15 @@ impl BackendReport {
     }
 }
 
+/// Whether the one fix of a Service's ports is shown to end the outage of each that has one.
+pub fn is_fix_verified(ports: &[BackendReport]) -> bool {
+    let is_verified =
+        |port: &BackendReport| port.faults().filter_map(|it| it.verified).min() == Some(true);
+    let with_outage =
+        ports.iter().filter(|port| port.faults().any(|it| it.stage <= Stage::Traffic));
+    with_outage.map(is_verified).min() == Some(true)
+}
+
 fn what_was_shown(stages: &[StageReport], is_from_cluster: bool) -> String {
     match stages.iter().find(|it| it.stage == Stage::HealthCheck) {
         Some(StageReport { state: State::Ok, summary, .. }) => summary.to_string(),

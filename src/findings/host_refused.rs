@@ -20,8 +20,9 @@ fn is_refused(facts: &Facts<'_, '_>) -> Option<Finding> {
         let host = asked.plan.traffic.as_ref()?.host.as_ref()?;
         let refusal = asked.answer(Purpose::Traffic)?.outcome;
         let other = asked.answer(Purpose::OtherHost)?.outcome;
-        (other != refusal && other.status().is_some_and(|status| status < 500))
-            .then_some((host, refusal))
+        let is_accepted =
+            matches!(other, Outcome::Status(status @ ..500) if ![400, 421].contains(&status));
+        (other != refusal && is_accepted).then_some((host, refusal))
     })?;
     let message =
         format!("the app answers requests for {host} with {outcome}, and accepts another Host");

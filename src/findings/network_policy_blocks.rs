@@ -3,10 +3,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::wrong_check_port;
+use crate::k8s::Object;
 use crate::k8s::resource::NETWORK_POLICIES;
 use crate::lb::fixes::{free_name, new_object};
 use crate::lb::network::{PolicyBlock, Senders};
-use crate::lb::{Facts, Finding, Fix, Prediction, Rule, Spot};
+use crate::lb::{Facts, Finding, Fix, Prediction, Rule, Spot, Target};
 use crate::model::stages::{Severity, Stage};
 use crate::yaml::Node;
 
@@ -75,11 +76,16 @@ fn is_blocked(facts: &Facts<'_, '_>) -> Option<Finding> {
         .severity(severity);
     let finding =
         if flow.check.is_some() { finding.follows([&wrong_check_port::RULE]) } else { finding };
-    Some(finding.fix(start.and(admit(facts, model.prediction(), flow.senders))))
+    Some(finding.fix(start.and(admit(facts, model.prediction(), policy, flow.senders))))
 }
 
 /// A further policy for the backend's pods. Policies add up, so the others stay untouched.
-fn admit(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, senders: Senders) -> Fix {
+fn admit(
+    facts: &Facts<'_, '_>,
+    prediction: &Prediction<'_>,
+    blocking: &Object,
+    senders: Senders,
+) -> Fix {
     let target = prediction.target;
     let service = &target.service.object;
     let checked_port = if prediction.checks_pods { prediction.checked_port() } else { None };
@@ -123,7 +129,7 @@ fn admit(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, senders: Senders) -
     let name =
         free_name(&format!("{}-{}-load-balancer", service.name.name, target.port.number), is_taken);
     let spec = json!({
-        "podSelector": {"matchLabels": target.service.selector},
+        "podSelector": pod_selector(target, blocking),
         "policyTypes": ["Ingress"],
         "ingress": rules,
     });
@@ -134,6 +140,19 @@ fn admit(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, senders: Senders) -
         service,
         spec,
     ))
+}
+
+/// A pod that no policy selects is open to all, and the new one would shut other pods out of it. So
+/// where the Service has such a pod, the new policy keeps to the pods of the one that blocks.
+fn pod_selector(target: &Target<'_>, blocking: &Object) -> Json {
+    let has_open_pod =
+        target.guarded_pods().count() < target.pods.iter().filter(|pod| !pod.is_gone()).count();
+    let mut selector =
+        if has_open_pod { blocking.tree["spec"]["podSelector"].clone() } else { json!({}).into() };
+    for (key, value) in &target.service.selector {
+        selector.set(&["matchLabels", key], json!(value).into());
+    }
+    selector.to_json()
 }
 
 fn rule(ranges: Vec<String>, ports: impl IntoIterator<Item = u16>) -> Json {

@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use crate::k8s::{Object, Pod, Service};
+use crate::k8s::{Pod, Service};
 use crate::lb::fixes::likeness::similarity;
 use crate::lb::{Facts, Finding, Fix, Rule, Target};
 use crate::model::phrases::{joined, listed};
@@ -29,8 +29,8 @@ const TRACKS: [&str; 12] = [
     "legacy", "baseline",
 ];
 /// Parts of the labels whose values change with each release, or are set by a controller.
-const UNSTABLE_LABELS: [&str; 7] =
-    ["hash", "version", "chart", "revision", "pod-name", "pod-index", "uid"];
+const UNSTABLE_LABELS: [&str; 8] =
+    ["hash", "version", "chart", "revision", "pod-name", "pod-index", "uid", "topology"];
 const NEW_LABEL: &str = "app.kubernetes.io/component";
 const RELABEL_FIRST: &str = "Change the selector only once the relabelled pods are ready, or the Service will have no \
      endpoints.";
@@ -60,7 +60,7 @@ fn selects_other_app(facts: &Facts<'_, '_>) -> Option<Finding> {
     let fix = if others.iter().all(|pod| pod.is_of_job()) {
         relabel_jobs(target.service, &others)
     } else {
-        narrow_selector(&target.service.object, meant, &kept, &others)
+        narrow_selector(target, meant, &kept, &others)
     };
     Some(RULE.finding(target.at_spec("selector"), message).fix(fix))
 }
@@ -113,15 +113,18 @@ fn relabel_jobs(service: &Service, jobs: &[&Pod]) -> Fix {
     fix
 }
 
-/// `kept` are the releases of the app that is `meant`, itself included.
-fn narrow_selector(service: &Object, meant: &Pod, kept: &[&Pod], others: &[&Pod]) -> Fix {
+/// `kept` are the releases of the app that is `meant`, itself included. Both lists have one pod of
+/// each workload.
+fn narrow_selector(target: &Target<'_>, meant: &Pod, kept: &[&Pod], others: &[&Pod]) -> Fix {
+    let service = &target.service.object;
     let select = |key: &str, value: &str| Change::set(&["spec", "selector", key], value);
     let owner = &meant.owner;
+    let kept_owners = BTreeSet::from_iter(kept.iter().map(|pod| &pod.owner));
+    // Replicas can differ in a label, as a leader does, so every pod is looked at.
     let tells_apart = |(key, value): &(&String, &String)| {
-        let has = |pod: &&Pod| pod.spec.labels.get(*key) == Some(value);
+        let has_it = |pod: &Pod| pod.spec.labels.get(*key) == Some(value);
         !UNSTABLE_LABELS.iter().any(|word| key.contains(word))
-            && kept.iter().all(has)
-            && !others.iter().any(has)
+            && target.endpoints().all(|pod| has_it(pod) == kept_owners.contains(&pod.owner))
     };
     if let Some((key, value)) = meant.spec.labels.iter().find(tells_apart) {
         return Fix::saying(format!("Select only {owner}, by its label {key}={value}."))

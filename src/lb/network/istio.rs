@@ -245,8 +245,11 @@ fn denial(target: &Target<'_>, policy: &Object, flow: &Flow, is_explicit: bool) 
             "from": [{"source": {"ipBlocks": flow.senders.seen_ranges()}}],
             "to": [{"operation": {"ports": ports}}],
         });
+        // On a pod that no ALLOW policy selects yet, this one would deny every other caller.
+        let mut labels = selector_of(policy);
+        labels.extend(target.service.selector.clone());
         let spec = json!({
-            "selector": {"matchLabels": target.service.selector},
+            "selector": {"matchLabels": labels},
             "action": "ALLOW",
             "rules": [rule],
         });

@@ -8,7 +8,7 @@ use anstyle::Style;
 use super::groups::Ports;
 use super::summary::headline;
 use super::{View, checkers, colour_of, groups, name, stages};
-use crate::check::{BackendReport, BackendVerdict, FrontendReport, Judgement};
+use crate::check::{BackendReport, BackendVerdict, FrontendReport, Judgement, is_fix_verified};
 use crate::findings::lb_errors;
 use crate::k8s::Event;
 use crate::lb::{Basis, ControllerInfo, Finding, Health, RequestLog, StatusEntry};
@@ -35,7 +35,7 @@ impl View<'_> {
                     blocks.push(title(colour_of(judgement.verdict), &headline(only, &judgement)));
                 }
                 blocks.extend(details(only, &judgement));
-                blocks.push(self.fix(only.faults()));
+                blocks.push(self.fix_of_ports(&report.backends));
             }
             several => {
                 blocks.push(table(several));
@@ -68,7 +68,7 @@ impl View<'_> {
             blocks.push(title(colour_of(judgement.verdict), &headline(backend, &judgement)));
             blocks.extend(details(backend, &judgement));
         }
-        blocks.push(self.fix(first.iter().flat_map(BackendReport::faults)));
+        blocks.push(self.fix_of_ports(first));
         let names = Vec::from_iter(
             others.iter().copied().flatten().filter(|one| one.has_fault()).map(name),
         );
@@ -87,15 +87,17 @@ impl View<'_> {
     fn frontend(&self, frontend: &FrontendReport) -> String {
         let faults = || frontend.findings.iter().filter(|finding| finding.is_fault());
         let findings = String::from_iter(faults().map(|fault| finding(fault, &fault.message)));
-        format!("{findings}\n{}", self.fix(faults()))
+        format!("{findings}\n{}", self.fix("Fix:", faults()))
     }
 
-    fn fix<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> String {
-        let findings = Vec::from_iter(findings);
-        let is_verified =
-            findings.iter().filter_map(|finding| finding.verified).min() == Some(true);
-        let label = if is_verified { "Fix (verified):" } else { "Fix:" };
-        style::fix(label, &fix::text(findings.iter().map(|finding| &finding.fix), self.kubectl))
+    fn fix_of_ports(&self, ports: Ports<'_>) -> String {
+        let label = if is_fix_verified(ports) { "Fix (verified):" } else { "Fix:" };
+        self.fix(label, ports.iter().flat_map(BackendReport::faults))
+    }
+
+    fn fix<'f>(&self, label: &str, findings: impl IntoIterator<Item = &'f Finding>) -> String {
+        let fixes = Vec::from_iter(findings.into_iter().map(|finding| &finding.fix));
+        style::fix(label, &fix::text(fixes, self.kubectl))
     }
 
     /// The `info` findings, those of one cause told once. Mere risks wait until nothing fails.
@@ -133,20 +135,17 @@ impl View<'_> {
                 && first.stage <= Stage::HealthCheck
                 && is_calm
             {
-                text += &format!("\n{}\n", self.fix([first].into_iter()));
+                text += &format!("\n{}\n", self.fix("Fix:", [first]));
             } else if let Some((path, open)) = backend.unproven_default()
                 && open.rule == first.rule
                 && is_calm
             {
                 let lead = format!("If {path} redirects, needs a login or does not exist:");
-                text += &format!(
-                    "\n{}\n\n{}\n",
-                    style::paint(PLAIN, lead),
-                    self.fix([first].into_iter())
-                );
+                text +=
+                    &format!("\n{}\n\n{}\n", style::paint(PLAIN, lead), self.fix("Fix:", [first]));
             } else if first.stage == Stage::Connections || first.rule == &lb_errors::RULE {
                 // These cost requests already, and their fixes are short.
-                text += &format!("\n{}\n", self.fix([first].into_iter()));
+                text += &format!("\n{}\n", self.fix("Fix:", [first]));
             } else if !first.fix.steps.is_empty() {
                 let hint = format!("for its fix, add --warn {}", first.rule.code);
                 text += &format!("  {}\n", style::paint(DIM, hint));

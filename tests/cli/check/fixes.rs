@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::support::check::{check, report, with_fix};
 use crate::support::scenarios::faulty;
 use crate::support::setup::{
-    BACKEND_CONFIG, HTTP_GET, ON_SERVICE, PROBE, SERVICE_PORT, Setup, findings, web, web_file, yaml,
+    BACKEND_CONFIG, CONTAINER, HTTP_GET, ON_SERVICE, PROBE, SERVICE_PORT, Setup, findings, web,
+    web_file, yaml,
 };
 use crate::support::unwrapped;
 
@@ -253,4 +254,29 @@ fn a_plain_grpc_port_behind_tls_gets_h2c_with_its_grpc_check() {
     );
     let fix = check(grpc, &["--print-fix"]).stdout;
     assert!(fix.contains("appProtocol: kubernetes.io/h2c") && fix.contains("type: GRPC"), "{fix}");
+}
+
+#[test]
+fn a_selector_is_not_narrowed_by_a_label_that_replicas_may_lack() {
+    let pod = |name: &str, owner: &str, label: &str| {
+        let owner = yaml(&format!("[{{kind: StatefulSet, name: {owner}, controller: true}}]"));
+        let image = format!("example.com/{}:1", owner[0]["name"].as_str().unwrap());
+        let pod = web().set(CONTAINER, "image", image).pod(name).only("Pod");
+        let labels = yaml(&format!("{{app: web, {label}}}"));
+        pod.set("Pod.metadata", "labels", labels).add("Pod.metadata", "ownerReferences", owner)
+    };
+    let (zone_a, zone_b) = ("topology.kubernetes.io/zone: a", "topology.kubernetes.io/zone: b");
+    for (pods, key, is_used) in [
+        (vec![("web", "tier: front"), ("web", "tier: front"), ("mail", "")], "tier", true),
+        (vec![("web", "role: follower"), ("web", "role: leader"), ("mail", "")], "role", false),
+        (vec![("web", zone_a), ("mail", zone_b)], "zone", false),
+    ] {
+        let mut manifests = web().without("Deployment");
+        for (number, (owner, label)) in pods.into_iter().enumerate() {
+            manifests = manifests.and_all(pod(&format!("{owner}-{number}"), owner, label));
+        }
+        let text = check(&manifests, &[]).stdout;
+        assert!(text.contains("shared-selector"), "{text}");
+        assert_eq!(text.contains(&format!("{key}=")), is_used, "{text}");
+    }
 }

@@ -342,3 +342,20 @@ fn a_network_policy_must_admit_the_serving_port_as_well_as_the_checks() {
     check(with_fix(&only_checks, &[]), &[]).success();
     assert_admitted([checked_apart().network_policy("{ports: [{port: 9000}, {port: app}]}")]);
 }
+
+#[test]
+fn a_new_policy_leaves_out_the_pods_that_no_policy_guards_yet() {
+    let guards_stable = |setup: Setup, selector: &str| {
+        let canary = web().only("Deployment").set("Deployment.metadata", "name", "web-canary");
+        let stable = setup.add(POD_LABELS, "track", "stable").add(selector, "track", "stable");
+        let (_, found) = report(stable.and_all(canary), &[]);
+        let new_policy = found["backends"][0]["findings"][0]["manifests"][0].as_str().unwrap();
+        let labels = Setup::parse(new_policy).get(selector).clone();
+        assert_eq!(labels, json!({"app": "web", "track": "stable"}), "{new_policy}");
+    };
+    guards_stable(
+        checked().network_policy("{from: [{podSelector: {}}]}"),
+        "NetworkPolicy.spec.podSelector.matchLabels",
+    );
+    guards_stable(istio().authorize("ALLOW", ""), "AuthorizationPolicy.spec.selector.matchLabels");
+}

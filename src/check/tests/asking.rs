@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::asking::{self, BackendPods, MAX_PODS, MAX_PODS_PER_BACKEND};
-use super::{AllEvidence, Options, evaluate};
-use crate::clouds::add_to;
-use crate::k8s::{Store, load};
+use super::{asking_options, ready_pod, store_of};
+use crate::check::asking::{self, BackendPods, MAX_PODS, MAX_PODS_PER_BACKEND};
+use crate::check::{AllEvidence, Options, evaluate};
+use crate::k8s::Store;
 use crate::model::requests::AskMode;
 
 /// A Service, with a route to it from a GKE Gateway.
@@ -32,35 +32,6 @@ fn backend(name: &str) -> Vec<Value> {
         "spec": {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]},
     });
     vec![gateway, route, service]
-}
-
-fn ready_pod(app: &str, number: usize) -> Value {
-    json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": format!("{app}-{number}"), "labels": {"app": app}},
-        "spec": {"containers": [{"name": "app", "ports": [{"containerPort": 8080}]}]},
-        "status": {
-            "phase": "Running",
-            "podIP": "192.0.2.7",
-            "conditions": [{"type": "Ready", "status": "True"}],
-        },
-    })
-}
-
-fn store_of(objects: &[Value]) -> Store {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-    let input = load("test", list.to_string().as_bytes(), None);
-    assert_eq!(input.errors, []);
-    let mut store = Store::default();
-    for object in input.objects {
-        add_to(&mut store, object).unwrap();
-    }
-    store
-}
-
-fn asking_options() -> Options {
-    Options { asks_pods: true, ..Options::default() }
 }
 
 fn to_ask(store: &Store, options: &Options, mode: AskMode) -> Vec<BackendPods> {
@@ -151,4 +122,18 @@ fn unready_pods_are_asked_only_where_none_is_ready_and_then_only_two() {
     assert_eq!(counts(&objects, AskMode::Auto), [2]);
     objects.push(ready_pod("web", 5));
     assert_eq!(names(&objects, &asking_options()), ["web-5"]);
+}
+
+#[test]
+fn a_probe_with_a_token_in_a_forwarded_header_is_withheld() {
+    for (header, is_sent) in [("X-Forwarded-Proto", true), ("X-Forwarded-Access-Token", false)] {
+        let mut pod = ready_pod("web", 0);
+        let headers = json!([{"name": header, "value": "x"}]);
+        pod["spec"]["containers"][0]["readinessProbe"] =
+            json!({"httpGet": {"path": "/ready", "port": 8080, "httpHeaders": headers}});
+        let store = store_of(&[backend("web"), vec![pod]].concat());
+        let options = Options { withholds_secrets: true, ..asking_options() };
+        let backends = to_ask(&store, &options, AskMode::Auto);
+        assert_eq!(backends[0].transcripts[0].plan.probe.is_some(), is_sent, "{header}");
+    }
 }
