@@ -32,7 +32,7 @@ pub static RULE: Rule = Rule {
 fn is_silent(facts: &Facts<'_, '_>) -> Option<Finding> {
     let mut finding = seen::in_traffic(&RULE, facts)?;
     if facts.prediction().is_none_or(|prediction| !prediction.is_created) {
-        finding = finding.follows(findings::all().filter(|rule| rule.stage == Stage::Config));
+        finding = finding.follows(findings::of_config());
     }
     Some(finding.follows([
         &firewall_blocks::RULE,

@@ -1,4 +1,4 @@
-use crate::lb::{Facts, Finding, Fix, Prediction, Rule, TargetMode};
+use crate::lb::{Facts, Finding, Fix, Prediction, Rule, Target, TargetMode};
 use crate::model::check::CheckFields;
 use crate::model::protocol::Protocol;
 use crate::model::stages::{Severity, Stage};
@@ -22,12 +22,11 @@ fn empty_nodes_fail(facts: &Facts<'_, '_>) -> Option<Finding> {
     let (model, info) = (facts.model?, facts.info);
     let Prediction { target, mode, traffic_protocol, .. } = *model.prediction();
     let service = target.service;
-    let is_on_every_node = target.pods.iter().any(|pod| pod.owner.kind == "DaemonSet");
     let is_through_nodes = mode != TargetMode::Pods && service.has_node_ports();
     if !service.has_local_traffic_policy
         || !is_through_nodes
         || traffic_protocol == Protocol::Tcp
-        || is_on_every_node
+        || is_on_every_node(target)
     {
         return None;
     }
@@ -68,8 +67,7 @@ fn empty_nodes_are_left_out(facts: &Facts<'_, '_>) -> Option<Finding> {
     let prediction = facts.prediction().filter(|it| it.can_be_judged && !it.checks_pods)?;
     let Prediction { target, check, .. } = prediction;
     let asks_for_pods = check.port == target.service.health_check_node_port();
-    let is_on_every_node = target.pods.iter().any(|pod| pod.owner.kind == "DaemonSet");
-    if !target.service.has_local_traffic_policy || !asks_for_pods || is_on_every_node {
+    if !target.service.has_local_traffic_policy || !asks_for_pods || is_on_every_node(target) {
         return None;
     }
     let message = "with externalTrafficPolicy Local, each node that runs no ready pod is unhealthy \
@@ -77,4 +75,8 @@ fn empty_nodes_are_left_out(facts: &Facts<'_, '_>) -> Option<Finding> {
     let finding =
         RULE.finding(target.at_spec("externalTrafficPolicy"), message).reason("by-design");
     Some(finding.severity(Severity::Info).fix(Fix::saying("Act only if every node is unhealthy.")))
+}
+
+fn is_on_every_node(target: &Target<'_>) -> bool {
+    target.pods.iter().any(|pod| pod.owner.kind == "DaemonSet")
 }

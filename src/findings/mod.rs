@@ -12,7 +12,7 @@ mod tests;
 use std::cmp::Reverse;
 
 use crate::lb::{Facts, Finding, Rule};
-use crate::model::stages::Severity;
+use crate::model::stages::{Severity, Stage};
 use crate::model::symptom::Sign;
 
 macro_rules! register {
@@ -70,6 +70,11 @@ register! {
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     RULES.iter().copied()
+}
+
+/// The rules about what a controller refuses, any of which can keep it from applying a check.
+fn of_config() -> impl Iterator<Item = &'static Rule> {
+    all().filter(|rule| rule.stage == Stage::Config)
 }
 
 /// Looks a code up. The error names the nearest code, so it suits a flag's `value_parser`.

@@ -153,7 +153,7 @@ fn in_traffic(facts: &Facts<'_, '_>) -> Option<Finding> {
     }
     let mut finding = seen::in_traffic(&RULE, facts)?.follows(seen::FAILURES);
     if facts.prediction().is_some_and(|prediction| !prediction.can_be_judged) {
-        finding = finding.follows(findings::all().filter(|rule| rule.stage == Stage::Config));
+        finding = finding.follows(findings::of_config());
     }
     Some(finding.follows([
         &stale_check::RULE,

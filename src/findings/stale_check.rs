@@ -126,20 +126,16 @@ fn other_difference(prediction: &Prediction<'_>, live: &CheckFields) -> Option<S
 /// The controller does keep these settings up to date, so something has stopped it.
 fn not_synced(facts: &Facts<'_, '_>, prediction: &Prediction<'_>, difference: String) -> Finding {
     let builder = facts.info.builder;
-    let at = prediction
-        .settings
-        .as_ref()
-        .map_or_else(|| facts.at_port(), |settings| settings.at.path.clone());
+    let at = prediction.spot(|at| &at.path);
     let frontend = &facts.backend.uses[0].frontend.object;
     let fix = Fix::saying(format!(
         "Apply the manifests, and give {builder} a few minutes. If that is done, look for an \
          error that stops its sync:"
     ))
     .kubectl(frontend, &["describe", &frontend.kind.to_lowercase(), &frontend.name.name]);
-    let stoppers = findings::all().filter(|rule| rule.stage == Stage::Config);
     RULE.finding(at, format!("{difference}. {builder} has not taken up these settings"))
         .basis(Basis::Seen)
-        .follows(stoppers)
+        .follows(findings::of_config())
         .fix(fix)
 }
 
@@ -152,10 +148,14 @@ fn keep_or_replace(
     if prediction.readiness_path().is_some() || facts.is_down() {
         return facts.point_at_readiness();
     }
-    facts.set_check(
-        format!("Write {present} down in a {}.", facts.info.settings_kind),
-        CheckFields::of_path(present.clone()),
-    )
+    let lead = format!("Write {present} down in a {}.", facts.info.settings_kind);
+    // An edit would take the query off a check that may pass only with it.
+    if facts.evidence.live_check.as_ref().is_some_and(|live| live.fields.query.is_some()) {
+        return Fix::saying(lead).say(
+            "Add the live check's query, which is not shown, since queries can hold secrets.",
+        );
+    }
+    facts.set_check(lead, CheckFields::of_path(present.clone()))
 }
 
 /// The pods fail the live check and pass the predicted one, which differs in its Host, timeout or

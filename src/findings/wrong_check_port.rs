@@ -52,12 +52,8 @@ fn is_refused(facts: &Facts<'_, '_>) -> Option<Finding> {
         asked.plan.check.port,
         seen::failing_pods(facts).0
     );
-    let at = prediction
-        .settings
-        .as_ref()
-        .map_or_else(|| facts.at_port(), |settings| settings.at.port.clone());
     Some(
-        RULE.finding(at, message)
+        RULE.finding(prediction.spot(|at| &at.port), message)
             .basis(Basis::Seen)
             .follows([&wrong_target_port::RULE])
             .fix(seen.fix(facts)),

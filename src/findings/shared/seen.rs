@@ -18,7 +18,7 @@ use crate::model::intent::Intent;
 use crate::model::observation::Outcome;
 use crate::model::phrases::{capitalised, joined, share_of_pods};
 use crate::model::requests::Transcript;
-use crate::model::stages::{Severity, Stage};
+use crate::model::stages::Severity;
 use crate::model::symptom::{ProbeResult, Sign, Symptom};
 
 /// The rules that each name one way in which a check arrives and fails.
@@ -195,7 +195,7 @@ fn describe(symptom: &Symptom) -> Option<Description> {
 fn causes_of(seen: &SeenFailure<'_>, facts: &Facts<'_, '_>) -> Vec<&'static Rule> {
     let mut causes = vec![&shared_selector::RULE];
     if facts.prediction().is_some_and(|prediction| !prediction.can_be_judged) {
-        causes.extend(findings::all().filter(|rule| rule.stage == Stage::Config));
+        causes.extend(findings::of_config());
     }
     if seen.asked.is_none() {
         causes.extend([&wrong_check_port::RULE, &protocol_mismatch::RULE]);

@@ -46,6 +46,16 @@ fn the_live_check_is_compared_in_each_form_that_gcloud_prints() {
 }
 
 #[test]
+fn a_live_checks_path_is_not_written_down_without_its_query() {
+    for (target, is_written) in [("/up", true), ("/up?key=hunter2", false)] {
+        let (_file, path) = file_with(&live_check(CHECK_NAME, json!({"requestPath": target})));
+        let text = check(web().no_probe(), &["--health-check", &path]).stdout;
+        assert!(text.contains("Write /up down") && !text.contains("hunter2"), "{text}");
+        assert_eq!(text.contains("requestPath: /up"), is_written, "{text}");
+    }
+}
+
+#[test]
 fn a_standalone_negs_check_is_updated_under_its_own_protocol() {
     let manifests =
         web().without("Ingress").set(ON_SERVICE, NEG, r#"{"exposed_ports": {"80": {}}}"#);
