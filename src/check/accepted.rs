@@ -39,7 +39,7 @@ impl<'a> Filter<'a> {
         // One Ingress cannot accept a fault on behalf of another.
         let by_frontends = backend.frontends().map(|frontend| self.accepted_by(&frontend.object));
         let by_all = by_frontends
-            .reduce(|all, one| all.into_iter().filter(|kind| one.contains(kind)).collect());
+            .reduce(|all, one| all.into_iter().filter(|rule| one.contains(rule)).collect());
         accepted.extend(by_all.into_iter().flatten());
         accepted
     }
@@ -69,15 +69,15 @@ impl<'a> Filter<'a> {
     }
 
     fn read(&mut self, object: &Object, codes: &str) -> Vec<&'static Rule> {
-        let mut kinds = Vec::new();
+        let mut rules = Vec::new();
         for code in ignored_codes(codes) {
-            if let Ok(kind) = by_code(code) {
-                kinds.push(kind);
+            if let Ok(rule) = by_code(code) {
+                rules.push(rule);
             } else {
                 self.unknown_codes
                     .insert(UnknownCode { object: object.to_string(), code: code.to_owned() });
             }
         }
-        kinds
+        rules
     }
 }

@@ -9,9 +9,8 @@ use super::accepted::Filter;
 use super::trial::Trial;
 use super::{
     AllEvidence, BackendReport, Evidence, FrontendReport, Options, PodReport, ProbeSummary, Report,
-    Unclaimed, stages, stopped, trial,
+    Unclaimed, asking, stages, stopped, trial,
 };
-use crate::check::asking;
 use crate::clouds::unmodelled;
 use crate::findings::cause::{Circumstances, causes};
 use crate::k8s::{Event, Frontend, Name, Object, Pod, Refusal, Store, inference_pool};
@@ -26,7 +25,7 @@ use crate::model::stages::Severity;
 use crate::{clouds, findings};
 
 pub fn evaluate(store: &Store, evidence: &AllEvidence, options: &Options) -> Report {
-    let mut report = judge(store, evidence, options, None);
+    let mut report = apply_rules(store, evidence, options, None);
     stopped::note(&mut report, options);
     trial::run(&mut report, store, options);
     report.share_frontend_findings();
@@ -35,7 +34,7 @@ pub fn evaluate(store: &Store, evidence: &AllEvidence, options: &Options) -> Rep
 
 /// One round of the rules. In a trial it is for the backends that a fix affects, and only what the
 /// objects show is found.
-pub(super) fn judge(
+pub(super) fn apply_rules(
     store: &Store,
     evidence: &AllEvidence,
     options: &Options,

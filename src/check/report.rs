@@ -197,6 +197,11 @@ impl Report {
         }
     }
 
+    /// The frontends whose faults no backend tells.
+    pub fn lone_faulty_frontends(&self) -> impl Iterator<Item = &FrontendReport> {
+        self.frontends.iter().filter(|frontend| frontend.has_fault() && !frontend.has_backend)
+    }
+
     pub fn has_faults(&self) -> bool {
         self.faults().next().is_some()
     }

@@ -114,7 +114,6 @@ fn pods(facts: &Facts<'_, '_>) -> Shown {
 
 fn network(facts: &Facts<'_, '_>) -> Shown {
     let info = facts.info;
-    let obstructions = facts.evidence.cloud.iter().flat_map(|cloud| &cloud.obstructions);
     if facts.seen_checks().next().is_some() || facts.real_check_passes() == Some(true) {
         ok("the checks arrive")
     } else if facts.prediction().is_none_or(|prediction| !prediction.is_created) {
@@ -125,7 +124,7 @@ fn network(facts: &Facts<'_, '_>) -> Shown {
         } else {
             not_checked(question.clone())
         }
-    } else if obstructions.count() > 0 {
+    } else if facts.evidence.cloud.as_ref().is_some_and(|cloud| !cloud.obstructions.is_empty()) {
         unknown("the firewall cannot be judged")
     } else if facts.evidence.cloud.as_ref().is_some_and(|cloud| cloud.endpoints.is_some()) {
         ok("no policy or firewall rule is in the way")

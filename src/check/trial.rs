@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::evaluate::judge;
+use super::evaluate::apply_rules;
 use super::{AllEvidence, BackendReport, FrontendReport, Options, Plan, PodReport, Report};
 use crate::clouds;
 use crate::findings::invalid_ingress;
@@ -69,7 +69,7 @@ pub(super) fn run(report: &mut Report, store: &Store, options: &Options) {
         {
             return;
         }
-        let mut after = judge(&fixed, &evidence, options, Some(&trial));
+        let mut after = apply_rules(&fixed, &evidence, options, Some(&trial));
         let can_be_ended =
             |one: &Found| round < MAX_ROUNDS && !Plan::new([&one.finding.fix]).drafts.is_empty();
         let (further, left): (Vec<_>, Vec<_>) =

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::{BackendReport, FrontendReport, StageReport};
-use crate::check::Report;
-use crate::lb::{Basis, Finding, Health, StatusEntry};
+use super::{BackendReport, FrontendReport, Report, StageReport};
+use crate::lb::{Basis, Finding, StatusEntry};
 use crate::model::check::Origin;
 use crate::model::observation::RequestPath;
 use crate::model::stages::{Severity, Stage, State};
@@ -201,15 +200,7 @@ impl Report {
 impl FrontendReport {
     /// An entry that is matched with a backend has been weighed there, against newer evidence.
     fn shows_failure(&self) -> bool {
-        let is_unmatched =
-            |entry: &&StatusEntry| entry.backend.is_none() || entry.is_default_backend;
-        self.has_sync_error
-            || self
-                .status
-                .entries
-                .iter()
-                .filter(is_unmatched)
-                .any(|entry| entry.health == Health::Unhealthy)
+        self.has_sync_error || self.status.entries.iter().any(StatusEntry::is_unmatched_failure)
     }
 }
 

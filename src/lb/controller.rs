@@ -309,6 +309,13 @@ pub struct StatusEntry {
     pub is_default_backend: bool,
 }
 
+impl StatusEntry {
+    /// Whether it is unhealthy, and belongs to none of the user's backends.
+    pub fn is_unmatched_failure(&self) -> bool {
+        self.health == Health::Unhealthy && (self.backend.is_none() || self.is_default_backend)
+    }
+}
+
 impl<'a> Modelled<'a> {
     /// For a backend of which the cluster reports nothing.
     pub fn of(model: Option<impl BackendModel<'a> + 'a>) -> Self {

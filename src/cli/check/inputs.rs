@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use anyhow::ensure;
 
 use super::report_flags::Judged;
-use super::{Args, Input, judge, not_found};
+use super::{Args, Input, judge, not_found, with_evidence};
 use crate::check::{AllEvidence, Baseline, Options, Report, evaluate};
 use crate::cli::output;
 use crate::clouds;
@@ -64,12 +64,9 @@ pub async fn judge_files(
             );
             let reports = stores.iter().map(|(folder, store)| {
                 let mut evidence = AllEvidence::new();
-                let mut report = evaluate(store, &evidence, options);
+                let report = evaluate(store, &evidence, options);
                 baseline.add_earlier_paths(&report, folder.as_deref(), &mut evidence);
-                if !evidence.is_empty() {
-                    report = evaluate(store, &evidence, options);
-                }
-                (folder.clone(), report)
+                (folder.clone(), with_evidence(report, store, &evidence, options))
             });
             let report = Report::join(reports);
             let stores = Vec::from_iter(stores.iter().map(|(_, store)| store));

@@ -185,9 +185,7 @@ async fn judge(
     let mut gathered = gather(args, input, &report).await?;
     gathered.notes.extend(hint);
     baseline.add_earlier_paths(&report, None, &mut gathered.evidence);
-    if !gathered.evidence.is_empty() {
-        report = evaluate(&input.store, &gathered.evidence, options);
-    }
+    report = with_evidence(report, &input.store, &gathered.evidence, options);
     // What the logs and the cloud show decides whose pods are asked, and what.
     if let Some(api) = &input.api
         && args.asking.ask_pods(api, &report, &mut gathered.evidence).await
@@ -209,6 +207,16 @@ async fn judge(
         time: input.store.read_at,
         ..Judged::of(report, &input.name)
     })
+}
+
+/// `report` is that of the objects alone, which stands if there is no evidence.
+fn with_evidence(
+    report: Report,
+    store: &Store,
+    evidence: &AllEvidence,
+    options: &Options,
+) -> Report {
+    if evidence.is_empty() { report } else { evaluate(store, evidence, options) }
 }
 
 async fn gather(args: &Args, input: &Input, report: &Report) -> anyhow::Result<Gathered> {

@@ -12,14 +12,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::evidence::SeenCheck;
+use super::evidence::{Evidence, SeenCheck};
 use super::network::Network;
 use super::{
-    BackendModel, ControllerInfo, Modelled, PodProbe, Prediction, Reported, Spot, Topology,
+    Backend, BackendModel, ControllerInfo, Health, Modelled, PodProbe, Prediction, Reported, Spot,
+    Target, Timeouts, Topology,
 };
 use crate::k8s::{Name, Store};
-use crate::lb::evidence::Evidence;
-use crate::lb::{Backend, Health, Target};
+use crate::model::lb_log::ErrorGroup;
 use crate::model::observation::RequestPath;
 use crate::model::requests::Transcript;
 
@@ -27,9 +27,6 @@ pub use keep_alive::KeepAlive;
 pub use pods::{CheckResult, Conflict, PodEvidence, Source};
 pub use recent_fix::RecentFix;
 pub use shutdown::Shutdown;
-
-use super::Timeouts;
-use crate::model::lb_log::ErrorGroup;
 
 pub struct Facts<'s, 'a> {
     pub topology: &'a Topology<'a>,

@@ -6,7 +6,6 @@ use std::hash::Hash;
 
 use crate::check::BackendReport;
 use crate::lb::Finding;
-
 use crate::model::stages::Stage;
 
 /// The ports of one Service.
@@ -19,7 +18,7 @@ pub fn of(backends: &[BackendReport]) -> Vec<Vec<Ports<'_>>> {
     });
     let faulty = services.filter(|ports| ports.iter().any(BackendReport::has_fault));
     let mut groups = alike(faulty, |ports| causes(ports));
-    groups.sort_by_key(|group| Reverse(group[0].iter().map(urgency).max()));
+    groups.sort_by_cached_key(|group| Reverse(group[0].iter().map(urgency).max()));
     groups
 }
 

@@ -10,7 +10,6 @@ use crate::k8s::{Gap, Object, Refusal};
 use crate::lb::ProbeUse;
 use crate::model::check::Origin;
 use crate::model::phrases::count_of;
-
 use crate::model::stages::Stage;
 
 /// Further frontends of other controllers are only counted.

@@ -10,8 +10,7 @@ use crate::render::style::{BAD, DOUBTFUL, GOOD};
 impl View<'_> {
     pub fn summary(&self) -> (Style, String) {
         let report = self.report;
-        let lone_frontends =
-            Vec::from_iter(report.frontends.iter().filter(|it| it.has_fault() && !it.has_backend));
+        let lone_frontends = Vec::from_iter(report.lone_faulty_frontends());
         if let ([backend], []) = (&report.backends[..], &lone_frontends[..]) {
             let judgement = backend.judge();
             let is_qualified = report.inconclusive().is_some() || report.in_baseline > 0;

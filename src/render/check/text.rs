@@ -14,10 +14,9 @@ use crate::k8s::Event;
 use crate::lb::{Basis, ControllerInfo, Finding, Health, RequestLog, StatusEntry};
 use crate::model::phrases::{joined, listed};
 use crate::model::stages::Stage;
+use crate::model::text::shell_word;
 use crate::render::style::{BAD, DIM, DOUBTFUL, PLAIN};
 use crate::render::{fix, style};
-
-use crate::model::text::shell_word;
 
 /// Of the backends that share a finding, the rest are only counted.
 const MAX_NAMED: usize = 8;
@@ -42,8 +41,7 @@ impl View<'_> {
                 blocks.extend(groups::of(several).iter().map(|group| self.group(group)));
             }
         }
-        let lone_frontends = report.frontends.iter().filter(|it| it.has_fault() && !it.has_backend);
-        blocks.extend(lone_frontends.map(|frontend| self.frontend(frontend)));
+        blocks.extend(report.lone_faulty_frontends().map(|frontend| self.frontend(frontend)));
         blocks.push(self.minor_findings());
         blocks.push(self.way_to_request_log().unwrap_or_default());
         blocks.extend(report.frontends.iter().map(|frontend| self.statuses(frontend)));
@@ -118,8 +116,9 @@ impl View<'_> {
         let mut text = String::new();
         for alike in groups::by_cause(minor) {
             let Some((&(backend, first), others)) = alike.split_first() else { continue };
+            let judgement = backend.judge();
             text += &match &report.backends[..] {
-                [only] if only.judge().summary == first.headline().0 => rest_of(first),
+                [_] if judgement.summary == first.headline().0 => rest_of(first),
                 [_] => finding(first, &first.message),
                 _ => finding(first, &format!("{}: {}", name(backend), first.message)),
             };
@@ -131,7 +130,7 @@ impl View<'_> {
                 );
             }
             // Where it leaves the verdict open, the next step is the whole point.
-            if backend.judge().verdict == BackendVerdict::Unknown
+            if judgement.verdict == BackendVerdict::Unknown
                 && first.stage <= Stage::HealthCheck
                 && is_calm
             {
@@ -197,13 +196,8 @@ impl View<'_> {
             backend.service.is_none()
                 && backend.frontends.iter().any(|it| it.key() == frontend.object.key())
         };
-        let is_news = |entry: &StatusEntry| {
-            entry.health == Health::Unhealthy
-                && (entry.backend.is_none() || entry.is_default_backend)
-        };
-        if entries.is_empty()
-            || !(entries.iter().any(is_news) || self.report.backends.iter().any(is_unseen))
-        {
+        let has_news = entries.iter().any(StatusEntry::is_unmatched_failure);
+        if entries.is_empty() || !(has_news || self.report.backends.iter().any(is_unseen)) {
             return String::new();
         }
         let rows = Vec::from_iter(entries.iter().map(|entry| {

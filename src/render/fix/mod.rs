@@ -161,8 +161,8 @@ fn change_in_file(draft: &Draft, kubectl: &Kubectl) -> Vec<Block> {
 fn change(draft: &Draft, kubectl: &Kubectl) -> Block {
     let is_settings = CONTROLLERS.iter().any(|one| one.info().settings_kind == draft.object.kind);
     let can_be_applied = draft.is_new || (is_settings && !draft.removes_a_field());
-    if let [manifest] = &draft.manifests()[..]
-        && can_be_applied
+    if can_be_applied
+        && let [manifest] = &draft.manifests()[..]
         && !may_hold_secrets(manifest)
     {
         return Block::Yaml(write::block(manifest, 0));
