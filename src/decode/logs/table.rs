@@ -10,7 +10,8 @@ use serde::de::IgnoredAny;
 use super::lines::lines_in;
 
 /// How the names of the columns that hold a request start.
-const PAYLOADS: [&str; 3] = ["textPayload", "jsonPayload.", "httpRequest."];
+const PAYLOADS: [&str; 3] = [TEXT_PAYLOAD, "jsonPayload.", "httpRequest."];
+const TEXT_PAYLOAD: &str = "textPayload";
 /// The columns that are read by their whole names.
 const LABELS: [&str; 8] = [
     "timestamp",
@@ -47,6 +48,10 @@ impl Table {
             |name: &String| PAYLOADS.iter().any(|payload| rest_after(payload, name).is_some());
         let is_data = |name: &String| name.contains([':', '"', '=', '/']);
         if !names.iter().any(is_payload) || names.iter().any(is_data) {
+            return None;
+        }
+        // A message such as "HTTP request logging is on" also starts like a payload's name.
+        if !names.iter().any(|name| is_surely_column(name)) {
             return None;
         }
         let names = Vec::from_iter(names.iter().map(|name| respelt(name)));
@@ -140,6 +145,13 @@ fn write_field(key: &str, cell: &[u8], entry: &mut Vec<u8>) {
         let _ = serde_json::to_writer(&mut *entry, &text);
     }
     entry.push(b',');
+}
+
+/// Whether a name is one that is read whole, or starts as Cloud Logging itself spells a payload.
+fn is_surely_column(name: &str) -> bool {
+    let mut whole = LABELS.iter().chain(&ORIGIN).chain([&TEXT_PAYLOAD]);
+    whole.any(|known| rest_after(known, name) == Some(""))
+        || PAYLOADS.iter().any(|payload| name.starts_with(payload.trim_end_matches('.')))
 }
 
 /// Cloud Logging's own spelling of a name that a spreadsheet has changed.

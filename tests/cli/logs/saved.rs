@@ -124,6 +124,19 @@ fn cloud_loggings_downloads_are_read() {
 }
 
 #[test]
+fn a_log_that_only_starts_like_a_download_is_read_whole() {
+    let log = clean();
+    for start in [
+        "{\n  \"port\": 8080\n}\n",
+        "routes:\n[{\"path\": \"/\"}]\n",
+        "HTTP request logging is on\n",
+        "JSON payload limit is 1 MB, and gzip is on\n",
+    ] {
+        assert_same_verdict(start, format!("{start}{log}").as_bytes(), &log);
+    }
+}
+
+#[test]
 fn a_folder_of_rotated_files_is_one_log() {
     let (log, folder) = (clean(), tempfile::tempdir().unwrap());
     let lines: Vec<_> = log.split_inclusive('\n').collect();
