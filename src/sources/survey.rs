@@ -138,14 +138,18 @@ async fn read_what_bears_on_pods(
     fetch(api, store, policies).await
 }
 
-/// RBAC keeps most users from some of these, and they have no need of them. So a failure is not
-/// noted here: a controller that needs a kind asks for it again.
+/// RBAC keeps most users from some of these, and they have no need of them. So a lack of rights
+/// is not noted here: a controller that needs a kind asks for it again. A list that fails is noted,
+/// since it may hide load balancers.
 async fn list_if_allowed(api: &ApiClient, store: &mut Store, queries: Vec<Query>) {
     let answers = join_all(queries.iter().map(|query| query.send(api))).await;
     for (query, answer) in queries.iter().zip(answers) {
-        if answer.is_ok_and(|objects| add_all(store, objects).is_none()) {
-            store.coverage.note_listed(query.resource, query.namespace.as_deref());
-        }
+        let refusal = match answer {
+            Ok(objects) => add_all(store, objects),
+            Err(ApiError::Forbidden(_) | ApiError::NotFound(_)) => continue,
+            Err(error) => Some(Refusal::Failed { verb: "list", error: error.to_string() }),
+        };
+        query.note(refusal, store);
     }
 }
 
@@ -226,12 +230,7 @@ async fn fetch(
             }
             Err(error) => Some(Refusal::Failed { verb, error: error.to_string() }),
         };
-        // Every object of a kind that is got by name is asked for, so that is as good as a list.
-        let namespace = query.namespace.as_deref();
-        match refusal {
-            Some(refusal) => store.coverage.note_refusal(query.resource, namespace, refusal),
-            None => store.coverage.note_listed(query.resource, namespace),
-        }
+        query.note(refusal, store);
     }
     Ok(())
 }
@@ -260,6 +259,15 @@ impl Query {
 
     fn get(resource: &'static Resource, namespace: &str, name: &str) -> Self {
         Self { name: Some(name.to_owned()), ..Self::list(resource, Some(namespace)) }
+    }
+
+    /// Every object of a kind that is got by name is asked for, so that is as good as a list.
+    fn note(&self, refusal: Option<Refusal>, store: &mut Store) {
+        let namespace = self.namespace.as_deref();
+        match refusal {
+            Some(refusal) => store.coverage.note_refusal(self.resource, namespace, refusal),
+            None => store.coverage.note_listed(self.resource, namespace),
+        }
     }
 
     async fn send(&self, api: &ApiClient) -> Result<Vec<Result<Object, LoadError>>, ApiError> {

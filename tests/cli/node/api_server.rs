@@ -40,3 +40,16 @@ fn a_503_is_shown_with_its_message_and_no_request_is_repeated() {
     let sources = server.agent().status()["sources"].to_string();
     assert!(sources.contains("etcd has no leader (status 503)"), "{sources}");
 }
+
+#[test]
+fn a_list_of_services_that_fails_is_not_taken_for_no_load_balancers() {
+    let status = json!({"kind": "Status", "code": 500, "message": "etcd timed out"});
+    let list = json!({"metadata": {"resourceVersion": "7"}, "items": []});
+    let server = StandIn::start(move |request| match request {
+        _ if request.contains("/services") => Some((500, status.to_string())),
+        _ => Some((200, list.to_string())),
+    });
+
+    let checked = finish(binary().env("KUBECONFIG", server.kubeconfig()).arg("check"), "");
+    assert!(format!("{checked:?}").contains("etcd timed out"), "{checked:#?}");
+}
