@@ -173,8 +173,8 @@ impl CloudProvider {
         };
         let use_controller =
             || Fix::saying("Have the AWS Load Balancer Controller build it, with a new Service.");
-        let hostname = object.tree["status"]["loadBalancer"]["ingress"].items().first();
-        let is_classic = hostname.map(|it| it["hostname"].text().ends_with(".elb.amazonaws.com"));
+        let address = object.tree["status"]["loadBalancer"]["ingress"].items().first();
+        let is_classic = address.and_then(|it| is_classic(it["hostname"].as_str()?));
         let (key, what, fix) = if spec["sessionAffinity"].as_str() == Some("ClientIP") {
             ("sessionAffinity", "has session affinity", remove("sessionAffinity"))
         } else if !spec["loadBalancerIP"].text().is_empty() {
@@ -193,6 +193,12 @@ impl CloudProvider {
         let at = Spot::new(object, service.spec_line(key));
         Some(wrong_service_type::RULE.finding(at, message).reason("unsupported").fix(fix))
     }
+}
+
+/// `None` unless it names a load balancer of AWS's. An NLB's name has its region after `elb`.
+fn is_classic(hostname: &str) -> Option<bool> {
+    let name = hostname.trim_end_matches(".cn").strip_suffix(".amazonaws.com")?;
+    Some(name.ends_with(".elb"))
 }
 
 fn behind_nlb<'a>(target: &'a Target<'a>) -> AnnotatedPort<'a> {
@@ -261,4 +267,22 @@ fn port_of<'a>(
     let prediction = group.predict(settings, Protocol::Tcp);
     let registration = Registration::default();
     AnnotatedPort { prediction, group, registration, proxy_protocol_at: None, threshold }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_classic;
+
+    #[test]
+    fn only_a_name_of_aws_shows_the_kind_of_load_balancer() {
+        for (hostname, want) in [
+            ("a1-2.us-east-1.elb.amazonaws.com", Some(true)),
+            ("a1-2.cn-north-1.elb.amazonaws.com.cn", Some(true)),
+            ("a1-2.elb.us-east-1.amazonaws.com", Some(false)),
+            ("a1-2.elb.cn-north-1.amazonaws.com.cn", Some(false)),
+            ("lb.example.com", None),
+        ] {
+            assert_eq!(is_classic(hostname), want, "{hostname}");
+        }
+    }
 }
