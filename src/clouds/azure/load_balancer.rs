@@ -2,8 +2,8 @@
 
 use super::open_security_group;
 use crate::clouds::common::{
-    AnnotatedCheck, Annotations, CheckedPort, if_port_differs, key_findings, path_with_tcp,
-    probed_protocol, {self},
+    self, AnnotatedCheck, Annotations, CheckedPort, if_port_differs, key_findings, path_with_tcp,
+    probed_protocol,
 };
 use crate::clouds::provider_of;
 use crate::findings::wrong_service_type;

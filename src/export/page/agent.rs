@@ -2,9 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::detail::{self};
 use super::table::{RowState, TableRow};
-use super::{EmptyText, Page, timeline};
+use super::{EmptyText, Page, detail, timeline};
 use crate::daemon::Snapshot;
 use crate::model::intent::Intent;
 use crate::model::phrases::count_of;
