@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use crate::k8s::{BackendRef, Name, Service, Store};
 use crate::lb::{Backend, BackendModel, Fix, Modelled, Reported, Target};
-use crate::model::check::Statuses;
+use crate::model::check::{CheckFields, Statuses};
 use crate::model::phrases::{joined, status_range};
 use crate::yaml::Change;
 
@@ -37,14 +37,31 @@ pub fn model_each<'a, Model: BackendModel<'a> + 'a>(
     modelled.collect()
 }
 
-/// Whether these ports of one Service have different readiness probes, so that no one check suits
-/// all.
-pub fn do_probes_differ(ports: &[&Backend<'_>]) -> bool {
-    let targets = ports.iter().filter_map(|backend| backend.target.as_ref());
-    let mut probes =
-        targets.map(|target| target.readiness_probe().map(|probe| (probe.path(), probe.port())));
-    let Some(first) = probes.next() else { return false };
-    probes.any(|other| other != first)
+/// The other ports of a backend's Service that are backends too. A setting of the whole Service
+/// reaches them as well.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Siblings {
+    pub exist: bool,
+    /// They have different readiness probes, so that no one check suits all.
+    pub do_probes_differ: bool,
+}
+
+impl Siblings {
+    /// `ports` are all of one Service's backends.
+    pub fn among(ports: &[&Backend<'_>]) -> Self {
+        let targets = ports.iter().filter_map(|backend| backend.target.as_ref());
+        let mut probes = targets
+            .map(|target| target.readiness_probe().map(|probe| (probe.path(), probe.port())));
+        Self {
+            exist: ports.windows(2).any(|pair| pair[0].id.port != pair[1].id.port),
+            do_probes_differ: probes.next().is_some_and(|first| probes.any(|it| it != first)),
+        }
+    }
+
+    /// Whether a change that is meant for one port's check would not suit another's.
+    pub fn would_suffer_from(self, change: &CheckFields) -> bool {
+        self.do_probes_differ && !change.is_only_timing()
+    }
 }
 
 /// What to do where one annotation covers backends that need different settings.

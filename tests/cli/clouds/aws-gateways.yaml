@@ -82,3 +82,14 @@
   route: {kind: TCPRoute}
   service: {type: LoadBalancer, loadBalancerClass: example.com/none, externalTrafficPolicy: Local, healthCheckNodePort: 32000}
   check: {path: /healthz, port: 32000, interval_seconds: 10, timeout_seconds: 6}
+- name: one port's protocol is not set for its siblings
+  gateway: *alb
+  target_group: {defaultConfiguration: *right}
+  service: {ports: [{name: web, port: 80, targetPort: 8080}, {name: admin, port: 81, targetPort: 9090}]}
+  container:
+    ports: [{containerPort: 8080}, {containerPort: 9090}]
+    readinessProbe: {httpGet: {path: /ready, port: 8080, scheme: HTTPS}}
+  route: {spec: {rules: [{backendRefs: [{name: web, port: 80}]}, {backendRefs: [{name: web, port: 81}]}]}}
+  faults: [protocol-mismatch, wrong-check-port/other-port]
+  says: [a Service of its own]
+  has_only_advice: true

@@ -13,19 +13,18 @@ use crate::clouds::aws::ports::{self, mode_of};
 use crate::clouds::aws::registration::Registration;
 use crate::clouds::aws::target_group::TargetGroup;
 use crate::clouds::aws::version::{self, GRPC_CODES, GRPC_HEALTH_PATH, GRPC_OK, Version};
-use crate::clouds::common::{self, AnnotatedCheck, Constraint, Form};
+use crate::clouds::common::{self, AnnotatedCheck, Constraint, Form, Siblings};
 use crate::findings::{
     invalid_ingress, protocol_mismatch, timeout_exceeds_interval, wrong_service_type,
 };
 use crate::lb::fixes::Fix;
 use crate::lb::{
-    Backend, BackendModel, Facts, Finding, NodePortNeed, PodProbe, Prediction, Target, TargetMode,
+    BackendModel, Facts, Finding, NodePortNeed, PodProbe, Prediction, Target, TargetMode,
     TimeoutChange, Timeouts,
 };
 use crate::model::check::{CheckFields, GrpcCall, Timing};
 use crate::model::protocol::Protocol;
 use crate::model::stages::Severity;
-use crate::yaml::Port;
 
 const DEFAULT_TIMING: Timing = Timing { interval_seconds: 15, timeout_seconds: 5 };
 const WEB_PROTOCOLS: &[&str] = &["HTTP", "HTTPS"];
@@ -46,10 +45,7 @@ pub struct AlbBackend<'a> {
     registration: Registration<'a>,
     version: Version,
 
-    /// Another port of the Service is a backend too.
-    has_sibling_ports: bool,
-    /// Another port of the Service needs a different check.
-    do_ports_differ: bool,
+    pub siblings: Siblings,
 }
 
 impl<'a> AlbBackend<'a> {
@@ -119,18 +115,7 @@ impl<'a> AlbBackend<'a> {
             ingresses,
             registration,
             version,
-            has_sibling_ports: false,
-            do_ports_differ: false,
-        }
-    }
-
-    /// `ports` are all of the Service's backends.
-    pub fn beside(self, ports: &[&Backend<'_>]) -> Self {
-        let own = Port::Number(self.prediction.target.port.number);
-        Self {
-            has_sibling_ports: ports.iter().any(|other| other.id.port != own),
-            do_ports_differ: common::do_probes_differ(ports),
-            ..self
+            siblings: Siblings::default(),
         }
     }
 
@@ -229,7 +214,7 @@ impl<'a> AlbBackend<'a> {
     /// An annotation covers every port of a Service, so a change for one of several would reach the
     /// others.
     fn unless_shared(&self, fix: Fix) -> Fix {
-        if self.has_sibling_ports { common::split("Service") } else { fix }
+        if self.siblings.exist { common::split("Service") } else { fix }
     }
 }
 
@@ -267,7 +252,7 @@ impl<'a> BackendModel<'a> for AlbBackend<'a> {
     }
 
     fn set_check(&self, change: &CheckFields) -> Fix {
-        if self.do_ports_differ && !change.is_only_timing() {
+        if self.siblings.would_suffer_from(change) {
             return common::split("Service");
         }
         self.group.set_check(change)

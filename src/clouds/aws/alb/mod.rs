@@ -15,7 +15,7 @@ pub use class::{depends_on_classes, is_its_class};
 use super::keys::{self, ALB};
 use super::registration::{self, Registration};
 use super::{binding, security_groups, target_group};
-use crate::clouds::common;
+use crate::clouds::common::{self, Siblings};
 use crate::findings::invalid_ingress;
 use crate::k8s::resource::INGRESS_CLASSES;
 use crate::k8s::{BackendRef, Frontend, Object, Resource, Store};
@@ -108,8 +108,9 @@ impl Controller for Alb {
         let ports_of = common::by_service(backends);
         registration::model_each(store, backends, |backend, target, registration| {
             let member = Member::of(store, backend.uses[0].frontend);
-            let model = AlbBackend::new(member, groups.of(member), target, registration);
-            model.beside(ports_of[&backend.id.service])
+            let mut model = AlbBackend::new(member, groups.of(member), target, registration);
+            model.siblings = Siblings::among(ports_of[&backend.id.service]);
+            model
         })
     }
 
@@ -166,6 +167,13 @@ impl Controller for Alb {
             _ => Fix::default(),
         }
     }
+}
+
+/// Whether it is an Ingress that may share its ALB with those of other namespaces.
+pub fn is_in_group(store: &Store, object: &Object) -> bool {
+    let has_group =
+        |ingress: Frontend| Member::of(store, &ingress).setting(member::GROUP).is_some();
+    object.kind == "Ingress" && Frontend::read_ingress(object.clone()).is_ok_and(has_group)
 }
 
 /// The first mistake of one Ingress that keeps the controller from building its group's model.

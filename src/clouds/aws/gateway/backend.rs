@@ -10,7 +10,7 @@ use crate::clouds::aws::registration::{self, Registration};
 use crate::clouds::aws::target_group::USE_IP_TARGETS;
 use crate::clouds::aws::version::{self, GRPC_CODES, Version};
 use crate::clouds::common::fields::{Fields, are_accepted, are_as_meant};
-use crate::clouds::common::{AnnotatedCheck, parse_statuses};
+use crate::clouds::common::{AnnotatedCheck, Siblings, parse_statuses};
 use crate::k8s::{Frontend, Name};
 use crate::lb::{
     BackendModel, Facts, Finding, Fix, NodePortNeed, Prediction, Spot, Target, TargetMode,
@@ -36,8 +36,8 @@ pub struct GatewayBackend<'a> {
     pub prediction: Prediction<'a>,
     pub configuration: Configuration<'a>,
     pub limits: &'static Limits,
-    /// Another port of the Service needs a different check, and nothing selects a port.
-    pub do_ports_differ: bool,
+    /// No setting selects a port, so each reaches these too.
+    pub siblings: Siblings,
     is_nlb: bool,
     registration: Registration<'a>,
     version: Version,
@@ -188,7 +188,7 @@ impl<'a> GatewayBackend<'a> {
             prediction,
             configuration,
             limits,
-            do_ports_differ: false,
+            siblings: Siblings::default(),
             is_nlb,
             registration,
             version,
@@ -213,7 +213,7 @@ impl<'a> GatewayBackend<'a> {
         let layer = self.configuration.layer_with("protocol");
         let of_tls = layer.filter(|it| it.node()["protocol"].text() == "HTTPS").and_then(|layer| {
             let at = Spot::new(layer.object, layer.node()["protocol"].line);
-            let correction = self.set("protocol", &[], "HTTP");
+            let correction = self.set_protocol(Protocol::Http);
             version::grpc_port_is_plain(target, target.serving_port(), at, correction)
         });
         of_code.into_iter().chain(of_tls).collect()
@@ -294,7 +294,7 @@ impl<'a> BackendModel<'a> for GatewayBackend<'a> {
         }
         let protocol = Protocol::over(protocol.is_tls());
         let fix = Fix::saying(format!("Make the ALB speak {protocol} to the pods."));
-        fix.and(self.set("protocol", &[], protocol.name()))
+        fix.and(self.set_protocol(protocol))
     }
 
     fn speak_grpc(&self, _is_plain: bool) -> Option<Fix> {

@@ -18,11 +18,8 @@ use crate::yaml::Change;
 
 impl GatewayBackend<'_> {
     pub(super) fn set_in_configuration(&self, change: &CheckFields) -> Fix {
-        if self.do_ports_differ && !change.is_only_timing() {
-            return Fix::saying(
-                "Its settings hold for every port of a Service, and another port needs a different \
-                 check. So first give this port a Service of its own, and name that in the route.",
-            );
+        if self.siblings.would_suffer_from(change) {
+            return split_service();
         }
         let set = |key, value: Json| self.set(CHECK, &[key], value);
         let (target, mode) = (self.prediction.target, self.prediction.mode);
@@ -47,6 +44,15 @@ impl GatewayBackend<'_> {
             fixes.push(set(TIMEOUT, timing.timeout_seconds.into()));
         }
         fixes.into_iter().fold(Fix::default(), Fix::and)
+    }
+
+    /// Sets the protocol of users' requests.
+    pub(super) fn set_protocol(&self, protocol: Protocol) -> Fix {
+        if self.siblings.exist {
+            split_service()
+        } else {
+            self.set("protocol", &[], protocol.name())
+        }
     }
 
     /// Sets something in the Service's own configuration, since a default covers other Services
@@ -80,7 +86,7 @@ impl GatewayBackend<'_> {
         let fix = Fix::saying("A path needs a check over HTTP or HTTPS.");
         let finding =
             invalid_health_check::RULE.finding(Spot::new(layer.object, check[PATH].line), message);
-        Some(if check[PROTOCOL].is_null() && !self.do_ports_differ {
+        Some(if check[PROTOCOL].is_null() && !self.siblings.do_probes_differ {
             finding.severity(Severity::Warning).fix(fix.and(self.set(CHECK, &[PROTOCOL], protocol)))
         } else {
             finding.severity(Severity::Info).fix(fix)
@@ -97,4 +103,11 @@ impl GatewayBackend<'_> {
         let name = free_name(&service.name.name, is_taken);
         new_object(OF_TARGET_GROUP.api_version, OF_TARGET_GROUP.kind, &name, service, spec)
     }
+}
+
+fn split_service() -> Fix {
+    Fix::saying(
+        "Its settings hold for every port of a Service, and another port needs different ones. So \
+         first give this port a Service of its own, and name that in the route.",
+    )
 }

@@ -7,7 +7,7 @@ mod fixes;
 
 use super::keys::NLB;
 use super::{alb, registration};
-use crate::clouds::common;
+use crate::clouds::common::{self, Siblings};
 use crate::k8s::resource::{
     GATEWAY_CLASSES, GATEWAYS, REFERENCE_GRANTS, TCP_ROUTES, TLS_ROUTES, UDP_ROUTES,
 };
@@ -16,6 +16,10 @@ use crate::lb::{Backend, Controller, ControllerInfo, Finding, Modelled, Reported
 use crate::model::requests::Abilities;
 use backend::GatewayBackend;
 use configuration::{OF_LOAD_BALANCER, OF_TARGET_GROUP};
+
+/// The kinds by which a Gateway's namespace or a Service's sets something for a route elsewhere.
+pub static SHARED_SETTINGS: [&Resource; 3] =
+    [&OF_LOAD_BALANCER, &OF_TARGET_GROUP, &REFERENCE_GRANTS];
 
 static ALB_INFO: ControllerInfo = ControllerInfo {
     name: "aws-gateway-alb",
@@ -129,7 +133,7 @@ impl Controller for Gateway {
             let route = backend.uses[0].frontend;
             let gateway = self.gateway_of(topology.store, route).unwrap_or(&route.gateways[0]);
             let mut model = GatewayBackend::new(self.is_nlb, route, gateway, target, registration);
-            model.do_ports_differ = common::do_probes_differ(ports_of[&backend.id.service]);
+            model.siblings = Siblings::among(ports_of[&backend.id.service]);
             model
         })
     }

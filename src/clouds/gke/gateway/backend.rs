@@ -1,7 +1,7 @@
 //! The check that GKE Gateway creates: its defaults, then the HealthCheckPolicy.
 
 use super::{POLICIES, Policies, policy};
-use crate::clouds::common::fields;
+use crate::clouds::common::{Siblings, fields};
 use crate::clouds::gke::{firewall_rule, show_live_check};
 use crate::findings::shared::references::Misnamed;
 use crate::findings::{invalid_health_check, missing_service};
@@ -23,8 +23,8 @@ const H2C: &str = "kubernetes.io/h2c";
 #[derive(Debug)]
 pub struct GatewayBackend<'a> {
     pub prediction: Prediction<'a>,
-    /// Another port of the Service needs a different check, and one policy holds for both.
-    pub do_ports_differ: bool,
+    /// One policy holds for these too.
+    pub siblings: Siblings,
     pub backend_policy: Option<&'a Object>,
     pub is_classic: bool,
     /// What is wrong with the fields of its policy.
@@ -38,7 +38,7 @@ impl<'a> GatewayBackend<'a> {
         backend: &Backend<'_>,
         target: &'a Target<'a>,
         policies: &Policies<'a>,
-        do_ports_differ: bool,
+        siblings: Siblings,
     ) -> Self {
         let policy = policies.of(target);
         let stray_policy = if policy.is_none() { policies.stray_for(target) } else { None };
@@ -73,7 +73,7 @@ impl<'a> GatewayBackend<'a> {
         };
         let backend_policy = policies.of_backends.get(&target.service.key()).copied();
         let is_classic = super::is_classic(target.store, backend);
-        Self { prediction, do_ports_differ, backend_policy, is_classic, flaws, stray_policy }
+        Self { prediction, siblings, backend_policy, is_classic, flaws, stray_policy }
     }
 
     fn misnamed_target(&self) -> Option<Finding> {

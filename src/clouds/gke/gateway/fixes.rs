@@ -12,7 +12,7 @@ use crate::yaml::Change;
 
 impl GatewayBackend<'_> {
     pub(super) fn set_in_policy(&self, change: &CheckFields) -> Fix {
-        if self.do_ports_differ && !change.is_only_timing() {
+        if self.siblings.would_suffer_from(change) {
             return Fix::saying(
                 "One policy holds for every port of a Service, and another port needs a different \
                  check. So first give this port a Service of its own, and name that in the route.",

@@ -19,9 +19,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{NEG_GATE, meant_for};
 use crate::clouds::common;
-use crate::clouds::gke::ingress::{
-    Identity, {self},
-};
+use crate::clouds::gke::ingress::{self, Identity};
 use crate::k8s::resource::{GATEWAYS, INFERENCE_POOLS};
 use crate::k8s::{Frontend, Name, Object, Resource, Store};
 use crate::lb::fixes::likeness::{MAX_SEARCHED, is_alike};
@@ -103,12 +101,12 @@ impl Controller for Gateway {
         let mut modelled = Vec::new();
         for ports in backends.chunk_by(|one, other| one.id.service == other.id.service) {
             // A HealthCheckPolicy has no port selector.
-            let do_ports_differ = common::do_probes_differ(ports);
+            let siblings = common::Siblings::among(ports);
             for backend in ports {
                 let model = backend
                     .target
                     .as_ref()
-                    .map(|target| GatewayBackend::new(backend, target, &policies, do_ports_differ));
+                    .map(|target| GatewayBackend::new(backend, target, &policies, siblings));
                 let reported = Reported {
                     is_regional: is_regional(topology.store, backend),
                     ..reported_by_gates(&INFO, backend)
