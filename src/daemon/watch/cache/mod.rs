@@ -12,9 +12,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::clients::kubernetes::{ApiError, WatchEvent};
-use crate::clouds;
-use crate::k8s::resource::{EVENTS, GATEWAYS, GRPC_ROUTES, HTTP_ROUTES, NAMESPACES, PODS};
-use crate::k8s::{Event, LoadError, Name, Object, Refusal, Store};
+use crate::clouds::{self, aws};
+use crate::k8s::resource::{EVENTS, GATEWAYS, NAMESPACES, PODS};
+use crate::k8s::{Event, LoadError, Name, Object, Refusal, Resource, Store};
 use crate::lb::network::mesh_wide_namespace;
 use crate::sources::node::Namespaces;
 use allowance::Allowance;
@@ -133,19 +133,16 @@ impl ClusterCache {
             && self.watches[index].has_listed
             && !self.changes.has(&name.namespace)
             && is_spare_or_absent(&self.store, &name);
+        let is_in_group = matches!(&object, Some(Ok(it)) if aws::is_in_group(&self.store, it));
         let added = object.map(|object| self.add(index, object?));
         if !matches!(added, Some(Ok(()))) {
             self.store.remove(resource, &name);
         }
-        // A route, a Gateway or a class can bear on the backends of any namespace.
-        let bears_on_all = !resource.is_namespaced
-            || [&HTTP_ROUTES, &GRPC_ROUTES, &GATEWAYS].contains(&resource)
-            || mesh_wide_namespace(resource) == Some(&name.namespace);
         if resource == &NAMESPACES {
             self.changes.mark(&name.name);
         } else if may_wait && is_spare_or_absent(&self.store, &name) {
             self.changes.defer(&name.namespace);
-        } else if bears_on_all {
+        } else if is_in_group || bears_on_all(resource, &name.namespace) {
             self.changes.mark_all();
         } else {
             self.changes.mark(&name.namespace);
@@ -221,4 +218,13 @@ impl ClusterCache {
             }
         };
     }
+}
+
+/// Whether such an object can bear on the backends of any namespace.
+fn bears_on_all(resource: &'static Resource, namespace: &str) -> bool {
+    !resource.is_namespaced
+        || resource.kind.ends_with("Route")
+        || resource == &GATEWAYS
+        || aws::SHARED_SETTINGS.contains(&resource)
+        || mesh_wide_namespace(resource) == Some(namespace)
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::clients::kubernetes::WatchScope;
-use crate::k8s::resource::SERVICES;
+use crate::k8s::resource::{INGRESSES, SERVICES, TCP_ROUTES};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -111,6 +111,23 @@ fn a_change_marks_only_its_own_namespace() {
     cache.changes.take(&cache.store, [].iter());
     cache.apply(1, WatchEvent::Deleted(Name::new("b", "web")));
     assert_eq!(Vec::from_iter(cache.changes.take(&cache.store, [].iter())), ["b"]);
+}
+
+#[test]
+fn what_bears_on_other_namespaces_marks_them_too() {
+    let marks_another = |resource: &'static Resource, annotations| {
+        let feeds = [WatchScope::new(resource, None).into()];
+        let mut cache = ClusterCache::new(&feeds, Namespaces::default());
+        let metadata = json!({"namespace": "edge", "name": "web", "annotations": annotations});
+        let object = Object::from_api(resource, json!({"metadata": metadata}));
+        cache.apply(0, WatchEvent::Applied(Name::new("edge", "web"), object));
+        cache.changes.take(&cache.store, ["shop".to_owned()].iter()).contains("shop")
+    };
+    for resource in aws::SHARED_SETTINGS.into_iter().chain([&TCP_ROUTES]) {
+        assert!(marks_another(resource, json!({})), "{}", resource.kind);
+    }
+    assert!(marks_another(&INGRESSES, json!({"alb.ingress.kubernetes.io/group.name": "public"})));
+    assert!(!marks_another(&INGRESSES, json!({})));
 }
 
 #[test]
