@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{BackendReport, FrontendReport, Report, StageReport};
+use crate::k8s::{Gap, Refusal, Resource};
 use crate::lb::{Basis, Finding, StatusEntry};
 use crate::model::check::Origin;
 use crate::model::observation::RequestPath;
@@ -43,6 +44,8 @@ pub enum Inconclusive {
     /// A frontend shows a failure that belongs to none of the backends.
     Frontend,
     NothingJudged,
+    /// The API server failed to give a kind of object, which may hold more backends or a fault.
+    Unread(&'static Resource),
     /// A log that the user gave shows too little.
     BlankLog,
 }
@@ -184,6 +187,7 @@ impl Report {
         let is_open = |backend: &BackendReport| {
             backend.has_sync_error || backend.stages.iter().any(|it| it.state == State::Unknown)
         };
+        let has_failed = |gap: &&Gap| matches!(gap.refusal, Refusal::Failed { .. });
         let has_set_aside = self.in_baseline + self.accepted > 0;
         if self.backends.iter().any(is_open) {
             Some(Inconclusive::Backend)
@@ -191,6 +195,8 @@ impl Report {
             Some(Inconclusive::Frontend)
         } else if !has_set_aside && !self.backends.iter().any(BackendReport::is_judged) {
             Some(Inconclusive::NothingJudged)
+        } else if let Some(gap) = self.gaps.iter().find(has_failed) {
+            Some(Inconclusive::Unread(gap.resource))
         } else {
             self.has_blank_log.then_some(Inconclusive::BlankLog)
         }

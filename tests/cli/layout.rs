@@ -15,7 +15,9 @@ fn as_function_path(pattern: &str) -> String {
 #[test]
 fn every_pattern_of_the_linker_script_matches_some_code() {
     let binary = std::fs::read(env!("CARGO_BIN_EXE_probelens")).unwrap();
-    let names = binary.split(|&byte| byte == 0).filter(|name| name.starts_with(b"_"));
+    // Rust's names are mangled, and those of ring's C are not.
+    let is_symbol = |name: &&[u8]| name.starts_with(b"_") || name.starts_with(b"ring_");
+    let names = binary.split(|&byte| byte == 0).filter(is_symbol);
     let symbols = Vec::from_iter(names).join(&0);
     let is_in_a_symbol = |pattern: &str| {
         let (first, later) = pattern.split_once('*').unwrap_or((pattern, ""));

@@ -4,13 +4,14 @@ mod listen;
 mod routes;
 
 use std::convert::Infallible;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use http::Request;
+use http::uri::Authority;
+use http::{HeaderMap, Request, header};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -47,9 +48,17 @@ pub enum Readers {
 }
 
 impl Readers {
-    fn include(self, peer: SocketAddr) -> bool {
+    /// A browser also comes from localhost when a hostile site has pointed its own name there, so the
+    /// request must name this machine too.
+    fn include(self, peer: SocketAddr, headers: &HeaderMap) -> bool {
         let address = peer.ip().to_canonical();
-        self == Self::Anyone || address == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST
+        let is_local = address == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST;
+        let names_this_machine = headers.get(header::HOST).is_none_or(|host| {
+            let Ok(authority) = Authority::try_from(host.as_bytes()) else { return false };
+            let name = authority.host().trim_matches(['[', ']']);
+            name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
+        });
+        self == Self::Anyone || is_local && names_this_machine
     }
 }
 
@@ -66,7 +75,7 @@ pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>, readers: Rea
             drop(spare.take());
             match listener.accept().now_or_never() {
                 Some(Ok((stream, peer))) => {
-                    serve_one(stream, state.clone(), readers.include(peer), SPARE_DEADLINE).await;
+                    serve_one(stream, state.clone(), readers, peer, SPARE_DEADLINE).await;
                 }
                 Some(Err(_)) => tokio::time::sleep(ACCEPT_PAUSE).await,
                 None => {}
@@ -78,16 +87,23 @@ pub async fn serve(listener: TcpListener, state: Arc<dyn Exported>, readers: Rea
         if oldest_first.len() >= MAX_CONNECTIONS {
             oldest_first.remove(0).abort();
         }
-        let serving = serve_one(stream, state.clone(), readers.include(peer), CONNECTION_DEADLINE);
+        let serving = serve_one(stream, state.clone(), readers, peer, CONNECTION_DEADLINE);
         oldest_first.push(connections.spawn(serving));
         // The new connection gets its turn first, or a burst of good clients would end one another.
         tokio::task::yield_now().await;
     }
 }
 
-async fn serve_one(stream: TcpStream, state: SharedState, is_reader: bool, deadline: Duration) {
+async fn serve_one(
+    stream: TcpStream,
+    state: SharedState,
+    readers: Readers,
+    peer: SocketAddr,
+    deadline: Duration,
+) {
     let service = service_fn(|request: Request<_>| {
         let (head, _) = request.into_parts();
+        let is_reader = readers.include(peer, &head.headers);
         respond(head, state.clone(), is_reader).map(Ok::<_, Infallible>)
     });
     let connection = http1::Builder::new()
@@ -107,6 +123,16 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     use super::*;
+
+    #[test]
+    fn a_page_for_localhost_is_not_served_under_another_name() {
+        let may_read = |host: &'static str| {
+            let headers = HeaderMap::from_iter([(header::HOST, host.try_into().unwrap())]);
+            Readers::Localhost.include((Ipv4Addr::LOCALHOST, 50_000).into(), &headers)
+        };
+        assert!(["localhost:19400", "127.0.0.1:8080", "[::1]:19400"].into_iter().all(may_read));
+        assert!(!["site.example:19400", "localhost.example", "a b"].into_iter().any(may_read));
+    }
 
     /// A scrape meets the test once when it begins, and again before it ends.
     struct SlowScrape(Barrier);

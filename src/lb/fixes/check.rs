@@ -240,7 +240,8 @@ impl<'a> Facts<'_, 'a> {
 
 /// A check's host is a name in lower case, with no port.
 pub(super) fn bare_host(header: &str) -> String {
-    header.split(':').next().unwrap_or_default().to_ascii_lowercase()
+    let authority = header.parse::<http::uri::Authority>();
+    authority.as_ref().map_or(header, |it| it.host()).to_ascii_lowercase()
 }
 
 pub(super) fn query_is_left_out(path: &RequestPath) -> String {

@@ -1,7 +1,8 @@
 //! CiliumNetworkPolicy, and its form for the whole cluster. To Cilium, a load balancer is `world`.
 
 use super::{Admission, Flow, Match, MeshBlock, Senders, policy, unreadable};
-use crate::k8s::{Labels, Object, Pod, Resource, Selector};
+use crate::k8s::resource::NAMESPACES;
+use crate::k8s::{Labels, Object, Pod, Resource, Selector, Store};
 use crate::lb::{Fix, Spot, Target};
 use crate::yaml::{Node, Port};
 
@@ -19,6 +20,16 @@ pub static CLUSTER_POLICIES: Resource = Resource::of_cluster(
 );
 
 const NAMESPACE_LABEL: &str = "io.kubernetes.pod.namespace";
+/// Cilium gives a pod further labels, for its ServiceAccount, its cluster and its namespace's labels.
+const ADDED_LABELS: &str = "io.cilium.k8s.";
+const LABELS_OF_NAMESPACE: &str = "io.cilium.k8s.namespace.labels.";
+
+/// One spec of a policy, which can have several.
+struct Spec<'a> {
+    policy: &'a Object,
+    tree: &'a Node,
+    selects_pod: Match,
+}
 
 pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admission {
     let specs = specs_for(target, pod);
@@ -34,9 +45,8 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
     };
     let (name, port) = (flow.name(), flow.port);
     let ranges = flow.senders.seen_ranges().join(", ");
-    let denials = specs
-        .iter()
-        .map(|&(policy, spec)| (any_rule(&spec["ingressDeny"], pod, flow), policy, spec));
+    let denials =
+        specs.iter().map(|spec| (spec.matches("ingressDeny", pod, flow), spec.policy, spec.tree));
     match denials.max_by_key(|(matched, ..)| *matched) {
         Some((Match::Yes, policy, spec)) => {
             let fix = Fix::saying(format!("Leave {ranges} out of its `ingressDeny`."));
@@ -59,9 +69,20 @@ pub(super) fn admission(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admissio
             std::ptr::eq(other, pod) && policy::admits(pod, policies, flow)
         })
     };
-    if let Some(&(policy, spec)) = specs.iter().find(|(_, spec)| denies_by_default(spec))
-        && allowance(target, pod, flow) == Match::No
-        && !is_admitted_by_kubernetes()
+    let allowed = allowance(target, pod, flow);
+    let isolating = if specs.is_empty() || allowed == Match::Yes || is_admitted_by_kubernetes() {
+        None
+    } else {
+        specs.iter().find(|spec| denies_by_default(spec.tree))
+    };
+    if isolating.is_some()
+        && let Some(unsure) = specs.iter().find(|spec| spec.selects_pod == Match::Maybe)
+    {
+        let name = name_of(unsure.policy);
+        return Admission::Unknown(format!("which pods {name} selects cannot be judged"));
+    }
+    if let Some(&Spec { policy, tree: spec, .. }) = isolating
+        && allowed == Match::No
     {
         let source = match flow.senders {
             Senders::Nodes(_) => "`fromEntities: [remote-node]`".to_owned(),
@@ -100,32 +121,50 @@ fn name_of(policy: &Object) -> String {
 
 /// Whether some rule of Cilium's lets a flow in.
 pub(super) fn allowance(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Match {
-    Match::any(specs_for(target, pod).iter().map(|(_, spec)| any_rule(&spec["ingress"], pod, flow)))
+    Match::any(specs_for(target, pod).iter().map(|spec| spec.matches("ingress", pod, flow)))
 }
 
-/// The specs that select a pod. One policy can have several.
-fn specs_for<'a>(target: &Target<'a>, pod: &Pod) -> Vec<(&'a Object, &'a Node)> {
+/// The specs that select a pod, or may.
+fn specs_for<'a>(target: &Target<'a>, pod: &Pod) -> Vec<Spec<'a>> {
     let store = target.store;
     let of_cluster = store.objects(CLUSTER_POLICIES.group(), CLUSTER_POLICIES.kind);
     let mut selecting = Vec::new();
     for policy in store.objects_in(&POLICIES, target.namespace()).chain(of_cluster) {
-        let specs = [&policy.tree["spec"]].into_iter().chain(policy.tree["specs"].items());
-        selecting.extend(
-            specs.filter(|spec| selects(&spec["endpointSelector"], pod)).map(|spec| (policy, spec)),
-        );
+        for tree in [&policy.tree["spec"]].into_iter().chain(policy.tree["specs"].items()) {
+            let selects_pod = selects(store, &tree["endpointSelector"], pod);
+            if selects_pod != Match::No {
+                selecting.push(Spec { policy, tree, selects_pod });
+            }
+        }
     }
     selecting
 }
 
 /// Cilium's labels have a source before their name, and the namespace is one of them.
-fn selects(written: &Node, pod: &Pod) -> bool {
-    let (true, Ok(selector)) = (written.is_map(), Selector::read(written)) else { return false };
+fn selects(store: &Store, written: &Node, pod: &Pod) -> Match {
+    let (true, Ok(mut selector)) = (written.is_map(), Selector::read(written)) else {
+        return Match::No;
+    };
     let mut labels = Labels::new();
-    let namespace = (&NAMESPACE_LABEL.to_owned(), &pod.object.name.namespace);
-    for (key, value) in pod.spec.labels.iter().chain([namespace]) {
-        labels.extend(["", "k8s:", "any:"].map(|source| (format!("{source}{key}"), value.clone())));
+    let mut add = |key: &str, value: &str| {
+        let keys = ["", "k8s:", "any:"].map(|source| format!("{source}{key}"));
+        labels.extend(keys.map(|key| (key, value.to_owned())));
+    };
+    pod.spec.labels.iter().for_each(|(key, value)| add(key, value));
+    add(NAMESPACE_LABEL, &pod.object.name.namespace);
+    let namespace = store.cluster_object(&NAMESPACES, &pod.object.name.namespace);
+    for (key, value) in namespace.iter().flat_map(|it| it.tree["metadata"]["labels"].entries()) {
+        add(&format!("{LABELS_OF_NAMESPACE}{key}"), &value.text());
     }
-    selector.matches(&labels)
+
+    let is_known = |key: &str| {
+        !key.contains(ADDED_LABELS) || key.contains(LABELS_OF_NAMESPACE) && namespace.is_some()
+    };
+    let whole = selector.clone();
+    selector.match_labels.retain(|key, _| is_known(key));
+    selector.match_expressions.retain(|expression| is_known(&expression.key));
+    let at_most = if selector == whole { Match::Yes } else { Match::Maybe };
+    Match::from(selector.matches(&labels)).min(at_most)
 }
 
 fn denies_by_default(spec: &Node) -> bool {
@@ -133,13 +172,12 @@ fn denies_by_default(spec: &Node) -> bool {
     has_rules && spec["enableDefaultDeny"]["ingress"].to_json() != false
 }
 
-fn any_rule(rules: &Node, pod: &Pod, flow: &Flow) -> Match {
-    Match::any(
-        rules
-            .items()
-            .iter()
-            .map(|rule| has_port(rule, pod, flow.port).min(has_senders(rule, flow))),
-    )
+impl Spec<'_> {
+    /// Whether some rule in one of its lists holds for a flow to the pod.
+    fn matches(&self, list: &str, pod: &Pod, flow: &Flow) -> Match {
+        let holds = |rule| has_port(rule, pod, flow.port).min(has_senders(rule, flow));
+        Match::any(self.tree[list].items().iter().map(holds)).min(self.selects_pod)
+    }
 }
 
 fn has_port(rule: &Node, pod: &Pod, port: u16) -> Match {

@@ -64,6 +64,9 @@ impl View<'_> {
             Some(Inconclusive::NothingJudged) => {
                 format!("{source} shows too little of {all} to judge")
             }
+            Some(Inconclusive::Unread(resource)) => {
+                format!("the {} in {source} could not be read", resource.plural)
+            }
             Some(Inconclusive::BlankLog) => "a log that was given shows too little".to_owned(),
         };
         (DOUBTFUL, format!("Cannot tell: {why}"))

@@ -84,6 +84,13 @@ impl Setup {
         let spec = format!("{{endpointSelector: {{matchLabels: {{app: web}}}}, {rules}}}");
         self.and("cilium.io/v2", "CiliumNetworkPolicy", "guard", &spec)
     }
+
+    /// A policy that admits only pods, for those with a label that Cilium adds.
+    fn cilium_selecting(self, label: &str) -> Self {
+        let labels = format!("{{'k8s:io.cilium.k8s.{label}': front}}");
+        let spec = format!("{{endpointSelector: {{matchLabels: {labels}}}, {FROM_PODS}}}");
+        self.and("cilium.io/v2", "CiliumNetworkPolicy", "guard", &spec)
+    }
 }
 
 pub fn blocked() -> Vec<Scenario> {
@@ -150,6 +157,7 @@ fn by_cilium() -> Vec<Scenario> {
     let setups = [
         web().cilium(FROM_PODS),
         web().cilium("ingress: [{}]"),
+        web().on_namespace("labels: {tier: front}").cilium_selecting("namespace.labels.tier"),
         web().cilium(&format!(
             "ingress: [{{fromCIDRSet: [{{cidr: 0.0.0.0/0, except: {GOOGLE}}}]}}]"
         )),
@@ -257,6 +265,7 @@ fn linkerd_and_cilium_are_no_finding_where_they_admit_the_load_balancer() {
         linkerd("all-unauthenticated"),
         linkerd("deny").add(&format!("{POD_METADATA}.annotations"), skipping, "8000-8100"),
         web().cilium("egress: [{}]"),
+        web().on_namespace("labels: {tier: back}").cilium_selecting("namespace.labels.tier"),
         web().cilium(&format!(
             "ingress: [{{fromEntities: [all]}}], \
              ingressDeny: [{{fromCIDRSet: [{{cidr: 0.0.0.0/0, except: {GOOGLE}}}]}}]"
@@ -279,6 +288,8 @@ fn a_policy_that_cannot_be_judged_is_named_and_is_no_finding() {
     let by_header = "{when: [{key: 'request.headers[x-key]', values: [a]}]}";
     for (manifests, name) in [
         (istio().authorize("CUSTOM", "{}"), "AuthorizationPolicy shop/custom"),
+        (web().cilium_selecting("namespace.labels.tier"), "CiliumNetworkPolicy shop/guard"),
+        (web().cilium_selecting("policy.serviceaccount"), "CiliumNetworkPolicy shop/guard"),
         (istio().authorize("ALLOW", by_header), "AuthorizationPolicy shop/allow"),
         (
             linkerd("deny").and("policy.linkerd.io/v1beta3", "Server", "web", server),

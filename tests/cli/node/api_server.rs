@@ -53,3 +53,29 @@ fn a_list_of_services_that_fails_is_not_taken_for_no_load_balancers() {
     let checked = finish(binary().env("KUBECONFIG", server.kubeconfig()).arg("check"), "");
     assert!(format!("{checked:?}").contains("etcd timed out"), "{checked:#?}");
 }
+
+#[test]
+fn a_list_that_fails_keeps_the_other_backends_from_an_all_clear() {
+    let list_of = |spec| {
+        let object = json!({"metadata": {"name": "web", "namespace": "default"}, "spec": spec});
+        Some((200, json!({"items": [object]}).to_string()))
+    };
+    let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+    let service = json!({"type": "NodePort", "selector": {"app": "web"}, "ports": [{"port": 80}]});
+    let server = StandIn::start(move |request| match request {
+        _ if request.contains("/httproutes") => Some((500, json!({"code": 500}).to_string())),
+        _ if request.contains("/ingresses") => list_of(json!({"defaultBackend": backend})),
+        _ if request.contains("/services") => list_of(service.clone()),
+        _ => Some((200, json!({"items": []}).to_string())),
+    });
+
+    let mut check = binary();
+    check.env("KUBECONFIG", server.kubeconfig()).args([
+        "check",
+        "--ignore=no-pods",
+        "--probe=never",
+    ]);
+    let checked = finish(&mut check, "");
+    assert_eq!(checked.code, 3, "{checked:#?}");
+    assert!(checked.stdout.contains("Cannot tell: the httproutes"), "{checked:#?}");
+}

@@ -254,7 +254,11 @@ pub fn ready_status() -> Value {
 /// A CustomResourceDefinition. With no schema, it accepts any content.
 pub fn definition(api_version: &str, kind: &str, scope: &str, schema: Option<Value>) -> String {
     let (group, version) = api_version.split_once('/').unwrap();
-    let plural = format!("{}s", kind.to_lowercase().trim_end_matches('s'));
+    let plural = match kind.to_lowercase() {
+        kind if kind.ends_with("ss") => kind + "es",
+        kind if kind.ends_with('s') => kind,
+        kind => kind + "s",
+    };
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let schema = json!({"openAPIV3Schema": schema.unwrap_or(open)});
     let approval = json!({"api-approved.kubernetes.io": "unapproved, a test's own"});

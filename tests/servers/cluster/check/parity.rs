@@ -78,7 +78,7 @@ fn every_scenario_that_the_server_accepts_is_judged_alike() {
             && api.try_kubectl(&["create", "-f", "-"], manifests).code == 0
         {
             start_pods(&api);
-            let files = without_what_files_cannot_know(&report(manifests, &[]).1);
+            let files = without_what_files_cannot_know(&report(manifests, &["--provider=gke"]).1);
             let cluster = without_what_files_cannot_know(&from_cluster(
                 &api.admin_kubeconfig(),
                 &["-n", "shop"],
