@@ -94,7 +94,9 @@ pub(crate) fn read(line: &str, request: Option<&Request<'_>>) -> Option<Entry<'s
     let said = line.split(", request: \"").next()?;
     let find = |phrases: &[&'static str]| phrases.iter().copied().find(|&text| said.contains(text));
     if let Some((_, rest)) = HOST_REFUSED.iter().find_map(|phrase| said.split_once(phrase)) {
-        let is_private_address = client(rest).is_some_and(value::is_private);
+        // No checker comes by loopback, but a port-forward does.
+        let is_private_address =
+            refused_address(rest).is_some_and(|it| value::is_private(it) && !it.is_loopback());
         return Some(Entry::HostRefused { is_private_address });
     }
     let (phrase, mismatch) = match (find(PLAIN_TO_TLS), find(TLS_TO_PLAIN)) {
@@ -124,6 +126,13 @@ fn has_other_cause(phrase: &str, line: &str) -> bool {
         UNREADABLE => line.contains("\" 400 0"),
         _ => false,
     }
+}
+
+/// The host comes first after the colon. Any later address is the client's.
+fn refused_address(rest: &str) -> Option<IpAddr> {
+    let (_, hosts) = rest.split_once(": ")?;
+    let host = hosts.split([' ', ',', '\'', '"', '\\']).find(|word| !word.is_empty())?;
+    value::address(host.trim_end_matches('.'))
 }
 
 /// The address that is labelled as the client's, or else the first.

@@ -8,6 +8,7 @@ use super::log_flags::LogFlags;
 use super::output::{self, Exit, Format};
 use super::progress::Progress;
 use super::verdict_flags::VerdictFlags;
+use crate::findings::lb_errors;
 use crate::model::lb_log::MAX_BACKENDS;
 use crate::model::observation::PodName;
 use crate::render::lb_log::{self, LoggedBackend};
@@ -48,8 +49,9 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     }
     let mut settings = args.logs.settings_on(args.verdict.provider());
     settings.skip_counting_lines();
-    let mut analysis =
-        Analysis::new(args.verdict.config(), unnamed(&args), args.verdict.workload());
+    let config = args.verdict.config();
+    let accepts_lb_errors = config.ignored.iter().any(|rule| rule.code == lb_errors::RULE.code);
+    let mut analysis = Analysis::new(config, unnamed(&args), args.verdict.workload());
 
     let mut progress = Progress::new();
     let summary = saved::read(
@@ -60,6 +62,7 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     );
     drop(progress);
     summary.pods.iter().for_each(|pod| analysis.include(pod));
+    summary.refusing_pods.iter().for_each(|pod| analysis.include_refusing(pod));
 
     let has_errors = !summary.errors.is_empty();
     summary.errors.into_iter().for_each(|error| output::print_error(&error.into()));
@@ -85,15 +88,14 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
             "the input is empty. In a pipe, see whether the command before it failed"
         });
     }
-    let exit = if backends.is_empty() {
-        report(&analysis.conclude(summary.profile), args.format)?
-    } else {
-        let targets =
-            if summary.has_content { analysis.conclude(summary.profile) } else { Vec::new() };
-        report_with_backends(&targets, &backends, args.format)?
-    };
+    let has_only_lb_log = !summary.has_content && !backends.is_empty();
+    let targets = if has_only_lb_log { Vec::new() } else { analysis.conclude(summary.profile) };
+    print(&targets, &backends, args.format)?;
+
+    let exit = if has_only_lb_log { Exit::Clean } else { exit_for(&targets) };
     Ok(match exit {
         _ if has_errors => Exit::Trouble,
+        _ if !accepts_lb_errors && backends.iter().any(LoggedBackend::has_fault) => Exit::Findings,
         Exit::Clean if is_incomplete => Exit::Inconclusive,
         _ => exit,
     })
@@ -101,33 +103,17 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
 
 /// Prints assessments, and gives the exit status that they call for.
 pub fn report(targets: &[Assessment], format: Format) -> anyhow::Result<Exit> {
-    match format {
-        Format::Text => output::print(&traffic::text(targets))?,
-        Format::Json => output::print_json(&traffic::Json { targets })?,
-    }
+    print(targets, &[], format)?;
     Ok(exit_for(targets))
 }
 
-/// The same with the backends of a load balancer's own log, beside which there may be no pod's.
-fn report_with_backends(
-    targets: &[Assessment],
-    backends: &[LoggedBackend],
-    format: Format,
-) -> anyhow::Result<Exit> {
+fn print(targets: &[Assessment], backends: &[LoggedBackend], format: Format) -> anyhow::Result<()> {
     match format {
-        Format::Text if targets.is_empty() => output::print(&lb_log::text(backends))?,
-        Format::Text => {
-            output::print(&[lb_log::text(backends), traffic::text(targets)].join("\n"))?
-        }
-        Format::Json => {
-            output::print_json(&serde_json::json!({"targets": targets, "backends": backends}))?;
-        }
+        Format::Json => output::print_json(&traffic::Json { targets, backends }),
+        Format::Text if backends.is_empty() => output::print(&traffic::text(targets)),
+        Format::Text if targets.is_empty() => output::print(&lb_log::text(backends)),
+        Format::Text => output::print(&[lb_log::text(backends), traffic::text(targets)].join("\n")),
     }
-    Ok(match targets {
-        _ if backends.iter().any(LoggedBackend::has_fault) => Exit::Findings,
-        [] => Exit::Clean,
-        _ => exit_for(targets),
-    })
 }
 
 fn exit_for(targets: &[Assessment]) -> Exit {

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     summary: "the load balancer's own log has errors",
     explanation: "The `reason` is `nothing-healthy`, `bad-pod`, `rollout`, `keep-alive`, \
         `closed`, `unreachable`, `timeout`, `bad-answer`, `check-fails` or `check-flaps`. The \
-        `app`'s own 5xx and the load balancer's `other` faults are only `info`.",
+        `app`'s own 5xx are only `info`, as are `other` faults in under 1% of requests.",
     fix: "`probelens check --logs` prints each cause's fix, with the real names.",
     conditions: &[],
     on_pod: None,
@@ -73,7 +73,7 @@ fn headline(group: &ErrorGroup, pods: &str) -> String {
         Cause::Unreachable => "because the load balancer could not connect",
         Cause::Timeout => "because the load balancer's timeout ran out",
         Cause::BadAnswer => "because the load balancer could not use the app's answer",
-        Cause::Other => "for a reason that does not lie with the pods",
+        Cause::Other => "in the load balancer, for a reason that names no pod's fault",
     };
     format!("{requests} failed {how}")
 }
@@ -127,7 +127,8 @@ fn advice(cause: Cause, provider: Provider) -> String {
 fn severity(log: &BackendLog, group: &ErrorGroup) -> Severity {
     let is_apps = group.reasons.iter().all(|(reason, _)| reason.kind == Kind::App);
     match group.cause {
-        Cause::App | Cause::Other => Severity::Info,
+        Cause::App => Severity::Info,
+        Cause::Other if group.errors.count * 100 < log.requests().count => Severity::Info,
         cause if cause.is_of_checks() || is_apps => Severity::Warning,
         _ if log.served().count > 0 && group.errors.count * 2 > log.requests().count => {
             Severity::Critical
@@ -243,7 +244,7 @@ fn fix(facts: &Facts<'_, '_>, group: &ErrorGroup) -> Option<Fix> {
         }
         // The log does not show whether those requests were meant to last, so this is no edit.
         Cause::Timeout => Fix::saying(format!(
-            "If the app is overloaded or waits for something, mend that. If those requests are \
+            "If the app is overloaded or waits for something, fix that. If those requests are \
             meant to last more than {} s, raise the timeout: see `probelens explain \
             short-timeout`.",
             facts.timeouts.request_seconds?

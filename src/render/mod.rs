@@ -16,3 +16,11 @@ pub mod traffic;
 pub mod watch;
 
 pub use finding::{Block, FindingText, FixText};
+
+use crate::model::observation::RequestPath;
+use crate::model::phrases::joined;
+
+/// Readiness paths as JSON and metrics give them, alike for `watch` and the agents.
+fn paths_label<'a>(paths: impl IntoIterator<Item = &'a RequestPath>) -> Option<String> {
+    Some(joined(paths, ",")).filter(|label| !label.is_empty())
+}

@@ -8,7 +8,7 @@ use super::{Block, FindingText, FixText};
 use crate::check::{BackendReport, BackendVerdict, FrontendReport, PodReport, Report};
 use crate::k8s::Object;
 use crate::lb::{Finding, Source};
-use crate::model::phrases::{count_of, joined};
+use crate::model::phrases::count_of;
 use crate::model::requests::Purpose;
 use crate::model::stages::Stage;
 use crate::model::text::{printable, shell_word};
@@ -23,9 +23,8 @@ pub fn kubectl_name(object: &Object) -> String {
     format!("{}/{}", object.kind.to_lowercase(), object.name.name)
 }
 
-/// As in the agents' metrics: sorted, and joined by commas.
 pub fn probe_path(backend: &BackendReport) -> Option<String> {
-    Some(joined(&backend.readiness_paths, ",")).filter(|paths| !paths.is_empty())
+    super::paths_label(&backend.readiness_paths)
 }
 
 pub fn check_command(namespace: &str, service: &str) -> String {

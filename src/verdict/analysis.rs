@@ -24,6 +24,8 @@ pub struct Analysis {
     places: BTreeMap<PodName, usize>,
     /// That of `unnamed`, which most logs need for every line.
     unnamed_place: Option<usize>,
+    /// The named pods whose log complains of their own address in the `Host` header.
+    refusing: BTreeSet<PodName>,
     /// Some pods are past [`MAX_PODS`], and so are not judged.
     pub has_left_out_pods: bool,
 }
@@ -37,6 +39,7 @@ impl Analysis {
             trackers: Vec::new(),
             places: BTreeMap::new(),
             unnamed_place: None,
+            refusing: BTreeSet::new(),
             has_left_out_pods: false,
         }
     }
@@ -61,6 +64,12 @@ impl Analysis {
         self.place_of(pod);
     }
 
+    /// The same for a pod that refuses its own address, which says nothing of the others.
+    pub fn include_refusing(&mut self, pod: &PodName) {
+        self.place_of(pod);
+        self.refusing.insert(pod.clone());
+    }
+
     /// At least one assessment, the worst first.
     pub fn conclude(mut self, profile: LogProfile) -> Vec<Assessment> {
         if self.trackers.is_empty() {
@@ -68,8 +77,10 @@ impl Analysis {
         }
         let last_check = self.trackers.iter().filter_map(Tracker::last_time).max();
         let end = last_check.map(|last_check| end_of_evidence(last_check, profile));
-        for tracker in &mut self.trackers {
-            tracker.set_source_state(SourceState::from(profile));
+        for (pod, &place) in &self.places {
+            let mut state = SourceState::from(profile);
+            state.refuses_own_address &= self.refusing.is_empty() || self.refusing.contains(pod);
+            self.trackers[place].set_source_state(state);
         }
         let has_passing_pod = self.trackers.iter().any(|tracker| tracker.is_passing(end));
         let replaced = self.replaced_pods();

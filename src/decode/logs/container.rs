@@ -182,6 +182,10 @@ impl ContainerLog {
         if self.output.shapes.has_any_with_agent() { self.output.pod.as_ref() } else { None }
     }
 
+    pub fn refusing_pod(&self) -> Option<&PodName> {
+        if self.refuses_own_address { self.output.pod.as_ref() } else { None }
+    }
+
     pub fn add_to(&self, profile: &mut LogProfile) {
         let shapes = &self.output.shapes;
         profile.has_requests_with_agent |= shapes.has_any_with_agent();

@@ -132,6 +132,10 @@ impl LogReader {
         self.named.iter().filter_map(ContainerLog::serving_pod)
     }
 
+    pub fn refusing_pods(&self) -> impl Iterator<Item = &PodName> {
+        self.named.iter().filter_map(ContainerLog::refusing_pod)
+    }
+
     fn read(&mut self, piece: Piece<'_>, sink: &mut impl Sink) {
         match piece {
             Piece::Lines(lines) => {

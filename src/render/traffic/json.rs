@@ -7,11 +7,15 @@ use super::{finding_text, notes, probe_path, summary};
 use crate::model::observation::{Recognition, RequestPath};
 use crate::model::symptom::Symptom;
 use crate::render::FindingText;
+use crate::render::lb_log::LoggedBackend;
 use crate::verdict::{Assessment, CheckRow, PodFinding, Resolved, UnknownReason, Verdict};
 
 #[derive(Debug, Serialize)]
 pub struct Json<'a> {
     pub targets: &'a [Assessment],
+    /// Those of a load balancer's own log.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub backends: &'a [LoggedBackend],
 }
 
 /// The words are written only when someone asks for them.

@@ -19,7 +19,6 @@ use crate::lb::fixes::Placeholders;
 use crate::lb::{Description, Fix};
 use crate::model::intent::Intent;
 use crate::model::observation::{PodName, RequestPath};
-use crate::model::phrases::joined;
 use crate::model::text::shell_word;
 use crate::render::fix;
 use crate::verdict::{Assessment, PodFinding};
@@ -59,9 +58,8 @@ pub fn finding_text(pod: &Assessment, finding: &PodFinding) -> FindingText {
     }
 }
 
-/// The readiness paths as JSON and metrics give them.
 pub fn probe_path(finding: &PodFinding) -> Option<String> {
-    Some(joined(&finding.symptom.readiness_paths, ",")).filter(|paths| !paths.is_empty())
+    super::paths_label(&finding.symptom.readiness_paths)
 }
 
 /// The command that finds the cause in the cluster, and gives the fix with the real names.

@@ -1,8 +1,9 @@
 //! Says what was assumed, and what to try next.
 
-use super::{check_command, joined, path_or_port};
+use super::{check_command, path_or_port};
 use crate::model::observation::Recognition;
 use crate::model::phrases::duration;
+use crate::model::phrases::joined;
 use crate::model::probers::AWS_ELB;
 use crate::verdict::{Assessment, Caveat, UnknownReason, Verdict};
 

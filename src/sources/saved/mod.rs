@@ -45,6 +45,8 @@ pub struct Summary {
     pub profile: LogProfile,
     /// The named pods that logged a request, whether or not it was a check.
     pub pods: BTreeSet<PodName>,
+    /// The named pods whose log complains of their own address in the `Host` header.
+    pub refusing_pods: BTreeSet<PodName>,
     /// Inputs that could not be read, each with its name and the cause. The others were read.
     pub errors: Vec<ReadError>,
     /// What is missing from inputs that were read, each with its name.

@@ -102,6 +102,10 @@ impl<'a> OpenInput<'a> {
                 if profile.has_requests_with_agent {
                     summary.pods.extend(self.input.pod.clone());
                 }
+                summary.refusing_pods.extend(reader.refusing_pods().cloned());
+                if profile.refuses_own_address {
+                    summary.refusing_pods.extend(self.input.pod.clone());
+                }
                 summary.profile += profile;
             }
             Decoder::LbLog(LbLogReader { other_lines: 0, .. }) => {}

@@ -182,6 +182,18 @@ fn a_name_that_aws_cut_short_goes_to_the_service_that_has_the_pods() {
 }
 
 #[test]
+fn errors_of_an_unlisted_reason_are_a_finding_unless_they_are_rare() {
+    let exit = |every: u32, flag: &str| {
+        let log = Format::GoogleGlobal.write(&requests(Outcome::TimedOut, |it| it % every == 0));
+        let log = log.replace("backend_timeout", "a_new_reason");
+        probelens_with_input(&["analyze", flag], log).code
+    };
+    assert_eq!(exit(1, "--format=text"), 1);
+    assert_eq!(exit(400, "--format=text"), 0);
+    assert_eq!(exit(1, "--ignore=lb-errors"), 0);
+}
+
+#[test]
 fn two_names_that_fit_one_backend_are_told_of() {
     let own = Format::Alb.write(&now_and_then(Outcome::TimedOut));
     let (_file, log) = file_with(&(own.replace("0a1b2c3d4e", "ffffffffff") + &own));

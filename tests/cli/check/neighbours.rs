@@ -64,6 +64,54 @@ fn a_misplaced_config_is_not_spread_over_every_service() {
 }
 
 #[test]
+fn a_misplaced_copy_of_one_services_config_is_not_given_to_another() {
+    let value = r#"{"default":"api"}"#;
+    let setup = web()
+        .add(ON_INGRESS, BACKEND_CONFIG, value)
+        .default_backend("api", "number: 80")
+        .and("v1", "Service", "api", "{type: NodePort, ports: [{port: 80}]}")
+        .add("Service/api.metadata", "annotations", json!({BACKEND_CONFIG: value}));
+    let (code, found) = report(&setup, &["svc/web"]);
+    assert_eq!((code, &found["backends"][0]["lb_check"]["path"]), (0, &json!("/ready")), "{found}");
+    assert!(
+        !check(&setup, &["--print-fix", "--warn=invalid-annotation"])
+            .stdout
+            .contains("kind: Service")
+    );
+}
+
+#[test]
+fn a_misplaced_config_is_kept_while_a_service_is_unseen() {
+    let setup = web().add(ON_INGRESS, BACKEND_CONFIG, r#"{"default":"own"}"#);
+    let setup = setup.default_backend("api", "number: 80");
+    assert_eq!((check(&setup, &[]).code, printed_fix(setup)), (1, String::new()));
+}
+
+#[test]
+fn a_malformed_annotation_keeps_each_ports_config() {
+    let fix = |value| printed_fix(web().annotate("backend-config", value));
+    let misspelt = fix(r#"{"port":{"http":"public","admin":"iap"}}"#);
+    assert!(misspelt.contains(r#"{"ports":{"http":"public","admin":"iap"}}"#), "{misspelt}");
+    assert_eq!(fix(r#"["public","iap"]"#), "");
+}
+
+#[test]
+fn a_pattern_becomes_a_prefix_only_if_it_takes_no_other_requests() {
+    let with_path = |path: &str| {
+        let first = "Ingress.spec.rules.0.http.paths.0";
+        web().set(first, "path", path).set(first, "pathType", "ImplementationSpecific")
+    };
+    assert_eq!(check(with_path("/api/*"), &[]).code, 0);
+    for path in ["/api*", "/api/(.*)", "/api(/|$)(.*)"] {
+        assert!(printed_fix(with_path(path)).contains("path: /api\n"), "{path}");
+    }
+    for path in ["/*.png", "/a/*/b", "/v[0-9]/.*"] {
+        let setup = with_path(path);
+        assert_eq!((check(&setup, &[]).code, printed_fix(setup)), (1, String::new()), "{path}");
+    }
+}
+
+#[test]
 fn settings_that_are_attached_to_nothing_are_named() {
     let config = |setup: Setup| setup.and("cloud.google.com/v1", "BackendConfig", "prod-own", "{}");
     for (manifests, name) in [

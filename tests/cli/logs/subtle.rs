@@ -94,8 +94,24 @@ fn a_refusal_of_the_pods_own_address_names_the_allowed_hosts() {
     };
     assert_eq!(verdict(&target(&[], log("10.0.3.21"))), "unknown no-checks");
     assert!(text(&[], &log("10.0.3.21")).contains("ALLOWED_HOSTS"));
-    // Scanners send these, and no checker does.
-    for host in ["203.0.113.9", "scan.example.com"] {
-        assert!(!text(&[], &log(host)).contains("ALLOWED_HOSTS"), "{host}");
+    let from = |client: &str, host: &str| log(host).replace('\n', &format!(" client={client}\n"));
+    assert!(text(&[], &from("35.191.0.1", "10.0.3.21")).contains("ALLOWED_HOSTS"));
+    // Scanners and port-forwards send these, and no checker does.
+    for host in ["203.0.113.9", "scan.example.com", "127.0.0.1"] {
+        assert!(!text(&[], &from("10.8.0.1", host)).contains("ALLOWED_HOSTS"), "{host}");
+    }
+}
+
+#[test]
+fn one_pods_complaint_of_its_address_says_nothing_of_another() {
+    let log = "[pod/rails/app] Blocked hosts: 10.0.3.21:3000\n\
+        [pod/other/app] 10.8.0.1 - - [28/May/2026:20:10:00 +0000] \"GET /ready HTTP/1.1\" 200 2 \
+        \"-\" \"kube-probe/1.33\"\n";
+    let report = crate::support::command::probelens_with_input(&["analyze", "--format=json"], log);
+    let targets = report.json()["targets"].as_array().unwrap().clone();
+    assert_eq!(targets.len(), 2);
+    for target in targets {
+        let is_told = target["summary"].as_str().unwrap().contains("refuses its own address");
+        assert_eq!(is_told, target["name"].as_str().unwrap().contains("rails"), "{target}");
     }
 }

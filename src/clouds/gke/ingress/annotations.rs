@@ -1,10 +1,11 @@
 //! The Service annotations that GKE's Ingress controller reads. Each holds JSON.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::k8s::{Object, ServicePort};
+use crate::k8s::{Frontend, Object, ServicePort, Store};
 use crate::model::protocol::Protocol;
 use crate::yaml::{Node, parse_value};
 
@@ -41,7 +42,12 @@ pub static BACKEND_CONFIG: Family = Family {
         Json::Object(entries) if entries.len() > 1 && entries.values().all(Json::is_string) => {
             json!({"ports": entries})
         }
-        _ => first_string(&written).map_or(Json::Null, |name| json!({"default": name})),
+        _ => match Vec::from_iter(strings(&written))[..] {
+            [] => Json::Null,
+            [name] => json!({"default": name}),
+            // One of several must not become every port's default.
+            _ => mapping_of_names(&written).map_or(Json::Null, |ports| json!({"ports": ports})),
+        },
     },
 };
 
@@ -159,6 +165,15 @@ impl Family {
         self.read(object)?.entries.ok()
     }
 
+    /// Whether it is on the Ingress, where GKE does not read it, and is no mere copy of what one of
+    /// its Services has.
+    pub fn is_only_on(&self, ingress: &Frontend, store: &Store) -> bool {
+        let Some(misplaced) = self.read(&ingress.object) else { return false };
+        let services = ingress.backends.iter().filter_map(|it| store.services().get(&it.service));
+        let mut placed = services.filter_map(|service| self.read(&service.object));
+        !placed.any(|annotation| annotation.entries == misplaced.entries)
+    }
+
     /// What the author of `text` most likely meant. Null if that cannot be told.
     pub fn meant_by(&self, text: &str, port_name: &str) -> Json {
         if let Ok(entries) = serde_json::from_str(text)
@@ -166,13 +181,22 @@ impl Family {
         {
             return entries.into();
         }
-        // YAML forgives the usual slips: single or no quotes, and a trailing comma.
-        let text = text.replace(['“', '”'], "\"").replace("\\\"", "\"").replace(':', ": ");
-        let unclosed = text.matches('{').count().saturating_sub(text.matches('}').count());
-        let written =
-            parse_value(&(text.trim().trim_matches('\'').to_owned() + &"}".repeat(unclosed)));
-        (self.repair)(written.map_or(Json::Null, |node| node.to_json()), port_name)
+        (self.repair)(read_leniently(text), port_name)
     }
+}
+
+impl Annotation<'_> {
+    pub fn names_something(&self) -> bool {
+        !strings(&read_leniently(&self.node.text())).is_empty()
+    }
+}
+
+/// YAML forgives the usual slips: single or no quotes, and a trailing comma.
+fn read_leniently(text: &str) -> Json {
+    let text = text.replace(['“', '”'], "\"").replace("\\\"", "\"").replace(':', ": ");
+    let unclosed = text.matches('{').count().saturating_sub(text.matches('}').count());
+    let written = parse_value(&(text.trim().trim_matches('\'').to_owned() + &"}".repeat(unclosed)));
+    written.map_or(Json::Null, |node| node.to_json())
 }
 
 /// The controller is written in Go, whose JSON ignores the case of a field's name.
@@ -204,12 +228,22 @@ fn valid_exposed_ports(written: &Json) -> Entries {
     ports
 }
 
-fn first_string(json: &Json) -> Option<&str> {
+fn strings(json: &Json) -> BTreeSet<&str> {
     match json {
-        Json::Object(entries) => entries.values().find_map(first_string),
-        Json::Array(items) => items.iter().find_map(first_string),
-        _ => json.as_str().filter(|text| !text.is_empty()),
+        Json::Object(entries) => entries.values().flat_map(strings).collect(),
+        Json::Array(items) => items.iter().flat_map(strings).collect(),
+        _ => BTreeSet::from_iter(json.as_str().filter(|text| !text.is_empty())),
     }
+}
+
+/// The names by port, where they are all that is written under a misspelt `ports`.
+fn mapping_of_names(written: &Json) -> Option<&Entries> {
+    let [only] = Vec::from_iter(written.as_object()?.values())[..] else { return None };
+    only.as_object().filter(|names| names.values().all(Json::is_string))
+}
+
+pub fn asks_for_negs(service: &Object) -> bool {
+    NEG.entries(service).is_some_and(|entries| field(&entries, "ingress") == true)
 }
 
 /// The BackendConfig that a valid annotation gives a port. The first entry that is there counts, so

@@ -1,6 +1,6 @@
 //! The check that GKE Ingress creates: its defaults, then the probe, then the BackendConfig.
 
-use super::annotations::{APP_PROTOCOLS, BACKEND_CONFIG, NEG, backend_config_for, field};
+use super::annotations::{APP_PROTOCOLS, BACKEND_CONFIG, NEG, asks_for_negs, backend_config_for};
 use super::class::Class;
 use super::paths::Routing;
 use super::sharing::Sharing;
@@ -245,8 +245,8 @@ fn mode(backend: &Backend<'_>, service: &Service, identity: Option<&Identity>) -
         return TargetMode::Pods;
     }
     let is_live = service.object.is_live();
-    match (NEG.read(&service.object).map(|annotation| annotation.entries), identity) {
-        (Some(Ok(entries)), _) if field(&entries, "ingress") == true => TargetMode::Pods,
+    match (NEG.read(&service.object), identity) {
+        _ if asks_for_negs(&service.object) => TargetMode::Pods,
         (None, Some(Identity::Neg { .. })) if !is_live => TargetMode::Pods,
         (None, None) if !is_live => TargetMode::Unknown,
         _ => TargetMode::Nodes,
@@ -289,7 +289,7 @@ fn can_be_judged(backend: &Backend<'_>, target: &Target<'_>, config: &Config) ->
     let is_config_read = match config {
         Config::None => {
             BACKEND_CONFIG.read(&target.service.object).is_some()
-                || backend.frontends().all(|ingress| BACKEND_CONFIG.read(&ingress.object).is_none())
+                || !backend.frontends().any(|it| BACKEND_CONFIG.is_only_on(it, target.store))
         }
         Config::Found(_) => true,
         Config::Missing(_) | Config::Unreadable => false,

@@ -79,25 +79,38 @@ impl<'a> Path<'a> {
         self.node["pathType"].as_str().unwrap_or("ImplementationSpecific")
     }
 
-    pub fn has_refused_wildcard(&self) -> bool {
-        matches!(self.path_type(), "Prefix" | "Exact") && self.text().contains('*')
+    /// Any other type goes into the URL map as it is, which allows `*` only in a last `/*`.
+    pub fn allows_last_wildcard(&self) -> bool {
+        !matches!(self.path_type(), "Prefix" | "Exact")
     }
 
-    /// The prefix that a path with a wildcard was meant to be.
-    pub fn before_wildcard(&self) -> &'a str {
-        let start = self.text().split('*').next().unwrap_or_default();
-        match start.trim_end_matches(['/', '.', '(']) {
-            "" => "/",
-            prefix => prefix,
+    pub fn has_refused_wildcard(&self) -> bool {
+        match self.text().strip_suffix("/*") {
+            Some(stem) if self.allows_last_wildcard() => stem.contains('*'),
+            _ => self.text().contains('*'),
         }
     }
 
+    /// The prefix that a refused path was meant to be, as `/api` for `/api(/|$)(.*)`. There is none
+    /// for `/*.png` or `/a/*/b`, where a prefix would take other backends' requests.
+    pub fn meant_prefix(&self) -> Option<&'a str> {
+        let (start, rest) = self.text().split_once(['*', '('])?;
+        let is_prefix = !start.contains(['[', '\\', '+', '?', '|'])
+            && rest.chars().all(|it| "*.()/|$?".contains(it));
+        let stem = start.trim_end_matches(['/', '.']);
+        (is_prefix && self.has_refused_wildcard()).then_some(if stem.is_empty() {
+            "/"
+        } else {
+            stem
+        })
+    }
+
     fn patterns(&self) -> Vec<String> {
-        let prefix = match (self.path_type(), self.text()) {
-            _ if self.has_refused_wildcard() => self.before_wildcard(),
-            (_, "") => "/",
-            ("Prefix", prefix) => prefix,
-            (_, other) => return vec![other.to_owned()],
+        let prefix = match (self.meant_prefix(), self.path_type(), self.text()) {
+            (Some(prefix), ..) => prefix,
+            (_, _, "") => "/",
+            (_, "Prefix", prefix) => prefix,
+            (_, _, other) => return vec![other.to_owned()],
         };
         match prefix.strip_suffix('/').unwrap_or(prefix) {
             "" => vec!["/*".to_owned()],

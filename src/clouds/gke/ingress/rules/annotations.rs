@@ -4,8 +4,8 @@ use serde_json::{Map, Value as Json};
 
 use crate::clouds::gke::ingress::INFO;
 use crate::clouds::gke::ingress::annotations::{
-    APP_PROTOCOLS, AnnotationFault, BACKEND_CONFIG, FAMILIES, Family, NEG, backend_config_for,
-    field,
+    APP_PROTOCOLS, AnnotationFault, BACKEND_CONFIG, FAMILIES, Family, NEG, asks_for_negs,
+    backend_config_for, field,
 };
 use crate::clouds::gke::ingress::backend::IngressBackend;
 use crate::clouds::gke::ingress::class::Class;
@@ -53,12 +53,16 @@ fn malformed(backend: &IngressBackend<'_>, family: &'static Family) -> Option<Fi
     let target = backend.target();
     let service = &target.service.object;
     let annotation = family.read(service)?;
-    let fault = annotation.entries.err()?;
+    let fault = annotation.entries.clone().err()?;
     let meant = Some(family.meant_by(&annotation.node.text(), &target.port.name))
         .filter(|meant| !meant.is_null());
     let fix = match meant {
         Some(meant) => Fix::saying(format!("Write it as {meant}."))
             .and(backend.edit_annotation(family, Vec::new())),
+        // Removing it could take IAP or a security policy from a port, so there is no edit.
+        None if annotation.names_something() => {
+            Fix::saying(r#"Say which port each BackendConfig is for: {"ports":{"PORT":"NAME"}}."#)
+        }
         None => Fix::saying(
             r#"Remove the annotation, or name a BackendConfig in it: {"default":"NAME"}."#,
         )
@@ -173,7 +177,10 @@ fn entry_meant_for_port(
             || key.eq_ignore_ascii_case(&port.name)
     };
     let unmatched = || entries.iter().filter(|(key, _)| !names_a_port(key));
-    let for_only_port = if target.service.ports.len() == 1 { unmatched().next() } else { None };
+    // Of entries that differ, none is likelier than another.
+    let is_plain = |(_, first): &(_, &Json)| unmatched().all(|(_, value)| value == *first);
+    let for_only_port =
+        if target.service.ports.len() == 1 { unmatched().next().filter(is_plain) } else { None };
     let (key, value) = unmatched().find(|(key, _)| is_for_port(key)).or(for_only_port)?;
     Some((key.clone(), value.as_str().filter(|value| !value.is_empty())?.to_owned()))
 }
@@ -181,7 +188,7 @@ fn entry_meant_for_port(
 fn neg_required(backend: &IngressBackend<'_>, uses: &Backend<'_>) -> Option<Finding> {
     let service = &backend.target().service.object;
     let ingress = &internal_ingress(uses)?.object;
-    if NEG.entries(service).is_some_and(|entries| field(&entries, "ingress") == true) {
+    if asks_for_negs(service) {
         return None;
     }
     let line = NEG.read(service).map_or(0, |annotation| annotation.node.line);

@@ -228,24 +228,27 @@ fn tidied(written: &[Node]) -> Vec<Json> {
 fn misplaced(store: &Store, ingress: &Frontend, family: &'static Family) -> Option<Finding> {
     let object = &ingress.object;
     let annotation = family.read(object)?;
-    let services = ingress
-        .backends
-        .iter()
-        .filter_map(|backend| Some((&backend.service, store.services().get(&backend.service)?)));
-    let lacking: BTreeMap<_, _> =
-        services.filter(|(_, service)| family.read(&service.object).is_none()).collect();
+    // A Service that was not seen may lack it too.
+    let services =
+        ingress.backends.iter().map(|it| (&it.service, store.services().get(&it.service)));
+    let mut lacking: BTreeMap<_, _> = services.collect();
+    lacking.retain(|_, service| service.is_none_or(|it| family.read(&it.object).is_none()));
+    if !family.is_only_on(ingress, store) {
+        lacking.clear();
+    }
 
     let at = ["metadata", "annotations", annotation.key];
     let removal = |advice| Fix::saying(advice).edit(object, Change::remove(&at));
     let fix = match Vec::from_iter(lacking.values())[..] {
         [] => removal("Remove it from the Ingress."),
-        [service] => removal("Move it to the Service.")
+        [Some(service)] => removal("Move it to the Service.")
             .edit(&service.object, Change::set(&at, annotation.node.text())),
         // On a Service that it was not meant for, it could break a check that works.
         _ => Fix::saying("Move it to the Services that it was meant for. Only you know which."),
     };
     // The other two annotations come to light on the Service, if they are missed there.
-    let is_harmless = lacking.is_empty() || family.usual_key != BACKEND_CONFIG.usual_key;
+    let is_harmless =
+        lacking.values().all(Option::is_none) || family.usual_key != BACKEND_CONFIG.usual_key;
     let message = format!(
         "the annotation {} has no effect on {object}. GKE reads it on Services",
         annotation.key

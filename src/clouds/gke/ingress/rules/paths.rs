@@ -23,17 +23,21 @@ pub fn findings(ingress: &Frontend) -> Vec<Finding> {
 }
 
 fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
-    let prefix = path.before_wildcard();
-    let message = format!(
-        "in {ingress}, the path {} has a wildcard, which pathType {} does not allow",
-        path.text(),
-        path.path_type()
-    );
-    invalid(ingress, path.node["path"].line, "wildcard-path", message).stops(&INFO).fix(
-        Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
+    let rule = if path.allows_last_wildcard() {
+        "Google allows only in a last /*".to_owned()
+    } else {
+        format!("pathType {} does not allow", path.path_type())
+    };
+    let message = format!("in {ingress}, the path {} has a wildcard, which {rule}", path.text());
+    let fix = match path.meant_prefix() {
+        Some(prefix) => Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
             .edit(ingress, path.place.change(Change::set(&["path"], prefix)))
             .edit(ingress, path.place.change(Change::set(&["pathType"], "Prefix"))),
-    )
+        None => {
+            Fix::saying("GKE has no patterns. List the prefixes or exact paths that are meant.")
+        }
+    };
+    invalid(ingress, path.node["path"].line, "wildcard-path", message).stops(&INFO).fix(fix)
 }
 
 fn resource(ingress: &Object, resource: &Node) -> Option<Finding> {

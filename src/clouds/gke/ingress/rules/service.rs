@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::annotations::has_neg_mistake;
 use super::create_missing;
-use crate::clouds::gke::ingress::annotations::{NEG, field};
+use crate::clouds::gke::ingress::annotations::{NEG, asks_for_negs};
 use crate::clouds::gke::ingress::backend::{Config, IngressBackend};
 use crate::clouds::gke::ingress::{BACKEND_CONFIG, BACKEND_CONFIGS, INFO};
 use crate::findings::missing_backend_config;
@@ -78,7 +78,7 @@ pub fn node_port_need(
     // A regional Ingress always uses NEGs, but asks a ClusterIP Service for the annotation first.
     let is_sure = match NEG.entries(&service.object) {
         _ if is_withheld && mode == TargetMode::Pods => return None,
-        Some(entries) if field(&entries, "ingress") == true => return None,
+        _ if asks_for_negs(&service.object) => return None,
         Some(_) => true,
         None if mode == TargetMode::Pods && !service.object.is_live() => return None,
         None => mode != TargetMode::Unknown,
