@@ -94,6 +94,8 @@ fn names_of(store: &Store, backend: &Backend<'_>, kind: &str) -> Vec<String> {
         "Pod" => {
             pods.filter(|pod| !pod.is_template()).map(|pod| pod.object.name.name.clone()).collect()
         }
+        // A cluster shows a workload only through its pods, and it mostly shares its Service's name.
+        _ if backend.pods().is_empty() => vec![backend.id.service.name.clone()],
         // Alerts and pages know a workload by its name alone, and print `deploy/NAME` for any kind.
         _ => pods
             .filter(|pod| kind == "Deployment" || pod.owner.kind == kind)

@@ -14,7 +14,7 @@ use crate::clouds;
 use crate::findings::invalid_ingress;
 use crate::k8s::{Name, Object, Store};
 use crate::lb::evidence::Evidence;
-use crate::lb::{Backend, BackendId, Basis, Finding, Fix};
+use crate::lb::{Backend, BackendId, Basis, Finding, Fix, Step};
 use crate::model::check::Origin;
 use crate::model::protocol::Protocol;
 use crate::model::requests::Transcript;
@@ -232,6 +232,11 @@ fn note_what_is_left(report: &mut Report, trial: &Trial, left: Vec<Found>) {
         {
             finding.fix.edits.clear();
             fix.leaves.push((finding.rule.code, finding.at.object));
+            // The fix may already have the command that does the rest.
+            let is_given = |step| matches!(step, &Step::Kubectl { .. }) && fix.steps.contains(step);
+            if finding.fix.steps.iter().any(is_given) {
+                continue;
+            }
             *fix = std::mem::take(fix)
                 .say(format!("No manifest fixes what is left then: {}.", finding.message))
                 .and(finding.fix);

@@ -29,7 +29,11 @@ pub fn ensure_targets(options: &Options, stores: &[&Store], source: &str) -> any
         }
     }
     if let Some(((kind, name), known)) = options.missing_destination(stores) {
-        let hint = name_hint(kind, name, &known);
+        let mut hint = name_hint(kind, name, &known);
+        if !matches!(*kind, HOST | "Service" | "Pod") {
+            hint +=
+                "\nA workload is found by its pods. If it has none, name its Service, as svc/NAME.";
+        }
         bail!("no {kind} named {name} was found behind a load balancer in {source}{hint}{why}");
     }
     Ok(())

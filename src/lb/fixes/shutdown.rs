@@ -68,7 +68,11 @@ impl Facts<'_, '_> {
         let Some((model, draining)) = self.model.zip(rule.draining_seconds) else { return fix };
         let drain = model.set_timeout(TimeoutChange::DrainingSeconds(draining));
         if !pod.is_editable() && !drain.edits.is_empty() {
-            fix = fix.caution(format!("No manifest here adds the delay to {}.", pod.owner));
+            fix = fix.caution(format!(
+                "The delay goes into {} itself, and not into a manifest here. It counts once the \
+                new pods run.",
+                pod.owner
+            ));
         }
         fix.say(format!("Give requests that are under way {draining} s, by connection draining."))
             .and(drain)

@@ -20,7 +20,7 @@ use super::style::{BAD, DOUBTFUL, GOOD};
 use crate::check::{BackendReport, BackendVerdict, Report};
 
 pub use json::LbCheck;
-pub use notes::gap;
+pub use notes::{gap, unasked_pods};
 
 /// A report, with what only its caller knows.
 pub struct View<'a> {

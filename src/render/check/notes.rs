@@ -73,7 +73,7 @@ fn unknown_code(UnknownCode { object, code }: &UnknownCode) -> String {
 }
 
 /// With no fault, the stage that is unknown says this.
-fn unasked_pods(backend: &BackendReport) -> Option<String> {
+pub fn unasked_pods(backend: &BackendReport) -> Option<String> {
     if !backend.has_fault() {
         return None;
     }

@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 
 pub use kubectl::Kubectl;
 
+use super::check::unasked_pods;
 use super::{Block, FixText};
 use crate::check::{BackendReport, Draft, Plan, Report};
 use crate::clouds::CONTROLLERS;
@@ -66,6 +67,7 @@ pub fn manifests(report: &Report, kubectl: &Kubectl) -> Manifests {
     let faults = Vec::from_iter(report.faults());
     let plan = Plan::new(faults.iter().map(|finding| &finding.fix));
     let mut warnings = warnings(&faults, "--print-fix");
+    warnings.extend(report.backends.iter().find_map(unasked_pods));
     warnings.extend(plan.drafts.iter().filter_map(|draft| lost_field(draft, kubectl)));
     warnings.extend(deployer::sentences(&plan));
     if plan.drafts.is_empty() && report.backends.iter().any(has_optional_fix) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::check::{file_with, report, with_fix};
+use crate::support::check::{check, file_with, report, with_fix};
 use crate::support::command::probelens;
 use crate::support::injected::inject;
 use crate::support::setup::{
@@ -167,6 +167,15 @@ fn a_fix_that_is_written_comes_with_its_cautions() {
     let (_file, path) = file_with(alb().add(ON_INGRESS, NGINX_TIMEOUT, "300").text());
     let fixed = probelens(&["check", "-f", &path, "--warn=short-timeout", "--fix"]);
     assert!(unwrapped(&fixed.stderr).contains("a keep-alive of more than 300 s"), "{fixed:?}");
+}
+
+#[test]
+fn a_fix_that_is_partly_a_command_is_not_said_to_leave_its_fault() {
+    let owners = yaml("[{kind: StatefulSet, name: web, controller: true}]");
+    let setup = web().pod("web-0").without("Deployment");
+    let setup = setup.add("Pod.metadata", "ownerReferences", owners);
+    let text = unwrapped(&check(setup.as_in_cluster(), &["--warn=no-drain-delay"]).stdout);
+    assert!(text.contains("patch statefulset web") && !text.contains("what is left"), "{text}");
 }
 
 #[test]

@@ -18,6 +18,14 @@ fn services(manifests: &Setup, target: &str) -> Vec<Value> {
 }
 
 #[test]
+fn a_workload_with_no_pods_is_found_by_its_services_name() {
+    let manifests = web().without("Deployment");
+    assert_eq!(services(&manifests, "deploy/web"), ["shop/web"]);
+    let other = check(&manifests, &["deploy/storefront"]);
+    assert!(other.code == 2 && other.stderr.contains("svc/NAME"), "{}", other.stderr);
+}
+
+#[test]
 fn a_host_or_a_url_picks_the_backends_of_its_rules() {
     let manifests = with_api_at("api.example.com");
     for target in [

@@ -37,6 +37,10 @@ fn without_asking_the_stale_check_still_gets_its_backend_config() {
         assert!(report.contains(lack) && report.contains("requestPath: /ready"), "{report}");
         assert!(!report.contains(VERIFIED), "{report}");
     }
+    let mut command = cluster.command();
+    command.arg("--print-fix").env("KUBECONFIG", cluster.api.limited_kubeconfig());
+    let fix = finish(&mut command, "").stdout;
+    assert!(fix.contains("# Pod web-0 could not be asked, so no fix is verified"), "{fix}");
     assert_eq!(cluster.forwards_to("web"), 0);
 }
 
