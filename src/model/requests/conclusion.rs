@@ -11,7 +11,7 @@ pub enum Conclusion {
     Unknown,
     Passes,
     /// What it holds is empty unless the pod was the one that was searched for a fix.
-    Fails(Failure),
+    Fails(Box<Failure>),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! What every pod is asked: the check, and a user's request. A healthy pod gets only those two.
 
 use super::replay::{Pending, Replay};
-use super::{Answer, Conclusion, Failure, Purpose, Signature, Variation, search};
+use super::{Answer, Conclusion, Purpose, Signature, Variation, search};
 use crate::model::observation::Outcome;
 use crate::model::requests::Request;
 
@@ -28,9 +28,9 @@ pub(super) fn run(replay: &Replay) -> Result<Conclusion, Pending> {
         None => return Ok(Conclusion::Unknown),
         Some(true) => Conclusion::Passes,
         Some(false) if transcript.is_searched => {
-            Conclusion::Fails(search::find_cause(replay, answer)?)
+            Conclusion::Fails(Box::new(search::find_cause(replay, answer)?))
         }
-        Some(false) => Conclusion::Fails(Failure::default()),
+        Some(false) => Conclusion::Fails(Box::default()),
     };
     match &conclusion {
         Conclusion::Fails(failure) if failure.app_fails => return Ok(conclusion),

@@ -71,7 +71,7 @@ fn complete(
 #[track_caller]
 fn failure(plan: RequestPlan, app: impl FnMut(&Request) -> Answer) -> Failure {
     match ask(plan, app).0.conclusion {
-        Conclusion::Fails(failure) => failure,
+        Conclusion::Fails(failure) => *failure,
         other => panic!("{other:?}"),
     }
 }
@@ -107,7 +107,7 @@ fn a_failure_is_believed_only_if_it_comes_twice() {
 
         let failing = ask_replica(plan("/", None), |_| status(first));
         assert_eq!(purposes(&failing), [Purpose::Check, Purpose::Again]);
-        assert_eq!(failing.conclusion, Conclusion::Fails(Failure::default()));
+        assert_eq!(failing.conclusion, Conclusion::Fails(Box::default()));
     }
 }
 

@@ -85,7 +85,8 @@ impl Backend {
         }
         let known = self.pods.drain(..).map(|pod| (pod.latest.pod.name.clone(), pod));
         let mut known: HashMap<_, _> = known.collect();
-        self.pods = Vec::from_iter(planned.into_iter().map(|planned| {
+        // Collecting would keep the allocation of `planned`, which is ten times as large.
+        self.pods.extend(planned.into_iter().map(|planned| {
             let same = known.remove(&planned.pod.name);
             same.filter(|pod| is_same_question(&pod.latest, &planned))
                 .unwrap_or_else(|| Pod { latest: Arc::new(planned), due_at: now })
@@ -229,7 +230,8 @@ impl Pod {
         } else {
             *usual = asked.exchanges.clone();
         }
-        self.latest = Arc::new(asked);
+        // Writing in place leaves no hole in the heap.
+        *Arc::make_mut(&mut self.latest) = asked;
         self.due_at = now + with_jitter(ROUTINE_INTERVAL);
     }
 }

@@ -8,10 +8,17 @@ use crate::lb::Finding;
 use crate::lb::fixes::Fix;
 use crate::yaml::{Change, Node};
 
+/// Showing a fix takes a copy of all the paths. So beyond this many, the first holds every edit.
+const MAX_SEPARATE_EDITS: usize = 16;
+
 pub fn findings(ingress: &Frontend) -> Vec<Finding> {
     let object = &ingress.object;
     let wildcards = paths::all_in(ingress).filter(Path::has_refused_wildcard);
     let mut findings: Vec<_> = wildcards.map(|path| wildcard(object, path)).collect();
+    if findings.len() > MAX_SEPARATE_EDITS {
+        let edits = findings.iter_mut().flat_map(|finding| finding.fix.edits.drain(..)).collect();
+        findings[0].fix.edits = edits;
+    }
 
     let of_paths = paths::all_in(ingress).map(|path| &path.node["backend"]);
     let backends = of_paths.chain([&object.tree["spec"]["defaultBackend"]]);
