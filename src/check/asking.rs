@@ -117,7 +117,9 @@ pub(super) fn pods_of(
         }
         Some((asked, plans.iter().find(|known| ***known == plan)?.clone()))
     });
-    to_ask.collect()
+    let mut to_ask = Vec::from_iter(to_ask);
+    to_ask.shrink_to_fit();
+    to_ask
 }
 
 /// Whether a probe has a header or a query that the load balancer would not send there itself.

@@ -13,10 +13,10 @@ pub trait Key: Ord + Clone {
 /// Where a kind shares a table with others, such as Deployments with Pods.
 pub type NameAndKind = (Name, String);
 
-type Entries<K, T> = BTreeMap<K, Arc<T>>;
+type Entries<K, T> = BTreeMap<Arc<K>, Arc<T>>;
 
 /// A clone shares each namespace with the original until one of them changes it, and even then
-/// shares its objects. So trying a fix on a copy of a large cluster costs little.
+/// shares its keys and objects. So trying a fix on a copy of a large cluster costs little.
 #[derive(Debug)]
 pub struct Table<T, K = Name> {
     /// None of them is empty.
@@ -59,18 +59,20 @@ impl<T, K: Key> Table<T, K> {
 
     /// The entries of one namespace that sort at or after a key.
     pub(super) fn starting_at(&self, key: &K) -> impl Iterator<Item = &T> + use<'_, T, K> {
-        let later = self.namespaces.get(key.namespace()).map(|entries| entries.range(key..));
+        let later =
+            self.namespaces.get(key.namespace()).map(|entries| entries.range::<K, _>(key..));
         later.into_iter().flatten().map(|(_, value)| &**value)
     }
 
     pub(super) fn shared(&self) -> impl Iterator<Item = (&K, &Arc<T>)> {
-        self.namespaces.values().flat_map(|entries| entries.iter())
+        let entries = self.namespaces.values().flat_map(|entries| entries.iter());
+        entries.map(|(key, value)| (&**key, value))
     }
 
     /// Gives the entry that it replaces.
     pub(super) fn insert(&mut self, key: K, value: impl Into<Arc<T>>) -> Option<Arc<T>> {
         let entries = self.namespaces.entry(key.namespace().to_owned()).or_default();
-        Arc::make_mut(entries).insert(key, value.into())
+        Arc::make_mut(entries).insert(Arc::new(key), value.into())
     }
 
     pub(super) fn remove(&mut self, key: &K) -> Option<Arc<T>> {

@@ -12,7 +12,7 @@ mod stages;
 mod table;
 mod timeline;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, PreEscaped, html};
 
 pub use agent::of_agent;
 pub use cluster::of_cluster;
@@ -67,7 +67,16 @@ impl Page {
                         }
                         h1 class=(state.class()) { (headline) }
                         div role="status" { @for gap in &self.gaps { p .gap { (detail::prose(gap)) } } }
-                        (self.body())
+                        @if self.rows.is_empty() {
+                            p .empty { (detail::prose(self.when_empty.explanation)) }
+                        } @else {
+                            (table::filters(&self.rows))
+                            div .table {
+                                (table::head(self.subject, self.columns))
+                                @for row in table::rows(&self.rows) { (row) }
+                                p #no-match .empty data-filtered { "Nothing matches the filter." }
+                            }
+                        }
                         footer .quiet { "Times are in UTC." span .refresh-note { " This page refreshes itself." } }
                     }
                     script nonce=(nonce) { (PreEscaped(include_str!("page.js"))) }
@@ -75,17 +84,6 @@ impl Page {
             }
         };
         page.into_string()
-    }
-
-    fn body(&self) -> Markup {
-        html! {
-            @if self.rows.is_empty() {
-                p .empty { (detail::prose(self.when_empty.explanation)) }
-            } @else {
-                (table::filters(&self.rows))
-                (table::render(self.subject, self.columns, &self.rows))
-            }
-        }
     }
 
     fn headline(&self) -> (RowState, String) {

@@ -94,33 +94,36 @@ pub fn filters(rows: &[TableRow]) -> Markup {
     }
 }
 
-/// `rows` has the worst first.
-pub fn render(subject: &str, columns: [&str; 2], rows: &[TableRow]) -> Markup {
+pub fn head(subject: &str, columns: [&str; 2]) -> Markup {
+    html! {
+        div .head aria-hidden="true" {
+            span { "state" } span { (subject) } @for column in columns { span { (column) } }
+        }
+    }
+}
+
+/// `rows` has the worst first. They come one at a time, since a large cluster's are megabytes that
+/// should not be held twice.
+pub fn rows(rows: &[TableRow]) -> impl Iterator<Item = Markup> {
     // Opening one of several faults would push the others off the screen.
     let faults = rows.iter().filter(|row| row.state <= RowState::AtRisk).count();
     let opens_first = rows.len() == 1 || faults == 1;
-    html! {
-        div .table {
-            div .head aria-hidden="true" {
-                span { "state" } span { (subject) } @for column in columns { span { (column) } }
-            }
-            @for (index, row) in rows.iter().enumerate() {
-                details .(row.state.class()) open[opens_first && index == 0]
-                    data-key=(row.key) data-keywords=(row.keywords.join(" "))
-                {
-                    summary {
-                        (row.state.badge())
-                        span .name {
-                            @if !row.namespace.is_empty() { span .namespace { (row.namespace) "/" } }
-                            (row.name)
-                        }
-                        span .context { (row.context) }
-                        span .cause { (prose(&row.summary)) }
+    rows.iter().enumerate().map(move |(index, row)| {
+        html! {
+            details .(row.state.class()) open[opens_first && index == 0]
+                data-key=(row.key) data-keywords=(row.keywords.join(" "))
+            {
+                summary {
+                    (row.state.badge())
+                    span .name {
+                        @if !row.namespace.is_empty() { span .namespace { (row.namespace) "/" } }
+                        (row.name)
                     }
-                    div .detail { (row.detail) }
+                    span .context { (row.context) }
+                    span .cause { (prose(&row.summary)) }
                 }
+                div .detail { (row.detail) }
             }
-            p #no-match .empty data-filtered { "Nothing matches the filter." }
         }
-    }
+    })
 }
