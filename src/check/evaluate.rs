@@ -13,7 +13,7 @@ use super::{
 };
 use crate::clouds::unmodelled;
 use crate::findings::cause::{Circumstances, causes};
-use crate::k8s::{Event, Frontend, Name, Object, Pod, Refusal, Store, inference_pool};
+use crate::k8s::{Event, Frontend, Name, Object, Owner, Pod, Refusal, Store, inference_pool};
 use crate::lb::{
     Backend, Basis, Controller, Facts, Finding, Modelled, PodEvidence, PodProbe, Prediction,
     RecentFix, Target,
@@ -208,7 +208,7 @@ fn backend_report(
         checked_port: prediction.filter(|it| it.checks_pods).and_then(Prediction::checked_port),
         readiness_probe: prediction.and_then(|prediction| prediction.readiness).map(probe_summary),
         readiness_paths: backend.pods().iter().flat_map(|pod| pod.readiness_paths()).collect(),
-        workloads: backend.pods().iter().map(|pod| pod.owner.clone()).collect(),
+        workloads: backend.pods().iter().map(|pod| Owner::clone(&pod.owner)).collect(),
         endpoints: endpoints().map(|pod| pod.object.name.clone()).collect(),
         pods: facts.pods.iter().map(|pod| pod_report(store, pod)).collect(),
         reported: facts.reported.clone(),
@@ -251,7 +251,7 @@ fn probe_summary(probe: PodProbe<'_>) -> ProbeSummary {
         protocol: probe.http().map(|http| Protocol::over(http.is_tls)),
         path: probe.path(),
         port: probe.port(),
-        owner: probe.pod.owner.clone(),
+        owner: Owner::clone(&probe.pod.owner),
     }
 }
 
@@ -262,7 +262,7 @@ fn pod_report(store: &Store, evidence: &PodEvidence<'_>) -> PodReport {
         zone: evidence.pod.and_then(|pod| store.zone_of(pod)).map(str::to_owned),
         passing: evidence.passes(),
         is_ready: evidence.pod.and_then(Pod::is_ready),
-        workload: evidence.pod.map(|pod| pod.owner.name.clone()),
+        workload: evidence.pod.map(|pod| pod.owner.clone()),
         results: evidence.results.clone(),
     }
 }

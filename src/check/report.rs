@@ -140,9 +140,8 @@ pub struct PodReport {
     /// `None` for a pod that only a log names.
     #[serde(skip)]
     pub is_ready: Option<bool>,
-    /// The name of its workload.
     #[serde(skip)]
-    pub workload: Option<String>,
+    pub workload: Option<Arc<Owner>>,
     #[serde(skip)]
     pub results: Vec<CheckResult>,
 }

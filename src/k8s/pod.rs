@@ -20,8 +20,8 @@ pub struct Pod {
     pub object: Object,
     /// The keys that lead to the template. There are none for a pod.
     pub template_path: &'static [&'static str],
-    pub owner: Owner,
-    /// In a store, replicas share one.
+    /// In a store, replicas share one, as they do their spec.
+    pub owner: Arc<Owner>,
     pub spec: Arc<PodSpec>,
     pub status: PodStatus,
     /// It is a ReplicaSet that a rollout has left behind.
@@ -44,7 +44,7 @@ impl Pod {
         let tree = &object.tree;
         let spec = Arc::new(PodSpec::read(tree.at(template_path))?);
         let status = PodStatus::read(tree);
-        let owner = Owner::of(&object);
+        let owner = Arc::new(Owner::of(&object));
         let has_no_replicas = tree["spec"]["replicas"].as_int() == Some(0);
         let is_old_revision = object.kind == "ReplicaSet" && has_no_replicas;
         // A cluster has many pods, and none can be edited. So only what was read above is kept.

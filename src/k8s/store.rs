@@ -282,6 +282,9 @@ impl Store {
         let others = self.pods_named_after(pod.object.name.sibling(&pod.owner.name));
         if let Some(replica) = others.take(MAX_COMPARED_PODS).find(|other| other.spec == pod.spec) {
             pod.spec = replica.spec.clone();
+            if replica.owner == pod.owner {
+                pod.owner = replica.owner.clone();
+            }
         }
         pod
     }

@@ -72,8 +72,9 @@ fn verdict_labels(backend: &BackendStatus) -> MetricLabels {
 }
 
 fn pod_counts(backend: &BackendStatus, workload: &str) -> [(MetricLabels, f64); 3] {
-    let is_counted =
-        |pod: &&PodReport| pod.is_ready == Some(true) && pod.workload.as_deref() == Some(workload);
+    let is_counted = |pod: &&PodReport| {
+        pod.is_ready == Some(true) && pod.workload.as_ref().is_some_and(|it| it.name == workload)
+    };
     [("passing", Some(true)), ("failing", Some(false)), ("unknown", None)].map(
         |(state, passing)| {
             let pods = backend.pods.iter().filter(is_counted).filter(|pod| pod.passing == passing);
