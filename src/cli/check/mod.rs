@@ -118,7 +118,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
     // What could not be read might have changed the fix.
     if (args.report.diff || args.report.fix) && judged.errors.is_empty() {
-        let files = write::fixed_files(&judged.report, &args.files, args.namespace.as_deref())?;
+        let files = write::fixed_files(&judged.report, &args)?;
         if args.report.diff {
             let diffs = files.iter().map(write::FixedFile::diff);
             output::print(&diffs.collect::<anyhow::Result<String>>()?)?;

@@ -9,6 +9,7 @@ use anyhow::{Context, bail, ensure};
 use similar::TextDiff;
 use tempfile::NamedTempFile;
 
+use super::Args;
 use crate::check::{FileDraft, Report, file_edits};
 use crate::cli::output;
 use crate::k8s::rewrite::{Edits, insert_after, rewrite};
@@ -29,27 +30,26 @@ pub struct FixedFile {
     after: String,
 }
 
-/// What each file becomes. Every fault that stays is named in a warning, with its fix.
-pub fn fixed_files(
-    report: &Report,
-    inputs: &[PathBuf],
-    namespace: Option<&str>,
-) -> anyhow::Result<Vec<FixedFile>> {
-    let overlays = Overlays::around(inputs);
+/// What each file becomes. Every fault that stays is named in a warning.
+pub fn fixed_files(report: &Report, args: &Args) -> anyhow::Result<Vec<FixedFile>> {
+    let overlays = Overlays::around(&args.files);
     let edits = file_edits(report, |file| overlays.obstacle(file));
     for (fault, why) in &edits.left {
-        let fix = fix::text([&fault.fix], &Kubectl { is_for_files: true, ..Kubectl::default() });
-        output::print_warning(&format!(
-            "{} on {} is left as it is: {why}.\n{fix}",
-            fault.rule.code, fault.at.object
-        ));
+        let mut warning =
+            format!("{} on {} is left as it is: {why}.", fault.rule.code, fault.at.object);
+        // After `--fix`, the report gives the fix.
+        if args.report.diff {
+            let kubectl = Kubectl { is_for_files: true, ..Kubectl::default() };
+            warning += &format!("\n{}", fix::text([&fault.fix], &kubectl));
+        }
+        output::print_warning(&warning);
     }
     for warning in fix::warnings(&edits.fixed, "--diff or --fix") {
         output::print_warning(&warning);
     }
 
     let fixed = edits.files.iter().map(|(name, drafts)| {
-        FixedFile::new(name, drafts, namespace)
+        FixedFile::new(name, drafts, args.namespace.as_deref())
             .with_context(|| format!("cannot edit {name}, so no file was changed"))
     });
     fixed.collect()

@@ -34,6 +34,7 @@ fn every_fix_that_is_written_clears_its_findings_and_is_written_once() {
         if first.stderr.contains("is left as it is") {
             assert_eq!(first.code, 1, "{findings}: {first:?}");
             assert!(!text.contains("YOUR-"), "{findings}: {text}");
+            assert!(!first.stderr.contains("YOUR-"), "{findings} is told twice: {first:?}");
             continue;
         }
         assert_ne!(first.code, 1, "{findings}: {first:?}\n{text}");
