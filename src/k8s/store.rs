@@ -81,6 +81,10 @@ impl Store {
         self.frontends.values()
     }
 
+    pub fn frontends_in(&self, namespace: &str) -> impl Iterator<Item = &Frontend> + use<'_> {
+        self.frontends.in_namespace(namespace)
+    }
+
     /// The Ingresses and routes that name a Service, in order of name.
     pub fn frontends_of(&self, service: &Name) -> impl Iterator<Item = &Frontend> + use<'_> {
         let index = self.frontends_by_service.get_or_init(|| Arc::new(by_service(&self.frontends)));

@@ -16,7 +16,7 @@ mod security_groups;
 mod target_group;
 mod version;
 
-pub use alb::{Alb, depends_on_classes, is_in_group, is_its_class};
+pub use alb::{Alb, depends_on_classes, has_group_member, is_its_class};
 pub use binding::{BINDINGS, OwnBinding, live_checks_in, names_no_service};
 pub use cloud_provider::{CLASSIC, PROVIDER_NLB};
 pub use gateway::{ALB_GATEWAY, NLB_GATEWAY, SHARED_SETTINGS};

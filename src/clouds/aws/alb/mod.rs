@@ -169,11 +169,10 @@ impl Controller for Alb {
     }
 }
 
-/// Whether it is an Ingress that may share its ALB with those of other namespaces.
-pub fn is_in_group(store: &Store, object: &Object) -> bool {
-    let has_group =
-        |ingress: Frontend| Member::of(store, &ingress).setting(member::GROUP).is_some();
-    object.kind == "Ingress" && Frontend::read_ingress(object.clone()).is_ok_and(has_group)
+/// Whether one of its Ingresses may share an ALB with those of other namespaces.
+pub fn has_group_member(store: &Store, namespace: &str) -> bool {
+    let has_group = |ingress| Member::of(store, ingress).setting(member::GROUP).is_some();
+    store.frontends_in(namespace).any(has_group)
 }
 
 /// The first mistake of one Ingress that keeps the controller from building its group's model.

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use crate::clients::kubernetes::{ApiError, WatchEvent};
 use crate::clouds::{self, aws};
-use crate::k8s::resource::{EVENTS, GATEWAYS, NAMESPACES, PODS};
+use crate::k8s::resource::{EVENTS, GATEWAYS, INGRESSES, NAMESPACES, PODS, SERVICES};
 use crate::k8s::{Event, LoadError, Name, Object, Refusal, Resource, Store};
 use crate::lb::network::mesh_wide_namespace;
 use crate::sources::node::Namespaces;
@@ -133,7 +133,7 @@ impl ClusterCache {
             && self.watches[index].has_listed
             && !self.changes.has(&name.namespace)
             && is_spare_or_absent(&self.store, &name);
-        let is_in_group = matches!(&object, Some(Ok(it)) if aws::is_in_group(&self.store, it));
+        let bore_on_group = self.bears_on_group(index, &name.namespace);
         let added = object.map(|object| self.add(index, object?));
         if !matches!(added, Some(Ok(()))) {
             self.store.remove(resource, &name);
@@ -142,12 +142,24 @@ impl ClusterCache {
             self.changes.mark(&name.name);
         } else if may_wait && is_spare_or_absent(&self.store, &name) {
             self.changes.defer(&name.namespace);
-        } else if is_in_group || bears_on_all(resource, &name.namespace) {
+        } else if bore_on_group
+            || self.bears_on_group(index, &name.namespace)
+            || bears_on_all(resource, &name.namespace)
+        {
             self.changes.mark_all();
         } else {
             self.changes.mark(&name.namespace);
         }
         self.note_readability(index, name, added.and_then(Result::err));
+    }
+
+    /// A mistake in one member's Ingress or Service stops the ALB of a whole group. The first list
+    /// needs no look, since its end marks every namespace.
+    fn bears_on_group(&self, index: usize, namespace: &str) -> bool {
+        let watch = &self.watches[index];
+        watch.has_listed
+            && [&INGRESSES, &SERVICES].contains(&watch.resource())
+            && aws::has_group_member(&self.store, namespace)
     }
 
     fn note_readability(&mut self, index: usize, name: Name, error: Option<LoadError>) {

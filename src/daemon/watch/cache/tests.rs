@@ -1,10 +1,10 @@
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::clients::kubernetes::WatchScope;
-use crate::k8s::resource::{INGRESSES, SERVICES, TCP_ROUTES};
+use crate::k8s::resource::TCP_ROUTES;
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -115,19 +115,54 @@ fn a_change_marks_only_its_own_namespace() {
 
 #[test]
 fn what_bears_on_other_namespaces_marks_them_too() {
-    let marks_another = |resource: &'static Resource, annotations| {
-        let feeds = [WatchScope::new(resource, None).into()];
-        let mut cache = ClusterCache::new(&feeds, Namespaces::default());
-        let metadata = json!({"namespace": "edge", "name": "web", "annotations": annotations});
-        let object = Object::from_api(resource, json!({"metadata": metadata}));
-        cache.apply(0, WatchEvent::Applied(Name::new("edge", "web"), object));
-        cache.changes.take(&cache.store, ["shop".to_owned()].iter()).contains("shop")
-    };
     for resource in aws::SHARED_SETTINGS.into_iter().chain([&TCP_ROUTES]) {
-        assert!(marks_another(resource, json!({})), "{}", resource.kind);
+        let mut cache = listed(&[resource]);
+        assert!(marks_another(&mut cache, 0, Some(json!({}))), "{}", resource.kind);
     }
-    assert!(marks_another(&INGRESSES, json!({"alb.ingress.kubernetes.io/group.name": "public"})));
-    assert!(!marks_another(&INGRESSES, json!({})));
+}
+
+#[test]
+fn a_group_is_judged_again_when_a_member_joins_or_leaves_or_its_service_changes() {
+    let (ingress, service) = (0, 1);
+    let plain = || Some(json!({}));
+    let grouped = || Some(json!({"alb.ingress.kubernetes.io/group.name": "public"}));
+    let steps = [
+        (ingress, plain(), false),
+        (service, plain(), false),
+        (ingress, grouped(), true),
+        (service, None, true),
+        (ingress, plain(), true),
+        (ingress, grouped(), true),
+        (ingress, None, true),
+        (service, plain(), false),
+    ];
+    let mut cache = listed(&[&INGRESSES, &SERVICES]);
+    for (step, (index, annotations, marks)) in steps.into_iter().enumerate() {
+        assert_eq!(marks_another(&mut cache, index, annotations), marks, "step {step}");
+    }
+}
+
+fn listed(resources: &[&'static Resource]) -> ClusterCache {
+    let feeds = Vec::from_iter(resources.iter().map(|one| WatchScope::new(one, None).into()));
+    let mut cache = ClusterCache::new(&feeds, Namespaces::default());
+    (0..feeds.len()).for_each(|index| list(&mut cache, index, &[]));
+    cache.changes.take(&cache.store, [].iter());
+    cache
+}
+
+/// Applies `edge/web` with these annotations, or deletes it, and says whether `shop` is marked.
+fn marks_another(cache: &mut ClusterCache, index: usize, annotations: Option<Value>) -> bool {
+    let name = Name::new("edge", "web");
+    let event = match annotations {
+        Some(annotations) => {
+            let metadata = json!({"namespace": "edge", "name": "web", "annotations": annotations});
+            let resource = cache.watches[index].resource();
+            WatchEvent::Applied(name, Object::from_api(resource, json!({"metadata": metadata})))
+        }
+        None => WatchEvent::Deleted(name),
+    };
+    cache.apply(index, event);
+    cache.changes.take(&cache.store, ["shop".to_owned()].iter()).contains("shop")
 }
 
 #[test]
