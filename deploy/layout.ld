@@ -32,6 +32,8 @@ SECTIONS {
     *(.text.*6render8requests* .text.*render..requests* .text.*survey* .text.*8pod_logs* .text.*manifests*)
     *(.text.*inject* .text.*3cli5check* .text.*3cli5probe* .text.*4demo* .text.*4page* .text.*maud*)
     *(.text.*5saved* .text.*..saved..* .text.*indicatif* .text.*miniz* .text.*clap_complete*)
+    *(.text.*6render3fix* .text.*render..fix* .text.*supplied* .text.*lb_log* .text.*similar*)
+    *(.text.*sha2* .text.*flate2* .text.*tempfile*)
     *(.text.*slice4sort* .text.*gimli* .text.*addr2line* .text.*rustc_demangle* .text.*core..fmt..Debug*)
   }
 } INSERT AFTER .text;
