@@ -1,5 +1,9 @@
 //! Each kind of sidecar under a kubelet, from its start to its end.
 
+use std::io::ErrorKind;
+use std::net::TcpStream;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::rig::api::members;
@@ -103,6 +107,29 @@ fn a_sidecar_relays_the_traffic() {
     sees_the_outage_and_ends_cleanly(&restricted("proxy"), "", &["--mode=proxy"]);
 }
 
+fn proxy_port(pod: &Pod) -> u64 {
+    let object = pod.object();
+    let containers = members(&object["spec"]["containers"]).iter();
+    let mut ports = containers.flat_map(|container| members(&container["ports"]));
+    ports.find(|port| port["name"] == "http").unwrap()["containerPort"].as_u64().unwrap()
+}
+
+/// The load balancer keeps its connections, so only a new one shows a proxy that stops too soon.
+#[track_caller]
+fn assert_accepts_until_the_app_stops(pod: &Pod, proxy_port: u64) {
+    let connect = |port| {
+        let address = format!("{}:{port}", pod.address).parse().unwrap();
+        let connected = TcpStream::connect_timeout(&address, Duration::from_secs(10));
+        connected.map(drop).map_err(|error| error.kind())
+    };
+    // The app is asked last, so if it accepts it was also up when the proxy was asked.
+    let look = || (connect(proxy_port), connect(8080));
+    let (proxy, app) = wait::until("the proxy or the app to stop", look, |(proxy, app)| {
+        *proxy == Err(ErrorKind::ConnectionRefused) || app.is_err()
+    });
+    assert!(app.is_err(), "the app is up, and its proxy gives {proxy:?}");
+}
+
 #[test]
 fn users_lose_no_request_as_the_proxy_comes_and_goes() {
     let scene = restricted("proxy-rollout");
@@ -115,10 +142,13 @@ fn users_lose_no_request_as_the_proxy_comes_and_goes() {
     let failures = users.failures_during(|| {
         scene.apply(&injected(&app, &["--mode=proxy"]));
         scene.wait_for_rollout();
-        scene.ready_pod(WEB).wait_for_metrics("checks to pass through the proxy", |metrics| {
+        let pod = scene.ready_pod(WEB);
+        pod.wait_for_metrics("checks to pass through the proxy", |metrics| {
             metrics.sum(REQUESTS, &[GOOGLE, ("path", "/ready"), ("code", "200")]) > 0.0
         });
+        let port = proxy_port(&pod);
         scene.apply(&app.manifests());
+        assert_accepts_until_the_app_stops(&pod, port);
         scene.wait_for_rollout();
     });
     assert_eq!(failures, []);
