@@ -55,6 +55,13 @@ fn a_config_of_a_service_whose_ingress_is_elsewhere_is_copied() {
 }
 
 #[test]
+fn a_config_of_a_port_whose_ingress_may_be_elsewhere_is_copied() {
+    let setup = web().health_port().backend_config("{timeoutSec: 40}");
+    let fix = printed_fix(setup.push("Service.spec", "ports", yaml("{name: admin, port: 81}")));
+    assert!(fix.contains("name: web-health-check") && !fix.contains("name: own"), "{fix}");
+}
+
+#[test]
 fn a_misplaced_config_is_not_spread_over_every_service() {
     let setup = web()
         .add(ON_INGRESS, BACKEND_CONFIG, r#"{"default":"own"}"#)
@@ -92,7 +99,12 @@ fn a_malformed_annotation_keeps_each_ports_config() {
     let fix = |value| printed_fix(web().annotate("backend-config", value));
     let misspelt = fix(r#"{"port":{"http":"public","admin":"iap"}}"#);
     assert!(misspelt.contains(r#"{"ports":{"http":"public","admin":"iap"}}"#), "{misspelt}");
+    for of_one_port in [r#"{"port":{"web":"iap"}}"#, r#"{"web":"iap"}"#] {
+        assert!(fix(of_one_port).contains(r#"{"ports":{"web":"iap"}}"#), "{of_one_port}");
+    }
+    assert!(fix(r#"{"default":{"name":"iap"}}"#).contains(r#"{"default":"iap"}"#));
     assert_eq!(fix(r#"["public","iap"]"#), "");
+    assert_eq!(fix(r#"{"ports":[{"80":"iap"}]}"#), "");
 }
 
 #[test]
@@ -105,10 +117,18 @@ fn a_pattern_becomes_a_prefix_only_if_it_takes_no_other_requests() {
     for path in ["/api*", "/api/(.*)", "/api(/|$)(.*)"] {
         assert!(printed_fix(with_path(path)).contains("path: /api\n"), "{path}");
     }
-    for path in ["/*.png", "/a/*/b", "/v[0-9]/.*"] {
+    for path in ["/*.png", "/*.*", "/a/*/b", "/a/*/*", "/v[0-9]/.*"] {
         let setup = with_path(path);
         assert_eq!((check(&setup, &[]).code, printed_fix(setup)), (1, String::new()), "{path}");
     }
+    let contested = and_path(with_path("/api*"), "/api", "api");
+    assert_eq!((check(&contested, &[]).code, printed_fix(contested)), (1, String::new()));
+}
+
+fn and_path(setup: Setup, path: &str, service: &str) -> Setup {
+    let backend = json!({"service": {"name": service, "port": {"number": 80}}});
+    let entry = json!({"path": path, "pathType": "Prefix", "backend": backend});
+    setup.push("Ingress.spec.rules.0.http", "paths", entry)
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::k8s::{Frontend, Object, ServicePort, Store};
+use crate::k8s::{Frontend, Object, Service, ServicePort, Store};
+use crate::lb::Target;
 use crate::model::protocol::Protocol;
 use crate::yaml::{Node, parse_value};
 
@@ -19,9 +20,8 @@ pub struct Family {
     pub usual_key: &'static str,
     /// What is wrong with well-formed JSON, if anything.
     fault: fn(&Entries) -> Option<AnnotationFault>,
-    /// The nearest valid value to what was written, which may be no mapping at all, for the port of
-    /// this name.
-    repair: fn(Json, &str) -> Json,
+    /// The nearest valid value to what was written, which may be no mapping at all.
+    repair: fn(Json, &Target<'_>) -> Json,
 }
 
 pub static BACKEND_CONFIG: Family = Family {
@@ -37,18 +37,7 @@ pub static BACKEND_CONFIG: Family = Family {
             && names.is_none_or(|names| names.is_empty());
         (!is_typed || is_empty).then_some(AnnotationFault::NamesNoConfig)
     },
-    repair: |written, _| match &written {
-        Json::Object(entries) if (BACKEND_CONFIG.fault)(entries).is_none() => written,
-        Json::Object(entries) if entries.len() > 1 && entries.values().all(Json::is_string) => {
-            json!({"ports": entries})
-        }
-        _ => match Vec::from_iter(strings(&written))[..] {
-            [] => Json::Null,
-            [name] => json!({"default": name}),
-            // One of several must not become every port's default.
-            _ => mapping_of_names(&written).map_or(Json::Null, |ports| json!({"ports": ports})),
-        },
-    },
+    repair: |written, target| repair_configs(written, target.service),
 };
 
 pub static APP_PROTOCOLS: Family = Family {
@@ -61,7 +50,7 @@ pub static APP_PROTOCOLS: Family = Family {
         let bad = entries.values().find(|value| !is_valid(value))?;
         Some(AnnotationFault::UnknownProtocol(bad.clone()))
     },
-    repair: |written, port_name| {
+    repair: |written, target| {
         let meant = |value: &Json| match value.as_str().and_then(Protocol::meant_by) {
             Some(Protocol::Grpc) => Protocol::Http2,
             meant => meant.filter(|meant| meant.has_paths()).unwrap_or(Protocol::Http),
@@ -70,7 +59,7 @@ pub static APP_PROTOCOLS: Family = Family {
             Json::Object(entries) => {
                 entries.iter().map(|(name, value)| (name, meant(value).name())).collect()
             }
-            other => json!({port_name: meant(other).name()}),
+            other => json!({&target.port.name: meant(other).name()}),
         }
     },
 };
@@ -175,13 +164,13 @@ impl Family {
     }
 
     /// What the author of `text` most likely meant. Null if that cannot be told.
-    pub fn meant_by(&self, text: &str, port_name: &str) -> Json {
+    pub fn meant_by(&self, text: &str, target: &Target<'_>) -> Json {
         if let Ok(entries) = serde_json::from_str(text)
             && (self.fault)(&entries).is_none()
         {
             return entries.into();
         }
-        (self.repair)(read_leniently(text), port_name)
+        (self.repair)(read_leniently(text), target)
     }
 }
 
@@ -236,10 +225,49 @@ fn strings(json: &Json) -> BTreeSet<&str> {
     }
 }
 
-/// The names by port, where they are all that is written under a misspelt `ports`.
-fn mapping_of_names(written: &Json) -> Option<&Entries> {
-    let [only] = Vec::from_iter(written.as_object()?.values())[..] else { return None };
-    only.as_object().filter(|names| names.values().all(Json::is_string))
+/// A config that may be meant for one port must not become the default of all, since it can hold
+/// IAP or a security policy.
+fn repair_configs(written: Json, service: &Service) -> Json {
+    let names = Vec::from_iter(strings(&written));
+    let names_a_port = has_port_as_key(&written, service);
+    if let Some(entries) = written.as_object() {
+        if (BACKEND_CONFIG.fault)(entries).is_none() {
+            return written;
+        }
+        if entries.values().all(Json::is_string) && (entries.len() > 1 || names_a_port) {
+            return json!({"ports": entries});
+        }
+        if let Some(ports) = under_misspelt_ports(entries)
+            && !names.is_empty()
+        {
+            return json!({"ports": ports});
+        }
+    }
+    match names[..] {
+        [name] if !names_a_port => json!({"default": name}),
+        _ => Json::Null,
+    }
+}
+
+fn has_port_as_key(json: &Json, service: &Service) -> bool {
+    let is_port = |key: &str| {
+        service.ports.iter().any(|port| port.name == key || port.number.to_string() == key)
+    };
+    match json {
+        Json::Object(entries) => {
+            entries.iter().any(|(key, value)| is_port(key) || has_port_as_key(value, service))
+        }
+        Json::Array(items) => items.iter().any(|item| has_port_as_key(item, service)),
+        _ => false,
+    }
+}
+
+/// The names by port, where they are all that is written.
+fn under_misspelt_ports(entries: &Entries) -> Option<&Entries> {
+    let [(key, value)] = Vec::from_iter(entries)[..] else { return None };
+    let names = value.as_object()?;
+    let is_by_port = !key.eq_ignore_ascii_case("default") && names.values().all(Json::is_string);
+    is_by_port.then_some(names)
 }
 
 pub fn asks_for_negs(service: &Object) -> bool {

@@ -36,7 +36,7 @@ impl IngressBackend<'_> {
             (Config::Found(name), Some(shared)) if self.shares_config && !suits_all => {
                 let copy = self.new_config(shared.object.tree["spec"].to_json());
                 Fix::saying(format!(
-                    "Other backends use the BackendConfig {}, so this one gets a copy of it.",
+                    "Other ports use the BackendConfig {}, so this one gets a copy of it.",
                     name.name
                 ))
                 .create_copy(&copy, &name.name)
@@ -130,7 +130,7 @@ impl IngressBackend<'_> {
 
         let mut fix = Fix::default();
         if let Some(broken) = annotation.filter(|annotation| annotation.entries.is_err()) {
-            let meant = family.meant_by(&broken.node.text(), &target.port.name);
+            let meant = family.meant_by(&broken.node.text(), target);
             let repair = Change::Replace {
                 at: at.clone(),
                 old: broken.node.clone(),

@@ -92,10 +92,12 @@ impl<'a> Path<'a> {
     }
 
     /// The prefix that a refused path was meant to be, as `/api` for `/api(/|$)(.*)`. There is none
-    /// for `/*.png` or `/a/*/b`, where a prefix would take other backends' requests.
+    /// for `/*.*` or `/a/*/b`, where a prefix would take other backends' requests.
     pub fn meant_prefix(&self) -> Option<&'a str> {
         let (start, rest) = self.text().split_once(['*', '('])?;
-        let is_prefix = !start.contains(['[', '\\', '+', '?', '|'])
+        let (_, after_wildcard) = self.text().split_once('*')?;
+        let is_prefix = after_wildcard.chars().all(|it| "*)?$".contains(it))
+            && !start.contains(['[', '\\', '+', '?', '|'])
             && rest.chars().all(|it| "*.()/|$?".contains(it));
         let stem = start.trim_end_matches(['/', '.']);
         (is_prefix && self.has_refused_wildcard()).then_some(if stem.is_empty() {

@@ -14,6 +14,8 @@ pub struct Sharing<'a> {
     users: HashMap<Name, HashSet<&'a Name>>,
     /// The ports of each Service that are backends.
     ports: HashMap<&'a Name, Vec<&'a ServicePort>>,
+    /// Files may lack the Ingress of a Service's other port.
+    has_every_ingress: bool,
     /// By namespace, the BackendConfigs that no Service names.
     unused: HashMap<&'a str, Vec<&'a Object>>,
     /// The Services that a Gateway's HealthCheckPolicy is for.
@@ -41,7 +43,13 @@ impl<'a> Sharing<'a> {
                 unused.entry(config.name.namespace.as_str()).or_default().push(config);
             }
         }
-        Self { users, ports, unused, policy_targets: gateway::policy_targets(store) }
+        Self {
+            users,
+            ports,
+            has_every_ingress: store.is_from_cluster,
+            unused,
+            policy_targets: gateway::policy_targets(store),
+        }
     }
 
     /// Whether another port of the Service is a backend too.
@@ -51,9 +59,13 @@ impl<'a> Sharing<'a> {
 
     /// Whether a change to the BackendConfig would change another check than that of one port.
     pub fn is_shared(&self, service: &Service, config: &Name) -> bool {
-        let ports = self.ports.get(&service.object.name).into_iter().flatten().copied();
-        let uses_by_service =
-            config_names(service, ports).iter().filter(|&one| one == config).count();
+        let configs = if self.has_every_ingress {
+            let backends = self.ports.get(&service.object.name).into_iter().flatten();
+            config_names(service, backends.copied())
+        } else {
+            config_names(service, service.ports.iter())
+        };
+        let uses_by_service = configs.iter().filter(|&one| one == config).count();
         uses_by_service > 1 || self.users.get(config).is_some_and(|services| services.len() > 1)
     }
 

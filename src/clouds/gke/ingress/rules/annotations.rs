@@ -54,8 +54,8 @@ fn malformed(backend: &IngressBackend<'_>, family: &'static Family) -> Option<Fi
     let service = &target.service.object;
     let annotation = family.read(service)?;
     let fault = annotation.entries.clone().err()?;
-    let meant = Some(family.meant_by(&annotation.node.text(), &target.port.name))
-        .filter(|meant| !meant.is_null());
+    let meant =
+        Some(family.meant_by(&annotation.node.text(), target)).filter(|meant| !meant.is_null());
     let fix = match meant {
         Some(meant) => Fix::saying(format!("Write it as {meant}."))
             .and(backend.edit_annotation(family, Vec::new())),

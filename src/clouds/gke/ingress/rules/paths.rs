@@ -1,5 +1,7 @@
 //! Paths of an Ingress that GKE refuses, or never routes to.
 
+use foldhash::HashSet;
+
 use super::invalid;
 use crate::clouds::gke::ingress::INFO;
 use crate::clouds::gke::ingress::paths::{self, Path, Shadowed};
@@ -13,23 +15,39 @@ const MAX_SEPARATE_EDITS: usize = 16;
 
 pub fn findings(ingress: &Frontend) -> Vec<Finding> {
     let object = &ingress.object;
+    let mut shadowed = paths::shadowed(ingress);
+    shadowed.retain(|one| one.path.node["backend"].to_json() != one.by.node["backend"].to_json());
+    let contested: HashSet<_> =
+        shadowed.iter().flat_map(|one| [one.path.place, one.by.place]).collect();
+
     let wildcards = paths::all_in(ingress).filter(Path::has_refused_wildcard);
-    let mut findings: Vec<_> = wildcards.map(|path| wildcard(object, path)).collect();
-    if findings.len() > MAX_SEPARATE_EDITS {
-        let edits = findings.iter_mut().flat_map(|finding| finding.fix.edits.drain(..)).collect();
-        findings[0].fix.edits = edits;
-    }
+    let mut findings: Vec<_> =
+        wildcards.map(|path| wildcard(object, path, contested.contains(&path.place))).collect();
+    join_many_edits(&mut findings);
 
     let of_paths = paths::all_in(ingress).map(|path| &path.node["backend"]);
     let backends = of_paths.chain([&object.tree["spec"]["defaultBackend"]]);
     findings.extend(backends.filter_map(|backend| resource(object, &backend["resource"])));
 
-    let shadowed = paths::shadowed(ingress).into_iter().rev();
-    findings.extend(shadowed.filter_map(|shadowed| duplicate(object, &shadowed)));
+    findings.extend(shadowed.iter().rev().map(|shadowed| duplicate(object, shadowed)));
     findings
 }
 
-fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
+fn join_many_edits(findings: &mut [Finding]) {
+    let fixes = findings.iter_mut().map(|finding| &mut finding.fix);
+    let mut fixes = Vec::from_iter(fixes.filter(|fix| !fix.edits.is_empty()));
+    if fixes.len() > MAX_SEPARATE_EDITS
+        && let [first, others @ ..] = &mut fixes[..]
+    {
+        for other in others {
+            first.edits.append(&mut other.edits);
+            other.is_covered_by_others = true;
+        }
+    }
+}
+
+/// As a prefix, a path that `is_contested` would match the same as one of another backend.
+fn wildcard(ingress: &Object, path: Path<'_>, is_contested: bool) -> Finding {
     let rule = if path.allows_last_wildcard() {
         "Google allows only in a last /*".to_owned()
     } else {
@@ -37,12 +55,12 @@ fn wildcard(ingress: &Object, path: Path<'_>) -> Finding {
     };
     let message = format!("in {ingress}, the path {} has a wildcard, which {rule}", path.text());
     let fix = match path.meant_prefix() {
-        Some(prefix) => Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
-            .edit(ingress, path.place.change(Change::set(&["path"], prefix)))
-            .edit(ingress, path.place.change(Change::set(&["pathType"], "Prefix"))),
-        None => {
-            Fix::saying("GKE has no patterns. List the prefixes or exact paths that are meant.")
+        Some(prefix) if !is_contested => {
+            Fix::saying(format!("Write it as {prefix}, with pathType Prefix."))
+                .edit(ingress, path.place.change(Change::set(&["path"], prefix)))
+                .edit(ingress, path.place.change(Change::set(&["pathType"], "Prefix")))
         }
+        _ => Fix::saying("GKE has no patterns. List the prefixes or exact paths that are meant."),
     };
     invalid(ingress, path.node["path"].line, "wildcard-path", message).stops(&INFO).fix(fix)
 }
@@ -60,10 +78,7 @@ fn resource(ingress: &Object, resource: &Node) -> Option<Finding> {
 }
 
 /// Which of two backends is wanted cannot be told, so there is no edit.
-fn duplicate(ingress: &Object, Shadowed { path, by }: &Shadowed<'_>) -> Option<Finding> {
-    if path.node["backend"].to_json() == by.node["backend"].to_json() {
-        return None;
-    }
+fn duplicate(ingress: &Object, Shadowed { path, by }: &Shadowed<'_>) -> Finding {
     let shown =
         |path: &Path<'_>| if path.text().is_empty() { "/*" } else { path.text() }.to_owned();
     let message = format!(
@@ -76,5 +91,5 @@ fn duplicate(ingress: &Object, Shadowed { path, by }: &Shadowed<'_>) -> Option<F
         "Give each backend a path of its own, or remove one. Only you know which is \
             meant.",
     );
-    Some(invalid(ingress, path.node.line, "duplicate-path", message).fix(fix))
+    invalid(ingress, path.node.line, "duplicate-path", message).fix(fix)
 }
