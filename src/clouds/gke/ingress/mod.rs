@@ -26,7 +26,6 @@ use crate::model::probers::Provider;
 use crate::model::requests::Abilities;
 use backend::IngressBackend;
 use class::Class;
-use names::ReportedBackends;
 use paths::Routing;
 use sharing::Sharing;
 
@@ -164,7 +163,7 @@ impl Controller for Ingress {
 
     fn frontend_status(&self, store: &Store, ingress: &Frontend) -> FrontendStatus {
         FrontendStatus {
-            entries: status::decode(store, ingress, &ReportedBackends::of(&ingress.object)),
+            entries: status::decode(store, ingress),
             gets_default_backend: !ingress.has_default_backend(),
         }
     }

@@ -31,7 +31,8 @@ pub fn worst_entry<'s>(
     entries.min_by_key(|entry| std::cmp::Reverse(entry.health))
 }
 
-pub fn decode(store: &Store, ingress: &Frontend, statuses: &ReportedBackends) -> Vec<StatusEntry> {
+pub fn decode(store: &Store, ingress: &Frontend) -> Vec<StatusEntry> {
+    let statuses = ReportedBackends::of(&ingress.object);
     let identify = |service: &Name, port: &Port| {
         let found = store.services().get(service).and_then(|service| service.first_port(port));
         let number = match (found, port) {

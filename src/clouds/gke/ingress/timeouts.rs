@@ -1,6 +1,5 @@
 //! The timeouts and the request log that a BackendConfig sets.
 
-use super::BACKEND_CONFIGS;
 use super::backend::{Config, IngressBackend};
 use crate::clouds::gke::timeouts;
 use crate::lb::{Fix, Reported, RequestLog, TargetMode, TimeoutChange, Timeouts};
@@ -46,8 +45,7 @@ impl IngressBackend<'_> {
     }
 
     fn config_spec(&self) -> Node {
-        let Config::Found(name) = &self.config else { return Node::default() };
-        let config = self.target().store.object(&BACKEND_CONFIGS, name);
-        config.map(|config| config.tree["spec"].clone()).unwrap_or_default()
+        let settings = self.prediction.settings.as_ref();
+        settings.map(|settings| settings.object.tree["spec"].clone()).unwrap_or_default()
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::{create_missing, invalid};
 use crate::clouds::gke::ingress::annotations::{BACKEND_CONFIG, FAMILIES, Family};
 use crate::clouds::gke::ingress::class::Class;
-use crate::clouds::gke::ingress::names::{BACKENDS_ANNOTATION, ReportedBackends};
+use crate::clouds::gke::ingress::names::BACKENDS_ANNOTATION;
 use crate::clouds::gke::ingress::{FRONTEND_CONFIG_ANNOTATION, FRONTEND_CONFIGS, status};
 use crate::clouds::gke::scope_flag;
 use crate::findings::shared::references::{Misnamed, unseen};
@@ -118,7 +118,7 @@ fn unused_frontend_config_like<'a>(store: &'a Store, missing: &Name) -> Option<&
 /// A failing backend is never passed over because its name fits no Service.
 fn unmatched_failures(store: &Store, ingress: &Frontend) -> Vec<Finding> {
     let object = &ingress.object;
-    let entries = status::decode(store, ingress, &ReportedBackends::of(object)).into_iter();
+    let entries = status::decode(store, ingress).into_iter();
     let failing =
         entries.filter(|entry| entry.health == Health::Unhealthy && entry.backend.is_none());
     let is_regional = Class::of(ingress).is_some_and(Class::is_regional);
