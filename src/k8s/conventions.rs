@@ -1,4 +1,4 @@
-//! The names and habits of Kubernetes by which `check`, `inject` and `run` must read a pod alike.
+//! The names and habits of Kubernetes by which `check`, `inject` and `run` must read objects alike.
 
 /// The container's name in the chart and in `inject`. Its log names checkers, so it is never read.
 pub const OWN_CONTAINER: &str = "probelens";
@@ -35,4 +35,13 @@ pub fn log_folder(name: &str) -> Option<[&str; 3]> {
 /// Which run of its container the kubelet's log file is of, rotated or not.
 pub fn run_of_log(file: &str) -> Option<u32> {
     file.split_once(".log")?.0.parse().ok()
+}
+
+/// Controllers are written in Go, which takes these spellings in an annotation.
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
 }

@@ -8,9 +8,10 @@ use super::security_groups::{GROUPS, MANAGES_RULES, OwnGroups};
 use super::target_group::{self, TargetGroup, USE_IP_TARGETS};
 use super::{alb, ports};
 use crate::clouds::common::{
-    AnnotatedCheck, Annotations, Constraint, Form, parse_boolean, parse_list, parse_pairs,
+    AnnotatedCheck, Annotations, Constraint, Form, parse_list, parse_pairs,
 };
 use crate::findings::wrong_service_type;
+use crate::k8s::conventions::parse_boolean;
 use crate::k8s::{Frontend, Resource, Service, ServicePort, Store};
 use crate::lb::fixes::{Fix, Placeholders};
 use crate::lb::{

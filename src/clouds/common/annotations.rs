@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Constraint, Form, parse_boolean, parse_statuses};
+use super::{Constraint, Form, parse_statuses};
 use crate::findings::invalid_annotation;
 use crate::k8s::Object;
+use crate::k8s::conventions::parse_boolean;
 use crate::lb::fixes::Fix;
 use crate::lb::{Finding, Spot};
 use crate::model::check::{PATH_PLACEHOLDER, Statuses};

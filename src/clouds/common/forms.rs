@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 
+use crate::k8s::conventions::parse_boolean;
 use crate::model::check::Statuses;
 use crate::model::phrases::{one_of, whole_number};
 
@@ -79,15 +80,6 @@ impl Form {
             Self::Name => Some(text.to_lowercase().replace('_', "-")).filter(|it| self.admits(it)),
             Self::Pairs | Self::Ranges | Self::Numbers | Self::Short(_) | Self::Json => None,
         }
-    }
-}
-
-/// The spellings that Go accepts.
-pub fn parse_boolean(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
     }
 }
 

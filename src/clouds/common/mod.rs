@@ -17,7 +17,7 @@ use crate::yaml::Change;
 
 pub use annotations::{Annotation, Annotations};
 pub use check::{AnnotatedCheck, CheckedPort, KUBE_PROXY_PORT, probed_protocol};
-pub use forms::{Constraint, Form, parse_boolean, parse_list, parse_pairs, parse_statuses};
+pub use forms::{Constraint, Form, parse_list, parse_pairs, parse_statuses};
 pub use keys::{foreign_key, key_findings, path_with_tcp};
 
 /// `ControllerInfo::settings_kind` and `settings_origin` of a controller that reads annotations.

@@ -5,6 +5,7 @@
 use serde_json::json;
 
 use super::{Admission, Flow, Match, MeshBlock, lists_port, unreadable};
+use crate::k8s::conventions::parse_boolean;
 use crate::k8s::pod_spec::labels_of;
 use crate::k8s::{Labels, Object, Pod, Resource, Store};
 use crate::lb::fixes::new_object;
@@ -200,7 +201,7 @@ fn authorization(target: &Target<'_>, pod: &Pod, flow: &Flow) -> Admission {
         // A policy for a gateway or a waypoint does not see what goes straight to the pod.
         spec["targetRef"].is_null()
             && spec["targetRefs"].is_null()
-            && policy.annotations()["istio.io/dry-run"].text() != "true"
+            && parse_boolean(&policy.annotations()["istio.io/dry-run"].text()) != Some(true)
             && pod.has_labels(&selector_of(policy))
     };
     let in_namespace = |namespace| target.store.objects_in(&AUTHORIZATION_POLICIES, namespace);

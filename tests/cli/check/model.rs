@@ -42,7 +42,7 @@ fn a_wrong_protocol_is_placed_where_it_was_set() {
 fn correct_set_ups_have_no_findings() {
     let host_header = "httpGet: {path: ready, port: app, httpHeaders: [{name: Host, value: shop}]}";
     let istio = || web().add(POD_LABELS, "sidecar.istio.io/inject", "true");
-    let keeps_probes = yaml("{sidecar.istio.io/rewriteAppHTTPProbers: 'false'}");
+    let keeps_probes = yaml("{sidecar.istio.io/rewriteAppHTTPProbers: 'False'}");
     let helper = "{name: sql, image: sql, readinessProbe: {exec: {command: [x]}}}";
     let local = || web().add("Service.spec", "externalTrafficPolicy", "Local");
     let probe = "HTTP /ready readiness-probe";

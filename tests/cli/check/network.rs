@@ -239,7 +239,7 @@ fn an_authorization_that_admits_the_load_balancer_is_no_finding() {
     let from_google = format!("{{from: [{{source: {{ipBlocks: {GOOGLE}}}}}]}}");
     let by_token = "{from: [{source: {requestPrincipals: ['*']}}]}";
     let closed = || istio().authorize("ALLOW", "");
-    let dry_run = json!({"istio.io/dry-run": "true"});
+    let dry_run = json!({"istio.io/dry-run": "True"});
     assert_admitted([
         istio().authorize("ALLOW", "{}"),
         istio().authorize("ALLOW", &format!("{{{FROM_MESH}}}, {from_google}")),

@@ -1,5 +1,6 @@
 //! Whether GKE Ingress copies a readiness probe into the check, and why not.
 
+use crate::k8s::conventions::parse_boolean;
 use crate::k8s::{Pod, Store};
 use crate::lb::network::has_istio;
 use crate::lb::{NotCopied, PodProbe, Target};
@@ -127,6 +128,6 @@ fn will_be_rewritten(store: &Store, probe: &PodProbe<'_>) -> bool {
     let rewrites = pod.spec.annotations.get("sidecar.istio.io/rewriteAppHTTPProbers");
     !is_injected_already
         && probe.container.name != "istio-proxy"
-        && rewrites.is_none_or(|value| value != "false")
+        && rewrites.and_then(|value| parse_boolean(value)) != Some(false)
         && has_istio(store, pod)
 }
