@@ -101,4 +101,9 @@ impl ServicePort {
             Port::Name(name) => self.name == *name,
         }
     }
+
+    /// An annotation gives a port by its name or by its number, and both as text.
+    pub fn is_written_as(&self, text: &str) -> bool {
+        self.name == text || self.number.to_string() == text
+    }
 }

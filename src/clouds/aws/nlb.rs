@@ -251,8 +251,6 @@ fn proxy_protocol(annotations: &mut Annotations<'_>, port: &ServicePort) -> Opti
 
 /// Notes the annotations that name ports in a way for which the controller builds no listener.
 fn hold_listeners(annotations: &mut Annotations<'_>, service: &Service) {
-    let is_named =
-        |port: &ServicePort, item: &str| port.name == item || port.number.to_string() == item;
     let mut require = |key, fault: &str, fits: &dyn Fn(&str) -> bool| {
         let Some(annotation) = annotations.get(key) else { return };
         if let Some(item) = parse_list(&annotation.text).find(|item| !fits(item)) {
@@ -260,7 +258,8 @@ fn hold_listeners(annotations: &mut Annotations<'_>, service: &Service) {
             annotations.note(&annotation, &format!("names the port {item}, {fault}"), fix);
         }
     };
-    let named = |item: &str| Vec::from_iter(service.ports.iter().filter(|it| is_named(it, item)));
+    let named =
+        |item: &str| Vec::from_iter(service.ports.iter().filter(|it| it.is_written_as(item)));
     require("ssl-ports", "which the Service does not have", &|item| !named(item).is_empty());
     require(QUIC_PORTS, "which is not for UDP", &|item| {
         named(item).is_empty() || named(item).iter().any(|port| port.is_udp)

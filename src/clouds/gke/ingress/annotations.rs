@@ -250,9 +250,7 @@ fn repair_configs(written: Json, service: &Service) -> Json {
 }
 
 fn has_port_as_key(json: &Json, service: &Service) -> bool {
-    let is_port = |key: &str| {
-        service.ports.iter().any(|port| port.name == key || port.number.to_string() == key)
-    };
+    let is_port = |key: &str| service.ports.iter().any(|port| port.is_written_as(key));
     match json {
         Json::Object(entries) => {
             entries.iter().any(|(key, value)| is_port(key) || has_port_as_key(value, service))

@@ -128,8 +128,7 @@ fn config_meant_for_port(target: &Target<'_>) -> Option<(String, String)> {
         return None;
     }
     let ports = &target.service.ports;
-    let names_a_port =
-        |key: &str| ports.iter().any(|port| port.name == key || port.number.to_string() == key);
+    let names_a_port = |key: &str| ports.iter().any(|port| port.is_written_as(key));
     entry_meant_for_port(target, field(&entries, "ports").as_object()?, names_a_port)
 }
 
