@@ -42,7 +42,7 @@ fn a_wrong_protocol_is_placed_where_it_was_set() {
 fn correct_set_ups_have_no_findings() {
     let host_header = "httpGet: {path: ready, port: app, httpHeaders: [{name: Host, value: shop}]}";
     let istio = || web().add(POD_LABELS, "sidecar.istio.io/inject", "true");
-    let keeps_probes = yaml("{sidecar.istio.io/rewriteAppHTTPProbers: 'False'}");
+    let keeps_probes = |no| yaml(&format!("{{sidecar.istio.io/rewriteAppHTTPProbers: '{no}'}}"));
     let helper = "{name: sql, image: sql, readinessProbe: {exec: {command: [x]}}}";
     let local = || web().add("Service.spec", "externalTrafficPolicy", "Local");
     let probe = "HTTP /ready readiness-probe";
@@ -81,7 +81,8 @@ fn correct_set_ups_have_no_findings() {
         (web().instance_group().add(PROBE, "timeoutSeconds", 30), probe),
         (web().backend_config("{timeoutSec: 3600, cdn: {enabled: true}, future: 1}"), probe),
         (web().health_check("checkIntervalSec: 5"), probe),
-        (istio().add(POD_METADATA, "annotations", keeps_probes), probe),
+        (istio().add(POD_METADATA, "annotations", keeps_probes("false")), probe),
+        (istio().add(POD_METADATA, "annotations", keeps_probes("False")), probe),
         (web().twin("web-canary", "example.com/web-canary:2"), probe),
         (web().twin("spot", "mirror.example.com:5000/web@sha256:00"), probe),
         (local().service_type("NodePort"), probe),

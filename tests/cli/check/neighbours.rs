@@ -121,14 +121,8 @@ fn a_pattern_becomes_a_prefix_only_if_it_takes_no_other_requests() {
         let setup = with_path(path);
         assert_eq!((check(&setup, &[]).code, printed_fix(setup)), (1, String::new()), "{path}");
     }
-    let contested = and_path(with_path("/api*"), "/api", "api");
+    let contested = with_path("/api*").prefix("/api", "api");
     assert_eq!((check(&contested, &[]).code, printed_fix(contested)), (1, String::new()));
-}
-
-fn and_path(setup: Setup, path: &str, service: &str) -> Setup {
-    let backend = json!({"service": {"name": service, "port": {"number": 80}}});
-    let entry = json!({"path": path, "pathType": "Prefix", "backend": backend});
-    setup.push("Ingress.spec.rules.0.http", "paths", entry)
 }
 
 #[test]

@@ -239,7 +239,7 @@ fn an_authorization_that_admits_the_load_balancer_is_no_finding() {
     let from_google = format!("{{from: [{{source: {{ipBlocks: {GOOGLE}}}}}]}}");
     let by_token = "{from: [{source: {requestPrincipals: ['*']}}]}";
     let closed = || istio().authorize("ALLOW", "");
-    let dry_run = json!({"istio.io/dry-run": "True"});
+    let dry_run = |yes| json!({"istio.io/dry-run": yes});
     assert_admitted([
         istio().authorize("ALLOW", "{}"),
         istio().authorize("ALLOW", &format!("{{{FROM_MESH}}}, {from_google}")),
@@ -251,7 +251,8 @@ fn an_authorization_that_admits_the_load_balancer_is_no_finding() {
         istio().authorize("DENY", &format!("{{{FROM_MESH}}}")),
         istio().authorize("AUDIT", "{}"),
         closed().set("AuthorizationPolicy.spec.selector.matchLabels", "app", "api"),
-        closed().add("AuthorizationPolicy.metadata", "annotations", dry_run),
+        closed().add("AuthorizationPolicy.metadata", "annotations", dry_run("true")),
+        closed().add("AuthorizationPolicy.metadata", "annotations", dry_run("True")),
         checked().authorize("ALLOW", ""),
     ]);
 }

@@ -47,11 +47,7 @@ fn every_fix_that_is_written_clears_its_findings_and_is_written_once() {
 #[test]
 fn of_many_patterns_only_the_one_that_stays_is_said_to_be_left() {
     let paths = ["/*.png".to_owned()].into_iter().chain((0..20).map(|n| format!("/app{n}/*")));
-    let setup = paths.fold(web(), |setup, path| {
-        let backend = serde_json::json!({"service": {"name": "web", "port": {"number": 80}}});
-        let entry = serde_json::json!({"path": path, "pathType": "Prefix", "backend": backend});
-        setup.push("Ingress.spec.rules.0.http", "paths", entry)
-    });
+    let setup = paths.fold(web(), |setup, path| setup.prefix(&path, "web"));
     let (run, text) = fixed(setup.text());
     assert_eq!(text.matches('*').count(), 1, "{text}");
     assert_eq!(run.stderr.matches("is left as it is").count(), 1, "{run:?}");

@@ -145,6 +145,13 @@ impl Setup {
         self.add("Ingress.spec", "defaultBackend", yaml(&backend))
     }
 
+    /// Adds a prefix that leads to a Service's port 80, after the first rule's other paths.
+    pub fn prefix(self, path: &str, service: &str) -> Self {
+        let backend = json!({"service": {"name": service, "port": {"number": 80}}});
+        let entry = json!({"path": path, "pathType": "Prefix", "backend": backend});
+        self.push("Ingress.spec.rules.0.http", "paths", entry)
+    }
+
     /// Adds a rule after the others.
     pub fn rule(self, rule: &str) -> Self {
         self.push("Ingress.spec", "rules", yaml(rule))
