@@ -106,7 +106,8 @@ impl LoggedFinding {
         let Described { severity, message, mut advice } =
             lb_errors::describe(log, group, |address| address.to_string());
         if log.may_hide_bad_pod(group) {
-            advice += " Every error in this log is from one pod. If the backend has others, suspect that pod first.";
+            advice += " Every error in this log is from one pod. If the backend has others, \
+                suspect that pod first.";
         }
         let text = FindingText {
             code: lb_errors::RULE.code,
